@@ -1,0 +1,156 @@
+//! The device that a run poses as.
+
+use std::fmt;
+
+use crate::layout::PAGE;
+use crate::units::Bytes;
+
+/// The driver keeps this much beyond each thread's frame.
+const FRAME_OVERHEAD: Bytes = Bytes(576);
+
+wire_enum! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Vendor {
+        Nvidia = 0,
+        Amd = 1,
+        Intel = 2,
+    }
+}
+
+wire_enum! {
+    /// Whether a device is a whole card or a share of one.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Partition {
+        Whole = 0,
+        Mig = 1,
+        Vgpu = 2,
+    }
+}
+
+wire_enum! {
+    /// Something that a device can lack, however much memory is free.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Capability {
+        Pools = 0,
+        Managed = 1,
+        Vmm = 2,
+        NvmlMemory = 3,
+        NvmlProcesses = 4,
+    }
+}
+
+wire_enum! {
+    /// What NVML answers to a query on this device.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum NvmlAnswer {
+        Works = 0,
+        NotSupported = 1,
+        NoPermission = 2,
+    }
+}
+
+wire_struct! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+    pub struct ComputeCapability {
+        pub major: u32,
+        pub minor: u32,
+    }
+}
+
+wire_struct! {
+    /// The figures that the memory rules and the shims' answers come from.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Device {
+        /// The catalogue's name, such as `rtx-5080`.
+        pub name: String,
+        /// The name that the driver reports.
+        pub api_name: String,
+        pub vendor: Vendor,
+        pub partition: Partition,
+        /// The total that `nvidia-smi` shows.
+        pub total: Bytes,
+        /// The total that CUDA and OpenCL report.
+        pub memory: Bytes,
+        /// The part of `memory` that counts as used before any context exists.
+        pub driver_use: Bytes,
+        /// The last bytes, which are reported free and cannot be had.
+        pub unreachable: Bytes,
+        /// What a context takes beside its thread stacks.
+        pub context: Bytes,
+        /// `CL_DEVICE_MAX_MEM_ALLOC_SIZE`.
+        pub largest_buffer: Bytes,
+        pub sm_count: u32,
+        /// Zero where the driver reserves no thread stacks that we know of.
+        pub threads_per_sm: u32,
+        pub compute_capability: ComputeCapability,
+        /// The most shared memory that a block can opt in to.
+        pub shared_memory: Bytes,
+        pub pools: bool,
+        pub managed: bool,
+        pub vmm: bool,
+        pub nvml_memory: NvmlAnswer,
+        pub nvml_processes: NvmlAnswer,
+        pub pinned_limit: Option<Bytes>,
+        pub address_space: Option<Bytes>,
+    }
+}
+
+impl Device {
+    /// What the driver reports as free while contexts and neighbours hold `used`.
+    #[inline]
+    pub fn free(&self, used: Bytes) -> Bytes {
+        self.memory - self.driver_use - used
+    }
+
+    /// What can really be taken while contexts and neighbours hold `used`.
+    #[inline]
+    pub fn room(&self, used: Bytes) -> Bytes {
+        self.free(used) - self.unreachable
+    }
+
+    /// A context's reservation for a frame of this size in every thread that the device can hold.
+    pub fn stacks(&self, frame: Bytes) -> Bytes {
+        let threads = u64::from(self.sm_count) * u64::from(self.threads_per_sm);
+        ((frame + FRAME_OVERHEAD) * threads).round_up(PAGE)
+    }
+
+    pub fn has(&self, capability: Capability) -> bool {
+        match capability {
+            Capability::Pools => self.pools,
+            Capability::Managed => self.managed,
+            Capability::Vmm => self.vmm,
+            Capability::NvmlMemory => self.nvml_memory == NvmlAnswer::Works,
+            Capability::NvmlProcesses => self.nvml_processes == NvmlAnswer::Works,
+        }
+    }
+}
+
+impl Vendor {
+    /// Whether an OpenCL buffer costs nothing until a command uses it.
+    pub fn defers_buffers(self) -> bool {
+        self == Self::Nvidia
+    }
+
+    /// Whether OpenCL refuses a buffer past the limit that it reports.
+    pub fn enforces_largest_buffer(self) -> bool {
+        self != Self::Nvidia
+    }
+}
+
+impl fmt::Display for ComputeCapability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pools => "memory pools",
+            Self::Managed => "managed memory",
+            Self::Vmm => "virtual memory management",
+            Self::NvmlMemory => "NVML's memory query",
+            Self::NvmlProcesses => "NVML's process list",
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! What the shims record.
+
+use crate::request::Request;
+use crate::units::{Bytes, DeviceIndex, ProcessId};
+
+wire_enum! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Api {
+        OpenCl = 0,
+        Cuda = 1,
+        Nvml = 2,
+    }
+}
+
+wire_enum! {
+    /// What the recorded program was told.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Answer {
+        Granted = 0,
+        Refused = 1,
+        /// Refused by a scenario's fault, without asking the rules.
+        Injected = 2,
+    }
+}
+
+wire_enum! {
+    /// A fact about the device that a program can size its work from.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Query {
+        TotalMemory = 0,
+        FreeMemory = 1,
+        Name = 2,
+        SmCount = 3,
+        ComputeCapability = 4,
+        /// Whether there are pools, managed memory or virtual memory.
+        Capability = 5,
+        SharedMemory = 6,
+    }
+}
+
+wire_enum! {
+    /// Something seen that moves no memory in the model.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub enum Note {
+        Read { query: Query } = 0,
+        /// The model granted a request and the host's own driver refused it.
+        HostRefused { code: i32, size: Bytes } = 1,
+        /// The pass cannot be vouched for: memory that we cannot size, or a fault of our own.
+        Doubt { text: String } = 2,
+        /// Something that the verdict's reader should know.
+        Caveat { text: String } = 3,
+        /// The program cannot run in this place at all, so its failure says nothing.
+        CannotRun { text: String } = 4,
+        /// What the host's card really held for the process, and what the model would charge there.
+        RealUse { device: DeviceIndex, real: Bytes, modelled: Bytes } = 5,
+    }
+}
+
+wire_struct! {
+    /// One return address in the program. The harness fills in `symbol` afterwards.
+    #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+    pub struct StackFrame {
+        pub module: String,
+        /// The address within the module's file, as its ELF headers count.
+        pub offset: u64,
+        pub symbol: Option<String>,
+    }
+}
+
+wire_struct! {
+    /// Where a request came from.
+    #[derive(Clone, Debug, Default, PartialEq, Eq)]
+    pub struct Site {
+        pub call: String,
+        pub kernel: Option<String>,
+        /// Innermost first. Captured only for refusals and big allocations.
+        pub stack: Vec<StackFrame>,
+    }
+}
+
+wire_enum! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub enum Event {
+        /// A process's first use of an API. `service` is its position in the scenario's list.
+        Start { api: Api, program: String, pid: u32, service: Option<u32> } = 0,
+        /// Defines the process's next site; they are numbered from 0.
+        Site { site: Site } = 1,
+        Request { site: u32, request: Request, answer: Answer } = 2,
+        Note { site: u32, note: Note } = 3,
+        /// The process called `exit`. Its memory stays taken until it is `Gone`.
+        Exit { status: i32 } = 4,
+        /// Another process found this one ended, and returned its memory.
+        Gone { process: ProcessId } = 5,
+        /// The neighbour at this position in the scenario arrived or left.
+        Neighbour { position: u32, present: bool } = 6,
+    }
+}
+
+wire_struct! {
+    /// An event, and the process that recorded it.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Record {
+        pub process: ProcessId,
+        pub event: Event,
+    }
+}

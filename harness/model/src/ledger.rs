@@ -1,0 +1,76 @@
+//! The one thing that a run's processes share: how much each holds.
+
+use crate::device::Device;
+use crate::refusal::{Reason, Refusal, Refused};
+use crate::units::{Bytes, DeviceIndex};
+use crate::usage::{Kind, Usage};
+
+/// One process's view of the shared totals.
+///
+/// Once either method is called, no other process may change the totals until the request that
+/// called it has been answered.
+pub trait Ledger {
+    /// What neighbours and the run's other living processes hold on the device.
+    fn held_by_others(&mut self, device: DeviceIndex) -> Bytes;
+
+    /// States this process's new total on the device.
+    fn publish(&mut self, device: DeviceIndex, total: Bytes);
+}
+
+/// A process's share of one device. Every byte is taken and given back through here.
+pub(crate) struct Account<'a> {
+    pub index: DeviceIndex,
+    pub device: &'a Device,
+    pub usage: &'a mut Usage,
+    pub ledger: &'a mut dyn Ledger,
+}
+
+impl Account<'_> {
+    fn used(&mut self) -> Bytes {
+        self.ledger.held_by_others(self.index) + self.usage.total()
+    }
+
+    pub fn room(&mut self) -> Bytes {
+        self.device.room(self.used())
+    }
+
+    /// Takes `cost` for a request of `requested` bytes, or takes nothing.
+    pub fn take(&mut self, kind: Kind, cost: Bytes, requested: Bytes) -> Result<(), Refused> {
+        if cost == Bytes::ZERO {
+            return Ok(());
+        }
+        let room = self.room();
+        if cost > room {
+            return Err(self.refuse(Reason::Memory(kind), requested, cost - room));
+        }
+        self.usage[kind] += cost;
+        self.ledger.publish(self.index, self.usage.total());
+        Ok(())
+    }
+
+    pub fn give_back(&mut self, kind: Kind, size: Bytes) {
+        if size > Bytes::ZERO {
+            self.usage[kind] -= size;
+            self.ledger.publish(self.index, self.usage.total());
+        }
+    }
+
+    /// Moves a holding from one size to another. Growth needs only the difference.
+    pub fn resize(&mut self, kind: Kind, held: &mut Bytes, wanted: Bytes) -> Result<(), Refused> {
+        self.take(kind, wanted - *held, wanted - *held)?;
+        self.give_back(kind, *held - wanted);
+        *held = wanted;
+        Ok(())
+    }
+
+    pub fn refuse(&mut self, reason: Reason, requested: Bytes, shortfall: Bytes) -> Refused {
+        Box::new(Refusal {
+            reason,
+            device: self.index,
+            requested,
+            shortfall,
+            free: self.device.free(self.used()),
+            own: *self.usage,
+        })
+    }
+}

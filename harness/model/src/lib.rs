@@ -1,0 +1,37 @@
+//! How a GPU driver spends and refuses memory.
+//!
+//! A [`Process`] answers [`Request`]s against a [`Ledger`] that it shares with the run's other
+//! processes. The shims run it live; a [`Machine`] runs it again over the recorded [`Event`]s.
+//! The crate is compiled into the shims without Cargo, so it uses `std` alone.
+
+#![forbid(unsafe_code)]
+#![deny(clippy::unwrap_used)]
+
+#[macro_use]
+pub mod wire;
+
+mod device;
+mod event;
+mod handle_map;
+pub mod layout;
+mod ledger;
+mod machine;
+mod process;
+mod refusal;
+mod request;
+mod setup;
+mod spans;
+mod units;
+mod usage;
+
+pub use device::{Capability, ComputeCapability, Device, NvmlAnswer, Partition, Vendor};
+pub use event::{Answer, Api, Event, Note, Query, Record, Site, StackFrame};
+pub use handle_map::HandleMap;
+pub use ledger::Ledger;
+pub use machine::Machine;
+pub use process::{LiveAllocation, PoolState, Process};
+pub use refusal::{Reason, Refusal};
+pub use request::{DeviceRuntime, FrameSource, Kernel, Request, Space};
+pub use setup::{Fault, Neighbour, Place, Setup, Target, Trigger};
+pub use units::{Bytes, DeviceIndex, Handle, MAX_DEVICES, ProcessId};
+pub use usage::{Kind, Usage};

@@ -1,0 +1,367 @@
+//! Everything that a program can free: how it is taken, and how it is given back.
+
+use std::ops::Range;
+
+use super::Process;
+use super::blocks::Block;
+use super::buffer::Resident;
+use crate::device::Capability;
+use crate::layout::PAGE;
+use crate::ledger::Ledger;
+use crate::refusal::{Reason, Refused};
+use crate::request::{Request, Space};
+use crate::units::{Bytes, DeviceIndex, Handle};
+use crate::usage::Kind;
+
+/// Pinned host memory costs the device its page tables: 8 bytes for each 4 KiB.
+const PINNED_PER_TABLE_BYTE: u64 = 512;
+
+#[derive(Debug)]
+pub(super) struct Allocation {
+    pub device: DeviceIndex,
+    size: Bytes,
+    kind: Kind,
+    references: u32,
+    backing: Backing,
+}
+
+#[derive(Debug)]
+enum Backing {
+    Block {
+        context: Handle,
+        block: Block,
+    },
+    Module {
+        context: Handle,
+        globals: Block,
+        code: Bytes,
+    },
+    Pooled {
+        pool: Handle,
+        taken: Range<u64>,
+    },
+    Physical,
+    Reserved {
+        context: Option<Handle>,
+        space: Space,
+        tables: Bytes,
+    },
+    /// An OpenCL buffer, with a copy for each device that has used it.
+    Buffer {
+        context: Handle,
+        copies: Vec<(Handle, BufferCopy)>,
+    },
+}
+
+#[derive(Debug)]
+enum BufferCopy {
+    Whole(Block),
+    Parts(Resident),
+}
+
+/// An allocation that holds device memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LiveAllocation {
+    pub id: Handle,
+    pub device: DeviceIndex,
+    pub kind: Kind,
+    pub size: Bytes,
+}
+
+impl Allocation {
+    pub fn belongs_to(&self, owner: Handle) -> bool {
+        match &self.backing {
+            Backing::Block { context, .. } | Backing::Module { context, .. } => *context == owner,
+            Backing::Buffer { context, copies } => {
+                *context == owner || copies.iter().any(|(user, _)| *user == owner)
+            }
+            Backing::Reserved { context, .. } => *context == Some(owner),
+            Backing::Pooled { .. } | Backing::Physical => false,
+        }
+    }
+
+    fn holds_device_memory(&self) -> bool {
+        match &self.backing {
+            Backing::Reserved { .. } => false,
+            Backing::Buffer { copies, .. } => !copies.is_empty(),
+            _ => true,
+        }
+    }
+}
+
+impl Process {
+    /// The allocation with this handle, if it holds device memory.
+    pub fn allocation(&self, id: Handle) -> Option<LiveAllocation> {
+        let found = self.allocations.get(&id).filter(|found| found.holds_device_memory())?;
+        Some(LiveAllocation { id, device: found.device, kind: found.kind, size: found.size })
+    }
+
+    /// In no particular order.
+    pub fn allocations(&self) -> impl Iterator<Item = LiveAllocation> {
+        self.allocations.keys().filter_map(|&id| self.allocation(id))
+    }
+
+    pub(super) fn allocate(
+        &mut self,
+        device: DeviceIndex,
+        request: &Request,
+        ledger: &mut dyn Ledger,
+    ) -> Result<(), Refused> {
+        let size = request.size();
+        let (id, kind, backing) = match *request {
+            Request::Allocate { context, id, kind, .. } => {
+                (id, kind, self.plain(device, context, kind, size, ledger)?)
+            }
+            Request::AllocateShared { context, id, .. } => {
+                self.check_largest_buffer(device, size, ledger)?;
+                (id, Kind::Buffers, self.plain(device, context, Kind::Buffers, size, ledger)?)
+            }
+            Request::CreateBuffer { context, id, kind, .. } => {
+                (id, kind, self.buffer(device, context, kind, size, ledger)?)
+            }
+            Request::CreatePhysical { id, .. } => {
+                self.need(device, Capability::Vmm, size, ledger)?;
+                self.totals.account(device, ledger).take(
+                    Kind::Virtual,
+                    size.round_up(PAGE),
+                    size,
+                )?;
+                (id, Kind::Virtual, Some(Backing::Physical))
+            }
+            Request::Reserve { context, id, space, .. } => {
+                let tables = self.reserve(device, space, size, ledger)?;
+                (id, Kind::Context, Some(Backing::Reserved { context, space, tables }))
+            }
+            Request::PoolAllocate { pool: handle, id, .. } => {
+                self.need(device, Capability::Pools, size, ledger)?;
+                let Some(pool) = self.pools.get_mut(&handle) else {
+                    return Ok(());
+                };
+                let taken = pool.allocate(&mut self.totals.account(device, ledger), size)?;
+                (id, pool.kind, Some(Backing::Pooled { pool: handle, taken }))
+            }
+            Request::LoadModule { context, id, globals, code, runtime } => {
+                let loaded = self.in_context(context, ledger, |context, account| {
+                    context.load_runtime(account, runtime)?;
+                    context.load_code(account, code)?;
+                    let globals = context.blocks.allocate(account, Kind::Modules, globals);
+                    globals.inspect_err(|_| context.unload_code(account, code))
+                })?;
+                (
+                    id,
+                    Kind::Modules,
+                    loaded.map(|globals| Backing::Module { context, globals, code }),
+                )
+            }
+            _ => return Ok(()),
+        };
+        if let Some(backing) = backing {
+            let allocation = Allocation { device, size, kind, references: 1, backing };
+            if allocation.holds_device_memory() {
+                self.totals.live[device.position()] += size;
+            }
+            if let Some(replaced) = self.allocations.insert(id, allocation) {
+                self.release(replaced, ledger);
+            }
+        }
+        Ok(())
+    }
+
+    /// A plain allocation that would fail takes back the pools' idle chunks first.
+    fn plain(
+        &mut self,
+        device: DeviceIndex,
+        context: Handle,
+        kind: Kind,
+        size: Bytes,
+        ledger: &mut dyn Ledger,
+    ) -> Result<Option<Backing>, Refused> {
+        let block = self.block(context, kind, size, ledger).or_else(|_| {
+            self.trim_pools(device, ledger, |_, pool| {
+                (pool.kind == Kind::Pools).then_some(Bytes::ZERO)
+            });
+            self.block(context, kind, size, ledger)
+        })?;
+        Ok(block.map(|block| Backing::Block { context, block }))
+    }
+
+    fn block(
+        &mut self,
+        context: Handle,
+        kind: Kind,
+        size: Bytes,
+        ledger: &mut dyn Ledger,
+    ) -> Result<Option<Block>, Refused> {
+        self.in_context(context, ledger, |context, account| {
+            context.blocks.allocate(account, kind, size)
+        })
+    }
+
+    fn check_largest_buffer(
+        &mut self,
+        device: DeviceIndex,
+        size: Bytes,
+        ledger: &mut dyn Ledger,
+    ) -> Result<(), Refused> {
+        let mut account = self.totals.account(device, ledger);
+        let limit = account.device.largest_buffer;
+        if account.device.vendor.enforces_largest_buffer() && size > limit {
+            return Err(account.refuse(Reason::LargestBuffer, size, size - limit));
+        }
+        Ok(())
+    }
+
+    fn buffer(
+        &mut self,
+        device: DeviceIndex,
+        context: Handle,
+        kind: Kind,
+        size: Bytes,
+        ledger: &mut dyn Ledger,
+    ) -> Result<Option<Backing>, Refused> {
+        self.check_largest_buffer(device, size, ledger)?;
+        let mut copies = Vec::new();
+        if !self.totals.target.devices[device.position()].vendor.defers_buffers() {
+            copies.extend(
+                self.block(context, kind, size, ledger)?
+                    .map(|block| (context, BufferCopy::Whole(block))),
+            );
+        }
+        Ok(Some(Backing::Buffer { context, copies }))
+    }
+
+    pub(super) fn use_buffer(
+        &mut self,
+        user: Handle,
+        id: Handle,
+        offset: Bytes,
+        size: Bytes,
+        ledger: &mut dyn Ledger,
+    ) -> Result<(), Refused> {
+        let (Some(buffer), Some(context)) =
+            (self.allocations.get_mut(&id), self.contexts.get_mut(&user))
+        else {
+            return Ok(());
+        };
+        let Backing::Buffer { copies, .. } = &mut buffer.backing else {
+            return Ok(());
+        };
+        let mut account = self.totals.account(context.device, ledger);
+        let copy = match copies.iter_mut().find(|(owner, _)| *owner == user) {
+            Some((_, BufferCopy::Whole(_))) => return Ok(()),
+            Some((_, BufferCopy::Parts(resident))) => {
+                return resident.cover(&mut account, buffer.kind, offset, size);
+            }
+            None if buffer.size > PAGE && account.device.vendor.defers_buffers() => {
+                let mut resident = Resident::default();
+                resident.cover(&mut account, buffer.kind, offset, size)?;
+                BufferCopy::Parts(resident)
+            }
+            None => BufferCopy::Whole(context.blocks.allocate(
+                &mut account,
+                buffer.kind,
+                buffer.size,
+            )?),
+        };
+        if copies.is_empty() {
+            buffer.device = context.device;
+            self.totals.live[buffer.device.position()] += buffer.size;
+        }
+        copies.push((user, copy));
+        Ok(())
+    }
+
+    /// Returns the device memory that the reservation's page tables take.
+    fn reserve(
+        &mut self,
+        device: DeviceIndex,
+        space: Space,
+        size: Bytes,
+        ledger: &mut dyn Ledger,
+    ) -> Result<Bytes, Refused> {
+        match space {
+            Space::Pinned => {}
+            Space::Address => self.need(device, Capability::Vmm, size, ledger)?,
+            Space::Managed => self.need(device, Capability::Managed, size, ledger)?,
+        }
+        let wanted = self.reserved(space) + size;
+        let mut account = self.totals.account(device, ledger);
+        let (limit, tables) = match space {
+            Space::Pinned => (
+                account.device.pinned_limit,
+                Bytes(size.0 / PINNED_PER_TABLE_BYTE).round_down(PAGE),
+            ),
+            Space::Address => (account.device.address_space, Bytes::ZERO),
+            Space::Managed => (None, Bytes::ZERO),
+        };
+        if let Some(limit) = limit.filter(|&limit| wanted > limit) {
+            return Err(account.refuse(Reason::Limit(space), size, wanted - limit));
+        }
+        account.take(Kind::Context, tables, size)?;
+        self.totals.spaces[space as usize] = wanted;
+        Ok(tables)
+    }
+
+    pub(super) fn retain(&mut self, id: Handle) {
+        if let Some(allocation) = self.allocations.get_mut(&id) {
+            allocation.references = allocation.references.saturating_add(1);
+        }
+    }
+
+    pub(super) fn free(&mut self, id: Handle, ledger: &mut dyn Ledger) {
+        let Some(mut allocation) = self.allocations.remove(&id) else {
+            return;
+        };
+        allocation.references -= 1;
+        if allocation.references == 0 {
+            self.release(allocation, ledger);
+        } else {
+            self.allocations.insert(id, allocation);
+        }
+    }
+
+    pub(super) fn release(&mut self, allocation: Allocation, ledger: &mut dyn Ledger) {
+        let (device, size) = (allocation.device, allocation.size);
+        if allocation.holds_device_memory() {
+            self.totals.live[device.position()] -= size;
+        }
+        match allocation.backing {
+            Backing::Block { context, block } => self.free_block(context, block, ledger),
+            Backing::Module { context, globals, code } => {
+                self.free_block(context, globals, ledger);
+                if let Some(context) = self.contexts.get_mut(&context) {
+                    context.unload_code(&mut self.totals.account(device, ledger), code);
+                }
+            }
+            Backing::Pooled { pool, taken } => {
+                if let Some(pool) = self.pools.get_mut(&pool) {
+                    pool.free(taken);
+                }
+            }
+            Backing::Physical => {
+                self.totals.account(device, ledger).give_back(Kind::Virtual, size.round_up(PAGE))
+            }
+            Backing::Reserved { space, tables, .. } => {
+                self.totals.spaces[space as usize] -= size;
+                self.totals.account(device, ledger).give_back(Kind::Context, tables);
+            }
+            Backing::Buffer { copies, .. } => {
+                for (context, copy) in copies {
+                    let block = match copy {
+                        BufferCopy::Whole(block) => block,
+                        BufferCopy::Parts(resident) => {
+                            Block::Pages { kind: allocation.kind, size: resident.size() }
+                        }
+                    };
+                    self.free_block(context, block, ledger);
+                }
+            }
+        }
+    }
+
+    fn free_block(&mut self, context: Handle, block: Block, ledger: &mut dyn Ledger) {
+        if let Some(context) = self.contexts.get_mut(&context) {
+            context.blocks.free(&mut self.totals.account(context.device, ledger), block);
+        }
+    }
+}

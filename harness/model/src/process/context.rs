@@ -1,0 +1,125 @@
+//! What the driver takes for a context without being asked: stacks, streams, code and its runtime.
+
+use super::blocks::Blocks;
+use crate::layout::PAGE;
+use crate::ledger::Account;
+use crate::refusal::Refused;
+use crate::request::DeviceRuntime;
+use crate::units::{Bytes, DeviceIndex};
+use crate::usage::Kind;
+
+const DEFAULT_FRAME: Bytes = Bytes(1024);
+const FRAME_UNIT: Bytes = Bytes(16);
+const DEFAULT_HEAP: Bytes = Bytes::mib(8);
+const STREAM: Bytes = Bytes::kib(563);
+const PRINTF_RUNTIME: Bytes = Bytes::mib(62);
+const MALLOC_RUNTIME: Bytes = Bytes::mib(138);
+
+#[derive(Debug)]
+pub(super) struct Context {
+    pub device: DeviceIndex,
+    pub blocks: Blocks,
+    pub stack_limit: Bytes,
+    pub heap_limit: Bytes,
+    stacks: Bytes,
+    streams: u64,
+    stream_pages: Bytes,
+    code: Bytes,
+    code_pages: Bytes,
+    runtime: Bytes,
+    heap: Bytes,
+}
+
+impl Context {
+    pub fn create(account: &mut Account) -> Result<Self, Refused> {
+        let (base, stacks) = (account.device.context, account.device.stacks(DEFAULT_FRAME));
+        account.take(Kind::Context, base + stacks, base + stacks)?;
+        account.usage[Kind::Context] -= stacks;
+        account.usage[Kind::Stacks] += stacks;
+        Ok(Self {
+            device: account.index,
+            blocks: Blocks::default(),
+            stack_limit: DEFAULT_FRAME,
+            heap_limit: DEFAULT_HEAP,
+            stacks,
+            streams: 0,
+            stream_pages: Bytes::ZERO,
+            code: Bytes::ZERO,
+            code_pages: Bytes::ZERO,
+            runtime: Bytes::ZERO,
+            heap: Bytes::ZERO,
+        })
+    }
+
+    pub fn destroy(self, account: &mut Account) {
+        account.give_back(Kind::Context, account.device.context + self.stream_pages);
+        account.give_back(Kind::Stacks, self.stacks);
+        account.give_back(Kind::Modules, self.code_pages);
+        account.give_back(Kind::Runtime, self.runtime + self.heap);
+    }
+
+    /// Adds or removes streams. The first few fit in what the context already has.
+    pub fn change_streams(&mut self, account: &mut Account, by: i64) -> Result<(), Refused> {
+        let streams = self.streams.saturating_add_signed(by);
+        account.resize(
+            Kind::Context,
+            &mut self.stream_pages,
+            (STREAM * streams).round_down(PAGE),
+        )?;
+        self.streams = streams;
+        Ok(())
+    }
+
+    /// A refused growth keeps the old limit but drops its reservation, until the next launch.
+    pub fn set_stack_limit(&mut self, account: &mut Account, frame: Bytes) -> Result<(), Refused> {
+        let frame = frame.round_up(FRAME_UNIT);
+        let wanted = account.device.stacks(frame);
+        let grown = account.resize(Kind::Stacks, &mut self.stacks, wanted);
+        match grown {
+            Ok(()) => self.stack_limit = frame,
+            Err(_) => account.give_back(Kind::Stacks, std::mem::take(&mut self.stacks)),
+        }
+        grown
+    }
+
+    pub fn launch(
+        &mut self,
+        account: &mut Account,
+        frame: Bytes,
+        uses_heap: bool,
+    ) -> Result<(), Refused> {
+        self.set_stack_limit(account, frame.max(self.stack_limit))?;
+        if uses_heap && self.heap == Bytes::ZERO {
+            account.resize(Kind::Runtime, &mut self.heap, self.heap_limit.round_up(PAGE) + PAGE)?;
+        }
+        Ok(())
+    }
+
+    /// Unloading a module gives none of this back.
+    pub fn load_runtime(
+        &mut self,
+        account: &mut Account,
+        runtime: DeviceRuntime,
+    ) -> Result<(), Refused> {
+        let wanted = self.runtime.max(match runtime {
+            DeviceRuntime::None => Bytes::ZERO,
+            DeviceRuntime::Printf => PRINTF_RUNTIME,
+            DeviceRuntime::Malloc => MALLOC_RUNTIME,
+        });
+        account.resize(Kind::Runtime, &mut self.runtime, wanted)
+    }
+
+    /// Code is packed, and its first page is part of the context.
+    pub fn load_code(&mut self, account: &mut Account, size: Bytes) -> Result<(), Refused> {
+        account.resize(Kind::Modules, &mut self.code_pages, (self.code + size).round_down(PAGE))?;
+        self.code += size;
+        Ok(())
+    }
+
+    pub fn unload_code(&mut self, account: &mut Account, size: Bytes) {
+        self.code -= size;
+        let pages = self.code.round_down(PAGE);
+        account.give_back(Kind::Modules, self.code_pages - pages);
+        self.code_pages = pages;
+    }
+}

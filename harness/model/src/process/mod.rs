@@ -1,0 +1,325 @@
+//! One process as its driver sees it.
+
+mod allocation;
+mod blocks;
+mod buffer;
+mod context;
+mod pool;
+
+use std::sync::Arc;
+
+use allocation::Allocation;
+pub use allocation::LiveAllocation;
+use context::Context;
+use pool::Pool;
+pub use pool::PoolState;
+
+use crate::device::Capability;
+use crate::handle_map::HandleMap;
+use crate::ledger::{Account, Ledger};
+use crate::refusal::{Reason, Refusal, Refused};
+use crate::request::{FrameSource, Kernel, Request, Space};
+use crate::setup::Target;
+use crate::units::{Bytes, DeviceIndex, Handle};
+use crate::usage::{Kind, Usage};
+
+/// The process's totals, apart from its objects so that both can be borrowed at once.
+#[derive(Debug)]
+struct Totals {
+    target: Arc<Target>,
+    usage: Vec<Usage>,
+    /// The sizes that the program asked for and has not freed.
+    live: Vec<Bytes>,
+    spaces: [Bytes; 3],
+}
+
+impl Totals {
+    fn account<'a>(&'a mut self, index: DeviceIndex, ledger: &'a mut dyn Ledger) -> Account<'a> {
+        let position = index.position();
+        Account {
+            index,
+            device: &self.target.devices[position],
+            usage: &mut self.usage[position],
+            ledger,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Process {
+    totals: Totals,
+    contexts: HandleMap<Handle, Context>,
+    pools: HandleMap<Handle, Pool>,
+    kernels: HandleMap<Handle, Kernel>,
+    allocations: HandleMap<Handle, Allocation>,
+}
+
+impl Process {
+    pub fn new(target: Arc<Target>) -> Self {
+        let count = target.devices.len();
+        let (usage, live) = (vec![Usage::default(); count], vec![Bytes::ZERO; count]);
+        Self {
+            totals: Totals { target, usage, live, spaces: Default::default() },
+            contexts: HandleMap::default(),
+            pools: HandleMap::default(),
+            kernels: HandleMap::default(),
+            allocations: HandleMap::default(),
+        }
+    }
+
+    /// Answers a request as the target's driver would.
+    pub fn apply(
+        &mut self,
+        request: &Request,
+        ledger: &mut dyn Ledger,
+    ) -> Result<(), Box<Refusal>> {
+        match *request {
+            Request::DescribeKernel { id, ref kernel } => {
+                self.kernels.insert(id, kernel.clone());
+            }
+            Request::Retain { id } => self.retain(id),
+            Request::Free { id } => self.free(id, ledger),
+            _ => {
+                if let Some(device) = self.device_of(request) {
+                    return self.apply_on(device, request, ledger);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_on(
+        &mut self,
+        device: DeviceIndex,
+        request: &Request,
+        ledger: &mut dyn Ledger,
+    ) -> Result<(), Refused> {
+        match *request {
+            Request::CreateContext { context, .. } => {
+                self.destroy_context(context, ledger);
+                let created = Context::create(&mut self.totals.account(device, ledger))?;
+                self.contexts.insert(context, created);
+            }
+            Request::DestroyContext { context } => self.destroy_context(context, ledger),
+            Request::CreateStream { context } => {
+                self.in_context(context, ledger, |context, account| {
+                    context.change_streams(account, 1)
+                })?;
+            }
+            Request::DestroyStream { context } => {
+                self.in_context(context, ledger, |context, account| {
+                    context.change_streams(account, -1)
+                })?;
+            }
+            Request::SetStackLimit { context, frame } => {
+                self.in_context(context, ledger, |context, account| {
+                    context.set_stack_limit(account, frame)
+                })?;
+            }
+            Request::SetHeapLimit { context, size } => {
+                self.contexts.entry(context).and_modify(|context| context.heap_limit = size);
+            }
+            Request::Launch { context, kernel } => {
+                let frame = self.frame(kernel, device).map_or(Bytes::ZERO, |(frame, _)| frame);
+                let uses_heap = self.kernels.get(&kernel).is_some_and(|kernel| kernel.uses_heap);
+                self.in_context(context, ledger, |context, account| {
+                    context.launch(account, frame, uses_heap)
+                })?;
+            }
+            Request::CreatePool { pool, kind, limit, .. } => {
+                self.pools.entry(pool).or_insert_with(|| Pool::new(device, kind, limit));
+            }
+            Request::DestroyPool { pool } => {
+                self.pools.entry(pool).and_modify(|pool| pool.destroyed = true);
+                self.trim_pools(device, ledger, |id, _| (id == pool).then_some(Bytes::ZERO));
+            }
+            Request::SetPoolThreshold { pool, keep } => {
+                self.pools.entry(pool).and_modify(|pool| pool.state.threshold = keep);
+            }
+            Request::TrimPool { pool, keep } => {
+                self.trim_pools(device, ledger, |id, _| (id == pool).then_some(keep))
+            }
+            Request::Synchronize { .. } => self.trim_pools(device, ledger, |_, pool| {
+                Some(if pool.destroyed { Bytes::ZERO } else { pool.state.threshold })
+            }),
+            Request::Need { capability, size, .. } => {
+                self.need(device, capability, size, ledger)?
+            }
+            Request::NeedSharedMemory { size, .. } => {
+                let mut account = self.totals.account(device, ledger);
+                let limit = account.device.shared_memory;
+                if size > limit {
+                    return Err(account.refuse(Reason::SharedMemory, size, size - limit));
+                }
+            }
+            Request::UseBuffer { context, id, offset, size } => {
+                self.use_buffer(context, id, offset, size, ledger)?
+            }
+            _ => self.allocate(device, request, ledger)?,
+        }
+        Ok(())
+    }
+
+    /// The device that a request is about, if the target has it.
+    pub fn device_of(&self, request: &Request) -> Option<DeviceIndex> {
+        match *request {
+            Request::CreateContext { device, .. }
+            | Request::CreatePhysical { device, .. }
+            | Request::Reserve { device, .. }
+            | Request::CreatePool { device, .. }
+            | Request::Synchronize { device }
+            | Request::Need { device, .. }
+            | Request::NeedSharedMemory { device, .. } => {
+                (device.position() < self.totals.usage.len()).then_some(device)
+            }
+            Request::DestroyContext { context }
+            | Request::CreateStream { context }
+            | Request::DestroyStream { context }
+            | Request::SetStackLimit { context, .. }
+            | Request::SetHeapLimit { context, .. }
+            | Request::Allocate { context, .. }
+            | Request::AllocateShared { context, .. }
+            | Request::LoadModule { context, .. }
+            | Request::Launch { context, .. }
+            | Request::CreateBuffer { context, .. }
+            | Request::UseBuffer { context, .. } => Some(self.contexts.get(&context)?.device),
+            Request::DestroyPool { pool }
+            | Request::SetPoolThreshold { pool, .. }
+            | Request::TrimPool { pool, .. }
+            | Request::PoolAllocate { pool, .. } => Some(self.pools.get(&pool)?.device),
+            Request::Retain { id } | Request::Free { id } => {
+                Some(self.allocations.get(&id)?.device)
+            }
+            Request::DescribeKernel { .. } => None,
+        }
+    }
+
+    /// The kind of memory that a request could be refused for want of on this target.
+    /// These are the allocations and launches that a fault counts.
+    pub fn fallible(&self, request: &Request) -> Option<Kind> {
+        let device = &self.totals.target.devices[self.device_of(request)?.position()];
+        let deferred = device.vendor.defers_buffers();
+        match *request {
+            Request::CreateContext { .. } => Some(Kind::Context),
+            Request::Allocate { kind, .. } => Some(kind),
+            Request::CreateBuffer { kind, .. } if !deferred => Some(kind),
+            Request::UseBuffer { .. } if deferred => Some(Kind::Buffers),
+            Request::AllocateShared { .. } | Request::Reserve { .. } => Some(Kind::Buffers),
+            Request::CreatePhysical { .. } => Some(Kind::Virtual),
+            Request::PoolAllocate { .. } => Some(Kind::Pools),
+            Request::LoadModule { .. } => Some(Kind::Modules),
+            Request::Launch { .. } => Some(Kind::Stacks),
+            _ => None,
+        }
+    }
+
+    /// The refusal that a fault gives a request. Nothing changes.
+    pub fn inject(&mut self, request: &Request, ledger: &mut dyn Ledger) -> Option<Box<Refusal>> {
+        let (device, kind) = (self.device_of(request)?, self.fallible(request)?);
+        Some(self.totals.account(device, ledger).refuse(
+            Reason::Injected(kind),
+            request.size(),
+            Bytes::ZERO,
+        ))
+    }
+
+    fn need(
+        &mut self,
+        device: DeviceIndex,
+        capability: Capability,
+        size: Bytes,
+        ledger: &mut dyn Ledger,
+    ) -> Result<(), Refused> {
+        let mut account = self.totals.account(device, ledger);
+        match account.device.has(capability) {
+            true => Ok(()),
+            false => Err(account.refuse(Reason::Lacks(capability), size, Bytes::ZERO)),
+        }
+    }
+
+    fn in_context<T>(
+        &mut self,
+        context: Handle,
+        ledger: &mut dyn Ledger,
+        change: impl FnOnce(&mut Context, &mut Account) -> Result<T, Refused>,
+    ) -> Result<Option<T>, Refused> {
+        let Some(context) = self.contexts.get_mut(&context) else {
+            return Ok(None);
+        };
+        change(context, &mut self.totals.account(context.device, ledger)).map(Some)
+    }
+
+    fn destroy_context(&mut self, context: Handle, ledger: &mut dyn Ledger) {
+        if !self.contexts.contains_key(&context) {
+            return;
+        }
+        let owned: Vec<_> =
+            self.allocations.extract_if(|_, allocation| allocation.belongs_to(context)).collect();
+        for (_, allocation) in owned {
+            self.release(allocation, ledger);
+        }
+        if let Some(context) = self.contexts.remove(&context) {
+            let device = context.device;
+            context.destroy(&mut self.totals.account(device, ledger));
+        }
+    }
+
+    /// Trims each of the device's pools for which `keep` gives a size.
+    fn trim_pools(
+        &mut self,
+        device: DeviceIndex,
+        ledger: &mut dyn Ledger,
+        keep: impl Fn(Handle, &Pool) -> Option<Bytes>,
+    ) {
+        let mut account = self.totals.account(device, ledger);
+        self.pools.retain(|&id, pool| {
+            if let Some(keep) = keep(id, pool).filter(|_| pool.device == device) {
+                pool.trim(&mut account, keep);
+            }
+            !pool.destroyed || pool.state.reserved > Bytes::ZERO
+        });
+    }
+
+    /// Device memory taken, with every rounding and reservation.
+    pub fn usage(&self, device: DeviceIndex) -> &Usage {
+        &self.totals.usage[device.position()]
+    }
+
+    /// The sizes that the program asked of the device and has not freed.
+    pub fn live(&self, device: DeviceIndex) -> Bytes {
+        self.totals.live[device.position()]
+    }
+
+    pub fn reserved(&self, space: Space) -> Bytes {
+        self.totals.spaces[space as usize]
+    }
+
+    pub fn pool(&self, pool: Handle) -> Option<PoolState> {
+        Some(self.pools.get(&pool)?.state)
+    }
+
+    /// What the device's pools have reserved, and what of that is in use.
+    pub fn pooled(&self, device: DeviceIndex) -> (Bytes, Bytes) {
+        let pools = self.pools.values().filter(|pool| pool.device == device);
+        pools.fold(Default::default(), |(reserved, used), pool| {
+            (reserved + pool.state.reserved, used + pool.state.used)
+        })
+    }
+
+    pub fn stack_limit(&self, context: Handle) -> Option<Bytes> {
+        Some(self.contexts.get(&context)?.stack_limit)
+    }
+
+    pub fn kernel(&self, kernel: Handle) -> Option<&Kernel> {
+        self.kernels.get(&kernel)
+    }
+
+    /// The frame that a kernel has on one of the target's devices.
+    pub fn frame(&self, kernel: Handle, device: DeviceIndex) -> Option<(Bytes, FrameSource)> {
+        let (kernel, target) = (self.kernels.get(&kernel)?, &self.totals.target);
+        Some(match target.frames.iter().find(|(name, _)| *name == kernel.name) {
+            Some(&(_, frame)) => (frame, FrameSource::Stated),
+            None => kernel.frame_on(target.devices.get(device.position())?.compute_capability),
+        })
+    }
+}

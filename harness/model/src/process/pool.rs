@@ -1,0 +1,108 @@
+//! A stream-ordered pool: one long address range, backed chunk by chunk.
+//!
+//! An idle chunk can back any part of the range, which is how the driver joins free chunks that
+//! are not adjacent. Freed memory is reusable at once, whatever the stream, so timing never decides.
+
+use std::ops::Range;
+
+use crate::layout::{BLOCK, CHUNK};
+use crate::ledger::Account;
+use crate::refusal::{Reason, Refused};
+use crate::spans::Spans;
+use crate::units::{Bytes, DeviceIndex};
+use crate::usage::Kind;
+
+const ADDRESS_RANGE: Range<u64> = 0..1 << 62;
+
+/// What the pool queries report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PoolState {
+    pub reserved: Bytes,
+    pub used: Bytes,
+    pub threshold: Bytes,
+}
+
+#[derive(Debug)]
+pub(super) struct Pool {
+    pub device: DeviceIndex,
+    pub kind: Kind,
+    pub state: PoolState,
+    pub destroyed: bool,
+    limit: Option<Bytes>,
+    /// The chunks that hold any live byte.
+    busy: Bytes,
+    free: Spans,
+}
+
+fn whole_chunks(span: Range<u64>) -> Bytes {
+    Bytes(span.end).round_down(CHUNK) - Bytes(span.start).round_up(CHUNK)
+}
+
+impl Pool {
+    pub fn new(device: DeviceIndex, kind: Kind, limit: Option<Bytes>) -> Self {
+        let mut free = Spans::default();
+        free.insert(ADDRESS_RANGE);
+        // Graph memory stays until it is trimmed.
+        let threshold = if kind == Kind::Graphs { Bytes::MAX } else { Bytes::ZERO };
+        let state = PoolState { threshold, ..PoolState::default() };
+        Self { device, kind, state, destroyed: false, limit, busy: Bytes::ZERO, free }
+    }
+
+    pub fn idle(&self) -> Bytes {
+        self.state.reserved - self.busy
+    }
+
+    pub fn allocate(&mut self, account: &mut Account, size: Bytes) -> Result<Range<u64>, Refused> {
+        let length = size.round_up(BLOCK).0;
+        let span = self.free.best_fit(length).filter(|_| size <= account.device.memory);
+        let Some(span) = span else {
+            let shortfall = size.round_up(CHUNK) - self.idle() - account.room();
+            return Err(account.refuse(Reason::Memory(self.kind), size, shortfall));
+        };
+        let taken = span.start..span.start + length;
+        let busy = self.busy + (whole_chunks(span.clone()) - whole_chunks(taken.end..span.end));
+        if busy > self.state.reserved {
+            self.grow(account, busy, size)?;
+        }
+        self.free.take(span, length);
+        self.busy = busy;
+        self.state.used += Bytes(length);
+        Ok(taken)
+    }
+
+    fn grow(
+        &mut self,
+        account: &mut Account,
+        wanted: Bytes,
+        requested: Bytes,
+    ) -> Result<(), Refused> {
+        if let Some(limit) =
+            self.limit.map(|limit| limit.round_up(CHUNK)).filter(|&limit| wanted > limit)
+        {
+            return Err(account.refuse(Reason::PoolLimit, requested, wanted - limit));
+        }
+        if let Err(refusal) = account.take(self.kind, wanted - self.state.reserved, requested) {
+            // The driver takes chunk after chunk, and keeps those that it got.
+            let got = self.state.reserved + account.room().round_down(CHUNK);
+            account.resize(self.kind, &mut self.state.reserved, got)?;
+            return Err(refusal);
+        }
+        self.state.reserved = wanted;
+        Ok(())
+    }
+
+    pub fn free(&mut self, taken: Range<u64>) {
+        let span = self.free.join(taken.clone());
+        let idle_before = whole_chunks(span.start..taken.start) + whole_chunks(taken.end..span.end);
+        self.busy -= whole_chunks(span.clone()) - idle_before;
+        self.state.used -= Bytes(taken.end - taken.start);
+        self.free.insert(span);
+    }
+
+    /// Releases idle chunks for as long as `keep` stays reserved.
+    pub fn trim(&mut self, account: &mut Account, keep: Bytes) {
+        let released = self.state.reserved - self.busy.max(keep.round_up(CHUNK));
+        account.give_back(self.kind, released);
+        self.state.reserved -= released;
+    }
+}

@@ -1,0 +1,71 @@
+//! Why a request was refused, and the code that each API gives for it.
+
+use crate::device::{Capability, Device, NvmlAnswer};
+use crate::event::Api;
+use crate::request::Space;
+use crate::units::{Bytes, DeviceIndex};
+use crate::usage::{Kind, Usage};
+
+pub(crate) type Refused = Box<Refusal>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// The device has too little left for memory of this kind.
+    Memory(Kind),
+    /// Past `CL_DEVICE_MAX_MEM_ALLOC_SIZE`, on a driver that enforces it.
+    LargestBuffer,
+    /// Past the size that the program itself set for the pool.
+    PoolLimit,
+    /// Past the limit on pinned host memory or on address space.
+    Limit(Space),
+    Lacks(Capability),
+    SharedMemory,
+    /// A scenario's fault, whatever was free.
+    Injected(Kind),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub reason: Reason,
+    pub device: DeviceIndex,
+    /// The size in the program's call; for what the driver takes unasked, that size.
+    pub requested: Bytes,
+    /// How much more would have let the request through.
+    pub shortfall: Bytes,
+    /// What the driver would have reported as free.
+    pub free: Bytes,
+    /// What the process held at that moment. A refusal can change it.
+    pub own: Usage,
+}
+
+impl Reason {
+    /// Whether no amount of memory would have helped.
+    pub fn is_unsupported(self) -> bool {
+        matches!(self, Self::Lacks(_) | Self::SharedMemory)
+    }
+
+    /// The result code that `device`'s driver returns, with its name in the API's header.
+    pub fn code(self, api: Api, device: &Device) -> (i32, &'static str) {
+        match (api, self) {
+            (Api::OpenCl, Self::Memory(Kind::Context) | Self::Injected(Kind::Context)) => {
+                (-6, "CL_OUT_OF_HOST_MEMORY")
+            }
+            (Api::OpenCl, Self::SharedMemory) => (-5, "CL_OUT_OF_RESOURCES"),
+            (Api::OpenCl, Self::LargestBuffer) => (-61, "CL_INVALID_BUFFER_SIZE"),
+            (Api::OpenCl, _) => (-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE"),
+            (Api::Cuda, Self::Lacks(_)) => (801, "CUDA_ERROR_NOT_SUPPORTED"),
+            (Api::Cuda, Self::SharedMemory) => (1, "CUDA_ERROR_INVALID_VALUE"),
+            (Api::Cuda, _) => (2, "CUDA_ERROR_OUT_OF_MEMORY"),
+            (Api::Nvml, reason) => {
+                let answer = match reason {
+                    Self::Lacks(Capability::NvmlProcesses) => device.nvml_processes,
+                    _ => device.nvml_memory,
+                };
+                match answer {
+                    NvmlAnswer::NoPermission => (4, "NVML_ERROR_NO_PERMISSION"),
+                    _ => (3, "NVML_ERROR_NOT_SUPPORTED"),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What a program asks of a driver, with no word of the device that will answer.
+
+use crate::device::{Capability, ComputeCapability};
+use crate::units::{Bytes, DeviceIndex, Handle};
+use crate::usage::Kind;
+
+wire_enum! {
+    /// Memory that is counted and does not come out of the device's.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Space {
+        Pinned = 0,
+        Address = 1,
+        Managed = 2,
+    }
+}
+
+wire_enum! {
+    /// The most that a module's code uses of the device-side C library.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum DeviceRuntime {
+        None = 0,
+        Printf = 1,
+        Malloc = 2,
+    }
+}
+
+wire_enum! {
+    /// Where the size of a kernel's stack frame came from.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum FrameSource {
+        /// The scenario gave it.
+        Stated = 0,
+        /// Machine code for the target's architecture.
+        Cubin = 1,
+        /// The host's driver, for the host's architecture.
+        Host = 2,
+        /// PTX, which shows no spills.
+        Ptx = 3,
+        /// The arrays declared in OpenCL C source.
+        Source = 4,
+        /// Nothing could be read.
+        Unknown = 5,
+    }
+}
+
+wire_struct! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Kernel {
+        pub name: String,
+        /// The whole call tree's frame in each cubin that the program carries.
+        pub cubin_frames: Vec<(ComputeCapability, Bytes)>,
+        /// The frame on a target that can run none of those.
+        pub frame: Bytes,
+        pub frame_source: FrameSource,
+        pub uses_heap: bool,
+    }
+}
+
+wire_enum! {
+    /// The caller chooses each new handle. A request that names an unknown one does nothing.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub enum Request {
+        CreateContext { context: Handle, device: DeviceIndex } = 0,
+        /// Also frees the context's allocations, except pooled and virtual ones.
+        DestroyContext { context: Handle } = 1,
+        CreateStream { context: Handle } = 2,
+        DestroyStream { context: Handle } = 3,
+        SetStackLimit { context: Handle, frame: Bytes } = 4,
+        SetHeapLimit { context: Handle, size: Bytes } = 5,
+        /// Takes memory at once. Small sizes share pages.
+        Allocate { context: Handle, id: Handle, size: Bytes, kind: Kind } = 6,
+        /// Whole pages that belong to no context.
+        CreatePhysical { device: DeviceIndex, id: Handle, size: Bytes } = 7,
+        /// With a context, it ends when that context does.
+        Reserve { device: DeviceIndex, context: Option<Handle>, id: Handle, size: Bytes, space: Space } = 8,
+        /// One more `Free` is now needed: a mapping, or a retained handle.
+        Retain { id: Handle } = 9,
+        /// Frees anything that has an `id`. A pool keeps the memory until it is synchronised.
+        Free { id: Handle } = 10,
+        /// `kind` is `Pools`, or `Graphs` for the pool behind allocation nodes.
+        CreatePool { device: DeviceIndex, pool: Handle, kind: Kind, limit: Option<Bytes> } = 11,
+        DestroyPool { pool: Handle } = 12,
+        SetPoolThreshold { pool: Handle, keep: Bytes } = 13,
+        TrimPool { pool: Handle, keep: Bytes } = 14,
+        PoolAllocate { pool: Handle, id: Handle, size: Bytes } = 15,
+        /// Lets the device's pools release what is idle beyond their thresholds.
+        Synchronize { device: DeviceIndex } = 16,
+        /// Takes a module's globals and code, and what its device-side calls need.
+        LoadModule { context: Handle, id: Handle, globals: Bytes, code: Bytes, runtime: DeviceRuntime } = 17,
+        DescribeKernel { id: Handle, kernel: Kernel } = 18,
+        Launch { context: Handle, kernel: Handle } = 19,
+        Need { device: DeviceIndex, capability: Capability, size: Bytes } = 20,
+        NeedSharedMemory { device: DeviceIndex, size: Bytes } = 21,
+        /// An OpenCL buffer or image. The vendor decides when it takes memory.
+        CreateBuffer { context: Handle, id: Handle, size: Bytes, kind: Kind } = 22,
+        /// A command is about to use this part of the buffer.
+        UseBuffer { context: Handle, id: Handle, offset: Bytes, size: Bytes } = 23,
+        /// OpenCL's shared virtual memory: taken at once, within the largest buffer.
+        AllocateShared { context: Handle, id: Handle, size: Bytes } = 24,
+    }
+}
+
+impl Request {
+    /// The size in the request itself, where it has one.
+    pub fn size(&self) -> Bytes {
+        match *self {
+            Self::Allocate { size, .. }
+            | Self::CreatePhysical { size, .. }
+            | Self::Reserve { size, .. }
+            | Self::PoolAllocate { size, .. }
+            | Self::Need { size, .. }
+            | Self::NeedSharedMemory { size, .. }
+            | Self::CreateBuffer { size, .. }
+            | Self::UseBuffer { size, .. }
+            | Self::AllocateShared { size, .. } => size,
+            Self::LoadModule { globals, code, .. } => globals + code,
+            _ => Bytes::ZERO,
+        }
+    }
+}
+
+impl Kernel {
+    /// A cubin runs on its own major version, from its minor version up.
+    pub(crate) fn frame_on(&self, target: ComputeCapability) -> (Bytes, FrameSource) {
+        let runnable = self
+            .cubin_frames
+            .iter()
+            .filter(|(built, _)| built.major == target.major && *built <= target);
+        match runnable.max() {
+            Some(&(_, frame)) => (frame, FrameSource::Cubin),
+            None => (self.frame, self.frame_source),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The byte form of everything that passes between a shim and the harness.
+//!
+//! Traces store events in this form, so a released tag keeps its number and its fields.
+
+/// A value with a compact byte form.
+pub trait Wire: Sized {
+    fn put(&self, out: &mut Vec<u8>);
+
+    /// Reads one value off the front of `input`; `None` when the bytes are cut or are not one.
+    fn take(input: &mut &[u8]) -> Option<Self>;
+
+    fn to_bytes(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.put(&mut out);
+        out
+    }
+}
+
+/// LEB128.
+impl Wire for u64 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.push(rest as u8);
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = *input.split_off_first()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(value);
+            }
+        }
+        None
+    }
+}
+
+impl Wire for u32 {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        u64::from(*self).put(out);
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        u64::take(input)?.try_into().ok()
+    }
+}
+
+impl Wire for i32 {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.cast_unsigned().put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        u32::take(input).map(u32::cast_signed)
+    }
+}
+
+impl Wire for bool {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.push(u8::from(*self));
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some(*input.split_off_first()? != 0)
+    }
+}
+
+impl Wire for String {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u64).put(out);
+        out.extend_from_slice(self.as_bytes());
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        let length = u32::take(input)? as usize;
+        String::from_utf8(input.split_off(..length)?.to_vec()).ok()
+    }
+}
+
+impl<T: Wire> Wire for Option<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.is_some().put(out);
+        if let Some(value) = self {
+            value.put(out);
+        }
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some(match bool::take(input)? {
+            true => Some(T::take(input)?),
+            false => None,
+        })
+    }
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u64).put(out);
+        self.iter().for_each(|item| item.put(out));
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        (0..u32::take(input)?).map(|_| T::take(input)).collect()
+    }
+}
+
+impl<A: Wire, B: Wire> Wire for (A, B) {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+        self.1.put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some((A::take(input)?, B::take(input)?))
+    }
+}
+
+/// Declares a struct whose byte form is its fields, in order.
+macro_rules! wire_struct {
+    ($(#[$meta:meta])* pub struct $name:ident {
+        $($(#[$field_meta:meta])* pub $field:ident: $type:ty,)*
+    }) => {
+        $(#[$meta])*
+        pub struct $name { $($(#[$field_meta])* pub $field: $type,)* }
+
+        impl $crate::wire::Wire for $name {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                $($crate::wire::Wire::put(&self.$field, out);)*
+            }
+
+            #[inline]
+            fn take(input: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: $crate::wire::Wire::take(input)?,)* })
+            }
+        }
+    };
+}
+
+/// Declares an enum whose byte form is the stated tag, then the variant's fields.
+macro_rules! wire_enum {
+    ($(#[$meta:meta])* pub enum $name:ident {
+        $($(#[$variant_meta:meta])* $variant:ident $({ $($field:ident: $type:ty),* })? = $tag:literal,)*
+    }) => {
+        $(#[$meta])*
+        pub enum $name { $($(#[$variant_meta])* $variant $({ $($field: $type),* })?,)* }
+
+        impl $crate::wire::Wire for $name {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                match self {
+                    $(Self::$variant $({ $($field),* })? => {
+                        out.push($tag);
+                        $($($crate::wire::Wire::put($field, out);)*)?
+                    })*
+                }
+            }
+
+            #[inline]
+            fn take(input: &mut &[u8]) -> Option<Self> {
+                match *input.split_off_first()? {
+                    $($tag => Some(Self::$variant $({ $($field: $crate::wire::Wire::take(input)?),* })?),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
