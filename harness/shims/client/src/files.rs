@@ -1,0 +1,35 @@
+//! The run's private folder, as the harness and the shims both know it.
+
+use tightfit_model::ProcessId;
+
+/// The encoded `Setup`.
+pub const SETUP: &str = "setup";
+
+/// The shims, directly inside the run's folder. A shim finds the run from its own path.
+pub const LIBRARIES: &str = "lib";
+
+/// Zeros at first. Its first byte is set when a shim could not record something.
+pub const LEDGER: &str = "ledger";
+pub const LEDGER_SIZE: usize = size_of::<crate::ledger::Shared>();
+
+/// One file for each process: a header, then a sequence number and an `Event`, over and over.
+pub const JOURNALS: &str = "journals";
+
+/// Native-endian words: the length of the whole records, then 0 or the exit status plus `EXITED`.
+pub const JOURNAL_HEADER_SIZE: usize = 16;
+pub const EXITED: u64 = 1 << 32;
+
+/// Holds the position of the service that a process belongs to.
+pub const SERVICE_VARIABLE: &str = "TIGHTFIT_SERVICE";
+
+/// The most neighbours, and the most services, that a run can have.
+pub const MAX_PARTIES: usize = 64;
+
+pub fn journal(process: ProcessId) -> String {
+    format!("{JOURNALS}/{}", process.0)
+}
+
+/// Appears when the service has been frozen.
+pub fn paused(service: u32) -> String {
+    format!("paused-{service}")
+}

@@ -1,0 +1,120 @@
+//! A process's events, written straight into a mapped file so that a kill loses none.
+
+use std::ffi::{c_int, c_void};
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::ptr;
+use std::sync::Once;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+
+use tightfit_model::Event;
+use tightfit_model::wire::Wire;
+
+use crate::files::{EXITED, JOURNAL_HEADER_SIZE};
+use crate::mapping::Mapping;
+use crate::sys;
+
+/// A multiple of every page size.
+const SMALLEST_WINDOW: usize = 64 << 10;
+const LARGEST_WINDOW: usize = 4 << 20;
+
+#[repr(C)]
+struct Header {
+    length: AtomicU64,
+    exit: AtomicU64,
+}
+
+/// This process's header. The exit handler takes no lock, since it can run inside any call.
+static HEADER: AtomicPtr<Header> = AtomicPtr::new(ptr::null_mut());
+
+pub(crate) struct Journal {
+    path: PathBuf,
+    header: &'static Header,
+    window: Mapping,
+    window_offset: usize,
+    end: usize,
+    record: Vec<u8>,
+}
+
+impl Journal {
+    /// The file stays locked exactly as long as this program image lives. The header's mapping
+    /// holds the lock, so closing descriptors does not drop it, while `exec` and any death do.
+    pub fn create(path: PathBuf) -> Option<Self> {
+        let file = File::create_new(&path).ok()?;
+        file.lock().ok()?;
+        let window = Mapping::new(&open(&path)?, 0, SMALLEST_WINDOW)?.hide_from_children();
+        let locked =
+            Box::leak(Box::new(Mapping::new(&file, 0, JOURNAL_HEADER_SIZE)?.hide_from_children()));
+        let header = locked.start().cast::<Header>();
+        HEADER.store(header, Ordering::Release);
+        static EXIT_HANDLER: Once = Once::new();
+        // SAFETY: a shim is never unloaded, so the handler stays.
+        EXIT_HANDLER.call_once(|| unsafe {
+            sys::on_exit(record_exit, ptr::null_mut());
+        });
+        // SAFETY: the mapping is page-aligned, holds a `Header`, and is never unmapped.
+        let header = unsafe { &*header };
+        Some(Self {
+            path,
+            header,
+            window,
+            window_offset: 0,
+            end: JOURNAL_HEADER_SIZE,
+            record: Vec::new(),
+        })
+    }
+
+    /// `None` when the disk has no room for the event.
+    #[inline]
+    pub fn append(&mut self, sequence: u64, event: &Event) -> Option<()> {
+        self.record.clear();
+        sequence.put(&mut self.record);
+        event.put(&mut self.record);
+        if self.end + self.record.len() > self.window_offset + self.window.length() {
+            self.move_window()?;
+        }
+        // SAFETY: the window covers the record, and only this journal writes to it.
+        unsafe {
+            let at = self.window.start().add(self.end - self.window_offset);
+            ptr::copy_nonoverlapping(self.record.as_ptr(), at, self.record.len());
+        }
+        self.end += self.record.len();
+        self.header.length.store((self.end - JOURNAL_HEADER_SIZE) as u64, Ordering::Release);
+        Some(())
+    }
+
+    #[cold]
+    fn move_window(&mut self) -> Option<()> {
+        let offset = self.end / SMALLEST_WINDOW * SMALLEST_WINDOW;
+        let length =
+            (2 * self.window.length()).min(LARGEST_WINDOW).max(SMALLEST_WINDOW + self.record.len());
+        self.window = Mapping::new(&open(&self.path)?, offset, length)?.hide_from_children();
+        self.window_offset = offset;
+        Some(())
+    }
+}
+
+fn open(path: &Path) -> Option<File> {
+    File::options().read(true).write(true).open(path).ok()
+}
+
+/// Whether the process that wrote this journal has ended. In doubt it has not.
+pub(crate) fn has_ended(path: &Path) -> bool {
+    match File::open(path) {
+        Ok(file) => file.try_lock_shared().is_ok(),
+        Err(error) => error.kind() == ErrorKind::NotFound,
+    }
+}
+
+/// A forked child does not have its parent's mappings.
+pub(crate) fn forget_in_child() {
+    HEADER.store(ptr::null_mut(), Ordering::Release);
+}
+
+extern "C" fn record_exit(status: c_int, _: *mut c_void) {
+    // SAFETY: the pointer is null or this process's header, which is never unmapped.
+    if let Some(header) = unsafe { HEADER.load(Ordering::Acquire).as_ref() } {
+        header.exit.store(EXITED + u64::from(status as u8), Ordering::Release);
+    }
+}

@@ -1,0 +1,258 @@
+//! The totals that a run's processes share, in a mapped file under a lock that survives its owner.
+
+use std::cell::UnsafeCell;
+use std::ffi::c_void;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+
+use tightfit_model::{Bytes, DeviceIndex, Event, Ledger, MAX_DEVICES, ProcessId, Target};
+
+use crate::files::{self, MAX_PARTIES};
+use crate::journal::{self, Journal};
+use crate::mapping::Mapping;
+use crate::run::Run;
+use crate::sys;
+
+/// The most processes that can use a run's devices at one time.
+const SLOTS: usize = 512;
+
+#[repr(C)]
+struct Slot {
+    /// The process's number plus one; zero in a vacant slot.
+    occupant: AtomicU32,
+    pid: AtomicU32,
+    pid_namespace: AtomicU64,
+    held: [AtomicU64; MAX_DEVICES],
+}
+
+/// All zeros is a valid value. Counters are plain atomics; the rest changes only under `mutex`.
+#[repr(C)]
+pub(crate) struct Shared {
+    incomplete: AtomicBool,
+    ready: AtomicBool,
+    pub processes: AtomicU32,
+    sequence: AtomicU64,
+    pub fault_matches: AtomicU64,
+    /// Calls that matched each neighbour's arrival and its departure.
+    pub neighbour_matches: [[AtomicU64; 2]; MAX_PARTIES],
+    pub pause_matches: [AtomicU64; MAX_PARTIES],
+    mutex: UnsafeCell<[u64; 8]>,
+    /// The slot of the process that holds `mutex`, plus one.
+    owner: AtomicUsize,
+    neighbours: [AtomicU64; MAX_PARTIES],
+    slots_used: AtomicUsize,
+    slots: [Slot; SLOTS],
+}
+
+pub(crate) struct SharedLedger(Mapping);
+
+impl SharedLedger {
+    pub fn open(path: &Path, target: &Target) -> Option<Self> {
+        let file = File::options().read(true).write(true).open(path).ok()?;
+        let ledger = Self(Mapping::new(&file, 0, size_of::<Shared>())?);
+        file.lock().ok()?;
+        let shared = ledger.shared();
+        if !shared.ready.load(Relaxed) {
+            let mut attributes = 0;
+            // SAFETY: both buffers are large enough, and the file lock keeps others out. 1 is
+            // PTHREAD_PROCESS_SHARED and PTHREAD_MUTEX_ROBUST.
+            unsafe {
+                sys::pthread_mutexattr_init(&mut attributes);
+                sys::pthread_mutexattr_setpshared(&mut attributes, 1);
+                sys::pthread_mutexattr_setrobust(&mut attributes, 1);
+                sys::pthread_mutex_init(shared.mutex(), &attributes);
+            }
+            for (held, share) in shared.neighbours.iter().zip(target.neighbours_at_start()) {
+                held.store(share.0, Relaxed);
+            }
+            shared.ready.store(true, Relaxed);
+        }
+        // The mapping would otherwise keep the lock.
+        file.unlock().ok()?;
+        Some(ledger)
+    }
+
+    #[inline]
+    pub fn shared(&self) -> &Shared {
+        // SAFETY: the mapping is page-aligned, has this size, and is changed only through cells.
+        unsafe { &*self.0.start().cast() }
+    }
+
+    pub fn mark_incomplete(&self) {
+        self.shared().incomplete.store(true, Relaxed);
+    }
+}
+
+impl Shared {
+    fn mutex(&self) -> *mut c_void {
+        self.mutex.get().cast()
+    }
+
+    fn slots(&self) -> impl Iterator<Item = (usize, &Slot)> {
+        self.slots.iter().take(self.slots_used.load(Relaxed)).enumerate()
+    }
+}
+
+/// One turn at the ledger. The lock is taken on first need and kept until the drop, so an event
+/// that is numbered before then has its true place among the other processes' events.
+pub(crate) struct Turn<'a> {
+    run: &'static Run,
+    shared: &'static Shared,
+    slot: Option<usize>,
+    locked: bool,
+    journal: &'a mut Journal,
+    pub grew_by: Bytes,
+}
+
+impl<'a> Turn<'a> {
+    #[inline]
+    pub fn new(run: &'static Run, slot: Option<usize>, journal: &'a mut Journal) -> Self {
+        Self {
+            run,
+            shared: run.ledger.shared(),
+            slot,
+            locked: false,
+            journal,
+            grew_by: Bytes::ZERO,
+        }
+    }
+
+    #[inline]
+    fn lock(&mut self) {
+        if self.locked {
+            return;
+        }
+        // SAFETY: `open` initialised the mutex, and this thread does not hold it.
+        if unsafe { sys::pthread_mutex_lock(self.shared.mutex()) } == sys::EOWNERDEAD {
+            // Its last change may not be in its journal, so its whole share goes at once.
+            if let Some(slot) = self.shared.owner.load(Relaxed).checked_sub(1) {
+                self.vacate(slot);
+            }
+            // SAFETY: this thread now holds the mutex.
+            unsafe { sys::pthread_mutex_consistent(self.shared.mutex()) };
+        }
+        self.shared.owner.store(self.slot.map_or(0, |slot| slot + 1), Relaxed);
+        self.locked = true;
+    }
+
+    fn vacate(&mut self, slot: usize) {
+        let slot = &self.shared.slots[slot];
+        if let Some(process) = slot.occupant.load(Relaxed).checked_sub(1) {
+            // Recorded first: if we are killed in between, the next process records it again.
+            self.record(&Event::Gone { process: ProcessId(process) });
+        }
+        slot.held.iter().for_each(|held| held.store(0, Relaxed));
+        slot.occupant.store(0, Relaxed);
+    }
+
+    /// Gives the event the run's next number and writes it.
+    #[inline]
+    pub fn record(&mut self, event: &Event) {
+        if self.journal.append(self.shared.sequence.fetch_add(1, Relaxed), event).is_none() {
+            self.run.ledger.mark_incomplete();
+        }
+    }
+
+    fn vacate_if_ended(&mut self, position: usize) {
+        let slot = &self.shared.slots[position];
+        let Some(process) = slot.occupant.load(Relaxed).checked_sub(1).map(ProcessId) else {
+            return;
+        };
+        // Whoever is reading a dead process's `/proc` files keeps its journal locked a little
+        // longer, so its id is asked after too.
+        let same_ids = self.slot.is_some_and(|own| {
+            self.shared.slots[own].pid_namespace.load(Relaxed) == slot.pid_namespace.load(Relaxed)
+        });
+        if same_ids && !sys::process_exists(slot.pid.load(Relaxed))
+            || journal::has_ended(&self.run.folder.join(files::journal(process)))
+        {
+            self.vacate(position);
+        }
+    }
+
+    pub fn join(&mut self, process: ProcessId, pid: u32) -> Option<usize> {
+        self.lock();
+        let shared = self.shared;
+        shared.slots().for_each(|(slot, _)| self.vacate_if_ended(slot));
+        let vacant = shared.slots.iter().position(|slot| slot.occupant.load(Relaxed) == 0)?;
+        shared.slots_used.fetch_max(vacant + 1, Relaxed);
+        let namespace =
+            fs::metadata("/proc/self/ns/pid").map_or(u64::from(process.0), |found| found.ino());
+        shared.slots[vacant].pid_namespace.store(namespace, Relaxed);
+        shared.slots[vacant].pid.store(pid, Relaxed);
+        shared.slots[vacant].occupant.store(process.0 + 1, Relaxed);
+        Some(vacant)
+    }
+
+    /// What neighbours and every living process hold.
+    pub fn used(&mut self, device: DeviceIndex) -> Bytes {
+        let own = self
+            .slot
+            .map_or(0, |slot| self.shared.slots[slot].held[device.position()].load(Relaxed));
+        self.held_by_others(device) + Bytes(own)
+    }
+
+    /// The system's id of each living process that holds memory on the device, and how much.
+    pub fn holders(&mut self, device: DeviceIndex) -> Vec<(u32, Bytes)> {
+        self.held_by_others(device);
+        let slots = self.shared.slots();
+        let holders = slots.map(|(_, slot)| {
+            (slot.pid.load(Relaxed), Bytes(slot.held[device.position()].load(Relaxed)))
+        });
+        holders.filter(|&(_, held)| held > Bytes::ZERO).collect()
+    }
+
+    pub fn move_neighbour(&mut self, position: usize, present: bool) {
+        self.lock();
+        let neighbour = &self.run.rules.neighbours[position];
+        self.shared.neighbours[position].store(0, Relaxed);
+        if present {
+            let device = &self.run.rules.devices[neighbour.device.position()];
+            let share = neighbour.share(device, self.used(neighbour.device));
+            self.shared.neighbours[position].store(share.0, Relaxed);
+        }
+    }
+}
+
+impl Ledger for Turn<'_> {
+    #[inline]
+    fn held_by_others(&mut self, device: DeviceIndex) -> Bytes {
+        self.lock();
+        let shared = self.shared;
+        let neighbours = self.run.rules.neighbours.iter().zip(&shared.neighbours);
+        let here = neighbours.filter(|(neighbour, _)| neighbour.device == device);
+        let mut total = here.map(|(_, held)| Bytes(held.load(Relaxed))).sum();
+        for (position, slot) in shared.slots() {
+            let held = &slot.held[device.position()];
+            if Some(position) != self.slot && held.load(Relaxed) > 0 {
+                self.vacate_if_ended(position);
+                total += Bytes(held.load(Relaxed));
+            }
+        }
+        total
+    }
+
+    #[inline]
+    fn publish(&mut self, device: DeviceIndex, total: Bytes) {
+        self.lock();
+        if let Some(slot) = self.slot {
+            let held = &self.shared.slots[slot].held[device.position()];
+            self.grew_by += total - Bytes(held.load(Relaxed));
+            held.store(total.0, Relaxed);
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.locked {
+            self.shared.owner.store(0, Relaxed);
+            // SAFETY: this thread holds the mutex; a `Turn` cannot leave its thread.
+            unsafe { sys::pthread_mutex_unlock(self.shared.mutex()) };
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Finding the run that this process belongs to.
+
+use std::ffi::{OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{fs, panic, ptr};
+
+use tightfit_model::wire::Wire;
+use tightfit_model::{Setup, Target};
+
+use crate::ledger::SharedLedger;
+use crate::{files, sys};
+
+pub struct Run {
+    pub folder: PathBuf,
+    pub setup: Setup,
+    /// What the rules run against: the setup's target, unless the host's driver is to answer.
+    pub(crate) rules: Arc<Target>,
+    pub(crate) ledger: SharedLedger,
+    pub(crate) has_triggers: bool,
+}
+
+impl Run {
+    /// Whether every launch must be put to the session. Otherwise a shim can skip the launches
+    /// that change nothing.
+    #[inline]
+    pub fn watches_requests(&self) -> bool {
+        self.setup.fault.is_some() || self.setup.record_sites
+    }
+
+    /// Whether `Client::after` has anything to do.
+    #[inline]
+    pub fn has_triggers(&self) -> bool {
+        self.has_triggers
+    }
+}
+
+/// `None` when the run's files cannot be opened. A shim then offers no device at all.
+#[inline]
+pub fn run() -> Option<&'static Run> {
+    static RUN: OnceLock<Option<Run>> = OnceLock::new();
+    RUN.get_or_init(open).as_ref()
+}
+
+#[cold]
+fn open() -> Option<Run> {
+    let _errno = sys::KeepErrno::default();
+    // Each shim has its own copy of `std`, so this silences only our panics.
+    panic::set_hook(Box::new(|_| {}));
+    let folder = own_path()?.parent()?.parent()?.to_owned();
+    let setup = Setup::take(&mut fs::read(folder.join(files::SETUP)).ok()?.as_slice())?;
+    let rules = if setup.enforce { setup.target.clone() } else { setup.target.unlimited() };
+    let ledger = SharedLedger::open(&folder.join(files::LEDGER), &rules)?;
+    let moves =
+        rules.neighbours.iter().flat_map(|neighbour| [&neighbour.arrives, &neighbour.leaves]);
+    let has_triggers = moves.chain(&setup.pauses).any(Option::is_some);
+    Some(Run { folder, setup, rules: Arc::new(rules), ledger, has_triggers })
+}
+
+/// The path by which this shim was loaded. Unlike a variable, a parent cannot drop it.
+fn own_path() -> Option<&'static Path> {
+    let mut info = sys::DlInfo { file: ptr::null(), rest: [0; 3] };
+    // SAFETY: `info` has the layout of `Dl_info`, and a shim is never unloaded, so its name stays.
+    unsafe {
+        let found = sys::dladdr(own_path as *const c_void, &mut info) != 0;
+        found.then(|| Path::new(OsStr::from_bytes(sys::bytes_at(info.file))))
+    }
+}

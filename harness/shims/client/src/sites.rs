@@ -1,0 +1,120 @@
+//! Where a request came from: the call, the kernel, and at times the program's call stack.
+
+use std::collections::HashMap;
+use std::ffi::{c_int, c_void};
+use std::slice;
+
+use tightfit_model::{Event, HandleMap, Site, StackFrame};
+
+use crate::ledger::Turn;
+use crate::sys;
+
+const DEEPEST_STACK: usize = 48;
+
+/// The entry point that the program called, by the name that its documentation uses.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    pub name: &'static str,
+    pub kernel: Option<&'a str>,
+}
+
+impl From<&'static str> for Call<'_> {
+    #[inline]
+    fn from(name: &'static str) -> Self {
+        Self { name, kernel: None }
+    }
+}
+
+/// Numbers each site once, so that events carry only the number.
+#[derive(Default)]
+pub(crate) struct Sites {
+    /// By the name's address and length: the path that small allocations take.
+    plain: HandleMap<(usize, usize), u32>,
+    detailed: HashMap<(&'static str, Option<String>, Vec<usize>), u32>,
+}
+
+impl Sites {
+    /// The site's number. A new site is recorded.
+    #[inline]
+    pub fn number(&mut self, call: Call, with_stack: bool, turn: &mut Turn) -> u32 {
+        let next = (self.plain.len() + self.detailed.len()) as u32;
+        let mut addresses = Vec::new();
+        let number = if with_stack || call.kernel.is_some() {
+            if with_stack {
+                addresses = return_addresses();
+            }
+            *self
+                .detailed
+                .entry((call.name, call.kernel.map(str::to_owned), addresses.clone()))
+                .or_insert(next)
+        } else {
+            *self.plain.entry((call.name.as_ptr() as usize, call.name.len())).or_insert(next)
+        };
+        if number == next {
+            let (kernel, stack) = (call.kernel.map(str::to_owned), locate(&addresses));
+            turn.record(&Event::Site { site: Site { call: call.name.to_owned(), kernel, stack } });
+        }
+        number
+    }
+}
+
+fn return_addresses() -> Vec<usize> {
+    unsafe extern "C" fn visit(frame: *mut c_void, addresses: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes a live frame and the vector that we gave it.
+        let (address, addresses) =
+            unsafe { (sys::_Unwind_GetIP(frame), &mut *addresses.cast::<Vec<usize>>()) };
+        addresses.push(address);
+        c_int::from(addresses.len() == DEEPEST_STACK)
+    }
+    let mut addresses = Vec::with_capacity(DEEPEST_STACK);
+    // SAFETY: `visit` matches the data.
+    unsafe { sys::_Unwind_Backtrace(visit, (&raw mut addresses).cast()) };
+    addresses
+}
+
+/// Turns addresses into modules and offsets, leaving out the shim's own frames.
+///
+/// `dladdr` would wait for the loader's lock, which a thread that is inside `dlopen` and calling
+/// the driver holds while it waits for ours.
+fn locate(addresses: &[usize]) -> Vec<StackFrame> {
+    type Search = Vec<(usize, Option<StackFrame>)>;
+    unsafe extern "C" fn visit(
+        object: *const sys::LoadedObject,
+        _: usize,
+        search: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a live object with that many headers, and our own data.
+        let (object, headers, name, search) = unsafe {
+            let object = &*object;
+            let headers = slice::from_raw_parts(object.headers, object.header_count.into());
+            (object, headers, sys::bytes_at(object.name), &mut *search.cast::<Search>())
+        };
+        let holds = |address: usize| {
+            let offset = address.wrapping_sub(object.bias);
+            headers.iter().any(|header| {
+                header.kind == sys::PT_LOAD
+                    && offset.wrapping_sub(header.address) < header.memory_size
+            })
+        };
+        if !holds(locate as *const () as usize) {
+            for (address, frame) in search.iter_mut().filter(|(address, _)| holds(*address)) {
+                let module = match name {
+                    [] => std::env::current_exe().unwrap_or_default().display().to_string(),
+                    name => String::from_utf8_lossy(name).into_owned(),
+                };
+                *frame = Some(StackFrame {
+                    module,
+                    offset: (*address - object.bias) as u64,
+                    symbol: None,
+                });
+            }
+        }
+        0
+    }
+    let mut search: Search = addresses.iter().map(|&address| (address, None)).collect();
+    if !search.is_empty() {
+        // SAFETY: `visit` matches the data.
+        unsafe { sys::dl_iterate_phdr(visit, (&raw mut search).cast()) };
+    }
+    search.into_iter().filter_map(|(_, frame)| frame).collect()
+}

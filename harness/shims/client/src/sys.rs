@@ -1,0 +1,125 @@
+//! The few C library functions that the shims need. Values are those of Linux with glibc.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+pub const PROT_READ: c_int = 1;
+pub const PROT_WRITE: c_int = 2;
+pub const PROT_EXEC: c_int = 4;
+pub const MAP_SHARED: c_int = 1;
+pub const MAP_PRIVATE: c_int = 2;
+pub const MAP_ANONYMOUS: c_int = 0x20;
+pub const MAP_NORESERVE: c_int = 0x4000;
+pub const MAP_FAILED: *mut c_void = usize::MAX as *mut c_void;
+pub const RTLD_NOW: c_int = 2;
+pub const RTLD_NOLOAD: c_int = 4;
+pub(crate) const MADV_DONTFORK: c_int = 10;
+const ESRCH: c_int = 3;
+pub(crate) const EOWNERDEAD: c_int = 130;
+pub(crate) const PT_LOAD: u32 = 1;
+
+#[repr(C)]
+pub(crate) struct DlInfo {
+    pub file: *const c_char,
+    pub rest: [usize; 3],
+}
+
+/// The leading fields of `dl_phdr_info`.
+#[repr(C)]
+pub(crate) struct LoadedObject {
+    pub bias: usize,
+    pub name: *const c_char,
+    pub headers: *const ProgramHeader,
+    pub header_count: u16,
+}
+
+/// `Elf64_Phdr`.
+#[repr(C)]
+pub(crate) struct ProgramHeader {
+    pub kind: u32,
+    flags: u32,
+    offset: usize,
+    pub address: usize,
+    physical_address: usize,
+    file_size: usize,
+    pub memory_size: usize,
+    alignment: usize,
+}
+
+unsafe extern "C" {
+    pub fn mmap(
+        at: *mut c_void,
+        length: usize,
+        protection: c_int,
+        flags: c_int,
+        file: c_int,
+        offset: i64,
+    ) -> *mut c_void;
+    pub fn munmap(at: *mut c_void, length: usize) -> c_int;
+    pub fn mprotect(at: *mut c_void, length: usize, protection: c_int) -> c_int;
+    pub safe fn getpagesize() -> c_int;
+    pub fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
+    pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    pub(crate) fn dladdr(address: *const c_void, info: *mut DlInfo) -> c_int;
+    pub(crate) fn dl_iterate_phdr(
+        visit: unsafe extern "C" fn(*const LoadedObject, usize, *mut c_void) -> c_int,
+        data: *mut c_void,
+    ) -> c_int;
+    pub(crate) fn madvise(at: *mut c_void, length: usize, advice: c_int) -> c_int;
+    pub(crate) safe fn posix_fallocate(file: c_int, offset: i64, length: i64) -> c_int;
+    pub(crate) fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+    pub(crate) fn pthread_atfork(
+        before: Option<extern "C" fn()>,
+        parent: Option<extern "C" fn()>,
+        child: Option<extern "C" fn()>,
+    ) -> c_int;
+    pub(crate) fn pthread_mutexattr_init(attributes: *mut u64) -> c_int;
+    pub(crate) fn pthread_mutexattr_setpshared(attributes: *mut u64, shared: c_int) -> c_int;
+    pub(crate) fn pthread_mutexattr_setrobust(attributes: *mut u64, robust: c_int) -> c_int;
+    pub(crate) fn pthread_mutex_init(mutex: *mut c_void, attributes: *const u64) -> c_int;
+    pub(crate) fn pthread_mutex_lock(mutex: *mut c_void) -> c_int;
+    pub(crate) fn pthread_mutex_unlock(mutex: *mut c_void) -> c_int;
+    pub(crate) fn pthread_mutex_consistent(mutex: *mut c_void) -> c_int;
+    pub(crate) fn _Unwind_Backtrace(
+        visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+        data: *mut c_void,
+    ) -> c_int;
+    pub(crate) fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    safe fn kill(pid: c_int, signal: c_int) -> c_int;
+    safe fn __errno_location() -> *mut c_int;
+}
+
+pub(crate) fn process_exists(pid: u32) -> bool {
+    kill(pid as c_int, 0) == 0 || std::io::Error::last_os_error().raw_os_error() != Some(ESRCH)
+}
+
+/// Puts `errno` back when dropped. It holds a raw pointer, so it stays on its thread.
+pub struct KeepErrno(*mut c_int, c_int);
+
+impl Default for KeepErrno {
+    #[inline]
+    fn default() -> Self {
+        let location = __errno_location();
+        // SAFETY: the location is this thread's, for as long as the thread lives.
+        Self(location, unsafe { *location })
+    }
+}
+
+impl Drop for KeepErrno {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        unsafe { *self.0 = self.1 };
+    }
+}
+
+/// The bytes of a C string; none for a null pointer.
+///
+/// # Safety
+/// `text` is null, or ends in a NUL and outlives the result.
+pub unsafe fn bytes_at<'a>(text: *const c_char) -> &'a [u8] {
+    if text.is_null() {
+        return &[];
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }.to_bytes()
+}

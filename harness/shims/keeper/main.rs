@@ -1,0 +1,146 @@
+//! Runs one command, and ends everything that the command started.
+//!
+//!     keeper RUN_FOLDER LOG_FILE HARNESS_PID [NAME=VALUE]... -- COMMAND [ARGUMENT]...
+//!
+//! It adopts orphans, so a daemon cannot leave, and it outlives a harness that is killed. SIGTERM
+//! or SIGINT tells it to stop the command. The log gets one line for each of these:
+//!
+//!     unstartable ERROR       the command could not be started
+//!     started PID             the command's own process
+//!     ended PID STATUS        a process ended by itself, with this wait status
+//!     stopped PID             we ended a process
+//!     bypass PROGRAM          a process has a GPU driver loaded and no shim
+
+mod descendants;
+mod sys;
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{IsTerminal, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::{CommandExt, parent_id};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use descendants::{BypassWatch, descendants};
+use sys::Signal;
+
+/// How long processes get to finish after the command has, and again after SIGTERM.
+const GRACE: Duration = Duration::from_secs(2);
+const LOOK_INTERVAL: Duration = Duration::from_millis(5);
+const LONGEST_LOOK_INTERVAL: Duration = Duration::from_millis(50);
+
+struct Keeper {
+    log: File,
+    watch: BypassWatch,
+    stopped: HashSet<u32>,
+    command: Option<u32>,
+}
+
+fn main() -> ExitCode {
+    match keep(&env::args_os().skip(1).collect::<Vec<_>>()) {
+        Some(()) => ExitCode::SUCCESS,
+        None => ExitCode::FAILURE,
+    }
+}
+
+fn keep(arguments: &[OsString]) -> Option<()> {
+    let ([folder, log, harness], rest) = arguments.split_first_chunk()?;
+    let (variables, command) = rest.split_at(rest.iter().position(|word| word == "--")?);
+    let (folder, harness) = (PathBuf::from(folder), harness.to_str()?.parse::<u32>().ok()?);
+    sys::become_keeper();
+    let watch = BypassWatch::new(&folder);
+    let mut keeper =
+        Keeper { log: File::create(log).ok()?, watch, stopped: HashSet::new(), command: None };
+    if parent_id() == harness {
+        match start(variables, command.get(1)?, &command[2..]) {
+            Ok(pid) => keeper.follow(pid),
+            Err(error) => keeper.say(&format!("unstartable {error}")),
+        }
+    }
+    if parent_id() != harness {
+        let _ = fs::remove_dir_all(folder);
+    }
+    Some(())
+}
+
+fn start(variables: &[OsString], program: &OsStr, arguments: &[OsString]) -> io::Result<u32> {
+    let mut command = Command::new(program);
+    command.args(arguments);
+    // They come as arguments so that the loader does not put the shims into the keeper itself.
+    for variable in variables {
+        let mut parts = variable.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+        command.env(parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    }
+    // In a group of its own, a script's `kill 0` spares the harness; but only the foreground group
+    // may read a terminal.
+    if !io::stdin().is_terminal() {
+        command.process_group(0);
+    }
+    sys::unblock_signals_in(&mut command);
+    let pid = command.spawn()?.id();
+    sys::leave_process_group();
+    Ok(pid)
+}
+
+impl Keeper {
+    fn follow(&mut self, pid: u32) {
+        self.command = Some(pid);
+        self.say(&format!("started {pid}"));
+        let started = Instant::now();
+        let mut leftovers_until = None;
+        while self.reap() {
+            if self.command.is_none()
+                && Instant::now() > *leftovers_until.get_or_insert_with(|| Instant::now() + GRACE)
+            {
+                break;
+            }
+            for program in self.watch.look() {
+                self.say(&format!("bypass {program}"));
+            }
+            let interval = (started.elapsed() / 100).clamp(LOOK_INTERVAL, LONGEST_LOOK_INTERVAL);
+            if sys::wait_for_stop_signal(interval) {
+                break;
+            }
+        }
+        self.stop_all();
+    }
+
+    fn stop_all(&mut self) {
+        let kill_after = Instant::now() + GRACE;
+        while self.reap() {
+            let living = descendants();
+            let new: Vec<u32> =
+                living.iter().copied().filter(|&pid| self.stopped.insert(pid)).collect();
+            new.iter().for_each(|pid| self.say(&format!("stopped {pid}")));
+            match Instant::now() > kill_after {
+                true => living.iter().for_each(|&pid| sys::send(pid, Signal::Kill)),
+                false => new.iter().for_each(|&pid| sys::send(pid, Signal::Terminate)),
+            }
+            sys::wait_for_stop_signal(LOOK_INTERVAL);
+        }
+    }
+
+    /// Collects the children that have ended, and says whether any is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            let (pid, status) = match sys::wait_any() {
+                Ok(Some(ended)) => ended,
+                Ok(None) => return true,
+                Err(_) => return false,
+            };
+            self.command.take_if(|command| *command == pid);
+            if !self.stopped.contains(&pid) {
+                self.say(&format!("ended {pid} {status}"));
+            }
+        }
+    }
+
+    /// A line that a full disk loses shows as a command with no ending.
+    fn say(&mut self, line: &str) {
+        let _ = self.log.write_all(format!("{}\n", line.replace('\n', " ")).as_bytes());
+    }
+}
