@@ -13,6 +13,7 @@ pub mod wire;
 mod device;
 mod event;
 mod handle_map;
+pub mod identity;
 pub mod layout;
 mod ledger;
 mod machine;
