@@ -17,6 +17,7 @@ pub mod identity;
 pub mod layout;
 mod ledger;
 mod machine;
+pub mod module_code;
 mod process;
 mod refusal;
 mod request;

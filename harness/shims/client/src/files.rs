@@ -19,6 +19,9 @@ pub const JOURNALS: &str = "journals";
 pub const JOURNAL_HEADER_SIZE: usize = 16;
 pub const EXITED: u64 = 1 << 32;
 
+/// The socket at which the harness reads device code for the shims.
+pub const DEVICE_CODE: &str = "device-code";
+
 /// Holds the position of the service that a process belongs to.
 pub const SERVICE_VARIABLE: &str = "TIGHTFIT_SERVICE";
 

@@ -6,6 +6,7 @@
 
 #![deny(clippy::unwrap_used)]
 
+pub mod device_code;
 pub mod files;
 mod journal;
 mod ledger;

@@ -1,0 +1,145 @@
+//! What a module's image holds, and which part of it a device would run.
+
+use crate::device::ComputeCapability;
+use crate::request::{DeviceRuntime, FrameSource, Kernel};
+use crate::units::Bytes;
+
+wire_enum! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Format {
+        Ptx = 0,
+        Cubin = 1,
+    }
+}
+
+wire_enum! {
+    /// The suffix of an architecture's name, which narrows where its code runs.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Reach {
+        /// As in `sm_90`.
+        Portable = 0,
+        /// As in `sm_100f`: the same major version, from this minor version up.
+        Family = 1,
+        /// As in `sm_90a`: this version alone.
+        Exact = 2,
+    }
+}
+
+wire_struct! {
+    /// A `__device__`, `__managed__` or `__constant__` variable.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Global {
+        pub name: String,
+        pub size: Bytes,
+    }
+}
+
+wire_struct! {
+    /// Where an argument lies in a kernel's parameter block.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Parameter {
+        pub offset: u32,
+        pub size: u32,
+    }
+}
+
+wire_struct! {
+    #[derive(Clone, Debug, Default, PartialEq, Eq)]
+    pub struct KernelCode {
+        pub name: String,
+        /// The whole call tree's frame, as `CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES` gives it.
+        pub frame: Bytes,
+        pub parameters: Vec<Parameter>,
+        pub static_shared_memory: Bytes,
+        /// Its part of the entry's `code`, which lazy loading takes at the first launch.
+        pub code: Bytes,
+        pub uses_heap: bool,
+    }
+}
+
+wire_struct! {
+    /// A module's code for one architecture.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Entry {
+        pub format: Format,
+        pub architecture: ComputeCapability,
+        pub reach: Reach,
+        pub globals: Vec<Global>,
+        /// What all the variables take, padding included.
+        pub globals_size: Bytes,
+        /// Machine code. For PTX it is estimated from the number of instructions.
+        pub code: Bytes,
+        pub runtime: DeviceRuntime,
+        /// Sorted by name.
+        pub kernels: Vec<KernelCode>,
+    }
+}
+
+wire_struct! {
+    /// An image, read: one entry for PTX or a cubin, and any number for a fatbin.
+    #[derive(Clone, Debug, Default, PartialEq, Eq)]
+    pub struct ModuleCode {
+        pub entries: Vec<Entry>,
+        /// Whether an entry could not be read, so that a device may run code that is not listed.
+        pub incomplete: bool,
+    }
+}
+
+impl Entry {
+    pub fn runs_on(&self, target: ComputeCapability) -> bool {
+        let built = self.architecture;
+        match (self.format, self.reach) {
+            (_, Reach::Exact) => built == target,
+            (Format::Ptx, Reach::Portable) => built <= target,
+            _ => built.major == target.major && built <= target,
+        }
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&KernelCode> {
+        let found = self.kernels.binary_search_by(|kernel| kernel.name.as_str().cmp(name));
+        self.kernels.get(found.ok()?)
+    }
+
+    pub fn global(&self, name: &str) -> Option<&Global> {
+        self.globals.iter().find(|global| global.name == name)
+    }
+
+    /// Among entries that run, the driver takes machine code before PTX, then the closest.
+    fn rank(&self) -> (Format, ComputeCapability, Reach) {
+        (self.format, self.architecture, self.reach)
+    }
+}
+
+impl ModuleCode {
+    /// The entry that `target` would run. With none, its driver says `NO_BINARY_FOR_GPU`.
+    pub fn entry_for(&self, target: ComputeCapability) -> Option<&Entry> {
+        self.entries.iter().filter(|entry| entry.runs_on(target)).max_by_key(|entry| entry.rank())
+    }
+
+    /// The kernel as the rules need it, with its frame in every cubin, so that a trace can meet
+    /// another device. `frame` is the PTX's, or `Unknown`; on a GPU the host's is better than both.
+    pub fn kernel(&self, name: &str, target: ComputeCapability) -> Option<Kernel> {
+        let mut versions: Vec<_> =
+            self.entries.iter().filter_map(|entry| Some((entry, entry.kernel(name)?))).collect();
+        versions.sort_by_key(|(entry, _)| std::cmp::Reverse((entry.runs_on(target), entry.rank())));
+        let uses_heap = versions.first()?.1.uses_heap;
+        let ptx = versions.iter().find(|(entry, _)| entry.format == Format::Ptx);
+        let mut cubin_frames = Vec::<(ComputeCapability, Bytes)>::new();
+        for (entry, kernel) in versions.iter().filter(|(entry, _)| entry.format == Format::Cubin) {
+            let built = entry.architecture;
+            // The list has no suffixes, so `sm_100a` must not pass for code that 10.3 runs.
+            let misleads = built.major == target.major && built <= target && !entry.runs_on(target);
+            if !misleads && cubin_frames.iter().all(|&(listed, _)| listed != built) {
+                cubin_frames.push((built, kernel.frame));
+            }
+        }
+        cubin_frames.sort();
+        Some(Kernel {
+            name: name.to_owned(),
+            cubin_frames,
+            frame: ptx.map_or(Bytes::ZERO, |(_, kernel)| kernel.frame),
+            frame_source: if ptx.is_some() { FrameSource::Ptx } else { FrameSource::Unknown },
+            uses_heap,
+        })
+    }
+}

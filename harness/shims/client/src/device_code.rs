@@ -1,0 +1,161 @@
+//! Asks the `tightfit` process what a module's image holds, because reading one needs libraries.
+//!
+//! Each question has a connection of its own, so `fork` and a program that closes descriptors
+//! leave nothing stale. Both sides send a length and then the bytes: a forked child may hold the
+//! socket open, so the end of the stream cannot mark the end of a message.
+
+use std::ffi::{CStr, c_void};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::path::Path;
+use std::slice;
+
+use tightfit_model::module_code::ModuleCode;
+use tightfit_model::wire::Wire;
+
+use crate::{files, run, sys};
+
+/// The largest image that is read.
+pub const MAX_IMAGE: u64 = 4 << 30;
+
+pub const ELF_MAGIC: [u8; 4] = *b"\x7fELF";
+pub const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+/// `FATBINC_MAGIC` in the toolkit's `fatbinary_section.h`.
+const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
+
+/// Reads what a program passed to `cuModuleLoadData` or its like; `None` when it cannot be read.
+///
+/// It waits for another process and copies the whole image, so hold no session meanwhile, and
+/// leave a lazily loaded module until it is used.
+///
+/// # Safety
+/// As for the driver: `image` is null, PTX that ends in a NUL, or a whole cubin, fatbin or fatbin
+/// wrapper.
+pub unsafe fn describe(image: *const c_void) -> Option<ModuleCode> {
+    // SAFETY: the caller's promise.
+    describe_bytes(unsafe { extent(image) }?)
+}
+
+/// As [`describe`], for an image whose length is known, such as a file's contents.
+pub fn describe_bytes(image: &[u8]) -> Option<ModuleCode> {
+    let _errno = sys::KeepErrno::default();
+    ask(&run()?.folder, image)
+}
+
+/// Puts an image to the server in a run's folder.
+pub fn ask(folder: &Path, image: &[u8]) -> Option<ModuleCode> {
+    let mut stream = at_socket(folder, UnixStream::connect_addr).ok()?;
+    // `UnixStream` writes with `MSG_NOSIGNAL`, so a server that has gone raises no SIGPIPE.
+    send(&mut stream, image).ok()?;
+    Wire::take(&mut receive(&mut stream).ok()?.as_slice())?
+}
+
+/// Gives `open` the socket's address. An address holds only 107 bytes, so a deep folder is named
+/// by a descriptor.
+pub fn at_socket<T>(
+    folder: &Path,
+    open: impl FnOnce(&SocketAddr) -> io::Result<T>,
+) -> io::Result<T> {
+    if let Ok(address) = SocketAddr::from_pathname(folder.join(files::DEVICE_CODE)) {
+        return open(&address);
+    }
+    let folder = File::open(folder)?;
+    let path = format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), files::DEVICE_CODE);
+    open(&SocketAddr::from_pathname(path)?)
+}
+
+pub fn send(stream: &mut UnixStream, message: &[u8]) -> io::Result<()> {
+    stream.write_all(&(message.len() as u64).to_le_bytes())?;
+    stream.write_all(message)
+}
+
+pub fn receive(stream: &mut UnixStream) -> io::Result<Vec<u8>> {
+    let mut length = [0; 8];
+    stream.read_exact(&mut length)?;
+    let length = u64::from_le_bytes(length);
+    if length > MAX_IMAGE {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut message = Vec::new();
+    if stream.take(length).read_to_end(&mut message)? as u64 != length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(message)
+}
+
+/// The bytes of an image, which the driver's calls take without a length. For a wrapper, those of
+/// its fatbin.
+///
+/// # Safety
+/// As for [`describe`], and the image outlives the result.
+pub unsafe fn extent<'a>(image: *const c_void) -> Option<&'a [u8]> {
+    let mut image = Image::at(image)?;
+    // SAFETY: each read lies within the kind of image that the magic number announces.
+    unsafe {
+        if image.starts_with(WRAPPER_MAGIC) {
+            image = Image::at(image.read::<*const c_void>(8))?;
+        }
+        let length = if image.starts_with(FATBIN_MAGIC) {
+            image.read::<u64>(8).checked_add(image.read::<u16>(6).into())?
+        } else if image.starts_with(ELF_MAGIC) {
+            image.elf_length()?
+        } else {
+            CStr::from_ptr(image.0.cast()).count_bytes() as u64
+        };
+        (length <= MAX_IMAGE).then(|| slice::from_raw_parts(image.0, length as usize))
+    }
+}
+
+/// The start of an image of unknown length. Its methods need the bytes that they read to exist.
+struct Image(*const u8);
+
+impl Image {
+    fn at(start: *const c_void) -> Option<Self> {
+        (!start.is_null()).then_some(Self(start.cast()))
+    }
+
+    unsafe fn read<T>(&self, offset: u64) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.add(offset as usize).cast::<T>().read_unaligned() }
+    }
+
+    unsafe fn starts_with(&self, magic: [u8; 4]) -> bool {
+        // SAFETY: no magic number has a NUL, so this stops at the end of the shortest text.
+        (0..).zip(magic).all(|(offset, byte)| unsafe { self.read::<u8>(offset) } == byte)
+    }
+
+    /// A 64-bit ELF file ends with one of its two tables, or with a section.
+    unsafe fn elf_length(&self) -> Option<u64> {
+        const SECTION_HEADER: u64 = 64;
+        const SHT_PROGBITS: u32 = 1;
+        const SHT_STRTAB: u32 = 3;
+        const SHT_CUDA_INFO: u32 = 0x7000_0000;
+        // SAFETY: the offsets are those of `Elf64_Ehdr` and `Elf64_Shdr`.
+        unsafe {
+            let (segments, sections) = (self.read::<u64>(32), self.read::<u64>(40));
+            if self.read::<u8>(4) != 2 || segments.max(sections) > MAX_IMAGE {
+                return None;
+            }
+            let count = match self.read::<u16>(60) {
+                // Past 65,279 sections, the first one's size holds their number.
+                0 if sections > 0 => self.read::<u32>(sections + 32).into(),
+                count => u64::from(count),
+            };
+            let segments_size = u64::from(self.read::<u16>(54)) * u64::from(self.read::<u16>(56));
+            let mut length = (sections + count * SECTION_HEADER).max(segments + segments_size);
+            if length > MAX_IMAGE {
+                return None;
+            }
+            for header in (0..count).map(|index| sections + index * SECTION_HEADER) {
+                // Of the other types, some have a size and no bytes in the file.
+                if let SHT_PROGBITS..=SHT_STRTAB | SHT_CUDA_INFO = self.read::<u32>(header + 4) {
+                    let end = self.read::<u64>(header + 24).checked_add(self.read(header + 32))?;
+                    length = length.max(end);
+                }
+            }
+            Some(length)
+        }
+    }
+}
