@@ -40,20 +40,10 @@ fn main() -> Result<()> {
         Allocator::Caching => true,
         Allocator::Auto => !gpu.has_pools()?,
     };
-    eprintln!(
-        "allocator: {}",
-        if caching { "caching" } else { "stream-ordered" }
-    );
+    eprintln!("allocator: {}", if caching { "caching" } else { "stream-ordered" });
     let streams = (0..STREAMS).map(|_| gpu.stream()).collect::<Result<_>>()?;
     let cache = caching.then(Cache::new);
-    pipeline::run(
-        &mut Cuda {
-            gpu,
-            streams,
-            cache,
-        },
-        &options,
-    )
+    pipeline::run(&mut Cuda { gpu, streams, cache }, &options)
 }
 
 struct Cuda {
@@ -82,9 +72,7 @@ impl Device for Cuda {
             return Ok(());
         }
         // SAFETY: the buffer came from this stream, and the pipeline has given it up.
-        checked("cuMemFreeAsync", unsafe {
-            result::free_async(buffer, self.streams[stream])
-        })
+        checked("cuMemFreeAsync", unsafe { result::free_async(buffer, self.streams[stream]) })
     }
 
     fn allocate(&mut self, bytes: usize) -> Result<Address> {
@@ -110,10 +98,7 @@ impl Device for Cuda {
         let stream = self.streams[stream];
         // SAFETY: the buffer has this size, and the copy has ended when `bytes` is given back.
         unsafe {
-            checked(
-                "cuMemcpyDtoHAsync",
-                result::memcpy_dtoh_async(bytes, *buffer, stream),
-            )?;
+            checked("cuMemcpyDtoHAsync", result::memcpy_dtoh_async(bytes, *buffer, stream))?;
             checked("cuStreamSynchronize", result::stream::synchronize(stream))
         }
     }
@@ -125,15 +110,10 @@ impl Device for Cuda {
         buffers: &[Address; 4],
         count: u32,
     ) -> Result<()> {
-        let mut arguments: Vec<*mut c_void> = buffers
-            .iter()
-            .map(|buffer| ptr::from_ref(buffer).cast_mut().cast())
-            .collect();
+        let mut arguments: Vec<*mut c_void> =
+            buffers.iter().map(|buffer| ptr::from_ref(buffer).cast_mut().cast()).collect();
         arguments.push(ptr::from_ref(&count).cast_mut().cast());
         // SAFETY: these are the `ARGUMENTS` of clue.cl, and the driver only reads them.
-        unsafe {
-            self.gpu
-                .launch(self.streams[stream], kernel, count, &mut arguments)
-        }
+        unsafe { self.gpu.launch(self.streams[stream], kernel, count, &mut arguments) }
     }
 }

@@ -24,13 +24,7 @@ pub fn generate(seed: u32) -> Vec<Point> {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         (state >> 16) as f32 / 65536.0
     };
-    let hit = |x, y| Point {
-        x,
-        y,
-        weight: 1.0,
-        cluster: NONE,
-        ..bytemuck::Zeroable::zeroed()
-    };
+    let hit = |x, y| Point { x, y, weight: 1.0, cluster: NONE, ..bytemuck::Zeroable::zeroed() };
 
     let mut points = Vec::new();
     for blob in 0..16 {
@@ -46,10 +40,8 @@ pub fn generate(seed: u32) -> Vec<Point> {
 }
 
 pub fn summary(points: &[Point]) -> String {
-    let (outliers, members): (Vec<_>, Vec<_>) = points
-        .iter()
-        .map(|point| point.cluster)
-        .partition(|&cluster| cluster == NONE);
+    let (outliers, members): (Vec<_>, Vec<_>) =
+        points.iter().map(|point| point.cluster).partition(|&cluster| cluster == NONE);
     let clusters = HashSet::<i32>::from_iter(members).len();
     format!("{clusters} clusters, {} outliers", outliers.len())
 }

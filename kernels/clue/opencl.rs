@@ -36,15 +36,7 @@ fn main() -> Result<()> {
         .map(|_| CommandQueue::create_default_with_properties(&context, 0, 0))
         .collect::<Result<_, _>>()?;
     let cache = Cache::new();
-    pipeline::run(
-        &mut OpenCl {
-            cache,
-            queues,
-            program,
-            context,
-        },
-        &options,
-    )
+    pipeline::run(&mut OpenCl { cache, queues, program, context }, &options)
 }
 
 struct OpenCl {
@@ -58,9 +50,7 @@ impl Device for OpenCl {
     type Buffer = Buffer<u8>;
 
     fn take_scratch(&mut self, _: usize, bytes: usize) -> Result<Buffer<u8>> {
-        self.cache
-            .take(bytes)
-            .map_or_else(|| self.allocate(bytes), Ok)
+        self.cache.take(bytes).map_or_else(|| self.allocate(bytes), Ok)
     }
 
     fn return_scratch(&mut self, _: usize, bytes: usize, buffer: Buffer<u8>) -> Result<()> {

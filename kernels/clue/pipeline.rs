@@ -7,13 +7,8 @@ use anyhow::{Result, ensure};
 use crate::event::{self, Point};
 
 pub const STREAMS: usize = 4;
-const KERNELS: [&str; 5] = [
-    "fill_tiles",
-    "local_density",
-    "nearest_denser",
-    "classify",
-    "spread_clusters",
-];
+const KERNELS: [&str; 5] =
+    ["fill_tiles", "local_density", "nearest_denser", "classify", "spread_clusters"];
 
 const fn list_bytes(capacity: usize) -> usize {
     size_of::<i32>() * (1 + capacity)
@@ -94,14 +89,7 @@ pub fn run<D: Device>(device: &mut D, options: &Options) -> Result<()> {
             let number = event.number;
             let points = finish(device, &mut point_buffers, event)?;
             if options.points {
-                for Point {
-                    x,
-                    y,
-                    weight,
-                    cluster,
-                    ..
-                } in points
-                {
+                for Point { x, y, weight, cluster, .. } in points {
                     println!("{number},{x},{y},{weight},{cluster}");
                 }
             } else {
@@ -137,23 +125,13 @@ fn start<D: Device>(
     for kernel in KERNELS {
         device.launch(stream, kernel, &buffers, points.len() as u32)?;
     }
-    Ok(InFlight {
-        number,
-        stream,
-        points,
-        buffers,
-    })
+    Ok(InFlight { number, stream, points, buffers })
 }
 
 fn finish<D: Device>(
     device: &mut D,
     point_buffers: &mut Cache<D::Buffer>,
-    InFlight {
-        number,
-        stream,
-        mut points,
-        buffers,
-    }: InFlight<D::Buffer>,
+    InFlight { number, stream, mut points, buffers }: InFlight<D::Buffer>,
 ) -> Result<Vec<Point>> {
     let [tiles, seeds, followers, hits] = buffers;
     device.read(stream, &hits, bytemuck::cast_slice_mut(&mut points))?;

@@ -65,16 +65,9 @@ fn multiexp(job: &Job, device: &Device, program: Program) -> Result<()> {
     let generator = G1Projective::generator();
     let bases = successors(Some(generator), |last| Some(last + generator));
     let exponents = scalars(job.size());
-    let total: Scalar = (1..)
-        .map(Scalar::from)
-        .zip(&exponents)
-        .map(|(i, e)| i * e)
-        .sum();
+    let total: Scalar = (1..).map(Scalar::from).zip(&exponents).map(|(i, e)| i * e).sum();
     let sum = run(
-        bases
-            .take(job.size())
-            .map(|base| base.to_affine())
-            .collect(),
+        bases.take(job.size()).map(|base| base.to_affine()).collect(),
         exponents.iter().map(Scalar::to_repr).collect(),
     )?;
     job.report_checked(Processor::Gpu, sum == generator * total)
@@ -83,7 +76,5 @@ fn multiexp(job: &Job, device: &Device, program: Program) -> Result<()> {
 /// Full-width field elements with no pattern that a wrong kernel could get right.
 fn scalars(count: usize) -> Vec<Scalar> {
     let next = |last: &Scalar| Some(last.square() + Scalar::MULTIPLICATIVE_GENERATOR);
-    successors(Some(Scalar::ROOT_OF_UNITY), next)
-        .take(count)
-        .collect()
+    successors(Some(Scalar::ROOT_OF_UNITY), next).take(count).collect()
 }

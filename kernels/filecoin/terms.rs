@@ -34,10 +34,7 @@ impl Terms {
             // SAFETY: both types are made of integers, and of a `bool` in the case of a base.
             unsafe { (blank(job.size())?, blank(job.size())?) }
         };
-        Ok(Self {
-            bases: Arc::new(bases),
-            exponents: Arc::new(exponents),
-        })
+        Ok(Self { bases: Arc::new(bases), exponents: Arc::new(exponents) })
     }
 
     /// Upstream's entry point, which uses the CPU if `kernel` is absent or fails.

@@ -22,11 +22,7 @@ const DATA_COLUMNS: usize = 1096;
 const CHECK_COLUMNS: usize = 16;
 
 pub fn of_prover(po2: u32) -> Vec<Call> {
-    let mut prover = Prover {
-        rows: 1 << po2,
-        buffers: 0,
-        calls: Vec::new(),
-    };
+    let mut prover = Prover { rows: 1 << po2, buffers: 0, calls: Vec::new() };
     prover.start_sppark();
 
     let globals = prover.allocate(17 * ELEMENT);
@@ -50,9 +46,7 @@ pub fn of_prover(po2: u32) -> Vec<Call> {
         &code_group,
         &[data, code, globals],
     ];
-    prover
-        .calls
-        .extend(freed.concat().into_iter().map(Call::Free));
+    prover.calls.extend(freed.concat().into_iter().map(Call::Free));
     prover.calls
 }
 
@@ -88,11 +82,7 @@ impl Prover {
 
     fn commit(&mut self, coefficients: BufferId, columns: usize) -> [BufferId; 3] {
         let evaluated = self.columns(columns * BLOW_UP);
-        self.launch(&[
-            "LDE_spread_distribute_powers",
-            "_CT_NTT",
-            "batch_bit_reverse",
-        ]);
+        self.launch(&["LDE_spread_distribute_powers", "_CT_NTT", "batch_bit_reverse"]);
         let tree = self.allocate(2 * self.rows * BLOW_UP * DIGEST);
         self.launch(&[HASH_ROWS, "_poseidon2_fold"]);
         [coefficients, evaluated, tree]

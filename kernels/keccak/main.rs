@@ -71,10 +71,7 @@ fn make(calls: &[Call], frame: u32) -> Result<()> {
                     buffers.push(checked("cuMemAlloc", result::malloc_sync(bytes))?);
                 }
                 Call::AllocateAsync(_, bytes) => {
-                    buffers.push(checked(
-                        "cuMemAllocAsync",
-                        result::malloc_async(stream, bytes),
-                    )?);
+                    buffers.push(checked("cuMemAllocAsync", result::malloc_async(stream, bytes))?);
                 }
                 Call::Free(id) => checked("cuMemFree", result::free_sync(buffers[id]))?,
                 Call::FreeAsync(id) => {

@@ -33,15 +33,9 @@ impl Gpu {
         let ptx = CString::new(ptx)?;
         // SAFETY: the device and the context are the driver's own, and the PTX ends in a zero.
         let module = unsafe {
-            let context = checked(
-                "cuDevicePrimaryCtxRetain",
-                result::primary_ctx::retain(device),
-            )?;
+            let context = checked("cuDevicePrimaryCtxRetain", result::primary_ctx::retain(device))?;
             checked("cuCtxSetCurrent", result::ctx::set_current(context))?;
-            checked(
-                "cuModuleLoadData",
-                result::module::load_data(ptx.as_ptr().cast()),
-            )?
+            checked("cuModuleLoadData", result::module::load_data(ptx.as_ptr().cast()))?
         };
         Ok(Self { device, module })
     }
@@ -55,10 +49,7 @@ impl Gpu {
     }
 
     pub fn stream(&self) -> Result<Stream> {
-        checked(
-            "cuStreamCreate",
-            result::stream::create(result::stream::StreamKind::NonBlocking),
-        )
+        checked("cuStreamCreate", result::stream::create(result::stream::StreamKind::NonBlocking))
     }
 
     /// # Safety
@@ -70,10 +61,7 @@ impl Gpu {
         threads: u32,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
-        let (grid, block) = (
-            (threads.div_ceil(BLOCK_THREADS), 1, 1),
-            (BLOCK_THREADS, 1, 1),
-        );
+        let (grid, block) = ((threads.div_ceil(BLOCK_THREADS), 1, 1), (BLOCK_THREADS, 1, 1));
         // SAFETY: the module stays loaded, and the caller vouches for the rest.
         unsafe {
             let function = result::module::get_function(self.module, CString::new(kernel)?);

@@ -31,9 +31,5 @@ pub fn start() {
 
 /// Where the work went, going by what has been logged.
 pub fn processor() -> Processor {
-    if FELL_BACK.load(Ordering::Relaxed) {
-        Processor::Cpu
-    } else {
-        Processor::Gpu
-    }
+    if FELL_BACK.load(Ordering::Relaxed) { Processor::Cpu } else { Processor::Gpu }
 }

@@ -2,9 +2,7 @@ use std::process::Command;
 
 #[test]
 fn finds_the_known_clusters_in_fresh_and_in_reused_buffers() {
-    let output = Command::new(env!("CARGO_BIN_EXE_clue-opencl"))
-        .output()
-        .unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_clue-opencl")).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let stdout = String::from_utf8(output.stdout).unwrap();
     let events: Vec<_> = stdout.lines().collect();
