@@ -12,7 +12,11 @@ enum Shape {
 }
 
 /// Each is built from the folder of its name, in this order, to a file of its name.
-const PARTS: &[(&str, Shape)] = &[("keeper", Shape::Program)];
+const PARTS: &[(&str, Shape)] = &[
+    ("keeper", Shape::Program),
+    ("probe", Shape::Program),
+    ("opencl", Shape::Library("libtightfit-opencl.so", &[])),
+];
 
 fn main() {
     let out = PathBuf::from(variable("OUT_DIR"));

@@ -114,6 +114,14 @@ impl Device {
         ((frame + FRAME_OVERHEAD) * threads).round_up(PAGE)
     }
 
+    /// `CL_DEVICE_LOCAL_MEM_SIZE`.
+    pub fn local_memory(&self) -> Bytes {
+        match self.vendor {
+            Vendor::Nvidia => self.shared_memory.min(Bytes::kib(48)),
+            _ => self.shared_memory,
+        }
+    }
+
     pub fn has(&self, capability: Capability) -> bool {
         match capability {
             Capability::Pools => self.pools,

@@ -1,5 +1,7 @@
 //! Why a request was refused, and the code that each API gives for it.
 
+use std::fmt;
+
 use crate::device::{Capability, Device, NvmlAnswer};
 use crate::event::Api;
 use crate::request::Space;
@@ -44,6 +46,20 @@ impl Reason {
         matches!(self, Self::Lacks(_) | Self::SharedMemory)
     }
 
+    /// What a real driver most likely meant by a code.
+    pub fn from_code(api: Api, code: i32, device: &Device) -> Self {
+        let lacking = [Capability::Pools, Capability::Managed, Capability::Vmm];
+        let lacking = lacking.into_iter().find(|&capability| !device.has(capability));
+        let candidates = [
+            Self::Memory(Kind::Buffers),
+            Self::Memory(Kind::Context),
+            Self::LargestBuffer,
+            Self::Lacks(lacking.unwrap_or(Capability::Pools)),
+        ];
+        let meant = candidates.into_iter().find(|reason| reason.code(api, device).0 == code);
+        meant.unwrap_or(candidates[0])
+    }
+
     /// The result code that `device`'s driver returns, with its name in the API's header.
     pub fn code(self, api: Api, device: &Device) -> (i32, &'static str) {
         match (api, self) {
@@ -67,5 +83,29 @@ impl Reason {
                 }
             }
         }
+    }
+}
+
+/// What was asked for, to follow "for".
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match *self {
+            Self::Memory(Kind::Buffers) => "a buffer",
+            Self::Memory(Kind::Arrays) => "an array or image",
+            Self::Memory(Kind::Pools) => "memory from a pool",
+            Self::Memory(Kind::Virtual) => "virtual memory",
+            Self::Memory(Kind::Graphs) => "a graph's memory",
+            Self::Memory(Kind::Stacks) => "thread stacks",
+            Self::Memory(Kind::Modules) => "a module's code and globals",
+            Self::Memory(Kind::Runtime) => "the device's runtime or heap",
+            Self::Memory(Kind::Context) => "a context or stream",
+            Self::LargestBuffer => "one buffer, past the largest that the device allows",
+            Self::PoolLimit => "memory from a pool, past the pool's own limit",
+            Self::Limit(Space::Address) => "address space, past the device's limit",
+            Self::Limit(_) => "pinned host memory, past the machine's limit",
+            Self::Lacks(capability) => return write!(f, "{capability}, which the device lacks"),
+            Self::SharedMemory => "a block's shared memory, past the device's limit",
+            Self::Injected(_) => "a call that the scenario's fault refuses",
+        })
     }
 }

@@ -97,6 +97,8 @@ wire_enum! {
         UseBuffer { context: Handle, id: Handle, offset: Bytes, size: Bytes } = 23,
         /// OpenCL's shared virtual memory: taken at once, within the largest buffer.
         AllocateShared { context: Handle, id: Handle, size: Bytes } = 24,
+        /// OpenCL's name for shared memory, which has no opting in.
+        NeedLocalMemory { device: DeviceIndex, size: Bytes } = 40,
     }
 }
 
@@ -110,6 +112,7 @@ impl Request {
             | Self::PoolAllocate { size, .. }
             | Self::Need { size, .. }
             | Self::NeedSharedMemory { size, .. }
+            | Self::NeedLocalMemory { size, .. }
             | Self::CreateBuffer { size, .. }
             | Self::UseBuffer { size, .. }
             | Self::AllocateShared { size, .. } => size,

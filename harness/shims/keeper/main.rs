@@ -1,6 +1,9 @@
 //! Runs one command, and ends everything that the command started.
 //!
-//!     keeper RUN_FOLDER LOG_FILE HARNESS_PID [NAME=VALUE]... -- COMMAND [ARGUMENT]...
+//!     keeper RUN_FOLDER LOG_FILE HARNESS_PID keep|stop COMMAND [ARGUMENT]...
+//!
+//! `keep` or `stop` says what becomes of processes that outlive the command. A variable named
+//! `TIGHTFIT_SET_X` reaches the command as `X`.
 //!
 //! It adopts orphans, so a daemon cannot leave, and it outlives a harness that is killed. SIGTERM
 //! or SIGINT tells it to stop the command. The log gets one line for each of these:
@@ -48,16 +51,15 @@ fn main() -> ExitCode {
 }
 
 fn keep(arguments: &[OsString]) -> Option<()> {
-    let ([folder, log, harness], rest) = arguments.split_first_chunk()?;
-    let (variables, command) = rest.split_at(rest.iter().position(|word| word == "--")?);
+    let ([folder, log, harness, leftovers, program], arguments) = arguments.split_first_chunk()?;
     let (folder, harness) = (PathBuf::from(folder), harness.to_str()?.parse::<u32>().ok()?);
     sys::become_keeper();
     let watch = BypassWatch::new(&folder);
     let mut keeper =
         Keeper { log: File::create(log).ok()?, watch, stopped: HashSet::new(), command: None };
     if parent_id() == harness {
-        match start(variables, command.get(1)?, &command[2..]) {
-            Ok(pid) => keeper.follow(pid),
+        match start(program, arguments) {
+            Ok(pid) => keeper.follow(pid, leftovers == "keep"),
             Err(error) => keeper.say(&format!("unstartable {error}")),
         }
     }
@@ -67,13 +69,14 @@ fn keep(arguments: &[OsString]) -> Option<()> {
     Some(())
 }
 
-fn start(variables: &[OsString], program: &OsStr, arguments: &[OsString]) -> io::Result<u32> {
+fn start(program: &OsStr, arguments: &[OsString]) -> io::Result<u32> {
     let mut command = Command::new(program);
     command.args(arguments);
-    // They come as arguments so that the loader does not put the shims into the keeper itself.
-    for variable in variables {
-        let mut parts = variable.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-        command.env(parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    // The prefix keeps the loader from putting the shims into the keeper itself.
+    for (prefixed, value) in env::vars_os() {
+        if let Some(name) = prefixed.as_bytes().strip_prefix(b"TIGHTFIT_SET_") {
+            command.env_remove(&prefixed).env(OsStr::from_bytes(name), value);
+        }
     }
     // In a group of its own, a script's `kill 0` spares the harness; but only the foreground group
     // may read a terminal.
@@ -87,13 +90,14 @@ fn start(variables: &[OsString], program: &OsStr, arguments: &[OsString]) -> io:
 }
 
 impl Keeper {
-    fn follow(&mut self, pid: u32) {
+    fn follow(&mut self, pid: u32, keep_leftovers: bool) {
         self.command = Some(pid);
         self.say(&format!("started {pid}"));
         let started = Instant::now();
         let mut leftovers_until = None;
         while self.reap() {
             if self.command.is_none()
+                && !keep_leftovers
                 && Instant::now() > *leftovers_until.get_or_insert_with(|| Instant::now() + GRACE)
             {
                 break;

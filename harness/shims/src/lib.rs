@@ -8,3 +8,9 @@ macro_rules! built {
 
 /// The program that runs one command, and ends everything that the command started.
 pub static KEEPER: &[u8] = built!("keeper");
+
+/// The program that lists the GPUs that a driver offers.
+pub static PROBE: &[u8] = built!("probe");
+
+/// The OpenCL shim, a vendor driver.
+pub static OPENCL: &[u8] = built!("opencl");

@@ -145,9 +145,12 @@ impl Process {
             Request::Need { capability, size, .. } => {
                 self.need(device, capability, size, ledger)?
             }
-            Request::NeedSharedMemory { size, .. } => {
+            Request::NeedSharedMemory { size, .. } | Request::NeedLocalMemory { size, .. } => {
                 let mut account = self.totals.account(device, ledger);
-                let limit = account.device.shared_memory;
+                let limit = match request {
+                    Request::NeedLocalMemory { .. } => account.device.local_memory(),
+                    _ => account.device.shared_memory,
+                };
                 if size > limit {
                     return Err(account.refuse(Reason::SharedMemory, size, size - limit));
                 }
@@ -169,6 +172,7 @@ impl Process {
             | Request::CreatePool { device, .. }
             | Request::Synchronize { device }
             | Request::Need { device, .. }
+            | Request::NeedLocalMemory { device, .. }
             | Request::NeedSharedMemory { device, .. } => {
                 (device.position() < self.totals.usage.len()).then_some(device)
             }

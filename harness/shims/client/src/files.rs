@@ -8,9 +8,13 @@ pub const SETUP: &str = "setup";
 /// The shims, directly inside the run's folder. A shim finds the run from its own path.
 pub const LIBRARIES: &str = "lib";
 
-/// Zeros at first. Its first byte is set when a shim could not record something.
+/// Zeros at first.
 pub const LEDGER: &str = "ledger";
 pub const LEDGER_SIZE: usize = size_of::<crate::ledger::Shared>();
+
+/// The ledger's bytes that are set when a shim could not record something, and after any refusal.
+pub const LEDGER_INCOMPLETE: usize = std::mem::offset_of!(crate::ledger::Shared, incomplete);
+pub const LEDGER_REFUSED: usize = std::mem::offset_of!(crate::ledger::Shared, refused);
 
 /// One file for each process: a header, then a sequence number and an `Event`, over and over.
 pub const JOURNALS: &str = "journals";

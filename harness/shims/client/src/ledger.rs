@@ -31,7 +31,8 @@ struct Slot {
 /// All zeros is a valid value. Counters are plain atomics; the rest changes only under `mutex`.
 #[repr(C)]
 pub(crate) struct Shared {
-    incomplete: AtomicBool,
+    pub incomplete: AtomicBool,
+    pub refused: AtomicBool,
     ready: AtomicBool,
     pub processes: AtomicU32,
     sequence: AtomicU64,

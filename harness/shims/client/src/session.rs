@@ -210,12 +210,11 @@ impl Recorder {
         let site = self.sites.number(call, with_stack, &mut turn);
         let answer = if refusal.is_some() { refused } else { Answer::Granted };
         turn.record(&Event::Request { site, request, answer });
-        match refusal {
-            Some(refusal) => {
-                Err(refusal.reason.code(self.api, &run.rules.devices[refusal.device.position()]).0)
-            }
-            None => Ok(()),
-        }
+        let Some(refusal) = refusal else {
+            return Ok(());
+        };
+        run.ledger.shared().refused.store(true, Relaxed);
+        Err(refusal.reason.code(self.api, &run.rules.devices[refusal.device.position()]).0)
     }
 
     fn fault_strikes(&self, call: Call) -> bool {

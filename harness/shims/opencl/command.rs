@@ -1,0 +1,192 @@
+//! Commands that use memory objects. A first use takes the memory; a dry run then skips the command.
+
+use std::ptr;
+
+use tightfit_client::{Call, sys};
+use tightfit_model::{Bytes, Note, Request};
+
+use crate::abi::{self, Data, Events, Id, Status};
+use crate::dispatch::real;
+use crate::objects::{Body, Seat};
+use crate::{Session, session, vendor};
+
+const MIGRATE_TO_HOST: u64 = 1;
+
+#[derive(Clone, Copy)]
+pub enum Use {
+    Whole(Id),
+    /// The command touches this offset and size. The whole object is taken all the same.
+    Range(Id, usize, usize),
+}
+
+impl Use {
+    fn id(self) -> Id {
+        let (Self::Whole(id) | Self::Range(id, ..)) = self;
+        id
+    }
+}
+
+pub fn is_shortage(code: i32) -> bool {
+    matches!(
+        code,
+        abi::ALLOCATION_FAILURE
+            | abi::OUT_OF_RESOURCES
+            | abi::OUT_OF_HOST_MEMORY
+            | abi::INVALID_BUFFER_SIZE
+    )
+}
+
+/// Records a failure of the host's driver, if it was for want of memory.
+pub fn note_host_refusal<'a>(call: impl Into<Call<'a>>, code: i32, size: Bytes) {
+    if is_shortage(code)
+        && let Ok(mut session) = session()
+    {
+        session.note(call, Note::HostRefused { code, size });
+    }
+}
+
+pub fn check_host<'a, T>(call: impl Into<Call<'a>>, result: Result<T, i32>) -> Result<T, i32> {
+    result.inspect_err(|&code| note_host_refusal(call, code, Bytes::ZERO))
+}
+
+pub fn seat(session: &mut Session, queue: Id) -> Option<Seat> {
+    match session.objects().get(queue)? {
+        Body::Queue(seat) => Some(*seat),
+        _ => None,
+    }
+}
+
+/// Takes the objects that are not yet on the queue's device, in order, up to the first refusal.
+/// Returns the size of the last one taken.
+pub fn take(
+    session: &mut Session,
+    call: Call,
+    seat: Seat,
+    ids: impl IntoIterator<Item = Id>,
+) -> Result<Bytes, i32> {
+    let (device, mut taken) = (1 << seat.index.0, Bytes::ZERO);
+    for id in ids {
+        let Some(memory) =
+            session.objects().memory(id).filter(|memory| memory.used_on & device == 0).cloned()
+        else {
+            continue;
+        };
+        session.request(
+            call,
+            Request::UseBuffer {
+                context: seat.context,
+                id: memory.buffer,
+                offset: memory.offset,
+                size: memory.charged,
+            },
+        )?;
+        taken = memory.charged;
+        if let Some(code) = memory.stand_in.filter(|&code| code != 0) {
+            session.note(call, Note::HostRefused { code, size: taken });
+            return Err(abi::ALLOCATION_FAILURE);
+        }
+        session.objects().memory(id).into_iter().for_each(|memory| memory.used_on |= device);
+    }
+    Ok(taken)
+}
+
+fn prepare(call: &'static str, queue: Id, uses: &[Use]) -> Result<Bytes, i32> {
+    let mut session = session()?;
+    for &used in uses {
+        match (session.objects().memory(used.id()), used) {
+            (Some(memory), Use::Range(_, offset, size))
+                if offset.saturating_add(size) > memory.size =>
+            {
+                return Err(abi::INVALID_VALUE);
+            }
+            (None, _) if vendor::is_dry() => return Err(abi::INVALID_MEM_OBJECT),
+            _ => {}
+        }
+    }
+    match seat(&mut session, queue) {
+        Some(seat) => take(&mut session, call.into(), seat, uses.iter().map(|used| used.id())),
+        None => Ok(Bytes::ZERO),
+    }
+}
+
+/// Keeps a skipped command's place among the events.
+pub unsafe fn skip(queue: Id, blocking: u32, events: Events) -> Status {
+    if events.count > 0 || !events.made.is_null() {
+        real::clEnqueueMarkerWithWaitList(queue, events)?;
+    }
+    match blocking {
+        0 => Ok(()),
+        _ if !events.made.is_null() => real::clWaitForEvents(1, events.made),
+        _ if events.count > 0 => real::clWaitForEvents(events.count, events.wait_for),
+        _ => Ok(()),
+    }
+}
+
+pub unsafe fn transfer(
+    call: &'static str,
+    queue: Id,
+    uses: &[Use],
+    blocking: u32,
+    events: Events,
+    forward: impl FnOnce() -> Status,
+) -> Status {
+    let taken = prepare(call, queue, uses)?;
+    if vendor::is_dry() {
+        skip(queue, blocking, events)
+    } else {
+        forward().inspect_err(|&code| note_host_refusal(call, code, taken))
+    }
+}
+
+pub fn migrated(ids: &[Id], flags: u64) -> Vec<Use> {
+    ids.iter().filter(|_| flags & MIGRATE_TO_HOST == 0).map(|&id| Use::Whole(id)).collect()
+}
+
+/// `part` gives a dry mapping's offset and length.
+pub unsafe fn map(
+    call: &'static str,
+    queue: Id,
+    used: Use,
+    blocking: u32,
+    events: Events,
+    part: impl FnOnce() -> (usize, usize),
+    forward: impl FnOnce() -> Result<Id, i32>,
+) -> Result<Id, i32> {
+    let taken = prepare(call, queue, &[used])?;
+    if !vendor::is_dry() {
+        return forward().inspect_err(|&code| note_host_refusal(call, code, taken));
+    }
+    let (offset, length) = part();
+    if length == 0 {
+        return Err(abi::INVALID_VALUE);
+    }
+    skip(queue, blocking, events)?;
+    let host = session()?.objects().memory(used.id()).map_or(0, |memory| memory.host);
+    if host != 0 {
+        return Ok(host + offset);
+    }
+    let mapped = check_host(call, untouched_memory(length))?;
+    session()?.objects().mappings.insert(mapped, length);
+    Ok(mapped)
+}
+
+pub unsafe fn unmap(queue: Id, id: Id, mapped: Id, events: Events) -> Status {
+    if !vendor::is_dry() {
+        return real::clEnqueueUnmapMemObject(queue, id, mapped, events);
+    }
+    if let Some(length) = session()?.objects().mappings.remove(&mapped) {
+        sys::munmap(mapped as Data, length);
+    }
+    skip(queue, 0, events)
+}
+
+/// Zeros that cost the host nothing until the program itself writes to them.
+pub fn untouched_memory(length: usize) -> Result<Id, i32> {
+    let _errno = sys::KeepErrno::default();
+    let flags = sys::MAP_PRIVATE | sys::MAP_ANONYMOUS | sys::MAP_NORESERVE;
+    // SAFETY: the kernel picks the address, so nothing is replaced.
+    let start = unsafe {
+        sys::mmap(ptr::null_mut(), length, sys::PROT_READ | sys::PROT_WRITE, flags, -1, 0)
+    };
+    if start == sys::MAP_FAILED { Err(abi::OUT_OF_HOST_MEMORY) } else { Ok(start as Id) }
+}

@@ -1,0 +1,89 @@
+//! Contexts and queues, and every object's references.
+
+use tightfit_model::{Bytes, Note, Request};
+
+use crate::abi::{self, Data, Id, Status};
+use crate::command::note_host_refusal;
+use crate::dispatch::real;
+use crate::objects::{self, Body, Seat};
+use crate::{identity, session, vendor};
+
+pub unsafe fn create(
+    call: &'static str,
+    properties: Data,
+    devices: &[Id],
+    notify: Data,
+    data: Data,
+) -> Result<Id, i32> {
+    let mut seats = Vec::new();
+    let mut reserve_and_create = || {
+        let mut session = session()?;
+        for &device in devices {
+            let (index, _) = vendor::target(device).ok_or(abi::INVALID_DEVICE)?;
+            if seats.iter().all(|seat: &Seat| seat.device != device) {
+                let context = session.new_handle();
+                session.request(call, Request::CreateContext { context, device: index })?;
+                seats.push(Seat { device, index, context });
+            }
+        }
+        if let Some(vendor) = vendor::vendor()
+            .filter(|vendor| vendor.devices.len() < vendor.run.setup.target.devices.len())
+        {
+            let text = format!(
+                "the host's OpenCL driver has only {} of the scenario's devices; use `dry`",
+                vendor.devices.len()
+            );
+            session.note(call, Note::CannotRun { text });
+        }
+        drop(session);
+        real::clCreateContext(properties, devices.len() as u32, devices.as_ptr(), notify, data)
+            .inspect_err(|&code| note_host_refusal(call, code, Bytes::ZERO))
+    };
+    if devices.is_empty() {
+        return Err(abi::INVALID_VALUE);
+    }
+    let created = reserve_and_create();
+    let mut session = session()?;
+    match created {
+        Ok(id) => session.objects().add(id, None, Body::Context(seats)),
+        Err(_) => seats
+            .iter()
+            .for_each(|seat| session.tell(call, Request::DestroyContext { context: seat.context })),
+    }
+    created
+}
+
+pub unsafe fn create_from_type(
+    properties: Data,
+    kind: u64,
+    notify: Data,
+    data: Data,
+) -> Result<Id, i32> {
+    match identity::devices_of_type(kind)? {
+        [] => Err(abi::DEVICE_NOT_FOUND),
+        devices => create("clCreateContextFromType", properties, devices, notify, data),
+    }
+}
+
+pub fn add_queue(context: Id, device: Id, queue: Id) -> Result<Id, i32> {
+    let mut session = session()?;
+    match session.objects().seats(context).iter().find(|seat| seat.device == device).copied() {
+        Some(seat) => session.objects().add(queue, Some(context), Body::Queue(seat)),
+        None => objects::note_unknown(&mut session, "clCreateCommandQueue"),
+    }
+    Ok(queue)
+}
+
+pub unsafe fn retain(id: Id, forward: unsafe fn(Id) -> Status) -> Status {
+    forward(id)?;
+    session()?.objects().retain(id);
+    Ok(())
+}
+
+/// Our record goes first, since the driver may give the address to another thread's object at once.
+pub unsafe fn release(call: &'static str, id: Id, forward: unsafe fn(Id) -> Status) -> Status {
+    if let Ok(mut session) = session() {
+        objects::release(&mut session, call, id);
+    }
+    forward(id)
+}

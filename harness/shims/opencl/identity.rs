@@ -1,0 +1,297 @@
+//! What the platform and its devices say that they are.
+
+use std::ffi::c_char;
+
+use tightfit_client::sys;
+use tightfit_model::{Device, DeviceIndex, Note, Query, Vendor, identity};
+
+use crate::abi::{self, Data, Id, Reply, Status};
+use crate::dispatch::{hooks, real};
+use crate::{session, vendor};
+
+const PLATFORM_VERSION: u32 = 0x0901;
+const PLATFORM_NAME: u32 = 0x0902;
+const PLATFORM_VENDOR: u32 = 0x0903;
+const PLATFORM_EXTENSIONS: u32 = 0x0904;
+const PLATFORM_EXTENSIONS_WITH_VERSION: u32 = 0x0907;
+const PLATFORM_ICD_SUFFIX: u32 = 0x0920;
+
+const TYPE: u32 = 0x1000;
+const VENDOR_ID: u32 = 0x1001;
+const COMPUTE_UNITS: u32 = 0x1002;
+const LARGEST_WORK_GROUP: u32 = 0x1004;
+const LARGEST_BUFFER: u32 = 0x1010;
+const GLOBAL_MEMORY: u32 = 0x101f;
+const LOCAL_MEMORY_TYPE: u32 = 0x1022;
+const LOCAL_MEMORY: u32 = 0x1023;
+const EXECUTION_CAPABILITIES: u32 = 0x1029;
+const NAME: u32 = 0x102b;
+const VENDOR: u32 = 0x102c;
+const VERSION: u32 = 0x102f;
+const EXTENSIONS: u32 = 0x1030;
+const HOST_UNIFIED_MEMORY: u32 = 0x1035;
+const PARTITION_MAX_SUB_DEVICES: u32 = 0x1043;
+const PARTITION_PROPERTIES: u32 = 0x1044;
+const SVM_CAPABILITIES: u32 = 0x1053;
+const EXTENSIONS_WITH_VERSION: u32 = 0x1060;
+const DEVICE_UUID: u32 = 0x106a;
+const DRIVER_UUID: u32 = 0x106b;
+const LUID_VALID: u32 = 0x106c;
+const LUID: u32 = 0x106d;
+const NODE_MASK: u32 = 0x106e;
+const PCI_BUS_INFO: u32 = 0x410f;
+const NVIDIA_QUERIES: std::ops::RangeInclusive<u32> = 0x4000..=0x400a;
+const AMD_TOPOLOGY: u32 = 0x4037;
+const AMD_BOARD_NAME: u32 = 0x4038;
+const AMD_FREE_MEMORY: u32 = 0x4039;
+
+pub const WORK_GROUP_LIMIT: usize = 1024;
+
+/// Parts of the names of the extensions that would reach memory past the hooks.
+const HIDDEN_EXTENSIONS: [&str; 7] = [
+    "command_buffer",
+    "external_memory",
+    "unified_s",
+    "cl_pocl_",
+    "device_address",
+    "import_memory",
+    "cl_khr_icd_",
+];
+
+/// Entry points of extensions that take no memory, and so can be the driver's own.
+const HARMLESS_FUNCTIONS: [&str; 6] =
+    ["Info", "Semaphore", "Suggested", "Release", "Retain", "GLObjects"];
+
+struct Maker {
+    platform: &'static str,
+    platform_vendor: &'static str,
+    name: &'static str,
+    id: u32,
+    version_suffix: &'static str,
+    icd_suffix: &'static str,
+    extensions: &'static [&'static str],
+}
+
+fn maker(vendor: Vendor) -> Maker {
+    match vendor {
+        Vendor::Nvidia => Maker {
+            platform: "NVIDIA CUDA",
+            platform_vendor: "NVIDIA Corporation",
+            name: "NVIDIA Corporation",
+            id: 0x10de,
+            version_suffix: "CUDA",
+            icd_suffix: "NV",
+            extensions: &["cl_nv_device_attribute_query", "cl_nv_create_buffer"],
+        },
+        Vendor::Amd => Maker {
+            platform: "AMD Accelerated Parallel Processing",
+            platform_vendor: "Advanced Micro Devices, Inc.",
+            name: "Advanced Micro Devices, Inc.",
+            id: 0x1002,
+            version_suffix: "AMD-APP",
+            icd_suffix: "AMD",
+            extensions: &["cl_amd_device_attribute_query"],
+        },
+        Vendor::Intel => Maker {
+            platform: "Intel(R) OpenCL Graphics",
+            platform_vendor: "Intel(R) Corporation",
+            name: "Intel(R) Corporation",
+            id: 0x8086,
+            version_suffix: "NEO",
+            icd_suffix: "INTEL",
+            extensions: &[],
+        },
+    }
+}
+
+pub fn devices_of_type(kind: u64) -> Result<&'static [Id], i32> {
+    let devices = vendor::vendor().map_or(&[][..], |vendor| &vendor.devices);
+    match kind {
+        _ if kind & abi::TYPE_GPU != 0 => Ok(devices),
+        _ if kind & abi::TYPE_DEFAULT != 0 => Ok(&devices[..devices.len().min(1)]),
+        1..32 => Ok(&[]),
+        _ => Err(abi::INVALID_DEVICE_TYPE),
+    }
+}
+
+/// The host's version number, which says what can be called, with the target's words after it.
+fn version(host: &str, maker: &Maker) -> String {
+    format!("{} {}", host.get(..10).unwrap_or(host), maker.version_suffix)
+}
+
+unsafe fn extensions(host: &str, added: &[&str], with_versions: bool, reply: Reply) -> Status {
+    let offered = |name: &&str| {
+        let foreign = ["cl_nv_", "cl_amd_"].iter().any(|prefix| {
+            name.starts_with(prefix) && !added.iter().any(|own| own.starts_with(prefix))
+        });
+        !foreign
+            && !added.contains(name)
+            && !HIDDEN_EXTENSIONS.iter().any(|part| name.contains(part))
+    };
+    let names: Vec<&str> =
+        host.split_whitespace().filter(offered).chain(added.iter().copied()).collect();
+    if !with_versions {
+        return reply.text(&names.join(" "));
+    }
+    // `cl_name_version`: version 1.0.0, then the name in 64 bytes.
+    let entry = |name: &&str| {
+        (1u32 << 22)
+            .to_ne_bytes()
+            .into_iter()
+            .chain(name.bytes().take(63))
+            .chain([0; 64])
+            .take(68)
+            .collect::<Vec<u8>>()
+    };
+    reply.values(&names.iter().flat_map(entry).collect::<Vec<u8>>())
+}
+
+pub unsafe fn platform_info(platform: Id, name: u32, reply: Reply) -> Status {
+    let first = vendor::vendor().and_then(|vendor| vendor.run.setup.target.devices.first());
+    let Some(maker) = first.filter(|_| vendor::is_posing()).map(|device| maker(device.vendor))
+    else {
+        return real::clGetPlatformInfo(platform, name, reply);
+    };
+    let host = |name| abi::ask_text(|reply| real::clGetPlatformInfo(platform, name, reply));
+    match name {
+        PLATFORM_VERSION => reply.text(&version(&host(name), &maker)),
+        PLATFORM_NAME => reply.text(maker.platform),
+        PLATFORM_VENDOR => reply.text(maker.platform_vendor),
+        PLATFORM_ICD_SUFFIX => reply.text(maker.icd_suffix),
+        PLATFORM_EXTENSIONS | PLATFORM_EXTENSIONS_WITH_VERSION => {
+            extensions(&host(PLATFORM_EXTENSIONS), &[], name != PLATFORM_EXTENSIONS, reply)
+        }
+        _ => real::clGetPlatformInfo(platform, name, reply),
+    }
+}
+
+pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
+    let (index, device) = vendor::target(id).ok_or(abi::INVALID_DEVICE)?;
+    note_read(name, device)?;
+    if !vendor::is_posing() {
+        return real::clGetDeviceInfo(id, name, reply);
+    }
+    let maker = maker(device.vendor);
+    let host = |name| abi::ask_text(|reply| real::clGetDeviceInfo(id, name, reply));
+    match name {
+        TYPE => reply.value(abi::TYPE_GPU),
+        VENDOR_ID => reply.value(maker.id),
+        COMPUTE_UNITS => reply.value(device.sm_count),
+        LARGEST_WORK_GROUP => reply.value(
+            abi::ask::<usize>(|reply| real::clGetDeviceInfo(id, name, reply))?
+                .min(WORK_GROUP_LIMIT),
+        ),
+        LARGEST_BUFFER => reply.value(device.largest_buffer.0),
+        GLOBAL_MEMORY => reply.value(device.memory.0),
+        LOCAL_MEMORY => reply.value(device.local_memory().0),
+        // CL_LOCAL, and CL_EXEC_KERNEL alone.
+        LOCAL_MEMORY_TYPE => reply.value(1u32),
+        EXECUTION_CAPABILITIES => reply.value(1u64),
+        NAME => reply.text(&device.api_name),
+        VENDOR => reply.text(maker.name),
+        VERSION => reply.text(&version(&host(name), &maker)),
+        EXTENSIONS | EXTENSIONS_WITH_VERSION => {
+            let added = [maker.extensions, &["cl_khr_device_uuid", "cl_khr_pci_bus_info"]].concat();
+            extensions(&host(EXTENSIONS), &added, name != EXTENSIONS, reply)
+        }
+        HOST_UNIFIED_MEMORY | PARTITION_MAX_SUB_DEVICES | LUID_VALID | NODE_MASK => {
+            reply.value(0u32)
+        }
+        PARTITION_PROPERTIES => reply.value(0usize),
+        // Coarse-grained only: with the finer kinds, any host memory could stand in for the device's.
+        SVM_CAPABILITIES => {
+            reply.value(abi::ask::<u64>(|reply| real::clGetDeviceInfo(id, name, reply))? & 1)
+        }
+        DEVICE_UUID | DRIVER_UUID => {
+            reply.value(identity::uuid(if name == DEVICE_UUID { index } else { DeviceIndex(0) }))
+        }
+        LUID => reply.value([0u8; 8]),
+        PCI_BUS_INFO => reply.value([0, identity::pci_bus(index), 0, 0]),
+        _ if NVIDIA_QUERIES.contains(&name) => nvidia_info(index, device, name, reply),
+        AMD_TOPOLOGY | AMD_BOARD_NAME | AMD_FREE_MEMORY => amd_info(index, device, name, reply),
+        _ => real::clGetDeviceInfo(id, name, reply),
+    }
+}
+
+fn note_read(name: u32, device: &Device) -> Status {
+    let mut session = session()?;
+    let query = match name {
+        GLOBAL_MEMORY | LARGEST_BUFFER => Query::TotalMemory,
+        NAME | AMD_BOARD_NAME => Query::Name,
+        COMPUTE_UNITS => Query::SmCount,
+        LOCAL_MEMORY => Query::SharedMemory,
+        AMD_FREE_MEMORY if device.vendor == Vendor::Amd => Query::FreeMemory,
+        0x4000 | 0x4001 if device.vendor == Vendor::Nvidia => Query::ComputeCapability,
+        _ => return Ok(()),
+    };
+    session.note("clGetDeviceInfo", Note::Read { query });
+    Ok(())
+}
+
+unsafe fn nvidia_info(index: DeviceIndex, device: &Device, name: u32, reply: Reply) -> Status {
+    if device.vendor != Vendor::Nvidia {
+        return Err(abi::INVALID_VALUE);
+    }
+    let (major, minor) = (device.compute_capability.major, device.compute_capability.minor);
+    let (registers, warp, overlap, timeout, integrated, copy_engines) = (65536, 32, 1, 0, 0, 2);
+    let (bus, slot, domain) = (identity::pci_bus(index), 0, 0);
+    let values = [
+        major,
+        minor,
+        registers,
+        warp,
+        overlap,
+        timeout,
+        integrated,
+        copy_engines,
+        bus,
+        slot,
+        domain,
+    ];
+    reply.value(values[(name - NVIDIA_QUERIES.start()) as usize])
+}
+
+unsafe fn amd_info(index: DeviceIndex, device: &Device, name: u32, reply: Reply) -> Status {
+    match name {
+        _ if device.vendor != Vendor::Amd => Err(abi::INVALID_VALUE),
+        AMD_BOARD_NAME => reply.text(&device.api_name),
+        AMD_FREE_MEMORY => {
+            reply.value([(device.free(session()?.used(index)).0 / 1024) as usize; 2])
+        }
+        _ => {
+            // `cl_device_topology_amd`: the kind, PCIe, then padding, bus, device and function.
+            let mut topology = [0u8; 24];
+            topology[..4].copy_from_slice(&1u32.to_ne_bytes());
+            topology[21] = identity::pci_bus(index) as u8;
+            reply.value(topology)
+        }
+    }
+}
+
+/// An extension's entry point is ours, the driver's if it is harmless, or else absent.
+pub unsafe fn extension(platform: Id, name: *const c_char) -> Id {
+    unsafe extern "C" fn create_buffer(
+        context: Id,
+        flags: u64,
+        _placement: u64,
+        size: usize,
+        host: Data,
+        error: *mut i32,
+    ) -> Id {
+        hooks::clCreateBuffer(context, flags, size, host, error)
+    }
+    match &*String::from_utf8_lossy(sys::bytes_at(name)) {
+        "clCreateBufferNV" => create_buffer as *const () as Id,
+        "clCreateCommandQueueWithPropertiesKHR" => {
+            hooks::clCreateCommandQueueWithProperties as *const () as Id
+        }
+        "clCreateProgramWithILKHR" => hooks::clCreateProgramWithIL as *const () as Id,
+        other
+            if !other.contains("CommandBuffer")
+                && HARMLESS_FUNCTIONS.iter().any(|part| other.contains(part)) =>
+        {
+            real::clGetExtensionFunctionAddressForPlatform(platform, name)
+        }
+        _ => 0,
+    }
+}

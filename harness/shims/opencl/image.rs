@@ -1,0 +1,142 @@
+//! Creating images, and answering for those that are stand-ins.
+
+use std::ptr;
+
+use tightfit_model::{Bytes, Kind, layout};
+
+use crate::abi::{self, Data, Id, ImageDescription, Reply, Sizes, Status};
+use crate::dispatch::real;
+use crate::memory::{HOST_FLAGS, create_object};
+use crate::objects::{Body, Memory};
+use crate::session;
+
+pub const FLAT: u32 = 0x10f1;
+pub const SOLID: u32 = 0x10f2;
+const FLAT_LAYERS: u32 = 0x10f3;
+const LINE_LAYERS: u32 = 0x10f5;
+
+const ELEMENT_SIZE: u32 = 0x1111;
+const ROW_PITCH: u32 = 0x1112;
+const SLICE_PITCH: u32 = 0x1113;
+const WIDTH: u32 = 0x1114;
+const HEIGHT: u32 = 0x1115;
+const DEPTH: u32 = 0x1116;
+const LAYERS: u32 = 0x1117;
+
+impl ImageDescription {
+    /// Rows and slices, which is 1 where the kind has none.
+    fn extent(&self) -> (usize, usize) {
+        match self.kind {
+            FLAT => (self.height, 1),
+            SOLID => (self.height, self.depth),
+            FLAT_LAYERS => (self.height, self.layers),
+            LINE_LAYERS => (1, self.layers),
+            _ => (1, 1),
+        }
+    }
+
+    fn shrunk(&self) -> Self {
+        let (height, depth, layers) = (self.height.min(1), self.depth.min(2), self.layers.min(1));
+        Self { width: 1, height, depth, layers, row_pitch: 0, slice_pitch: 0, ..*self }
+    }
+}
+
+pub unsafe fn create(
+    call: &'static str,
+    context: Id,
+    flags: u64,
+    format: Data,
+    asked: Option<ImageDescription>,
+    host: Data,
+) -> Result<Id, i32> {
+    let asked = asked.ok_or(abi::INVALID_IMAGE_DESCRIPTOR)?;
+    let (rows, slices) = asked.extent();
+    if [asked.width, rows, slices].contains(&0) {
+        return Err(abi::INVALID_IMAGE_SIZE);
+    }
+    let whole = || real::clCreateImage(context, flags, format, &asked, host);
+    let tiny = || {
+        real::clCreateImage(context, flags & !HOST_FLAGS, format, &asked.shrunk(), ptr::null_mut())
+    };
+    // The driver checks the format, and knows the size of its pixels.
+    let sample = tiny()?;
+    let pixel = abi::ask::<usize>(|reply| real::clGetImageInfo(sample, ELEMENT_SIZE, reply));
+    real::clReleaseMemObject(sample)?;
+    let row = asked.width.saturating_mul(pixel?);
+    let row_pitch = asked.row_pitch.max(row);
+    let slice_pitch = asked.slice_pitch.max(row_pitch.saturating_mul(rows));
+    let image = Some((ImageDescription { row_pitch, slice_pitch, ..asked }, pixel?));
+    let size = slice_pitch.saturating_mul(slices);
+    if asked.parent != 0 {
+        let under = session()?.objects().memory(asked.parent).cloned();
+        let id = if under.as_ref().is_some_and(|under| under.stand_in.is_some()) {
+            tiny()?
+        } else {
+            whole()?
+        };
+        if let Some(under) = under {
+            session()?.objects().add(
+                id,
+                Some(asked.parent),
+                Body::Memory(Memory { is_view: true, size, image, ..under }),
+            );
+        }
+        return Ok(id);
+    }
+    let row = Bytes(row as u64);
+    let charged = if rows == 1 {
+        row * slices as u64
+    } else {
+        layout::array(row, rows as u64, slices as u64)
+    };
+    create_object(
+        call,
+        context,
+        Kind::Arrays,
+        Memory { charged, image, ..Memory::new(flags, size, host)? },
+        whole,
+        tiny,
+    )
+}
+
+fn stand_in(id: Id) -> Option<(ImageDescription, usize)> {
+    session().ok()?.objects().memory(id).filter(|memory| memory.stand_in.is_some())?.image
+}
+
+pub unsafe fn info(id: Id, name: u32, reply: Reply) -> Status {
+    let Some((image, _)) = stand_in(id) else {
+        return real::clGetImageInfo(id, name, reply);
+    };
+    let for_kinds = |kinds: &[u32], value: usize| {
+        reply.value(if kinds.contains(&image.kind) { value } else { 0 })
+    };
+    match name {
+        ROW_PITCH => reply.value(image.row_pitch),
+        SLICE_PITCH => for_kinds(&[SOLID, FLAT_LAYERS, LINE_LAYERS], image.slice_pitch),
+        WIDTH => reply.value(image.width),
+        HEIGHT => for_kinds(&[FLAT, SOLID, FLAT_LAYERS], image.height),
+        DEPTH => for_kinds(&[SOLID], image.depth),
+        LAYERS => for_kinds(&[FLAT_LAYERS, LINE_LAYERS], image.layers),
+        _ => real::clGetImageInfo(id, name, reply),
+    }
+}
+
+/// Gives a dry mapping's pitches to the program, and returns its offset and length.
+pub unsafe fn mapped_part(
+    id: Id,
+    origin: Sizes,
+    row_pitch: *mut usize,
+    slice_pitch: *mut usize,
+) -> (usize, usize) {
+    let (Some((image, pixel)), &[x, y, z]) = (stand_in(id), abi::items(origin, 3)) else {
+        return (0, 0);
+    };
+    let slices = image.extent().1;
+    abi::store(row_pitch, image.row_pitch);
+    abi::store(slice_pitch, if slices > 1 { image.slice_pitch } else { 0 });
+    let steps = [(x, pixel), (y, image.row_pitch), (z, image.slice_pitch)];
+    let offset = steps
+        .into_iter()
+        .fold(0usize, |sum, (count, step)| sum.saturating_add(count.saturating_mul(step)));
+    (offset, image.slice_pitch.saturating_mul(slices).saturating_sub(offset))
+}

@@ -1,0 +1,212 @@
+//! Programs, kernels and launches.
+
+use std::ffi::{CString, c_char};
+use std::sync::Arc;
+
+use tightfit_client::{Call, run, sys};
+use tightfit_model::{self as model, Bytes, FrameSource, Place, Request};
+
+use crate::abi::{self, Data, Events, Id, Reply, Status};
+use crate::command::{self, note_host_refusal};
+use crate::dispatch::real;
+use crate::identity::WORK_GROUP_LIMIT;
+use crate::objects::{self, Argument, Body, Kernel};
+use crate::private_memory::Frames;
+use crate::{CLIENT, session, vendor};
+
+const PROGRAM_CONTEXT: u32 = 0x1161;
+const PROGRAM_SOURCE: u32 = 0x1164;
+const BUILD_OPTIONS: u32 = 0x1182;
+const NAME: u32 = 0x1190;
+const ARGUMENT_COUNT: u32 = 0x1191;
+const WORK_GROUP_SIZE: u32 = 0x11b0;
+const LOCAL_MEMORY: u32 = 0x11b2;
+const PRIVATE_MEMORY: u32 = 0x11b4;
+
+fn on_gpu() -> bool {
+    run().is_some_and(|run| run.setup.place == Place::Gpu)
+}
+
+pub fn add_program(context: Id, program: Id) -> Result<Id, i32> {
+    session()?.objects().add(program, Some(context), Body::Program(None));
+    Ok(program)
+}
+
+/// A program that believes us passes NVIDIA's own options, which PoCL would reject.
+pub unsafe fn with_host_options(
+    options: *const c_char,
+    build: impl FnOnce(*const c_char) -> Status,
+) -> Status {
+    let text = String::from_utf8_lossy(sys::bytes_at(options));
+    if on_gpu() || !text.contains("-cl-nv-") {
+        return build(options);
+    }
+    let kept: Vec<&str> = text.split(' ').filter(|option| !option.starts_with("-cl-nv-")).collect();
+    build(CString::new(kept.join(" ")).unwrap_or_default().as_ptr())
+}
+
+/// Records a kernel that the driver has just made.
+pub unsafe fn add(program: Id, id: Id) -> Result<Id, i32> {
+    let context = abi::ask::<Id>(|reply| real::clGetProgramInfo(program, PROGRAM_CONTEXT, reply))?;
+    let name = abi::ask_text(|reply| real::clGetKernelInfo(id, NAME, reply));
+    let arguments =
+        abi::ask::<u32>(|reply| real::clGetKernelInfo(id, ARGUMENT_COUNT, reply)).unwrap_or(0);
+    let devices: Vec<Id> =
+        session()?.objects().seats(context).iter().map(|seat| seat.device).collect();
+    let largest = |name| {
+        let sizes = devices.iter().filter_map(|&device| {
+            abi::ask::<u64>(|reply| real::clGetKernelWorkGroupInfo(id, device, name, reply)).ok()
+        });
+        sizes.max().map(Bytes)
+    };
+    // PoCL does not report private memory.
+    let (frame, frame_source) = match on_gpu() {
+        true => (largest(PRIVATE_MEMORY), FrameSource::Host),
+        false => (frames(program, &devices)?.of(&name), FrameSource::Source),
+    };
+    let (frame, frame_source) =
+        frame.map_or((Bytes::ZERO, FrameSource::Unknown), |frame| (frame, frame_source));
+    let local_memory = largest(LOCAL_MEMORY).unwrap_or_default();
+    let mut session = session()?;
+    let described = session.new_handle();
+    let kernel = model::Kernel {
+        name: name.clone(),
+        cubin_frames: Vec::new(),
+        frame,
+        frame_source,
+        uses_heap: false,
+    };
+    session.tell("clCreateKernel", Request::DescribeKernel { id: described, kernel });
+    // A linked program is not in our record, and its kernel keeps the context alive itself.
+    let parent = if session.objects().get(program).is_some() { program } else { context };
+    let arguments = vec![Argument::Unset; arguments as usize];
+    session.objects().add(
+        id,
+        Some(parent),
+        Body::Kernel(Kernel { name: name.into(), described, frame, local_memory, arguments }),
+    );
+    Ok(id)
+}
+
+/// Read once for each build of a program: its options can change between them.
+unsafe fn frames(program: Id, devices: &[Id]) -> Result<Arc<Frames>, i32> {
+    let of_device = |&device: &Id| {
+        abi::ask_text(|reply| real::clGetProgramBuildInfo(program, device, BUILD_OPTIONS, reply))
+    };
+    let options = devices.iter().map(of_device).max().unwrap_or_default();
+    if let Some(Body::Program(Some(known))) = session()?.objects().get(program)
+        && known.options == options
+    {
+        return Ok(known.clone());
+    }
+    let frames = Arc::new(Frames::read(
+        &abi::ask_text(|reply| real::clGetProgramInfo(program, PROGRAM_SOURCE, reply)),
+        options,
+    ));
+    if let Some(Body::Program(known)) = session()?.objects().get(program) {
+        *known = Some(frames.clone());
+    }
+    Ok(frames)
+}
+
+pub unsafe fn create_all(program: Id, room: u32, list: *mut Id, count: *mut u32) -> Status {
+    let mut made = 0;
+    real::clCreateKernelsInProgram(program, room, list, &mut made)?;
+    abi::store(count, made);
+    abi::items(list, made.min(room)).iter().try_for_each(|&id| add(program, id).map(drop))
+}
+
+pub fn add_clone(original: Id, id: Id) -> Result<Id, i32> {
+    let mut session = session()?;
+    let objects = session.objects();
+    if let Some(kernel) = objects.kernel(original).cloned() {
+        objects.add(id, objects.parent(original), Body::Kernel(kernel));
+    }
+    Ok(id)
+}
+
+fn remember(id: Id, position: u32, argument: Argument) -> Status {
+    if let Some(slot) = session()?
+        .objects()
+        .kernel(id)
+        .and_then(|kernel| kernel.arguments.get_mut(position as usize))
+    {
+        *slot = argument;
+    }
+    Ok(())
+}
+
+pub unsafe fn set_argument(id: Id, position: u32, size: usize, value: Data) -> Status {
+    real::clSetKernelArg(id, position, size, value)?;
+    let word =
+        (size == size_of::<Id>() && !value.is_null()).then(|| value.cast::<Id>().read_unaligned());
+    let argument = match word {
+        Some(memory) if session()?.objects().memory(memory).is_some() => Argument::Memory(memory),
+        // A null buffer comes the same way as local memory of a pointer's size.
+        _ if value.is_null() && size != size_of::<Id>() => Argument::Local(Bytes(size as u64)),
+        _ => Argument::Value,
+    };
+    remember(id, position, argument)
+}
+
+pub unsafe fn set_shared_argument(id: Id, position: u32, pointer: Id) -> Status {
+    real::clSetKernelArgSVMPointer(id, position, if vendor::is_dry() { 0 } else { pointer })?;
+    remember(id, position, Argument::Value)
+}
+
+pub unsafe fn work_group_info(id: Id, device: Id, name: u32, reply: Reply) -> Status {
+    let frame = session()?.objects().kernel(id).map(|kernel| kernel.frame);
+    match (name, frame) {
+        (PRIVATE_MEMORY, Some(frame)) if !on_gpu() => reply.value(frame.0),
+        (WORK_GROUP_SIZE, _) if !on_gpu() => reply.value(
+            abi::ask::<usize>(|reply| real::clGetKernelWorkGroupInfo(id, device, name, reply))?
+                .min(WORK_GROUP_LIMIT),
+        ),
+        _ => real::clGetKernelWorkGroupInfo(id, device, name, reply),
+    }
+}
+
+pub unsafe fn launch(
+    name: &'static str,
+    queue: Id,
+    id: Id,
+    events: Events,
+    forward: impl FnOnce() -> Status,
+) -> Status {
+    let mut first = session()?;
+    let (Some(seat), Some(kernel)) =
+        (command::seat(&mut first, queue), first.objects().kernel(id).cloned())
+    else {
+        drop(first);
+        forward()?;
+        objects::note_unknown(&mut session()?, name);
+        return Ok(());
+    };
+    let call = Call { name, kernel: Some(&kernel.name) };
+    let mut reserve = || {
+        let (mut local, mut used) = (kernel.local_memory, Vec::new());
+        for argument in &kernel.arguments {
+            match *argument {
+                Argument::Unset => return Err(abi::INVALID_KERNEL_ARGS),
+                Argument::Value => {}
+                Argument::Memory(memory) => used.push(memory),
+                Argument::Local(size) => local += size,
+            }
+        }
+        if local > Bytes::ZERO {
+            first.request(call, Request::NeedLocalMemory { device: seat.index, size: local })?;
+        }
+        let taken = command::take(&mut first, call, seat, used)?;
+        first
+            .request(call, Request::Launch { context: seat.context, kernel: kernel.described })
+            .map(|()| taken)
+    };
+    let reserved = reserve();
+    drop(first);
+    let launched = reserved.and_then(|taken| match vendor::is_dry() {
+        true => command::skip(queue, 0, events),
+        false => forward().inspect_err(|&code| note_host_refusal(call, code, taken)),
+    });
+    CLIENT.after(call);
+    launched
+}

@@ -1,0 +1,159 @@
+//! Our record of the driver's objects, with reference counts of our own.
+//!
+//! The driver frees an object once its queued commands are done. We free it when the program lets
+//! go, so that timing never decides.
+
+use std::sync::Arc;
+
+use tightfit_model::{Bytes, DeviceIndex, Handle, HandleMap, Note, Request};
+
+use crate::Session;
+use crate::abi::{Id, ImageDescription};
+use crate::private_memory::Frames;
+
+#[derive(Default)]
+pub struct Objects {
+    all: HandleMap<Id, Object>,
+    /// Shared virtual memory by address, with its size.
+    pub shared: HandleMap<Id, (Handle, usize)>,
+    /// The host memory behind dry mappings: its length by its address.
+    pub mappings: HandleMap<Id, usize>,
+}
+
+struct Object {
+    /// The program's references, and one for each child.
+    references: u32,
+    parent: Option<Id>,
+    body: Body,
+}
+
+pub enum Body {
+    /// The model has one context for each device.
+    Context(Vec<Seat>),
+    Queue(Seat),
+    Memory(Memory),
+    /// With its kernels' frames, once they have been estimated.
+    Program(Option<Arc<Frames>>),
+    Kernel(Kernel),
+}
+
+/// A context on one device.
+#[derive(Clone, Copy)]
+pub struct Seat {
+    pub device: Id,
+    pub index: DeviceIndex,
+    pub context: Handle,
+}
+
+#[derive(Clone)]
+pub struct Memory {
+    /// The model's buffer. A sub-buffer, or an image over a buffer, has its parent's.
+    pub buffer: Handle,
+    pub is_view: bool,
+    /// The part of that buffer which a use takes.
+    pub offset: Bytes,
+    pub charged: Bytes,
+    /// The size that the program knows.
+    pub size: usize,
+    pub flags: u64,
+    /// Its own memory, with `CL_MEM_USE_HOST_PTR`.
+    pub host: Id,
+    /// With its pitches filled in.
+    pub image: Option<(ImageDescription, usize)>,
+    /// Set when the driver's object is a tiny stand-in: to the code with which the host refused the
+    /// real one, or to 0 in a dry run.
+    pub stand_in: Option<i32>,
+    /// A bit for each device that has it.
+    pub used_on: u32,
+}
+
+#[derive(Clone)]
+pub struct Kernel {
+    pub name: Arc<str>,
+    pub described: Handle,
+    pub frame: Bytes,
+    pub local_memory: Bytes,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Argument {
+    Unset,
+    Value,
+    Memory(Id),
+    Local(Bytes),
+}
+
+impl Objects {
+    pub fn add(&mut self, id: Id, parent: Option<Id>, body: Body) {
+        let parent = parent.filter(|&parent| self.retain(parent));
+        self.all.insert(id, Object { references: 1, parent, body });
+    }
+
+    /// False for an object that we do not know.
+    pub fn retain(&mut self, id: Id) -> bool {
+        self.all.get_mut(&id).map(|object| object.references += 1).is_some()
+    }
+
+    pub fn get(&mut self, id: Id) -> Option<&mut Body> {
+        Some(&mut self.all.get_mut(&id)?.body)
+    }
+
+    pub fn parent(&self, id: Id) -> Option<Id> {
+        self.all.get(&id)?.parent
+    }
+
+    pub fn seats(&mut self, context: Id) -> &[Seat] {
+        match self.get(context) {
+            Some(Body::Context(seats)) => seats,
+            _ => &[],
+        }
+    }
+
+    pub fn memory(&mut self, id: Id) -> Option<&mut Memory> {
+        match self.get(id)? {
+            Body::Memory(memory) => Some(memory),
+            _ => None,
+        }
+    }
+
+    pub fn kernel(&mut self, id: Id) -> Option<&mut Kernel> {
+        match self.get(id)? {
+            Body::Kernel(kernel) => Some(kernel),
+            _ => None,
+        }
+    }
+}
+
+/// Drops one reference, and frees the object and then its parents as each one's last goes.
+pub fn release(session: &mut Session, call: &'static str, id: Id) {
+    let mut next = Some(id);
+    while let Some(id) = next.take() {
+        let all = &mut session.objects().all;
+        let Some(object) = all.get_mut(&id) else {
+            return;
+        };
+        object.references -= 1;
+        let Some(object) = (object.references == 0).then(|| all.remove(&id)).flatten() else {
+            return;
+        };
+        match object.body {
+            Body::Context(seats) => seats.iter().for_each(|seat| {
+                session.tell(call, Request::DestroyContext { context: seat.context })
+            }),
+            Body::Memory(memory) if !memory.is_view => {
+                session.tell(call, Request::Free { id: memory.buffer })
+            }
+            _ => {}
+        }
+        next = object.parent;
+    }
+}
+
+/// For a call that the driver accepted on an object that we never saw made, as after `fork`.
+pub fn note_unknown(session: &mut Session, call: &'static str) {
+    session.note(
+        call,
+        Note::Doubt { text: format!("{call} used an object that the shim did not see created") },
+    );
+}

@@ -1,0 +1,82 @@
+//! Shared virtual memory, which is taken when it is allocated.
+
+use tightfit_client::sys;
+use tightfit_model::{Bytes, Request};
+
+use crate::abi::{self, Data, Events, Id, Status};
+use crate::command::{note_host_refusal, skip, untouched_memory};
+use crate::dispatch::real;
+use crate::{objects, session, vendor};
+
+pub type FreeCallback = unsafe extern "C" fn(Id, u32, *const Id, Data);
+
+const ALLOCATE: &str = "clSVMAlloc";
+
+/// The three access flags. The others ask for the fine-grained kinds, which the device does not offer.
+const COARSE_FLAGS: u64 = 7;
+
+pub unsafe fn allocate(context: Id, flags: u64, size: usize, alignment: u32) -> Result<Id, i32> {
+    if size == 0
+        || flags & !COARSE_FLAGS != 0 && vendor::is_posing()
+        || alignment != 0 && !alignment.is_power_of_two()
+    {
+        return Err(abi::INVALID_VALUE);
+    }
+    let mut first = session()?;
+    let Some(&seat) = first.objects().seats(context).first() else {
+        objects::note_unknown(&mut first, ALLOCATE);
+        return Err(abi::INVALID_VALUE);
+    };
+    let (id, bytes) = (first.new_handle(), Bytes(size as u64));
+    first.request(ALLOCATE, Request::AllocateShared { context: seat.context, id, size: bytes })?;
+    drop(first);
+    let pointer = if vendor::is_dry() {
+        untouched_memory(size).unwrap_or(0)
+    } else {
+        real::clSVMAlloc(context, flags, size, alignment)
+    };
+    if pointer == 0 {
+        note_host_refusal(ALLOCATE, abi::ALLOCATION_FAILURE, bytes);
+        session()?.tell(ALLOCATE, Request::Free { id });
+    } else {
+        session()?.objects().shared.insert(pointer, (id, size));
+    }
+    Ok(pointer)
+}
+
+unsafe fn forget(call: &'static str, pointer: Id) {
+    if let Ok(mut session) = session()
+        && let Some((id, size)) = session.objects().shared.remove(&pointer)
+    {
+        session.tell(call, Request::Free { id });
+        if vendor::is_dry() {
+            sys::munmap(pointer as Data, size);
+        }
+    }
+}
+
+pub unsafe fn free(context: Id, pointer: Id) {
+    forget("clSVMFree", pointer);
+    if !vendor::is_dry() {
+        real::clSVMFree(context, pointer);
+    }
+}
+
+/// With a callback, the program frees each pointer itself.
+pub unsafe fn enqueue_free(
+    queue: Id,
+    count: u32,
+    pointers: *const Id,
+    callback: Option<FreeCallback>,
+    data: Data,
+    events: Events,
+) -> Status {
+    if callback.is_none() {
+        abi::items(pointers, count).iter().for_each(|&pointer| forget("clEnqueueSVMFree", pointer));
+    }
+    if !vendor::is_dry() {
+        return real::clEnqueueSVMFree(queue, count, pointers, callback, data, events);
+    }
+    callback.inspect(|callback| callback(queue, count, pointers, data));
+    skip(queue, 0, events)
+}
