@@ -1,0 +1,91 @@
+//! The command line: a thin layer over the library.
+
+mod devices;
+mod doctor;
+mod exit;
+mod replay;
+mod run;
+mod subject;
+mod test;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use exit::Exit;
+use serde::Serialize;
+
+use crate::{files, scenario};
+
+/// Runs an unmodified CUDA or OpenCL program as if on a smaller GPU, and says whether it fits.
+#[derive(Parser)]
+#[command(name = "tightfit", version, after_help = EXIT_CODES)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 a pass, 1 a failure, 125 inconclusive, 2 bad usage or input.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a command, or a scenario, as if on a device
+    Run(run::Run),
+    /// Run scenarios as tests, against their snapshots
+    Test(test::Test),
+    /// Put a recorded trace's requests to another device
+    Replay(replay::Replay),
+    /// List the catalogue
+    Devices(devices::Devices),
+    /// Say what can run on this machine, and how to mend the rest
+    Doctor,
+    /// Print the JSON schema of scenario files
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn command_line() -> ExitCode {
+    let exit = match CommandLine::parse().command {
+        Command::Test(test) => return conclude(test.execute()),
+        Command::Run(run) => run.execute(),
+        Command::Replay(replay) => replay.execute(),
+        Command::Devices(devices) => devices.execute(),
+        Command::Doctor => doctor::execute(),
+        Command::Schema => print(&scenario::schema()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::command(), "tightfit", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
+    };
+    conclude(exit.map(Into::into))
+}
+
+pub(crate) fn conclude(result: Result<ExitCode>) -> ExitCode {
+    result.unwrap_or_else(|error| {
+        say(format_args!("error: {error:#}\n"));
+        Exit::BadInput.into()
+    })
+}
+
+/// To standard error, which leaves standard output to the program. A closed stream is no failure.
+fn say(text: impl Display) {
+    let _ = io::stderr().write_all(text.to_string().as_bytes());
+}
+
+/// A command's whole result. A reader that stops early, like `head`, is no failure.
+fn print(text: &str) -> Result<Exit> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(Exit::Pass),
+    }
+}
+
+fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    files::write_whole(path, (serde_json::to_string_pretty(value)? + "\n").as_bytes())
+}

@@ -1,0 +1,36 @@
+//! `tightfit replay`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::subject::MachineFlags;
+use super::{Exit, say, write_json};
+use crate::outcome;
+
+#[derive(Args)]
+pub struct Replay {
+    /// A trace from `run --trace` or `record`
+    trace: PathBuf,
+    #[command(flatten)]
+    machine: MachineFlags,
+    /// Write the outcome there as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+impl Replay {
+    pub fn execute(mut self) -> Result<Exit> {
+        let outcome = outcome::replay(&self.trace, |setting| {
+            // One name stands for each of the recording's devices.
+            if let [only] = self.machine.device.as_slice() {
+                self.machine.device = vec![only.clone(); setting.devices.len()];
+            }
+            self.machine.apply(setting)
+        })?;
+        say(&outcome);
+        self.json.iter().try_for_each(|path| write_json(path, &outcome))?;
+        Ok(outcome.verdict.into())
+    }
+}

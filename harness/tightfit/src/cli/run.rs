@@ -1,0 +1,90 @@
+//! `tightfit run`.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::Args;
+
+use super::subject::Subject;
+use super::{Exit, say, write_json};
+use crate::files;
+use crate::outcome::Verdict;
+use crate::plan::Streams;
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    subject: Subject,
+    /// Write the outcome there as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Keep the trace there, for `replay` and `explain`
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<Exit> {
+        let mut cases = self.subject.cases()?;
+        ensure!(
+            cases.len() == 1 || self.trace.is_none(),
+            "--trace needs one case, and the scenario has {}",
+            cases.len()
+        );
+        self.json.iter().chain(&self.trace).try_for_each(|path| files::check_writable(path))?;
+        let (several, mut outcomes, mut exit) = (cases.len() > 1, Vec::new(), Exit::Pass);
+        for case in &mut cases {
+            let choice = match case.choose() {
+                Ok(choice) => choice,
+                Err(reason) if self.subject.scenario.is_some() => {
+                    say(format_args!("tightfit: skipped {}: {reason}\n", case.name));
+                    exit = exit.max(Exit::Inconclusive);
+                    continue;
+                }
+                Err(reason) => {
+                    return Err(anyhow!("{reason}; `tightfit doctor` says what can run here"));
+                }
+            };
+            case.plan.streams = if case.plan.look_for.iter().all(Vec::is_empty) {
+                Streams::Inherited
+            } else {
+                Streams::Echoed
+            };
+            if several {
+                say(format_args!("tightfit: running {}\n", case.name));
+            }
+            let finished = case.perform(&choice)?;
+            say(&finished.outcome);
+            if let Some(path) = &self.trace {
+                files::write_whole(path, File::open(&finished.trace)?)?;
+            }
+            let verdict = finished.outcome.verdict;
+            exit = exit.max(if self.subject.scenario.is_none() {
+                verdict.into()
+            } else {
+                let unmet = case.expect.unmet(&finished);
+                case.notes.iter().for_each(|note| say(format_args!("  {note}\n")));
+                unmet.iter().for_each(|unmet| say(format_args!("tightfit: {unmet}\n")));
+                match (unmet.is_empty(), verdict) {
+                    (true, _) => {
+                        say("tightfit: the scenario's expectation holds\n");
+                        Exit::Pass
+                    }
+                    (false, Verdict::Inconclusive) => Exit::Inconclusive,
+                    (false, _) => Exit::Fail,
+                }
+            });
+            outcomes.push(finished.outcome);
+            if crate::run::interrupt::interrupted() {
+                break;
+            }
+        }
+        match (&self.json, outcomes.as_slice()) {
+            (Some(path), _) if several => write_json(path, &outcomes)?,
+            (Some(path), [outcome]) => write_json(path, outcome)?,
+            _ => {}
+        }
+        Ok(exit)
+    }
+}

@@ -1,0 +1,108 @@
+//! The flags that say what to run and as if on what. Several commands share them.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+
+use crate::device::{DeviceName, DeviceSpec, Profile, Switch};
+use crate::plan::{On, Plan, Program, Setting};
+use crate::scenario::{self, Case, Choice};
+use crate::size::{Size, Timeout};
+
+#[derive(Args, Clone, Debug)]
+pub struct MachineFlags {
+    /// A name from `tightfit devices`, or a device file; repeat it for a machine with several
+    #[arg(long, value_name = "NAME|FILE")]
+    pub device: Vec<DeviceName>,
+    /// The total that CUDA and OpenCL report, in place of the device's own
+    #[arg(long, value_name = "SIZE")]
+    pub memory: Option<Size>,
+    /// What a neighbour holds on each device
+    #[arg(long, value_name = "SIZE")]
+    pub held: Option<Size>,
+    /// Capabilities to take away
+    #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "LIST")]
+    pub without: Vec<Switch>,
+}
+
+impl MachineFlags {
+    pub fn apply(&self, setting: &mut Setting) -> Result<()> {
+        let changes = DeviceSpec {
+            memory: self.memory,
+            without: self.without.clone(),
+            ..DeviceSpec::default()
+        };
+        if !self.device.is_empty() {
+            let resolve = |name: &DeviceName| Profile::resolve(name.clone().into(), Path::new(""));
+            setting.devices = self.device.iter().map(resolve).collect::<Result<_>>()?;
+        } else if setting.devices.is_empty() {
+            ensure!(
+                self.memory.is_some(),
+                "name a device with --device; `tightfit devices` lists them"
+            );
+            setting.devices.push(Profile::resolve(changes.clone(), Path::new(""))?);
+        }
+        setting.change_devices(&changes)?;
+        if let Some(held) = self.held {
+            setting.hold(held);
+            setting.check_as_typed()?;
+        }
+        setting.check()
+    }
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct Subject {
+    /// A scenario file, which the flags override
+    pub scenario: Option<PathBuf>,
+    #[command(flatten)]
+    pub machine: MachineFlags,
+    /// Where the kernels run [default: gpu, else cpu]
+    #[arg(long, ignore_case = true)]
+    pub on: Option<On>,
+    /// Stop the program after this long, such as 30s or 5m
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<Timeout>,
+    /// The program and its arguments
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+impl Subject {
+    /// The scenario's cases, or the one that the command makes, with the flags laid over them.
+    pub fn cases(&self) -> Result<Vec<Case>> {
+        let mut cases = match &self.scenario {
+            Some(path)
+                if self.command.is_empty() && !path.exists() && path.extension().is_none() =>
+            {
+                bail!(
+                    "there is no scenario {0}; to run a program, put `--` before it: `-- {0}`",
+                    path.display()
+                )
+            }
+            Some(path) => {
+                scenario::load(path, &path.file_stem().unwrap_or_default().to_string_lossy())?
+            }
+            None if self.command.is_empty() => bail!("give a scenario, or a command after `--`"),
+            None => vec![Case {
+                name: self.command[0].display().to_string(),
+                plan: Plan::default(),
+                ..Case::default()
+            }],
+        };
+        for case in &mut cases {
+            self.machine.apply(&mut case.plan.setting)?;
+            case.plan.timeout = self.timeout.map(|timeout| timeout.0).or(case.plan.timeout);
+            if let Some(on) = self.on {
+                case.choices = vec![Choice::Live(on)];
+            }
+            if !self.command.is_empty() {
+                let env = std::mem::take(&mut case.plan.program.env);
+                case.plan.program = Program { command: self.command.clone(), env, folder: None };
+            }
+        }
+        Ok(cases)
+    }
+}

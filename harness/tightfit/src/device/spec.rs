@@ -1,0 +1,205 @@
+//! A device as it is written: in the catalogue, a device file, a scenario or a trace.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tightfit_model::{ComputeCapability, NvmlAnswer, Partition, Vendor};
+
+use super::catalogue;
+use crate::size::Size;
+use crate::yaml::{Version, text_value};
+
+/// Lists each figure once: its field, and how it is laid over another device's.
+macro_rules! figures {
+    ($($(#[$meta:meta])* $name:ident: $type:ty,)*) => {
+        /// A device. What it leaves out comes from `like`, or is estimated.
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        #[schemars(rename = "Device")]
+        pub struct DeviceSpec {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub version: Option<Version>,
+            /// The name in reports and snapshots.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub name: Option<String>,
+            /// The catalogue device or device file to start from.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub like: Option<DeviceName>,
+            /// The group that it is listed under.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub family: Option<String>,
+            $($(#[$meta])* #[serde(skip_serializing_if = "Option::is_none")] pub $name: Option<$type>,)*
+            /// Capabilities to take away.
+            #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "several")]
+            #[schemars(with = "crate::yaml::Several<Switch>")]
+            pub without: Vec<Switch>,
+            /// Where the figures come from.
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            pub sources: Vec<Source>,
+        }
+
+        impl DeviceSpec {
+            /// The figures that are given, by key.
+            pub fn figures(&self) -> Vec<(&'static str, serde_json::Value)> {
+                let all = [$((stringify!($name), serde_json::json!(self.$name)),)*];
+                all.into_iter().filter(|(_, value)| !value.is_null()).collect()
+            }
+
+            pub(super) fn fill_from(&mut self, other: &Self) {
+                $(if self.$name.is_none() { self.$name.clone_from(&other.$name); })*
+            }
+        }
+    };
+}
+
+figures! {
+    /// The name that the driver reports.
+    api_name: String,
+    vendor: VendorName,
+    partition: PartitionName,
+    /// The total that `nvidia-smi` shows.
+    total: Size,
+    /// The total that CUDA and OpenCL report.
+    memory: Size,
+    /// The part of `memory` that counts as used before any context exists.
+    driver_use: Size,
+    /// The last bytes, which are reported free and cannot be had.
+    unreachable: Size,
+    /// What a context takes beside its thread stacks.
+    context: Size,
+    /// OpenCL's `CL_DEVICE_MAX_MEM_ALLOC_SIZE`.
+    largest_buffer: Size,
+    /// Streaming multiprocessors, or OpenCL compute units.
+    sm_count: u32,
+    threads_per_sm: u32,
+    compute_capability: Architecture,
+    /// The most shared memory that a block can opt in to.
+    shared_memory: Size,
+    pools: bool,
+    managed: bool,
+    vmm: bool,
+    /// What NVML's memory queries answer.
+    nvml_memory: NvmlAnswerName,
+    /// What NVML's process lists answer.
+    nvml_processes: NvmlAnswerName,
+    /// The most host memory that a process can pin.
+    pinned_limit: Size,
+    /// The most address space that a process can reserve.
+    address_space: Size,
+}
+
+fn several<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Switch>, D::Error> {
+    crate::yaml::Several::deserialize(input).map(|switches| switches.0)
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    /// The keys of the figures.
+    pub of: Vec<String>,
+    pub basis: Basis,
+    /// An address, or how the figures were worked out.
+    pub from: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// Seen on this very model.
+    Measured,
+    Estimated,
+    /// Given by the user, with no source.
+    Stated,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Switch {
+    Pools,
+    Managed,
+    Vmm,
+}
+
+/// Declares the written form of one of the model's enums.
+macro_rules! written {
+    ($name:ident for $model:ident: $($variant:ident)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum $name { $($variant,)* }
+
+        impl From<$name> for $model {
+            fn from(name: $name) -> Self {
+                match name { $($name::$variant => Self::$variant,)* }
+            }
+        }
+    };
+}
+written!(VendorName for Vendor: Nvidia Amd Intel);
+written!(PartitionName for Partition: Whole Mig Vgpu);
+written!(NvmlAnswerName for NvmlAnswer: Works NotSupported NoPermission);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Architecture(pub ComputeCapability);
+
+impl FromStr for Architecture {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (major, minor) = text.trim().split_once('.').unwrap_or((text.trim(), "0"));
+        match (major.parse(), minor.parse()) {
+            (Ok(major @ 0..30), Ok(minor @ 0..10)) => Ok(Self(ComputeCapability { major, minor })),
+            _ => Err(format!("`{text}` is not a compute capability; write it like `8.6`")),
+        }
+    }
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+text_value!(Architecture, "a compute capability, like `8.6`");
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DeviceName {
+    Catalogue(&'static str),
+    File(PathBuf),
+}
+
+impl FromStr for DeviceName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let lower = text.to_lowercase();
+        if text.contains('/')
+            || [".yaml", ".yml", ".json"].iter().any(|ending| lower.ends_with(ending))
+        {
+            return Ok(Self::File(text.into()));
+        }
+        catalogue::find(text).map(Self::Catalogue)
+    }
+}
+
+impl fmt::Display for DeviceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Catalogue(name) => f.write_str(name),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}
+
+text_value!(DeviceName, "a name from `tightfit devices`, or the path of a device file");
+
+impl From<DeviceName> for DeviceSpec {
+    fn from(name: DeviceName) -> Self {
+        Self { like: Some(name), ..Self::default() }
+    }
+}

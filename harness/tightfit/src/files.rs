@@ -1,0 +1,76 @@
+//! Reading users' text files, and writing results whole or not at all.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use tightfit_model::Bytes;
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark.
+pub fn read_text(path: &Path, limit: Bytes) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit.0 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        bytes.len() as u64 <= limit.0,
+        "{} is larger than the limit of {limit}",
+        path.display()
+    );
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER));
+        bail!(
+            "{}:{}: this line is not UTF-8; save the file as UTF-8",
+            path.display(),
+            line.unwrap_or(0) + 1
+        );
+    }
+    Ok(text.into_owned())
+}
+
+/// Replaces the file in one step. `-`, a pipe or a device is written to directly.
+pub fn write_whole(path: &Path, mut content: impl Read) -> Result<()> {
+    let mut write = || -> io::Result<()> {
+        if path == Path::new("-") {
+            return io::copy(&mut content, &mut io::stdout()).and_then(|_| io::stdout().flush());
+        }
+        if is_stream(path) {
+            return io::copy(&mut content, &mut File::options().append(true).open(path)?).map(drop);
+        }
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut file = draft_beside(&path)?;
+        io::copy(&mut content, &mut file)?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Fails now, and not after a long run, if [`write_whole`] could not write there.
+pub fn check_writable(path: &Path) -> Result<()> {
+    ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
+    if path != Path::new("-") && !is_stream(path) {
+        draft_beside(path)
+            .map_err(|error| io::Error::from(error.kind()))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+fn is_stream(path: &Path) -> bool {
+    path.starts_with("/dev/fd")
+        || path.starts_with("/dev/stdout")
+        || path.metadata().is_ok_and(|found| !found.is_file())
+}
+
+fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let mode = path.metadata().map_or(Permissions::from_mode(0o666), |found| found.permissions());
+    tempfile::Builder::new().permissions(mode).tempfile_in(folder_of(path))
+}
+
+/// The folder that holds a file, `.` for a bare name.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

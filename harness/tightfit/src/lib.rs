@@ -1,0 +1,25 @@
+//! Runs an unmodified CUDA or OpenCL program as if on a smaller GPU, and says whether it fits.
+//!
+//! The library's one job is to turn a folder of scenarios into trials for `cargo test`: see
+//! [`Scenarios`]. Everything else is the `tightfit` command.
+
+#![forbid(unsafe_code)]
+
+mod cli;
+mod device;
+mod files;
+mod host;
+mod outcome;
+mod plan;
+mod run;
+mod scenario;
+mod size;
+mod stage;
+mod suggest;
+mod trace;
+mod trials;
+mod yaml;
+
+#[doc(hidden)]
+pub use cli::command_line;
+pub use trials::Scenarios;

@@ -1,0 +1,373 @@
+//! One pass over a trace, keeping what the outcome needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use tightfit_model::{
+    Answer, Api, Bytes, DeviceIndex, Event, FrameSource, Handle, Kind, Note, ProcessId, Query,
+    Reason, Request, Space, Usage, Vendor,
+};
+
+use super::{DeviceUse, Holder, Outcome, RanOn, Refusal};
+use crate::trace::{Playback, Step};
+
+/// Frames up to the driver's default limit cost nothing, so their source does not matter.
+const FREE_FRAME: Bytes = Bytes(1024);
+const MOST_NOTES: usize = 32;
+
+/// Why a pass over the trace ended before the trace did.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Stop {
+    /// On replay: a refusal that the recording did not have.
+    NewRefusal(Reason),
+    /// The trace cannot say what would have happened next.
+    Unknowable(String),
+    NoCuda,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Peak {
+    /// What everyone held when the peak was last looked at.
+    used: Bytes,
+    usage: Usage,
+    live: Bytes,
+    least_room: Bytes,
+}
+
+pub(super) struct Tally {
+    pub playback: Playback,
+    pub replaying: bool,
+    pub stop: Option<Stop>,
+    pub first: Option<Refusal>,
+    refusals: u64,
+    /// Each refused process, with the number of its last refusal and whether that was for a capability.
+    pub refused: BTreeMap<ProcessId, (u64, bool)>,
+    /// The host's own refusal, if it came before any of the model's.
+    pub host_refusal: Option<String>,
+    pub cannot_run: Vec<String>,
+    pub doubts: Vec<String>,
+    pub caveats: Vec<String>,
+    pub reads: BTreeSet<Query>,
+    peaks: Vec<Peak>,
+    spaces: [Bytes; 2],
+    unmodelled: Option<i64>,
+}
+
+fn add_once(texts: &mut Vec<String>, text: String) {
+    if texts.len() < MOST_NOTES && !texts.contains(&text) {
+        texts.push(text);
+    }
+}
+
+impl Tally {
+    pub fn new(playback: Playback, replaying: bool) -> Self {
+        let peaks = vec![
+            Peak { used: Bytes::MAX, least_room: Bytes::MAX, ..Peak::default() };
+            playback.setting.devices.len()
+        ];
+        Self {
+            playback,
+            replaying,
+            stop: None,
+            first: None,
+            refusals: 0,
+            refused: BTreeMap::new(),
+            host_refusal: None,
+            cannot_run: Vec::new(),
+            doubts: Vec::new(),
+            caveats: Vec::new(),
+            reads: BTreeSet::new(),
+            peaks,
+            spaces: Default::default(),
+            unmodelled: None,
+        }
+    }
+
+    pub fn run(mut self) -> Result<Outcome> {
+        self.watch_peaks(true);
+        // Read to the end even after a stop, so that a damaged file is noticed.
+        while let Some(step) = self.playback.step()? {
+            if self.stop.is_none() {
+                self.count(step);
+            }
+        }
+        Ok(self.outcome())
+    }
+
+    fn count(&mut self, Step { record, refusal }: Step) {
+        let process = record.process;
+        match record.event {
+            Event::Start { api: Api::Cuda, .. } if self.replaying && !self.is_nvidia() => {
+                self.stop = Some(Stop::NoCuda)
+            }
+            Event::Request { site, request, answer } => {
+                match (refusal, answer) {
+                    (Some(refusal), _) => {
+                        if answer == Answer::Granted {
+                            self.diverge(Some(refusal.reason), process, site);
+                        }
+                        self.count_refusal(process, site, Some(&request), &refusal);
+                    }
+                    (None, Answer::Granted) => self.count_grant(process, &request),
+                    (None, _) => self.diverge(None, process, site),
+                }
+                self.watch_peaks(request.size() > Bytes::ZERO);
+            }
+            Event::Note { site, note } => self.count_note(process, site, note),
+            Event::Gone { .. } | Event::Neighbour { .. } => self.watch_peaks(false),
+            _ => {}
+        }
+    }
+
+    fn is_nvidia(&self) -> bool {
+        self.playback.setting.devices.iter().any(|profile| profile.device.vendor == Vendor::Nvidia)
+    }
+
+    /// The model's answer is not the recorded one.
+    fn diverge(&mut self, now: Option<Reason>, process: ProcessId, site: u32) {
+        let call = &self.playback.site(process, site).call;
+        self.stop = Some(match now {
+            Some(reason) if self.replaying => Stop::NewRefusal(reason),
+            None if self.replaying => Stop::Unknowable(format!(
+                "the recording was refused at {call} and this device is not, so what the program does next is unknown; run it live"
+            )),
+            _ => Stop::Unknowable(format!(
+                "today's rules answer {call} differently from those that the trace was recorded with"
+            )),
+        });
+    }
+
+    fn count_grant(&mut self, process: ProcessId, request: &Request) {
+        let Some(model) = self.playback.machine.process(process) else {
+            return;
+        };
+        match *request {
+            Request::CreateContext { device, .. } if device.position() >= self.peaks.len() => {
+                self.stop = Some(Stop::Unknowable(format!(
+                    "the recording used device {}, which this machine lacks",
+                    device.0
+                )));
+            }
+            Request::Reserve { .. } => {
+                let now = [Space::Managed, Space::Pinned].map(|space| model.reserved(space));
+                self.spaces = [0, 1].map(|position| self.spaces[position].max(now[position]));
+            }
+            Request::Launch { kernel, .. } => {
+                if let Some(device) = model.device_of(request) {
+                    self.check_frame(process, kernel, device);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn check_frame(&mut self, process: ProcessId, kernel: Handle, device: DeviceIndex) {
+        let model = self.playback.machine.process(process);
+        let Some((name, (frame, source))) = model
+            .and_then(|model| Some((&model.kernel(kernel)?.name, model.frame(kernel, device)?)))
+        else {
+            return;
+        };
+        let text = match source {
+            FrameSource::Unknown => "some kernels' stack frames could not be read, and are taken to fit the default of 1 KiB".into(),
+            _ if frame <= FREE_FRAME => return,
+            FrameSource::Stated | FrameSource::Cubin => return,
+            FrameSource::Host => format!("the stack frame of {name} ({} bytes) is the host's; the target's may differ", frame.0),
+            FrameSource::Ptx => format!("the stack frame of {name} ({} bytes) is read from PTX, which misses spills", frame.0),
+            FrameSource::Source => format!("the stack frame of {name} ({} bytes) is estimated from its source", frame.0),
+        };
+        add_once(&mut self.caveats, text);
+    }
+
+    fn count_note(&mut self, process: ProcessId, site: u32, note: Note) {
+        match note {
+            Note::Read { query } => drop(self.reads.insert(query)),
+            Note::Doubt { text } => add_once(&mut self.doubts, text),
+            Note::Caveat { text } => add_once(&mut self.caveats, text),
+            Note::CannotRun { text } => add_once(&mut self.cannot_run, text),
+            Note::RealUse { real, modelled, .. } => {
+                self.unmodelled =
+                    self.unmodelled.max(Some((real.0 as i64).saturating_sub(modelled.0 as i64)));
+            }
+            Note::HostRefused { code, size }
+                if self.playback.header.uncapped && !self.replaying =>
+            {
+                self.count_real_refusal(process, site, code, size);
+            }
+            Note::HostRefused { code, .. } => {
+                let call = &self.playback.site(process, site).call;
+                let text = format!(
+                    "the host's own device refused {call} with {code}, where the target would not have"
+                );
+                match self.first {
+                    None => drop(self.host_refusal.get_or_insert(text)),
+                    Some(_) => add_once(&mut self.doubts, text),
+                }
+            }
+        }
+    }
+
+    /// With no cap, the host's refusal is the result.
+    fn count_real_refusal(&mut self, process: ProcessId, site: u32, code: i32, size: Bytes) {
+        let (device, profile) = (DeviceIndex(0), &self.playback.setting.devices[0]);
+        let mut own = self
+            .playback
+            .machine
+            .process(process)
+            .map(|model| *model.usage(device))
+            .unwrap_or_default();
+        let api = self.playback.members[&process].api;
+        let reason = Reason::from_code(api, code, &profile.device);
+        // The model granted the request before the driver refused it.
+        let granted = size.round_up(tightfit_model::layout::PAGE).min(own[Kind::Buffers]);
+        own[Kind::Buffers] -= granted;
+        let free = profile.device.free(self.playback.machine.used(device) - granted);
+        let refusal = tightfit_model::Refusal {
+            reason,
+            device,
+            requested: size,
+            shortfall: size - free,
+            free,
+            own,
+        };
+        let first = self.first.is_none();
+        self.count_refusal(process, site, None, &refusal);
+        if let Some(described) = self.first.as_mut().filter(|_| first) {
+            (described.code, described.reason) = (code, None);
+        }
+    }
+
+    fn count_refusal(
+        &mut self,
+        process: ProcessId,
+        site: u32,
+        request: Option<&Request>,
+        refusal: &tightfit_model::Refusal,
+    ) {
+        self.refusals += 1;
+        self.refused.insert(process, (self.refusals, refusal.reason.is_unsupported()));
+        if let Some(&Request::Launch { kernel, .. }) = request {
+            self.check_frame(process, kernel, refusal.device);
+        }
+        if self.first.is_some() {
+            return;
+        }
+        let (site, member) = (self.playback.site(process, site), &self.playback.members[&process]);
+        let (code, code_name) = refusal
+            .reason
+            .code(member.api, &self.playback.setting.devices[refusal.device.position()].device);
+        self.first = Some(Refusal {
+            call: site.call.clone(),
+            code,
+            code_name: code_name.into(),
+            kernel: site.kernel.clone(),
+            requested_bytes: refusal.requested.0,
+            free_bytes: refusal.free.0,
+            shortfall_bytes: refusal.shortfall.0,
+            wanted: refusal.reason.to_string(),
+            device: refusal.device.0,
+            program: member.program.clone(),
+            holders: self.holders(process, refusal),
+            reason: Some(refusal.reason),
+            stack: site.stack.clone(),
+        });
+    }
+
+    fn holders(&self, refused: ProcessId, refusal: &tightfit_model::Refusal) -> Vec<Holder> {
+        let (machine, members) = (&self.playback.machine, &self.playback.members);
+        let mut sizes: BTreeMap<(Option<&str>, &str), Bytes> = BTreeMap::new();
+        for (id, process) in machine.processes() {
+            let usage = if id == refused { &refusal.own } else { process.usage(refusal.device) };
+            let owner = (members[&id].pid != members[&refused].pid)
+                .then_some(members[&id].program.as_str());
+            usage
+                .held()
+                .for_each(|(kind, size)| *sizes.entry((owner, kind.name())).or_default() += size);
+        }
+        for (name, size) in machine.neighbours(refusal.device) {
+            *sizes.entry((Some(name), "neighbour")).or_default() += size;
+        }
+        let holder = |((owner, kind), size): ((Option<&str>, &str), Bytes)| Holder {
+            kind: kind.into(),
+            owner: owner.map(Into::into),
+            bytes: size.0,
+        };
+        let mut holders: Vec<Holder> = sizes.into_iter().map(holder).collect();
+        holders.sort_by_key(|holder| std::cmp::Reverse(holder.bytes));
+        holders
+    }
+
+    fn watch_peaks(&mut self, live_may_have_grown: bool) {
+        let machine = &self.playback.machine;
+        for ((device, peak), profile) in DeviceIndex::all(self.peaks.len())
+            .zip(&mut self.peaks)
+            .zip(&self.playback.setting.devices)
+        {
+            let used = machine.used(device);
+            if std::mem::replace(&mut peak.used, used) != used {
+                peak.least_room = peak.least_room.min(profile.device.room(used));
+                if used - machine.neighbours(device).map(|(_, size)| size).sum()
+                    > peak.usage.total()
+                {
+                    peak.usage = machine.usage(device);
+                }
+            }
+            if live_may_have_grown {
+                peak.live = peak
+                    .live
+                    .max(machine.processes().map(|(_, process)| process.live(device)).sum());
+            }
+        }
+    }
+
+    pub fn devices(&self) -> Vec<DeviceUse> {
+        let devices = self.playback.setting.devices.iter().zip(&self.peaks);
+        devices
+            .map(|(profile, peak)| DeviceUse {
+                name: profile.device.name.clone(),
+                memory_bytes: profile.device.memory.0,
+                peak_bytes: peak.usage.total().0,
+                peak_live_bytes: peak.live.0,
+                headroom_bytes: peak.least_room.0,
+                at_peak: peak
+                    .usage
+                    .held()
+                    .map(|(kind, size)| (kind.name().into(), size.0))
+                    .collect(),
+            })
+            .collect()
+    }
+
+    pub fn managed(&self) -> Bytes {
+        self.spaces[0]
+    }
+
+    fn outcome(self) -> Outcome {
+        let (verdict, caveats) = self.judge();
+        let (devices, recorded_on) = (self.devices(), self.playback.header.ran_on);
+        let busy = devices.iter().filter(|device| {
+            device.peak_bytes > 0 || devices.iter().all(|other| other.peak_bytes == 0)
+        });
+        Outcome {
+            verdict,
+            ran_on: if self.replaying { RanOn::Replay } else { recorded_on.into() },
+            recorded_on: self.replaying.then_some(recorded_on),
+            peak_bytes: devices.iter().map(|device| device.peak_bytes).max().unwrap_or(0),
+            headroom_bytes: busy.map(|device| device.headroom_bytes).min().unwrap_or(0),
+            caveats,
+            refusal: self.first,
+            refusals: self.refusals,
+            devices,
+            command: self
+                .playback
+                .ending()
+                .and_then(|ending| ending.command)
+                .filter(|_| self.stop.is_none()),
+            managed_bytes: self.spaces[0].0,
+            pinned_bytes: self.spaces[1].0,
+            unmodelled_bytes: self.unmodelled.filter(|_| !self.replaying),
+            truncated: self.playback.ending().is_none(),
+            reads: self.reads,
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! One command under its keeper, which ends everything that the command starts.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{self, Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process};
+use tightfit_client::files::SERVICE_VARIABLE;
+
+use super::interrupt::wait_until;
+use super::output::{Reader, Stream};
+use crate::plan::{Program, Streams};
+use crate::stage::{self, Stage};
+use crate::trace::{Ending, Status};
+
+pub struct Kept {
+    name: String,
+    keeper: Child,
+    log: PathBuf,
+    readers: Vec<Reader>,
+}
+
+/// What a kept process is for.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Command,
+    /// At this position in the plan. What it leaves running stays until it is stopped.
+    Service(usize),
+    ReadyCheck,
+}
+
+impl Kept {
+    /// The keeper takes the end of the calling thread for the harness's death.
+    pub fn start(
+        stage: &Stage,
+        program: &Program,
+        role: Role,
+        streams: Streams,
+        look_for: [Vec<String>; 2],
+    ) -> Result<Self> {
+        let mut variables = stage.variables(&program.env);
+        let (log, leftovers, service) = match role {
+            Role::Command => ("command.log".into(), "stop", String::new()),
+            Role::Service(position) => {
+                (format!("service-{position}.log"), "keep", position.to_string())
+            }
+            Role::ReadyCheck => ("check.log".into(), "stop", String::new()),
+        };
+        variables.insert(SERVICE_VARIABLE.into(), service.into());
+        let log = stage.path(&log);
+        let mut command = Command::new(keeper()?);
+        command
+            .arg0("tightfit-keeper")
+            .arg(stage.folder())
+            .arg(&log)
+            .arg(process::id().to_string())
+            .arg(leftovers);
+        // In the environment, since every user of the machine can read arguments.
+        for (name, value) in variables {
+            command.env([OsString::from("TIGHTFIT_SET_"), name].join(OsStr::new("")), value);
+        }
+        command.args(&program.command);
+        if let Some(folder) = &program.folder {
+            anyhow::ensure!(
+                folder.is_dir(),
+                "the working folder {} does not exist",
+                folder.display()
+            );
+            command.current_dir(folder);
+        }
+        if streams == Streams::Captured || !matches!(role, Role::Command) {
+            command.stdin(Stdio::null());
+        }
+        if streams != Streams::Inherited {
+            command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        }
+        let name = program.command[0].display().to_string();
+        let mut keeper =
+            command.spawn().with_context(|| format!("cannot start a keeper for `{name}`"))?;
+        let echo = |own: Box<dyn Write + Send>| {
+            if streams == Streams::Echoed { own } else { Box::new(io::sink()) }
+        };
+        let [in_stdout, in_stderr] = look_for;
+        let stdout = keeper
+            .stdout
+            .take()
+            .map(|pipe| Reader::start(pipe, in_stdout, echo(Box::new(io::stdout()))));
+        let stderr = keeper
+            .stderr
+            .take()
+            .map(|pipe| Reader::start(pipe, in_stderr, echo(Box::new(io::stderr()))));
+        Ok(Self { name, keeper, log, readers: stdout.into_iter().chain(stderr).collect() })
+    }
+
+    /// Whether the command and all that it started have ended.
+    pub fn has_ended(&mut self) -> bool {
+        !matches!(self.keeper.try_wait(), Ok(None))
+    }
+
+    pub fn has_been_read(&self) -> bool {
+        self.readers.iter().all(Reader::is_finished)
+    }
+
+    pub fn output(&self) -> [Stream; 2] {
+        [0, 1].map(|position| self.readers.get(position).map(Reader::so_far).unwrap_or_default())
+    }
+
+    pub fn stop(&mut self) {
+        if !self.has_ended() {
+            let _ = kill_process(Pid::from_child(&self.keeper), Signal::TERM);
+            let _ = self.keeper.wait();
+        }
+    }
+
+    /// Stops what is left, adds what the keeper saw to `ending`, and says how the command ended.
+    pub fn finish(&mut self, ending: &mut Ending) -> Result<Status> {
+        self.stop();
+        // A pipe stays open if the program passed it to a process outside the run.
+        wait_until(Some(Instant::now() + Duration::from_secs(10)), || self.has_been_read());
+        let mut own_pid = None;
+        for line in String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).lines() {
+            let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+            let mut numbers = rest.split(' ').map_while(|number| number.parse::<u32>().ok());
+            match (word, numbers.next(), numbers.next()) {
+                ("unstartable", ..) => bail!("cannot run `{}`: {rest}", self.name),
+                ("bypass", ..) => ending.bypassed.push(rest.to_owned()),
+                ("started", Some(pid), _) => own_pid = Some(pid),
+                ("stopped", Some(pid), _) => drop(ending.processes.insert(pid, Status::Stopped)),
+                ("ended", Some(pid), Some(raw)) => {
+                    let status = ExitStatus::from_raw(raw as i32);
+                    let status = status
+                        .code()
+                        .map_or(Status::Killed(status.signal().unwrap_or(0)), Status::Exited);
+                    ending.processes.insert(pid, status);
+                }
+                _ => {}
+            }
+        }
+        let status = own_pid.and_then(|pid| ending.processes.get(&pid).copied());
+        ending.incomplete |= status.is_none();
+        Ok(status.unwrap_or(Status::Stopped))
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn keeper() -> Result<PathBuf> {
+    static KEEPER: OnceLock<File> = OnceLock::new();
+    let file = match KEEPER.get() {
+        Some(file) => file,
+        None => {
+            let file = stage::memory_file("keeper", tightfit_shims::KEEPER)?;
+            KEEPER.get_or_init(|| file)
+        }
+    };
+    Ok(stage::path_of(file))
+}

@@ -1,0 +1,55 @@
+//! Machine-wide locks: one for each host card in use, and one for each `exclusive` name.
+//!
+//! A lock is a bound abstract socket. It leaves no file, works between users, and ends with its
+//! process.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::io::ErrorKind;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+use anyhow::{Context, Result, ensure};
+
+use super::interrupt::{Waited, wait_until};
+use crate::plan::{On, Plan};
+
+/// The locks that the runs around this one hold, and for which it must not wait.
+pub const HELD_VARIABLE: &str = "TIGHTFIT_LOCKS";
+
+pub struct Locks {
+    pub names: Vec<String>,
+    _sockets: Vec<UnixDatagram>,
+}
+
+/// Waits for each lock, in an order that all runs share.
+pub fn acquire(plan: &Plan, on: On) -> Result<Locks> {
+    let mut wanted: BTreeSet<String> =
+        plan.exclusive.iter().map(|name| format!("name {}", name.trim().to_lowercase())).collect();
+    if on == On::Gpu {
+        let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
+        let mut cards = visible.split(',').map(str::trim).filter(|card| !card.is_empty());
+        let card = |position: usize| {
+            format!("card {}", cards.next().map_or(position.to_string(), str::to_owned))
+        };
+        wanted.extend((0..plan.setting.devices.len()).map(card));
+    }
+    let held = env::var(HELD_VARIABLE).unwrap_or_default();
+    let mut locks = Locks { names: Vec::new(), _sockets: Vec::new() };
+    for name in wanted {
+        let key = format!("tightfit-{:08x}", crc32fast::hash(name.as_bytes()));
+        if held.contains(&key) {
+            continue;
+        }
+        let address = SocketAddr::from_abstract_name(&key)?;
+        let mut bound = Err(ErrorKind::AddrInUse.into());
+        let waited = wait_until(None, || {
+            bound = UnixDatagram::bind_addr(&address);
+            !matches!(&bound, Err(error) if error.kind() == ErrorKind::AddrInUse)
+        });
+        ensure!(waited == Waited::Done, "interrupted while waiting for the lock on {name}");
+        locks._sockets.push(bound.with_context(|| format!("cannot lock {name}"))?);
+        locks.names.push(key);
+    }
+    Ok(locks)
+}

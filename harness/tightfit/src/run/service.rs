@@ -1,0 +1,69 @@
+//! Programs that are started before the command, and stopped after it.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tightfit_client::files;
+
+use super::interrupt::{Waited, wait_until};
+use super::kept::{Kept, Role};
+use crate::plan::{Plan, Program, Ready, Streams};
+use crate::stage::Stage;
+use crate::trace::{Ending, Status};
+
+pub fn start(stage: &Stage, plan: &Plan, position: usize) -> Result<Kept> {
+    let service = &plan.services[position];
+    let mut look_for = plan.look_for.clone();
+    if let Ready::Output(text) = &service.ready {
+        look_for.iter_mut().for_each(|texts| texts.push(text.clone()));
+    }
+    let streams =
+        if plan.streams == Streams::Captured { Streams::Captured } else { Streams::Echoed };
+    Kept::start(stage, &service.program, Role::Service(position), streams, look_for)
+}
+
+/// `None` when the service ended without becoming ready.
+pub fn await_ready(
+    stage: &Stage,
+    plan: &Plan,
+    position: usize,
+    kept: &mut Kept,
+    deadline: Option<Instant>,
+) -> Result<Option<Waited>> {
+    let mut ready = Ok(false);
+    let waited = wait_until(deadline, || {
+        let ended = kept.has_ended() && kept.has_been_read();
+        ready = match &plan.services[position].ready {
+            Ready::Output(text) => {
+                Ok(kept.output().iter().any(|stream| stream.line_with(text).is_some()))
+            }
+            Ready::File(path) => Ok(path
+                .strip_prefix("$TMPDIR")
+                .map_or(path.clone(), |name| stage.path("tmp").join(name))
+                .exists()),
+            Ready::Port(port) => Ok(listens(*port)),
+            Ready::Command(check) => succeeds(stage, check, deadline),
+            Ready::PausedAt(_) => Ok(stage.path(&files::paused(position as u32)).exists()),
+        };
+        ended || !matches!(ready, Ok(false))
+    });
+    Ok((ready? || waited != Waited::Done).then_some(waited))
+}
+
+fn listens(port: u16) -> bool {
+    let addresses = [
+        SocketAddr::from((Ipv4Addr::LOCALHOST, port)),
+        SocketAddr::from((Ipv6Addr::LOCALHOST, port)),
+    ];
+    addresses
+        .iter()
+        .any(|address| TcpStream::connect_timeout(address, Duration::from_secs(1)).is_ok())
+}
+
+fn succeeds(stage: &Stage, check: &Program, deadline: Option<Instant>) -> Result<bool> {
+    let mut kept =
+        Kept::start(stage, check, Role::ReadyCheck, Streams::Captured, Default::default())?;
+    wait_until(deadline, || kept.has_ended());
+    Ok(kept.finish(&mut Ending::default())? == Status::Exited(0))
+}

@@ -1,0 +1,133 @@
+//! The combinations that a scenario's `each` asks for.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex_lite::{Captures, Regex};
+use serde_saphyr::Spanned;
+
+use super::expect::Expect;
+use super::file::ScenarioFile;
+use crate::device::DeviceName;
+use crate::{suggest, yaml};
+
+const MOST_CASES: usize = 10_000;
+const DEVICE: &str = "device";
+
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{ *(\w+) *\}\}").expect("the pattern is fixed"));
+
+/// One value for each of the names.
+#[derive(Clone, Default)]
+pub struct Combination(BTreeMap<String, String>);
+
+/// A device's name as the catalogue spells it, and any other value as it is.
+fn normal(name: &str, value: &str) -> Result<String, String> {
+    match name {
+        DEVICE => Ok(value.parse::<DeviceName>()?.to_string()),
+        _ => Ok(value.to_owned()),
+    }
+}
+
+fn key(name: &str) -> &str {
+    if name.eq_ignore_ascii_case(DEVICE) { DEVICE } else { name }
+}
+
+/// Never empty: a scenario without `each` has one.
+pub fn combinations(file: &ScenarioFile, path: &Path) -> Result<Vec<Combination>> {
+    let mut all = vec![Combination::default()];
+    if let Some(Spanned { value: each, referenced, .. }) = &file.each {
+        for (name, written) in each {
+            let mut values = Vec::new();
+            for value in written {
+                let fail = |message| yaml::at(path, value.referenced, message);
+                let value = normal(key(name), &value.value).map_err(fail)?;
+                if values.contains(&value) {
+                    return Err(fail(format!("`{value}` is listed twice")));
+                }
+                values.push(value);
+                if all.len() * values.len() > MOST_CASES {
+                    return Err(fail(format!("`each` may make at most {MOST_CASES} cases")));
+                }
+            }
+            if values.is_empty() {
+                return Err(yaml::at(
+                    path,
+                    *referenced,
+                    format!("`{name}` has no values, so nothing would run"),
+                ));
+            }
+            let extend = |base: &Combination, value: &String| {
+                let mut extended = base.clone();
+                extended.0.insert(key(name).to_owned(), value.clone());
+                extended
+            };
+            all = all
+                .iter()
+                .flat_map(|base| values.iter().map(|value| extend(base, value)))
+                .collect();
+        }
+    }
+    match file
+        .except
+        .iter()
+        .find(|exception| !all.iter().any(|one| one.matches(&exception.value.when)))
+    {
+        Some(unused) => {
+            Err(yaml::at(path, unused.referenced, "this `when` matches no combination of `each`"))
+        }
+        None => Ok(all),
+    }
+}
+
+impl Combination {
+    fn matches(&self, when: &BTreeMap<String, String>) -> bool {
+        when.iter().all(|(name, value)| {
+            normal(key(name), value).is_ok_and(|value| self.0.get(key(name)) == Some(&value))
+        })
+    }
+
+    pub fn device(&self) -> Option<DeviceName> {
+        self.0.get(DEVICE)?.parse().ok()
+    }
+
+    pub fn expectation(&self, file: &ScenarioFile) -> Expect {
+        let exception = file
+            .except
+            .iter()
+            .map(|exception| &exception.value)
+            .find(|exception| self.matches(&exception.when));
+        exception
+            .map(|exception| &exception.expect)
+            .or(file.expect.as_ref().map(|expect| &expect.value))
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// Such as `device=t4,po2=17`. It ends a case's name, and its snapshot's.
+    pub fn label(&self) -> String {
+        let pairs: Vec<String> =
+            self.0.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        pairs.join(",").replace('%', "%25").replace('/', "%2F").replace(char::is_whitespace, "%20")
+    }
+
+    /// Puts the values in for `{{NAME}}`, each passed through `quote`.
+    pub fn fill(&self, text: &str, quote: fn(&str) -> String) -> Result<String, String> {
+        if self.0.is_empty() {
+            return Ok(text.to_owned());
+        }
+        if let Some(unknown) =
+            PLACEHOLDER.captures_iter(text).find(|found| !self.0.contains_key(&found[1]))
+        {
+            let names: Vec<&str> = self.0.keys().map(String::as_str).collect();
+            return Err(format!(
+                "`each` has no `{}`; {}",
+                &unknown[1],
+                suggest::hint(&unknown[1], &names)
+            ));
+        }
+        Ok(PLACEHOLDER.replace_all(text, |found: &Captures| quote(&self.0[&found[1]])).into_owned())
+    }
+}

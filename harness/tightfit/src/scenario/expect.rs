@@ -1,0 +1,109 @@
+//! What a scenario says must happen.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::outcome::{RanOn, Verdict};
+use crate::run::Finished;
+use crate::yaml::Several;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expect {
+    /// `fits` by default. Any other verdict fails the scenario, a better one too.
+    #[serde(default)]
+    pub verdict: Verdict,
+    /// The first refused call.
+    pub call: Option<String>,
+    /// The code that it returned.
+    pub code: Option<i32>,
+    /// The kernel that it launched.
+    pub kernel: Option<String>,
+    /// Text that the command or a service prints. The line goes into the snapshot.
+    #[serde(default)]
+    pub stdout: Several<String>,
+    #[serde(default)]
+    pub stderr: Several<String>,
+}
+
+const STREAMS: [&str; 2] = ["stdout", "stderr"];
+
+impl Expect {
+    pub fn texts(&self) -> [Vec<String>; 2] {
+        [self.stdout.0.clone(), self.stderr.0.clone()]
+    }
+
+    /// Each text asked for, with its stream and the line that holds it. A replay has no output.
+    fn search<'a>(
+        &'a self,
+        finished: &'a Finished,
+    ) -> impl Iterator<Item = (&'static str, &'a str, Option<&'a str>)> {
+        let streams = [&self.stdout, &self.stderr].into_iter().enumerate();
+        streams.filter(|_| finished.outcome.ran_on != RanOn::Replay).flat_map(
+            move |(stream, texts)| {
+                texts.0.iter().map(move |text| {
+                    (
+                        STREAMS[stream],
+                        text.as_str(),
+                        finished.output.iter().find_map(|output| output[stream].line_with(text)),
+                    )
+                })
+            },
+        )
+    }
+
+    pub fn lines<'a>(&'a self, finished: &'a Finished) -> Vec<(&'static str, &'a str)> {
+        let mut lines: Vec<_> =
+            self.search(finished).filter_map(|(stream, _, line)| Some((stream, line?))).collect();
+        lines.dedup();
+        lines
+    }
+
+    /// The ways in which the run was not as expected.
+    pub fn unmet(&self, finished: &Finished) -> Vec<String> {
+        let outcome = &finished.outcome;
+        let mut unmet = Vec::new();
+        // A replay stops at a refusal, so it cannot show the recovery from it.
+        let stopped_short = outcome.ran_on == RanOn::Replay
+            && outcome.command.is_none()
+            && outcome.refusal.is_some();
+        if outcome.verdict != self.verdict {
+            let hint = if stopped_short && self.verdict == Verdict::Recovered {
+                " (a replay cannot show a recovery)"
+            } else {
+                ""
+            };
+            unmet.push(format!(
+                "expected the verdict `{}`, got `{}`{hint}",
+                self.verdict, outcome.verdict
+            ));
+        }
+        let refusal = outcome.refusal.as_ref();
+        for (what, expected, got) in [
+            ("call", self.call.clone(), refusal.map(|refusal| refusal.call.clone())),
+            (
+                "code",
+                self.code.map(|code| code.to_string()),
+                refusal.map(|refusal| refusal.code.to_string()),
+            ),
+            ("kernel", self.kernel.clone(), refusal.and_then(|refusal| refusal.kernel.clone())),
+        ] {
+            match (expected, got) {
+                (Some(expected), Some(got)) if !expected.trim().eq_ignore_ascii_case(&got) => {
+                    unmet.push(format!(
+                        "expected the refused {what} to be `{expected}`, got `{got}`"
+                    ));
+                }
+                (Some(expected), None) => {
+                    unmet.push(format!("expected the refused {what} to be `{expected}`, got none"))
+                }
+                _ => {}
+            }
+        }
+        let missing = self.search(finished).filter(|(_, _, line)| line.is_none());
+        unmet.extend(missing.map(|(stream, text, _)| {
+            format!("expected `{text}` on {stream}, and it was not printed")
+        }));
+        unmet
+    }
+}

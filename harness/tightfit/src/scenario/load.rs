@@ -1,0 +1,216 @@
+//! From a scenario file to its cases.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_saphyr::Location;
+use tightfit_client::files::MAX_PARTIES;
+use tightfit_model::Bytes;
+
+use super::each::{self, Combination};
+use super::file::{Command, ReadyFile, ScenarioFile, ServiceFile};
+use super::{Case, Choice};
+use crate::device::{DeviceSpec, Profile};
+use crate::files;
+use crate::plan::{Plan, Program, Ready, Service, Setting, Streams};
+use crate::run::output::TAIL;
+use crate::size::Size;
+use crate::yaml::{self, Either};
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+struct Loader<'a> {
+    path: &'a Path,
+    folder: PathBuf,
+    file: &'a ScenarioFile,
+    combination: &'a Combination,
+}
+
+/// `name` starts each case's name.
+pub fn load(path: &Path, name: &str) -> Result<Vec<Case>> {
+    let file: ScenarioFile = yaml::read(path)?;
+    let folder = std::path::absolute(files::folder_of(path))?;
+    let case =
+        |combination| Loader { path, folder: folder.clone(), file: &file, combination }.case(name);
+    each::combinations(&file, path)?.iter().map(case).collect()
+}
+
+impl Loader<'_> {
+    fn case(&self, name: &str) -> Result<Case> {
+        let file = self.file;
+        let at_run = |message| yaml::at(self.path, file.run.referenced, message);
+        let expect = self.combination.expectation(file);
+        if expect
+            .texts()
+            .iter()
+            .flatten()
+            .any(|text| text.trim().is_empty() || text.len() > TAIL / 2)
+        {
+            let location =
+                file.expect.as_ref().map_or(Location::UNKNOWN, |expect| expect.referenced);
+            return Err(yaml::at(
+                self.path,
+                location,
+                format!("expected output must be from 1 to {} bytes long", TAIL / 2),
+            ));
+        }
+        if let Some(extra) = file.services.get(MAX_PARTIES) {
+            return Err(yaml::at(
+                self.path,
+                extra.referenced,
+                format!("a scenario has at most {MAX_PARTIES} services"),
+            ));
+        }
+        let services = file.services.iter().map(|service| {
+            self.service(&service.value)
+                .map_err(|message| yaml::at(self.path, service.referenced, message))
+        });
+        let exclusive = file
+            .exclusive
+            .iter()
+            .filter(|name| !["false", "no"].contains(&name.0.to_lowercase().as_str()));
+        let plan = Plan {
+            setting: self.setting()?,
+            program: self.program(&file.run.value, &BTreeMap::new(), None).map_err(at_run)?,
+            services: services.collect::<Result<_>>()?,
+            timeout: Some(file.timeout.map_or(USUAL_TIMEOUT, |timeout| timeout.0)),
+            exclusive: exclusive.map(|name| name.0.clone()).collect(),
+            fault: file.fault.clone(),
+            streams: Streams::Captured,
+            look_for: expect.texts(),
+            program_folders: super::own_folders(),
+            ..Plan::default()
+        };
+        let choice = |written: &Either<_, super::file::Trace>| match written {
+            Either::Short(on) => Ok(Choice::Live(*on)),
+            Either::Long(named) => {
+                let trace = self
+                    .combination
+                    .fill(&named.trace.to_string_lossy(), str::to_owned)
+                    .map_err(at_run)?;
+                Ok(Choice::Trace(files::folder_of(self.path).join(trace)))
+            }
+        };
+        let label = self.combination.label();
+        Ok(Case {
+            name: if label.is_empty() { name.to_owned() } else { format!("{name}@{label}") },
+            plan,
+            choices: file.on.0.iter().map(choice).collect::<Result<_>>()?,
+            built_by: file.built_by.clone(),
+            expect,
+            pin: file.pin,
+            notes: self.notes(),
+        })
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let file = self.file;
+        let report = file.report.iter().map(|report| format!("report    {report}"));
+        let assumed = file.assumed.0.iter().map(|assumed| format!("assumed   {assumed}"));
+        let frames = file.frames.iter().map(|(kernel, frame)| {
+            format!("stated    {kernel} has a frame of {} bytes: {}", frame.bytes, frame.source)
+        });
+        report.chain(assumed).chain(frames).collect()
+    }
+
+    fn setting(&self) -> Result<Setting> {
+        let file = self.file;
+        let location = file.device.as_ref().map_or(Location::UNKNOWN, |device| device.referenced);
+        let written = file.device.iter().flat_map(|device| &device.value.0).map(|device| {
+            match device.clone() {
+                Either::Short(name) => name.into(),
+                Either::Long(spec) => spec,
+            }
+        });
+        let mut specs: Vec<DeviceSpec> = written.collect();
+        if let Some(name) = self.combination.device() {
+            // The written device's changes hold for each of those listed.
+            specs.resize_with(specs.len().max(1), DeviceSpec::default);
+            specs.iter_mut().for_each(|spec| spec.like = Some(name.clone()));
+        }
+        if specs.is_empty() {
+            return Err(yaml::at(
+                self.path,
+                location,
+                "the key `device` is missing; `tightfit devices` lists the names",
+            ));
+        }
+        let devices =
+            specs.into_iter().map(|spec| Profile::resolve(spec, files::folder_of(self.path)));
+        let located = |location| move |error| yaml::at(self.path, location, format!("{error:#}"));
+        let mut setting = Setting {
+            devices: devices.collect::<Result<_>>().map_err(located(location))?,
+            neighbours: Vec::new(),
+            frames: file
+                .frames
+                .iter()
+                .map(|(kernel, frame)| (kernel.clone(), Size(Bytes(frame.bytes.into()))))
+                .collect(),
+        };
+        setting.check().map_err(located(location))?;
+        if let Some(held) = &file.held {
+            setting.hold(held.value);
+            setting.check_as_typed().map_err(located(held.referenced))?;
+        }
+        for neighbour in &file.neighbours {
+            setting.neighbours.push(neighbour.value.clone());
+            setting.check_as_typed().map_err(located(neighbour.referenced))?;
+        }
+        Ok(setting)
+    }
+
+    fn program(
+        &self,
+        command: &Command,
+        env: &BTreeMap<String, String>,
+        cwd: Option<&Path>,
+    ) -> Result<Program, String> {
+        let plain = |text: &String| self.combination.fill(text, str::to_owned);
+        let words = match command {
+            Either::Short(script) if script.trim().is_empty() => Vec::new(),
+            Either::Short(script) => {
+                vec![
+                    "sh".into(),
+                    "-c".into(),
+                    self.combination
+                        .fill(script, |value| shell_words::quote(value).into_owned())?,
+                ]
+            }
+            Either::Long(words) => words.0.iter().map(plain).collect::<Result<_, _>>()?,
+        };
+        if words.is_empty() {
+            return Err("the command is empty; write it like `[prover, --size, 20]`".into());
+        }
+        let variable =
+            |(name, value): (&String, &String)| match name.is_empty() || name.contains('=') {
+                true => Err(format!("`{name}` cannot be a variable's name; write `NAME: value`")),
+                false => Ok((name.clone(), plain(value)?)),
+            };
+        Ok(Program {
+            command: words.into_iter().map(Into::into).collect(),
+            env: self.file.env.iter().chain(env).map(variable).collect::<Result<_, _>>()?,
+            folder: Some(
+                cwd.or(self.file.cwd.as_deref())
+                    .map_or(self.folder.clone(), |cwd| self.folder.join(cwd)),
+            ),
+        })
+    }
+
+    fn service(&self, service: &ServiceFile) -> Result<Service, String> {
+        let in_its_place = |command| self.program(command, &service.env, service.cwd.as_deref());
+        let program = in_its_place(&service.run)?;
+        let ready = match &service.ready {
+            ReadyFile::Output(text) => Ready::Output(text.clone()),
+            ReadyFile::File(path) if path.starts_with("$TMPDIR") => Ready::File(path.clone()),
+            ReadyFile::File(path) => {
+                Ready::File(program.folder.clone().unwrap_or_default().join(path))
+            }
+            ReadyFile::Port(port) => Ready::Port(*port),
+            ReadyFile::Command(command) => Ready::Command(in_its_place(command)?),
+            ReadyFile::PausedAt(trigger) => Ready::PausedAt(trigger.clone()),
+        };
+        Ok(Service { program, ready })
+    }
+}

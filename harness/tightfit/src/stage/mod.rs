@@ -1,0 +1,171 @@
+//! A run's private folder, with the shims in it, and the environment that leads programs there.
+
+mod cuda;
+mod opencl;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Permissions};
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::{env, process};
+
+use anyhow::{Context, Result};
+use rustix::fs::{MemfdFlags, StatVfsMountFlags};
+use tempfile::TempDir;
+use tightfit_client::files;
+use tightfit_model::wire::Wire;
+use tightfit_model::{Place, Setup};
+
+/// Tools that keep what they have installed under the home folder, and the variable that says where.
+const HOME_TOOLS: [(&str, &str); 3] =
+    [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup"), ("PYTHONUSERBASE", ".local")];
+
+pub struct Stage {
+    folder: TempDir,
+    /// Where libraries live when the folder's mount forbids running code.
+    memory_files: Option<Vec<File>>,
+    changes: Vec<(&'static str, Change)>,
+}
+
+enum Change {
+    Set(OsString),
+    /// Unless the scenario or the caller's environment sets it.
+    Default(OsString),
+    /// Unless the scenario sets it.
+    Fix(OsString),
+    /// To a list with colons between its items.
+    Prepend(OsString),
+}
+
+impl Stage {
+    pub fn new(setup: &Setup) -> Result<Self> {
+        let parent = temporary_folder();
+        Self::fill(&parent, setup).with_context(|| {
+            format!(
+                "cannot set up the run in {}; set TMPDIR to a writable folder with room",
+                parent.display()
+            )
+        })
+    }
+
+    fn fill(parent: &Path, setup: &Setup) -> Result<Self> {
+        let private = Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix("tightfit-").permissions(private).tempdir_in(parent)?;
+        let noexec = rustix::fs::statvfs(folder.path())?.f_flag.contains(StatVfsMountFlags::NOEXEC);
+        let mut stage = Self { folder, memory_files: noexec.then(Vec::new), changes: Vec::new() };
+        fs::write(stage.path(files::SETUP), setup.to_bytes())?;
+        fs::write(stage.path(files::LEDGER), vec![0; files::LEDGER_SIZE])?;
+        stage.make_folder(files::JOURNALS)?;
+        stage.make_folder(files::LIBRARIES)?;
+        // Provers keep their locks there, and parallel runs must not wait for each other.
+        let temporary = stage.make_folder("tmp")?;
+        stage.fix("TMPDIR", temporary);
+        if setup.place != Place::Gpu {
+            stage.make_private_home()?;
+        }
+        opencl::install(&mut stage, setup)?;
+        cuda::install(&mut stage, setup)?;
+        Ok(stage)
+    }
+
+    /// Provers cache binaries by the device's name, and PoCL's must not be taken for the card's.
+    fn make_private_home(&mut self) -> Result<()> {
+        let home = self.make_folder("home")?;
+        self.fix("XDG_CACHE_HOME", home.join(".cache"));
+        self.fix("HOME", home);
+        for (variable, folder) in HOME_TOOLS {
+            if let Some(home) = env::home_dir() {
+                self.changes.push((variable, Change::Default(home.join(folder).into())));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder().join(name)
+    }
+
+    fn make_folder(&self, name: &str) -> Result<PathBuf> {
+        fs::create_dir(self.path(name))?;
+        Ok(self.path(name))
+    }
+
+    /// Puts a library into the shims' folder.
+    fn write_library(&mut self, name: &str, code: &[u8]) -> Result<PathBuf> {
+        let path = self.path(files::LIBRARIES).join(name);
+        match &mut self.memory_files {
+            None => fs::write(&path, code)?,
+            Some(kept) => {
+                let file = memory_file(name, code)?;
+                symlink(path_of(&file), &path)?;
+                kept.push(file);
+            }
+        }
+        Ok(path)
+    }
+
+    fn set(&mut self, variable: &'static str, value: impl Into<OsString>) {
+        self.changes.push((variable, Change::Set(value.into())));
+    }
+
+    fn fix(&mut self, variable: &'static str, value: impl Into<OsString>) {
+        self.changes.push((variable, Change::Fix(value.into())));
+    }
+
+    pub fn prepend(&mut self, variable: &'static str, item: impl Into<OsString>) {
+        self.changes.push((variable, Change::Prepend(item.into())));
+    }
+
+    /// What to set for a program whose scenario asks for `wanted`. No scenario can hide the shims.
+    pub fn variables(&self, wanted: &BTreeMap<String, String>) -> BTreeMap<OsString, OsString> {
+        let mut variables: BTreeMap<OsString, OsString> =
+            wanted.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        for (name, change) in &self.changes {
+            let current = variables.get(OsStr::new(name)).cloned().or_else(|| env::var_os(name));
+            let value = match (change, current.filter(|current| !current.is_empty())) {
+                (Change::Fix(_), _) if wanted.contains_key(*name) => continue,
+                (Change::Default(_), Some(_)) => continue,
+                (Change::Prepend(item), Some(rest)) => [item.clone(), rest].join(OsStr::new(":")),
+                (
+                    Change::Set(value)
+                    | Change::Fix(value)
+                    | Change::Default(value)
+                    | Change::Prepend(value),
+                    _,
+                ) => value.clone(),
+            };
+            variables.insert(name.into(), value);
+        }
+        variables
+    }
+}
+
+/// `TMPDIR`, unless the loader would split or expand its name.
+fn temporary_folder() -> PathBuf {
+    let usable = |folder: &PathBuf| {
+        !folder.as_os_str().as_bytes().iter().any(|byte| b":;$\n".contains(byte))
+    };
+    std::path::absolute(env::temp_dir()).ok().filter(usable).unwrap_or_else(|| "/tmp".into())
+}
+
+/// Code that can be run whatever is mounted where.
+pub fn memory_file(name: &str, code: &[u8]) -> Result<File> {
+    let mut file =
+        File::from(rustix::fs::memfd_create(format!("tightfit-{name}"), MemfdFlags::CLOEXEC)?);
+    file.write_all(code)?;
+    Ok(file)
+}
+
+/// A path by which other processes can open one of our files.
+pub fn path_of(file: &File) -> PathBuf {
+    format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd()).into()
+}

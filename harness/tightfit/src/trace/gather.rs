@@ -1,0 +1,108 @@
+//! Merging the processes' journals into one trace, in the order of their sequence numbers.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tightfit_client::files::{EXITED, JOURNAL_HEADER_SIZE};
+use tightfit_model::wire::Wire;
+use tightfit_model::{Event, ProcessId, Record};
+
+use super::stream::Writer;
+use super::{Ending, Header};
+
+const FIRST_READ: u64 = 512;
+const LARGEST_READ: u64 = 64 << 10;
+
+/// Holds no descriptor, since a run can have more processes than we may open files.
+struct Journal {
+    path: PathBuf,
+    process: ProcessId,
+    exit: Option<i32>,
+    unread: std::ops::Range<u64>,
+    buffer: Vec<u8>,
+    consumed: usize,
+    next: Option<Event>,
+}
+
+impl Journal {
+    /// `None` for a process that died before it had a header.
+    fn open(path: PathBuf) -> Option<Self> {
+        let process = ProcessId(path.file_name()?.to_str()?.parse().ok()?);
+        let mut words = [[0; 8]; 2];
+        File::open(&path).ok()?.read_exact_at(words.as_flattened_mut(), 0).ok()?;
+        let [length, exit] = words.map(u64::from_ne_bytes);
+        let start = JOURNAL_HEADER_SIZE as u64;
+        let exit = exit.checked_sub(EXITED).map(|status| status as i32);
+        Some(Self {
+            path,
+            process,
+            exit,
+            unread: start..start.saturating_add(length),
+            buffer: Vec::new(),
+            consumed: 0,
+            next: None,
+        })
+    }
+
+    /// Reads an event into `next`, and returns its sequence number.
+    fn advance(&mut self) -> io::Result<Option<u64>> {
+        loop {
+            let mut rest = &self.buffer[self.consumed..];
+            if let Some((sequence, event)) = Wire::take(&mut rest) {
+                (self.consumed, self.next) = (self.buffer.len() - rest.len(), Some(event));
+                return Ok(Some(sequence));
+            }
+            self.buffer.drain(..std::mem::take(&mut self.consumed));
+            let kept = self.buffer.len();
+            if self.unread.is_empty() {
+                self.buffer = Vec::new();
+                return if kept == 0 {
+                    Ok(None)
+                } else {
+                    Err(io::Error::other("the program overwrote its journal"))
+                };
+            }
+            let length = self
+                .unread
+                .start
+                .clamp(FIRST_READ, LARGEST_READ)
+                .min(self.unread.end - self.unread.start);
+            self.buffer.resize(kept + length as usize, 0);
+            File::open(&self.path)?.read_exact_at(&mut self.buffer[kept..], self.unread.start)?;
+            self.unread.start += length;
+        }
+    }
+}
+
+pub fn gather(journals: &Path, header: &Header, ending: &Ending, trace: &Path) -> Result<()> {
+    let merge = || -> io::Result<()> {
+        let mut journals: Vec<Journal> = fs::read_dir(journals)?
+            .flatten()
+            .filter_map(|entry| Journal::open(entry.path()))
+            .collect();
+        let mut queue = BinaryHeap::new();
+        for (position, journal) in journals.iter_mut().enumerate() {
+            queue.extend(journal.advance()?.map(|sequence| Reverse((sequence, position))));
+        }
+        let mut writer = Writer::create(trace, header)?;
+        while let Some(Reverse((_, position))) = queue.pop() {
+            let journal = &mut journals[position];
+            if let Some(event) = journal.next.take() {
+                writer.write(&Record { process: journal.process, event })?;
+            }
+            match (journal.advance()?, journal.exit) {
+                (Some(sequence), _) => queue.push(Reverse((sequence, position))),
+                (None, Some(status)) => writer
+                    .write(&Record { process: journal.process, event: Event::Exit { status } })?,
+                (None, None) => {}
+            }
+        }
+        writer.finish(ending)
+    };
+    merge().with_context(|| format!("cannot write the trace {}", trace.display()))
+}

@@ -1,0 +1,81 @@
+//! A run's requests in order, and how its processes ended. `docs/traces.md` gives the format.
+
+mod gather;
+mod playback;
+mod stream;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub use gather::gather;
+pub use playback::{Playback, Step};
+use serde::{Deserialize, Serialize};
+
+use crate::host::host;
+use crate::plan::{Fault, On, Plan, Setting};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Header {
+    pub ran_on: On,
+    pub setting: Setting,
+    /// The host's own driver answered, and `setting` only describes its card.
+    pub uncapped: bool,
+    pub fault: Option<Fault>,
+    pub had_opencl_driver: bool,
+}
+
+impl Header {
+    pub fn new(plan: &Plan, on: On) -> Self {
+        Self {
+            ran_on: on,
+            setting: plan.setting.clone(),
+            uncapped: plan.uncapped,
+            fault: plan.fault.clone(),
+            had_opencl_driver: host().opencl_driver(on).is_some(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Ending {
+    /// `None` when a service never became ready.
+    pub command: Option<Status>,
+    pub services: Vec<Status>,
+    /// By the system's id: the processes that a keeper saw end, or ended.
+    pub processes: BTreeMap<u32, Status>,
+    /// Programs seen with a driver and no shim.
+    pub bypassed: Vec<String>,
+    pub timed_out: bool,
+    pub interrupted: bool,
+    /// Something could not be recorded.
+    pub incomplete: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Exited(i32),
+    /// By this signal.
+    Killed(i32),
+    /// Still running when the run ended.
+    Stopped,
+}
+
+impl Status {
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Exited(0) | Self::Stopped)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Exited(code) => write!(f, "exited with {code}"),
+            Self::Killed(signal) => match signal_hook::low_level::signal_name(signal) {
+                Some(name) => write!(f, "was killed by {name}"),
+                None => write!(f, "was killed by signal {signal}"),
+            },
+            Self::Stopped => f.write_str("was stopped"),
+        }
+    }
+}

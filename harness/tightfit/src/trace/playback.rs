@@ -1,0 +1,107 @@
+//! Putting a trace's requests to the model, one at a time. Outcomes and reports all read this way.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tightfit_model::{Api, Event, Machine, ProcessId, Record, Refusal, Site};
+
+use super::stream::Reader;
+use super::{Ending, Header, Status};
+use crate::plan::Setting;
+
+/// One process's use of one API.
+pub struct Member {
+    pub api: Api,
+    pub program: String,
+    pub pid: u32,
+    pub service: Option<u32>,
+    exit: Option<i32>,
+    sites: Vec<Site>,
+}
+
+pub struct Step {
+    pub record: Record,
+    /// The model's answer now, which on another device may not be the recorded one.
+    pub refusal: Option<Box<Refusal>>,
+}
+
+pub struct Playback {
+    reader: Reader,
+    pub header: Header,
+    /// The recording's own, or the one that it is replayed on.
+    pub setting: Setting,
+    pub machine: Machine,
+    pub members: BTreeMap<ProcessId, Member>,
+}
+
+impl Playback {
+    /// As it was recorded.
+    pub fn open(path: &Path) -> Result<Self> {
+        let (reader, header) = Reader::open(path)?;
+        let target = header.setting.target();
+        let machine = Machine::new(if header.uncapped { target.unlimited() } else { target });
+        Ok(Self {
+            reader,
+            setting: header.setting.clone(),
+            header,
+            machine,
+            members: BTreeMap::new(),
+        })
+    }
+
+    /// On another machine. Call it before the first step.
+    pub fn move_to(&mut self, setting: Setting) {
+        self.machine = Machine::new(setting.target());
+        self.setting = setting;
+    }
+
+    pub fn step(&mut self) -> Result<Option<Step>> {
+        let Some(record) = self.reader.next()? else {
+            return Ok(None);
+        };
+        let member = self.members.get_mut(&record.process);
+        match (&record.event, member) {
+            (&Event::Start { api, ref program, pid, service }, _) => {
+                let member = Member {
+                    api,
+                    program: program.clone(),
+                    pid,
+                    service,
+                    exit: None,
+                    sites: Vec::new(),
+                };
+                self.members.insert(record.process, member);
+            }
+            (Event::Site { site }, Some(member)) => member.sites.push(site.clone()),
+            (&Event::Exit { status }, Some(member)) => member.exit = Some(status),
+            (Event::Request { site, .. } | Event::Note { site, .. }, member) => {
+                member
+                    .filter(|member| (*site as usize) < member.sites.len())
+                    .with_context(|| self.reader.damaged())?;
+            }
+            (Event::Gone { process }, _) => {
+                self.members.entry(*process).and_modify(|member| member.sites = Vec::new());
+            }
+            _ => {}
+        }
+        Ok(Some(Step { refusal: self.machine.apply(&record).err(), record }))
+    }
+
+    /// The site of the request or note that was just stepped over.
+    pub fn site(&self, process: ProcessId, site: u32) -> &Site {
+        &self.members[&process].sites[site as usize]
+    }
+
+    /// After the last step; `None` for a trace that is cut short.
+    pub fn ending(&self) -> Option<&Ending> {
+        self.reader.ending.as_ref()
+    }
+
+    /// How a process ended. `None` when it neither called `exit` nor was a keeper's own child.
+    pub fn status(&self, process: ProcessId) -> Option<Status> {
+        let member = self.members.get(&process)?;
+        let seen = self.ending().and_then(|ending| ending.processes.get(&member.pid).copied());
+        seen.or(member.exit.map(Status::Exited))
+    }
+}

@@ -1,0 +1,160 @@
+//! The trace file: a first line, then frames that each start with their length.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use tightfit_model::Record;
+use tightfit_model::wire::Wire;
+
+use super::{Ending, Header};
+
+const MAGIC: &str = "tightfit trace ";
+const VERSION: &str = "1";
+const LARGEST_FRAME: u64 = 16 << 20;
+
+pub struct Writer {
+    file: BufWriter<File>,
+    checksum: crc32fast::Hasher,
+    frame: Vec<u8>,
+    length: Vec<u8>,
+}
+
+impl Writer {
+    pub fn create(path: &Path, header: &Header) -> io::Result<Self> {
+        let mut file = BufWriter::with_capacity(1 << 16, File::create(path)?);
+        writeln!(file, "{MAGIC}{VERSION}")?;
+        let mut writer = Self {
+            file,
+            checksum: Default::default(),
+            frame: serde_json::to_vec(header)?,
+            length: Vec::new(),
+        };
+        writer.end_frame()?;
+        Ok(writer)
+    }
+
+    pub fn write(&mut self, record: &Record) -> io::Result<()> {
+        record.put(&mut self.frame);
+        self.end_frame()
+    }
+
+    pub fn finish(mut self, ending: &Ending) -> io::Result<()> {
+        self.end_frame()?;
+        self.frame = serde_json::to_vec(ending)?;
+        self.end_frame()?;
+        self.frame = self.checksum.clone().finalize().to_le_bytes().into();
+        self.end_frame()?;
+        self.file.flush()
+    }
+
+    fn end_frame(&mut self) -> io::Result<()> {
+        self.length.clear();
+        (self.frame.len() as u64).put(&mut self.length);
+        self.checksum.update(&self.frame);
+        self.file.write_all(&self.length)?;
+        self.file.write_all(&self.frame)?;
+        self.frame.clear();
+        Ok(())
+    }
+}
+
+pub struct Reader {
+    path: PathBuf,
+    file: BufReader<File>,
+    checksum: crc32fast::Hasher,
+    frame: Vec<u8>,
+    /// Set once the records have run out, unless the file is cut short.
+    pub ending: Option<Ending>,
+}
+
+impl Reader {
+    pub fn open(path: &Path) -> Result<(Self, Header)> {
+        let unreadable = || format!("cannot read {}", path.display());
+        let mut file =
+            BufReader::with_capacity(1 << 16, File::open(path).with_context(unreadable)?);
+        let mut line = Vec::new();
+        file.by_ref().take(64).read_until(b'\n', &mut line).with_context(unreadable)?;
+        match String::from_utf8_lossy(&line).strip_prefix(MAGIC) {
+            Some(rest) if rest.ends_with("\r\n") => {
+                bail!(
+                    "{} has had its line ends converted; a trace is binary, so mark it `binary` in .gitattributes",
+                    path.display()
+                )
+            }
+            Some(rest) if rest.trim_end() == VERSION => {}
+            Some(rest) if rest.ends_with('\n') => {
+                bail!(
+                    "{} is a version {} trace, and this tightfit reads version {VERSION}; upgrade it",
+                    path.display(),
+                    rest.trim_end()
+                )
+            }
+            _ => bail!("{} is not a trace; `tightfit run --trace FILE` writes one", path.display()),
+        }
+        let mut reader = Self {
+            path: path.to_owned(),
+            file,
+            checksum: Default::default(),
+            frame: Vec::new(),
+            ending: None,
+        };
+        ensure!(reader.next_frame()?, "{} is cut short before its first event", path.display());
+        let header: Header =
+            serde_json::from_slice(&reader.frame).with_context(|| reader.damaged())?;
+        header.setting.check().with_context(|| reader.damaged())?;
+        Ok((reader, header))
+    }
+
+    pub fn next(&mut self) -> Result<Option<Record>> {
+        if self.ending.is_some() || !self.next_frame()? {
+            return Ok(None);
+        }
+        if !self.frame.is_empty() {
+            return Record::take(&mut self.frame.as_slice())
+                .with_context(|| self.damaged())
+                .map(Some);
+        }
+        if self.next_frame()? {
+            let ending = serde_json::from_slice(&self.frame).with_context(|| self.damaged())?;
+            let checksum = self.checksum.clone().finalize().to_le_bytes();
+            if self.next_frame()? {
+                ensure!(self.frame == checksum, self.damaged());
+                self.ending = Some(ending);
+            }
+        }
+        Ok(None)
+    }
+
+    /// `false` when the file ends before the frame does.
+    fn next_frame(&mut self) -> Result<bool> {
+        let (mut prefix, mut used) = ([0; 5], 0);
+        let length = loop {
+            ensure!(used < prefix.len(), self.damaged());
+            if !read_whole(&mut self.file, &mut prefix[used..=used])? {
+                return Ok(false);
+            }
+            used += 1;
+            if let Some(length) = u64::take(&mut &prefix[..used]) {
+                break length;
+            }
+        };
+        ensure!(length <= LARGEST_FRAME, self.damaged());
+        self.frame.resize(length as usize, 0);
+        let whole = read_whole(&mut self.file, &mut self.frame)?;
+        self.checksum.update(&self.frame);
+        Ok(whole)
+    }
+
+    pub fn damaged(&self) -> String {
+        format!("{} is damaged; record it again", self.path.display())
+    }
+}
+
+fn read_whole(file: &mut impl Read, into: &mut [u8]) -> io::Result<bool> {
+    match file.read_exact(into) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+        other => other.map(|()| true),
+    }
+}

@@ -1,0 +1,132 @@
+//! Scenarios as libtest trials, each with an insta snapshot.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+use crate::files;
+use crate::outcome::{Pin, RanOn};
+use crate::run::{Finished, interrupt};
+use crate::scenario::{self, Case, Found};
+
+/// A folder of scenarios, as a test target with `harness = false`.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     tightfit::Scenarios::new("scenarios").main()
+/// }
+/// ```
+///
+/// A scenario can name the binaries and examples that Cargo built for the test by their bare names.
+/// Snapshots go to `snapshots`, beside the folder.
+#[derive(Debug)]
+pub struct Scenarios {
+    paths: Vec<PathBuf>,
+}
+
+impl Scenarios {
+    /// Cargo runs a test in its package's folder, so a relative path starts there.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { paths: vec![folder.into()] }
+    }
+
+    /// Reads libtest's flags from the command line, and runs or lists the trials.
+    pub fn main(self) -> ExitCode {
+        crate::cli::conclude(test(&self.paths, &Arguments::from_args()))
+    }
+}
+
+pub(crate) fn test(paths: &[PathBuf], arguments: &Arguments) -> Result<ExitCode> {
+    let mut trials = Vec::new();
+    for path in paths {
+        let found = scenario::find(path)?;
+        ensure!(!found.is_empty(), "{} has no scenario: no file ends in .yaml", path.display());
+        trials.extend(found.into_iter().flat_map(|found| trials_of(found, arguments)));
+    }
+    Ok(libtest_mimic::run(arguments, trials).exit_code())
+}
+
+fn trials_of(found: Found, arguments: &Arguments) -> Vec<Trial> {
+    let cases = match scenario::load(&found.path, &found.name) {
+        Ok(cases) => cases,
+        // One bad file fails alone, and the others still run.
+        Err(error) => {
+            return vec![Trial::test(found.name, move || Err(format!("{error:#}").into()))];
+        }
+    };
+    let forced = arguments.ignored || arguments.include_ignored;
+    let trial = |case: Case| {
+        let (name, snapshots, choice) = (case.name.clone(), found.snapshots.clone(), case.choose());
+        // nextest learns of a skip only from the list; libtest's own output can give the reason.
+        let listed_as_ignored = choice.is_err() && (arguments.list || forced);
+        let trial = Trial::ignorable_test(name, move || match choice {
+            Err(reason) if forced => Err(format!("cannot run: {reason}").into()),
+            Err(reason) => Ok(Completion::ignored_with(reason)),
+            Ok(_) if interrupt::interrupted() => Err("interrupted".into()),
+            Ok(choice) => {
+                let finished = case.perform(&choice).map_err(|error| format!("{error:#}"))?;
+                check(&case, &finished, &snapshots).map(|()| Completion::Completed)
+            }
+        });
+        trial.with_ignored_flag(listed_as_ignored)
+    };
+    cases.into_iter().map(trial).collect()
+}
+
+fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Failed> {
+    let unmet = case.expect.unmet(finished);
+    if !unmet.is_empty() {
+        let mut message = format!("{}\n\n{}", unmet.join("\n"), finished.outcome);
+        for tail in finished
+            .output
+            .iter()
+            .flatten()
+            .map(|stream| stream.tail())
+            .filter(|tail| !tail.is_empty())
+        {
+            message += &format!("\n--- the end of its output ---\n{tail}");
+        }
+        return Err(message.into());
+    }
+    if case.pin == Pin::Nothing {
+        return Ok(());
+    }
+    // A replay has no output and ends at its refusal, so it cannot share the live run's snapshot.
+    let suffix = if finished.outcome.ran_on == RanOn::Replay { ".replay" } else { "" };
+    let text = finished.outcome.snapshot(case.pin, &case.expect.lines(finished));
+    assert_snapshot(snapshots, &format!("{}{suffix}", case.name), &text)
+}
+
+fn assert_snapshot(snapshots: &Path, name: &str, text: &str) -> Result<(), Failed> {
+    let file = snapshots.join(name);
+    let mut settings = insta::Settings::new();
+    settings.set_snapshot_path(files::folder_of(&file));
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    let stem = name.rsplit('/').next().unwrap_or(name);
+    // The macro would run `cargo metadata` in the folder where tightfit was compiled.
+    let compare = || {
+        let value = (stem, text).into();
+        insta::_macro_support::assert_snapshot(
+            value,
+            files::folder_of(snapshots),
+            name,
+            "scenarios",
+            "tightfit",
+            0,
+            "",
+        )
+        .map_err(|error| format!("cannot read or write {}.snap: {error}", file.display()))
+    };
+    match panic::catch_unwind(AssertUnwindSafe(|| settings.bind(compare))) {
+        Ok(result) => Ok(result?),
+        Err(_) => Err(format!(
+            "the outcome is not what {}.snap holds:\n\n{text}\nAccept it with `cargo insta review`, or run again with INSTA_UPDATE=always.",
+            file.display()
+        )
+        .into()),
+    }
+}

@@ -1,0 +1,251 @@
+//! Reading the YAML that users write, with errors that give the file, the line and a hint.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_saphyr::{Error, Location, UserMessageFormatter};
+use tightfit_model::Bytes;
+
+use crate::{files, suggest};
+
+const LARGEST_FILE: Bytes = Bytes::mib(1);
+const MOST_RESPELLINGS: usize = 200;
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse(&files::read_text(path, LARGEST_FILE)?, path)
+}
+
+/// `path` only names the text in errors. Keys and fixed words may be in any letter case.
+pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    let options = || {
+        serde_saphyr::options! {
+            with_snippet: false,
+            strict_booleans: false,
+            budget: serde_saphyr::budget! { max_depth: 32, max_aliases: 1000, max_nodes: 100_000, max_events: 200_000 },
+        }
+    };
+    let mut current = Cow::Borrowed(text);
+    let mut respellings = 0;
+    loop {
+        let error = match serde_saphyr::from_str_with_options(&current, options()) {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        let location = error.location().unwrap_or(Location::UNKNOWN);
+        let message = match error.without_snippet() {
+            Error::SerdeUnknownField { field: typed, expected, .. }
+            | Error::SerdeUnknownVariant { variant: typed, expected, .. } => {
+                let meant =
+                    expected.iter().find(|name| suggest::fold(name) == suggest::fold(typed));
+                let respelt = meant.and_then(|meant| respell(&current, location, typed, meant));
+                if let Some(respelt) = respelt.filter(|_| respellings < MOST_RESPELLINGS) {
+                    (current, respellings) = (Cow::Owned(respelt), respellings + 1);
+                    continue;
+                }
+                let what = if matches!(error.without_snippet(), Error::SerdeUnknownField { .. }) {
+                    "key"
+                } else {
+                    "value"
+                };
+                format!("unknown {what} `{typed}`; {}", suggest::hint(typed, expected))
+            }
+            Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
+            Error::Message { msg, .. } => msg.clone(),
+            other => de_locate(&other.render_with_formatter(&UserMessageFormatter)),
+        };
+        let line = location.line().max(1);
+        let source: String =
+            text.lines().nth(line as usize - 1).unwrap_or_default().chars().take(160).collect();
+        return Err(anyhow!("{}\n{line:>5} | {}", at(path, location, message), source.trim_end()));
+    }
+}
+
+/// An error about the value at `location`.
+pub fn at(path: &Path, location: Location, message: impl fmt::Display) -> anyhow::Error {
+    anyhow!("{}:{}:{}: {message}", path.display(), location.line().max(1), location.column().max(1))
+}
+
+fn de_locate(message: &str) -> String {
+    message.rsplit_once(" at line ").map_or(message, |(message, _)| message).to_owned()
+}
+
+fn respell(text: &str, location: Location, typed: &str, meant: &str) -> Option<String> {
+    let lines_before = location.line().checked_sub(1)? as usize;
+    let line_start: usize = text.split_inclusive('\n').take(lines_before).map(str::len).sum();
+    let line = text[line_start..].lines().next()?;
+    let column = line.char_indices().nth(location.column().checked_sub(1)? as usize)?.0;
+    let start = line_start + column + line[column..].find(typed)?;
+    Some([&text[..start], meant, &text[start + typed.len()..]].concat())
+}
+
+/// Gives a type with `FromStr` and `Display` its YAML and JSON form: that text.
+macro_rules! text_value {
+    ($type:ident, $description:literal) => {
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                input.deserialize_str($crate::yaml::Parse($description, std::marker::PhantomData))
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+                output.collect_str(self)
+            }
+        }
+
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": ["string", "number"], "description": $description})
+            }
+        }
+    };
+}
+pub(crate) use text_value;
+
+/// Parses inside the visitor, so that the error has the value's own line.
+pub struct Parse<T>(pub &'static str, pub PhantomData<T>);
+
+impl<T: std::str::FromStr<Err: fmt::Display>> Visitor<'_> for Parse<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
+/// The format's version, which is 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Version;
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match u32::deserialize(input)? {
+            1 => Ok(Self),
+            other => Err(de::Error::custom(format!(
+                "this tightfit reads version 1, not {other}; upgrade it"
+            ))),
+        }
+    }
+}
+
+impl Serialize for Version {
+    fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.serialize_u32(1)
+    }
+}
+
+impl JsonSchema for Version {
+    fn schema_name() -> Cow<'static, str> {
+        "Version".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"const": 1})
+    }
+}
+
+/// A value that is written as a word or as a map or list. Unlike an untagged enum's, its errors
+/// name the key at fault.
+#[derive(Clone, Debug)]
+pub enum Either<Short, Long> {
+    Short(Short),
+    Long(Long),
+}
+
+impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Deserialize<'de>
+    for Either<Short, Long>
+{
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(ByShape { maps_are_short: false, result: PhantomData })
+    }
+}
+
+struct ByShape<Short, Long> {
+    maps_are_short: bool,
+    result: PhantomData<(Short, Long)>,
+}
+
+impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Visitor<'de> for ByShape<Short, Long> {
+    type Value = Either<Short, Long>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "text, a list or a map (put quotes round text that YAML reads as something else)",
+        )
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        Short::deserialize(StrDeserializer::new(text)).map(Either::Short)
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self::Value, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+        Long::deserialize(SeqAccessDeserializer::new(items)).map(Either::Long)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Self::Value, A::Error> {
+        let entries = MapAccessDeserializer::new(entries);
+        match self.maps_are_short {
+            true => Short::deserialize(entries).map(Either::Short),
+            false => Long::deserialize(entries).map(Either::Long),
+        }
+    }
+}
+
+impl<Short: JsonSchema, Long: JsonSchema> JsonSchema for Either<Short, Long> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}Or{}", Short::schema_name(), Long::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [generator.subschema_for::<Short>(), generator.subschema_for::<Long>()]})
+    }
+}
+
+/// A list, which may be written as its only item.
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(inline, with = "Either<T, Vec<T>>", bound = "T: JsonSchema")]
+pub struct Several<T>(pub Vec<T>);
+
+impl<T> Default for Several<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Several<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(Self(
+            match input.deserialize_any(ByShape { maps_are_short: true, result: PhantomData })? {
+                Either::Short(one) => vec![one],
+                Either::Long(many) => many,
+            },
+        ))
+    }
+}
