@@ -139,3 +139,9 @@ pub fn build_c(name: &str, flags: &[&str]) -> PathBuf {
     lock.unlock().unwrap();
     program
 }
+
+/// A project that can run `cl`, the OpenCL program that does what its arguments say.
+pub fn with_cl() -> Project {
+    build_c("cl", &["-lOpenCL"]);
+    Project::new()
+}
