@@ -7,6 +7,7 @@
 
 mod cli;
 mod device;
+mod device_code;
 mod files;
 mod host;
 mod outcome;

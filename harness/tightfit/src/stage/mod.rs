@@ -20,6 +20,8 @@ use tightfit_client::files;
 use tightfit_model::wire::Wire;
 use tightfit_model::{Place, Setup};
 
+use crate::device_code;
+
 /// Tools that keep what they have installed under the home folder, and the variable that says where.
 const HOME_TOOLS: [(&str, &str); 3] =
     [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup"), ("PYTHONUSERBASE", ".local")];
@@ -29,6 +31,7 @@ pub struct Stage {
     /// Where libraries live when the folder's mount forbids running code.
     memory_files: Option<Vec<File>>,
     changes: Vec<(&'static str, Change)>,
+    _device_code: device_code::Server,
 }
 
 enum Change {
@@ -57,7 +60,9 @@ impl Stage {
         let folder =
             tempfile::Builder::new().prefix("tightfit-").permissions(private).tempdir_in(parent)?;
         let noexec = rustix::fs::statvfs(folder.path())?.f_flag.contains(StatVfsMountFlags::NOEXEC);
-        let mut stage = Self { folder, memory_files: noexec.then(Vec::new), changes: Vec::new() };
+        let _device_code = device_code::Server::start(folder.path())?;
+        let mut stage =
+            Self { folder, memory_files: noexec.then(Vec::new), changes: Vec::new(), _device_code };
         fs::write(stage.path(files::SETUP), setup.to_bytes())?;
         fs::write(stage.path(files::LEDGER), vec![0; files::LEDGER_SIZE])?;
         stage.make_folder(files::JOURNALS)?;

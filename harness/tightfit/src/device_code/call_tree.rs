@@ -1,0 +1,89 @@
+//! What a function needs together with everything that it calls.
+
+use tightfit_model::{Bytes, DeviceRuntime};
+
+/// Stands for the target of every indirect call: it calls each function whose address is taken.
+pub(super) const INDIRECT: usize = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Needs {
+    pub frame: Bytes,
+    pub runtime: DeviceRuntime,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Function {
+    pub own: Needs,
+    /// Positions in the module's list of functions.
+    pub callees: Vec<usize>,
+}
+
+impl Needs {
+    const NONE: Self = Self { frame: Bytes::ZERO, runtime: DeviceRuntime::None };
+}
+
+impl Default for Function {
+    fn default() -> Self {
+        Self { own: Needs::NONE, callees: Vec::new() }
+    }
+}
+
+/// What it means to call a function that the module leaves to the driver.
+pub(super) fn runtime_of(external: &[u8]) -> DeviceRuntime {
+    match external {
+        b"vprintf" => DeviceRuntime::Printf,
+        b"malloc" | b"free" | b"__nv_aligned_device_malloc" => DeviceRuntime::Malloc,
+        _ => DeviceRuntime::None,
+    }
+}
+
+/// Each function's own frame plus its deepest callee's. As in `ptxas`, recursion adds nothing: the
+/// program has to set the stack limit for it.
+pub(super) fn needs(functions: &[Function]) -> Vec<Needs> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Visit {
+        Unseen,
+        Open,
+        Done,
+    }
+    let mut visits = vec![Visit::Unseen; functions.len()];
+    let mut totals = vec![Needs::NONE; functions.len()];
+    // The walk keeps its own stack, since a chain of calls can be as long as the image.
+    let mut pending: Vec<_> = (0..functions.len()).map(|function| (function, false)).collect();
+    while let Some((function, returning)) = pending.pop() {
+        let Function { own, callees } = &functions[function];
+        let callees = callees.iter().copied().filter(|&callee| callee < functions.len());
+        if returning {
+            let recurses = callees.clone().any(|callee| visits[callee] == Visit::Open);
+            let below = callees.map(|callee| totals[callee].frame).max().unwrap_or_default();
+            let frame = if recurses { Bytes::ZERO } else { own.frame + below };
+            totals[function] = Needs { frame, runtime: own.runtime };
+            visits[function] = Visit::Done;
+        } else if visits[function] == Visit::Unseen {
+            visits[function] = Visit::Open;
+            pending.push((function, true));
+            pending.extend(callees.map(|callee| (callee, false)));
+        }
+    }
+    spread_runtime(functions, &mut totals);
+    totals
+}
+
+/// Passes the use of `printf` and `malloc` up to every caller, round cycles too.
+fn spread_runtime(functions: &[Function], totals: &mut [Needs]) {
+    let mut callers = vec![Vec::new(); functions.len()];
+    for (caller, function) in functions.iter().enumerate() {
+        for &callee in function.callees.iter().filter(|&&callee| callee < functions.len()) {
+            callers[callee].push(caller);
+        }
+    }
+    let mut changed: Vec<_> = (0..functions.len()).collect();
+    while let Some(callee) = changed.pop() {
+        for &caller in &callers[callee] {
+            if totals[caller].runtime < totals[callee].runtime {
+                totals[caller].runtime = totals[callee].runtime;
+                changed.push(caller);
+            }
+        }
+    }
+}

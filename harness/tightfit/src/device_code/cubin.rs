@@ -1,0 +1,226 @@
+//! Machine code for one architecture: an ELF file whose `.nv.info` sections describe the kernels.
+//!
+//! NVIDIA does not document the attributes. Their names are those that `cuobjdump -elf` prints.
+
+use std::collections::BTreeMap;
+
+use object::LittleEndian as Le;
+use object::elf::{self, FileHeader64};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use tightfit_model::module_code::{Entry, Format, Global, KernelCode, Parameter, Reach};
+use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime};
+
+use super::call_tree::{self, Function, INDIRECT};
+use super::field;
+
+const EIATTR_EXTERNS: u8 = 0x0f;
+const EIATTR_FRAME_SIZE: u8 = 0x11;
+const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
+const EIATTR_KPARAM_INFO: u8 = 0x17;
+const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
+const EICOMPAT_ATTR_CUDA_ACCELERATOR_TARGET: u8 = 0x09;
+
+/// The stack size of a kernel that recurses.
+const UNKNOWN_STACK: u32 = u32::MAX;
+
+/// Marks a kernel, in a symbol's `st_other`.
+const STO_CUDA_ENTRY: u8 = 0x10;
+
+/// From 9.0 on, a linked kernel's shared section starts with this much for the system.
+const RESERVED_SHARED: Bytes = Bytes::kib(1);
+
+/// What the sections say about the code in one `.text` section.
+#[derive(Clone, Default)]
+struct Text {
+    size: Bytes,
+    shared: Bytes,
+    parameters: BTreeMap<u16, Parameter>,
+    externs: Vec<usize>,
+}
+
+/// Names and sections may overlap, so a small file could ask for endless reading and copying.
+struct Budget(usize);
+
+impl Budget {
+    fn spend<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        self.0 = self.0.checked_sub(bytes.len())?;
+        Some(bytes)
+    }
+}
+
+pub(super) fn read(image: &[u8]) -> Option<Entry> {
+    let header = FileHeader64::<Le>::parse(image).ok()?;
+    if header.e_machine(Le) != elf::EM_CUDA {
+        return None;
+    }
+    let sections = header.sections(Le, image).ok()?;
+    let symbols = sections.symbols(Le, image, elf::SHT_SYMTAB).ok()?;
+    let mut budget = Budget(image.len().saturating_mul(4));
+    let (architecture, mut reach) = architecture(header);
+    let mut texts = vec![Text::default(); sections.len()];
+    let mut holds_globals = vec![false; sections.len()];
+    let mut functions = vec![Function::default(); symbols.len()];
+    let mut stacks = vec![None; symbols.len()];
+    let (mut globals_size, mut code) = (Bytes::ZERO, Bytes::ZERO);
+
+    for (index, section) in sections.enumerate() {
+        let name = budget.spend(sections.section_name(Le, section).ok()?)?;
+        let mut data = || budget.spend(section.data(Le, image).ok()?);
+        let (size, owner) = (Bytes(section.sh_size(Le)), section.sh_info(Le) as usize);
+        match name {
+            b".nv.global" | b".nv.global.init" | b".nv.constant3" => {
+                globals_size += size;
+                holds_globals[index.0] = true;
+            }
+            b".nv.info" => read_frames(data()?, &mut functions, &mut stacks)?,
+            b".nv.callgraph" => read_calls(data()?, &mut functions),
+            b".nv.compat" => {
+                let mut attributes = attributes(data()?)?.into_iter();
+                if attributes.any(|found| found == (EICOMPAT_ATTR_CUDA_ACCELERATOR_TARGET, &[1, 0]))
+                {
+                    reach = Reach::Exact;
+                }
+            }
+            _ if name.starts_with(b".text.") => {
+                texts[index.0].size = size;
+                code += size;
+            }
+            _ if name.starts_with(b".nv.info.") => texts.get_mut(owner)?.describe(data()?)?,
+            _ if name.starts_with(b".nv.shared.") => texts.get_mut(owner)?.shared = size,
+            _ => {}
+        }
+    }
+
+    let (mut globals, mut entries) = (Vec::new(), Vec::new());
+    for (index, symbol) in symbols.enumerate() {
+        if symbol.st_type() == elf::STT_SECTION {
+            continue;
+        }
+        let name = budget.spend(symbols.symbol_name(Le, symbol).ok()?)?;
+        let Some(section) = symbols.symbol_section(Le, symbol, index).ok()? else {
+            functions[index.0].own.runtime = call_tree::runtime_of(name);
+            continue;
+        };
+        let name = || String::from_utf8_lossy(name).into_owned();
+        if *holds_globals.get(section.0)? {
+            globals.push(Global { name: name(), size: Bytes(symbol.st_size(Le)) });
+        } else if symbol.st_type() == elf::STT_FUNC && symbol.st_other().0 & STO_CUDA_ENTRY != 0 {
+            let mut text = std::mem::take(&mut texts[section.0]);
+            functions[index.0].callees.append(&mut text.externs);
+            entries.push((index.0, name(), text));
+        }
+    }
+
+    let needs = call_tree::needs(&functions);
+    let linked = header.e_type(Le) != elf::ET_REL;
+    let reserved = if linked && architecture.major >= 9 { RESERVED_SHARED } else { Bytes::ZERO };
+    let kernel = |(symbol, name, text): (usize, String, Text)| KernelCode {
+        name,
+        // Only linking totals the call tree.
+        frame: stacks[symbol].unwrap_or(needs[symbol].frame),
+        parameters: text.parameters.into_values().collect(),
+        static_shared_memory: text.shared - reserved,
+        code: text.size,
+        uses_heap: needs[symbol].runtime == DeviceRuntime::Malloc,
+    };
+    let mut kernels: Vec<_> = entries.into_iter().map(kernel).collect();
+    kernels.sort_by(|a, b| a.name.cmp(&b.name));
+    let runtime = needs.iter().map(|needs| needs.runtime).max().unwrap_or(DeviceRuntime::None);
+    let format = Format::Cubin;
+    Some(Entry { format, architecture, reach, globals, globals_size, code, runtime, kernels })
+}
+
+/// The layout of the flags changed with ABI version 8, as LLVM's `EF_CUDA_*` constants show.
+fn architecture(header: &FileHeader64<Le>) -> (ComputeCapability, Reach) {
+    let flags = header.e_flags(Le).0;
+    let (number, exact) = match header.e_ident().abi_version {
+        ..8 => (flags & 0xff, flags & 0x800 != 0),
+        8.. => (flags >> 8 & 0xff, flags & 0x8 != 0),
+    };
+    (super::architecture(number), if exact { Reach::Exact } else { Reach::Portable })
+}
+
+/// Each attribute's number and value.
+fn attributes(mut data: &[u8]) -> Option<Vec<(u8, &[u8])>> {
+    const EIFMT_SVAL: u8 = 4;
+    let mut found = Vec::new();
+    while let Some((head, rest)) = data.split_first_chunk::<4>() {
+        let value;
+        (value, data) = match *head {
+            [EIFMT_SVAL, _, low, high] => {
+                rest.split_at_checked(u16::from_le_bytes([low, high]).into())?
+            }
+            _ => (&head[2..], rest),
+        };
+        found.push((head[1], value));
+    }
+    Some(found)
+}
+
+fn word(value: &[u8], position: usize) -> Option<u32> {
+    field(value, position * 4).map(u32::from_le_bytes)
+}
+
+fn read_frames(
+    data: &[u8],
+    functions: &mut [Function],
+    stacks: &mut [Option<Bytes>],
+) -> Option<()> {
+    for (attribute, value) in attributes(data)? {
+        if let EIATTR_FRAME_SIZE | EIATTR_MIN_STACK_SIZE = attribute {
+            let (symbol, size) = (word(value, 0)? as usize, word(value, 1)?);
+            let size = (size != UNKNOWN_STACK).then_some(Bytes(size.into()));
+            if attribute == EIATTR_FRAME_SIZE {
+                functions.get_mut(symbol)?.own.frame = size.unwrap_or_default();
+            } else {
+                *stacks.get_mut(symbol)? = size;
+            }
+        }
+    }
+    Some(())
+}
+
+/// Pairs of numbers, in lists that each start with 0 and the list's own negative number.
+fn read_calls(data: &[u8], functions: &mut [Function]) {
+    const CALLS: i32 = -1;
+    const ADDRESS_TAKEN: i32 = -2;
+    const CALLS_INDIRECTLY: i32 = -3;
+    let mut list = CALLS;
+    for (symbol, value) in data.chunks_exact(8).filter_map(|pair| word(pair, 0).zip(word(pair, 1)))
+    {
+        let (caller, callee) = match (symbol as usize, list) {
+            (0, _) => {
+                list = value.cast_signed();
+                continue;
+            }
+            (symbol, CALLS) => (symbol, value as usize),
+            (symbol, ADDRESS_TAKEN) => (INDIRECT, symbol),
+            (symbol, CALLS_INDIRECTLY) => (symbol, INDIRECT),
+            _ => continue,
+        };
+        if let Some(function) = functions.get_mut(caller) {
+            function.callees.push(callee);
+        }
+    }
+}
+
+impl Text {
+    fn describe(&mut self, data: &[u8]) -> Option<()> {
+        for (attribute, value) in attributes(data)? {
+            match attribute {
+                EIATTR_EXTERNS => {
+                    let symbols = (0..).map_while(|position| word(value, position));
+                    self.externs.extend(symbols.map(|symbol| symbol as usize));
+                }
+                EIATTR_KPARAM_INFO | EIATTR_KPARAM_INFO_V2 => {
+                    let (place, bits) = (word(value, 1)?, word(value, 2)?);
+                    let size =
+                        if attribute == EIATTR_KPARAM_INFO { bits >> 18 } else { bits & 0xffff };
+                    self.parameters.insert(place as u16, Parameter { offset: place >> 16, size });
+                }
+                _ => {}
+            }
+        }
+        Some(())
+    }
+}

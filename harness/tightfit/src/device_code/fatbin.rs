@@ -1,0 +1,131 @@
+//! The container that holds a module's cubins and PTX for several architectures, each perhaps
+//! compressed. The layout is undocumented; it is that of `fatbinary`'s output from CUDA 12 and 13.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{iter, thread};
+
+use ruzstd::decoding::{DEFAULT_MAX_WINDOW_SIZE, StreamingDecoder};
+use tightfit_model::module_code::{Entry, Format, ModuleCode, Reach};
+
+use super::{cubin, field, ptx};
+
+const KIND_PTX: u16 = 1;
+const KIND_CUBIN: u16 = 2;
+
+const FLAG_LZ4: u64 = 0x2000;
+const FLAG_ZSTD: u64 = 0x8000;
+const FLAG_EXACT: u64 = 0x10_0000;
+const FLAG_FAMILY: u64 = 0x20_0000;
+
+/// The most that one entry, and that all of them, may unpack to.
+const MAX_ENTRY: u64 = 1 << 30;
+const MAX_TOTAL: u64 = 8 << 30;
+
+/// Entries are unpacked side by side, by a thread for each so many bytes.
+const BYTES_PER_THREAD: u64 = 1 << 20;
+const MAX_THREADS: usize = 8;
+
+struct Packed<'a> {
+    format: Format,
+    flags: u64,
+    payload: &'a [u8],
+    size: u64,
+}
+
+pub(super) fn read(image: &[u8]) -> Option<ModuleCode> {
+    let packed = list(image)?;
+    let total: u64 = packed.iter().map(|entry| entry.size.min(MAX_ENTRY)).sum();
+    if total > MAX_TOTAL {
+        return None;
+    }
+    let next = AtomicUsize::new(0);
+    let work = || -> Vec<_> {
+        let positions = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        positions.map_while(|position| Some((position, packed.get(position)?.read()))).collect()
+    };
+    let mut read = thread::scope(|scope| {
+        let helpers: Vec<_> = (1..threads(total).min(packed.len()))
+            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
+            .collect();
+        let mut read = work();
+        read.extend(helpers.into_iter().flat_map(|helper| helper.join().unwrap_or_default()));
+        read
+    });
+    read.sort_by_key(|&(position, _)| position);
+    let entries: Vec<_> = read.into_iter().filter_map(|(_, entry)| entry).collect();
+    Some(ModuleCode { incomplete: entries.len() < packed.len(), entries })
+}
+
+fn threads(total: u64) -> usize {
+    match (total / BYTES_PER_THREAD) as usize {
+        ..2 => 1,
+        wanted => {
+            thread::available_parallelism().map_or(1, NonZero::get).min(wanted.min(MAX_THREADS))
+        }
+    }
+}
+
+/// The cubins and PTX. Other kinds, such as LTO IR, need linking before they can run.
+fn list(image: &[u8]) -> Option<Vec<Packed<'_>>> {
+    let start = u16::from_le_bytes(field(image, 6)?).into();
+    let length = u64::from_le_bytes(field(image, 8)?);
+    let mut rest = image.get(start..)?.get(..length.try_into().ok()?)?;
+    let mut entries = Vec::new();
+    while !rest.is_empty() {
+        let header = rest.split_off(..u32::from_le_bytes(field(rest, 4)?) as usize)?;
+        let padded = rest.split_off(..u64::from_le_bytes(field(header, 8)?).try_into().ok()?)?;
+        let format = match u16::from_le_bytes(field(header, 0)?) {
+            KIND_PTX => Format::Ptx,
+            KIND_CUBIN => Format::Cubin,
+            _ => continue,
+        };
+        let flags = u64::from_le_bytes(field(header, 40)?);
+        let (payload, size) = if flags & (FLAG_LZ4 | FLAG_ZSTD) == 0 {
+            (padded, padded.len() as u64)
+        } else {
+            let compressed = u32::from_le_bytes(field(header, 16)?) as usize;
+            (padded.get(..compressed)?, u64::from_le_bytes(field(header, 56)?))
+        };
+        entries.push(Packed { format, flags, payload, size });
+    }
+    Some(entries)
+}
+
+impl Packed<'_> {
+    fn read(&self) -> Option<Entry> {
+        let code = self.unpack()?;
+        let mut entry = match self.format {
+            Format::Ptx => ptx::read(&code),
+            Format::Cubin => cubin::read(&code),
+        }?;
+        if self.flags & FLAG_EXACT != 0 {
+            entry.reach = Reach::Exact;
+        } else if self.flags & FLAG_FAMILY != 0 {
+            entry.reach = Reach::Family;
+        }
+        Some(entry)
+    }
+
+    fn unpack(&self) -> Option<Cow<'_, [u8]>> {
+        /// LZ4 cannot do better, so a larger size is a lie that would cost memory.
+        const BEST_LZ4_RATIO: u64 = 255;
+        if self.size > MAX_ENTRY {
+            return None;
+        }
+        if self.flags & FLAG_ZSTD != 0 {
+            let window = self.size.max(DEFAULT_MAX_WINDOW_SIZE);
+            let decoder = StreamingDecoder::new_with_max_window_size(self.payload, window).ok()?;
+            let mut code = Vec::new();
+            decoder.take(self.size).read_to_end(&mut code).ok()?;
+            Some(code.into())
+        } else if self.flags & FLAG_LZ4 != 0 {
+            let size = self.size.min(self.payload.len() as u64 * BEST_LZ4_RATIO);
+            lz4_flex::decompress(self.payload, size as usize).ok().map(Cow::from)
+        } else {
+            Some(self.payload.into())
+        }
+    }
+}

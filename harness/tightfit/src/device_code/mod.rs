@@ -1,0 +1,36 @@
+//! Reads frames, globals and kernels from PTX, cubins and fatbins, for the CUDA shim.
+//!
+//! Images come from the program under test, so every reader is bounded in time and memory by the
+//! size of its input, and gives `None` for what it cannot read.
+
+mod call_tree;
+mod cubin;
+mod fatbin;
+mod ptx;
+mod server;
+#[cfg(test)]
+mod tests;
+
+use tightfit_client::device_code::{ELF_MAGIC, FATBIN_MAGIC};
+use tightfit_model::ComputeCapability;
+use tightfit_model::module_code::ModuleCode;
+
+pub use server::Server;
+
+fn read(image: &[u8]) -> Option<ModuleCode> {
+    if image.starts_with(&FATBIN_MAGIC) {
+        return fatbin::read(image);
+    }
+    let entry = if image.starts_with(&ELF_MAGIC) { cubin::read(image) } else { ptx::read(image) };
+    Some(ModuleCode { entries: vec![entry?], incomplete: false })
+}
+
+/// The `N` bytes at `offset`, for a `from_le_bytes`.
+fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
+    bytes.get(offset..)?.first_chunk().copied()
+}
+
+/// From the number in a name such as `sm_120`.
+fn architecture(number: u32) -> ComputeCapability {
+    ComputeCapability { major: number / 10, minor: number % 10 }
+}

@@ -1,0 +1,231 @@
+//! PTX, read for its declarations and calls alone. It shows no spills, so its frames are lower
+//! bounds. The syntax is in <https://docs.nvidia.com/cuda/parallel-thread-execution/>.
+
+mod tokens;
+mod variable;
+
+use std::collections::{HashMap, HashSet};
+
+use tightfit_model::module_code::{Entry, Format, Global, KernelCode, Parameter, Reach};
+use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime};
+
+use super::call_tree::{self, Function, INDIRECT};
+use tokens::{Tokens, is_word};
+use variable::Type;
+
+/// The size of a machine instruction from 7.0 on. One of PTX is taken to become one of those.
+const INSTRUCTION: Bytes = Bytes(16);
+
+struct Module<'a> {
+    tokens: Tokens<'a>,
+    target: Option<(ComputeCapability, Reach)>,
+    positions: HashMap<&'a [u8], usize>,
+    functions: Vec<Function>,
+    kernels: Vec<(usize, KernelCode)>,
+    /// Shared variables declared outside any function. They count in the kernels that name them.
+    shared: HashMap<&'a [u8], Bytes>,
+    globals: Vec<Global>,
+    globals_size: Bytes,
+    code: Bytes,
+}
+
+#[derive(Default)]
+struct Body {
+    function: Function,
+    shared: Bytes,
+    code: Bytes,
+}
+
+pub(super) fn read(text: &[u8]) -> Option<Entry> {
+    let mut module = Module {
+        tokens: Tokens(text),
+        target: None,
+        positions: HashMap::new(),
+        functions: vec![Function::default()],
+        kernels: Vec::new(),
+        shared: HashMap::new(),
+        globals: Vec::new(),
+        globals_size: Bytes::ZERO,
+        code: Bytes::ZERO,
+    };
+    module.tokens.eat(b".version").then_some(())?;
+    while let Some(token) = module.tokens.next() {
+        let external = token == b".extern";
+        match if external { module.tokens.next()? } else { token } {
+            b".target" if module.target.is_none() => module.target = Some(module.target()?),
+            b".func" => module.function(false)?,
+            b".entry" => module.function(true)?,
+            b".global" | b".const" | b".shared" if external => module.tokens.skip_past(b";")?,
+            b".global" | b".const" => module.globals()?,
+            b".shared" => module.shared()?,
+            b".section" => module.tokens.skip_past(b"}")?,
+            _ => {}
+        }
+    }
+    module.finish()
+}
+
+impl<'a> Module<'a> {
+    /// The architecture, in a list such as `sm_90a, debug`.
+    fn target(&mut self) -> Option<(ComputeCapability, Reach)> {
+        let name = self.tokens.find_map(|token| {
+            token.strip_prefix(b"sm_").or_else(|| token.strip_prefix(b"compute_"))
+        })?;
+        let (digits, reach) = match name {
+            [digits @ .., b'a'] => (digits, Reach::Exact),
+            [digits @ .., b'f'] => (digits, Reach::Family),
+            digits => (digits, Reach::Portable),
+        };
+        Some((super::architecture(str::from_utf8(digits).ok()?.parse().ok()?), reach))
+    }
+
+    fn globals(&mut self) -> Option<()> {
+        let kind = Type::parse(&mut self.tokens)?;
+        for variable in kind.variables(&mut self.tokens)? {
+            kind.place(&variable, &mut self.globals_size);
+            variable.refers_to.iter().for_each(|name| self.take_address(name));
+            let name = String::from_utf8_lossy(variable.name).into_owned();
+            self.globals.push(Global { name, size: variable.size });
+        }
+        Some(())
+    }
+
+    fn shared(&mut self) -> Option<()> {
+        let variables = Type::parse(&mut self.tokens)?.variables(&mut self.tokens)?;
+        self.shared.extend(variables.into_iter().map(|variable| (variable.name, variable.size)));
+        Some(())
+    }
+
+    fn take_address(&mut self, name: &[u8]) {
+        self.functions[INDIRECT].callees.extend(self.positions.get(name));
+    }
+
+    /// A declaration or a definition. PTX declares every function before its first use.
+    fn function(&mut self, is_kernel: bool) -> Option<()> {
+        // Attributes and results come before the name.
+        while self.tokens.eat(b".attribute") || self.tokens.peek()? == b"(" {
+            self.tokens.skip_past(b")")?;
+            while self.tokens.eat(b")") {}
+        }
+        let name = self.tokens.next().filter(|name| is_word(name[0]))?;
+        let position = *self.positions.entry(name).or_insert_with(|| {
+            let mut declared = Function::default();
+            declared.own.runtime = call_tree::runtime_of(name);
+            self.functions.push(declared);
+            self.functions.len() - 1
+        });
+        let parameters = if is_kernel { self.parameters()? } else { Vec::new() };
+        loop {
+            match self.tokens.next()? {
+                b".pragma" => self.tokens.skip_past(b";")?,
+                b";" => return Some(()),
+                b"{" => break,
+                _ => {}
+            }
+        }
+        let body = self.body()?;
+        self.functions[position] = body.function;
+        self.code += body.code;
+        if is_kernel {
+            let name = String::from_utf8_lossy(name).into_owned();
+            let (static_shared_memory, code) = (body.shared, body.code);
+            let kernel =
+                KernelCode { name, parameters, static_shared_memory, code, ..Default::default() };
+            self.kernels.push((position, kernel));
+        }
+        Some(())
+    }
+
+    fn parameters(&mut self) -> Option<Vec<Parameter>> {
+        let (mut parameters, mut used) = (Vec::new(), Bytes::ZERO);
+        if !self.tokens.eat(b"(") {
+            return Some(parameters);
+        }
+        while !self.tokens.eat(b")") {
+            let kind = Type::parse(&mut self.tokens)?;
+            let variable = kind.variable(&mut self.tokens)?;
+            let offset = kind.place(&variable, &mut used).0.try_into().ok()?;
+            parameters.push(Parameter { offset, size: variable.size.0.try_into().ok()? });
+            self.tokens.eat(b",");
+        }
+        Some(parameters)
+    }
+
+    /// Statements, up to the brace that closes the function.
+    fn body(&mut self) -> Option<Body> {
+        let (mut body, mut depth, mut named) = (Body::default(), 1_usize, HashSet::new());
+        while depth > 0 {
+            match self.tokens.next()? {
+                b"{" => depth += 1,
+                b"}" => depth -= 1,
+                b";" => {}
+                b"@" => {
+                    self.tokens.eat(b"!");
+                    self.tokens.next();
+                }
+                b".loc" | b".file" => self.tokens.skip_line(),
+                b".global" | b".const" => self.globals()?,
+                b".local" => self.reserve(&mut body.function.own.frame)?,
+                b".shared" => self.reserve(&mut body.shared)?,
+                [b'.', ..] => self.tokens.skip_past(b";")?,
+                _label if self.tokens.eat(b":") => {}
+                opcode => {
+                    body.code += INSTRUCTION;
+                    match opcode {
+                        b"call" => body.function.callees.push(self.callee()?),
+                        _ => self.operands(opcode == b"mov", &mut named)?,
+                    }
+                }
+            }
+        }
+        body.shared += named.into_iter().map(|name| self.shared[name]).sum();
+        Some(body)
+    }
+
+    fn reserve(&mut self, used: &mut Bytes) -> Option<()> {
+        let kind = Type::parse(&mut self.tokens)?;
+        for variable in kind.variables(&mut self.tokens)? {
+            kind.place(&variable, used);
+        }
+        Some(())
+    }
+
+    fn callee(&mut self) -> Option<usize> {
+        self.tokens.eat(b".uni");
+        if self.tokens.eat(b"(") {
+            self.tokens.skip_past(b")")?;
+        }
+        let name = self.tokens.find(|token| is_word(token[0]))?;
+        self.tokens.skip_past(b";")?;
+        Some(self.positions.get(name).copied().unwrap_or(INDIRECT))
+    }
+
+    /// Notes the functions and shared variables that an instruction names.
+    fn operands(&mut self, takes_addresses: bool, named: &mut HashSet<&'a [u8]>) -> Option<()> {
+        loop {
+            match self.tokens.next()? {
+                b";" => return Some(()),
+                [b'%' | b'.' | b',' | b'0'..=b'9', ..] => {}
+                name if self.shared.contains_key(name) => drop(named.insert(name)),
+                name if takes_addresses => self.take_address(name),
+                _ => {}
+            }
+        }
+    }
+
+    fn finish(self) -> Option<Entry> {
+        let Self { target, functions, kernels, globals, globals_size, code, .. } = self;
+        let (architecture, reach) = target?;
+        let needs = call_tree::needs(&functions);
+        let runtime = kernels.iter().map(|&(position, _)| needs[position].runtime).max();
+        let complete = |(position, kernel): (usize, KernelCode)| KernelCode {
+            frame: needs[position].frame,
+            uses_heap: needs[position].runtime == DeviceRuntime::Malloc,
+            ..kernel
+        };
+        let mut kernels: Vec<_> = kernels.into_iter().map(complete).collect();
+        kernels.sort_by(|a, b| a.name.cmp(&b.name));
+        let (format, runtime) = (Format::Ptx, runtime.unwrap_or(DeviceRuntime::None));
+        Some(Entry { format, architecture, reach, globals, globals_size, code, runtime, kernels })
+    }
+}

@@ -1,0 +1,57 @@
+//! Answers the shims' questions about images, at a socket in the run's folder.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::Duration;
+
+use tightfit_client::device_code::{at_socket, receive, send};
+use tightfit_model::wire::Wire;
+
+/// Serves until it is dropped. Its thread sleeps in `accept`, and nothing waits for it to end.
+pub struct Server {
+    /// The listening socket again, as the type that has `shutdown`.
+    socket: UnixStream,
+    running: Option<Arc<()>>,
+}
+
+impl Server {
+    pub fn start(folder: &Path) -> io::Result<Self> {
+        let listener = at_socket(folder, UnixListener::bind_addr)?;
+        let socket = OwnedFd::from(listener.try_clone()?).into();
+        let running = Arc::new(());
+        let watched = Arc::downgrade(&running);
+        thread::Builder::new().spawn(move || accept(&listener, &watched))?;
+        Ok(Self { socket, running: Some(running) })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.running = None;
+        // This makes the sleeping `accept` fail.
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
+}
+
+fn accept(listener: &UnixListener, running: &Weak<()>) {
+    loop {
+        match listener.accept() {
+            // A thread each, since a process may be frozen in the middle of its question. If one
+            // cannot start, the stream closes, and the shim takes the image as unreadable.
+            Ok((stream, _)) => drop(thread::Builder::new().spawn(move || answer(stream))),
+            Err(_) if running.strong_count() == 0 => return,
+            // Out of descriptors, until some answers have gone.
+            Err(_) => thread::sleep(Duration::from_millis(10)),
+        }
+    }
+}
+
+fn answer(mut stream: UnixStream) -> io::Result<()> {
+    let code = super::read(&receive(&mut stream)?);
+    send(&mut stream, &code.to_bytes())
+}
