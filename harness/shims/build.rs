@@ -16,6 +16,11 @@ const PARTS: &[(&str, Shape)] = &[
     ("keeper", Shape::Program),
     ("probe", Shape::Program),
     ("opencl", Shape::Library("libtightfit-opencl.so", &[])),
+    ("dry-nvml", Shape::Library("libtightfit-nvml-host.so", &[])),
+    (
+        "nvml",
+        Shape::Library("libnvidia-ml.so.1", &["-Wl,--no-as-needed,-l:dry-nvml,-rpath,$ORIGIN"]),
+    ),
 ];
 
 fn main() {

@@ -14,3 +14,9 @@ pub static PROBE: &[u8] = built!("probe");
 
 /// The OpenCL shim, a vendor driver.
 pub static OPENCL: &[u8] = built!("opencl");
+
+/// `libnvidia-ml.so.1`. It depends on `libtightfit-nvml-host.so`, in its own folder.
+pub static NVML: &[u8] = built!("nvml");
+
+/// What stands in for the host's NVML when there is no GPU.
+pub static DRY_NVML: &[u8] = built!("dry-nvml");

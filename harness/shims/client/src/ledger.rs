@@ -206,6 +206,16 @@ impl<'a> Turn<'a> {
         holders.filter(|&(_, held)| held > Bytes::ZERO).collect()
     }
 
+    pub fn neighbours(&mut self, device: DeviceIndex) -> Vec<Bytes> {
+        self.lock();
+        let neighbours = self.run.rules.neighbours.iter().zip(&self.shared.neighbours);
+        let held = neighbours.map(|(neighbour, held)| match neighbour.device == device {
+            true => Bytes(held.load(Relaxed)),
+            false => Bytes::ZERO,
+        });
+        held.collect()
+    }
+
     pub fn move_neighbour(&mut self, position: usize, present: bool) {
         self.lock();
         let neighbour = &self.run.rules.neighbours[position];

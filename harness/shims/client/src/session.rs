@@ -178,6 +178,11 @@ impl<T> Session<T> {
     pub fn holders(&mut self, device: DeviceIndex) -> Vec<(u32, Bytes)> {
         self.state.recorder.turn().holders(device)
     }
+
+    /// What each of the scenario's neighbours holds on the device now, in the scenario's order.
+    pub fn neighbours(&mut self, device: DeviceIndex) -> Vec<Bytes> {
+        self.state.recorder.turn().neighbours(device)
+    }
 }
 
 impl Recorder {

@@ -1,6 +1,7 @@
 //! A run's private folder, with the shims in it, and the environment that leads programs there.
 
 mod cuda;
+mod nvml;
 mod opencl;
 
 use std::collections::BTreeMap;
@@ -75,6 +76,7 @@ impl Stage {
         }
         opencl::install(&mut stage, setup)?;
         cuda::install(&mut stage, setup)?;
+        nvml::install(&mut stage, setup)?;
         Ok(stage)
     }
 

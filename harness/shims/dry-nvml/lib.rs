@@ -1,0 +1,92 @@
+//! What lies under the NVML shim when no GPU does: a library that starts, has no card of its own,
+//! and supports next to nothing. Programs meet the same on real cards that lack a sensor.
+
+#![allow(non_snake_case)]
+
+mod unsupported;
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+const SUCCESS: c_int = 0;
+const INVALID_ARGUMENT: c_int = 2;
+const NOT_SUPPORTED: c_int = 3;
+const INSUFFICIENT_SIZE: c_int = 7;
+
+/// The driver on which the memory rules were recorded.
+const DRIVER_VERSION: &CStr = c"580.178.04";
+const NVML_VERSION: &CStr = c"13.580.178.04";
+const CUDA_VERSION: c_int = 13000;
+
+/// # Safety
+/// `out` is null or has room for `capacity` values.
+unsafe fn put<T: Copy>(out: *mut T, capacity: u32, values: &[T]) -> c_int {
+    if out.is_null() {
+        return INVALID_ARGUMENT;
+    }
+    if values.len() > capacity as usize {
+        return INSUFFICIENT_SIZE;
+    }
+    // SAFETY: the caller's promise.
+    unsafe { out.copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+    SUCCESS
+}
+
+/// Exports calls that succeed and do nothing.
+macro_rules! succeed {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> c_int {
+            SUCCESS
+        }
+    )*};
+}
+succeed!(nvmlInit_v2 nvmlInitWithFlags nvmlShutdown nvmlEventSetFree);
+
+/// Exports calls that give a fixed value.
+macro_rules! give {
+    ($($name:ident($type:ty $(, $capacity:ident)?) = $values:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(out: *mut $type $(, $capacity: u32)?) -> c_int {
+            // SAFETY: NVML's contract: room for one value, or for as many as the program says.
+            unsafe { put(out, [$($capacity,)? 1][0], $values) }
+        }
+    )*};
+}
+give! {
+    nvmlSystemGetDriverVersion(u8, capacity) = DRIVER_VERSION.to_bytes_with_nul();
+    nvmlSystemGetNVMLVersion(u8, capacity) = NVML_VERSION.to_bytes_with_nul();
+    nvmlSystemGetCudaDriverVersion(c_int) = &[CUDA_VERSION];
+    nvmlSystemGetCudaDriverVersion_v2(c_int) = &[CUDA_VERSION];
+    // `nvidia-smi` stops without a set of events. Nothing can be added to it.
+    nvmlEventSetCreate(*mut c_void) = &[std::ptr::dangling_mut()];
+    nvmlInternalGetExportTable(*const PrivateTable) = &[&raw const PRIVATE_TABLE];
+}
+
+/// The undocumented functions that `nvidia-smi` asks for, after their size in bytes.
+#[repr(C)]
+struct PrivateTable(usize, [extern "C" fn() -> c_int; 511]);
+
+static PRIVATE_TABLE: PrivateTable = PrivateTable(size_of::<PrivateTable>(), [not_supported; _]);
+
+extern "C" fn not_supported() -> c_int {
+    NOT_SUPPORTED
+}
+
+/// The codes that this library and the shim return, in the real library's words.
+#[unsafe(no_mangle)]
+extern "C" fn nvmlErrorString(code: c_int) -> *const c_char {
+    let text = match code {
+        0 => c"Success",
+        1 => c"Uninitialized",
+        2 => c"Invalid Argument",
+        3 => c"Not Supported",
+        4 => c"Insufficient Permissions",
+        6 => c"Not Found",
+        7 => c"Insufficient Size",
+        9 => c"Driver Not Loaded",
+        13 => c"Function Not Found",
+        25 => c"Argument version mismatch",
+        _ => c"Unknown Error",
+    };
+    text.as_ptr()
+}

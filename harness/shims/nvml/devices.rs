@@ -1,0 +1,168 @@
+//! Starting and stopping, and the handles of the target's NVIDIA devices.
+//!
+//! On a GPU, device N has the handle of the host's Nth card, so that the calls which are not posed
+//! (clocks, temperature) still work.
+
+use std::cell::UnsafeCell;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
+
+use tightfit_model::{
+    Bytes, Capability, Device, DeviceIndex, MAX_DEVICES, Partition, Request, Vendor,
+};
+
+use crate::abi::*;
+use crate::hook::{Answer, Call, Unanswered};
+
+/// Calls to `nvmlInit` that no `nvmlShutdown` has matched.
+static USERS: AtomicU32 = AtomicU32::new(0);
+
+/// The host's handle for each device, or null.
+static HOST_CARDS: [AtomicPtr<c_void>; MAX_DEVICES] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; MAX_DEVICES];
+
+/// Our own handles point here. The host's library reads fields through any handle that it is
+/// given, so they lead to plenty of zeros: a device that is not attached.
+struct Zeros(UnsafeCell<[u64; 1 << 17]>);
+
+// SAFETY: this library only takes its address.
+unsafe impl Sync for Zeros {}
+
+static ZEROS: Zeros = Zeros(UnsafeCell::new([0; _]));
+
+/// What a handle names.
+#[derive(Clone, Copy)]
+pub struct Posed {
+    /// NVML's index, which counts NVIDIA's devices alone.
+    pub number: u32,
+    pub index: DeviceIndex,
+    pub device: &'static Device,
+    /// The MIG slice itself, and not the card that it is on.
+    pub is_slice: bool,
+}
+
+impl Posed {
+    pub fn handle(self) -> DeviceHandle {
+        let own = 2 * self.number as usize + usize::from(self.is_slice);
+        self.host_card()
+            .filter(|_| !self.is_slice)
+            .unwrap_or_else(|| ZEROS.0.get().cast::<u64>().wrapping_add(own).cast())
+    }
+
+    pub fn host_card(self) -> Option<DeviceHandle> {
+        Some(HOST_CARDS[self.number as usize].load(Acquire)).filter(|handle| !handle.is_null())
+    }
+
+    pub fn card(self) -> Self {
+        Self { is_slice: false, ..self }
+    }
+
+    /// A vGPU can have a slice behind it too, and then its name says so.
+    pub fn slice(self) -> Option<Self> {
+        let sliced =
+            self.device.partition == Partition::Mig || self.device.api_name.contains(" MIG ");
+        sliced.then_some(Self { is_slice: true, ..self })
+    }
+
+    /// Refuses as the device's profile says. A slice always answers: it is its card that a
+    /// container may not look at.
+    pub fn need(self, call: Call, capability: Capability) -> Result<(), Code> {
+        if self.is_slice {
+            return Ok(());
+        }
+        let request = Request::Need { device: self.index, capability, size: Bytes::ZERO };
+        call.session()?.request(call.name, request)
+    }
+}
+
+fn all_cards(call: Call) -> impl Iterator<Item = Posed> {
+    let devices = (0..).map(DeviceIndex).zip(&call.run.setup.target.devices);
+    let nvidia = devices.filter(|(_, device)| device.vendor == Vendor::Nvidia);
+    (0..).zip(nvidia).map(|(number, (index, device))| Posed {
+        number,
+        index,
+        device,
+        is_slice: false,
+    })
+}
+
+pub fn cards(call: Call) -> Result<impl Iterator<Item = Posed>, Code> {
+    if USERS.load(Acquire) == 0 { Err(UNINITIALIZED) } else { Ok(all_cards(call)) }
+}
+
+/// The card or slice that passes the test.
+pub fn find(call: Call, wanted: impl Fn(Posed) -> bool) -> Result<Posed, Code> {
+    let mut all = cards(call)?.flat_map(|card| [Some(card), card.slice()]).flatten();
+    all.find(|&posed| wanted(posed)).ok_or(NOT_FOUND)
+}
+
+pub fn posed(call: Call, handle: DeviceHandle) -> Answer<Posed> {
+    match find(call, |posed| posed.handle() == handle) {
+        // The host's library also hands out handles, in its topology queries.
+        Err(NOT_FOUND) if !HOST_CARDS[0].load(Acquire).is_null() => Err(Unanswered::Forward),
+        Err(NOT_FOUND) => Err(INVALID_ARGUMENT.into()),
+        found => Ok(found?),
+    }
+}
+
+/// In a run that poses nothing, records the need for a replay to meet. The run's one device is the
+/// host's card, so the rules agree with the host unless the program asked about a slice.
+pub fn record_host_answer(call: Call, capability: Capability, code: Code) {
+    let granted = code == SUCCESS || code == INSUFFICIENT_SIZE;
+    if let Some(card) = all_cards(call).next().filter(|card| card.device.has(capability) == granted)
+    {
+        let _ = card.need(call, capability);
+    }
+}
+
+fn start(call: Call, start_host: impl FnOnce() -> Code) -> Result<(), Code> {
+    all_cards(call).next().ok_or(DRIVER_NOT_LOADED)?;
+    match start_host() {
+        SUCCESS => {}
+        code => return Err(code),
+    }
+    for (number, card) in (0..).zip(&HOST_CARDS).take(all_cards(call).count()) {
+        let mut handle = ptr::null_mut();
+        let out = &raw mut handle;
+        // SAFETY: the declaration in `nvml.h`.
+        let code =
+            unsafe { forward!(nvmlDeviceGetHandleByIndex_v2(number: u32, out: *mut DeviceHandle)) };
+        card.store(if code == SUCCESS { handle } else { ptr::null_mut() }, Release);
+    }
+    USERS.fetch_add(1, AcqRel);
+    Ok(())
+}
+
+fn stop() -> Answer {
+    USERS.fetch_update(AcqRel, Acquire, |users| users.checked_sub(1)).or(Err(UNINITIALIZED))?;
+    Err(Unanswered::Forward)
+}
+
+pub fn handle_by_index(call: Call, number: u32, handle: Out<DeviceHandle>) -> Result<(), Code> {
+    handle.put(cards(call)?.nth(number as usize).ok_or(INVALID_ARGUMENT)?.handle())
+}
+
+hooks! {
+    // SAFETY: the declaration in `nvml.h`.
+    nvmlInit | nvmlInit_v2() => |call| start(call, || unsafe { forward!(nvmlInit_v2()) });
+
+    nvmlInitWithFlags(flags: u32)
+        // SAFETY: the declaration in `nvml.h`.
+        => |call| start(call, || unsafe { forward!(nvmlInitWithFlags(flags: u32)) });
+
+    nvmlShutdown() => |_| stop();
+
+    nvmlDeviceGetCount | nvmlDeviceGetCount_v2(count: Out<u32>)
+        => |call| count.put(cards(call)?.count() as u32);
+
+    nvmlDeviceGetHandleByIndex | nvmlDeviceGetHandleByIndex_v2
+        (number: u32, handle: Out<DeviceHandle>)
+        => |call| handle_by_index(call, number, handle);
+
+    nvmlDeviceGetIndex(handle: DeviceHandle, number: Out<u32>) => |call| {
+        let posed = posed(call, handle)?;
+        number.put(if posed.is_slice { 0 } else { posed.number })
+    };
+}

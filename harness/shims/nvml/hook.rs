@@ -1,0 +1,115 @@
+//! What every exported call does around its own answer.
+
+use tightfit_client::{Client, Run, Session, guard, run};
+use tightfit_model::{Api, Capability, Note, Query};
+
+use crate::abi::{Code, DRIVER_NOT_LOADED, SUCCESS, UNKNOWN};
+use crate::host;
+
+// SAFETY: this is the library's only client.
+static CLIENT: Client<()> = unsafe { Client::new(Api::Nvml) };
+
+/// Why a call has no posed answer.
+pub enum Unanswered {
+    Error(Code),
+    /// The host's library is to answer.
+    Forward,
+}
+
+pub type Answer<T = ()> = Result<T, Unanswered>;
+
+impl From<Code> for Unanswered {
+    fn from(code: Code) -> Self {
+        Self::Error(code)
+    }
+}
+
+/// A call in progress.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub name: &'static str,
+    pub run: &'static Run,
+}
+
+impl Call {
+    pub fn session(self) -> Result<Session<()>, Code> {
+        CLIENT.lock().ok_or(UNKNOWN)
+    }
+}
+
+/// Exports a body under each of its names, with a way to forward the call.
+///
+/// `reads` lists what a program learns from it. `needs` is the capability that a profile may
+/// refuse it for; the body checks it, and it is named here for runs that pose nothing.
+macro_rules! hooks {
+    ($(
+        $($name:ident)|+ ($($arguments:tt)*) $(reads $reads:tt)? $(needs $needs:ident)?
+        => |$call:pat_param| $body:expr;
+    )*) => {$(
+        hooks!(@each [$($name)+] ($($arguments)*) [$($reads)?] [$($needs)?] $call, $body);
+    )*};
+    (@each [$($name:ident)+] $arguments:tt $reads:tt $needs:tt $call:pat_param, $body:expr) => {
+        $(hooks!(@one $name $arguments $reads $needs $call, $body);)+
+    };
+    (
+        @one $name:ident ($($argument:ident: $type:ty),*) [$([$($query:ident),*])?]
+        [$($needs:ident)?] $call:pat_param, $body:expr
+    ) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($argument: $type),*) -> $crate::abi::Code {
+            $crate::hook::enter(
+                stringify!($name),
+                &[$($(tightfit_model::Query::$query),*)?],
+                &[$(tightfit_model::Capability::$needs)?],
+                // SAFETY: the host's function of this name takes these same arguments.
+                || unsafe { forward!($name($($argument: $type),*)) },
+                |$call| {
+                    $body?;
+                    Ok(())
+                },
+            )
+        }
+    };
+}
+
+/// Calls the host's function of this name, in an `unsafe` block that vouches for the arguments.
+macro_rules! forward {
+    ($name:ident($($argument:tt: $type:ty),*)) => {
+        $crate::host::call(concat!(stringify!($name), "\0"), |function| {
+            type Function = unsafe extern "C" fn($($type),*) -> $crate::abi::Code;
+            std::mem::transmute::<*mut std::ffi::c_void, Function>(function)($($argument),*)
+        })
+    };
+}
+
+pub fn enter(
+    name: &'static str,
+    reads: &[Query],
+    needs: &[Capability],
+    forward: impl Fn() -> Code,
+    pose: impl FnOnce(Call) -> Answer,
+) -> Code {
+    if host::is_running() {
+        return forward();
+    }
+    guard(UNKNOWN, || {
+        let Some(run) = run() else { return DRIVER_NOT_LOADED };
+        let call = Call { name, run };
+        let code = match if run.setup.enforce { pose(call) } else { Err(Unanswered::Forward) } {
+            Ok(()) => SUCCESS,
+            Err(Unanswered::Error(code)) => code,
+            Err(Unanswered::Forward) => forward(),
+        };
+        if !run.setup.enforce {
+            needs.iter().for_each(|&needed| crate::devices::record_host_answer(call, needed, code));
+        }
+        if code == SUCCESS
+            && !reads.is_empty()
+            && let Ok(mut session) = call.session()
+        {
+            reads.iter().for_each(|&query| session.note(name, Note::Read { query }));
+        }
+        CLIENT.after(name);
+        code
+    })
+}

@@ -1,0 +1,69 @@
+//! A MIG device appears as a card of its own that has one slice.
+
+use tightfit_model::Bytes;
+
+use crate::abi::*;
+use crate::devices::{Posed, posed};
+use crate::hook::{Answer, Call, Unanswered};
+
+/// The id of a card's one GPU instance, and of that one's compute instance.
+pub const INSTANCE: u32 = 0;
+
+fn slice(call: Call, handle: DeviceHandle) -> Answer<Posed> {
+    Ok(Some(posed(call, handle)?).filter(|posed| posed.is_slice).ok_or(NOT_SUPPORTED)?)
+}
+
+/// The 2 in `MIG 2g.20gb`.
+fn slice_count(name: &str) -> Option<u32> {
+    name.split_once(" MIG ")?.1.split_once('g')?.0.parse().ok()
+}
+
+hooks! {
+    nvmlDeviceGetMigMode(handle: DeviceHandle, current: Out<u32>, pending: Out<u32>) => |call| {
+        const ENABLED: u32 = 1;
+        posed(call, handle)?.slice().ok_or(NOT_SUPPORTED)?;
+        current.put(ENABLED).and(pending.put(ENABLED))
+    };
+
+    nvmlDeviceGetMaxMigDeviceCount(handle: DeviceHandle, count: Out<u32>)
+        => |call| count.put(posed(call, handle)?.slice().is_some().into());
+
+    nvmlDeviceGetMigDeviceHandleByIndex(card: DeviceHandle, number: u32, slice: Out<DeviceHandle>)
+        => |call| {
+        let found = posed(call, card)?.slice().ok_or(NOT_SUPPORTED)?;
+        if number == 0 { slice.put(found.handle()) } else { Err(NOT_FOUND) }
+    };
+
+    nvmlDeviceGetDeviceHandleFromMigDeviceHandle(handle: DeviceHandle, card: Out<DeviceHandle>)
+        => |call| card.put(slice(call, handle)?.card().handle());
+
+    nvmlDeviceIsMigDeviceHandle(handle: DeviceHandle, answer: Out<u32>)
+        => |call| answer.put(posed(call, handle)?.is_slice.into());
+
+    nvmlDeviceGetGpuInstanceId | nvmlDeviceGetComputeInstanceId(handle: DeviceHandle, id: Out<u32>)
+        => |call| {
+        slice(call, handle)?;
+        id.put(INSTANCE)
+    };
+
+    // The window is not modelled, but `nvidia-smi` lists no slice without an answer.
+    nvmlDeviceGetBAR1MemoryInfo(handle: DeviceHandle, memory: Out<Memory>) => |call| {
+        match posed(call, handle)?.is_slice {
+            true => memory.put(Memory { total: 0, free: 0, used: 0 }),
+            false => return Err(Unanswered::Forward),
+        }
+    };
+
+    nvmlDeviceGetAttributes_v2(handle: DeviceHandle, attributes: Out<DeviceAttributes>)
+        reads [SmCount, TotalMemory] => |call| {
+        let device = slice(call, handle)?.device;
+        let slices = slice_count(&device.api_name).unwrap_or(1);
+        attributes.put(DeviceAttributes {
+            sm_count: device.sm_count,
+            engines: [slices, 0, 0, 0, 0],
+            gpu_slices: slices,
+            compute_slices: slices,
+            memory_mib: device.memory.0 / Bytes::mib(1).0,
+        })
+    };
+}

@@ -1,0 +1,90 @@
+//! `nvidia-smi` gets handles and processes through an undocumented table of functions. It is given
+//! a copy of the host's table with those entries replaced.
+//!
+//! The positions and the layout of a process are the same in `nvidia-smi` 535, where they were
+//! observed, and in the mock of 580 in <https://github.com/NVIDIA/k8s-test-infra>.
+
+use std::sync::OnceLock;
+use std::{ptr, slice};
+
+use crate::abi::*;
+use crate::devices::handle_by_index;
+use crate::hook::{Answer, Unanswered, enter};
+use crate::processes::{List, detail, process_name, processes, put_list};
+
+const TABLE_ID: [u8; 16] = 0xc4fe3e6c_c98f_6c4e_a327_ee696e12f7c4_u128.to_be_bytes();
+
+const HANDLE_BY_INDEX: usize = 81;
+const COMPUTE_PROCESSES: usize = 213;
+const OTHER_PROCESSES: [usize; 2] = [214, 215];
+
+#[repr(C)]
+struct NamedProcess {
+    detail: ProcessDetail,
+    name: [u8; 4096],
+}
+
+extern "C" fn handle(number: u32, handle: Out<DeviceHandle>) -> Code {
+    enter(
+        "nvmlDeviceGetHandleByIndex_v2",
+        &[],
+        &[],
+        || NOT_SUPPORTED,
+        |call| Ok(handle_by_index(call, number, handle)?),
+    )
+}
+
+extern "C" fn list<const COMPUTE: bool>(
+    handle: DeviceHandle,
+    count: Out<u32>,
+    array: Out<NamedProcess>,
+) -> Code {
+    let (name, list) = match COMPUTE {
+        true => ("nvmlDeviceGetComputeRunningProcesses_v3", List::Compute),
+        false => ("nvmlDeviceGetGraphicsRunningProcesses_v3", List::Other),
+    };
+    enter(
+        name,
+        &[],
+        &[],
+        || NOT_SUPPORTED,
+        |call| {
+            let named = |info: ProcessInfoV2| NamedProcess {
+                name: characters(&process_name(call, info.pid).unwrap_or_default()),
+                detail: detail(info),
+            };
+            Ok(put_list(processes(call, handle, list)?, named, count, array)?)
+        },
+    )
+}
+
+fn posed_table() -> Option<Vec<usize>> {
+    let mut host = ptr::null::<usize>();
+    let (out, id) = (&raw mut host, TABLE_ID.as_ptr());
+    // SAFETY: the call sets a pointer to the table, whose first word is its size in bytes.
+    let mut table = unsafe {
+        let code = forward!(nvmlInternalGetExportTable(out: *mut *const usize, id: *const u8));
+        (code == SUCCESS && !host.is_null()).then_some(())?;
+        slice::from_raw_parts(host, *host / size_of::<usize>()).to_vec()
+    };
+    let mut replace = |position: usize, function: *const ()| {
+        if let Some(entry) = table.get_mut(position) {
+            *entry = function as usize;
+        }
+    };
+    replace(HANDLE_BY_INDEX, handle as _);
+    replace(COMPUTE_PROCESSES, list::<true> as _);
+    OTHER_PROCESSES.into_iter().for_each(|position| replace(position, list::<false> as _));
+    Some(table)
+}
+
+fn table(id: [u8; 16]) -> Answer<*const usize> {
+    static TABLE: OnceLock<Option<Vec<usize>>> = OnceLock::new();
+    let posed = (id == TABLE_ID).then(|| TABLE.get_or_init(posed_table).as_ref()).flatten();
+    posed.map(Vec::as_ptr).ok_or(Unanswered::Forward)
+}
+
+hooks! {
+    nvmlInternalGetExportTable(found: Out<*const usize>, id: Out<[u8; 16]>)
+        => |_| found.put(table(id.get()?)?);
+}
