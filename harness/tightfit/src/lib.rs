@@ -8,6 +8,7 @@
 mod cli;
 mod device;
 mod device_code;
+mod explain;
 mod files;
 mod host;
 mod outcome;

@@ -130,6 +130,8 @@ pub struct Plan {
     pub uncapped: bool,
     /// Record every launch, and a call stack for everything that a fault could refuse.
     pub record_sites: bool,
+    /// Name the functions in call stacks even if nothing is refused. Set it to keep the trace.
+    pub symbols: bool,
     pub streams: Streams,
     /// Texts to look for in standard output, and in standard error.
     pub look_for: [Vec<String>; 2],

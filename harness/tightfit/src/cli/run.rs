@@ -51,6 +51,7 @@ impl Run {
             } else {
                 Streams::Echoed
             };
+            case.plan.symbols = self.trace.is_some();
             if several {
                 say(format_args!("tightfit: running {}\n", case.name));
             }

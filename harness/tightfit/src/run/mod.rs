@@ -21,7 +21,7 @@ use crate::host::host;
 use crate::outcome::{self, Outcome};
 use crate::plan::{On, Plan, Ready};
 use crate::stage::Stage;
-use crate::trace::{self, Ending, Header};
+use crate::trace::{self, Ending, Header, Symbols};
 
 /// How long a refused service gets to die of it, before being alive counts as having recovered.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -57,7 +57,11 @@ pub fn run(plan: &Plan, on: On) -> Result<Finished> {
     ending.incomplete |= flag(&stage, files::LEDGER_INCOMPLETE);
     let header = Header::new(plan, on);
     let trace = stage.path("trace");
-    trace::gather(&stage.path(files::JOURNALS), &header, &ending, &trace)?;
+    let symbols = match plan.symbols || plan.record_sites || flag(&stage, files::LEDGER_REFUSED) {
+        true => Symbols::of_program_in(plan.program.folder.clone().unwrap_or_default()),
+        false => Symbols::none(),
+    };
+    trace::gather(&stage.path(files::JOURNALS), &header, &ending, symbols, &trace)?;
     Ok(Finished { outcome: outcome::of_trace(&trace)?, output, trace, _stage: Some(stage) })
 }
 

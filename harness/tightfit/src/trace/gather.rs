@@ -13,7 +13,7 @@ use tightfit_model::wire::Wire;
 use tightfit_model::{Event, ProcessId, Record};
 
 use super::stream::Writer;
-use super::{Ending, Header};
+use super::{Ending, Header, Symbols};
 
 const FIRST_READ: u64 = 512;
 const LARGEST_READ: u64 = 64 << 10;
@@ -79,8 +79,14 @@ impl Journal {
     }
 }
 
-pub fn gather(journals: &Path, header: &Header, ending: &Ending, trace: &Path) -> Result<()> {
-    let merge = || -> io::Result<()> {
+pub fn gather(
+    journals: &Path,
+    header: &Header,
+    ending: &Ending,
+    mut symbols: Symbols,
+    trace: &Path,
+) -> Result<()> {
+    let mut merge = || -> io::Result<()> {
         let mut journals: Vec<Journal> = fs::read_dir(journals)?
             .flatten()
             .filter_map(|entry| Journal::open(entry.path()))
@@ -92,7 +98,10 @@ pub fn gather(journals: &Path, header: &Header, ending: &Ending, trace: &Path) -
         let mut writer = Writer::create(trace, header)?;
         while let Some(Reverse((_, position))) = queue.pop() {
             let journal = &mut journals[position];
-            if let Some(event) = journal.next.take() {
+            if let Some(mut event) = journal.next.take() {
+                if let Event::Site { site } = &mut event {
+                    site.stack = symbols.name(&site.stack);
+                }
                 writer.write(&Record { process: journal.process, event })?;
             }
             match (journal.advance()?, journal.exit) {

@@ -1,8 +1,10 @@
 //! A run's requests in order, and how its processes ended. `docs/traces.md` gives the format.
 
+pub mod frames;
 mod gather;
 mod playback;
 mod stream;
+mod symbols;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,6 +12,7 @@ use std::fmt;
 pub use gather::gather;
 pub use playback::{Playback, Step};
 use serde::{Deserialize, Serialize};
+pub use symbols::Symbols;
 
 use crate::host::host;
 use crate::plan::{Fault, On, Plan, Setting};

@@ -1,0 +1,138 @@
+//! The frames of a call stack, as a trace stores them and as people read them.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use tightfit_model::StackFrame;
+
+const PLACE: &str = " at ";
+
+/// Drivers, loaders and the C library: no part of the program that a user could change.
+static SYSTEM_MODULE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(ld-linux|lib(c|pthread|ffi|stdc\+\+|OpenCL|cuda|cudart|nvidia-ml)[.-])")
+});
+
+/// Standard libraries, a static CUDA runtime, and the bindings through which every call passes.
+static SYSTEM_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^((std|core|alloc|rayon|rayon_core|thrust|cudart|cl|cudarc|cust|rustacuda|cl3|opencl3",
+        r"|opencl_sys|ocl|ocl_core|rust_gpu_tools)::|(cu|cuda|cl)[A-Z]\w*$|_start$|__rust",
+        r"|__cuda|libcudart_static_|__device_stub_)"
+    ))
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a test compiles the patterns")
+}
+
+/// `function at file:line`, with as much of the place as is known.
+pub(super) fn join_symbol(function: &str, file: Option<&str>, line: Option<u32>) -> String {
+    match (file, line) {
+        (Some(file), Some(line)) => format!("{function}{PLACE}{file}:{line}"),
+        (Some(file), None) => format!("{function}{PLACE}{file}"),
+        (None, _) => function.into(),
+    }
+}
+
+/// The frames that are the program's own, innermost first.
+pub fn own_frames(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
+    stack.iter().filter(|frame| {
+        !SYSTEM_MODULE.is_match(&frame.module)
+            && !function(frame).is_some_and(|name| SYSTEM_FUNCTION.is_match(name))
+    })
+}
+
+pub fn function(frame: &StackFrame) -> Option<&str> {
+    frame.symbol.as_deref()?.split(PLACE).next()
+}
+
+/// Without a symbol, what `addr2line -e MODULE OFFSET` needs.
+#[allow(dead_code)]
+pub fn describe(frame: &StackFrame) -> String {
+    match frame.symbol.as_deref() {
+        Some(symbol) if symbol.contains(PLACE) => symbol.into(),
+        Some(function) => format!("{function} in {}", frame.module),
+        None => format!("{}+{:#x}", frame.module, frame.offset),
+    }
+}
+
+/// A function's or kernel's name without what varies between builds or fills a line: hashes,
+/// type arguments, parameters, closures and the suffixes of a compiler's clones.
+pub fn readable(symbol: &str) -> String {
+    static OPERATOR: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\boperator(\(\)|\[\]|[-+*/%^&|~!=<>,]+| \w+)"));
+    // `<Type as Trait>::method` is known by its type.
+    static QUALIFIED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^<(&|mut |dyn )*([\w:]+)"));
+    let whole = addr2line::demangle_auto(symbol.into(), None);
+    if whole == symbol && !symbol.contains(['<', '{']) {
+        return symbol.split('.').next().unwrap_or_default().into();
+    }
+    let whole = OPERATOR.replace_all(&whole, "operator").replace("->", "");
+    let (mut depth, mut outside) = (0usize, String::new());
+    for character in QUALIFIED.replace(&whole, "$2<").chars() {
+        match character {
+            '<' | '(' | '{' | '[' => depth += 1,
+            '>' | ')' | '}' | ']' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => outside.push(character),
+            _ => {}
+        }
+    }
+    let outside = outside.replace(" const", "");
+    let name = outside.split_whitespace().rfind(|word| word.contains(char::is_alphabetic));
+    let parts = name.unwrap_or_default().trim_start_matches(['*', '&']).split("::");
+    parts.filter(|part| !["", "operator"].contains(part)).collect::<Vec<_>>().join("::")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_what_varies_between_builds() {
+        for (symbol, name) in [
+            ("take", "take"),
+            ("take.isra.0", "take"),
+            ("_Z10eval_checkP2FpPKS_j", "eval_check"),
+            ("_ZN6prover6commitIiEEvT_", "prover::commit"),
+            ("_ZN6prover6commitEm.constprop.0", "prover::commit"),
+            ("_ZNK6prover4Tree4sizeEv", "prover::Tree::size"),
+            ("_ZN12_GLOBAL__N_14growEm", "grow"),
+            ("_ZZ4mainENKUlvE_clEv", "main"),
+            ("_ZN4TreelsEi", "Tree"),
+            ("_ZN6prover6commit17h0123456789abcdefE", "prover::commit"),
+            ("_ZN6prover6commit17h0123456789abcdefE.llvm.42", "prover::commit"),
+            ("_ZN1a1b28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE", "a::b"),
+            (
+                "_ZN40_$LT$a..Hal$LT$T$GT$$u20$as$u20$b..X$GT$5alloc17h0123456789abcdefE",
+                "a::Hal::alloc",
+            ),
+            ("_RNvCs1234_6prover6commit", "prover::commit"),
+            ("alloc<u8>", "alloc"),
+            ("{closure#0}", ""),
+        ] {
+            assert_eq!(readable(symbol), name, "{symbol}");
+        }
+    }
+
+    #[test]
+    fn only_the_programs_own_frames_are_kept() {
+        let stack = [
+            ("libOpenCL.so.1", Some("x")),
+            ("libcuda.so.1", None),
+            ("app", Some("cudaMalloc")),
+            ("app", Some("cudarc::driver::alloc at core.rs:1")),
+            ("libcublas.so.12", None),
+            ("app", Some("cudaish::take at a.rs:2")),
+            ("app", Some("clear")),
+            ("libc.so.6", Some("__libc_start_main")),
+            ("app", Some("_start")),
+        ]
+        .map(|(module, symbol)| StackFrame {
+            module: module.into(),
+            offset: 16,
+            symbol: symbol.map(Into::into),
+        });
+        let own: Vec<_> = own_frames(&stack).map(describe).collect();
+        assert_eq!(own, ["libcublas.so.12+0x10", "cudaish::take at a.rs:2", "clear in app"]);
+    }
+}

@@ -1,0 +1,89 @@
+//! Turning a call stack's addresses into names, and its modules' paths into bare file names.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use addr2line::Loader;
+use tightfit_model::StackFrame;
+
+use super::frames::{join_symbol, readable};
+
+/// Source folders of the languages' own libraries. What is inlined from there says nothing.
+const STANDARD_SOURCES: [&str; 3] = ["/rustc/", "/rustlib/src/", "/include/c++/"];
+
+pub struct Symbols {
+    /// Where a module's relative path starts. `None` when no name is to be looked up.
+    folder: Option<PathBuf>,
+    modules: HashMap<String, Option<Loader>>,
+    known: HashMap<StackFrame, Vec<String>>,
+}
+
+impl Symbols {
+    /// Opens no module.
+    pub fn none() -> Self {
+        Self { folder: None, modules: HashMap::new(), known: HashMap::new() }
+    }
+
+    /// For a program that started in `folder`.
+    pub fn of_program_in(folder: PathBuf) -> Self {
+        Self { folder: Some(folder), ..Self::none() }
+    }
+
+    /// One address becomes several frames where functions were inlined.
+    pub fn name(&mut self, stack: &[StackFrame]) -> Vec<StackFrame> {
+        let mut named = Vec::new();
+        for frame in stack {
+            let bare = StackFrame { module: file_name(&frame.module).into(), ..frame.clone() };
+            match self.look_up(frame) {
+                [] => named.push(bare),
+                symbols => named.extend(
+                    symbols
+                        .iter()
+                        .map(|it| StackFrame { symbol: Some(it.clone()), ..bare.clone() }),
+                ),
+            }
+        }
+        named
+    }
+
+    fn look_up(&mut self, frame: &StackFrame) -> &[String] {
+        let Some(folder) = &self.folder else {
+            return &[];
+        };
+        self.known.entry(frame.clone()).or_insert_with(|| {
+            let module = self.modules.entry(frame.module.clone());
+            let loader = module.or_insert_with(|| Loader::new(folder.join(&frame.module)).ok());
+            // A return address lies after the call, and may belong to the next line or function.
+            let call = frame.offset.saturating_sub(1);
+            loader.as_ref().map(|loader| symbols_at(loader, call)).unwrap_or_default()
+        })
+    }
+}
+
+/// Innermost first.
+fn symbols_at(loader: &Loader, address: u64) -> Vec<String> {
+    let mut found: Vec<(Option<String>, Option<&str>, Option<u32>)> = Vec::new();
+    if let Ok(mut frames) = loader.find_frames(address) {
+        while let Ok(Some(frame)) = frames.next() {
+            let name = frame.function.and_then(|name| name.raw_name().ok().map(Cow::into_owned));
+            let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
+            found.push((name, file, line));
+        }
+    }
+    // Line tables alone leave a name unqualified, so the symbol table names the outermost.
+    let (name, file, line) = found.pop().unwrap_or_default();
+    found.retain(|(_, file, _)| {
+        !file.is_some_and(|file| STANDARD_SOURCES.iter().any(|folder| file.contains(folder)))
+    });
+    found.push((loader.find_symbol(address).map(str::to_owned).or(name), file, line));
+    let symbol = |(name, file, line): (Option<String>, Option<&str>, _)| {
+        let function = Some(readable(&name?)).filter(|function| !function.is_empty())?;
+        Some(join_symbol(&function, file.map(file_name), line))
+    };
+    found.into_iter().filter_map(symbol).collect()
+}
+
+fn file_name(path: &str) -> &str {
+    Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
