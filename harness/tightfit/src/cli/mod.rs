@@ -3,6 +3,7 @@
 mod devices;
 mod doctor;
 mod exit;
+mod progress;
 mod replay;
 mod run;
 mod subject;
