@@ -79,6 +79,7 @@ pub struct ScenarioFile {
 pub type Command = Either<String, Words>;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(transparent)]
 #[schemars(inline)]
 pub struct Words(#[schemars(with = "Vec<Scalar>")] pub Vec<String>);
 
