@@ -7,6 +7,8 @@ pub const SETUP: &str = "setup";
 
 /// The shims, directly inside the run's folder. A shim finds the run from its own path.
 pub const LIBRARIES: &str = "lib";
+pub const CUDA_LIBRARY: &str = "libcuda.so.1";
+pub const AUDIT_LIBRARY: &str = "libtightfit-audit.so";
 
 /// Zeros at first.
 pub const LEDGER: &str = "ledger";

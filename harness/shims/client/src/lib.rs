@@ -6,6 +6,7 @@
 
 #![deny(clippy::unwrap_used)]
 
+pub mod cuda_abi;
 pub mod device_code;
 pub mod files;
 mod journal;
@@ -18,7 +19,7 @@ pub mod sys;
 
 use std::panic::{self, AssertUnwindSafe};
 
-pub use run::{Run, run};
+pub use run::{Run, own_path, run};
 pub use session::{Client, Session};
 pub use sites::Call;
 

@@ -59,7 +59,7 @@ fn open() -> Option<Run> {
 }
 
 /// The path by which this shim was loaded. Unlike a variable, a parent cannot drop it.
-fn own_path() -> Option<&'static Path> {
+pub fn own_path() -> Option<&'static Path> {
     let mut info = sys::DlInfo { file: ptr::null(), rest: [0; 3] };
     // SAFETY: `info` has the layout of `Dl_info`, and a shim is never unloaded, so its name stays.
     unsafe {

@@ -145,7 +145,13 @@ impl<T> Session<T> {
     #[inline]
     pub fn request<'a>(&mut self, call: impl Into<Call<'a>>, request: Request) -> Result<(), i32> {
         let State { model, recorder, .. } = &mut *self.state;
-        recorder.request(model, call.into(), request)
+        recorder.request(model, call.into(), request, true)
+    }
+
+    /// For what a call needs on the way to its own request, so that a fault counts the call once.
+    pub fn request_in_passing(&mut self, call: Call, request: Request) -> Result<(), i32> {
+        let State { model, recorder, .. } = &mut *self.state;
+        recorder.request(model, call, request, false)
     }
 
     /// For a request that the rules never refuse, such as a free.
@@ -200,9 +206,15 @@ impl Recorder {
         Some(Self { run, api, slot, service, journal, sites: Sites::default(), noted: Vec::new() })
     }
 
-    fn request(&mut self, model: &mut Process, call: Call, request: Request) -> Result<(), i32> {
+    fn request(
+        &mut self,
+        model: &mut Process,
+        call: Call,
+        request: Request,
+        counts: bool,
+    ) -> Result<(), i32> {
         let run = self.run;
-        let watched = run.watches_requests() && model.fallible(&request).is_some();
+        let watched = counts && run.watches_requests() && model.fallible(&request).is_some();
         let struck = watched && self.fault_strikes(call);
         let mut turn = Turn::new(run, Some(self.slot), &mut self.journal);
         let (refusal, refused) = if struck {

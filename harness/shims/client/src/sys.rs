@@ -10,6 +10,7 @@ pub const MAP_PRIVATE: c_int = 2;
 pub const MAP_ANONYMOUS: c_int = 0x20;
 pub const MAP_NORESERVE: c_int = 0x4000;
 pub const MAP_FAILED: *mut c_void = usize::MAX as *mut c_void;
+pub(crate) const RTLD_LAZY: c_int = 1;
 pub const RTLD_NOW: c_int = 2;
 pub const RTLD_NOLOAD: c_int = 4;
 pub(crate) const MADV_DONTFORK: c_int = 10;
@@ -59,6 +60,7 @@ unsafe extern "C" {
     pub safe fn getpagesize() -> c_int;
     pub fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    pub(crate) fn dlerror() -> *const c_char;
     pub(crate) fn dladdr(address: *const c_void, info: *mut DlInfo) -> c_int;
     pub(crate) fn dl_iterate_phdr(
         visit: unsafe extern "C" fn(*const LoadedObject, usize, *mut c_void) -> c_int,
@@ -67,7 +69,7 @@ unsafe extern "C" {
     pub(crate) fn madvise(at: *mut c_void, length: usize, advice: c_int) -> c_int;
     pub(crate) safe fn posix_fallocate(file: c_int, offset: i64, length: i64) -> c_int;
     pub(crate) fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
-    pub(crate) fn pthread_atfork(
+    pub fn pthread_atfork(
         before: Option<extern "C" fn()>,
         parent: Option<extern "C" fn()>,
         child: Option<extern "C" fn()>,

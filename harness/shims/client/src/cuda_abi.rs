@@ -1,0 +1,382 @@
+//! The parts of `cuda.h` that the CUDA shim and the dry driver share.
+//! <https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TYPES.html>
+
+use std::ffi::{CStr, c_char, c_void};
+use std::marker::PhantomData;
+use std::os::unix::ffi::OsStrExt;
+use std::{env, ptr};
+
+use tightfit_model::{Device, DeviceIndex, identity};
+
+use crate::sys;
+
+/// The name by which the shim depends on the driver beneath it, real or dry.
+pub const DRIVER: &CStr = c"libtightfit-cuda-driver.so";
+
+/// `CUresult`.
+pub type Code = i32;
+pub type Status = Result<(), Code>;
+
+/// Any of the driver's opaque handles, or a pointer that we only pass on.
+pub type Raw = usize;
+
+/// `CUdeviceptr`.
+pub type Address = usize;
+
+/// `CUdevice`: a position among the devices that the process sees.
+pub type Ordinal = i32;
+
+pub const INVALID_VALUE: Code = 1;
+pub const OUT_OF_MEMORY: Code = 2;
+pub const NOT_INITIALIZED: Code = 3;
+pub const NO_DEVICE: Code = 100;
+pub const INVALID_DEVICE: Code = 101;
+pub const INVALID_CONTEXT: Code = 201;
+pub const NOT_SUPPORTED: Code = 801;
+pub const UNKNOWN: Code = 999;
+
+pub const STREAM_LEGACY: Raw = 1;
+pub const STREAM_PER_THREAD: Raw = 2;
+
+pub const LIMIT_STACK: u32 = 0;
+pub const LIMIT_HEAP: u32 = 2;
+
+/// The largest stack frame that any driver accepts.
+pub const LARGEST_FRAME: usize = 512 << 10;
+
+pub const LOCATION_DEVICE: u32 = 1;
+
+pub const FUNCTION_STATIC_SHARED: u32 = 1;
+pub const FUNCTION_LOCAL_SIZE: u32 = 3;
+pub const FUNCTION_DYNAMIC_SHARED: u32 = 8;
+
+pub const POOL_RELEASE_THRESHOLD: u32 = 4;
+
+pub const NODE_KERNEL: u32 = 0;
+pub const NODE_GRAPH: u32 = 4;
+pub const NODE_ALLOCATE: u32 = 10;
+pub const NODE_FREE: u32 = 11;
+
+/// `CUdevice_attribute`.
+pub mod attribute {
+    pub const SM_COUNT: u32 = 16;
+    pub const PCI_BUS: u32 = 33;
+    pub const PCI_DEVICE: u32 = 34;
+    pub const THREADS_PER_SM: u32 = 39;
+    pub const PCI_DOMAIN: u32 = 50;
+    pub const MAJOR: u32 = 75;
+    pub const MINOR: u32 = 76;
+    pub const SHARED_PER_SM: u32 = 81;
+    pub const SHARED_OPT_IN: u32 = 97;
+}
+
+/// A pointer that the program passed to the driver, which is null or valid for the call.
+#[repr(transparent)]
+pub struct Ptr<'a, T>(*mut T, PhantomData<&'a T>);
+
+impl<T> Clone for Ptr<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Ptr<'_, T> {}
+
+impl<'a, T> From<&'a mut T> for Ptr<'a, T> {
+    #[inline]
+    fn from(place: &'a mut T) -> Self {
+        Self(place, PhantomData)
+    }
+}
+
+impl<'a, T> From<&'a mut [T]> for Ptr<'a, T> {
+    fn from(places: &'a mut [T]) -> Self {
+        Self(places.as_mut_ptr(), PhantomData)
+    }
+}
+
+impl<'a, T: Copy> Ptr<'a, T> {
+    pub const NULL: Self = Self(ptr::null_mut(), PhantomData);
+
+    #[inline]
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    #[inline]
+    pub fn get(self) -> Result<T, Code> {
+        // SAFETY: the type's promise.
+        (!self.is_null()).then(|| unsafe { self.0.read_unaligned() }).ok_or(INVALID_VALUE)
+    }
+
+    #[inline]
+    pub fn set(self, value: T) -> Status {
+        // SAFETY: the type's promise; only results are set.
+        (!self.is_null()).then(|| unsafe { self.0.write_unaligned(value) }).ok_or(INVALID_VALUE)
+    }
+
+    /// For a result that the program need not ask for.
+    #[inline]
+    pub fn offer(self, value: T) {
+        let _ = self.set(value);
+    }
+
+    /// # Safety
+    /// The call's documentation says that this is a `U`.
+    pub unsafe fn cast<U: 'a>(self) -> Ptr<'a, U> {
+        Ptr(self.0.cast(), PhantomData)
+    }
+
+    /// The elements of an array; none if it is null.
+    ///
+    /// # Safety
+    /// The call's documentation says that it has `count` elements.
+    pub unsafe fn each(self, count: usize) -> impl Iterator<Item = Self> {
+        let count = if self.is_null() { 0 } else { count };
+        (0..count).map(move |index| Self(self.0.wrapping_add(index), PhantomData))
+    }
+}
+
+/// A string that the program passed to the driver.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Text<'a>(*const c_char, PhantomData<&'a CStr>);
+
+impl<'a> Text<'a> {
+    pub fn get(self) -> Result<&'a CStr, Code> {
+        // SAFETY: the driver's strings end in a NUL.
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }).ok_or(INVALID_VALUE)
+    }
+
+    pub fn string(self) -> Result<String, Code> {
+        Ok(self.get()?.to_string_lossy().into_owned())
+    }
+
+    /// The contents of the file that it names.
+    pub fn read_file(self) -> Option<Vec<u8>> {
+        std::fs::read(std::ffi::OsStr::from_bytes(self.get().ok()?.to_bytes())).ok()
+    }
+}
+
+impl Default for Text<'_> {
+    fn default() -> Self {
+        Self(ptr::null(), PhantomData)
+    }
+}
+
+impl<'a> From<&'a CStr> for Text<'a> {
+    fn from(text: &'a CStr) -> Self {
+        Self(text.as_ptr(), PhantomData)
+    }
+}
+
+/// Room for a string that the program asked for.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Buffer<'a>(Ptr<'a, u8>);
+
+impl Buffer<'_> {
+    /// Writes as much of `text` as fits before a NUL. `length` is the call's own argument.
+    pub fn fill(self, length: i32, text: &str) -> Status {
+        let room = usize::try_from(length - 1).ok().filter(|_| !self.0.is_null());
+        let room = room.ok_or(INVALID_VALUE)?;
+        // SAFETY: the program gave `length` bytes.
+        let places = unsafe { self.0.each(room + 1) };
+        places.zip(text.bytes().take(room).chain([0])).try_for_each(|(place, byte)| place.set(byte))
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Location {
+    pub kind: u32,
+    pub id: Ordinal,
+}
+
+/// The leading fields of both `CUmemAllocationProp` and `CUmemPoolProps`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Placement {
+    pub allocation_type: u32,
+    pub handle_types: u32,
+    pub location: Location,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct PoolProperties {
+    pub placement: Placement,
+    security: Raw,
+    pub max_size: usize,
+    rest: [u64; 7],
+}
+
+/// `CUDA_ARRAY_DESCRIPTOR`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FlatArray {
+    pub width: usize,
+    pub height: usize,
+    pub format: u32,
+    pub channels: u32,
+}
+
+/// `CUDA_ARRAY3D_DESCRIPTOR`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ArrayShape {
+    pub width: usize,
+    pub height: usize,
+    pub depth: usize,
+    pub format: u32,
+    pub channels: u32,
+    pub flags: u32,
+}
+
+impl From<FlatArray> for ArrayShape {
+    fn from(FlatArray { width, height, format, channels }: FlatArray) -> Self {
+        Self { width, height, depth: 0, format, channels, flags: 0 }
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Geometry {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+}
+
+/// The leading fields of `CUlaunchConfig`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct LaunchConfig {
+    pub geometry: Geometry,
+    pub stream: Raw,
+}
+
+/// The first version of `CUDA_KERNEL_NODE_PARAMS`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct KernelNode {
+    pub function: Raw,
+    pub geometry: Geometry,
+    pub arguments: Raw,
+    pub extra: Raw,
+}
+
+/// Its later versions, in which `kernel` stands in for a null function.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct KernelNode2 {
+    pub first: KernelNode,
+    pub kernel: Raw,
+    pub context: Raw,
+}
+
+impl From<KernelNode> for KernelNode2 {
+    fn from(first: KernelNode) -> Self {
+        Self { first, ..Self::default() }
+    }
+}
+
+impl KernelNode2 {
+    pub fn function(&self) -> Raw {
+        if self.first.function == 0 { self.kernel } else { self.first.function }
+    }
+}
+
+/// `CUDA_MEM_ALLOC_NODE_PARAMS`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct AllocationNode {
+    pub pool: PoolProperties,
+    access: [usize; 2],
+    pub size: usize,
+    pub address: Address,
+}
+
+/// `CUgraphNodeParams`, with one member of its union.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct AnyNode<T = ()> {
+    pub kind: u32,
+    reserved: [u32; 3],
+    pub member: T,
+}
+
+impl Ptr<'_, AnyNode> {
+    /// The union's member, which `kind` chooses. Every member fits in the union.
+    pub fn member<T: Copy + Default + 'static>(self) -> Result<T, Code> {
+        const { assert!(size_of::<T>() <= 232) };
+        // SAFETY: the union is that long, and our members are plain numbers.
+        Ok(unsafe { self.cast::<AnyNode<T>>() }.get()?.member)
+    }
+}
+
+/// Calls a function that has one result.
+#[inline]
+pub fn ask<T: Default>(call: impl FnOnce(Ptr<T>) -> Status) -> Result<T, Code> {
+    let mut value = T::default();
+    call(Ptr::from(&mut value))?;
+    Ok(value)
+}
+
+/// An export's name without its version and stream suffixes.
+pub const fn documented(export: &str) -> &str {
+    let mut length = 0;
+    while length < export.len() && export.as_bytes()[length] != b'_' {
+        length += 1;
+    }
+    export.split_at(length).0
+}
+
+/// The target's devices that this process's `CUDA_VISIBLE_DEVICES` leaves it, in its order.
+pub fn visible(devices: &[Device]) -> identity::Visible {
+    let variable = env::var_os("CUDA_VISIBLE_DEVICES").map(|text| text.display().to_string());
+    identity::visible(devices, variable.as_deref())
+}
+
+/// The device at an ordinal.
+pub fn pick(visible: &[DeviceIndex], ordinal: Ordinal) -> Result<DeviceIndex, Code> {
+    usize::try_from(ordinal).ok().and_then(|at| visible.get(at).copied()).ok_or(INVALID_DEVICE)
+}
+
+/// The shared memory of a whole SM. From 8.0 the driver keeps 1 KiB of it for each block.
+pub fn shared_per_sm(device: &Device) -> u64 {
+    device.shared_memory.0 + if device.compute_capability.major >= 8 { 1024 } else { 0 }
+}
+
+/// The address of an export of the driver beneath the shim, or null.
+pub fn driver_export(name: &CStr) -> *mut c_void {
+    // SAFETY: both names end in a NUL, and the library is already loaded, so no code runs.
+    unsafe {
+        let driver = sys::dlopen(DRIVER.as_ptr(), sys::RTLD_LAZY | sys::RTLD_NOLOAD);
+        let address = if driver.is_null() { driver } else { sys::dlsym(driver, name.as_ptr()) };
+        // The program must not find our failed look-up.
+        sys::dlerror();
+        address
+    }
+}
+
+/// A posed device's place, as `cuDeviceGetPCIBusId` writes it.
+pub fn bus_id(bus: u32) -> String {
+    format!("0000:{bus:02X}:00.0")
+}
+
+/// The ordinal of the posed device at `[domain:]bus:device[.function]`.
+pub fn at_bus_id(visible: &[DeviceIndex], text: Text) -> Result<Ordinal, Code> {
+    let text = text.string()?;
+    let fields = text.split('.').next().unwrap_or_default().rsplit(':');
+    let numbers: Result<Vec<_>, _> = fields.map(|field| u32::from_str_radix(field, 16)).collect();
+    let ([0, bus] | [0, bus, 0]) = numbers.map_err(|_| INVALID_VALUE)?[..] else {
+        return Err(INVALID_DEVICE);
+    };
+    let found = visible.iter().position(|&index| identity::pci_bus(index) == bus);
+    found.map(|at| at as Ordinal).ok_or(INVALID_DEVICE)
+}
+
+/// Whether a library's code goes into every context at once, and not at its first use.
+pub fn loads_eagerly() -> bool {
+    env::var_os("CUDA_MODULE_LOADING").is_some_and(|mode| mode == "EAGER")
+}
