@@ -21,6 +21,16 @@ const PARTS: &[(&str, Shape)] = &[
         "nvml",
         Shape::Library("libnvidia-ml.so.1", &["-Wl,--no-as-needed,-l:dry-nvml,-rpath,$ORIGIN"]),
     ),
+    ("audit", Shape::Library("libtightfit-audit.so", &[])),
+    // Both export the driver's names, and each must mean its own functions by them.
+    ("dry-cuda", Shape::Library("libtightfit-cuda-driver.so", &["-Wl,-Bsymbolic"])),
+    (
+        "cuda",
+        Shape::Library(
+            "libcuda.so.1",
+            &["-Wl,-Bsymbolic,-rpath,$ORIGIN,--no-as-needed", "-l:dry-cuda"],
+        ),
+    ),
 ];
 
 fn main() {

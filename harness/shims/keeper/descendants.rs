@@ -95,7 +95,13 @@ impl BypassWatch {
 
     fn has_escaped(&self, pid: u32) -> bool {
         let maps = read(pid, "maps");
-        let has_shim = maps.contains(&self.own_libraries) || maps.contains("/memfd:tightfit");
-        !has_shim && DRIVERS.iter().any(|driver| maps.contains(driver))
+        let (own, other): (Vec<_>, Vec<_>) = maps.lines().partition(|line| {
+            line.contains(&self.own_libraries) || line.contains("/memfd:tightfit")
+        });
+        let has = |lines: &[&str], name| lines.iter().any(|line| line.contains(name));
+        // The audit library is in every process, and stands in for no driver.
+        let has_shim = own.iter().any(|line| !line.contains(files::AUDIT_LIBRARY));
+        has(&other, DRIVERS[0]) && !has(&own, files::CUDA_LIBRARY)
+            || !has_shim && DRIVERS.iter().any(|driver| has(&other, driver))
     }
 }

@@ -20,3 +20,12 @@ pub static NVML: &[u8] = built!("nvml");
 
 /// What stands in for the host's NVML when there is no GPU.
 pub static DRY_NVML: &[u8] = built!("dry-nvml");
+
+/// The `LD_AUDIT` library that sends every search for NVIDIA's libraries to the shims.
+pub static AUDIT: &[u8] = built!("audit");
+
+/// Stands in for `libcuda.so.1`, over the host's driver or over [`DRY_CUDA`].
+pub static CUDA: &[u8] = built!("cuda");
+
+/// A CUDA driver with no device.
+pub static DRY_CUDA: &[u8] = built!("dry-cuda");

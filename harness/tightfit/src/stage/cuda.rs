@@ -1,10 +1,75 @@
 //! Puts the CUDA shim in the driver's place.
 
-use anyhow::Result;
-use tightfit_model::Setup;
+use std::collections::HashSet;
+use std::fs::File;
+use std::mem::offset_of;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use object::elf::{FileHeader64, SHT_DYNSYM, Sym64};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::{NativeEndian, ReadCache, ReadRef};
+use tightfit_client::{cuda_abi, files};
+use tightfit_model::{Place, Setup};
 
 use super::Stage;
+use crate::host::host;
 
-pub fn install(_stage: &mut Stage, _setup: &Setup) -> Result<()> {
+/// Set to `off` for a program that cannot stand `LD_AUDIT`.
+const AUDIT_VARIABLE: &str = "TIGHTFIT_AUDIT";
+
+/// With an audit library, glibc sizes thread-local storage before it has seen the program's
+/// libraries, and one such as jemalloc then finds too little.
+const SPARE_STORAGE: &str = "glibc.rtld.optional_static_tls=8192";
+
+type Elf = FileHeader64<NativeEndian>;
+
+pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
+    if std::env::var_os(AUDIT_VARIABLE).is_none_or(|value| value != "off") {
+        let audit = stage.write_library(files::AUDIT_LIBRARY, tightfit_shims::AUDIT)?;
+        stage.prepend("LD_AUDIT", audit);
+        stage.prepend("GLIBC_TUNABLES", SPARE_STORAGE);
+    }
+    let beneath = cuda_abi::DRIVER.to_str()?;
+    let mut shim = tightfit_shims::CUDA.to_vec();
+    match (setup.place, &host().cuda_driver) {
+        (Place::Dry, _) => drop(stage.write_library(beneath, tightfit_shims::DRY_CUDA)?),
+        (Place::Gpu, Some(driver)) => {
+            hide_what_is_missing(&mut shim, driver)
+                .with_context(|| format!("cannot read the CUDA driver {}", driver.display()))?;
+            symlink(driver, stage.path(files::LIBRARIES).join(beneath))?;
+        }
+        _ => return Ok(()),
+    }
+    let shim = stage.write_library(files::CUDA_LIBRARY, &shim)?;
+    symlink(&shim, shim.with_file_name("libcuda.so"))?;
+    // Drivers differ in their default, and the peak must not.
+    stage.fix("CUDA_MODULE_LOADING", "LAZY");
     Ok(())
+}
+
+/// Programs look for an entry point to learn what the driver can do, so the shim must not offer
+/// one that an older driver lacks. The loader passes over a symbol whose value is zero.
+fn hide_what_is_missing(shim: &mut [u8], driver: &Path) -> Result<()> {
+    let driver = ReadCache::new(File::open(driver)?);
+    let offered: HashSet<_> = exports(&driver)?.into_iter().map(|(name, _)| name).collect();
+    for (name, position) in exports(&*shim)? {
+        if name.starts_with(b"cu") && !offered.contains(&name) {
+            shim[position + offset_of!(Sym64<NativeEndian>, st_value)..][..8].fill(0);
+        }
+    }
+    Ok(())
+}
+
+/// The name of each symbol that a library defines, and where its entry lies in the file.
+fn exports<'a>(library: impl ReadRef<'a>) -> Result<Vec<(Vec<u8>, usize)>> {
+    let sections = Elf::parse(library)?.sections(NativeEndian, library)?;
+    let table = sections.symbols(NativeEndian, library, SHT_DYNSYM)?;
+    let start = sections.section(table.section())?.sh_offset(NativeEndian) as usize;
+    let defined = table.iter().enumerate().filter(|(_, symbol)| !symbol.is_undefined(NativeEndian));
+    let describe = |(index, symbol): (usize, &Sym64<_>)| {
+        Ok((table.symbol_name(NativeEndian, symbol)?.to_vec(), start + index * size_of_val(symbol)))
+    };
+    defined.map(describe).collect()
 }

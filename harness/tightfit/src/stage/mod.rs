@@ -67,7 +67,8 @@ impl Stage {
         fs::write(stage.path(files::SETUP), setup.to_bytes())?;
         fs::write(stage.path(files::LEDGER), vec![0; files::LEDGER_SIZE])?;
         stage.make_folder(files::JOURNALS)?;
-        stage.make_folder(files::LIBRARIES)?;
+        let libraries = stage.make_folder(files::LIBRARIES)?;
+        stage.prepend("LD_LIBRARY_PATH", libraries);
         // Provers keep their locks there, and parallel runs must not wait for each other.
         let temporary = stage.make_folder("tmp")?;
         stage.fix("TMPDIR", temporary);

@@ -24,6 +24,5 @@ pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
     }
     stage.write_library(LIBRARY, tightfit_shims::NVML)?;
     symlink(LIBRARY, folder.join("libnvidia-ml.so"))?;
-    stage.prepend("LD_LIBRARY_PATH", folder);
     Ok(())
 }

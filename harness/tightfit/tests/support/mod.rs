@@ -99,7 +99,12 @@ impl Ran {
     #[track_caller]
     pub fn refused(&self, call: &str, code: i32) -> &Self {
         let refusal = &self.json["refusal"];
-        assert_eq!((&refusal["call"], &refusal["code"]), (&call.into(), &code.into()), "\n{}", self.stderr);
+        assert_eq!(
+            (&refusal["call"], &refusal["code"]),
+            (&call.into(), &code.into()),
+            "\n{}",
+            self.stderr
+        );
         self
     }
 
@@ -133,7 +138,10 @@ pub fn build_c(name: &str, flags: &[&str]) -> PathBuf {
     let modified = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
     if modified(&program) < modified(&source) {
         let mut compiler = Command::new("cc");
-        compiler.args(["-g", "-Wall", "-Werror", "-pthread", "-o"]).args([&program, &source]).args(flags);
+        compiler
+            .args(["-g", "-Wall", "-Werror", "-pthread", "-o"])
+            .args([&program, &source])
+            .args(flags);
         assert!(compiler.status().unwrap().success(), "cannot compile {name}.c");
     }
     lock.unlock().unwrap();

@@ -1,0 +1,81 @@
+//! The driver beneath the shim, and the questions that the shim itself puts to it.
+
+use std::ffi::{CStr, c_void};
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tightfit_client::cuda_abi::{
+    Address, AllocationNode, KernelNode, KernelNode2, Ordinal, Ptr, Raw, Text, driver_export,
+};
+
+pub struct Export {
+    /// Ends in a NUL.
+    name: &'static str,
+    address: AtomicPtr<c_void>,
+}
+
+impl Export {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, address: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    pub fn resolve(&self) {
+        if let Ok(name) = CStr::from_bytes_with_nul(self.name.as_bytes()) {
+            self.address.store(driver_export(name), Relaxed);
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Null where an older driver lacks it.
+    #[inline]
+    pub fn address(&self) -> *mut c_void {
+        self.address.load(Relaxed)
+    }
+}
+
+macro_rules! questions {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        mod exports {
+            $(pub static $name: super::Export = super::Export::new(concat!(stringify!($name), "\0"));)*
+        }
+
+        pub static ALL: &[&Export] = &[$(&exports::$name),*];
+
+        $(#[inline]
+        pub fn $name($($argument: $type),*) -> tightfit_client::cuda_abi::Status {
+            call_driver!(exports::$name, ($($argument: $type),*))
+        })*
+    };
+}
+
+questions! {
+    cuDeviceGetCount(count: Ptr<i32>);
+    cuDeviceGetAttribute(value: Ptr<i32>, which: u32, ordinal: Ordinal);
+    cuDeviceGetMemPool(pool: Ptr<Raw>, ordinal: Ordinal);
+    cuDevicePrimaryCtxGetState(ordinal: Ordinal, flags: Ptr<u32>, active: Ptr<i32>);
+    cuCtxGetCurrent(context: Ptr<Raw>);
+    cuCtxGetDevice(ordinal: Ptr<Ordinal>);
+    cuCtxPushCurrent_v2(context: Raw);
+    cuCtxPopCurrent_v2(context: Ptr<Raw>);
+    cuMemGetInfo_v2(free: Ptr<u64>, total: Ptr<u64>);
+    cuStreamIsCapturing(stream: Raw, status: Ptr<u32>);
+    cuFuncGetAttribute(value: Ptr<i32>, which: u32, function: Raw);
+    cuFuncGetModule(module: Ptr<Raw>, function: Raw);
+    cuFuncGetName(name: Ptr<Text>, function: Raw);
+    cuKernelGetAttribute(value: Ptr<i32>, which: u32, kernel: Raw, ordinal: Ordinal);
+    cuKernelGetLibrary(library: Ptr<Raw>, kernel: Raw);
+    cuKernelGetName(name: Ptr<Text>, kernel: Raw);
+    cuGraphGetNodes(graph: Raw, nodes: Ptr<Raw>, count: Ptr<usize>);
+    cuGraphGetEdges(graph: Raw, from: Ptr<Raw>, to: Ptr<Raw>, count: Ptr<usize>);
+    cuGraphGetEdges_v2(graph: Raw, from: Ptr<Raw>, to: Ptr<Raw>, data: Ptr<u64>, count: Ptr<usize>);
+    cuGraphNodeGetType(node: Raw, kind: Ptr<u32>);
+    cuGraphKernelNodeGetParams(node: Raw, out: Ptr<KernelNode>);
+    cuGraphKernelNodeGetParams_v2(node: Raw, out: Ptr<KernelNode2>);
+    cuGraphChildGraphNodeGetGraph(node: Raw, graph: Ptr<Raw>);
+    cuGraphMemAllocNodeGetParams(node: Raw, out: Ptr<AllocationNode>);
+    cuGraphMemFreeNodeGetParams(node: Raw, out: Ptr<Address>);
+}

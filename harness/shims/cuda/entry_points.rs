@@ -1,0 +1,232 @@
+// Every hooked entry point: its exports, its signature in `cuda.h`, and what it does. The exports,
+// their forwarding and the table in `docs/cuda.md` all come from here.
+
+entry_points! { |call|
+    "The way in" {
+        cuInit(flags: u32) => device::start(call);
+        cuGetProcAddress(name: Text, out: Ptr<*const c_void>, version: i32, flags: u64)
+            => hook::get_address(call, name, out);
+        cuGetProcAddress_v2(name: Text, out: Ptr<*const c_void>, version: i32, flags: u64, status: Raw)
+            => hook::get_address(call, name, out);
+    }
+
+    "Identity" {
+        cuDeviceGetCount(count: Ptr<i32>) => device::count(call, count);
+        cuDeviceGet(out: Raw, ordinal: Ordinal) => device::get(call, ordinal);
+        cuDeviceGetName(name: Buffer, length: i32, ordinal: Ordinal)
+            => device::name(call, name, length, ordinal);
+        cuDeviceGetUuid | cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, ordinal: Ordinal)
+            => device::uuid(call, uuid, ordinal);
+        cuDeviceGetPCIBusId(text: Buffer, length: i32, ordinal: Ordinal)
+            => device::bus_id(call, text, length, ordinal);
+        cuDeviceGetByPCIBusId(out: Ptr<Ordinal>, text: Text) => device::at_bus_id(call, out, text);
+        cuDeviceGetAttribute(value: Ptr<i32>, which: u32, ordinal: Ordinal)
+            => device::attribute(call, value, which, ordinal);
+        cuDeviceComputeCapability(major: Raw, minor: Raw, ordinal: Ordinal)
+            => device::compute_capability(call, ordinal);
+        cuDeviceTotalMem(total: Ptr<u32>, ordinal: Ordinal) => device::total(call, total, ordinal);
+        cuDeviceTotalMem_v2(total: Ptr<u64>, ordinal: Ordinal) => device::total(call, total, ordinal);
+        cuMemGetInfo(free: Ptr<u32>, total: Ptr<u32>) => device::memory(call, free, total);
+        cuMemGetInfo_v2(free: Ptr<u64>, total: Ptr<u64>) => device::memory(call, free, total);
+    }
+
+    "Contexts and streams" {
+        cuCtxCreate | cuCtxCreate_v2(out: Ptr<Raw>, flags: u32, ordinal: Ordinal)
+            => context::create(call, out, ordinal);
+        cuCtxCreate_v3(out: Ptr<Raw>, affinities: Raw, count: i32, flags: u32, ordinal: Ordinal)
+            => context::create(call, out, ordinal);
+        cuCtxCreate_v4(out: Ptr<Raw>, parameters: Raw, flags: u32, ordinal: Ordinal)
+            => context::create(call, out, ordinal);
+        cuCtxDestroy | cuCtxDestroy_v2(raw: Raw) => context::destroy(call, raw);
+        cuDevicePrimaryCtxRetain(out: Ptr<Raw>, ordinal: Ordinal) => context::retain(call, out, ordinal);
+        cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2(ordinal: Ordinal)
+            => context::release(call, ordinal, false);
+        cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2(ordinal: Ordinal)
+            => context::release(call, ordinal, true);
+        cuCtxSetLimit(which: u32, value: u64) => context::set_limit(call, which, value);
+        cuCtxGetLimit(value: Ptr<u64>, which: u32) => context::limit(call, value, which);
+        cuStreamCreate(out: Ptr<Raw>, flags: u32) => context::create_stream(call, out);
+        cuStreamCreateWithPriority(out: Ptr<Raw>, flags: u32, priority: i32)
+            => context::create_stream(call, out);
+        cuStreamDestroy | cuStreamDestroy_v2(stream: Raw) => context::destroy_stream(call, stream);
+    }
+
+    "Plain memory and arrays" {
+        cuMemAlloc_v2(out: Ptr<Address>, size: u64) => memory::allocate(call, out, size);
+        cuMemAllocPitch_v2(out: Ptr<Address>, pitch: Raw, width: u64, height: u64, element: u32)
+            => memory::allocate_pitched(call, out, width, height, element);
+        cuMemFree_v2(address: Address) => memory::free(call, address);
+        cuArrayCreate_v2(out: Ptr<Raw>, shape: Ptr<FlatArray>)
+            => array::create(call, out, shape.get()?.into(), 1);
+        cuArray3DCreate_v2(out: Ptr<Raw>, shape: Ptr<ArrayShape>)
+            => array::create(call, out, shape.get()?, 1);
+        cuMipmappedArrayCreate(out: Ptr<Raw>, shape: Ptr<ArrayShape>, levels: u32)
+            => array::create(call, out, shape.get()?, levels);
+        cuArrayDestroy | cuMipmappedArrayDestroy(raw: Raw) => array::destroy(call, raw);
+    }
+
+    "Managed and pinned memory" {
+        cuMemAllocManaged(out: Ptr<Address>, size: u64, flags: u32) => memory::manage(call, out, size);
+        cuMemAllocHost_v2(out: Ptr<Address>, size: u64) => memory::pin(call, size, || out.get());
+        cuMemHostAlloc(out: Ptr<Address>, size: u64, flags: u32) => memory::pin(call, size, || out.get());
+        cuMemHostRegister | cuMemHostRegister_v2(address: Address, size: u64, flags: u32)
+            => memory::pin(call, size, || Ok(address));
+        cuMemFreeHost | cuMemHostUnregister(address: Address) => memory::free(call, address);
+    }
+
+    "Pools" {
+        cuMemAllocAsync | cuMemAllocAsync_ptsz(out: Ptr<Address>, size: u64, stream: Raw)
+            => pool::allocate(call, out, size, None, stream);
+        cuMemAllocFromPoolAsync | cuMemAllocFromPoolAsync_ptsz(out: Ptr<Address>, size: u64, raw: Raw, stream: Raw)
+            => pool::allocate(call, out, size, Some(raw), stream);
+        cuMemFreeAsync | cuMemFreeAsync_ptsz(address: Address, stream: Raw)
+            => pool::free(call, address, stream);
+        cuDeviceGetDefaultMemPool | cuDeviceGetMemPool(out: Ptr<Raw>, ordinal: Ordinal)
+            => pool::obtain(call, out, pool::on_device(ordinal), 0);
+        cuMemGetDefaultMemPool | cuMemGetMemPool(out: Ptr<Raw>, location: Ptr<Location>, kind: u32)
+            => pool::obtain(call, out, pool::at(location.get()?, kind), 0);
+        cuMemPoolCreate(out: Ptr<Raw>, properties: Ptr<PoolProperties>)
+            => pool::obtain(call, out, properties.get()?.placement, properties.get()?.max_size);
+        cuDeviceSetMemPool(ordinal: Ordinal, raw: Raw) => pool::choose(call);
+        cuMemSetMemPool(location: Raw, kind: u32, raw: Raw) => pool::choose(call);
+        cuMemPoolDestroy(raw: Raw) => pool::destroy(call, raw);
+        cuMemPoolTrimTo(raw: Raw, keep: u64) => pool::trim(call, raw, keep);
+        cuMemPoolSetAttribute(raw: Raw, which: u32, value: Ptr<u64>)
+            => pool::set_attribute(call, raw, which, value);
+        cuMemPoolGetAttribute(raw: Raw, which: u32, value: Ptr<u64>)
+            => pool::attribute(call, raw, which, value);
+        cuStreamSynchronize | cuStreamSynchronize_ptsz(stream: Raw) => pool::synchronize(call, stream);
+        cuEventSynchronize(event: Raw) => pool::synchronize(call, 0);
+        cuCtxSynchronize() => pool::synchronize(call, 0);
+        cuCtxSynchronize_v2(raw: Raw) => pool::synchronize_context(call, raw);
+    }
+
+    "Virtual memory" {
+        cuMemGetAllocationGranularity(out: Raw, placement: Ptr<Placement>, option: u32)
+            => virtual_memory::granularity(call, placement.get()?);
+        cuMemAddressReserve(out: Ptr<Address>, size: u64, alignment: u64, near: Address, flags: u64)
+            => virtual_memory::reserve(call, out, size);
+        cuMemAddressFree(address: Address, size: u64) => virtual_memory::unreserve(call, address);
+        cuMemCreate(out: Ptr<Raw>, size: u64, placement: Ptr<Placement>, flags: u64)
+            => virtual_memory::create(call, out, size, placement.get()?);
+        cuMemRelease(raw: Raw) => virtual_memory::release(call, raw);
+        cuMemRetainAllocationHandle(out: Ptr<Raw>, address: Address)
+            => virtual_memory::retain(call, out, address);
+        cuMemMap(address: Address, size: usize, offset: u64, raw: Raw, flags: u64)
+            => virtual_memory::map(call, address, size, raw);
+        cuMemUnmap(address: Address, size: usize) => virtual_memory::unmap(call, address, size);
+    }
+
+    "Modules and libraries" {
+        cuModuleLoad(out: Ptr<Raw>, path: Text) => module::load(call, out, module::Image::of_file(path));
+        cuModuleLoadData | cuModuleLoadFatBinary(out: Ptr<Raw>, image: module::Data)
+            => module::load(call, out, image.read());
+        cuModuleLoadDataEx(out: Ptr<Raw>, image: module::Data, count: u32, options: Raw, values: Raw)
+            => module::load(call, out, image.read());
+        cuLibraryLoadData(
+            out: Ptr<Raw>, image: module::Data, jit: Raw, jit_values: Raw, jit_count: u32,
+            options: Ptr<u32>, values: Ptr<usize>, count: u32
+        ) => module::load_library(call, out, || image.read_unless_kept(options, values, count));
+        cuLibraryLoadFromFile(
+            out: Ptr<Raw>, path: Text, jit: Raw, jit_values: Raw, jit_count: u32,
+            options: Raw, values: Raw, count: u32
+        ) => module::load_library(call, out, || module::Image::of_file(path));
+        cuModuleUnload | cuLibraryUnload(raw: Raw) => module::unload(call, raw);
+        cuModuleGetFunction(out: Ptr<Raw>, raw: Raw, name: Text) => launch::get_function(call, out, raw, name);
+        cuLibraryGetKernel(out: Ptr<Raw>, raw: Raw, name: Text) => launch::get_kernel(call, out, raw, name);
+        cuKernelGetFunction(out: Ptr<Raw>, kernel: Raw) => launch::kernel_to_function(call, out, kernel);
+        cuFuncLoad(function: Raw) => launch::load_function(call, function);
+        cuLibraryGetModule(out: Ptr<Raw>, raw: Raw) => module::library_to_module(call, out, raw);
+        cuModuleGetGlobal_v2(out: Raw, size: Ptr<u64>, raw: Raw, name: Text)
+            => module::get_global(call, size, raw, name);
+        cuLibraryGetGlobal | cuLibraryGetManaged(out: Raw, size: Raw, raw: Raw, name: Raw)
+            => module::use_library(call, raw);
+        cuLibraryGetUnifiedFunction(out: Raw, raw: Raw, name: Raw) => module::use_library(call, raw);
+    }
+
+    "Launches" {
+        cuLaunchKernel | cuLaunchKernel_ptsz(
+            function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
+            stream: Raw, arguments: Raw, extra: Raw
+        ) => launch::launch(call, function, stream);
+        cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz(
+            function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
+            stream: Raw, arguments: Raw
+        ) => launch::launch(call, function, stream);
+        cuLaunchKernelEx | cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Raw, arguments: Raw, extra: Raw)
+            => launch::launch(call, function, config.get()?.stream);
+        cuLaunch(function: Raw) => launch::launch(call, function, 0);
+        cuLaunchGrid(function: Raw, width: i32, height: i32) => launch::launch(call, function, 0);
+        cuLaunchGridAsync(function: Raw, width: i32, height: i32, stream: Raw)
+            => launch::launch(call, function, stream);
+        cuFuncSetAttribute(function: Raw, which: u32, value: i32)
+            => launch::set_attribute(call, function, None, which, value);
+        cuKernelSetAttribute(which: u32, value: i32, kernel: Raw, ordinal: Ordinal)
+            => launch::set_attribute(call, kernel, Some(ordinal), which, value);
+    }
+
+    "Graphs" {
+        cuGraphInstantiate | cuGraphInstantiate_v2(out: Ptr<Raw>, raw: Raw, failed: Raw, log: Raw, length: u64)
+            => graph::instantiate(call, out, raw, 0);
+        cuGraphInstantiateWithFlags(out: Ptr<Raw>, raw: Raw, flags: u64)
+            => graph::instantiate(call, out, raw, flags);
+        cuGraphInstantiateWithParams | cuGraphInstantiateWithParams_ptsz(out: Ptr<Raw>, raw: Raw, flags: Ptr<u64>)
+            => graph::instantiate(call, out, raw, flags.get()?);
+        cuGraphLaunch | cuGraphLaunch_ptsz(executable: Raw, stream: Raw) => graph::launch(call, executable);
+        cuGraphUpload | cuGraphUpload_ptsz(executable: Raw, stream: Raw) => graph::upload(call, executable);
+        cuGraphExecUpdate(executable: Raw, raw: Raw, failed: Raw, result: Raw)
+            => graph::replace(call, executable, raw);
+        cuGraphExecUpdate_v2(executable: Raw, raw: Raw, result: Raw) => graph::replace(call, executable, raw);
+        cuGraphExecKernelNodeSetParams(executable: Raw, node: Raw, kernel: Ptr<KernelNode>)
+            => graph::set_kernel(call, executable, kernel.get()?.into());
+        cuGraphExecKernelNodeSetParams_v2(executable: Raw, node: Raw, kernel: Ptr<KernelNode2>)
+            => graph::set_kernel(call, executable, kernel.get()?);
+        cuGraphExecChildGraphNodeSetParams(executable: Raw, node: Raw, child: Raw)
+            => graph::set_child(call, executable, child);
+        cuGraphExecNodeSetParams(executable: Raw, node: Raw, any: Ptr<AnyNode>)
+            => graph::set_node(call, executable, any);
+        cuGraphExecDestroy(executable: Raw) => graph::destroy(call, executable);
+        cuGraphAddMemAllocNode(out: Raw, raw: Raw, after: Raw, count: u64, node: Ptr<AllocationNode>)
+            => graph::add_allocation(call, node.get()?);
+        cuGraphAddNode(out: Raw, raw: Raw, after: Raw, count: u64, any: Ptr<AnyNode>)
+            => graph::add_node(call, any);
+        cuGraphAddNode_v2 | cuGraphAddNode_v3(out: Raw, raw: Raw, after: Raw, data: Raw, count: u64, any: Ptr<AnyNode>)
+            => graph::add_node(call, any);
+        cuDeviceGraphMemTrim(ordinal: Ordinal) => graph::trim(call, ordinal);
+        cuDeviceGetGraphMemAttribute(ordinal: Ordinal, which: u32, value: Ptr<u64>)
+            => graph::attribute(call, ordinal, which, value);
+        cuDeviceSetGraphMemAttribute(ordinal: Ordinal, which: u32, value: Raw)
+            => graph::reset_attribute(call, ordinal, which);
+    }
+
+    "Not modelled: the 32-bit interface" {
+        cuMemAlloc | cuMemAllocHost(out: Raw, size: u32) => hook::unmodelled(call);
+        cuMemAllocPitch(out: Raw, pitch: Raw, width: u32, height: u32, element: u32) => hook::unmodelled(call);
+        cuArrayCreate | cuArray3DCreate(out: Raw, shape: Raw) => hook::unmodelled(call);
+    }
+
+    "Not modelled: memory that another API or process took" {
+        cuImportExternalMemory(out: Raw, description: Raw) => hook::unmodelled(call);
+        cuMemImportFromShareableHandle(out: Raw, handle: Raw, kind: u32) => hook::unmodelled(call);
+        cuMemPoolImportFromShareableHandle(out: Raw, handle: Raw, kind: u32, flags: u64) => hook::unmodelled(call);
+        cuGraphicsGLRegisterBuffer(out: Raw, buffer: u32, flags: u32) => hook::unmodelled(call);
+        cuGraphicsGLRegisterImage(out: Raw, image: u32, target: u32, flags: u32) => hook::unmodelled(call);
+        cuGraphicsEGLRegisterImage(out: Raw, image: Raw, flags: u32) => hook::unmodelled(call);
+        cuGraphicsVDPAURegisterVideoSurface | cuGraphicsVDPAURegisterOutputSurface(out: Raw, surface: u32, flags: u32)
+            => hook::unmodelled(call);
+        cuGLRegisterBufferObject(buffer: u32) => hook::unmodelled(call);
+        cuEGLStreamConsumerConnect(out: Raw, stream: Raw) => hook::unmodelled(call);
+        cuEGLStreamConsumerConnectWithFlags(out: Raw, stream: Raw, flags: u32) => hook::unmodelled(call);
+        cuCheckpointProcessRestore(process: i32, arguments: Raw) => hook::unmodelled(call);
+    }
+
+    "Not modelled: no recording shows what it takes" {
+        cuGreenCtxCreate(out: Raw, resources: Raw, ordinal: Ordinal, flags: u32) => hook::unmodelled(call);
+        cuMulticastCreate(out: Raw, properties: Raw) => hook::unmodelled(call);
+        cuLogicalEndpointCreate(id: u32, properties: Raw) => hook::unmodelled(call);
+        cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz(list: Raw, count: u32, stream: Raw) => hook::unmodelled(call);
+        cuLaunchCooperativeKernelMultiDevice(list: Raw, count: u32, flags: u32) => hook::unmodelled(call);
+        cuGraphConditionalHandleCreate(out: Raw, raw: Raw, context: Raw, value: u32, flags: u32)
+            => hook::unmodelled(call);
+    }
+}

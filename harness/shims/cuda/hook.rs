@@ -1,0 +1,200 @@
+//! What every hook shares: its export, its forwarding, and what happens around its body.
+
+use std::cell::{Cell, OnceCell};
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use tightfit_client::cuda_abi::{
+    Code, NOT_SUPPORTED, OUT_OF_MEMORY, Ptr, Raw, STREAM_PER_THREAD, Status, Text, UNKNOWN,
+};
+use tightfit_client::{guard, run};
+use tightfit_model::{Bytes, Note};
+
+use crate::driver::Export;
+use crate::entry_points;
+use crate::objects::{CLIENT, session};
+
+/// Calls an `Export` with the signature that `cuda.h` gives it.
+macro_rules! call_driver {
+    ($export:expr, ($($argument:ident: $type:ty),*)) => {{
+        type Function = Option<extern "C" fn($($type),*) -> tightfit_client::cuda_abi::Code>;
+        // SAFETY: the address is null or the driver's function of this name, whose signature
+        // `ci/cuda-headers` checks. The arguments are the program's own, or valid for the call.
+        let function = unsafe { std::mem::transmute::<*mut c_void, Function>($export.address()) };
+        match function.map(|function| function($($argument),*)) {
+            Some(0) => Ok(()),
+            Some(code) => Err(code),
+            None => Err(tightfit_client::cuda_abi::NOT_SUPPORTED),
+        }
+    }};
+}
+
+/// Makes the exports from the list in `entry_points.rs`. Each group's text is for the docs.
+macro_rules! entry_points {
+    (|$call:ident| $($group:literal { $($($export:ident)|+ ($($argument:tt)*) => $body:expr;)* })*) => {
+        $($(entry_points!(@each $call, [$($export)+] ($($argument)*) $body);)*)*
+
+        pub static ALL: &[&hook::EntryPoint] = &[$($($(&$export,)+)*)*];
+    };
+    (@each $call:ident, [$($export:ident)+] $arguments:tt $body:expr) => {
+        $(entry_points!(@one $call, $export $arguments $body);)+
+    };
+    (@one $call:ident, $export:ident ($($argument:ident: $type:ty),*) $body:expr) => {
+        static $export: hook::EntryPoint = {
+            #[unsafe(export_name = stringify!($export))]
+            extern "C" fn exported($($argument: $type),*) -> Code {
+                const NAME: &str = documented(stringify!($export));
+                let forward = || call_driver!($export.real, ($($argument: $type),*));
+                let per_thread = stringify!($export).ends_with("_ptsz");
+                hook::serve(NAME, per_thread, &forward, |$call| $body)
+            }
+            hook::EntryPoint {
+                real: driver::Export::new(concat!(stringify!($export), "\0")),
+                hook: exported as *const c_void,
+            }
+        };
+    };
+}
+
+pub struct EntryPoint {
+    pub real: Export,
+    pub hook: *const c_void,
+}
+
+// SAFETY: the pointer is a function's address.
+unsafe impl Sync for EntryPoint {}
+
+/// Why a hook ended early.
+pub enum Stop {
+    Code(Code),
+    /// The rules cannot follow the call, which has not been forwarded yet. Mostly the driver
+    /// rejects it too. If not, it may have taken memory, and the run cannot pass.
+    Unaccounted,
+}
+
+pub type Outcome<T = ()> = Result<T, Stop>;
+
+impl From<Code> for Stop {
+    #[inline]
+    fn from(code: Code) -> Self {
+        Self::Code(code)
+    }
+}
+
+/// The program's call.
+pub struct Call<'a> {
+    pub name: &'static str,
+    per_thread: bool,
+    forward: &'a dyn Fn() -> Status,
+    /// Set by a launch, so that a scenario can name it.
+    pub kernel: OnceCell<Arc<str>>,
+}
+
+thread_local! {
+    static PASSING_THROUGH: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While on, this thread's calls go straight to the driver. NVIDIA's OpenCL runs on CUDA, and the
+/// OpenCL shim has charged for it already. Returns the previous value.
+#[unsafe(no_mangle)]
+extern "C" fn tightfit_passthrough(on: bool) -> bool {
+    PASSING_THROUGH.replace(on)
+}
+
+#[inline(always)]
+pub fn serve(
+    name: &'static str,
+    per_thread: bool,
+    forward: &dyn Fn() -> Status,
+    body: impl FnOnce(&Call) -> Outcome,
+) -> Code {
+    if PASSING_THROUGH.get() {
+        return forward().err().unwrap_or(0);
+    }
+    guard(UNKNOWN, || {
+        let call = Call { name, per_thread, forward, kernel: OnceCell::new() };
+        let status = match body(&call) {
+            Ok(()) => Ok(()),
+            Err(Stop::Code(code)) => Err(code),
+            Err(Stop::Unaccounted) => call.forward_unaccounted(),
+        };
+        CLIENT.after(call.site());
+        status.err().unwrap_or(0)
+    })
+}
+
+impl Call<'_> {
+    #[inline]
+    pub fn site(&self) -> tightfit_client::Call<'_> {
+        tightfit_client::Call { name: self.name, kernel: self.kernel.get().map(|name| &**name) }
+    }
+
+    /// The stream that a handle means in this call, spelled so that any call understands it.
+    #[inline]
+    pub fn stream(&self, stream: Raw) -> Raw {
+        if stream == 0 && self.per_thread { STREAM_PER_THREAD } else { stream }
+    }
+
+    #[inline]
+    pub fn forward(&self) -> Status {
+        (self.forward)()
+    }
+
+    /// Forwards what the target would have granted, so that a refusal is the host's own.
+    #[inline]
+    pub fn forward_granted(&self, size: Bytes) -> Status {
+        let status = self.forward();
+        if let Err(code @ (OUT_OF_MEMORY | NOT_SUPPORTED)) = status {
+            self.note(Note::HostRefused { code, size });
+        }
+        status
+    }
+
+    #[cold]
+    fn forward_unaccounted(&self) -> Status {
+        self.forward_granted(Bytes::ZERO)?;
+        self.doubt(format!("{} can take device memory that tightfit does not model", self.name));
+        Ok(())
+    }
+
+    pub fn note(&self, note: Note) {
+        if let Ok(mut session) = session() {
+            session.note(self.site(), note);
+        }
+    }
+
+    pub fn doubt(&self, text: String) {
+        self.note(Note::Doubt { text });
+    }
+
+    pub fn caveat(&self, text: String) {
+        self.note(Note::Caveat { text });
+    }
+}
+
+/// Whether the program is to see the target. Otherwise the host's driver answers.
+pub fn posing() -> bool {
+    run().is_some_and(|run| run.setup.enforce)
+}
+
+pub fn on_gpu() -> bool {
+    run().is_some_and(|run| run.setup.place == tightfit_model::Place::Gpu)
+}
+
+pub fn unmodelled(call: &Call) -> Outcome {
+    Ok(call.forward_unaccounted()?)
+}
+
+/// The driver chooses the version and the stream variant; we swap the address if we wrap it.
+pub fn get_address(call: &Call, name: Text, out: Ptr<*const c_void>) -> Outcome {
+    call.forward()?;
+    let (found, name) = (out.get()?, name.get()?.to_bytes());
+    // A linker can give unrelated functions one address, so the name is compared too.
+    let wrapped = entry_points::ALL.iter().find(|entry| {
+        entry.real.address().cast_const() == found && entry.real.name().as_bytes().starts_with(name)
+    });
+    if let Some(entry) = wrapped.filter(|_| !found.is_null()) {
+        out.set(entry.hook)?;
+    }
+    Ok(())
+}

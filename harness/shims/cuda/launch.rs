@@ -1,0 +1,288 @@
+//! Kernels and their launches. Only a kernel's first launch in a context can take memory, so the
+//! later ones take no lock.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use tightfit_client::cuda_abi::{
+    Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, INVALID_VALUE,
+    Ordinal, Ptr, Raw, Text, ask, attribute,
+};
+use tightfit_client::run;
+use tightfit_model::{Bytes, FrameSource, Handle, HandleMap, Kernel, Note, Request};
+
+use crate::context::{self, Context};
+use crate::hook::{Call, Outcome, Stop, on_gpu};
+use crate::objects::{Session, session};
+use crate::{device, driver, module, pool};
+
+/// A `CUfunction`, or a `CUkernel`, which is what the runtime launches.
+#[derive(Clone)]
+pub struct Function {
+    name: Arc<str>,
+    /// Its module or library; 0 where an older driver cannot say.
+    pub module: Raw,
+    /// A `CUkernel` has none.
+    pub context: Option<Context>,
+    /// Its name in the rules, from its first launch on.
+    id: Option<Handle>,
+}
+
+#[derive(Default)]
+pub struct Kernels {
+    functions: HandleMap<Raw, Function>,
+    /// The functions whose next launch in a context takes nothing.
+    settled: HandleMap<(Handle, Raw), ()>,
+    /// Counts the requests that can have changed a stack reservation.
+    changes: u64,
+}
+
+/// A launch that this thread has seen to take nothing: function, stream, context and `EPOCH`.
+type Shortcut = (Raw, Raw, Raw, u64);
+
+const SHORTCUTS: usize = 256;
+
+/// Moves on whenever a settled launch may take memory again, or a handle may mean something else.
+static EPOCH: AtomicU64 = AtomicU64::new(1);
+
+thread_local! {
+    static SEEN: [Cell<Shortcut>; SHORTCUTS] = const { [const { Cell::new((0, 0, 0, 0)) }; SHORTCUTS] };
+}
+
+pub fn forget_shortcuts() {
+    EPOCH.fetch_add(1, Release);
+}
+
+impl Kernels {
+    pub fn forget(&mut self, gone: impl Fn(&Function) -> bool) {
+        self.functions.retain(|_, function| !gone(function));
+        self.settled.retain(|(_, raw), ()| self.functions.contains_key(raw));
+        forget_shortcuts();
+    }
+
+    fn unsettle(&mut self) {
+        self.settled.clear();
+        self.changes += 1;
+        forget_shortcuts();
+    }
+
+    fn learn(&mut self, raw: Raw, function: Function) {
+        let same = |old: &Function| {
+            (&old.name, old.module, old.context)
+                == (&function.name, function.module, function.context)
+        };
+        if !self.functions.get(&raw).is_some_and(same)
+            && self.functions.insert(raw, function).is_some()
+        {
+            self.unsettle();
+        }
+    }
+
+    /// The context that a `CUfunction` belongs to.
+    pub fn context_of(&self, raw: Raw) -> Option<Context> {
+        self.functions.get(&raw)?.context
+    }
+}
+
+fn host_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> Result<Bytes, Code> {
+    let value = ask(|value| match kernel_on {
+        Some(ordinal) => driver::cuKernelGetAttribute(value, which, raw, ordinal),
+        None => driver::cuFuncGetAttribute(value, which, raw),
+    });
+    Ok(Bytes(value?.max(0) as u64))
+}
+
+/// What we know of a handle. One that the program enumerated is new to us, so the driver is asked.
+fn identify(raw: Raw, context: Context) -> Outcome<Function> {
+    if let Some(function) = session()?.objects().kernels.functions.get(&raw) {
+        return Ok(function.clone());
+    }
+    let mut name = Text::default();
+    let (module, context) = if host_attribute(FUNCTION_LOCAL_SIZE, raw, None).is_ok() {
+        let _ = driver::cuFuncGetName((&mut name).into(), raw);
+        (ask(|module| driver::cuFuncGetModule(module, raw)), Some(context))
+    } else {
+        driver::cuKernelGetName((&mut name).into(), raw).or(Err(Stop::Unaccounted))?;
+        (ask(|library| driver::cuKernelGetLibrary(library, raw)), None)
+    };
+    let name = name.string().unwrap_or_else(|_| "unnamed kernel".to_owned()).into();
+    let mut session = session()?;
+    let module = session.objects().modules.resolve(module.unwrap_or(0));
+    let function = Function { name, module, context, id: None };
+    session.objects().kernels.learn(raw, function.clone());
+    Ok(function)
+}
+
+pub fn get_kernel(call: &Call, out: Ptr<Raw>, library: Raw, name: Text) -> Outcome {
+    call.forward_granted(Bytes::ZERO)?;
+    let kernel = Function { name: name.string()?.into(), module: library, context: None, id: None };
+    session()?.objects().kernels.learn(out.get()?, kernel);
+    Ok(())
+}
+
+pub fn get_function(call: &Call, out: Ptr<Raw>, module: Raw, name: Text) -> Outcome {
+    let (mut session, context) = context::current(call)?;
+    let module = session.objects().modules.resolve(module);
+    drop(session);
+    hand_out(call, out, name.string()?.into(), module, context)
+}
+
+pub fn kernel_to_function(call: &Call, out: Ptr<Raw>, kernel: Raw) -> Outcome {
+    let (_, context) = context::current(call)?;
+    let kernel = identify(kernel, context)?;
+    hand_out(call, out, kernel.name, kernel.module, context)
+}
+
+/// The driver loads a function's code when it hands out the handle.
+fn hand_out(call: &Call, out: Ptr<Raw>, name: Arc<str>, module: Raw, context: Context) -> Outcome {
+    call.forward_granted(Bytes::ZERO)?;
+    module::bring(call, module, context, Some(&name))?;
+    let function = Function { name, module, context: Some(context), id: None };
+    session()?.objects().kernels.learn(out.get()?, function);
+    Ok(())
+}
+
+pub fn load_function(call: &Call, raw: Raw) -> Outcome {
+    let (_, context) = context::current(call)?;
+    let function = identify(raw, context)?;
+    module::bring(call, function.module, context, Some(&function.name))?;
+    Ok(call.forward_granted(Bytes::ZERO)?)
+}
+
+/// Loads a function into the context, and describes it to the rules if that is still to do.
+fn describe(call: &Call, raw: Raw, function: &Function, context: Context) -> Outcome<Handle> {
+    let image = module::bring(call, function.module, context, Some(&function.name))?;
+    if let Some(id) = function.id {
+        return Ok(id);
+    }
+    let version = device::target(context.device).compute_capability;
+    let read = image.code().and_then(|code| code.kernel(&function.name, version));
+    let mut kernel = read.unwrap_or_else(|| Kernel {
+        name: function.name.to_string(),
+        cubin_frames: Vec::new(),
+        frame: Bytes::ZERO,
+        frame_source: FrameSource::Unknown,
+        uses_heap: false,
+    });
+    if on_gpu() {
+        let kernel_on = function.context.is_none().then_some(context.ordinal);
+        let frame = host_attribute(FUNCTION_LOCAL_SIZE, raw, kernel_on);
+        (kernel.frame, kernel.frame_source) =
+            (frame.or(Err(Stop::Unaccounted))?, FrameSource::Host);
+    }
+    let mut session = session()?;
+    let id = session.new_handle();
+    session.tell(call.name, Request::DescribeKernel { id, kernel });
+    session.objects().kernels.functions.entry(raw).and_modify(|function| function.id = Some(id));
+    Ok(id)
+}
+
+/// How to take back a growth of the stacks, if the driver turns the launch down.
+pub struct Growth {
+    context: Context,
+    frame_before: Bytes,
+    changes: u64,
+}
+
+fn watched() -> bool {
+    run().is_some_and(|run| run.watches_requests() || run.has_triggers())
+}
+
+/// Takes whatever running the function in this context needs.
+pub fn prepare(call: &Call, raw: Raw, context: Context) -> Outcome<Option<Growth>> {
+    if !watched() && session()?.objects().kernels.settled.contains_key(&(context.id, raw)) {
+        return Ok(None);
+    }
+    let function = identify(raw, context)?;
+    let kernel = describe(call, raw, &function, context)?;
+    let site = tightfit_client::Call { name: call.name, kernel: Some(&function.name) };
+    let mut session = session()?;
+    let frame_before = session.model().stack_limit(context.id).unwrap_or_default();
+    let granted = session.request(site, Request::Launch { context: context.id, kernel });
+    let grew = session.model().stack_limit(context.id) > Some(frame_before);
+    let kernels = &mut session.objects().kernels;
+    // A refusal drops the reservation, and the next launch of any kernel takes it again.
+    granted.inspect_err(|_| kernels.unsettle())?;
+    kernels.settled.insert((context.id, raw), ());
+    kernels.changes += 1;
+    pool::unsettle(context.device);
+    Ok(grew.then_some(Growth { context, frame_before, changes: kernels.changes }))
+}
+
+pub fn set_stack_limit(
+    call: &Call,
+    session: &mut Session,
+    context: Context,
+    frame: Bytes,
+) -> Outcome {
+    session.objects().kernels.unsettle();
+    Ok(session.request(call.name, Request::SetStackLimit { context: context.id, frame })?)
+}
+
+#[inline]
+pub fn launch(call: &Call, function: Raw, stream: Raw) -> Outcome {
+    let stream = call.stream(stream);
+    let shortcut = (function, stream, context::current_raw(), EPOCH.load(Acquire));
+    let slot = (function ^ stream.rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
+    if SEEN.with(|seen| seen[slot].get()) == shortcut {
+        return Ok(call.forward_granted(Bytes::ZERO)?);
+    }
+    if launch_by_the_rules(call, function, stream)? && !watched() {
+        SEEN.with(|seen| seen[slot].set(shortcut));
+    }
+    Ok(())
+}
+
+/// Returns whether the same launch will take nothing next time.
+#[cold]
+fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Outcome<bool> {
+    if context::is_capturing(stream) {
+        call.forward_granted(Bytes::ZERO)?;
+        return Ok(false);
+    }
+    let (_, context) = context::of_stream(call, stream)?;
+    let _ = call.kernel.set(identify(raw, context)?.name);
+    let growth = prepare(call, raw, context)?;
+    let status = call.forward_granted(Bytes::ZERO);
+    if let (Err(_), Some(growth)) = (status, growth) {
+        let mut session = session()?;
+        // Unless another thread has come to rely on it.
+        if session.objects().kernels.changes == growth.changes {
+            set_stack_limit(call, &mut session, growth.context, growth.frame_before)?;
+        }
+    }
+    Ok(status.map(|()| true)?)
+}
+
+/// Opting in to shared memory is where a device's limit shows. A launch then checks against that.
+pub fn set_attribute(
+    call: &Call,
+    raw: Raw,
+    kernel_on: Option<Ordinal>,
+    which: u32,
+    value: i32,
+) -> Outcome {
+    let (FUNCTION_DYNAMIC_SHARED, Ok(dynamic)) = (which, u64::try_from(value)) else {
+        return Ok(call.forward()?);
+    };
+    let owner = session()?.objects().kernels.context_of(raw).map(|context| context.ordinal);
+    let ordinal = kernel_on.or(owner).or(ask(driver::cuCtxGetDevice).ok()).unwrap_or(0);
+    let fixed = host_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on)
+        .or_else(|_| host_attribute(FUNCTION_STATIC_SHARED, raw, Some(ordinal)));
+    let size = fixed.or(Err(Stop::Unaccounted))? + Bytes(dynamic);
+    let device = device::index(ordinal)?;
+    let mut session = session()?;
+    let name = session.objects().kernels.functions.get(&raw).map(|function| function.name.clone());
+    let site = tightfit_client::Call { name: call.name, kernel: name.as_deref() };
+    session.request(site, Request::NeedSharedMemory { device, size })?;
+    drop(session);
+    let status = call.forward();
+    if status == Err(INVALID_VALUE)
+        && size.0 > device::host_attribute(attribute::SHARED_OPT_IN, ordinal)?.into()
+    {
+        call.note(Note::HostRefused { code: INVALID_VALUE, size });
+    }
+    Ok(status?)
+}

@@ -1,0 +1,45 @@
+//! Stands in for `libcuda.so.1`. It exports only what it hooks, and depends on the real or the dry
+//! driver under another name, so that everything else resolves there.
+
+#![allow(non_snake_case, non_upper_case_globals)]
+#![deny(clippy::unwrap_used)]
+
+#[macro_use]
+mod hook;
+
+mod array;
+mod context;
+mod device;
+mod driver;
+mod graph;
+mod launch;
+mod memory;
+mod module;
+mod objects;
+mod pool;
+mod real_use;
+mod virtual_memory;
+
+/// The list is a file of its own, with nothing else in it, so that the docs can be made from it.
+mod entry_points {
+    use std::ffi::c_void;
+
+    use tightfit_client::cuda_abi::*;
+
+    use crate::*;
+
+    include!("entry_points.rs");
+}
+
+/// Finds the driver's functions while the loader's lock is held anyway. A hook that waited for
+/// that lock could deadlock with a library that calls the driver as it loads.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        let _errno = tightfit_client::sys::KeepErrno::default();
+        let hooked = entry_points::ALL.iter().map(|entry| &entry.real);
+        hooked.chain(driver::ALL.iter().copied()).for_each(driver::Export::resolve);
+    }
+    on_load
+};

@@ -1,0 +1,287 @@
+//! Stream-ordered pools. Their queries are answered from the rules, so that timing never decides.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tightfit_client::cuda_abi::{
+    Address, LOCATION_DEVICE, Location, Ordinal, POOL_RELEASE_THRESHOLD, Placement, Ptr, Raw, ask,
+};
+use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, HandleMap, Kind, Request, Space};
+
+use crate::context::Context;
+use crate::hook::{Call, Outcome, Stop, posing};
+use crate::objects::{Held, Key, Owner, Session, give_back, need, remember, session, take};
+use crate::{context, device, driver, memory, real_use};
+
+const ALLOCATION_PINNED: u32 = 1;
+const ALLOCATION_MANAGED: u32 = 2;
+
+/// One bit for each device on which the next synchronisation has something to do.
+static UNSETTLED: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Default)]
+pub struct Pools {
+    known: HandleMap<Raw, Pool>,
+    /// The pool that `cuMemAllocAsync` uses on each device, once the driver has been asked.
+    current: HandleMap<Ordinal, Raw>,
+}
+
+#[derive(Clone, Copy)]
+enum Pool {
+    Device(Meter),
+    /// Each allocation is counted by itself.
+    Elsewhere(Space),
+}
+
+/// A pool of the rules, with the high-water marks that the program can read and reset.
+#[derive(Clone, Copy)]
+pub struct Meter {
+    pub id: Handle,
+    pub device: DeviceIndex,
+    pub most_reserved: Bytes,
+    pub most_used: Bytes,
+}
+
+impl Meter {
+    pub fn create(
+        call: &Call,
+        session: &mut Session,
+        device: DeviceIndex,
+        kind: Kind,
+        limit: Option<Bytes>,
+    ) -> Self {
+        let id = session.new_handle();
+        session.tell(call.name, Request::CreatePool { device, pool: id, kind, limit });
+        Self { id, device, most_reserved: Bytes::ZERO, most_used: Bytes::ZERO }
+    }
+
+    /// With the marks raised to what the pool holds now.
+    #[inline]
+    pub fn updated(self, session: &Session) -> Self {
+        let state = session.model().pool(self.id).unwrap_or_default();
+        let most_reserved = self.most_reserved.max(state.reserved);
+        Self { most_reserved, most_used: self.most_used.max(state.used), ..self }
+    }
+}
+
+pub fn at(location: Location, allocation_type: u32) -> Placement {
+    Placement { allocation_type, handle_types: 0, location }
+}
+
+pub fn on_device(id: Ordinal) -> Placement {
+    at(Location { kind: LOCATION_DEVICE, id }, ALLOCATION_PINNED)
+}
+
+/// The device that memory lies on. For host memory, the first one answers for the capability.
+pub fn device_at(location: Location) -> Outcome<DeviceIndex> {
+    Ok(device::index(if location.kind == LOCATION_DEVICE { location.id } else { 0 })?)
+}
+
+fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Outcome {
+    let device = device_at(placement.location)?;
+    let mut session = session()?;
+    if !session.objects().pools.known.contains_key(&raw) {
+        let limit = (limit > 0).then_some(Bytes(limit as u64));
+        let pool = match (placement.allocation_type, placement.location.kind) {
+            (ALLOCATION_MANAGED, _) => Pool::Elsewhere(Space::Managed),
+            (_, LOCATION_DEVICE) => {
+                Pool::Device(Meter::create(call, &mut session, device, Kind::Pools, limit))
+            }
+            _ => Pool::Elsewhere(Space::Pinned),
+        };
+        session.objects().pools.known.insert(raw, pool);
+    }
+    Ok(())
+}
+
+/// A call that creates a pool or hands one out.
+pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) -> Outcome {
+    need(call, device_at(placement.location)?, Capability::Pools, Bytes::ZERO)?;
+    call.forward_granted(Bytes::ZERO)?;
+    learn(call, out.get()?, placement, limit)
+}
+
+pub fn choose(call: &Call) -> Outcome {
+    call.forward()?;
+    session()?.objects().pools.current.clear();
+    Ok(())
+}
+
+#[cold]
+fn find_current(call: &Call, context: Context, size: Bytes) -> Outcome<Raw> {
+    need(call, context.device, Capability::Pools, size)?;
+    let raw = ask(|out| driver::cuDeviceGetMemPool(out, context.ordinal));
+    let raw = raw.or(Err(Stop::Unaccounted))?;
+    learn(call, raw, on_device(context.ordinal), 0)?;
+    session()?.objects().pools.current.insert(context.ordinal, raw);
+    Ok(raw)
+}
+
+#[inline]
+pub fn allocate(
+    call: &Call,
+    out: Ptr<Address>,
+    size: u64,
+    pool: Option<Raw>,
+    stream: Raw,
+) -> Outcome {
+    let (size, stream) = (Bytes(size), call.stream(stream));
+    let later = size == Bytes::ZERO || context::is_capturing(stream);
+    let (mut session, context) = context::of_stream(call, stream)?;
+    if later {
+        drop(session);
+        need(call, context.device, Capability::Pools, size)?;
+        return Ok(call.forward_granted(size)?);
+    }
+    let raw = match pool.or(session.objects().pools.current.get(&context.ordinal).copied()) {
+        Some(raw) => raw,
+        None => {
+            drop(session);
+            let raw = find_current(call, context, size)?;
+            session = self::session()?;
+            raw
+        }
+    };
+    let meter = match *session.objects().pools.known.get(&raw).ok_or(Stop::Unaccounted)? {
+        Pool::Device(meter) => meter,
+        Pool::Elsewhere(Space::Managed) => {
+            drop(session);
+            return memory::reserve_managed(call, context, Owner::Process, out, size);
+        }
+        Pool::Elsewhere(space) => {
+            let current = (session, context);
+            return memory::reserve(call, current, Owner::Process, space, size, || out.get());
+        }
+    };
+    let taken = take(call, session, |id| Request::PoolAllocate { pool: meter.id, id, size });
+    // A refused request leaves idle chunks behind.
+    let (mut session, id) = taken.inspect_err(|_| unsettle(meter.device))?;
+    let held = Held { id, owner: Owner::Pool(meter.device) };
+    remember(call, &mut session, Key::Memory(out.get()?), held);
+    let state = session.model().pool(meter.id).unwrap_or_default();
+    if state.used > meter.most_used || state.reserved > meter.most_reserved {
+        change(&mut session, raw, |_, _| {});
+    }
+    Ok(())
+}
+
+/// Brings a device pool's marks up to date, and lets `edit` act on it.
+fn change(session: &mut Session, raw: Raw, edit: impl FnOnce(&mut Session, &mut Meter)) {
+    if let Some(&Pool::Device(meter)) = session.objects().pools.known.get(&raw) {
+        let mut meter = meter.updated(session);
+        edit(session, &mut meter);
+        session.objects().pools.known.insert(raw, Pool::Device(meter));
+    }
+}
+
+#[inline]
+pub fn free(call: &Call, address: Address, stream: Raw) -> Outcome {
+    if context::is_capturing(call.stream(stream)) {
+        return Ok(call.forward()?);
+    }
+    if let Some((_, Held { owner: Owner::Pool(device), .. })) =
+        give_back(call, Key::Memory(address))?
+    {
+        unsettle(device);
+    }
+    Ok(())
+}
+
+pub fn destroy(call: &Call, raw: Raw) -> Outcome {
+    let pool = session()?.objects().pools.known.remove(&raw);
+    let status = call.forward();
+    let mut session = session()?;
+    status.inspect_err(|_| session.objects().pools.known.extend(pool.map(|pool| (raw, pool))))?;
+    session.objects().pools.current.clear();
+    if let Some(Pool::Device(meter)) = pool {
+        session.tell(call.name, Request::DestroyPool { pool: meter.id });
+    }
+    Ok(())
+}
+
+pub fn trim(call: &Call, raw: Raw, keep: u64) -> Outcome {
+    call.forward()?;
+    change(&mut session()?, raw, |session, meter| {
+        session.tell(call.name, Request::TrimPool { pool: meter.id, keep: Bytes(keep) });
+    });
+    Ok(())
+}
+
+const RESERVED: u32 = 5;
+const MOST_RESERVED: u32 = 6;
+const USED: u32 = 7;
+const MOST_USED: u32 = 8;
+
+/// `value` is read only for the attributes that are 64 bits wide.
+pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Outcome {
+    call.forward()?;
+    change(&mut session()?, raw, |session, meter| match which {
+        POOL_RELEASE_THRESHOLD => {
+            let keep = Bytes(value.get().unwrap_or(0));
+            session.tell(call.name, Request::SetPoolThreshold { pool: meter.id, keep });
+            unsettle(meter.device);
+        }
+        MOST_RESERVED => meter.most_reserved = Bytes::ZERO,
+        MOST_USED => meter.most_used = Bytes::ZERO,
+        _ => {}
+    });
+    Ok(())
+}
+
+pub fn attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Outcome {
+    call.forward()?;
+    change(&mut session()?, raw, |session, meter| {
+        let state = session.model().pool(meter.id).unwrap_or_default();
+        let size = match which {
+            POOL_RELEASE_THRESHOLD => state.threshold,
+            RESERVED => state.reserved,
+            MOST_RESERVED => meter.most_reserved,
+            USED => state.used,
+            MOST_USED => meter.most_used,
+            _ => return,
+        };
+        if posing() {
+            value.offer(size.0);
+        }
+    });
+    Ok(())
+}
+
+#[inline]
+pub fn unsettle(device: DeviceIndex) {
+    if UNSETTLED.load(Relaxed) & 1 << device.0 == 0 {
+        UNSETTLED.fetch_or(1 << device.0, Relaxed);
+    }
+}
+
+pub fn settle(call: &Call, session: &mut Session, device: DeviceIndex) {
+    UNSETTLED.fetch_and(!(1 << device.0), Relaxed);
+    let (reserved, used) = session.model().pooled(device);
+    if reserved > used {
+        session.tell(call.name, Request::Synchronize { device });
+    }
+}
+
+#[inline]
+pub fn synchronize(call: &Call, stream: Raw) -> Outcome {
+    call.forward_granted(Bytes::ZERO)?;
+    if UNSETTLED.load(Relaxed) != 0
+        && let Ok((mut session, context)) = context::of_stream(call, stream)
+    {
+        settle(call, &mut session, context.device);
+        real_use::sample(call, session, context);
+    }
+    Ok(())
+}
+
+pub fn synchronize_context(call: &Call, raw: Raw) -> Outcome {
+    if raw == 0 || raw == context::current_raw() {
+        return synchronize(call, 0);
+    }
+    call.forward_granted(Bytes::ZERO)?;
+    let mut session = session()?;
+    if let Some(&context) = session.objects().contexts.living.get(&raw) {
+        settle(call, &mut session, context.device);
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Virtual memory. It needs no context, and lives until it is both released and unmapped.
+
+use std::collections::BTreeMap;
+
+use tightfit_client::cuda_abi::{Address, LOCATION_DEVICE, Placement, Ptr, Raw, ask};
+use tightfit_model::{Bytes, Capability, Handle, HandleMap, Request, Space, layout};
+
+use crate::hook::{Call, Outcome, Stop};
+use crate::objects::{Held, Key, Owner, give_back, need, remember, session, take};
+use crate::{device, driver, pool};
+
+#[derive(Default)]
+pub struct Physical {
+    /// One entry for each time that the program was given the handle.
+    handles: HandleMap<Raw, Vec<Handle>>,
+    /// The end of each mapping, and what it maps.
+    mappings: BTreeMap<Address, (Address, Handle)>,
+}
+
+pub fn granularity(call: &Call, placement: Placement) -> Outcome {
+    need(call, pool::device_at(placement.location)?, Capability::Vmm, Bytes::ZERO)?;
+    Ok(call.forward_granted(Bytes::ZERO)?)
+}
+
+pub fn reserve(call: &Call, out: Ptr<Address>, size: u64) -> Outcome {
+    let device = device::index(ask(driver::cuCtxGetDevice).unwrap_or(0))?;
+    let (size, space) = (Bytes(size), Space::Address);
+    let (mut session, id) =
+        take(call, session()?, |id| Request::Reserve { device, context: None, id, size, space })?;
+    remember(call, &mut session, Key::Reservation(out.get()?), Held { id, owner: Owner::Process });
+    Ok(())
+}
+
+pub fn unreserve(call: &Call, address: Address) -> Outcome {
+    give_back(call, Key::Reservation(address)).map(drop)
+}
+
+pub fn create(call: &Call, out: Ptr<Raw>, size: u64, placement: Placement) -> Outcome {
+    let (device, size) = (pool::device_at(placement.location)?, Bytes(size));
+    let on_device = placement.location.kind == LOCATION_DEVICE;
+    need(call, device, Capability::Vmm, size)?;
+    if size == Bytes::ZERO || on_device && size.round_down(layout::PAGE) != size {
+        return Err(Stop::Unaccounted);
+    }
+    let (mut session, id) = take(call, session()?, |id| match on_device {
+        true => Request::CreatePhysical { device, id, size },
+        false => Request::Reserve { device, context: None, id, size, space: Space::Pinned },
+    })?;
+    session.objects().physical.handles.entry(out.get()?).or_default().push(id);
+    Ok(())
+}
+
+pub fn release(call: &Call, raw: Raw) -> Outcome {
+    let mut before = session()?;
+    let handles = &mut before.objects().physical.handles;
+    let id = handles.get_mut(&raw).and_then(Vec::pop);
+    if handles.get(&raw).is_some_and(Vec::is_empty) {
+        handles.remove(&raw);
+    }
+    drop(before);
+    let status = call.forward();
+    if let Some(id) = id {
+        let mut after = session()?;
+        status
+            .inspect_err(|_| after.objects().physical.handles.entry(raw).or_default().push(id))?;
+        after.tell(call.name, Request::Free { id });
+    }
+    Ok(status?)
+}
+
+pub fn retain(call: &Call, out: Ptr<Raw>, address: Address) -> Outcome {
+    call.forward()?;
+    let mut session = session()?;
+    let physical = &mut session.objects().physical;
+    let mapping = physical.mappings.range(..=address).next_back();
+    if let Some((_, &(_, id))) = mapping.filter(|(_, (end, _))| address < *end) {
+        physical.handles.entry(out.get()?).or_default().push(id);
+        session.tell(call.name, Request::Retain { id });
+    }
+    Ok(())
+}
+
+pub fn map(call: &Call, address: Address, size: usize, raw: Raw) -> Outcome {
+    call.forward_granted(Bytes(size as u64))?;
+    let mut session = session()?;
+    let physical = &mut session.objects().physical;
+    if let Some(&id) = physical.handles.get(&raw).and_then(|ids| ids.last()) {
+        physical.mappings.insert(address, (address.saturating_add(size), id));
+        session.tell(call.name, Request::Retain { id });
+    }
+    Ok(())
+}
+
+/// One call can end several mappings.
+pub fn unmap(call: &Call, address: Address, size: usize) -> Outcome {
+    let range = address..address.saturating_add(size);
+    let ended: Vec<_> =
+        session()?.objects().physical.mappings.extract_if(range, |_, _| true).collect();
+    let status = call.forward();
+    let mut session = session()?;
+    status.inspect_err(|_| session.objects().physical.mappings.extend(ended.iter().copied()))?;
+    ended.into_iter().for_each(|(_, (_, id))| session.tell(call.name, Request::Free { id }));
+    Ok(())
+}

@@ -1,0 +1,335 @@
+//! Modules, libraries and their kernels, as read from the image. Nothing is compiled or run.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, c_void};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tightfit_client::cuda_abi::{
+    self, Address, Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED,
+    Geometry, INVALID_VALUE, KernelNode, LaunchConfig, Ordinal, Ptr, Raw, Status, Text,
+};
+use tightfit_client::device_code;
+use tightfit_model::Device;
+use tightfit_model::module_code::{Entry, KernelCode, ModuleCode};
+
+use crate::context::current;
+use crate::device::{blocks_per_sm, device};
+use crate::graph::Work;
+use crate::memory::{self, Use};
+use crate::stream::Stream;
+use crate::{FILE_NOT_FOUND, INVALID_HANDLE, NOT_FOUND, initialised, lock, new_handle, require};
+
+const INVALID_IMAGE: Code = 200;
+const NO_BINARY_FOR_GPU: Code = 209;
+
+const THREADS_PER_BLOCK: u32 = 1024;
+/// The shared memory that a block has without opting in to more.
+const DEFAULT_SHARED: u32 = 48 << 10;
+
+/// A module, or a library and the module that it stands for.
+struct Module {
+    code: ModuleCode,
+    /// By name, and by whether the handle is a `CUkernel`.
+    functions: BTreeMap<(String, bool), &'static Function>,
+    globals: BTreeMap<String, Address>,
+}
+
+/// Never freed, so that a launch can use its handle without a lock.
+struct Function {
+    name: CString,
+    module: Raw,
+    is_kernel: bool,
+    code: KernelCode,
+    architecture: i32,
+    /// A `CUkernel` shares this with its `CUfunction`.
+    dynamic_shared: &'static AtomicU32,
+}
+
+type Handle = Option<&'static Function>;
+
+static MODULES: Mutex<BTreeMap<Raw, Module>> = Mutex::new(BTreeMap::new());
+
+/// A library needs no context.
+fn device_in_use() -> Result<&'static Device, Code> {
+    device(current().map_or(0, |context| context.ordinal))
+}
+
+fn entry(code: &ModuleCode) -> Result<&Entry, Code> {
+    code.entry_for(device_in_use()?.compute_capability).ok_or(NO_BINARY_FOR_GPU)
+}
+
+fn image(image: *const c_void) -> Result<ModuleCode, Code> {
+    require(!image.is_null(), INVALID_VALUE)?;
+    // SAFETY: the program passed this as an image.
+    unsafe { device_code::describe(image) }.ok_or(INVALID_IMAGE)
+}
+
+fn file(path: Text) -> Result<ModuleCode, Code> {
+    device_code::describe_bytes(&path.read_file().ok_or(FILE_NOT_FOUND)?).ok_or(INVALID_IMAGE)
+}
+
+fn load_library(out: Ptr<Raw>, code: ModuleCode) -> Status {
+    let (module, functions, globals) = (new_handle(), BTreeMap::new(), BTreeMap::new());
+    lock(&MODULES).insert(module, Module { code, functions, globals });
+    out.set(module)
+}
+
+fn load_module(out: Ptr<Raw>, code: ModuleCode) -> Status {
+    current()?;
+    entry(&code)?;
+    load_library(out, code)
+}
+
+fn in_module<T>(module: Raw, read: impl FnOnce(&mut Module) -> Result<T, Code>) -> Result<T, Code> {
+    read(lock(&MODULES).get_mut(&module).ok_or(INVALID_HANDLE)?)
+}
+
+fn function(module: Raw, name: &str, is_kernel: bool) -> Result<Handle, Code> {
+    in_module(module, |loaded| {
+        let entry = entry(&loaded.code)?;
+        let code = entry.kernel(name).ok_or(NOT_FOUND)?;
+        let twin = loaded.functions.get(&(name.to_owned(), !is_kernel)).copied();
+        let function = loaded.functions.entry((name.to_owned(), is_kernel)).or_insert_with(|| {
+            let left = DEFAULT_SHARED.saturating_sub(code.static_shared_memory.0 as u32);
+            Box::leak(Box::new(Function {
+                name: CString::new(name).unwrap_or_default(),
+                module,
+                is_kernel,
+                code: code.clone(),
+                architecture: (entry.architecture.major * 10 + entry.architecture.minor) as i32,
+                dynamic_shared: match twin {
+                    Some(twin) => twin.dynamic_shared,
+                    None => Box::leak(Box::new(left.into())),
+                },
+            }))
+        });
+        Ok(Some(*function))
+    })
+}
+
+fn kernel_names(module: Raw) -> Result<Vec<String>, Code> {
+    in_module(module, |loaded| {
+        Ok(entry(&loaded.code)?.kernels.iter().map(|kernel| kernel.name.clone()).collect())
+    })
+}
+
+fn enumerate(out: Ptr<Handle>, room: u32, module: Raw, is_kernel: bool) -> Status {
+    // SAFETY: the program gave room for that many.
+    let mut places = unsafe { out.each(room as usize) }.zip(kernel_names(module)?);
+    places.try_for_each(|(place, name)| place.set(function(module, &name, is_kernel)?))
+}
+
+fn global(out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) -> Status {
+    let name = name.string()?;
+    in_module(module, |loaded| {
+        let bytes = entry(&loaded.code)?.global(&name).ok_or(NOT_FOUND)?.size.0;
+        let address = match loaded.globals.get(&name) {
+            Some(&address) => address,
+            // The host reads a managed variable in place, and the image does not say which are.
+            None => memory::take(bytes.max(1) as usize, Use::Managed, None)?,
+        };
+        loaded.globals.insert(name, address);
+        out.offer(address);
+        size.offer(bytes);
+        Ok(())
+    })
+}
+
+/// The calls for functions reject kernels, and the other way round.
+fn of_kind(handle: Handle, is_kernel: bool) -> Result<&'static Function, Code> {
+    handle.filter(|function| function.is_kernel == is_kernel).ok_or(INVALID_HANDLE)
+}
+
+impl Function {
+    fn attribute(&self, which: u32) -> Result<i32, Code> {
+        Ok(match which {
+            0 => THREADS_PER_BLOCK as i32,
+            FUNCTION_STATIC_SHARED => self.code.static_shared_memory.0 as i32,
+            FUNCTION_LOCAL_SIZE => self.code.frame.0 as i32,
+            // Registers: as many as a full SM leaves each thread.
+            4 => 32,
+            5 | 6 => self.architecture,
+            FUNCTION_DYNAMIC_SHARED => self.dynamic_shared.load(Relaxed) as i32,
+            9 => -1,
+            2 | 7 | 10..=15 => 0,
+            _ => return Err(INVALID_VALUE),
+        })
+    }
+
+    fn set_attribute(&self, which: u32, value: i32) -> Status {
+        if which == FUNCTION_DYNAMIC_SHARED {
+            let most = device_in_use()?.shared_memory - self.code.static_shared_memory;
+            require(u64::try_from(value).is_ok_and(|value| value <= most.0), INVALID_VALUE)?;
+            self.dynamic_shared.store(value as u32, Relaxed);
+        }
+        require((FUNCTION_DYNAMIC_SHARED..=15).contains(&which), INVALID_VALUE)
+    }
+
+    fn blocks_per_sm(&self, threads: i32, dynamic_shared: u64) -> Result<i32, Code> {
+        let threads =
+            u32::try_from(threads).ok().filter(|&count| count > 0).ok_or(INVALID_VALUE)?;
+        let device = device_in_use()?;
+        let shared = self.code.static_shared_memory.0.saturating_add(dynamic_shared);
+        let by_memory = cuda_abi::shared_per_sm(device) / shared.max(1);
+        let by_threads = device.threads_per_sm / threads.next_multiple_of(32);
+        Ok(by_threads.min(blocks_per_sm(device)).min(by_memory as u32) as i32)
+    }
+}
+
+#[inline]
+fn launch(handle: Handle, geometry: Geometry, stream: Stream) -> Status {
+    current()?;
+    let function = handle.ok_or(INVALID_HANDLE)?;
+    let Geometry { grid: [x, y, z], block, shared } = geometry;
+    let threads = block.into_iter().fold(1, u32::saturating_mul);
+    let grid = (1..1 << 31).contains(&x) && (1..1 << 16).contains(&y) && (1..1 << 16).contains(&z);
+    require(grid && (1..=THREADS_PER_BLOCK).contains(&threads), INVALID_VALUE)?;
+    require(shared <= function.dynamic_shared.load(Relaxed), INVALID_VALUE)?;
+    let function = std::ptr::from_ref(function) as Raw;
+    stream.capture(|| Work::Kernel(KernelNode { function, geometry, ..Default::default() }.into()));
+    Ok(())
+}
+
+exports! {
+    after initialised;
+
+    cuModuleLoadData | cuModuleLoadDataEx | cuModuleLoadFatBinary(out: Ptr<Raw>, data: *const c_void) {
+        load_module(out, image(data)?)
+    }
+
+    cuModuleLoad(out: Ptr<Raw>, path: Text) {
+        load_module(out, file(path)?)
+    }
+
+    cuLibraryLoadData(out: Ptr<Raw>, data: *const c_void) {
+        load_library(out, image(data)?)
+    }
+
+    cuLibraryLoadFromFile(out: Ptr<Raw>, path: Text) {
+        load_library(out, file(path)?)
+    }
+
+    cuModuleUnload | cuLibraryUnload(module: Raw) {
+        lock(&MODULES).remove(&module).map(drop).ok_or(INVALID_HANDLE)
+    }
+
+    cuModuleGetLoadingMode(mode: Ptr<u32>) {
+        mode.set(if cuda_abi::loads_eagerly() { 1 } else { 2 })
+    }
+
+    cuLibraryGetModule(out: Ptr<Raw>, library: Raw) {
+        current()?;
+        in_module(library, |loaded| entry(&loaded.code).and(out.set(library)))
+    }
+
+    cuModuleGetFunction(out: Ptr<Handle>, module: Raw, name: Text) {
+        out.set(function(module, &name.string()?, false)?)
+    }
+
+    cuLibraryGetKernel(out: Ptr<Handle>, library: Raw, name: Text) {
+        out.set(function(library, &name.string()?, true)?)
+    }
+
+    cuKernelGetFunction(out: Ptr<Handle>, kernel: Handle) {
+        let kernel = of_kind(kernel, true)?;
+        current()?;
+        out.set(function(kernel.module, &kernel.code.name, false)?)
+    }
+
+    cuModuleGetFunctionCount | cuLibraryGetKernelCount(count: Ptr<u32>, module: Raw) {
+        count.set(kernel_names(module)?.len() as u32)
+    }
+
+    cuModuleEnumerateFunctions(out: Ptr<Handle>, room: u32, module: Raw) {
+        enumerate(out, room, module, false)
+    }
+
+    cuLibraryEnumerateKernels(out: Ptr<Handle>, room: u32, library: Raw) {
+        enumerate(out, room, library, true)
+    }
+
+    cuModuleGetGlobal_v2 | cuLibraryGetGlobal | cuLibraryGetManaged
+    (out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) {
+        global(out, size, module, name)
+    }
+
+    cuFuncGetAttribute(out: Ptr<i32>, which: u32, function: Handle) {
+        out.set(of_kind(function, false)?.attribute(which)?)
+    }
+
+    cuKernelGetAttribute(out: Ptr<i32>, which: u32, kernel: Handle, ordinal: Ordinal) {
+        device(ordinal)?;
+        out.set(of_kind(kernel, true)?.attribute(which)?)
+    }
+
+    cuFuncSetAttribute(function: Handle, which: u32, value: i32) {
+        of_kind(function, false)?.set_attribute(which, value)
+    }
+
+    cuKernelSetAttribute(which: u32, value: i32, kernel: Handle, ordinal: Ordinal) {
+        device(ordinal)?;
+        of_kind(kernel, true)?.set_attribute(which, value)
+    }
+
+    cuFuncGetName(out: Ptr<Text>, function: Handle) {
+        out.set(of_kind(function, false)?.name.as_c_str().into())
+    }
+
+    cuKernelGetName(out: Ptr<Text>, kernel: Handle) {
+        out.set(of_kind(kernel, true)?.name.as_c_str().into())
+    }
+
+    cuFuncGetModule(out: Ptr<Raw>, function: Handle) {
+        out.set(of_kind(function, false)?.module)
+    }
+
+    cuKernelGetLibrary(out: Ptr<Raw>, kernel: Handle) {
+        out.set(of_kind(kernel, true)?.module)
+    }
+
+    cuFuncGetParamInfo | cuKernelGetParamInfo(function: Handle, index: usize, offset: Ptr<u64>, size: Ptr<u64>) {
+        let parameter = function.ok_or(INVALID_HANDLE)?.code.parameters.get(index).ok_or(INVALID_VALUE)?;
+        size.offer(parameter.size.into());
+        offset.set(parameter.offset.into())
+    }
+
+    cuFuncIsLoaded(state: Ptr<u32>, function: Handle) {
+        of_kind(function, false)?;
+        state.set(1)
+    }
+
+    cuOccupancyMaxActiveBlocksPerMultiprocessor | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+    (blocks: Ptr<i32>, function: Handle, threads: i32, shared: u64) {
+        blocks.set(function.ok_or(INVALID_HANDLE)?.blocks_per_sm(threads, shared)?)
+    }
+
+    // The largest block that fills an SM.
+    cuOccupancyMaxPotentialBlockSize | cuOccupancyMaxPotentialBlockSizeWithFlags
+    (grid: Ptr<i32>, block: Ptr<i32>, function: Handle, _: Raw, shared: u64, limit: i32) {
+        let device = device_in_use()?;
+        let filling = device.threads_per_sm / device.threads_per_sm.div_ceil(THREADS_PER_BLOCK).max(1);
+        let threads = if limit > 0 { limit.min(filling as i32) } else { filling as i32 };
+        block.set(threads)?;
+        grid.set(function.ok_or(INVALID_HANDLE)?.blocks_per_sm(threads, shared)? * device.sm_count as i32)
+    }
+
+    cuLaunchKernel | cuLaunchCooperativeKernel
+    (function: Handle, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw) {
+        launch(function, Geometry { grid: [x, y, z], block: [i, j, k], shared }, Stream::legacy(stream))
+    }
+
+    cuLaunchKernel_ptsz | cuLaunchCooperativeKernel_ptsz
+    (function: Handle, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw) {
+        launch(function, Geometry { grid: [x, y, z], block: [i, j, k], shared }, Stream::per_thread(stream))
+    }
+
+    cuLaunchKernelEx(config: Ptr<LaunchConfig>, function: Handle) {
+        launch(function, config.get()?.geometry, Stream::legacy(config.get()?.stream))
+    }
+
+    cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Handle) {
+        launch(function, config.get()?.geometry, Stream::per_thread(config.get()?.stream))
+    }
+}

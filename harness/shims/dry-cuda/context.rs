@@ -1,0 +1,240 @@
+//! Contexts, and each thread's stack of them.
+
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+
+use tightfit_client::cuda_abi::{
+    Code, INVALID_CONTEXT, INVALID_VALUE, LARGEST_FRAME, LIMIT_STACK, Ordinal, Ptr, Raw, Status,
+};
+use tightfit_model::MAX_DEVICES;
+
+use crate::device::device;
+use crate::{initialised, lock, memory, require};
+
+const CONTEXT_IS_DESTROYED: Code = 709;
+
+/// By `CUlimit`. The first three are as recorded.
+const DEFAULT_LIMITS: [usize; 7] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0];
+
+/// Never freed, so that a handle is still safe to check after its context has ended.
+pub struct Context {
+    pub ordinal: Ordinal,
+    alive: AtomicBool,
+    flags: AtomicU32,
+    limits: [AtomicUsize; DEFAULT_LIMITS.len()],
+}
+
+pub type Handle = Option<&'static Context>;
+
+/// Each device's primary context, and how often it is retained.
+static PRIMARIES: Mutex<[(Handle, u32); MAX_DEVICES]> = Mutex::new([(None, 0); MAX_DEVICES]);
+
+thread_local! {
+    // Apart from the rest, since it must stay readable in a thread's destructors.
+    static TOP: Cell<Handle> = const { Cell::new(None) };
+    static BELOW: RefCell<Vec<&'static Context>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Context {
+    fn new(ordinal: Ordinal) -> &'static Self {
+        let limits = DEFAULT_LIMITS.map(AtomicUsize::new);
+        Box::leak(Box::new(Self { ordinal, alive: false.into(), flags: 0.into(), limits }))
+    }
+
+    fn end(&'static self) {
+        self.alive.store(false, Relaxed);
+        self.limits.iter().zip(DEFAULT_LIMITS).for_each(|(limit, to)| limit.store(to, Relaxed));
+        memory::free_all_of(self);
+    }
+
+    fn limit(&self, which: u32) -> Result<&AtomicUsize, Code> {
+        self.limits.get(which as usize).ok_or(INVALID_VALUE)
+    }
+}
+
+#[inline]
+pub fn current() -> Result<&'static Context, Code> {
+    initialised()?;
+    living(TOP.get())
+}
+
+#[inline]
+fn living(context: Handle) -> Result<&'static Context, Code> {
+    let context = context.ok_or(INVALID_CONTEXT)?;
+    require(context.alive.load(Relaxed), CONTEXT_IS_DESTROYED)?;
+    Ok(context)
+}
+
+fn given_or_current(context: Handle) -> Result<&'static Context, Code> {
+    living(context.or(TOP.get()))
+}
+
+fn push(context: &'static Context) {
+    if let Some(top) = TOP.replace(Some(context)) {
+        let _ = BELOW.try_with(|below| below.borrow_mut().push(top));
+    }
+}
+
+fn pop() -> Handle {
+    TOP.replace(BELOW.try_with(|below| below.borrow_mut().pop()).ok().flatten())
+}
+
+fn create(out: Ptr<Handle>, flags: u32, ordinal: Ordinal) -> Status {
+    device(ordinal)?;
+    let context = Context::new(ordinal);
+    out.set(Some(context))?;
+    context.flags.store(flags, Relaxed);
+    context.alive.store(true, Relaxed);
+    push(context);
+    Ok(())
+}
+
+fn primary(ordinal: Ordinal, change: impl FnOnce(&'static Context, &mut u32) -> Status) -> Status {
+    device(ordinal)?;
+    let (context, retained) = &mut lock(&PRIMARIES)[ordinal as usize];
+    change(context.get_or_insert_with(|| Context::new(ordinal)), retained)
+}
+
+exports! {
+    after initialised;
+
+    cuCtxCreate | cuCtxCreate_v2(out: Ptr<Handle>, flags: u32, ordinal: Ordinal) {
+        create(out, flags, ordinal)
+    }
+
+    cuCtxCreate_v3(out: Ptr<Handle>, _: Raw, _: i32, flags: u32, ordinal: Ordinal) {
+        create(out, flags, ordinal)
+    }
+
+    cuCtxCreate_v4(out: Ptr<Handle>, _: Raw, flags: u32, ordinal: Ordinal) {
+        create(out, flags, ordinal)
+    }
+
+    cuCtxDestroy | cuCtxDestroy_v2 | cuCtxDetach(context: Handle) {
+        let context = living(Some(context.ok_or(INVALID_VALUE)?))?;
+        let is_it = |other: Handle| other.is_some_and(|other| ptr::eq(other, context));
+        require(!is_it(lock(&PRIMARIES)[context.ordinal as usize].0), INVALID_CONTEXT)?;
+        context.end();
+        if is_it(TOP.get()) {
+            pop();
+        }
+        Ok(())
+    }
+
+    cuDevicePrimaryCtxRetain(out: Ptr<Handle>, ordinal: Ordinal) {
+        primary(ordinal, |context, retained| {
+            out.set(Some(context))?;
+            *retained += 1;
+            context.alive.store(true, Relaxed);
+            Ok(())
+        })
+    }
+
+    cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2(ordinal: Ordinal) {
+        primary(ordinal, |context, retained| {
+            *retained = retained.checked_sub(1).ok_or(INVALID_CONTEXT)?;
+            if *retained == 0 {
+                context.end();
+            }
+            Ok(())
+        })
+    }
+
+    cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2(ordinal: Ordinal) {
+        primary(ordinal, |context, _| {
+            context.end();
+            Ok(())
+        })
+    }
+
+    cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2(ordinal: Ordinal, flags: u32) {
+        primary(ordinal, |context, _| {
+            context.flags.store(flags, Relaxed);
+            Ok(())
+        })
+    }
+
+    cuDevicePrimaryCtxGetState(ordinal: Ordinal, flags: Ptr<u32>, active: Ptr<i32>) {
+        primary(ordinal, |context, _| {
+            flags.set(context.flags.load(Relaxed))?;
+            active.set(context.alive.load(Relaxed).into())
+        })
+    }
+
+    cuCtxGetCurrent(out: Ptr<Handle>) {
+        out.set(TOP.get())
+    }
+
+    cuCtxSetCurrent(context: Handle) {
+        match context {
+            Some(_) => TOP.set(context),
+            None => _ = pop(),
+        }
+        Ok(())
+    }
+
+    cuCtxPushCurrent | cuCtxPushCurrent_v2(context: Handle) {
+        context.map(push).ok_or(INVALID_VALUE)
+    }
+
+    cuCtxPopCurrent | cuCtxPopCurrent_v2(out: Ptr<Handle>) {
+        out.offer(Some(pop().ok_or(INVALID_CONTEXT)?));
+        Ok(())
+    }
+
+    cuCtxGetDevice(out: Ptr<Ordinal>) {
+        out.set(current()?.ordinal)
+    }
+
+    cuCtxGetDevice_v2(out: Ptr<Ordinal>, context: Handle) {
+        out.set(given_or_current(context)?.ordinal)
+    }
+
+    cuCtxSynchronize_v2(context: Handle) {
+        given_or_current(context).map(drop)
+    }
+
+    cuCtxGetId(context: Handle, id: Ptr<usize>) {
+        id.set(ptr::from_ref(given_or_current(context)?).addr())
+    }
+
+    cuCtxGetApiVersion(context: Handle, version: Ptr<u32>) {
+        given_or_current(context)?;
+        version.set(3020)
+    }
+
+    cuCtxGetFlags(flags: Ptr<u32>) {
+        flags.set(current()?.flags.load(Relaxed))
+    }
+
+    cuCtxSetFlags(flags: u32) {
+        current()?.flags.store(flags, Relaxed);
+        Ok(())
+    }
+
+    cuCtxGetLimit(value: Ptr<usize>, which: u32) {
+        value.set(current()?.limit(which)?.load(Relaxed))
+    }
+
+    cuCtxSetLimit(which: u32, value: usize) {
+        let limit = current()?.limit(which)?;
+        require(which != LIMIT_STACK || value <= LARGEST_FRAME, INVALID_VALUE)?;
+        limit.store(value, Relaxed);
+        Ok(())
+    }
+
+    cuCtxGetCacheConfig | cuCtxGetSharedMemConfig(config: Ptr<u32>) {
+        current()?;
+        config.set(0)
+    }
+
+    cuCtxGetStreamPriorityRange(least: Ptr<i32>, greatest: Ptr<i32>) {
+        current()?;
+        least.offer(0);
+        greatest.offer(-5);
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! The names and messages of the codes that a dry run can return. Programs match on these words.
+
+use std::ffi::CStr;
+
+use tightfit_client::cuda_abi::{Code, INVALID_VALUE, Ptr, Status, Text};
+
+use crate::nothing;
+
+type Error = (Code, &'static CStr, &'static CStr);
+
+const ERRORS: &[Error] = &[
+    (0, c"CUDA_SUCCESS", c"no error"),
+    (1, c"CUDA_ERROR_INVALID_VALUE", c"invalid argument"),
+    (2, c"CUDA_ERROR_OUT_OF_MEMORY", c"out of memory"),
+    (3, c"CUDA_ERROR_NOT_INITIALIZED", c"initialization error"),
+    (100, c"CUDA_ERROR_NO_DEVICE", c"no CUDA-capable device is detected"),
+    (101, c"CUDA_ERROR_INVALID_DEVICE", c"invalid device ordinal"),
+    (200, c"CUDA_ERROR_INVALID_IMAGE", c"device kernel image is invalid"),
+    (201, c"CUDA_ERROR_INVALID_CONTEXT", c"invalid device context"),
+    (
+        209,
+        c"CUDA_ERROR_NO_BINARY_FOR_GPU",
+        c"no kernel image is available for execution on the device",
+    ),
+    (
+        216,
+        c"CUDA_ERROR_CONTEXT_ALREADY_IN_USE",
+        c"exclusive-thread device already in use by a different thread",
+    ),
+    (218, c"CUDA_ERROR_INVALID_PTX", c"a PTX JIT compilation failed"),
+    (301, c"CUDA_ERROR_FILE_NOT_FOUND", c"file not found"),
+    (400, c"CUDA_ERROR_INVALID_HANDLE", c"invalid resource handle"),
+    (401, c"CUDA_ERROR_ILLEGAL_STATE", c"the operation cannot be performed in the present state"),
+    (500, c"CUDA_ERROR_NOT_FOUND", c"named symbol not found"),
+    (600, c"CUDA_ERROR_NOT_READY", c"device not ready"),
+    (709, c"CUDA_ERROR_CONTEXT_IS_DESTROYED", c"context is destroyed"),
+    (
+        712,
+        c"CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED",
+        c"part or all of the requested memory range is already mapped",
+    ),
+    (
+        713,
+        c"CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED",
+        c"pointer does not correspond to a registered memory region",
+    ),
+    (801, c"CUDA_ERROR_NOT_SUPPORTED", c"operation not supported"),
+    (
+        900,
+        c"CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
+        c"operation not permitted when stream is capturing",
+    ),
+    (904, c"CUDA_ERROR_STREAM_CAPTURE_UNJOINED", c"capturing stream has unjoined work"),
+    (999, c"CUDA_ERROR_UNKNOWN", c"unknown error"),
+];
+
+fn describe(code: Code, out: Ptr<Text>, pick: fn(&Error) -> &'static CStr) -> Status {
+    let found = ERRORS.iter().find(|error| error.0 == code);
+    out.set(found.map(|error| pick(error).into()).unwrap_or_default())?;
+    found.map(drop).ok_or(INVALID_VALUE)
+}
+
+exports! {
+    after nothing;
+
+    cuGetErrorName(code: Code, out: Ptr<Text>) {
+        describe(code, out, |error| error.1)
+    }
+
+    cuGetErrorString(code: Code, out: Ptr<Text>) {
+        describe(code, out, |error| error.2)
+    }
+}

@@ -1,0 +1,268 @@
+//! Streams and events. All work is done as soon as it is queued, unless it is being captured.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tightfit_client::cuda_abi::{
+    Code, INVALID_VALUE, Ptr, Raw, STREAM_LEGACY, STREAM_PER_THREAD, Status,
+};
+
+use crate::context::{self, current};
+use crate::graph::{self, HostFunction, Work};
+use crate::{INVALID_HANDLE, initialised, lock, new_handle, require};
+
+const ILLEGAL_STATE: Code = 401;
+const CAPTURE_UNSUPPORTED: Code = 900;
+
+/// A stream with its default spelled out: each thread's own has an address in that thread.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stream(Raw);
+
+#[derive(Clone, Copy)]
+struct Properties {
+    context: context::Handle,
+    flags: u32,
+    priority: i32,
+}
+
+/// The graph that is being built, and the nodes that the next one will follow.
+#[derive(Clone)]
+struct Capture {
+    graph: Raw,
+    last: Vec<Raw>,
+}
+
+struct Streams {
+    created: BTreeMap<Stream, Properties>,
+    captures: BTreeMap<Stream, Capture>,
+    /// Events that were recorded during a capture, through which other streams join it.
+    events: BTreeMap<Raw, Capture>,
+}
+
+static STREAMS: Mutex<Streams> = Mutex::new(Streams {
+    created: BTreeMap::new(),
+    captures: BTreeMap::new(),
+    events: BTreeMap::new(),
+});
+
+/// Lets launches skip the lock while nothing is being captured.
+static CAPTURES: AtomicUsize = AtomicUsize::new(0);
+
+impl Stream {
+    #[inline]
+    pub fn legacy(stream: Raw) -> Self {
+        thread_local!(static OWN: u8 = const { 0 });
+        match stream {
+            0 => Self(STREAM_LEGACY),
+            STREAM_PER_THREAD => Self(OWN.with(|own| std::ptr::from_ref(own).addr())),
+            _ => Self(stream),
+        }
+    }
+
+    #[inline]
+    pub fn per_thread(stream: Raw) -> Self {
+        Self::legacy(if stream == 0 { STREAM_PER_THREAD } else { stream })
+    }
+
+    #[inline]
+    pub fn is_capturing(self) -> bool {
+        CAPTURES.load(Relaxed) > 0 && lock(&STREAMS).captures.contains_key(&self)
+    }
+
+    /// Adds the work to the graph that the stream is capturing, if there is one.
+    #[inline]
+    pub fn capture(self, work: impl FnOnce() -> Work) -> bool {
+        if CAPTURES.load(Relaxed) == 0 {
+            return false;
+        }
+        let mut streams = lock(&STREAMS);
+        let Some(capture) = streams.captures.get_mut(&self) else {
+            return false;
+        };
+        let node = graph::add(capture.graph, std::mem::take(&mut capture.last), work());
+        capture.last.extend(node);
+        true
+    }
+
+    fn begin_capture(self) -> Status {
+        require(self.0 != STREAM_LEGACY, CAPTURE_UNSUPPORTED)?;
+        require(!self.is_capturing(), ILLEGAL_STATE)?;
+        CAPTURES.fetch_add(1, Relaxed);
+        lock(&STREAMS).captures.insert(self, Capture { graph: graph::create(), last: Vec::new() });
+        Ok(())
+    }
+
+    fn end_capture(self, out: Ptr<Raw>) -> Status {
+        let mut streams = lock(&STREAMS);
+        let graph = streams.captures.get(&self).ok_or(ILLEGAL_STATE)?.graph;
+        streams.captures.retain(|_, capture| capture.graph != graph);
+        streams.events.retain(|_, capture| capture.graph != graph);
+        CAPTURES.fetch_sub(1, Relaxed);
+        out.set(graph)
+    }
+
+    fn record(self, event: Raw) -> Status {
+        require(event != 0, INVALID_HANDLE)?;
+        let mut streams = lock(&STREAMS);
+        match streams.captures.get(&self).cloned() {
+            Some(capture) => streams.events.insert(event, capture),
+            None => streams.events.remove(&event),
+        };
+        Ok(())
+    }
+
+    fn wait_for(self, event: Raw) -> Status {
+        let mut streams = lock(&STREAMS);
+        if let Some(Capture { graph, last }) = streams.events.get(&event).cloned() {
+            let joined = Capture { graph, last: Vec::new() };
+            streams.captures.entry(self).or_insert(joined).last.extend(last);
+        }
+        Ok(())
+    }
+
+    fn call_host(self, function: Option<HostFunction>, data: Raw) -> Status {
+        let function = function.ok_or(INVALID_VALUE)?;
+        if !self.capture(|| Work::Host(function, data)) {
+            function(data);
+        }
+        Ok(())
+    }
+}
+
+fn create(out: Ptr<Raw>, flags: u32, priority: i32) -> Status {
+    let (stream, context) = (new_handle(), Some(current()?));
+    out.set(stream)?;
+    lock(&STREAMS).created.insert(Stream(stream), Properties { context, flags, priority });
+    Ok(())
+}
+
+fn properties(stream: Raw) -> Result<Properties, Code> {
+    if stream <= STREAM_PER_THREAD {
+        return Ok(Properties { context: Some(current()?), flags: 0, priority: 0 });
+    }
+    lock(&STREAMS).created.get(&Stream(stream)).copied().ok_or(INVALID_HANDLE)
+}
+
+fn finish(raw: Raw, stream: Stream) -> Status {
+    properties(raw)?;
+    require(!stream.is_capturing(), CAPTURE_UNSUPPORTED)
+}
+
+type Callback = extern "C" fn(stream: Raw, status: Code, data: Raw);
+
+exports! {
+    after initialised;
+
+    cuStreamCreate(out: Ptr<Raw>, flags: u32) {
+        create(out, flags, 0)
+    }
+
+    cuStreamCreateWithPriority(out: Ptr<Raw>, flags: u32, priority: i32) {
+        create(out, flags, priority)
+    }
+
+    cuStreamDestroy | cuStreamDestroy_v2(stream: Raw) {
+        lock(&STREAMS).created.remove(&Stream(stream)).map(drop).ok_or(INVALID_HANDLE)
+    }
+
+    cuStreamGetFlags | cuStreamGetFlags_ptsz(stream: Raw, out: Ptr<u32>) {
+        out.set(properties(stream)?.flags)
+    }
+
+    cuStreamGetPriority | cuStreamGetPriority_ptsz(stream: Raw, out: Ptr<i32>) {
+        out.set(properties(stream)?.priority)
+    }
+
+    cuStreamGetCtx | cuStreamGetCtx_ptsz(stream: Raw, out: Ptr<context::Handle>) {
+        out.set(properties(stream)?.context)
+    }
+
+    cuStreamGetCtx_v2 | cuStreamGetCtx_v2_ptsz(stream: Raw, out: Ptr<context::Handle>, green: Ptr<Raw>) {
+        green.offer(0);
+        out.set(properties(stream)?.context)
+    }
+
+    cuStreamGetDevice | cuStreamGetDevice_ptsz(stream: Raw, out: Ptr<i32>) {
+        out.set(properties(stream)?.context.ok_or(INVALID_HANDLE)?.ordinal)
+    }
+
+    cuStreamGetId | cuStreamGetId_ptsz(stream: Raw, out: Ptr<Raw>) {
+        out.set(Stream::legacy(stream).0)
+    }
+
+    cuStreamSynchronize | cuStreamQuery(stream: Raw) {
+        finish(stream, Stream::legacy(stream))
+    }
+
+    cuStreamSynchronize_ptsz | cuStreamQuery_ptsz(stream: Raw) {
+        finish(stream, Stream::per_thread(stream))
+    }
+
+    cuStreamAddCallback | cuStreamAddCallback_ptsz(stream: Raw, callback: Option<Callback>, data: Raw) {
+        callback.map(|callback| callback(stream, 0, data)).ok_or(INVALID_VALUE)
+    }
+
+    cuLaunchHostFunc(stream: Raw, function: Option<HostFunction>, data: Raw) {
+        Stream::legacy(stream).call_host(function, data)
+    }
+
+    cuLaunchHostFunc_ptsz(stream: Raw, function: Option<HostFunction>, data: Raw) {
+        Stream::per_thread(stream).call_host(function, data)
+    }
+
+    cuStreamBeginCapture | cuStreamBeginCapture_v2(stream: Raw) {
+        Stream::legacy(stream).begin_capture()
+    }
+
+    cuStreamBeginCapture_ptsz | cuStreamBeginCapture_v2_ptsz(stream: Raw) {
+        Stream::per_thread(stream).begin_capture()
+    }
+
+    cuStreamEndCapture(stream: Raw, out: Ptr<Raw>) {
+        Stream::legacy(stream).end_capture(out)
+    }
+
+    cuStreamEndCapture_ptsz(stream: Raw, out: Ptr<Raw>) {
+        Stream::per_thread(stream).end_capture(out)
+    }
+
+    cuStreamIsCapturing(stream: Raw, status: Ptr<u32>) {
+        status.set(Stream::legacy(stream).is_capturing().into())
+    }
+
+    cuStreamIsCapturing_ptsz(stream: Raw, status: Ptr<u32>) {
+        status.set(Stream::per_thread(stream).is_capturing().into())
+    }
+
+    cuEventCreate(out: Ptr<Raw>) {
+        current()?;
+        out.set(new_handle())
+    }
+
+    cuEventRecord | cuEventRecordWithFlags(event: Raw, stream: Raw) {
+        Stream::legacy(stream).record(event)
+    }
+
+    cuEventRecord_ptsz | cuEventRecordWithFlags_ptsz(event: Raw, stream: Raw) {
+        Stream::per_thread(stream).record(event)
+    }
+
+    cuStreamWaitEvent(stream: Raw, event: Raw) {
+        Stream::legacy(stream).wait_for(event)
+    }
+
+    cuStreamWaitEvent_ptsz(stream: Raw, event: Raw) {
+        Stream::per_thread(stream).wait_for(event)
+    }
+
+    cuEventQuery | cuEventSynchronize | cuEventDestroy | cuEventDestroy_v2(event: Raw) {
+        require(event != 0, INVALID_HANDLE)
+    }
+
+    // Not zero, since programs divide by it.
+    cuEventElapsedTime | cuEventElapsedTime_v2(milliseconds: Ptr<f32>) {
+        milliseconds.set(1.0)
+    }
+}

@@ -1,0 +1,10 @@
+//! C programs on the driver API, run under the real binary: dry, and over a stand-in for a GPU.
+
+mod contexts;
+mod host;
+mod kernels;
+mod memory;
+mod program;
+#[path = "../support/mod.rs"]
+mod support;
+mod ways_in;

@@ -1,0 +1,91 @@
+/* Cases for the `gpu` place, over the driver in host_driver.c. */
+#include "check.h"
+
+static CUdeviceptr a;
+
+static long long host_holds(void) {
+    return ((long long (*)(void))dlsym(RTLD_DEFAULT, "mock_held"))();
+}
+
+CASE(identity) {
+    char name[64];
+    size_t free, total;
+    int count;
+    start();
+    OK(cuDeviceGetCount(&count) || cuDeviceGetName(name, sizeof name, 0) || cuMemGetInfo(&free, &total));
+    printf("%d x %s, %llu GiB, %d SMs, architecture %d\n", count, name, (total + GIB / 2) >> 30,
+           attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
+}
+
+CASE(allocate) {
+    start();
+    exit(cuMemAlloc(&a, atoi(arguments[2]) * GIB));
+}
+
+CASE(refusal_never_reaches_the_host) {
+    start();
+    REFUSED(cuMemAlloc(&a, 20 * GIB));
+    EQUAL(host_holds(), 0);
+}
+
+/* The mock fails any request for exactly 7 GiB, and the first free. */
+CASE(driver_error_midway) {
+    start();
+    long long before = free_bytes();
+    EQUAL(cuMemAlloc(&a, 7 * GIB), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(free_bytes(), before);
+    OK(cuMemAlloc(&a, GIB));
+    EQUAL(cuMemFree(a), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(free_bytes(), before - GIB);
+    TAKES(cuMemFree(a), -GIB);
+}
+
+CASE(managed_past_the_card) {
+    start();
+    OK(cuMemAllocManaged(&a, 30 * GIB, CU_MEM_ATTACH_GLOBAL));
+    REFUSED(cuMemAllocManaged(&a, 60 * GIB, CU_MEM_ATTACH_GLOBAL));
+    EQUAL(host_holds(), 30 * GIB);
+}
+
+/* The PTX shows 16 bytes, and the host's compiler made that 8192. */
+CASE(frame_from_the_host) {
+    start();
+    CUfunction function = kernel(16);
+    TAKES(launch(function, NULL), stacks(8192) - stacks(1024));
+    OK(cuCtxSynchronize());
+}
+
+/* As the CUDA 11 runtime does, through the driver's private tables. */
+CASE(context_and_module_out_of_sight) {
+    CUfunction function;
+    size_t size;
+    OK(cuInit(0));
+    CUmodule module = ((CUmodule(*)(void))dlsym(RTLD_DEFAULT, "mock_private_start"))();
+    TAKES(cuModuleGetGlobal(&a, &size, module, "table"), GIB);
+    TAKES(cuModuleGetGlobal(&a, &size, module, "table"), 0);
+    TAKES(start() == NULL, 0);
+    OK(cuModuleGetFunction(&function, module, "work"));
+    TAKES(launch(function, NULL), stacks(8192) - stacks(1024));
+}
+
+CASE(unreadable_module) {
+    CUmodule module;
+    start();
+    OK(cuModuleLoadData(&module, "a format of the future"));
+}
+
+CASE(unmodelled_call) {
+    CUmemGenericAllocationHandle handle;
+    start();
+    OK(cuMemImportFromShareableHandle(&handle, NULL, 1));
+}
+
+CASE(passthrough) {
+    _Bool (*pass)(_Bool) = dlsym(RTLD_DEFAULT, "tightfit_passthrough");
+    start();
+    long long before = free_bytes();
+    EQUAL(pass(1), 0);
+    OK(cuMemAlloc(&a, 20 * GIB));
+    EQUAL(pass(0), 1);
+    EQUAL(free_bytes(), before);
+}
