@@ -95,6 +95,10 @@ impl BypassWatch {
 
     fn has_escaped(&self, pid: u32) -> bool {
         let maps = read(pid, "maps");
+        // The map of a dying process can end early, before the shim's line.
+        if !maps.contains("[stack]") {
+            return false;
+        }
         let (own, other): (Vec<_>, Vec<_>) = maps.lines().partition(|line| {
             line.contains(&self.own_libraries) || line.contains("/memfd:tightfit")
         });

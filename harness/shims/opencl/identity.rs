@@ -104,6 +104,13 @@ fn maker(vendor: Vendor) -> Maker {
     }
 }
 
+pub unsafe fn host_is_nvidia() -> bool {
+    let maker_of =
+        |&device: &Id| abi::ask::<u32>(|reply| real::clGetDeviceInfo(device, VENDOR_ID, reply));
+    vendor::vendor().and_then(|vendor| vendor.devices.first()).map(maker_of)
+        == Some(Ok(maker(Vendor::Nvidia).id))
+}
+
 pub fn devices_of_type(kind: u64) -> Result<&'static [Id], i32> {
     let devices = vendor::vendor().map_or(&[][..], |vendor| &vendor.devices);
     match kind {

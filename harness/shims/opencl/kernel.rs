@@ -9,7 +9,7 @@ use tightfit_model::{self as model, Bytes, FrameSource, Place, Request};
 use crate::abi::{self, Data, Events, Id, Reply, Status};
 use crate::command::{self, note_host_refusal};
 use crate::dispatch::real;
-use crate::identity::WORK_GROUP_LIMIT;
+use crate::identity::{self, WORK_GROUP_LIMIT};
 use crate::objects::{self, Argument, Body, Kernel};
 use crate::private_memory::Frames;
 use crate::{CLIENT, session, vendor};
@@ -38,7 +38,7 @@ pub unsafe fn with_host_options(
     build: impl FnOnce(*const c_char) -> Status,
 ) -> Status {
     let text = String::from_utf8_lossy(sys::bytes_at(options));
-    if on_gpu() || !text.contains("-cl-nv-") {
+    if !text.contains("-cl-nv-") || identity::host_is_nvidia() {
         return build(options);
     }
     let kept: Vec<&str> = text.split(' ').filter(|option| !option.starts_with("-cl-nv-")).collect();

@@ -48,15 +48,10 @@ impl Pool {
         Self { device, kind, state, destroyed: false, limit, busy: Bytes::ZERO, free }
     }
 
-    pub fn idle(&self) -> Bytes {
-        self.state.reserved - self.busy
-    }
-
     pub fn allocate(&mut self, account: &mut Account, size: Bytes) -> Result<Range<u64>, Refused> {
         let length = size.round_up(BLOCK).0;
-        let span = self.free.best_fit(length).filter(|_| size <= account.device.memory);
-        let Some(span) = span else {
-            let shortfall = size.round_up(CHUNK) - self.idle() - account.room();
+        let Some(span) = self.free.best_fit(length) else {
+            let shortfall = size - account.room();
             return Err(account.refuse(Reason::Memory(self.kind), size, shortfall));
         };
         let taken = span.start..span.start + length;
@@ -82,9 +77,11 @@ impl Pool {
             return Err(account.refuse(Reason::PoolLimit, requested, wanted - limit));
         }
         if let Err(refusal) = account.take(self.kind, wanted - self.state.reserved, requested) {
-            // The driver takes chunk after chunk, and keeps those that it got.
-            let got = self.state.reserved + account.room().round_down(CHUNK);
-            account.resize(self.kind, &mut self.state.reserved, got)?;
+            // Unless the whole card is too small, the driver takes chunk after chunk, and keeps them.
+            if requested <= account.device.memory {
+                let got = self.state.reserved + account.room().round_down(CHUNK);
+                account.resize(self.kind, &mut self.state.reserved, got)?;
+            }
             return Err(refusal);
         }
         self.state.reserved = wanted;

@@ -18,6 +18,9 @@ pub const LEDGER_SIZE: usize = size_of::<crate::ledger::Shared>();
 pub const LEDGER_INCOMPLETE: usize = std::mem::offset_of!(crate::ledger::Shared, incomplete);
 pub const LEDGER_REFUSED: usize = std::mem::offset_of!(crate::ledger::Shared, refused);
 
+/// Where the ledger counts the journals made, in a native-endian `u32`.
+pub const LEDGER_JOURNALS: usize = std::mem::offset_of!(crate::ledger::Shared, journals);
+
 /// One file for each process: a header, then a sequence number and an `Event`, over and over.
 pub const JOURNALS: &str = "journals";
 

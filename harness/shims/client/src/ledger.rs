@@ -35,6 +35,7 @@ pub(crate) struct Shared {
     pub refused: AtomicBool,
     ready: AtomicBool,
     pub processes: AtomicU32,
+    pub journals: AtomicU32,
     sequence: AtomicU64,
     pub fault_matches: AtomicU64,
     /// Calls that matched each neighbour's arrival and its departure.

@@ -196,6 +196,7 @@ impl Recorder {
         let (process, pid) =
             (ProcessId(run.ledger.shared().processes.fetch_add(1, Relaxed)), process::id());
         let mut journal = Journal::create(run.folder.join(files::journal(process)))?;
+        run.ledger.shared().journals.fetch_add(1, Relaxed);
         let service = env::var(files::SERVICE_VARIABLE).ok().and_then(|text| text.parse().ok());
         let executable = env::current_exe().unwrap_or_default();
         let program = executable.file_name().unwrap_or_default().display().to_string();

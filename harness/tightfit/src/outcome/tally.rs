@@ -48,6 +48,10 @@ pub(super) struct Tally {
     pub doubts: Vec<String>,
     pub caveats: Vec<String>,
     pub reads: BTreeSet<Query>,
+    /// Each neighbour that arrived, or left.
+    pub moves: BTreeSet<(usize, bool)>,
+    /// The kernels that were launched with a frame from the scenario.
+    pub stated: BTreeSet<String>,
     peaks: Vec<Peak>,
     spaces: [Bytes; 2],
     unmodelled: Option<i64>,
@@ -77,6 +81,8 @@ impl Tally {
             doubts: Vec::new(),
             caveats: Vec::new(),
             reads: BTreeSet::new(),
+            moves: BTreeSet::new(),
+            stated: BTreeSet::new(),
             peaks,
             spaces: Default::default(),
             unmodelled: None,
@@ -114,7 +120,11 @@ impl Tally {
                 self.watch_peaks(request.size() > Bytes::ZERO);
             }
             Event::Note { site, note } => self.count_note(process, site, note),
-            Event::Gone { .. } | Event::Neighbour { .. } => self.watch_peaks(false),
+            Event::Gone { .. } => self.watch_peaks(false),
+            Event::Neighbour { position, present } => {
+                self.moves.insert((position as usize, present));
+                self.watch_peaks(false);
+            }
             _ => {}
         }
     }
@@ -168,6 +178,9 @@ impl Tally {
         else {
             return;
         };
+        if source == FrameSource::Stated && !self.stated.contains(name) {
+            self.stated.insert(name.clone());
+        }
         let text = match source {
             FrameSource::Unknown => "some kernels' stack frames could not be read, and are taken to fit the default of 1 KiB".into(),
             _ if frame <= FREE_FRAME => return,

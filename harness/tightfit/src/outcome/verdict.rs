@@ -161,6 +161,23 @@ impl Tally {
         if header.fault.is_some() && self.refused.is_empty() {
             doubts.push("the fault never struck: no allocation or launch matched it".into());
         }
+        // A misspelt name must not quietly make the machine roomier.
+        let setting = &self.playback.setting;
+        for (position, neighbour) in setting.neighbours.iter().enumerate() {
+            for (trigger, present, verb) in
+                [(&neighbour.arrives, true, "arrived"), (&neighbour.leaves, false, "left")]
+            {
+                if trigger.is_some() && !self.moves.contains(&(position, present)) {
+                    doubts.push(format!(
+                        "`{}` never {verb}: no call matched its event",
+                        neighbour.name
+                    ));
+                }
+            }
+        }
+        for kernel in setting.frames.keys().filter(|&kernel| !self.stated.contains(kernel)) {
+            doubts.push(format!("the scenario states a frame for `{kernel}`, and no kernel of that name was launched"));
+        }
         doubts
     }
 

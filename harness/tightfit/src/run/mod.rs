@@ -54,7 +54,7 @@ pub fn run(plan: &Plan, on: On) -> Result<Finished> {
     plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
     let (mut ending, output) = run_programs(&stage, plan)?;
     drop(locks);
-    ending.incomplete |= flag(&stage, files::LEDGER_INCOMPLETE);
+    ending.incomplete |= flag(&stage, files::LEDGER_INCOMPLETE) || lacks_a_journal(&stage);
     let header = Header::new(plan, on);
     let trace = stage.path("trace");
     let symbols = match plan.symbols || plan.record_sites || flag(&stage, files::LEDGER_REFUSED) {
@@ -108,6 +108,14 @@ fn run_programs(stage: &Stage, plan: &Plan) -> Result<(Ending, Vec<[Stream; 2]>)
     ending.timed_out = waited == Some(Waited::TimedOut);
     ending.interrupted = waited == Some(Waited::Interrupted);
     Ok((ending, output))
+}
+
+/// A program that tidies the temporary folder can take a journal with it.
+fn lacks_a_journal(stage: &Stage) -> bool {
+    let ledger = fs::read(stage.path(files::LEDGER)).unwrap_or_default();
+    let made = ledger.get(files::LEDGER_JOURNALS..).and_then(<[u8]>::first_chunk);
+    let found = fs::read_dir(stage.path(files::JOURNALS)).map_or(0, Iterator::count);
+    made.is_none_or(|&made| found < u32::from_ne_bytes(made) as usize)
 }
 
 /// One of the ledger's leading bytes. A ledger that the program has removed reads as set.

@@ -47,6 +47,9 @@ impl Case {
         for choice in if self.choices.is_empty() { &usual } else { self.choices.as_slice() } {
             let lack = match choice {
                 Choice::Live(on) => host().lacks(*on).or_else(|| self.unbuilt()),
+                Choice::Trace(_) if self.plan.fault.is_some() => {
+                    Some("a fault needs a live run".into())
+                }
                 Choice::Trace(path) => (!path.exists()).then(|| {
                     format!(
                         "{} has not been recorded",

@@ -8,7 +8,7 @@ use tightfit_model::{Api, Event, Machine, ProcessId, Record, Refusal, Site};
 
 use super::stream::Reader;
 use super::{Ending, Header, Status};
-use crate::plan::Setting;
+use crate::plan::{Neighbour, Setting};
 
 /// One process's use of one API.
 pub struct Member {
@@ -57,9 +57,13 @@ impl Playback {
     }
 
     pub fn step(&mut self) -> Result<Option<Step>> {
-        let Some(record) = self.reader.next()? else {
+        let Some(mut record) = self.reader.next()? else {
             return Ok(None);
         };
+        if let Event::Neighbour { position, .. } = &mut record.event {
+            *position =
+                self.same_neighbour(*position as usize).map_or(u32::MAX, |found| found as u32);
+        }
         let member = self.members.get_mut(&record.process);
         match (&record.event, member) {
             (&Event::Start { api, ref program, pid, service }, _) => {
@@ -86,6 +90,17 @@ impl Playback {
             _ => {}
         }
         Ok(Some(Step { refusal: self.machine.apply(&record).err(), record }))
+    }
+
+    /// The position, on the machine that is played on, of the neighbour that moves as this one did.
+    fn same_neighbour(&self, recorded: usize) -> Option<usize> {
+        let before = &self.header.setting.neighbours;
+        let moved = before.get(recorded)?;
+        let alike =
+            |other: &Neighbour| (&other.arrives, &other.leaves) == (&moved.arrives, &moved.leaves);
+        let earlier = before[..recorded].iter().filter(|other| alike(other)).count();
+        let now = self.setting.neighbours.iter().enumerate().filter(|(_, other)| alike(other));
+        now.map(|(position, _)| position).nth(earlier)
     }
 
     /// The site of the request or note that was just stepped over.

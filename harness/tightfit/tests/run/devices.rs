@@ -1,0 +1,46 @@
+use serde_json::Value;
+
+use crate::support::{Project, with_cl};
+
+#[test]
+fn the_catalogue_gives_each_figure_with_its_basis_and_source() {
+    let project = Project::new();
+    let all: Vec<Value> =
+        serde_json::from_str(&project.tightfit("devices --json").exits(0).stdout).unwrap();
+    let card = all.iter().find(|device| device["name"] == "rtx-5080").unwrap();
+    assert_eq!(
+        (&card["figures"]["sm_count"]["value"], &card["figures"]["sm_count"]["basis"]),
+        (&84.into(), &"measured".into())
+    );
+    assert_eq!(card["figures"]["context"]["basis"], "estimated");
+    project.tightfit("devices").says("h100l-1-12c").says("pools,managed,vmm");
+    project.tightfit("devices 'RTX 5080'").says("boundless/issues/1646");
+}
+
+#[test]
+fn a_device_file_builds_on_the_catalogue_and_keeps_the_reserve() {
+    let project = with_cl();
+    project.write("mine.yaml", "like: rtx-5080\napi_name: My Card\ntotal: 12 GiB\n");
+    let ran = project.run("--device mine.yaml --on dry -- cl info");
+    ran.says("device My Card")
+        .says(&format!("memory {}", (12288u64 - 423) << 20))
+        .says("units 84")
+        .says("on mine");
+}
+
+#[test]
+fn a_card_from_nothing_has_its_estimates_marked() {
+    let project = with_cl();
+    project.write("bare.yaml", "total: 6144 MiB\n");
+    project
+        .run("--device bare.yaml --on dry -- cl take=1")
+        .verdict("fits")
+        .says("SM count (68) is an estimate");
+}
+
+#[test]
+fn device_files_that_are_like_each_other_are_refused() {
+    let project = Project::new();
+    project.write("a.yaml", "like: a.yaml\n");
+    project.tightfit("devices a.yaml").exits(2).says("in a circle");
+}

@@ -1,0 +1,85 @@
+use crate::support::{GIB, with_cl};
+
+const SMALL: &str = "--device t4 --memory 1GiB --on dry";
+
+#[test]
+fn each_verdict_has_its_exit_code() {
+    let project = with_cl();
+    for (command, verdict, code) in [
+        ("-- cl take=100", "fits", 0),
+        ("-- cl try take=2000", "recovered", 0),
+        ("-- cl take=2000", "out-of-memory", 1),
+        ("-- cl try take=2000 abort", "out-of-memory", 1),
+        ("-- cl take=1 local=99999 launch=0,0", "unsupported", 1),
+        ("-- cl take=1 abort", "failed", 1),
+        ("-- false", "failed", 1),
+        ("--timeout 300ms -- sleep 100", "timeout", 1),
+        ("-- true", "inconclusive", 125),
+    ] {
+        project.run(&format!("{SMALL} {command}")).verdict(verdict).exits(code);
+    }
+}
+
+#[test]
+fn the_json_has_the_contracts_fields() {
+    let ran = with_cl().run(&format!("{SMALL} --held 100MiB -- cl take=100"));
+    assert_eq!(
+        (&ran.json["ran_on"], ran.json["refusal"].is_null(), ran.json["caveats"].is_array()),
+        (&"dry".into(), true, true)
+    );
+    let unusable = (100 << 20) + (3328 << 10) + (3 << 20);
+    assert_eq!(ran.number("/peak_bytes") + ran.number("/headroom_bytes") + unusable, GIB);
+}
+
+#[test]
+fn a_narrow_pass_carries_a_caveat_and_a_wide_one_does_not() {
+    let project = with_cl();
+    project
+        .run(&format!("{SMALL} -- cl take=800"))
+        .verdict("fits")
+        .says("within the model's uncertainty");
+    assert_eq!(
+        project.run(&format!("{SMALL} -- cl take=10")).json["caveats"],
+        serde_json::json!([])
+    );
+}
+
+#[test]
+fn a_refused_child_that_dies_is_a_failure_whatever_its_wrapper_says() {
+    let project = with_cl();
+    for (steps, verdict) in [
+        ("take=2000", "out-of-memory"),
+        ("try take=2000 abort", "out-of-memory"),
+        ("try take=2000", "recovered"),
+    ] {
+        project.run(&format!("{SMALL} -- sh -c 'cl {steps}; exit 0'")).verdict(verdict);
+    }
+}
+
+#[test]
+fn a_child_that_gets_round_the_shim_makes_the_run_inconclusive() {
+    let escape = "env -i POCL_CACHE_DIR=$POCL_CACHE_DIR $(command -v cl) take=2000 sleep=500";
+    with_cl()
+        .run(&format!("{SMALL} -- sh -c 'cl take=1; {escape}'"))
+        .verdict("inconclusive")
+        .says("cl reached a driver without the shim");
+}
+
+#[test]
+fn bad_usage_exits_with_2_and_a_hint() {
+    let project = with_cl();
+    for (arguments, hint) in [
+        ("--device rtx-5008 -- cl", "did you mean `rtx-5080`?"),
+        ("--device t4 --memory 16GiG -- cl", "did you mean `16 GiB`?"),
+        ("--device t4 --held 3673GiB -- cl", "has only 15360 MiB"),
+        ("--device t4 --without pool -- cl", "pools"),
+        ("--device t4 --timeout soon -- cl", "`30s`"),
+        ("--device t4", "a command after `--`"),
+        ("--device t4 prover", "put `--` before it"),
+        ("-- cl", "--device"),
+        ("--device t4 --on dry -- no-such-program", "cannot run `no-such-program`"),
+        ("--device t4 --on dry --trace no/folder -- cl", "cannot write no/folder"),
+    ] {
+        project.run(arguments).exits(2).says(hint);
+    }
+}
