@@ -15,6 +15,7 @@ enum Shape {
 const PARTS: &[(&str, Shape)] = &[
     ("keeper", Shape::Program),
     ("probe", Shape::Program),
+    ("gauge", Shape::Program),
     ("opencl", Shape::Library("libtightfit-opencl.so", &[])),
     ("dry-nvml", Shape::Library("libtightfit-nvml-host.so", &[])),
     (

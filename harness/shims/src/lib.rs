@@ -12,6 +12,9 @@ pub static KEEPER: &[u8] = built!("keeper");
 /// The program that lists the GPUs that a driver offers.
 pub static PROBE: &[u8] = built!("probe");
 
+/// The program that measures or fills the real card.
+pub static GAUGE: &[u8] = built!("gauge");
+
 /// The OpenCL shim, a vendor driver.
 pub static OPENCL: &[u8] = built!("opencl");
 

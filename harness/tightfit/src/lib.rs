@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod card;
 mod cli;
 mod device;
 mod device_code;

@@ -1,9 +1,11 @@
 //! The command line: a thin layer over the library.
 
+mod calibrate;
 mod devices;
 mod doctor;
 mod exit;
 mod progress;
+mod record;
 mod replay;
 mod run;
 mod subject;
@@ -40,6 +42,10 @@ enum Command {
     Test(test::Test),
     /// Put a recorded trace's requests to another device
     Replay(replay::Replay),
+    /// Run a command on this machine's card as it is, and keep what a bug report needs
+    Record(record::Record),
+    /// Measure this machine's card, and write its device file
+    Calibrate(calibrate::Calibrate),
     /// List the catalogue
     Devices(devices::Devices),
     /// Say what can run on this machine, and how to mend the rest
@@ -55,6 +61,8 @@ pub fn command_line() -> ExitCode {
         Command::Test(test) => return conclude(test.execute()),
         Command::Run(run) => run.execute(),
         Command::Replay(replay) => replay.execute(),
+        Command::Record(record) => record.execute(),
+        Command::Calibrate(calibrate) => calibrate.execute(),
         Command::Devices(devices) => devices.execute(),
         Command::Doctor => doctor::execute(),
         Command::Schema => print(&scenario::schema()),

@@ -10,7 +10,8 @@ use super::subject::Subject;
 use super::{Exit, say, write_json};
 use crate::files;
 use crate::outcome::Verdict;
-use crate::plan::Streams;
+use crate::plan::{On, Streams};
+use crate::scenario::Choice;
 
 #[derive(Args)]
 pub struct Run {
@@ -22,6 +23,9 @@ pub struct Run {
     /// Keep the trace there, for `replay` and `explain`
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Model nothing: really fill this machine's card until only the device's memory is left
+    #[arg(long)]
+    ballast: bool,
 }
 
 impl Run {
@@ -35,6 +39,13 @@ impl Run {
         self.json.iter().chain(&self.trace).try_for_each(|path| files::check_writable(path))?;
         let (several, mut outcomes, mut exit) = (cases.len() > 1, Vec::new(), Exit::Pass);
         for case in &mut cases {
+            if self.ballast {
+                ensure!(
+                    self.subject.on.is_none_or(|on| on == On::Gpu),
+                    "--ballast fills a real card, so it needs `--on gpu`"
+                );
+                (case.plan.ballast, case.choices) = (true, vec![Choice::Live(On::Gpu)]);
+            }
             let choice = match case.choose() {
                 Ok(choice) => choice,
                 Err(reason) if self.subject.scenario.is_some() => {

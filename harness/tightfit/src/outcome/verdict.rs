@@ -84,6 +84,11 @@ impl Tally {
                 .incomplete
                 .then(|| "part of the run could not be recorded; is the disk full?".into()),
         );
+        match ending.ballast_held {
+            Some(true) => caveats.push("with ballast only the free memory is the target's; the card's total, geometry and capabilities are the host's".into()),
+            Some(false) => voided.push("the process that held the ballast ended during the run".into()),
+            None => {}
+        }
         let doubts = self.doubts_about_a_pass(ending);
         caveats.extend(voided.iter().chain(&doubts).cloned());
         if !voided.is_empty() {

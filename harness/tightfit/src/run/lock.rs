@@ -27,13 +27,26 @@ pub fn acquire(plan: &Plan, on: On) -> Result<Locks> {
     let mut wanted: BTreeSet<String> =
         plan.exclusive.iter().map(|name| format!("name {}", name.trim().to_lowercase())).collect();
     if on == On::Gpu {
-        let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-        let mut cards = visible.split(',').map(str::trim).filter(|card| !card.is_empty());
-        let card = |position: usize| {
-            format!("card {}", cards.next().map_or(position.to_string(), str::to_owned))
-        };
-        wanted.extend((0..plan.setting.devices.len()).map(card));
+        wanted.extend(cards(plan.setting.devices.len()));
     }
+    take(wanted)
+}
+
+/// For work on the card outside a run.
+pub fn first_card() -> Result<Locks> {
+    take(cards(1))
+}
+
+fn cards(count: usize) -> BTreeSet<String> {
+    let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
+    let mut cards = visible.split(',').map(str::trim).filter(|card| !card.is_empty());
+    let card = |position: usize| {
+        format!("card {}", cards.next().map_or(position.to_string(), str::to_owned))
+    };
+    (0..count).map(card).collect()
+}
+
+fn take(wanted: BTreeSet<String>) -> Result<Locks> {
     let held = env::var(HELD_VARIABLE).unwrap_or_default();
     let mut locks = Locks { names: Vec::new(), _sockets: Vec::new() };
     for name in wanted {

@@ -2,7 +2,7 @@
 
 pub mod interrupt;
 mod kept;
-mod lock;
+pub mod lock;
 pub mod output;
 mod service;
 
@@ -17,6 +17,7 @@ use output::Stream;
 use tightfit_client::files;
 use tightfit_model::Setup;
 
+use crate::card::Ballast;
 use crate::host::host;
 use crate::outcome::{self, Outcome};
 use crate::plan::{On, Plan, Ready};
@@ -49,10 +50,14 @@ pub fn run(plan: &Plan, on: On) -> Result<Finished> {
     // From here on a signal must let us clean up.
     interrupt::interrupted();
     let locks = lock::acquire(plan, on)?;
+    let (mut ballast, on_what_is_left) =
+        plan.ballast.then(|| Ballast::fill(plan)).transpose()?.unzip();
+    let plan = on_what_is_left.as_ref().unwrap_or(plan);
     let mut stage = Stage::new(&setup(plan, on))?;
     locks.names.iter().for_each(|name| stage.prepend(lock::HELD_VARIABLE, name));
     plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
     let (mut ending, output) = run_programs(&stage, plan)?;
+    ending.ballast_held = ballast.take().map(Ballast::release);
     drop(locks);
     ending.incomplete |= flag(&stage, files::LEDGER_INCOMPLETE) || lacks_a_journal(&stage);
     let header = Header::new(plan, on);

@@ -52,6 +52,9 @@ pub struct Ending {
     pub interrupted: bool,
     /// Something could not be recorded.
     pub incomplete: bool,
+    /// In a run with ballast, whether it kept its memory to the end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ballast_held: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+mod mock_card;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};

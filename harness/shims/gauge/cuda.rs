@@ -1,0 +1,137 @@
+//! The card as CUDA sees it: <https://docs.nvidia.com/cuda/cuda-driver-api/>.
+
+use tightfit_model::layout::PAGE;
+
+use crate::library::{Failure, Library, TEXT_SIZE, Text, functions, line};
+use crate::{Result, report};
+
+functions! {
+    fn cuInit(flags: u32);
+    fn cuDeviceGetCount(count: &mut i32);
+    fn cuDeviceGet(device: &mut i32, ordinal: i32);
+    fn cuDeviceGetName(name: &mut Text, size: u32, device: i32);
+    fn cuDeviceGetUuid_v2(uuid: &mut [u8; 16], device: i32);
+    fn cuDeviceTotalMem_v2(bytes: &mut usize, device: i32);
+    fn cuDeviceGetAttribute(value: &mut i32, attribute: u32, device: i32);
+    fn cuCtxCreate_v2(context: &mut usize, flags: u32, device: i32);
+    fn cuCtxGetLimit(value: &mut usize, limit: u32);
+    fn cuCtxSetLimit(limit: u32, value: usize);
+    fn cuMemGetInfo_v2(free: &mut usize, total: &mut usize);
+    fn cuMemAlloc_v2(address: &mut u64, bytes: usize);
+}
+
+const OUT_OF_MEMORY: i32 = 2;
+const LIMIT_STACK: u32 = 0;
+
+/// `CUdevice_attribute`.
+const ATTRIBUTES: [(&str, u32); 9] = [
+    ("sm_count", 16),
+    ("integrated", 18),
+    ("threads_per_sm", 39),
+    ("major", 75),
+    ("minor", 76),
+    ("managed", 83),
+    ("shared_memory", 97),
+    ("vmm", 102),
+    ("pools", 115),
+];
+const PCI_DOMAIN_BUS_DEVICE: [u32; 3] = [50, 33, 34];
+
+pub struct Card {
+    driver: Library,
+    device: i32,
+}
+
+impl Card {
+    pub fn open() -> Result<Self> {
+        let (driver, mut device) = (Library::open(c"libcuda.so.1")?, 0);
+        driver.cuInit(0)?;
+        driver.cuDeviceGet(&mut device, 0)?;
+        Ok(Self { driver, device })
+    }
+
+    pub fn describe(&self) -> Result<()> {
+        let (mut count, mut name, mut memory) = (0, [0; _], 0);
+        self.driver.cuDeviceGetCount(&mut count)?;
+        self.driver.cuDeviceGetName(&mut name, TEXT_SIZE, self.device)?;
+        self.driver.cuDeviceTotalMem_v2(&mut memory, self.device)?;
+        report("cards", count);
+        report("name", line(&name));
+        report("memory", memory);
+        for (name, attribute) in ATTRIBUTES {
+            // A driver that is older than an attribute lacks what it stands for.
+            report(name, self.attribute(attribute).unwrap_or(0));
+        }
+        Ok(())
+    }
+
+    fn attribute(&self, attribute: u32) -> Result<i32> {
+        let mut value = 0;
+        self.driver.cuDeviceGetAttribute(&mut value, attribute, self.device)?;
+        Ok(value)
+    }
+
+    pub fn bus_id(&self) -> Result<String> {
+        let [domain, bus, device] = PCI_DOMAIN_BUS_DEVICE.map(|part| self.attribute(part));
+        Ok(format!("{:08x}:{:02x}:{:02x}.0", domain?, bus?, device?))
+    }
+
+    /// For a MIG slice it is the slice's, and not its card's.
+    pub fn uuid(&self) -> Result<[u8; 16]> {
+        let mut uuid = [0; 16];
+        self.driver.cuDeviceGetUuid_v2(&mut uuid, self.device)?;
+        Ok(uuid)
+    }
+
+    /// It becomes the current one, and lasts as long as the process.
+    pub fn create_context(&self) -> Result<()> {
+        Ok(self.driver.cuCtxCreate_v2(&mut 0, 0, self.device)?)
+    }
+
+    fn free(&self) -> Result<usize> {
+        let mut free = 0;
+        self.driver.cuMemGetInfo_v2(&mut free, &mut 0)?;
+        Ok(free)
+    }
+
+    /// CUDA tells nothing before the first context, so a context's size is what a second one takes.
+    pub fn measure(&self, fill: bool) -> Result<()> {
+        self.create_context()?;
+        report("free_with_one_context", self.free()?);
+        self.create_context()?;
+        report("free_with_two_contexts", self.free()?);
+        let mut frame = 0;
+        self.driver.cuCtxGetLimit(&mut frame, LIMIT_STACK)?;
+        report("frame", frame);
+        self.driver.cuCtxSetLimit(LIMIT_STACK, 2 * frame)?;
+        report("free_with_double_frame", self.free()?);
+        if fill {
+            report("free_when_full", self.fill(0)?);
+        }
+        Ok(())
+    }
+
+    /// Allocates until no more than `left` is free, or until not one more page can be had. Gives
+    /// what is then free.
+    pub fn fill(&self, left: usize) -> Result<usize> {
+        let page = PAGE.0 as usize;
+        let (mut free, mut most) = (self.free()?, usize::MAX);
+        while free > left && most > 0 {
+            // Halves, so that the driver's own tables for them cannot overshoot.
+            let pages = ((free - left) / page / 2).clamp(1, most);
+            match self.driver.cuMemAlloc_v2(&mut 0, pages * page) {
+                Ok(()) => {}
+                Err(Failure { code: Some(OUT_OF_MEMORY), .. }) => {
+                    most = pages / 2;
+                    continue;
+                }
+                Err(failure) => return Err(failure.into()),
+            }
+            let before = std::mem::replace(&mut free, self.free()?);
+            if free >= before {
+                return Err("allocating does not lower the card's free memory".into());
+            }
+        }
+        Ok(free)
+    }
+}

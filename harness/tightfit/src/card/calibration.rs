@@ -1,0 +1,144 @@
+//! From what the driver says and does to a device file.
+
+use anyhow::Result;
+use tightfit_model::{Bytes, ComputeCapability, Device};
+
+use super::Card;
+use super::gauge::{self, Figures};
+use crate::device::spec::{Architecture, NvmlAnswerName, PartitionName, VendorName};
+use crate::device::{Basis, DeviceSpec, Profile, Source};
+use crate::size::Size;
+use crate::yaml::Version;
+
+pub struct Calibration {
+    pub profile: Profile,
+    /// What could not be measured, and where the driver departs from the rules.
+    pub remarks: Vec<String>,
+}
+
+impl Profile {
+    /// As a device file that stands alone.
+    pub fn file(&self) -> Result<String> {
+        Ok(serde_saphyr::to_string(&DeviceSpec { version: Some(Version), ..self.spec.clone() })?)
+    }
+}
+
+impl Card {
+    /// Every figure. An idle card is filled for a moment.
+    pub fn calibrate(&self) -> Result<Calibration> {
+        let unfilled = self.why_not_to_fill();
+        let mut calibration =
+            self.measure(if unfilled.is_some() { "measure" } else { "measure-full" })?;
+        let remark = unfilled.map(|why| {
+            format!("`unreachable` is an estimate: the card was not filled, since {why}")
+        });
+        calibration.remarks.extend(remark);
+        Ok(calibration)
+    }
+
+    /// What can be measured beside other programs. It never fills the card.
+    pub fn calibrate_gently(&self) -> Result<Calibration> {
+        self.measure("measure")
+    }
+
+    fn measure(&self, command: &str) -> Result<Calibration> {
+        let mut spec = self.described();
+        let reading = gauge::read(command)?;
+        let mut remarks = Vec::new();
+        remarks.extend(
+            reading.failure.map(|failure| format!("some figures are estimates, since {failure}")),
+        );
+        if spec.total.is_none() {
+            remarks.push(
+                "`total` and `driver_use` are estimates, since NVML gives no memory figures".into(),
+            );
+        }
+        let described = Profile::try_from(spec.clone())?.device;
+        self.add_measured(&mut spec, &described, &reading.figures);
+        let departure = stack_departure(&described, &reading.figures);
+        let driver = self.0.text("driver").map(|version| format!(", driver {version}"));
+        let mut from = format!("tightfit calibrate{}", driver.unwrap_or_default());
+        from.extend(departure.iter().map(|departure| format!("; {departure}")));
+        remarks.extend(departure);
+        let of = spec.figures().into_iter().map(|(key, _)| key.to_owned()).collect();
+        spec.sources.push(Source { of, basis: Basis::Measured, from });
+        Ok(Calibration { profile: Profile::try_from(spec)?, remarks })
+    }
+
+    /// The figures that the driver gives when asked.
+    fn described(&self) -> DeviceSpec {
+        let figures = &self.0;
+        let name = figures.text("name").unwrap_or_default();
+        let (major, minor) =
+            (figures.number("major").unwrap_or(0), figures.number("minor").unwrap_or(0));
+        let answer = |name| {
+            Some(match figures.number(name)? {
+                0 => NvmlAnswerName::Works,
+                4 => NvmlAnswerName::NoPermission,
+                _ => NvmlAnswerName::NotSupported,
+            })
+        };
+        let partition = match () {
+            () if figures.is("vgpu") => PartitionName::Vgpu,
+            () if figures.is("mig") || name.contains(" MIG ") => PartitionName::Mig,
+            () => PartitionName::Whole,
+        };
+        let memory = figures.size("memory");
+        DeviceSpec {
+            name: Some(short_name(name)),
+            api_name: Some(name.to_owned()),
+            vendor: Some(VendorName::Nvidia),
+            partition: Some(partition),
+            total: figures.size("total").filter(|&total| Some(total) >= memory).map(Size),
+            memory: memory.map(Size),
+            sm_count: figures.number("sm_count"),
+            threads_per_sm: figures.number("threads_per_sm"),
+            compute_capability: Some(Architecture(ComputeCapability { major, minor })),
+            shared_memory: figures
+                .size("shared_memory")
+                .filter(|&size| size > Bytes::ZERO)
+                .map(Size),
+            pools: Some(figures.is("pools")),
+            managed: Some(figures.is("managed")),
+            vmm: Some(figures.is("vmm")),
+            nvml_memory: answer("memory_answer"),
+            nvml_processes: answer("processes_answer"),
+            ..DeviceSpec::default()
+        }
+    }
+
+    /// The figures that follow from the fall in free memory.
+    fn add_measured(
+        &self,
+        spec: &mut DeviceSpec,
+        device: &Device,
+        measured: &Figures,
+    ) -> Option<()> {
+        let one = measured.size("free_with_one_context")?;
+        let context = one - measured.size("free_with_two_contexts")?;
+        spec.context = Some(Size(context - device.stacks(measured.size("frame")?)));
+        spec.driver_use = self.held().map(|held| Size(device.memory - held - context - one));
+        spec.unreachable = Some(Size(measured.size("free_when_full")?.round_down(Bytes::mib(1))));
+        Some(())
+    }
+}
+
+/// The stack rule is not a figure that a file can change, so a driver that breaks it is news.
+fn stack_departure(device: &Device, measured: &Figures) -> Option<String> {
+    let frame = measured.size("frame")?;
+    let real =
+        measured.size("free_with_two_contexts")? - measured.size("free_with_double_frame")?;
+    let modelled = device.stacks(frame * 2) - device.stacks(frame);
+    (real != modelled)
+        .then(|| format!("doubling the stack limit took {real}, where the rules say {modelled}"))
+}
+
+/// In the catalogue's style: `NVIDIA GeForce RTX 5080` gives `rtx-5080`.
+fn short_name(api_name: &str) -> String {
+    let lower = api_name.to_lowercase();
+    let words = lower.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.');
+    words
+        .filter(|word| !["", "nvidia", "geforce", "tesla"].contains(word))
+        .collect::<Vec<_>>()
+        .join("-")
+}

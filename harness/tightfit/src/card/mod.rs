@@ -1,0 +1,64 @@
+//! The machine's own NVIDIA card, as it really is: the first that CUDA shows.
+
+mod ballast;
+mod calibration;
+mod gauge;
+pub mod recording;
+
+use std::env;
+
+use anyhow::{Result, bail};
+pub use ballast::Ballast;
+use gauge::Figures;
+use tightfit_model::Bytes;
+
+use crate::host::host;
+use crate::plan::Plan;
+
+/// NVML shows a few MiB as used on a card that has no process.
+const IDLE_USE: Bytes = Bytes::mib(64);
+
+pub struct Card(Figures);
+
+impl Card {
+    /// Takes none of its memory.
+    pub fn find() -> Result<Self> {
+        if host().cuda_driver.is_none() {
+            bail!("this machine has no NVIDIA card; `tightfit doctor` says what can run here");
+        }
+        gauge::read("describe")?.whole().map(Self)
+    }
+
+    /// What other programs hold, where NVML tells.
+    pub fn held(&self) -> Option<Bytes> {
+        self.0.size("used")
+    }
+
+    /// Filling a card takes its memory from everyone else, so only an idle one may be filled.
+    fn why_not_to_fill(&self) -> Option<String> {
+        match (self.0.number("processes"), self.held()) {
+            _ if self.0.is("integrated") => Some("it shares its memory with the CPU".into()),
+            (Some(count @ 1..), _) => Some(format!(
+                "it is in use by {count} other process{}",
+                if count == 1 { "" } else { "es" }
+            )),
+            // In a container, NVML lists no process from outside.
+            (_, Some(held)) if held > IDLE_USE => Some(format!("other programs hold {held} of it")),
+            (Some(0), Some(_)) => None,
+            _ => Some("NVML does not say whether other programs are using it".into()),
+        }
+    }
+
+    /// Keeps the plan's programs to this card, on a machine with several.
+    pub fn confine(&self, plan: &mut Plan) {
+        const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+        if self.0.number("cards") > Some(1) {
+            let visible = env::var(VISIBLE).unwrap_or_else(|_| "0".into());
+            let first = visible.split(',').next().unwrap_or_default();
+            let services = plan.services.iter_mut().map(|service| &mut service.program);
+            for program in services.chain([&mut plan.program]) {
+                program.env.insert(VISIBLE.into(), first.into());
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! `tightfit calibrate`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, say};
+use crate::card::Card;
+use crate::files;
+use crate::run::lock;
+
+#[derive(Args)]
+pub struct Calibrate {
+    /// Write the device file there, and not to standard output
+    #[arg(long, value_name = "FILE", default_value = "-", hide_default_value = true)]
+    out: PathBuf,
+}
+
+impl Calibrate {
+    pub fn execute(self) -> Result<Exit> {
+        files::check_writable(&self.out)?;
+        let _lock = lock::first_card()?;
+        let calibration = Card::find()?.calibrate()?;
+        files::write_whole(&self.out, calibration.profile.file()?.as_bytes())?;
+        calibration.remarks.iter().for_each(|remark| say(format_args!("tightfit: {remark}\n")));
+        Ok(Exit::Pass)
+    }
+}
