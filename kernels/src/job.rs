@@ -39,7 +39,7 @@ impl Job {
     /// Ends a checked job, and fails if its result was wrong.
     pub fn report_checked(&self, processor: Processor, equal: bool) -> Result<()> {
         let place = match processor {
-            Processor::Gpu => "on the GPU",
+            Processor::Gpu => "on the device",
             Processor::Cpu => "after falling back",
         };
         ensure!(equal, "{self} {place}: differs from the CPU's");
@@ -50,7 +50,7 @@ impl Job {
     /// Ends a job on blank inputs. At full size the CPU's part would take minutes.
     pub fn report_unchecked(&self, processor: Processor) {
         match processor {
-            Processor::Gpu => println!("{self} on the GPU: not checked"),
+            Processor::Gpu => println!("{self} on the device: not checked"),
             Processor::Cpu => println!("{self}: stopped at the fall back to the CPU"),
         }
     }
