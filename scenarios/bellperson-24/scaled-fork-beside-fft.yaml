@@ -1,0 +1,19 @@
+# The second failure at a small size, through the fall back to a right answer.
+version: 1
+report: https://github.com/jackoelv/bellperson/issues/24
+assumed:
+  - a card with 64 cores and about 110 MiB left beside two contexts
+  - 2^10 terms, beside an FFT of 2^20 elements
+device: {like: rtx-3090, memory: 720 MiB}
+env: {BELLMAN_CUSTOM_GPU: "NVIDIA GeForce RTX 3090:64"}
+services:
+  - run: [bellperson-0-12, fft, "20", --own-lock]
+    ready: {paused_at: {kernel: radix_fft}}
+run: [bellperson-fork, multiexp, "10", --check]
+on: [cpu]
+expect:
+  verdict: recovered
+  call: clEnqueueWriteBuffer
+  code: -4
+  stderr: GPU Multiexp failed! Falling back to CPU
+  stdout: "after falling back: equal to the CPU's"

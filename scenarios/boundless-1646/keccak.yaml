@@ -1,0 +1,23 @@
+# The report, on upstream's kernels. The launch of eval_check is refused its stacks, and hash_rows
+# reads the error. The twin is po2 16.
+version: 1
+report: https://github.com/boundless-xyz/boundless/issues/1646
+assumed:
+  - po2 17, the default of RISC0_KECCAK_PO2
+device: rtx-5080
+each:
+  po2: [16, 17, 18]
+run: [../../target/cuda/bin/risc0-keccak, "{{po2}}"]
+built_by: ci/build-cuda-workloads risc0
+on: [gpu, {trace: "keccak-{{po2}}.trace"}]
+expect:
+  verdict: out-of-memory
+  call: cuLaunchKernel
+  code: 2
+  kernel: _ZN5risc07circuit6keccak4cuda10eval_checkEP6bb31_tPKS3_S6_S6_S6_S6_S3_jj  # eval_check
+  stderr: api.cu:47
+except:
+  - when: {po2: 16}
+    expect:
+      verdict: fits
+      stdout: committed the check group

@@ -1,0 +1,12 @@
+# The twin: the program asks the device for pools, and falls back to a caching allocator.
+version: 1
+report: https://github.com/cms-sw/cmssw/issues/47270
+assumed:
+  - buffer sizes worked out from the experiment's structs
+  - made-up hits
+device: h100l-1-12c
+run: [clue-cuda, --allocator, auto]
+on: [gpu, dry]
+expect:
+  verdict: fits
+  stderr: "allocator: caching"

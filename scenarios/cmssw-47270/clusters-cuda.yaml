@@ -1,0 +1,12 @@
+# The same on CUDA, which takes a GPU.
+version: 1
+report: https://github.com/cms-sw/cmssw/issues/47270
+assumed:
+  - buffer sizes worked out from the experiment's structs
+  - made-up hits
+device: h100l-1-12c
+run: [clue-cuda]
+on: [gpu]
+expect:
+  verdict: fits
+  stdout: "event 1: 16 clusters, 331 outliers"

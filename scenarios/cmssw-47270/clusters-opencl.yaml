@@ -1,0 +1,13 @@
+# The five kernels at the report's buffer sizes find what CLUEstering finds.
+version: 1
+report: https://github.com/cms-sw/cmssw/issues/47270
+assumed:
+  - buffer sizes worked out from the experiment's structs
+  - made-up hits
+device: h100l-1-12c
+run: [clue-opencl]
+on: [gpu, cpu]
+pin: call  # a GPU's compiler decides the private memory
+expect:
+  verdict: fits
+  stdout: "event 1: 16 clusters, 331 outliers"

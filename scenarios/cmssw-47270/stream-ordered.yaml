@@ -1,0 +1,14 @@
+# The report: the vGPU has no memory pools, and plenty of memory.
+version: 1
+report: https://github.com/cms-sw/cmssw/issues/47270
+assumed:
+  - buffer sizes worked out from the experiment's structs
+  - made-up hits
+device: h100l-1-12c
+run: [clue-cuda, --allocator, stream-ordered]
+on: [gpu, dry]
+expect:
+  verdict: unsupported
+  call: cuMemAllocAsync
+  code: 801
+  stderr: CUDA_ERROR_NOT_SUPPORTED

@@ -1,0 +1,13 @@
+# The twin at about 1/1024 of its size, with the real kernel.
+version: 1
+report: https://github.com/filecoin-project/lotus/issues/2913
+assumed:
+  - a card with 12 MiB left beside its context
+  - 2^17 elements
+device: {like: gtx-1080-ti, memory: 216 MiB}
+held: 2 MiB
+run: [bellperson-0-9, fft, "17", --check]
+on: [cpu]
+expect:
+  verdict: fits
+  stdout: "on the device: equal to the CPU's"
