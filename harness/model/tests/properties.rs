@@ -158,7 +158,10 @@ fn use_never_exceeds_the_total_and_the_ledger_is_the_sum_of_its_parts() {
             }
         }
     }
-    assert!(refusals > 1000 && fullest > 0.99, "the runs must press on the limit: {refusals}, {fullest}");
+    assert!(
+        refusals > 1000 && fullest > 0.99,
+        "the runs must press on the limit: {refusals}, {fullest}"
+    );
 }
 
 /// Sizes saturate, so giving back too much would hide at zero. Here one holding is kept as a floor.

@@ -14,6 +14,7 @@
 //!     stopped PID             we ended a process
 //!     bypass PROGRAM          a process has a GPU driver loaded and no shim
 
+mod bypass;
 mod descendants;
 mod sys;
 
@@ -28,7 +29,8 @@ use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 use std::{env, io};
 
-use descendants::{BypassWatch, descendants};
+use bypass::BypassWatch;
+use descendants::descendants;
 use sys::Signal;
 
 /// How long processes get to finish after the command has, and again after SIGTERM.

@@ -8,6 +8,7 @@ pub const SETUP: &str = "setup";
 /// The shims, directly inside the run's folder. A shim finds the run from its own path.
 pub const LIBRARIES: &str = "lib";
 pub const CUDA_LIBRARY: &str = "libcuda.so.1";
+pub const OPENCL_LIBRARY: &str = "libtightfit-opencl.so";
 pub const AUDIT_LIBRARY: &str = "libtightfit-audit.so";
 
 /// Zeros at first.

@@ -1,6 +1,5 @@
 //! One command under its keeper, which ends everything that the command starts.
 
-use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -52,7 +51,7 @@ impl Kept {
             }
             Role::ReadyCheck => ("check.log".into(), "stop", String::new()),
         };
-        variables.insert(SERVICE_VARIABLE.into(), service.into());
+        variables.insert(SERVICE_VARIABLE.into(), Some(service.into()));
         let log = stage.path(&log);
         let mut command = Command::new(keeper()?);
         command
@@ -63,7 +62,10 @@ impl Kept {
             .arg(leftovers);
         // In the environment, since every user of the machine can read arguments.
         for (name, value) in variables {
-            command.env([OsString::from("TIGHTFIT_SET_"), name].join(OsStr::new("")), value);
+            match value {
+                Some(value) => command.env(format!("TIGHTFIT_SET_{name}"), value),
+                None => command.env_remove(name),
+            };
         }
         command.args(&program.command);
         if let Some(folder) = &program.folder {

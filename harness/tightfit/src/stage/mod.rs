@@ -37,6 +37,7 @@ pub struct Stage {
 
 enum Change {
     Set(OsString),
+    Unset,
     /// Unless the scenario or the caller's environment sets it.
     Default(OsString),
     /// Unless the scenario sets it.
@@ -125,6 +126,10 @@ impl Stage {
         self.changes.push((variable, Change::Set(value.into())));
     }
 
+    fn unset(&mut self, variable: &'static str) {
+        self.changes.push((variable, Change::Unset));
+    }
+
     fn fix(&mut self, variable: &'static str, value: impl Into<OsString>) {
         self.changes.push((variable, Change::Fix(value.into())));
     }
@@ -134,24 +139,31 @@ impl Stage {
     }
 
     /// What to set for a program whose scenario asks for `wanted`. No scenario can hide the shims.
-    pub fn variables(&self, wanted: &BTreeMap<String, String>) -> BTreeMap<OsString, OsString> {
-        let mut variables: BTreeMap<OsString, OsString> =
-            wanted.iter().map(|(name, value)| (name.into(), value.into())).collect();
+    /// `None` removes a variable.
+    pub fn variables(
+        &self,
+        wanted: &BTreeMap<String, String>,
+    ) -> BTreeMap<String, Option<OsString>> {
+        let mut variables: BTreeMap<_, _> =
+            wanted.iter().map(|(name, value)| (name.clone(), Some(value.into()))).collect();
         for (name, change) in &self.changes {
-            let current = variables.get(OsStr::new(name)).cloned().or_else(|| env::var_os(name));
+            let current = variables.get(*name).cloned().unwrap_or_else(|| env::var_os(name));
             let value = match (change, current.filter(|current| !current.is_empty())) {
                 (Change::Fix(_), _) if wanted.contains_key(*name) => continue,
                 (Change::Default(_), Some(_)) => continue,
-                (Change::Prepend(item), Some(rest)) => [item.clone(), rest].join(OsStr::new(":")),
+                (Change::Unset, _) => None,
+                (Change::Prepend(item), Some(rest)) => {
+                    Some([item.clone(), rest].join(OsStr::new(":")))
+                }
                 (
                     Change::Set(value)
                     | Change::Fix(value)
                     | Change::Default(value)
                     | Change::Prepend(value),
                     _,
-                ) => value.clone(),
+                ) => Some(value.clone()),
             };
-            variables.insert(name.into(), value);
+            variables.insert((*name).into(), value);
         }
         variables
     }

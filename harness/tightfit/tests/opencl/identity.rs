@@ -15,6 +15,21 @@ fn the_program_sees_the_target_and_nothing_else() {
 }
 
 #[test]
+fn a_list_of_drivers_in_the_environment_is_removed() {
+    let project = with_cl();
+    let mut command = project.command([
+        "run",
+        "--device=t4",
+        "--on=dry",
+        "--",
+        "sh",
+        "-c",
+        "echo ${OCL_ICD_FILENAMES-unset}",
+    ]);
+    project.finish(command.env("OCL_ICD_FILENAMES", "libother.so").output().unwrap()).says("unset");
+}
+
+#[test]
 fn other_vendors_lack_nvidias_queries() {
     let project = with_cl();
     project.run("--device arc-a770 --on dry -- cl info").says("platform Intel(R) OpenCL Graphics").says(
