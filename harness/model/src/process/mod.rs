@@ -310,6 +310,12 @@ impl Process {
         })
     }
 
+    /// The chunks of the device's pools that hold any live byte, and so cannot be given back.
+    pub fn pooled_busy(&self, device: DeviceIndex) -> Bytes {
+        let pools = self.pools.values().filter(|pool| pool.device == device);
+        pools.map(|pool| pool.busy).sum()
+    }
+
     pub fn stack_limit(&self, context: Handle) -> Option<Bytes> {
         Some(self.contexts.get(&context)?.stack_limit)
     }

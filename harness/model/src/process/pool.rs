@@ -30,7 +30,7 @@ pub(super) struct Pool {
     pub destroyed: bool,
     limit: Option<Bytes>,
     /// The chunks that hold any live byte.
-    busy: Bytes,
+    pub busy: Bytes,
     free: Spans,
 }
 

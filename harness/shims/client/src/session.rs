@@ -8,7 +8,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{env, process, ptr, thread};
 
 use tightfit_model::{
-    Answer, Api, Bytes, DeviceIndex, Event, Handle, Note, Process, ProcessId, Request, Trigger,
+    Answer, Api, Bytes, DeviceIndex, Event, Handle, Note, Process, ProcessId, Query, Request,
+    Trigger,
 };
 
 use crate::journal::{self, Journal};
@@ -47,6 +48,9 @@ struct Recorder {
     journal: Journal,
     sites: Sites,
     noted: Vec<Note>,
+    /// The reads of the device's memory since the last request. A later one is recorded again,
+    /// because a program may give up on what it reads then.
+    sizes_read: Vec<Note>,
 }
 
 /// The process's lock. Drop it before calling the driver, which may block or call back.
@@ -163,12 +167,18 @@ impl<T> Session<T> {
     /// Records a note, unless it has been recorded already.
     pub fn note<'a>(&mut self, call: impl Into<Call<'a>>, note: Note) {
         let recorder = &mut self.state.recorder;
-        if recorder.noted.contains(&note) {
+        let noted = match note {
+            Note::Read { query: Query::TotalMemory | Query::FreeMemory } => {
+                &mut recorder.sizes_read
+            }
+            _ => &mut recorder.noted,
+        };
+        if noted.contains(&note) {
             return;
         }
         let refusal = matches!(note, Note::HostRefused { .. });
         if !refusal && !matches!(note, Note::RealUse { .. }) {
-            recorder.noted.push(note.clone());
+            noted.push(note.clone());
         }
         let mut turn = Turn::new(recorder.run, Some(recorder.slot), &mut recorder.journal);
         let site = recorder.sites.number(call.into(), refusal, &mut turn);
@@ -204,7 +214,16 @@ impl Recorder {
         let slot = turn.join(process, pid)?;
         turn.record(&Event::Start { api, program, pid, service });
         drop(turn);
-        Some(Self { run, api, slot, service, journal, sites: Sites::default(), noted: Vec::new() })
+        Some(Self {
+            run,
+            api,
+            slot,
+            service,
+            journal,
+            sites: Sites::default(),
+            noted: Vec::new(),
+            sizes_read: Vec::new(),
+        })
     }
 
     fn request(
@@ -215,6 +234,7 @@ impl Recorder {
         counts: bool,
     ) -> Result<(), i32> {
         let run = self.run;
+        self.sizes_read.clear();
         let watched = counts && run.watches_requests() && model.fallible(&request).is_some();
         let struck = watched && self.fault_strikes(call);
         let mut turn = Turn::new(run, Some(self.slot), &mut self.journal);

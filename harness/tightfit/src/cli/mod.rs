@@ -4,6 +4,7 @@ mod calibrate;
 mod devices;
 mod doctor;
 mod exit;
+mod explain;
 mod progress;
 mod record;
 mod replay;
@@ -42,6 +43,8 @@ enum Command {
     Test(test::Test),
     /// Put a recorded trace's requests to another device
     Replay(replay::Replay),
+    /// Say why a recorded run failed, or what held the memory at its peak
+    Explain(explain::Explain),
     /// Run a command on this machine's card as it is, and keep what a bug report needs
     Record(record::Record),
     /// Measure this machine's card, and write its device file
@@ -61,6 +64,7 @@ pub fn command_line() -> ExitCode {
         Command::Test(test) => return conclude(test.execute()),
         Command::Run(run) => run.execute(),
         Command::Replay(replay) => replay.execute(),
+        Command::Explain(explain) => explain.execute(),
         Command::Record(record) => record.execute(),
         Command::Calibrate(calibrate) => calibrate.execute(),
         Command::Devices(devices) => devices.execute(),

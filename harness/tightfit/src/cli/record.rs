@@ -67,6 +67,7 @@ impl Record {
             program,
             timeout: self.timeout.map(|timeout| timeout.0),
             uncapped: true,
+            symbols: true,
             ..Plan::default()
         };
         if let Some(name) = &self.device {

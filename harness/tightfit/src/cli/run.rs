@@ -23,6 +23,9 @@ pub struct Run {
     /// Keep the trace there, for `replay` and `explain`
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Write a page there, with the cause and memory over time
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Model nothing: really fill this machine's card until only the device's memory is left
     #[arg(long)]
     ballast: bool,
@@ -31,12 +34,15 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<Exit> {
         let mut cases = self.subject.cases()?;
-        ensure!(
-            cases.len() == 1 || self.trace.is_none(),
-            "--trace needs one case, and the scenario has {}",
-            cases.len()
-        );
-        self.json.iter().chain(&self.trace).try_for_each(|path| files::check_writable(path))?;
+        for (flag, path) in [("--trace", &self.trace), ("--html", &self.html)] {
+            let count = cases.len();
+            ensure!(
+                count == 1 || path.is_none(),
+                "{flag} needs one case, and the scenario has {count}"
+            );
+        }
+        let results = [&self.json, &self.trace, &self.html];
+        results.into_iter().flatten().try_for_each(|path| files::check_writable(path))?;
         let (several, mut outcomes, mut exit) = (cases.len() > 1, Vec::new(), Exit::Pass);
         for case in &mut cases {
             if self.ballast {
@@ -62,7 +68,7 @@ impl Run {
             } else {
                 Streams::Echoed
             };
-            case.plan.symbols = self.trace.is_some();
+            case.plan.symbols = self.trace.is_some() || self.html.is_some();
             if several {
                 say(format_args!("tightfit: running {}\n", case.name));
             }
@@ -70,6 +76,9 @@ impl Run {
             say(&finished.outcome);
             if let Some(path) = &self.trace {
                 files::write_whole(path, File::open(&finished.trace)?)?;
+            }
+            if let Some(path) = &self.html {
+                super::explain::write_page(path, &finished.trace, &finished.outcome)?;
             }
             let verdict = finished.outcome.verdict;
             exit = exit.max(if self.subject.scenario.is_none() {

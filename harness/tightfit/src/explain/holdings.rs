@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use anyhow::Result;
 use tightfit_model::layout::PAGE;
@@ -17,7 +18,7 @@ pub struct Holding {
     pub process: ProcessId,
     pub kind: Kind,
     /// `None` for what no call of the program's accounts for: contexts, rounding, a pool's spare.
-    pub site: Option<Site>,
+    pub site: Option<Arc<Site>>,
     /// The size of each piece. For thread stacks, each thread's frame.
     pub size: Bytes,
     pub count: u64,
@@ -135,7 +136,7 @@ impl Holdings {
             // Small pieces of any kind share pages that count as buffers.
             let bytes = bytes.min(rest[kind]);
             rest[kind] -= bytes;
-            let (site, passes) = (Some(self.playback.site(process, site).clone()), passes.len());
+            let (site, passes) = (Some(self.playback.shared_site(process, site)), passes.len());
             holdings.push(Holding {
                 process,
                 kind,

@@ -9,6 +9,7 @@ use anyhow::Result;
 use tightfit_model::{Bytes, DeviceIndex, Kind};
 
 use super::holdings::{Holding, Holdings};
+use super::{Allocation, by_place};
 use crate::trace::{Playback, frames};
 
 /// Names memory in words that survive a rebuild: no address, line number or hash.
@@ -36,7 +37,7 @@ pub struct Group {
 /// A passing run has function names only if its plan asked for `symbols`.
 pub fn at_peak(trace: &Path) -> Result<Vec<Group>> {
     let mut groups = Vec::new();
-    for (device, holdings) in (0..).map(DeviceIndex).zip(holdings_at_peak(trace)?) {
+    for (device, holdings) in (0..).map(DeviceIndex).zip(holdings_at_peak(trace, |_, live| live)?) {
         let mut sums: BTreeMap<Label, (u64, Bytes)> = BTreeMap::new();
         for holding in holdings {
             let (count, bytes) = sums.entry(Label::of(&holding)).or_default();
@@ -49,8 +50,16 @@ pub fn at_peak(trace: &Path) -> Result<Vec<Group>> {
     Ok(groups)
 }
 
+/// The same by whole call stack, for each device.
+pub fn allocations_at_peak(trace: &Path) -> Result<Vec<Vec<Allocation>>> {
+    holdings_at_peak(trace, |playback, live| by_place(playback, &live))
+}
+
 /// Two passes, since listing what is live at every new high would take quadratic time.
-pub(super) fn holdings_at_peak(trace: &Path) -> Result<Vec<Vec<Holding>>> {
+fn holdings_at_peak<T: Clone>(
+    trace: &Path,
+    sum_up: impl Fn(&Playback, Vec<Holding>) -> Vec<T>,
+) -> Result<Vec<Vec<T>>> {
     let mut playback = Playback::open(trace)?;
     let devices = DeviceIndex::all(playback.setting.devices.len());
     let mut peaks = vec![(Bytes::ZERO, 0u64); playback.setting.devices.len()];
@@ -70,7 +79,7 @@ pub(super) fn holdings_at_peak(trace: &Path) -> Result<Vec<Vec<Holding>>> {
     for step in 1..=peaks.iter().map(|&(_, step)| step).max().unwrap_or(0) {
         holdings.step()?;
         for device in devices.clone().filter(|device| peaks[device.position()].1 == step) {
-            found[device.position()] = holdings.live(device, None);
+            found[device.position()] = sum_up(&holdings.playback, holdings.live(device, None));
         }
     }
     Ok(found)
@@ -83,7 +92,7 @@ impl Label {
         Self {
             kind: holding.kind,
             call: site.map(|site| site.call.clone()),
-            kernel: site.and_then(|site| site.kernel.as_deref()).map(frames::readable),
+            kernel: site.and_then(|site| site.kernel.as_deref()).map(frames::kernel_name),
             function: innermost.and_then(frames::function).map(Into::into),
         }
     }

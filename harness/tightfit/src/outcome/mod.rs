@@ -9,12 +9,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
+pub use report::describe_peak;
 use serde::{Deserialize, Serialize};
 pub use snapshot::Pin;
 use tally::Tally;
 use tightfit_model::{Query, Reason, StackFrame};
 pub use verdict::Verdict;
 
+use crate::explain::{Explanation, explain};
 use crate::plan::{On, Setting};
 use crate::trace::{Playback, Status};
 
@@ -33,6 +35,8 @@ pub struct Outcome {
     /// The first.
     pub refusal: Option<Refusal>,
     pub refusals: u64,
+    #[serde(flatten)]
+    pub explanation: Explanation,
     pub devices: Vec<DeviceUse>,
     /// How the command ended.
     pub command: Option<Status>,
@@ -103,7 +107,8 @@ pub struct Holder {
 
 /// The outcome of the run that recorded the trace.
 pub fn of_trace(trace: &Path) -> Result<Outcome> {
-    Tally::new(Playback::open(trace)?, false).run()
+    let outcome = Tally::new(Playback::open(trace)?, false).run()?;
+    Ok(Outcome { explanation: explain(&outcome, || Playback::open(trace))?, ..outcome })
 }
 
 /// The outcome that the recorded requests meet on the machine that `change` makes of their own.
@@ -112,8 +117,14 @@ pub fn replay(trace: &Path, change: impl FnOnce(&mut Setting) -> Result<()>) -> 
     let mut setting = playback.setting.clone();
     change(&mut setting)?;
     setting.check()?;
-    playback.move_to(setting);
-    Tally::new(playback, true).run()
+    playback.move_to(setting.clone());
+    let outcome = Tally::new(playback, true).run()?;
+    let again = || {
+        let mut playback = Playback::open(trace)?;
+        playback.move_to(setting);
+        Ok(playback)
+    };
+    Ok(Outcome { explanation: explain(&outcome, again)?, ..outcome })
 }
 
 impl From<On> for RanOn {

@@ -5,6 +5,14 @@ use std::fmt::{self, Display, Formatter};
 use tightfit_model::{Bytes, Reason};
 
 use super::{Holder, Outcome, RanOn, Refusal};
+use crate::explain::{Allocation, Cause, Explanation};
+use crate::trace::frames;
+
+// The text is to be taken in at a glance. The JSON and the page have the rest.
+const MOST_HOLDERS: usize = 4;
+const MOST_ALLOCATIONS: usize = 3;
+const MOST_FRAMES: usize = 4;
+const MOST_AT_PEAK: usize = 6;
 
 impl Display for RanOn {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -32,7 +40,7 @@ impl Refusal {
     /// The call as the program made it: `clEnqueueNDRangeKernel("radix_fft")`.
     pub fn signature(&self) -> String {
         match &self.kernel {
-            Some(kernel) => format!("{}({kernel:?})", self.call),
+            Some(kernel) => format!("{}({:?})", self.call, frames::kernel_name(kernel)),
             None => self.call.clone(),
         }
     }
@@ -43,73 +51,145 @@ impl Refusal {
     }
 }
 
-impl Display for Refusal {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (asked, shortfall) = (Bytes(self.requested_bytes), Bytes(self.shortfall_bytes));
-        writeln!(f, "  refused   {} with {} ({})", self.signature(), self.code, self.code_name)?;
-        match asked {
-            Bytes::ZERO => writeln!(f, "  asked     for {}", self.wanted)?,
-            _ => writeln!(f, "  asked     {asked} for {}", self.wanted)?,
-        }
-        if self.is_about_room() {
-            writeln!(
-                f,
-                "  free      {}; {shortfall} more would have let it through",
-                Bytes(self.free_bytes)
-            )?;
-        } else {
-            if shortfall > Bytes::ZERO {
-                writeln!(f, "  limit     passed by {shortfall}")?;
-            }
-            writeln!(f, "  free      {}, which is not the cause", Bytes(self.free_bytes))?;
-        }
-        for (position, holder) in self.holders.iter().enumerate() {
-            let label = if position == 0 { "held by" } else { "" };
-            writeln!(f, "  {label:<8}{:>11}  {holder}", Bytes(holder.bytes))?;
-        }
-        Ok(())
-    }
-}
-
 impl Outcome {
     pub fn device_names(&self) -> String {
         self.devices.iter().map(|device| device.name.as_str()).collect::<Vec<_>>().join(" + ")
     }
 }
 
+/// Lines under labels. Names come from the user's program, or from a stranger's trace, so control
+/// characters are shown and not sent to the terminal.
+#[derive(Default)]
+struct Rows(String);
+
+impl Rows {
+    fn line(&mut self, text: impl Display) {
+        for character in text.to_string().chars() {
+            match character.is_control() {
+                true => self.0.extend(character.escape_default()),
+                false => self.0.push(character),
+            }
+        }
+        self.0.push('\n');
+    }
+
+    fn add(&mut self, label: &str, text: impl Display) {
+        self.line(format_args!("  {label:<10}{text}"));
+    }
+
+    fn add_all(&mut self, mut label: &str, texts: impl IntoIterator<Item: Display>) {
+        texts.into_iter().for_each(|text| self.add(std::mem::take(&mut label), text));
+    }
+
+    fn cause(&mut self, label: &str, cause: &Cause) {
+        self.add_all(label, [&cause.text].into_iter().chain(&cause.detail));
+    }
+
+    fn refusal(&mut self, refusal: &Refusal) {
+        let Refusal { code, code_name, wanted, .. } = refusal;
+        let [asked, free, shortfall] =
+            [refusal.requested_bytes, refusal.free_bytes, refusal.shortfall_bytes].map(Bytes);
+        self.add("refused", format_args!("{} with {code} ({code_name})", refusal.signature()));
+        match asked {
+            Bytes::ZERO => self.add("asked", format_args!("for {wanted}")),
+            _ => self.add("asked", format_args!("{asked} for {wanted}")),
+        }
+        match (refusal.is_about_room(), shortfall) {
+            (true, Bytes::ZERO) => self.add("free", format_args!("{free}, by the model")),
+            (true, _) => {
+                self.add("free", format_args!("{free}; {shortfall} more would have let it through"))
+            }
+            (false, _) => {
+                if shortfall > Bytes::ZERO {
+                    self.add("limit", format_args!("passed by {shortfall}"));
+                }
+                self.add("free", format_args!("{free}, which is not the cause"));
+            }
+        }
+        let (shown, rest) = refusal.holders.split_at(refusal.holders.len().min(MOST_HOLDERS));
+        let rest: u64 = rest.iter().map(|holder| holder.bytes).sum();
+        let shown = shown.iter().map(|holder| sized(holder.bytes, holder));
+        self.add_all("held by", shown.chain((rest > 0).then(|| sized(rest, "the rest"))));
+    }
+
+    fn allocations<'a>(&mut self, label: &str, allocations: impl Iterator<Item = &'a Allocation>) {
+        let row = |allocation: &Allocation| {
+            let call = allocation.call.as_ref().unwrap_or(&allocation.kind);
+            let mut text = match allocation.count {
+                0 | 1 => call.clone(),
+                count => format!("{count} x {call}"),
+            };
+            for (word, frame) in [" in ", " < "].iter().zip(&allocation.call_stack) {
+                text += &format!("{word}{frame}");
+            }
+            sized(allocation.bytes, text)
+        };
+        self.add_all(label, allocations.map(row));
+    }
+
+    fn explained_refusal(&mut self, refusal: &Refusal, explanation: &Explanation) {
+        self.refusal(refusal);
+        if refusal.is_about_room() {
+            let big = explanation.allocations.iter().filter(|it| !it.call_stack.is_empty());
+            self.allocations("largest", big.take(MOST_ALLOCATIONS));
+        }
+        let stack = &explanation.call_stack;
+        let rest = stack.len().saturating_sub(MOST_FRAMES);
+        let rest = (rest > 0).then(|| format!("and {rest} more"));
+        self.add_all("called in", stack.iter().take(MOST_FRAMES).chain(&rest));
+    }
+}
+
+fn sized(bytes: u64, text: impl Display) -> String {
+    format!("{:>9}  {text}", Bytes(bytes))
+}
+
+/// The largest of what was live at a device's peak, as rows to follow its outcome.
+pub fn describe_peak(allocations: &[Allocation]) -> String {
+    let mut rows = Rows::default();
+    rows.allocations("at peak", allocations.iter().take(MOST_AT_PEAK));
+    rows.0
+}
+
 impl Display for Outcome {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "tightfit: {} on {} ({}", self.verdict, self.device_names(), self.ran_on)?;
-        match self.recorded_on {
-            Some(on) => writeln!(f, "; recorded {})", RanOn::from(on))?,
-            None => writeln!(f, ")")?,
-        }
-        if let Some(refusal) = &self.refusal {
-            refusal.fmt(f)?;
-        }
+        let (mut rows, explanation) = (Rows::default(), &self.explanation);
+        let recorded = self.recorded_on.map(|on| format!("; recorded {}", RanOn::from(on)));
+        rows.line(format_args!(
+            "tightfit: {} on {} ({}{})",
+            self.verdict,
+            self.device_names(),
+            self.ran_on,
+            recorded.unwrap_or_default()
+        ));
+        explanation.cause.iter().for_each(|cause| rows.cause("cause", cause));
+        explanation.other_causes.iter().for_each(|cause| rows.cause("also", cause));
+        self.refusal.iter().for_each(|refusal| rows.explained_refusal(refusal, explanation));
         if self.refusals > 1 {
-            writeln!(f, "  refusals  {} in all; that was the first", self.refusals)?;
+            rows.add("refusals", format_args!("{} in all; that was the first", self.refusals));
+        }
+        if let Some(last) = &explanation.last_refusal {
+            rows.add("the last", format_args!("{} has another cause:", last.call));
+            rows.cause("", &last.cause);
         }
         for device in &self.devices {
             let [peak, memory, headroom] =
                 [device.peak_bytes, device.memory_bytes, device.headroom_bytes].map(Bytes);
             let name =
                 if self.devices.len() > 1 { format!(" on {}", device.name) } else { String::new() };
-            writeln!(f, "  peak      {peak} of {memory}{name}, with {headroom} to spare")?;
+            rows.add("peak", format_args!("{peak} of {memory}{name}, with {headroom} to spare"));
         }
         if let Some(bytes) = self.unmodelled_bytes {
-            let side = if bytes < 0 { "less" } else { "more" };
-            writeln!(
-                f,
-                "  real use  {} {side} than the model's, on the host's card",
-                Bytes(bytes.unsigned_abs())
-            )?;
+            let (size, side) =
+                (Bytes(bytes.unsigned_abs()), if bytes < 0 { "less" } else { "more" });
+            rows.add(
+                "real use",
+                format_args!("{size} {side} than the model's, on the host's card"),
+            );
         }
-        if let Some(status) =
-            self.command.filter(|status| status.is_failure() || self.refusal.is_some())
-        {
-            writeln!(f, "  program   {status}")?;
-        }
-        self.caveats.iter().try_for_each(|caveat| writeln!(f, "  caveat    {caveat}"))
+        let status = self.command.filter(|status| status.is_failure() || self.refusal.is_some());
+        rows.add_all("program", status);
+        self.caveats.iter().for_each(|caveat| rows.add("caveat", caveat));
+        f.write_str(&rows.0)
     }
 }

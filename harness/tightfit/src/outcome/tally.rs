@@ -370,6 +370,7 @@ impl Tally {
             caveats,
             refusal: self.first,
             refusals: self.refusals,
+            explanation: Default::default(),
             devices,
             command: self
                 .playback

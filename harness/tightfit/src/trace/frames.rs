@@ -47,7 +47,6 @@ pub fn function(frame: &StackFrame) -> Option<&str> {
 }
 
 /// Without a symbol, what `addr2line -e MODULE OFFSET` needs.
-#[allow(dead_code)]
 pub fn describe(frame: &StackFrame) -> String {
     match frame.symbol.as_deref() {
         Some(symbol) if symbol.contains(PLACE) => symbol.into(),
@@ -56,9 +55,14 @@ pub fn describe(frame: &StackFrame) -> String {
     }
 }
 
-/// A function's or kernel's name without what varies between builds or fills a line: hashes,
+/// A C++ kernel's name as in its source. Any other is left as it is.
+pub fn kernel_name(kernel: &str) -> String {
+    if kernel.starts_with("_Z") { readable(kernel) } else { kernel.into() }
+}
+
+/// A function's name without what varies between builds or fills a line: hashes,
 /// type arguments, parameters, closures and the suffixes of a compiler's clones.
-pub fn readable(symbol: &str) -> String {
+pub(super) fn readable(symbol: &str) -> String {
     static OPERATOR: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\boperator(\(\)|\[\]|[-+*/%^&|~!=<>,]+| \w+)"));
     // `<Type as Trait>::method` is known by its type.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tightfit_model::{Api, Event, Machine, ProcessId, Record, Refusal, Site};
@@ -17,7 +18,7 @@ pub struct Member {
     pub pid: u32,
     pub service: Option<u32>,
     exit: Option<i32>,
-    sites: Vec<Site>,
+    sites: Vec<Arc<Site>>,
 }
 
 pub struct Step {
@@ -77,7 +78,7 @@ impl Playback {
                 };
                 self.members.insert(record.process, member);
             }
-            (Event::Site { site }, Some(member)) => member.sites.push(site.clone()),
+            (Event::Site { site }, Some(member)) => member.sites.push(Arc::new(site.clone())),
             (&Event::Exit { status }, Some(member)) => member.exit = Some(status),
             (Event::Request { site, .. } | Event::Note { site, .. }, member) => {
                 member
@@ -106,6 +107,11 @@ impl Playback {
     /// The site of the request or note that was just stepped over.
     pub fn site(&self, process: ProcessId, site: u32) -> &Site {
         &self.members[&process].sites[site as usize]
+    }
+
+    /// As [`Self::site`], to keep after its process has gone.
+    pub fn shared_site(&self, process: ProcessId, site: u32) -> Arc<Site> {
+        self.members[&process].sites[site as usize].clone()
     }
 
     /// After the last step; `None` for a trace that is cut short.

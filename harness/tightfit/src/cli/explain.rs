@@ -1,0 +1,47 @@
+//! `tightfit explain`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::{Exit, print, say};
+use crate::outcome::{self, Outcome};
+use crate::{explain, files};
+
+#[derive(Args)]
+pub struct Explain {
+    /// A trace from `run --trace` or `record`
+    trace: PathBuf,
+    /// Also write a page there, with memory over time
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Explain {
+    pub fn execute(self) -> Result<Exit> {
+        if let Some(path) = &self.html {
+            files::check_writable(path)?;
+            let same =
+                path.canonicalize().is_ok_and(|page| self.trace.canonicalize().ok() == Some(page));
+            ensure!(!same, "--html {} would overwrite the trace", path.display());
+        }
+        let outcome = outcome::of_trace(&self.trace)?;
+        let mut text = outcome.to_string();
+        if outcome.refusal.is_none() {
+            for peak in explain::allocations_at_peak(&self.trace)? {
+                text += &outcome::describe_peak(&peak);
+            }
+        }
+        self.html.iter().try_for_each(|path| write_page(path, &self.trace, &outcome))?;
+        if self.html.as_deref() == Some(Path::new("-")) {
+            say(text);
+            return Ok(Exit::Pass);
+        }
+        print(&text)
+    }
+}
+
+pub fn write_page(path: &Path, trace: &Path, outcome: &Outcome) -> Result<()> {
+    files::write_whole(path, explain::page(trace, outcome)?.as_bytes())
+}

@@ -1,0 +1,92 @@
+//! A cause, and those that a refusal states by itself.
+
+use serde::{Deserialize, Serialize};
+use tightfit_model::{Bytes, Capability, Device, Reason, Refusal, Space};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Cause {
+    pub kind: CauseKind,
+    pub text: String,
+    /// The arithmetic, or what to try.
+    pub detail: Option<String>,
+    pub kernel: Option<String>,
+    /// The memory that the text speaks of.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CauseKind {
+    Stacks,
+    Pool,
+    Fragmentation,
+    Growth,
+    Neighbour,
+    Preallocation,
+    TooLarge,
+    WorkingSet,
+    Capability,
+    Limit,
+    Fault,
+    GaveUp,
+}
+
+impl Cause {
+    pub(super) fn new(kind: CauseKind, bytes: Bytes, text: String) -> Self {
+        Self { kind, text, detail: None, kernel: None, bytes: bytes.0 }
+    }
+
+    pub(super) fn with(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..self }
+    }
+
+    /// `None` when the device's memory ran short, which takes more than the refusal to explain.
+    pub(super) fn of_limit(refusal: &Refusal, device: &Device) -> Option<Self> {
+        let name = &device.name;
+        let limit = |size: Bytes, of: &str| {
+            Self::new(CauseKind::Limit, size, format!("a limit: {name} allows {size} {of}"))
+        };
+        Some(match refusal.reason {
+            Reason::Memory(_) => return None,
+            Reason::Lacks(capability) => {
+                let text = format!("a missing capability: {name} lacks {capability}");
+                Self::new(CauseKind::Capability, Bytes::ZERO, text).with(way_around(capability))
+            }
+            Reason::LargestBuffer => limit(device.largest_buffer, "in one buffer")
+                .with("CL_DEVICE_MAX_MEM_ALLOC_SIZE gives the limit; split the buffer"),
+            Reason::SharedMemory => {
+                limit(refusal.requested - refusal.shortfall, "of shared memory in a block")
+            }
+            Reason::Limit(Space::Address) => {
+                limit(device.address_space.unwrap_or_default(), "of reserved address space")
+            }
+            Reason::Limit(_) => {
+                limit(device.pinned_limit.unwrap_or_default(), "of pinned host memory")
+            }
+            Reason::PoolLimit => {
+                let text = "a limit: the program set a maximum size for this pool";
+                Self::new(CauseKind::Limit, Bytes::ZERO, text.into())
+            }
+            Reason::Injected(_) => {
+                let text = "a fault: the run was told to refuse this call";
+                Self::new(CauseKind::Fault, Bytes::ZERO, text.into())
+            }
+        })
+    }
+}
+
+fn way_around(capability: Capability) -> &'static str {
+    match capability {
+        Capability::Pools => {
+            "check CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, and fall back to cuMemAlloc"
+        }
+        Capability::Managed => {
+            "check CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, and fall back to cuMemAlloc"
+        }
+        Capability::Vmm => {
+            "check CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, and fall back to cuMemAlloc"
+        }
+        Capability::NvmlMemory => "cuMemGetInfo gives the figures there",
+        Capability::NvmlProcesses => "treat the list as optional",
+    }
+}

@@ -1,0 +1,222 @@
+//! Memory over a run, in a bounded number of samples. A trace has no clock, so time is counted in
+//! the changes to a device's memory.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+use tightfit_model::{Bytes, DeviceIndex, Event, Kind, Note, Reason, Site};
+
+use super::signature;
+use crate::device::Profile;
+use crate::trace::{Playback, Step, frames};
+
+/// Past this many stretches, each two become one.
+const MOST_STRETCHES: usize = 256;
+/// So many refusals are marked from the start. The last is marked too.
+const MOST_REFUSALS: usize = 50;
+
+#[derive(Clone, Serialize)]
+pub struct Sample {
+    /// Counted from 1.
+    change: u64,
+    /// By kind, in the order of `Kind::ALL`.
+    own: [u64; Kind::ALL.len()],
+    neighbours: u64,
+    /// What this change added, or took away.
+    by: i64,
+    #[serde(serialize_with = "describe")]
+    at: Occasion,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refused: Option<Refused>,
+}
+
+#[derive(Clone)]
+enum Occasion {
+    Call(Arc<Site>),
+    Other(&'static str),
+}
+
+#[derive(Clone, Serialize)]
+struct Refused {
+    asked: u64,
+    wanted: String,
+    /// How much more memory would have let it through; 0 where none would.
+    short: u64,
+}
+
+/// The samples that stand for a run of changes.
+#[derive(Clone)]
+struct Stretch {
+    fullest: Sample,
+    /// Not always the fullest, where neighbours come and go.
+    own_peak: Sample,
+    emptiest: Sample,
+}
+
+#[derive(Default)]
+struct Track {
+    stretches: Vec<Stretch>,
+    /// Each stretch covers two to the power of this many changes.
+    halvings: u32,
+    refusals: Vec<Sample>,
+    refusal_count: u64,
+    last: Option<Sample>,
+}
+
+#[derive(Serialize)]
+pub struct Timeline {
+    pub samples: Vec<Sample>,
+    pub changes: u64,
+    pub unmarked_refusals: u64,
+    /// The most that programs and neighbours can hold together.
+    pub cap: u64,
+    /// What the driver reports as free while nothing is held.
+    free: u64,
+}
+
+/// One for each device.
+pub fn timelines(trace: &Path) -> Result<Vec<Timeline>> {
+    let mut playback = Playback::open(trace)?;
+    let mut tracks: Vec<_> = playback.setting.devices.iter().map(|_| Track::default()).collect();
+    for (device, track) in DeviceIndex::all(tracks.len()).zip(&mut tracks) {
+        track.add(Sample::now(&playback, device, Occasion::Other("the start")));
+    }
+    while let Some(step) = playback.step()? {
+        for (device, track) in DeviceIndex::all(tracks.len()).zip(&mut tracks) {
+            track.follow(&playback, device, &step);
+        }
+    }
+    let timeline = |(track, profile): (Track, &Profile)| Timeline {
+        changes: track.last.as_ref().map_or(0, |last| last.change),
+        unmarked_refusals: track.refusal_count - track.refusals.len() as u64,
+        samples: track.samples(),
+        cap: profile.device.room(Bytes::ZERO).0,
+        free: profile.device.free(Bytes::ZERO).0,
+    };
+    Ok(tracks.into_iter().zip(&playback.setting.devices).map(timeline).collect())
+}
+
+impl Track {
+    fn follow(&mut self, playback: &Playback, device: DeviceIndex, step: &Step) {
+        let occasion = || match step.record.event {
+            Event::Request { site, .. } | Event::Note { site, .. } => {
+                Occasion::Call(playback.shared_site(step.record.process, site))
+            }
+            Event::Neighbour { present: true, .. } => Occasion::Other("a neighbour arrives"),
+            Event::Neighbour { .. } => Occasion::Other("a neighbour leaves"),
+            _ => Occasion::Other("a process ends"),
+        };
+        // A refusal is drawn on what was held before it, which it may change.
+        if let (Some(refused), Some(last)) = (Refused::on(device, step), &self.last) {
+            self.add(Sample { at: occasion(), refused: Some(refused), ..last.clone() });
+        }
+        if self.last.as_ref().map(Sample::total) != Some(playback.machine.used(device).0) {
+            self.add(Sample::now(playback, device, occasion()));
+        }
+    }
+
+    fn add(&mut self, mut sample: Sample) {
+        let (change, before) = self.last.as_ref().map_or((0, 0), |it| (it.change, it.total()));
+        (sample.change, sample.by) = (change + 1, sample.total().wrapping_sub(before) as i64);
+        if sample.refused.is_some() {
+            self.refusal_count += 1;
+            self.refusals.truncate(MOST_REFUSALS);
+            self.refusals.push(sample.clone());
+        }
+        if (change >> self.halvings) as usize == MOST_STRETCHES {
+            self.halvings += 1;
+            self.stretches = self.stretches.chunks_exact(2).map(Stretch::join).collect();
+        }
+        match self.stretches.get_mut((change >> self.halvings) as usize) {
+            Some(stretch) => stretch.include(&sample),
+            None => self.stretches.push(Stretch::of(&sample)),
+        }
+        self.last = Some(sample);
+    }
+
+    fn samples(self) -> Vec<Sample> {
+        let marked: Vec<u64> = self.refusals.iter().map(|sample| sample.change).collect();
+        let thinned =
+            self.stretches.into_iter().flat_map(|it| [it.fullest, it.own_peak, it.emptiest]);
+        let mut samples: Vec<_> = thinned.chain(self.refusals).chain(self.last).collect();
+        samples.sort_by_key(|sample| sample.change);
+        samples.dedup_by_key(|sample| sample.change);
+        for sample in samples.iter_mut().filter(|sample| !marked.contains(&sample.change)) {
+            sample.refused = None;
+        }
+        samples
+    }
+}
+
+impl Stretch {
+    fn of(sample: &Sample) -> Self {
+        Self { fullest: sample.clone(), own_peak: sample.clone(), emptiest: sample.clone() }
+    }
+
+    fn include(&mut self, sample: &Sample) {
+        if sample.total() > self.fullest.total() {
+            self.fullest = sample.clone();
+        }
+        if sample.own_total() > self.own_peak.own_total() {
+            self.own_peak = sample.clone();
+        }
+        if sample.total() < self.emptiest.total() {
+            self.emptiest = sample.clone();
+        }
+    }
+
+    fn join(pair: &[Self]) -> Self {
+        let (mut joined, later) = (pair[0].clone(), &pair[1]);
+        [&later.own_peak, &later.fullest, &later.emptiest]
+            .into_iter()
+            .for_each(|it| joined.include(it));
+        joined
+    }
+}
+
+impl Sample {
+    fn now(playback: &Playback, device: DeviceIndex, at: Occasion) -> Self {
+        let usage = playback.machine.usage(device);
+        let neighbours = (playback.machine.used(device) - usage.total()).0;
+        let own = Kind::ALL.map(|kind| usage[kind].0);
+        Self { change: 0, own, neighbours, by: 0, at, refused: None }
+    }
+
+    fn own_total(&self) -> u64 {
+        self.own.iter().sum()
+    }
+
+    fn total(&self) -> u64 {
+        self.own_total() + self.neighbours
+    }
+}
+
+impl Refused {
+    fn on(device: DeviceIndex, step: &Step) -> Option<Self> {
+        match (&step.refusal, &step.record.event) {
+            (Some(refusal), _) if refusal.device == device => {
+                let about_room = matches!(refusal.reason, Reason::Memory(_));
+                let short = if about_room { refusal.shortfall.0 } else { 0 };
+                Some(Self { asked: refusal.requested.0, wanted: refusal.reason.to_string(), short })
+            }
+            (_, Event::Note { note: Note::HostRefused { size, .. }, .. }) if device.0 == 0 => {
+                let wanted = "memory that the host's own driver refused".into();
+                Some(Self { asked: size.0, wanted, short: 0 })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The call, then the program's innermost frames.
+fn describe<S: serde::Serializer>(at: &Occasion, serializer: S) -> Result<S::Ok, S::Error> {
+    match at {
+        Occasion::Call(site) => {
+            let stack = frames::own_frames(&site.stack).take(3).map(frames::describe);
+            serializer.collect_seq([signature(site)].into_iter().chain(stack))
+        }
+        Occasion::Other(text) => serializer.collect_seq([text]),
+    }
+}
