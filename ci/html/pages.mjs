@@ -39,7 +39,7 @@ for (const [colorScheme, paper] of [["light", "rgb(255, 255, 255)"], ["dark", "r
       assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), paper);
       assert.match(await page.locator(".cause").first().innerText(), /stacks of kernel add/);
       const legend = await page.locator(".legend span").allInnerTexts();
-      assert.deepEqual(legend, ["buffers", "stacks", "context", "neighbours", "refused"]);
+      assert.deepEqual(legend, ["buffers", "stacks", "context", "neighbours", "refused", "the run's peak, 13426 MiB"]);
       assert.ok((await top(page, ".refusal")) < (await top(page, ".cap")));
       assert.ok((await top(page, ".cap")) < (await top(page, ".band.buffers")));
       assert.ok((await top(page, ".band.buffers")) < (await top(page, ".band.stacks")));
@@ -66,7 +66,7 @@ test("a thinned run still shows its one spike", () =>
   visit("long", {}, async (page) => {
     assert.match(await page.locator("p.note").innerText(), /thinned/);
     assert.match(await pointAt(page, ".peak"), /\+9000 MiB/);
-    assert.ok(Math.abs((await top(page, ".band.buffers")) - (await top(page, ".peak"))) < 5);
+    assert.ok(Math.abs((await top(page, ".band.buffers")) - (await top(page, ".peak"))) < 6);
     await page.screenshot({ path: "long.png", fullPage: true });
   }));
 

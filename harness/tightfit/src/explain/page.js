@@ -1,7 +1,7 @@
 "use strict";
 const [KIB, MIB, GIB] = [2 ** 10, 2 ** 20, 2 ** 30];
 const HEIGHT = 340;
-const MARGIN = { left: 62, right: 12, top: 30, bottom: 24 };
+const MARGIN = { left: 62, right: 12, top: 36, bottom: 24 };
 // From the bottom: what seldom changes first, so that the bands above it stay readable.
 const STEADY = ["neighbours", "context", "modules", "runtime", "stacks"];
 
@@ -37,7 +37,9 @@ function read(figure) {
     sample.reach = sample.refused?.short ? timeline.cap + sample.refused.short : sample.total;
   }
   const held = (kind) => timeline.samples.some((sample) => sample.held[kind] > 0);
-  return { ...timeline, kinds: [...new Set([...STEADY, ...names])].filter(held) };
+  const own = timeline.samples.map((sample) => sample.total - sample.neighbours);
+  const [most, peak] = [Math.max(...own), own.indexOf(Math.max(...own))];
+  return { ...timeline, most, peak, kinds: [...new Set([...STEADY, ...names])].filter(held) };
 }
 
 // A run far below the cap gets a scale of its own; a request far above it is cut off.
@@ -76,37 +78,28 @@ function drawBands(svg, { samples, kinds }, { x, y }) {
   }
 }
 
-function drawMarks(svg, { samples, cap }, { top, step, x, y }) {
+function drawMarks(svg, { samples, cap, peak }, { top, step, x, y }) {
   const [left, right] = [x(0), x(samples.length)];
-  const label = (className, position, height, text) => {
-    const onRight = x(position) > (left + right) / 2;
-    const place = { x: x(position + 0.5) + (onRight ? -9 : 9), y: height, "text-anchor": onRight ? "end" : "start" };
-    shape(svg, "text", { class: `label ${className}`, ...place }, text);
-  };
   samples.forEach((sample, position) => {
     if (!sample.refused) return;
     const [middle, width] = [x(position + 0.5), Math.max(3, step - 2)];
     const box = { x: middle - width / 2, width, y: y(sample.reach), height: y(sample.total) - y(sample.reach) };
     shape(svg, "rect", { class: "refusal", ...box });
-    shape(svg, "path", { class: "mark", d: `M${middle - 5},${MARGIN.top - 16}h10l-5,9z` });
+    shape(svg, "path", { class: "mark", d: `M${middle - 5},${MARGIN.top - 14}h10l-5,9z` });
   });
   if (cap <= top) shape(svg, "line", { class: "cap", x1: left, x2: right, y1: y(cap), y2: y(cap) });
   const capText = `cap ${size(cap)}${cap > top ? ", far above this chart" : ""}`;
-  shape(svg, "text", { class: "label", x: left + 4, y: y(cap) + 15 }, capText);
+  shape(svg, "text", { class: "label", x: left + 4, y: y(cap) - 6 }, capText);
 
   const first = samples.findIndex((sample) => sample.refused);
   if (first >= 0) {
     const { at, refused } = samples[first];
-    label("bad", first, MARGIN.top - 8, `${at[0]} refused${refused.short ? `, ${size(refused.short)} short` : ""}`);
+    const text = `${at[0]} refused${refused.short ? `, ${size(refused.short)} short` : ""}`;
+    const label = shape(svg, "text", { class: "label bad", y: MARGIN.top - 20 }, text);
+    const length = label.getComputedTextLength();
+    label.setAttribute("x", Math.max(0, Math.min(x(first + 0.5) - length / 2, right - length)));
   }
-  const own = samples.map((sample) => sample.total - sample.neighbours);
-  const peak = own.indexOf(Math.max(...own));
-  if (own[peak] > 0) {
-    const height = y(samples[peak].total);
-    shape(svg, "circle", { class: "peak", cx: x(peak + 0.5), cy: height, r: 3 });
-    const underCap = cap <= top && Math.abs(height - y(cap)) < 36;
-    label("", peak, underCap ? height + (x(peak) < left + 200 ? 32 : 17) : height - 7, `peak ${size(own[peak])}`);
-  }
+  shape(svg, "circle", { class: "peak", cx: x(peak + 0.5), cy: y(samples[peak].total), r: 4 });
 }
 
 function details({ kinds, free }, sample) {
@@ -171,6 +164,7 @@ function draw(figure, timeline) {
   const keys = [...timeline.kinds].reverse();
   if (timeline.samples.some((sample) => sample.refused)) keys.push("refused");
   const legend = element("div", "legend", ...keys.map((key) => element("span", "", element("i", key), key)));
+  legend.append(element("span", "", element("i", "dot"), `the run's peak, ${size(timeline.most)}`));
   figure.innerHTML = `<svg tabindex="0" role="img" aria-label="Memory over time, by kind"></svg>`;
   figure.prepend(legend);
   const [svg, scale] = [figure.querySelector("svg"), scales(timeline, figure.clientWidth)];
@@ -183,5 +177,7 @@ function draw(figure, timeline) {
 for (const figure of document.querySelectorAll("figure")) {
   const timeline = read(figure);
   draw(figure, timeline);
-  addEventListener("resize", () => draw(figure, timeline));
+  addEventListener("resize", () => {
+    if (figure.clientWidth !== figure.querySelector("svg").clientWidth) draw(figure, timeline);
+  });
 }

@@ -93,9 +93,9 @@ impl Reads {
         self.0.values().find_map(|reader| {
             let read = reader.pending.as_ref()?;
             let by_choice = match playback.status(read.process)? {
- Status::Exited(code) => code != 0,
- status => status == Status::Killed(SIGABRT),
- };
+                Status::Exited(code) => code != 0,
+                status => status == Status::Killed(SIGABRT),
+            };
             // Programs also log these figures at the end of their work, with plenty left.
             let device = &playback.setting.devices[read.device.position()].device;
             let plausible = !reader.has_worked

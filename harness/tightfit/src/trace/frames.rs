@@ -12,14 +12,27 @@ static SYSTEM_MODULE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(ld-linux|lib(c|pthread|ffi|stdc\+\+|OpenCL|cuda|cudart|nvidia-ml)[.-])")
 });
 
-/// Standard libraries, a static CUDA runtime, and the bindings through which every call passes.
+/// The Rust crates through which every call passes.
+const BINDINGS: &str =
+    "cudarc|cust|rustacuda|cl3|opencl3|opencl.sys|(fil.)?ocl(.core)?|rust.gpu.tools|rayon(.core)?";
+
+/// Standard libraries, a static CUDA runtime, and bindings.
 static SYSTEM_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^((std|core|alloc|rayon|rayon_core|thrust|cudart|cl|cudarc|cust|rustacuda|cl3|opencl3",
-        r"|opencl_sys|ocl|ocl_core|rust_gpu_tools)::|(cu|cuda|cl)[A-Z]\w*$|_start$|__rust",
-        r"|__cuda|libcudart_static_|__device_stub_)"
-    ))
+    let runtime = r"(cu|cuda|cl)[A-Z]\w*$|_start$|__rust|__cuda|libcudart_static_|__device_stub_";
+    pattern(&format!("^((std|core|alloc|thrust|cudart|cl|{BINDINGS})::|{runtime})"))
 });
+
+/// The same by source file, for inlined functions, whose names may lack their crate's.
+static SYSTEM_SOURCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"/(rustc|rustlib/src|include/c\+\+|({BINDINGS})-[\d.]+)/")));
+
+pub(super) fn is_system_module(file_name: &str) -> bool {
+    SYSTEM_MODULE.is_match(file_name)
+}
+
+pub(super) fn is_system_source(path: &str) -> bool {
+    SYSTEM_SOURCE.is_match(path)
+}
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a test compiles the patterns")
@@ -36,10 +49,14 @@ pub(super) fn join_symbol(function: &str, file: Option<&str>, line: Option<u32>)
 
 /// The frames that are the program's own, innermost first.
 pub fn own_frames(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
-    stack.iter().filter(|frame| {
-        !SYSTEM_MODULE.is_match(&frame.module)
-            && !function(frame).is_some_and(|name| SYSTEM_FUNCTION.is_match(name))
-    })
+    // Outside Rust's start-up code there is only a second, generated `main`.
+    let starts_rust = |name: &str| name.starts_with("std::rt::");
+    stack.iter().take_while(move |frame| !function(frame).is_some_and(starts_rust)).filter(
+        |frame| {
+            !is_system_module(&frame.module)
+                && !function(frame).is_some_and(|name| SYSTEM_FUNCTION.is_match(name))
+        },
+    )
 }
 
 pub fn function(frame: &StackFrame) -> Option<&str> {
@@ -116,6 +133,12 @@ mod tests {
         ] {
             assert_eq!(readable(symbol), name, "{symbol}");
         }
+    }
+
+    #[test]
+    fn a_binding_is_known_by_its_source_folder() {
+        assert!(is_system_source("/registry/src/fil-ocl-core-0.11.3/src/functions.rs"));
+        assert!(!is_system_source("/projects/cust/src/main.rs"));
     }
 
     #[test]

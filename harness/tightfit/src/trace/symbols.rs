@@ -7,10 +7,7 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use tightfit_model::StackFrame;
 
-use super::frames::{join_symbol, readable};
-
-/// Source folders of the languages' own libraries. What is inlined from there says nothing.
-const STANDARD_SOURCES: [&str; 3] = ["/rustc/", "/rustlib/src/", "/include/c++/"];
+use super::frames::{is_system_module, is_system_source, join_symbol, readable};
 
 pub struct Symbols {
     /// Where a module's relative path starts. `None` when no name is to be looked up.
@@ -48,7 +45,9 @@ impl Symbols {
     }
 
     fn look_up(&mut self, frame: &StackFrame) -> &[String] {
-        let Some(folder) = &self.folder else {
+        let Some(folder) =
+            self.folder.as_ref().filter(|_| !is_system_module(file_name(&frame.module)))
+        else {
             return &[];
         };
         self.known.entry(frame.clone()).or_insert_with(|| {
@@ -73,9 +72,7 @@ fn symbols_at(loader: &Loader, address: u64) -> Vec<String> {
     }
     // Line tables alone leave a name unqualified, so the symbol table names the outermost.
     let (name, file, line) = found.pop().unwrap_or_default();
-    found.retain(|(_, file, _)| {
-        !file.is_some_and(|file| STANDARD_SOURCES.iter().any(|folder| file.contains(folder)))
-    });
+    found.retain(|(_, file, _)| !file.is_some_and(is_system_source));
     found.push((loader.find_symbol(address).map(str::to_owned).or(name), file, line));
     let symbol = |(name, file, line): (Option<String>, Option<&str>, _)| {
         let function = Some(readable(&name?)).filter(|function| !function.is_empty())?;
