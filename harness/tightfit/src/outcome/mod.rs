@@ -108,7 +108,17 @@ pub struct Holder {
 /// The outcome of the run that recorded the trace.
 pub fn of_trace(trace: &Path) -> Result<Outcome> {
     let outcome = Tally::new(Playback::open(trace)?, false).run()?;
-    Ok(Outcome { explanation: explain(&outcome, || Playback::open(trace))?, ..outcome })
+    let mut explanation = explain(&outcome, || Playback::open(trace))?;
+    // A real driver does not say why it refuses. The model can, where it refuses the same.
+    if let Some(real) = outcome.refusal.as_ref().filter(|refusal| refusal.reason.is_none()) {
+        let modelled = replay(trace, |_| Ok(()))?;
+        let same =
+            |it: &Refusal| (&it.call, it.code, &it.stack) == (&real.call, real.code, &real.stack);
+        if modelled.refusal.as_ref().is_some_and(same) {
+            explanation = modelled.explanation;
+        }
+    }
+    Ok(Outcome { explanation, ..outcome })
 }
 
 /// The outcome that the recorded requests meet on the machine that `change` makes of their own.
