@@ -737,6 +737,62 @@ sources:
   - {of: [pools, managed, vmm], basis: estimated, from: "usual outside vGPUs; not seen on this model"}
 ---
 version: 1
+name: h100-mig-2g.20gb
+family: mig
+api_name: NVIDIA H100 80GB HBM3 MIG 2g.20gb
+vendor: nvidia
+partition: mig
+total: 20096 MiB
+memory: 20096 MiB
+driver_use: 3328 KiB
+unreachable: 3 MiB
+context: 112192 KiB
+largest_buffer: 5024 MiB
+sm_count: 32
+compute_capability: "9.0"
+threads_per_sm: 2048
+shared_memory: 227 KiB
+pools: true
+managed: true
+vmm: true
+sources:
+  - {of: [api_name, vendor, partition, total, sm_count], basis: measured, from: "https://github.com/utkuozdemir/nvidia_gpu_exporter/blob/e656cd81a180e7e0e7862b53c9acd4c2fb0f590b/internal/captures/linux-x86_64__nvidia-h100-mig__590.48.01.txt"}
+  - {of: [memory], basis: estimated, from: "the slice's size, which CUDA's total equals on other slices"}
+  - {of: [driver_use, unreachable, context], basis: estimated, from: "as on the project's recording of an H200, driver 580.178.04"}
+  - {of: [largest_buffer], basis: estimated, from: "a quarter of memory, as in NVIDIA's recent listings"}
+  - {of: [compute_capability], basis: estimated, from: "the parent card's"}
+  - {of: [threads_per_sm, shared_memory], basis: estimated, from: "follows from the compute capability"}
+  - {of: [pools, managed, vmm], basis: estimated, from: "usual outside vGPUs; not seen on this model"}
+---
+version: 1
+name: h100-mig-3g.40gb
+family: mig
+api_name: NVIDIA H100 80GB HBM3 MIG 3g.40gb
+vendor: nvidia
+partition: mig
+total: 40448 MiB
+memory: 40448 MiB
+driver_use: 3328 KiB
+unreachable: 3 MiB
+context: 112192 KiB
+largest_buffer: 10112 MiB
+sm_count: 60
+compute_capability: "9.0"
+threads_per_sm: 2048
+shared_memory: 227 KiB
+pools: true
+managed: true
+vmm: true
+sources:
+  - {of: [api_name, vendor, partition, total, sm_count], basis: measured, from: "https://github.com/utkuozdemir/nvidia_gpu_exporter/blob/e656cd81a180e7e0e7862b53c9acd4c2fb0f590b/internal/captures/linux-x86_64__nvidia-h100-mig__590.48.01.txt"}
+  - {of: [memory], basis: estimated, from: "the slice's size, which CUDA's total equals on other slices"}
+  - {of: [driver_use, unreachable, context], basis: estimated, from: "as on the project's recording of an H200, driver 580.178.04"}
+  - {of: [largest_buffer], basis: estimated, from: "a quarter of memory, as in NVIDIA's recent listings"}
+  - {of: [compute_capability], basis: estimated, from: "the parent card's"}
+  - {of: [threads_per_sm, shared_memory], basis: estimated, from: "follows from the compute capability"}
+  - {of: [pools, managed, vmm], basis: estimated, from: "usual outside vGPUs; not seen on this model"}
+---
+version: 1
 name: h100-nvl-mig-1g.12gb
 family: mig
 api_name: NVIDIA H100 NVL MIG 1g.12gb

@@ -10,9 +10,16 @@ use tightfit_model::Bytes;
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path, limit: Bytes) -> Result<String> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    read_text_from(file, path, limit)
+}
+
+/// As [`read_text`]. `path` only names the input in errors.
+pub fn read_text_from(input: impl Read, path: &Path, limit: Bytes) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit.0 + 1).read_to_end(&mut bytes))
+    input
+        .take(limit.0 + 1)
+        .read_to_end(&mut bytes)
         .with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(
         bytes.len() as u64 <= limit.0,

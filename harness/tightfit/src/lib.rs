@@ -12,6 +12,7 @@ mod device_code;
 mod explain;
 mod files;
 mod host;
+mod listing;
 mod outcome;
 mod plan;
 mod run;

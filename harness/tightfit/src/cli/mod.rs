@@ -5,6 +5,7 @@ mod devices;
 mod doctor;
 mod exit;
 mod explain;
+mod new;
 mod progress;
 mod record;
 mod replay;
@@ -49,6 +50,8 @@ enum Command {
     Record(record::Record),
     /// Measure this machine's card, and write its device file
     Calibrate(calibrate::Calibrate),
+    /// Write a scenario from a pasted listing or report, or for this machine
+    New(new::New),
     /// List the catalogue
     Devices(devices::Devices),
     /// Say what can run on this machine, and how to mend the rest
@@ -67,6 +70,7 @@ pub fn command_line() -> ExitCode {
         Command::Explain(explain) => explain.execute(),
         Command::Record(record) => record.execute(),
         Command::Calibrate(calibrate) => calibrate.execute(),
+        Command::New(new) => new.execute(),
         Command::Devices(devices) => devices.execute(),
         Command::Doctor => doctor::execute(),
         Command::Schema => print(&scenario::schema()),

@@ -18,7 +18,7 @@ use crate::{files, yaml};
 const LONGEST_CHAIN: usize = 8;
 
 /// The driver's reserve on a card that the catalogue lacks: those that it has run from 316 to 768.
-const USUAL_RESERVE: Bytes = Bytes::mib(448);
+pub const USUAL_RESERVE: Bytes = Bytes::mib(448);
 
 /// A device with every figure settled. It is stored as its `spec`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

@@ -2,7 +2,7 @@
 
 mod each;
 mod expect;
-mod file;
+pub(crate) mod file;
 mod find;
 mod load;
 

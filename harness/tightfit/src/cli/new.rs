@@ -1,0 +1,53 @@
+//! `tightfit new`.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, print};
+use crate::files;
+use crate::listing::{LARGEST_LISTING, Listing, Selector, Wishes, this_machine};
+use crate::size::Size;
+
+#[derive(Args)]
+pub struct New {
+    /// What nvidia-smi, clinfo or deviceQuery printed, or a whole report [default: standard input,
+    /// or this machine if there is none]
+    #[arg(value_name = "FILE|-")]
+    listing: Option<PathBuf>,
+    /// Which GPU, like 1, or MIG slice, like 0:2, where there are different ones
+    #[arg(long, value_name = "N")]
+    gpu: Option<Selector>,
+    /// The total that CUDA and OpenCL report, where the text does not give it
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<Size>,
+    /// The program and its arguments
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+impl New {
+    pub fn execute(self) -> Result<Exit> {
+        let listing = match &self.listing {
+            Some(path) if path != Path::new("-") => {
+                Listing::read(&files::read_text(path, LARGEST_LISTING)?)?
+            }
+            None if io::stdin().is_terminal() => this_machine::listing()?,
+            _ => match files::read_text_from(
+                io::stdin(),
+                Path::new("standard input"),
+                LARGEST_LISTING,
+            )?
+            .trim()
+            {
+                "" => this_machine::listing()?,
+                text => Listing::read(text)?,
+            },
+        };
+        let wishes =
+            Wishes { gpu: self.gpu, memory: self.memory.map(|size| size.0), command: self.command };
+        print(&listing.scenario(&wishes)?)
+    }
+}

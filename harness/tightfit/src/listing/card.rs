@@ -1,0 +1,210 @@
+//! What a listing says about one GPU. Every figure is optional, since no tool prints them all.
+
+use tightfit_model::Bytes;
+
+use super::text::{self, pattern};
+use crate::device::spec::{Architecture, NvmlAnswerName, VendorName};
+use crate::suggest;
+
+const LONGEST_NAME: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub struct Card {
+    /// The tool that printed it.
+    pub tool: &'static str,
+    /// As that tool numbers it.
+    pub index: Option<u32>,
+    /// For `--gpu`: the index, unless another card has that.
+    pub number: u32,
+    /// The driver's name for it, perhaps cut short with `...`.
+    pub name: Option<String>,
+    /// AMD's product name; its driver's name is the chip's.
+    pub board: Option<String>,
+    pub vendor: Option<VendorName>,
+    /// The total as `nvidia-smi` counts it.
+    pub total: Option<Bytes>,
+    pub reserved: Option<Bytes>,
+    /// The total that CUDA or OpenCL reports.
+    pub memory: Option<Bytes>,
+    /// The size on the box.
+    pub nominal: Option<Bytes>,
+    pub used: Option<Bytes>,
+    /// The part of `used` that the failing program is known to hold.
+    pub own: Option<Bytes>,
+    pub largest_buffer: Option<Bytes>,
+    pub sm_count: Option<u32>,
+    pub threads_per_sm: Option<u32>,
+    pub compute_capability: Option<Architecture>,
+    pub managed: Option<bool>,
+    pub nvml_memory: Option<NvmlAnswerName>,
+    /// The driver's major version.
+    pub driver: Option<u32>,
+    pub windows: bool,
+    pub vgpu: bool,
+    pub mig: bool,
+    pub slices: Vec<Slice>,
+    pub assumed: Vec<String>,
+}
+
+/// A MIG device.
+#[derive(Clone, Debug, Default)]
+pub struct Slice {
+    pub index: u32,
+    /// Such as `1g.10gb`.
+    pub profile: Option<String>,
+    pub size: Option<Bytes>,
+    pub used: Option<Bytes>,
+    pub sm_count: Option<u32>,
+}
+
+/// Gives each field that `$own` lacks the value that `$other` has.
+macro_rules! fill {
+    ($own:ident from $other:ident: $($field:ident)*) => {
+        $($own.$field = $own.$field.take().or($other.$field);)*
+    };
+}
+
+impl Card {
+    pub fn new(tool: &'static str, index: Option<u32>) -> Self {
+        Self { tool, index, ..Self::default() }
+    }
+
+    pub fn named(tool: &'static str, index: Option<u32>, name: &str) -> Self {
+        Self { name: tidy_name(name), ..Self::new(tool, index) }
+    }
+
+    /// The product's name, unless that is missing or cut.
+    pub fn whole_name(&self) -> Option<&str> {
+        self.board.as_deref().or(self.name.as_deref()).filter(|name| !name.ends_with("..."))
+    }
+
+    pub fn size(&self) -> Option<Bytes> {
+        self.total.or(self.memory).or(self.nominal)
+    }
+
+    pub fn is_vgpu(&self) -> bool {
+        let profile = pattern!(r"^GRID [^K]|\w-\d{1,3}[ABCQ]\d?$");
+        self.vgpu || self.name.as_deref().is_some_and(|name| profile.is_match(name))
+    }
+
+    /// CUDA names a slice after its card, as in `NVIDIA A100-SXM4-40GB MIG 1g.5gb`.
+    pub fn with_slice_from_name(mut self) -> Self {
+        let name = self.name.clone().unwrap_or_default();
+        let Some((card, profile)) = split_profile(&name) else { return self };
+        self.name = tidy_name(card);
+        let mut slice =
+            Slice { profile: Some(profile), sm_count: self.sm_count.take(), ..Slice::default() };
+        // A vGPU's totals count memory that its slice does not have.
+        if !self.is_vgpu() {
+            (slice.size, slice.used) = (self.memory.take().or(self.total.take()), self.used.take());
+        }
+        if self.slices.is_empty() {
+            self.slices.push(slice);
+        }
+        self
+    }
+
+    /// Whether nothing that the two say tells them apart.
+    pub fn may_be(&self, other: &Self) -> bool {
+        let names = match (&self.name, &other.name) {
+            (Some(one), Some(another)) => same_name(one, another),
+            _ => true,
+        };
+        let sizes = match (self.total.zip(other.total), self.size().zip(other.size())) {
+            (Some((one, another)), _) => one == another,
+            (None, Some((one, another))) => close(one, another) || self.slice_of(another).is_some(),
+            (None, None) => true,
+        };
+        names && sizes && self.vendor.zip(other.vendor).is_none_or(|(one, another)| one == another)
+    }
+
+    fn slice_of(&self, size: Bytes) -> Option<&Slice> {
+        self.slices.iter().find(|slice| slice.size.is_some_and(|own| close(own, size)))
+    }
+
+    /// Takes in another sighting of this card. Of two readings of the memory in use, the higher stays.
+    pub fn absorb(&mut self, mut other: Self) {
+        if !self.slices.is_empty() && other.total.is_none() && !self.is_vgpu() {
+            // A program on a partitioned card sees a slice, so its figures are not the card's.
+            (other.memory, other.used, other.own, other.sm_count) = (None, None, None, None);
+        }
+        if self.whole_name().is_none()
+            && other.name.as_ref().map(String::len)
+                > self.name.as_ref().map(|cut| cut.trim_end_matches('.').len())
+        {
+            self.name = other.name.take();
+        }
+        if other.used > self.used {
+            (self.used, self.own) = (other.used, other.own);
+        }
+        fill!(self from other: name board vendor total reserved memory nominal largest_buffer sm_count);
+        fill!(self from other: threads_per_sm compute_capability managed nvml_memory driver);
+        self.windows |= other.windows;
+        self.vgpu |= other.vgpu;
+        self.mig |= other.mig;
+        other.slices.into_iter().for_each(|slice| self.add_slice(slice));
+    }
+
+    pub fn add_slice(&mut self, mut other: Slice) {
+        let agrees = |known: &Slice| {
+            known.size.zip(other.size).is_none_or(|(one, another)| close(one, another))
+                && known
+                    .profile
+                    .as_ref()
+                    .zip(other.profile.as_ref())
+                    .is_none_or(|(one, another)| one == another)
+        };
+        let taken = self.slices.iter().any(|known| known.index == other.index);
+        let same = self.slices.iter().position(|known| known.index == other.index && agrees(known));
+        match same.or_else(|| self.slices.iter().position(|known| taken && agrees(known))) {
+            Some(position) => {
+                let known = &mut self.slices[position];
+                known.used = known.used.max(other.used);
+                fill!(known from other: profile size sm_count);
+            }
+            None if self.slices.len() < super::MOST_CARDS => {
+                let free = |index: &u32| self.slices.iter().all(|known| known.index != *index);
+                other.index = (other.index..=u32::MAX).find(free).unwrap_or_default();
+                self.slices.push(other);
+            }
+            None => {}
+        }
+    }
+}
+
+pub fn tidy_name(name: &str) -> Option<String> {
+    let name: String = text::printable(name).split_whitespace().collect::<Vec<_>>().join(" ");
+    let absent =
+        ["", "n/a", "[n/a]", "err!", "unknown error", "graphics device", "nvidia graphics device"];
+    (!absent.contains(&name.to_lowercase().as_str()))
+        .then(|| name.chars().take(LONGEST_NAME).collect())
+}
+
+/// The card's name and the MIG profile, from a slice's name.
+pub fn split_profile(name: &str) -> Option<(&str, String)> {
+    let start = name.to_ascii_lowercase().find("mig ")?;
+    Some((name[..start].trim_end(), name[start + 4..].to_lowercase()))
+}
+
+/// What is left of a name when the makers' words, spaces and case are gone.
+pub fn model(name: &str) -> String {
+    let makers = ["nvidia", "geforce", "tesla", "amd", "radeon", "intel", "r", "tm", "graphics"];
+    let words = name.split(|letter: char| !letter.is_alphanumeric()).map(str::to_lowercase);
+    words.filter(|word| !makers.contains(&word.as_str())).collect()
+}
+
+/// Equal, or one is the other cut short.
+pub fn same_name(one: &str, another: &str) -> bool {
+    let bare = |name: &str| suggest::fold(name).replace("nvidia", "");
+    let begins = |cut: &str, whole: &str| {
+        cut.ends_with("...")
+            && (bare(whole).starts_with(&bare(cut))
+                || !model(cut).is_empty() && model(whole).starts_with(&model(cut)))
+    };
+    begins(one, another) || begins(another, one) || model(one) == model(another)
+}
+
+/// Within what a reserve or ECC takes.
+pub fn close(one: Bytes, another: Bytes) -> bool {
+    one.0.abs_diff(another.0) <= one.0.max(another.0) / 12
+}

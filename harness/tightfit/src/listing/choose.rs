@@ -1,0 +1,106 @@
+//! Which of a listing's GPUs the scenario is about.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Result, bail};
+use tightfit_model::Bytes;
+
+use super::card::{self, Card, Slice};
+
+/// `N` is a card, and `N:M` a MIG slice of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Selector {
+    card: u32,
+    slice: Option<u32>,
+}
+
+impl FromStr for Selector {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = |text: &str| {
+            text.trim().parse().map_err(|_| "write a GPU like `1`, or a MIG slice like `0:2`")
+        };
+        let (card, slice) =
+            text.split_once(':').map_or((text, None), |(card, slice)| (card, Some(slice)));
+        Ok(Self { card: number(card)?, slice: slice.map(number).transpose()? })
+    }
+}
+
+/// Something that a program can run on: a slice, or a card that has none.
+#[derive(Clone, Copy)]
+pub struct Choice<'a> {
+    pub card: &'a Card,
+    pub slice: Option<&'a Slice>,
+    /// How many like it there are, itself included.
+    pub alike: usize,
+}
+
+pub fn choose(cards: &[Card], selector: Option<Selector>) -> Result<Choice<'_>> {
+    let mut all = Vec::new();
+    for card in cards {
+        let slices = card.slices.iter().map(Some).chain(card.slices.is_empty().then_some(None));
+        all.extend(slices.map(|slice| Choice { card, slice, alike: 1 }));
+    }
+    let selected = |choice: &&Choice| {
+        selector.is_none_or(|Selector { card, slice }| {
+            card == choice.card.number
+                && (slice.is_none() || slice == choice.slice.map(|slice| slice.index))
+        })
+    };
+    let candidates: Vec<&Choice> = all.iter().filter(selected).collect();
+    let problem = match candidates.first() {
+        Some(&&first) if candidates.iter().all(|other| first.is_like(other)) => {
+            return Ok(Choice {
+                alike: all.iter().filter(|other| first.is_like(other)).count(),
+                ..first
+            });
+        }
+        Some(_) => "there are several different GPUs or slices; say which one the program ran on",
+        None => "there is no such GPU; choose one of these",
+    };
+    let options: String =
+        all.iter().map(|choice| format!("\n  --gpu {:<5} {choice}", choice.selector())).collect();
+    bail!("{problem}:{options}")
+}
+
+impl Choice<'_> {
+    fn selector(&self) -> String {
+        let slice = self.slice.map(|slice| format!(":{}", slice.index));
+        format!("{}{}", self.card.number, slice.unwrap_or_default())
+    }
+
+    pub fn size(&self) -> Option<Bytes> {
+        self.slice.map_or(self.card.size(), |slice| slice.size)
+    }
+
+    pub fn used(&self) -> Option<Bytes> {
+        self.slice.map_or(self.card.used, |slice| slice.used)
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        let name = |choice: &Self| choice.card.name.as_deref().map(card::model);
+        let cut = |choice: &Self| choice.slice.map(|slice| (slice.profile.clone(), slice.sm_count));
+        // On old drivers, a card with a display shows a few MiB less than its twin.
+        let gap = self.size().unwrap_or_default().0.abs_diff(other.size().unwrap_or_default().0);
+        name(self) == name(other) && cut(self) == cut(other) && Bytes(gap) <= Bytes::mib(16)
+    }
+}
+
+impl fmt::Display for Choice<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            self.card
+                .board
+                .as_deref()
+                .or(self.card.name.as_deref())
+                .unwrap_or("a GPU with no name"),
+        )?;
+        if let Some(slice) = self.slice {
+            write!(f, ", MIG {}", slice.profile.as_deref().unwrap_or("slice"))?;
+        }
+        self.size().map_or(Ok(()), |size| write!(f, ", {size}"))?;
+        self.used().map_or(Ok(()), |used| write!(f, ", {used} in use"))
+    }
+}

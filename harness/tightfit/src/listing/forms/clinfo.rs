@@ -1,0 +1,98 @@
+//! `clinfo`: the usual one, its `--raw` form, and AMD's, which prints the name after the sizes.
+
+use std::collections::HashMap;
+
+use tightfit_model::Bytes;
+
+use crate::device::spec::VendorName;
+use crate::listing::card::{Card, tidy_name};
+use crate::listing::text::{self, Line, number};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Name,
+    Board,
+    Vendor,
+    Type,
+    Units,
+    Memory,
+    Free,
+    Largest,
+    Capability,
+}
+
+/// AMD's own labels for these are so plain that they count only after a size.
+const PLAIN: [(Key, &[&str]); 2] = [(Key::Name, &["name"]), (Key::Vendor, &["vendor"])];
+
+const LABELS: [(Key, &[&str]); 9] = [
+    (Key::Name, &["device name", "cl_device_name"]),
+    (Key::Board, &["device board name (amd)", "board name", "cl_device_board_name_amd"]),
+    (Key::Vendor, &["device vendor", "cl_device_vendor"]),
+    (Key::Type, &["device type", "cl_device_type"]),
+    (Key::Units, &["max compute units", "cl_device_max_compute_units"]),
+    (Key::Memory, &["global memory size", "cl_device_global_mem_size"]),
+    (Key::Free, &["global free memory (amd)", "cl_device_global_free_memory_amd"]),
+    (Key::Largest, &["max memory allocation", "cl_device_max_mem_alloc_size"]),
+    (Key::Capability, &["compute capability (nv)"]),
+];
+
+type Block = HashMap<Key, String>;
+
+pub fn read(lines: &[Line]) -> Vec<Card> {
+    let (mut blocks, mut block) = (Vec::new(), Block::new());
+    for line in lines.iter().filter(|line| !line.lower.contains("vendor id")) {
+        // The raw form starts each line with the platform and device, as in `[NV/0]`.
+        let raw =
+            line.text.strip_prefix('[').and_then(|rest| text::lines(rest.split_once(']')?.1).pop());
+        let line = raw.as_ref().unwrap_or(line);
+        let plain = PLAIN
+            .iter()
+            .filter(|(key, _)| block.contains_key(&Key::Memory) && !block.contains_key(key));
+        let found =
+            LABELS.iter().chain(plain).find_map(|(key, labels)| Some((*key, line.after(labels)?)));
+        if let Some((key, value)) = found {
+            if block.contains_key(&key) {
+                blocks.push(std::mem::take(&mut block));
+            }
+            block.insert(key, value.to_owned());
+        }
+    }
+    blocks.push(block);
+    let cards = blocks.iter().filter_map(card).zip(0..);
+    cards.map(|(card, index)| Card { index: Some(index), ..card }).collect()
+}
+
+/// A block without a size is one of the repeats at the end of the listing.
+fn card(block: &Block) -> Option<Card> {
+    let value = |key| block.get(&key).map(String::as_str);
+    let bytes = |key| {
+        let value = value(key)?;
+        text::size(value).or_else(|| number(value).map(Bytes))
+    };
+    let memory = bytes(Key::Memory)?;
+    let kind = value(Key::Type).or(value(Key::Name)).unwrap_or_default().to_lowercase();
+    if !kind.contains("gpu")
+        && ["cpu", "pthread", "accelerator"].iter().any(|word| kind.contains(word))
+    {
+        return None;
+    }
+    let mut card = Card {
+        name: value(Key::Name).and_then(tidy_name),
+        board: value(Key::Board).and_then(tidy_name),
+        vendor: [Key::Vendor, Key::Name, Key::Board]
+            .into_iter()
+            .find_map(|key| super::vendor(value(key)?)),
+        memory: Some(memory),
+        used: value(Key::Free).and_then(number).map(|kib| memory - Bytes::kib(1) * kib),
+        largest_buffer: bytes(Key::Largest),
+        sm_count: value(Key::Units).and_then(number),
+        compute_capability: value(Key::Capability).and_then(|value| value.parse().ok()),
+        ..Card::new("clinfo", None)
+    };
+    if card.vendor.is_none() && value(Key::Vendor).is_some() {
+        card.vendor = Some(VendorName::Amd);
+        card.assumed
+            .push("this vendor's driver is not modelled, so it spends memory as AMD's does".into());
+    }
+    Some(card)
+}

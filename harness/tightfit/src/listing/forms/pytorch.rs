@@ -1,0 +1,49 @@
+//! PyTorch's out-of-memory messages. They give CUDA's total, rounded, and no name.
+
+use regex_lite::Regex;
+
+use crate::device::spec::VendorName;
+use crate::listing::card::Card;
+use crate::listing::text::{Line, number, pattern, size, whole_mib};
+
+/// A message's figures lie within this many bytes of its total.
+const BEFORE: usize = 120;
+const AFTER: usize = 700;
+
+pub fn read(lines: &[Line]) -> Vec<Card> {
+    // Terminals wrap the message.
+    let text = lines.iter().map(|line| line.lower.as_str()).collect::<Vec<_>>().join(" ");
+    let mut cards = Vec::new();
+    for anchor in ["total capac", "device limit"] {
+        let starts: Vec<usize> =
+            text.match_indices(anchor).map(|(at, _)| at.saturating_sub(BEFORE)).collect();
+        for (position, &start) in starts.iter().enumerate() {
+            let next = starts.get(position + 1).map_or(text.len(), |next| next + BEFORE);
+            cards.extend(card(&text[start..next.min(start + BEFORE + AFTER)]));
+        }
+    }
+    cards
+}
+
+fn card(message: &str) -> Option<Card> {
+    let figure = |pattern: &Regex| {
+        let found = pattern.captures(message)?;
+        size(found.iter().skip(1).flatten().next()?.as_str())
+    };
+    let memory = figure(pattern!(
+        r"total capaci?ty of ([\d.]+ \w+)|; ([\d.]+ \w+) total capacity|device limit ?: ([\d.]+ \w+)"
+    ))?;
+    let free = figure(pattern!(
+        r"of which ([\d.]+ \w+) is free|; ([\d.]+ \w+) free|to cuda\) ?: ([\d.]+ \w+)"
+    ));
+    let own = figure(pattern!(r"this process has ([\d.]+ \w+)|; ([\d.]+ \w+) reserved in total"));
+    let index =
+        pattern!(r"\bgpu (\d\d?)[; ]").captures(message).and_then(|found| number(&found[1]));
+    Some(Card {
+        memory: Some(whole_mib(memory)),
+        used: free.map(|free| whole_mib(memory - free)),
+        own: own.map(whole_mib),
+        vendor: message.contains("hip out of memory").then_some(VendorName::Amd),
+        ..Card::new("PyTorch", index)
+    })
+}

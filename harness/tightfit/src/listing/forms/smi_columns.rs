@@ -1,0 +1,93 @@
+//! `nvidia-smi --query-gpu=... --format=csv`. The user picks the columns and their order.
+
+use tightfit_model::Bytes;
+
+use crate::listing::card::{Card, tidy_name};
+use crate::listing::text::{Line, number, size};
+
+const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+
+pub fn read(lines: &[Line]) -> Vec<Card> {
+    let mut cards = Vec::new();
+    let (mut columns, mut row) = (Vec::new(), 0);
+    for line in lines {
+        // With `noheader`, only the command names the columns.
+        let header = match line.lower.split_once("--query-gpu") {
+            Some((_, rest)) => {
+                names(rest.trim_start_matches(['=', ' ']).split(" -").next().unwrap_or_default())
+            }
+            None => names(&line.tabbed),
+        };
+        let has = |column: &str| header.iter().any(|name| name == column);
+        if has("memory.total")
+            || has("name")
+                && (has("memory.free")
+                    || has("memory.used")
+                    || has("driver_version")
+                    || line.lower.contains("--query-gpu"))
+        {
+            (columns, row) = (header, 0);
+        } else if let Some(card) = card(&columns, &cells(&line.tabbed), row) {
+            cards.push(card);
+            row += 1;
+        } else if row > 0 {
+            columns.clear();
+        }
+    }
+    cards
+}
+
+fn cells(line: &str) -> Vec<&str> {
+    line.trim_matches('|')
+        .split(SEPARATORS)
+        .map(|cell| cell.trim_matches([' ', '"', '\'']))
+        .collect()
+}
+
+fn names(header: &str) -> Vec<String> {
+    let name = |cell: &str| {
+        cell.split('[').next().unwrap_or_default().trim().to_lowercase().replace("gpu_name", "name")
+    };
+    cells(header).into_iter().map(name).collect()
+}
+
+fn card(columns: &[String], cells: &[&str], row: u32) -> Option<Card> {
+    if columns.len() != cells.len() {
+        return None;
+    }
+    let cell = |name: &str| columns.iter().position(|column| column == name).map(|at| cells[at]);
+    // `nounits` leaves MiB.
+    let mib = |name: &str| {
+        cell(name).and_then(|cell| size(&format!("{cell} MiB")).or_else(|| size(cell)))
+    };
+    let (used, free, reserved) = (mib("memory.used"), mib("memory.free"), mib("memory.reserved"));
+    let mut card = Card {
+        name: cell("name").and_then(tidy_name).filter(|name| name.contains(char::is_alphabetic)),
+        total: mib("memory.total"),
+        used,
+        reserved,
+        compute_capability: cell("compute_cap").and_then(|cell| cell.parse().ok()),
+        driver: cell("driver_version").and_then(number),
+        nvml_memory: cell("memory.total").and_then(|cell| super::nvml_answer(&cell.to_lowercase())),
+        mig: cell("mig.mode.current").is_some_and(|cell| cell.eq_ignore_ascii_case("enabled")),
+        windows: cell("driver_model.current").is_some_and(|cell| cell.eq_ignore_ascii_case("wddm")),
+        ..Card::new("nvidia-smi --query-gpu", cell("index").and_then(number).or(Some(row)))
+    };
+    match (card.total, used, free) {
+        (None, Some(used), Some(free)) => card.memory = Some(used + free),
+        (Some(total), None, Some(free)) => {
+            card.used = reserved.map(|reserved| total - reserved - free)
+        }
+        _ => {}
+    }
+    let is_row = match cell("memory.total") {
+        Some(total) => {
+            card.total > Some(Bytes::ZERO) || total.starts_with('[') && card.name.is_some()
+        }
+        None => card
+            .name
+            .as_deref()
+            .is_some_and(|name| name.contains(char::is_numeric) || super::vendor(name).is_some()),
+    };
+    is_row.then_some(card)
+}

@@ -1,0 +1,69 @@
+//! Plain `nvidia-smi`. Columns move between drivers and spaces get lost, so rows are known by content.
+
+use crate::listing::card::{Card, Slice};
+use crate::listing::text::{Line, number, pattern, size};
+
+/// A card's rows: its name, its memory, and its MIG mode.
+const ROWS: usize = 3;
+
+pub fn read(lines: &[Line]) -> Vec<Card> {
+    let mut cards: Vec<Card> = Vec::new();
+    let mut by_index = std::collections::HashMap::new();
+    let (mut driver, mut rows_left) = (None, 0);
+    // Outside a code block, Markdown joins the rows into one line.
+    let rows = lines.iter().flat_map(|line| line.text.split("| |"));
+    for row in rows.filter(|row| row.chars().any(char::is_alphanumeric)) {
+        let lower = row.to_lowercase();
+        if let Some((_, version)) =
+            lower.split_once("driver version: ").or_else(|| lower.split_once("nvidia-smi "))
+        {
+            driver = number(version).filter(|&major| major >= 100).or(driver);
+        } else if let Some(card) = first_row(row) {
+            by_index.insert(card.index, cards.len());
+            cards.push(Card { driver, ..card });
+            rows_left = ROWS - 1;
+        } else if let Some((index, slice)) = slice_row(&lower) {
+            let position = *by_index.entry(Some(index)).or_insert_with(|| {
+                cards.push(Card::new("nvidia-smi", Some(index)));
+                cards.len() - 1
+            });
+            cards[position].add_slice(slice);
+        } else if let Some(card) = cards.last_mut().filter(|_| rows_left > 0) {
+            rows_left -= 1;
+            card.mig |= lower.contains("enabled");
+            if let Some(found) = pattern!(r"(\d+ ?Mi?B) ?/ ?(\d+ ?Mi?B)").captures(row) {
+                (card.used, card.total) = (size(&found[1]), size(&found[2]));
+            } else if rows_left == ROWS - 2 {
+                card.nvml_memory = super::nvml_answer(&lower);
+            }
+        }
+    }
+    cards
+}
+
+fn first_row(row: &str) -> Option<Card> {
+    let shape = pattern!(
+        r"(?:^|\|) ?(\d\d?) ([a-z][^|]*?)(?: (on|off|wddm|tcc|mcdm|n/a)\*?)? ?\|? ?"
+        r"\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d"
+    );
+    let found =
+        (row.matches(':').count() >= 2 && row.contains(".0")).then(|| shape.captures(row))??;
+    let windows = found.get(3).is_some_and(|mode| mode.as_str().eq_ignore_ascii_case("wddm"));
+    Some(Card { windows, ..Card::named("nvidia-smi", number(&found[1]), &found[2]) })
+}
+
+/// The row below it, which has the same shape without the numbers before it, is BAR1.
+fn slice_row(lower: &str) -> Option<(u32, Slice)> {
+    let shape = pattern!(
+        r"(?:^|\|) ?(\d\d?) (?:\d+|n/a) (?:\d+|n/a) (\d\d?) ?\|? ?(\d+ ?MiB) ?/ ?(\d+ ?MiB) ?\|? ?(\d+)?"
+    );
+    let found = lower.contains("mib").then(|| shape.captures(lower))??;
+    let slice = Slice {
+        index: number(&found[2])?,
+        profile: None,
+        used: size(&found[3]),
+        size: size(&found[4]),
+        sm_count: found.get(5).and_then(|count| number(count.as_str())),
+    };
+    Some((number(&found[1])?, slice))
+}

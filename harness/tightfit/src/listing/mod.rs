@@ -1,0 +1,146 @@
+//! From what people paste to a scenario: text → cards → one choice → a device → YAML.
+
+mod card;
+mod choose;
+mod describe;
+mod forms;
+mod identify;
+mod text;
+pub mod this_machine;
+mod write;
+
+use anyhow::{Result, ensure};
+use card::Card;
+pub use choose::Selector;
+use tightfit_model::Bytes;
+
+pub const LARGEST_LISTING: Bytes = Bytes::mib(1);
+const MOST_CARDS: usize = 64;
+
+pub const WHAT_TO_PASTE: &str = "paste the whole output of `nvidia-smi` (or, for AMD and Intel, of \
+    `clinfo`) from the machine that failed";
+
+/// What the command line adds to a listing.
+#[derive(Default)]
+pub struct Wishes {
+    pub gpu: Option<Selector>,
+    pub memory: Option<Bytes>,
+    pub command: Vec<String>,
+}
+
+/// The GPUs that a text shows, each once.
+#[derive(Default)]
+pub struct Listing {
+    cards: Vec<Card>,
+}
+
+impl Listing {
+    pub fn read(pasted: &str) -> Result<Self> {
+        let lines = text::lines(pasted);
+        let mut listing = Self::default();
+        for form in forms::ALL {
+            listing.add(form(&lines))?;
+        }
+        // Prose names other cards too ("it works on my 4090"), so a listing overrules it.
+        if listing.cards.iter().all(|card| card.whole_name().is_none()) {
+            let mut mentioned = Self::default();
+            mentioned.add(forms::prose::read(&lines))?;
+            if listing.cards.is_empty() {
+                listing = mentioned;
+            } else {
+                listing
+                    .cards
+                    .iter_mut()
+                    .for_each(|card| identify::name_from(card, &mentioned.cards));
+            }
+        }
+        ensure!(!listing.cards.is_empty(), "the text names no GPU and shows none; {WHAT_TO_PASTE}");
+        Ok(listing)
+    }
+
+    /// Adds what one tool printed. A card that it shows twice, or that another tool showed, stays one.
+    fn add(&mut self, found: Vec<Card>) -> Result<()> {
+        let earlier = self.cards.len();
+        for mut card in found.into_iter().map(Card::with_slice_from_name) {
+            let same = self
+                .cards
+                .iter()
+                .position(|known| known.index == card.index && known.may_be(&card));
+            // Tools number the cards differently.
+            let elsewhere = || self.cards[..earlier].iter().position(|known| known.may_be(&card));
+            let unnumbered =
+                || self.cards.iter().position(|known| card.index.is_none() && known.may_be(&card));
+            if let Some(position) = same.or_else(elsewhere).or_else(unnumbered) {
+                self.cards[position].absorb(card);
+                continue;
+            }
+            ensure!(
+                self.cards.len() < MOST_CARDS,
+                "the text shows more than {MOST_CARDS} GPUs; paste one machine's listing"
+            );
+            let free = |number: &u32| self.cards.iter().all(|known| known.number != *number);
+            card.number = card.index.into_iter().chain(0..).find(free).unwrap_or_default();
+            self.cards.push(card);
+        }
+        Ok(())
+    }
+
+    pub fn scenario(&self, wishes: &Wishes) -> Result<String> {
+        let choice = choose::choose(&self.cards, wishes.gpu)?;
+        let description = describe::describe(&choice, wishes.memory)?;
+        Ok(write::scenario(&choice, &description, &wishes.command))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::scenario::file::ScenarioFile;
+
+    const PIECES: [&str; 14] = [
+        "0",
+        "99999999999999999999",
+        "...",
+        "|",
+        "\n",
+        "\"",
+        ": ",
+        " MIG 9g.0gb",
+        "-0Q",
+        "é\u{2028}",
+        " MiB",
+        "#",
+        "\nrun: [x]\n",
+        "\u{1b}[",
+    ];
+
+    #[test]
+    fn a_damaged_listing_gives_a_valid_scenario_or_a_message() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/new/listings");
+        let mut paths: Vec<_> =
+            folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut written = 0;
+        for path in paths.iter().cycle().take(400) {
+            let mut text: Vec<char> = std::fs::read_to_string(path).unwrap().chars().collect();
+            for _ in 0..random.usize(1..8) {
+                let start = random.usize(..=text.len());
+                let end = text.len().min(start + random.usize(..12));
+                text.splice(start..end, PIECES[random.usize(..PIECES.len())].chars());
+            }
+            let text: String = text.into_iter().collect();
+            let wishes = Wishes { command: vec!["mine".into()], ..Wishes::default() };
+            if let Ok(scenario) = Listing::read(&text).and_then(|found| found.scenario(&wishes)) {
+                crate::yaml::parse::<ScenarioFile>(&scenario, path).expect(&text);
+                let commands: Vec<_> =
+                    scenario.lines().filter(|line| line.starts_with("run")).collect();
+                assert_eq!(commands, [r#"run: ["mine"]"#]);
+                written += 1;
+            }
+        }
+        assert!(written > 100, "only {written} were still listings");
+    }
+}
