@@ -1,0 +1,15 @@
+# yaml-language-server: $schema=../../schema/scenario.json
+# The pool is trimmed first.
+version: 1
+report: https://github.com/QuantumSavory/QuantumClifford.jl/issues/164
+assumed:
+  - arrays of 2.5 GiB, and a program that reads free memory before it takes another
+  - the card is an RTX 3060 but for its size
+device:
+  like: rtx-3060
+  name: 6-gb-card
+  memory: 5.799 GiB
+run: [public-report, driver-pool, --trim]
+on: [gpu, dry]
+expect:
+  verdict: fits
