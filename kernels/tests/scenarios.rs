@@ -1,5 +1,12 @@
 //! Every file in `scenarios/` as a trial, over this package's binaries.
 
+use std::env;
+
 fn main() -> std::process::ExitCode {
+    // Each run has a fresh home, so PoCL would otherwise compile the same kernels for every scenario.
+    if env::var_os("POCL_CACHE_DIR").is_none() {
+        // SAFETY: no other thread has started.
+        unsafe { env::set_var("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl")) };
+    }
     tightfit::Scenarios::new("../scenarios").main()
 }
