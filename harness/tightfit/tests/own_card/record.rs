@@ -13,7 +13,7 @@ fn the_drivers_refusal_is_the_result_and_replays_with_no_card() {
     let project = Project::new();
     let ran =
         project.on_mock_card(&[("MOCK_DESKTOP", "1000")], "record --out report -- cuda-take 7000");
-    ran.exits(1).says("out-of-memory on mock-8gb-1");
+    ran.exits(1).says("out-of-memory on mock-8gb-1").says("cause     a neighbour holds 1000 MiB");
     assert!(!ran.stderr.contains("a replay will not"), "{}", ran.stderr);
     let scenario = scenario(&project);
     assert_eq!(scenario["held"], "1000 MiB");
@@ -32,6 +32,7 @@ fn a_pass_replays_on_a_smaller_device() {
     let project = Project::new();
     project.on_mock_card(&[], "record --out report -- cuda-take 7000").exits(0);
     project.run("report/scenario.yaml").exits(0).verdict("fits");
+    project.tightfit("explain report/run.trace").says("cuMemAlloc in main");
     project.run("report/scenario.yaml --memory 6GiB").verdict("out-of-memory");
 }
 
@@ -40,6 +41,7 @@ fn it_says_when_the_model_would_not_have_refused() {
     let ran = Project::new()
         .on_mock_card(&[("MOCK_HIDDEN", "1000")], "record --out report -- cuda-take 7000");
     ran.exits(1).says("the driver refused cuMemAlloc and the model refuses nothing");
+    assert!(!ran.stderr.contains("  cause "), "{}", ran.stderr);
 }
 
 #[test]
