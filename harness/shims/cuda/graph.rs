@@ -12,7 +12,7 @@ use tightfit_model::{Bytes, Capability, DeviceIndex, HandleMap, Kind, Request};
 
 use crate::context::{self, Context};
 use crate::hook::{Call, Outcome, Stop, posing};
-use crate::objects::{Held, Key, Owner, Session, need, remember, session};
+use crate::objects::{Key, Owner, Session, need, remember, session};
 use crate::pool::{self, Meter};
 use crate::{device, driver, launch};
 
@@ -161,8 +161,7 @@ fn run_steps(call: &Call, plan: &Plan, live: &mut BTreeSet<Address>) -> Result<(
                 free(call, &mut session, address);
                 let (pool, id) = (meter(call, &mut session, device).id, session.new_handle());
                 session.request(call.name, Request::PoolAllocate { pool, id, size })?;
-                let held = Held { id, owner: Owner::Pool(device) };
-                remember(call, &mut session, Key::Memory(address), held);
+                remember(call, &mut session, Key::Memory(address), id, Owner::Pool(device));
                 meter(call, &mut session, device);
                 live.insert(address);
             }
@@ -185,7 +184,9 @@ fn run(call: &Call, plan: &Plan, launches: bool) -> Outcome {
     if launches && status.is_ok() {
         // What other graphs allocated is freed last, and only now that the launch is certain.
         for &step in &plan.steps {
-            if let Step::Free(address) = step {
+            if let Step::Free(address) = step
+                && !live.contains(&address)
+            {
                 free(call, &mut session, address);
             }
         }

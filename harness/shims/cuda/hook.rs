@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tightfit_client::cuda_abi::{
     Code, NOT_SUPPORTED, OUT_OF_MEMORY, Ptr, Raw, STREAM_PER_THREAD, Status, Text, UNKNOWN,
 };
-use tightfit_client::{guard, run};
+use tightfit_client::{Run, guard, run};
 use tightfit_model::{Bytes, Note};
 
 use crate::driver::Export;
@@ -19,7 +19,7 @@ macro_rules! call_driver {
     ($export:expr, ($($argument:ident: $type:ty),*)) => {{
         type Function = Option<extern "C" fn($($type),*) -> tightfit_client::cuda_abi::Code>;
         // SAFETY: the address is null or the driver's function of this name, whose signature
-        // `ci/cuda-headers` checks. The arguments are the program's own, or valid for the call.
+        // `ci/checks/cuda-headers` checks. The arguments are the program's own, or valid for the call.
         let function = unsafe { std::mem::transmute::<*mut c_void, Function>($export.address()) };
         match function.map(|function| function($($argument),*)) {
             Some(0) => Ok(()),
@@ -45,8 +45,8 @@ macro_rules! entry_points {
             extern "C" fn exported($($argument: $type),*) -> Code {
                 const NAME: &str = documented(stringify!($export));
                 let forward = || call_driver!($export.real, ($($argument: $type),*));
-                let per_thread = stringify!($export).ends_with("_ptsz");
-                hook::serve(NAME, per_thread, &forward, |$call| $body)
+                const PER_THREAD: bool = matches!(stringify!($export).as_bytes(), [.., b'_', b'p', b't', b's', b'z']);
+                hook::serve(NAME, PER_THREAD, &forward, &|$call| $body)
             }
             hook::EntryPoint {
                 real: driver::Export::new(concat!(stringify!($export), "\0")),
@@ -101,12 +101,13 @@ extern "C" fn tightfit_passthrough(on: bool) -> bool {
     PASSING_THROUGH.replace(on)
 }
 
-#[inline(always)]
+/// One copy serves every export, which keeps the build short.
+#[inline(never)]
 pub fn serve(
     name: &'static str,
     per_thread: bool,
     forward: &dyn Fn() -> Status,
-    body: impl FnOnce(&Call) -> Outcome,
+    body: &dyn Fn(&Call) -> Outcome,
 ) -> Code {
     if PASSING_THROUGH.get() {
         return forward().err().unwrap_or(0);
@@ -118,7 +119,9 @@ pub fn serve(
             Err(Stop::Code(code)) => Err(code),
             Err(Stop::Unaccounted) => call.forward_unaccounted(),
         };
-        CLIENT.after(call.site());
+        if run().is_some_and(Run::has_triggers) {
+            CLIENT.after(call.site());
+        }
         status.err().unwrap_or(0)
     })
 }

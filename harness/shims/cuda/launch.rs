@@ -221,7 +221,6 @@ pub fn set_stack_limit(
     Ok(session.request(call.name, Request::SetStackLimit { context: context.id, frame })?)
 }
 
-#[inline]
 pub fn launch(call: &Call, function: Raw, stream: Raw) -> Outcome {
     let stream = call.stream(stream);
     let shortcut = (function, stream, context::current_raw(), EPOCH.load(Acquire));

@@ -5,11 +5,10 @@ use tightfit_model::{Bytes, Capability, Kind, Note, Request, Space, layout};
 
 use crate::context::Context;
 use crate::hook::{Call, Outcome, Stop, on_gpu};
-use crate::objects::{Held, Key, Owner, Session, give_back, need, remember, session, take};
+use crate::objects::{Key, Owner, Session, give_back, need, remember, session, take};
 use crate::{context, pool, real_use};
 
 /// Memory that the current context takes at once. `key` reads the driver's answer.
-#[inline]
 pub fn allocate_as(
     call: &Call,
     kind: Kind,
@@ -22,14 +21,13 @@ pub fn allocate_as(
     let (session, context) = context::current(call)?;
     let (mut session, id) =
         take(call, session, |id| Request::Allocate { context: context.id, id, size, kind })?;
-    remember(call, &mut session, key()?, Held { id, owner: Owner::Context(context.id) });
+    remember(call, &mut session, key()?, id, Owner::Context(context.id));
     if size > layout::PAGE {
         real_use::sample(call, session, context);
     }
     Ok(())
 }
 
-#[inline]
 pub fn allocate(call: &Call, out: Ptr<Address>, size: u64) -> Outcome {
     allocate_as(call, Kind::Buffers, Bytes(size), || out.get().map(Key::Memory))
 }
@@ -48,11 +46,8 @@ pub fn allocate_pitched(
 }
 
 /// Unlike the stream-ordered free, this one waits, so a pool can release at once.
-#[inline]
 pub fn free(call: &Call, address: Address) -> Outcome {
-    if let Some((mut session, Held { owner: Owner::Pool(device), .. })) =
-        give_back(call, Key::Memory(address))?
-    {
+    if let Some((mut session, Owner::Pool(device))) = give_back(call, Key::Memory(address))? {
         pool::settle(call, &mut session, device);
     }
     Ok(())
@@ -70,7 +65,7 @@ pub fn reserve(
     let (device, context) = (context.device, (owner != Owner::Process).then_some(context.id));
     let (mut session, id) =
         take(call, session, |id| Request::Reserve { device, context, id, size, space })?;
-    remember(call, &mut session, Key::Memory(address()?), Held { id, owner });
+    remember(call, &mut session, Key::Memory(address()?), id, owner);
     Ok(())
 }
 

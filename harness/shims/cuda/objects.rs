@@ -1,5 +1,8 @@
 //! The shim's record of the driver's objects, and the reserve, call, roll back that keeps it true.
 
+use std::collections::hash_map::Entry;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use tightfit_client::Client;
@@ -41,6 +44,7 @@ pub enum Key {
 pub struct Held {
     pub id: Handle,
     pub owner: Owner,
+    number: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -84,25 +88,33 @@ pub fn take(
     Ok((session, id))
 }
 
+/// How many allocations have been remembered. It changes only under the session's lock.
+static REMEMBERED: AtomicU64 = AtomicU64::new(0);
+
 #[inline]
-pub fn remember(call: &Call, session: &mut Session, key: Key, held: Held) {
-    // The driver reused the name, so it has freed the old one by some way that we do not see.
-    if let Some(old) = session.objects().held.insert(key, held) {
+pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner: Owner) {
+    let number = REMEMBERED.load(Relaxed);
+    REMEMBERED.store(number + 1, Relaxed);
+    // The driver reused the name, so it has freed the old one.
+    if let Some(old) = session.objects().held.insert(key, Held { id, owner, number }) {
         session.tell(call.name, Request::Free { id: old.id });
+        if let Owner::Pool(device) = old.owner {
+            pool::unsettle(device);
+        }
     }
 }
 
 /// Forwards a free, and tells the rules if it was of something that they know.
 #[inline]
-pub fn give_back(call: &Call, key: Key) -> Outcome<Option<(Session, Held)>> {
-    // Removed first, since another thread can be given the same name as soon as it is free.
-    let held = session()?.objects().held.remove(&key);
-    let status = call.forward();
-    let Some(held) = held else {
-        return Ok(status.map(|()| None)?);
-    };
+pub fn give_back(call: &Call, key: Key) -> Outcome<Option<(Session, Owner)>> {
+    let before = REMEMBERED.load(Relaxed);
+    call.forward()?;
     let mut session = session()?;
-    status.inspect_err(|_| _ = session.objects().held.insert(key, held))?;
+    let held = match session.objects().held.entry(key) {
+        // A later one is another thread's, which was given the name as soon as it was free.
+        Entry::Occupied(entry) if entry.get().number < before => entry.remove(),
+        _ => return Ok(None),
+    };
     session.tell(call.name, Request::Free { id: held.id });
-    Ok(Some((session, held)))
+    Ok(Some((session, held.owner)))
 }

@@ -10,7 +10,7 @@ use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, HandleMap, Kind, Re
 
 use crate::context::Context;
 use crate::hook::{Call, Outcome, Stop, posing};
-use crate::objects::{Held, Key, Owner, Session, give_back, need, remember, session, take};
+use crate::objects::{Key, Owner, Session, give_back, need, remember, session, take};
 use crate::{context, device, driver, memory, real_use};
 
 const ALLOCATION_PINNED: u32 = 1;
@@ -117,7 +117,6 @@ fn find_current(call: &Call, context: Context, size: Bytes) -> Outcome<Raw> {
     Ok(raw)
 }
 
-#[inline]
 pub fn allocate(
     call: &Call,
     out: Ptr<Address>,
@@ -156,8 +155,7 @@ pub fn allocate(
     let taken = take(call, session, |id| Request::PoolAllocate { pool: meter.id, id, size });
     // A refused request leaves idle chunks behind.
     let (mut session, id) = taken.inspect_err(|_| unsettle(meter.device))?;
-    let held = Held { id, owner: Owner::Pool(meter.device) };
-    remember(call, &mut session, Key::Memory(out.get()?), held);
+    remember(call, &mut session, Key::Memory(out.get()?), id, Owner::Pool(meter.device));
     let state = session.model().pool(meter.id).unwrap_or_default();
     if state.used > meter.most_used || state.reserved > meter.most_reserved {
         change(&mut session, raw, |_, _| {});
@@ -174,14 +172,11 @@ fn change(session: &mut Session, raw: Raw, edit: impl FnOnce(&mut Session, &mut 
     }
 }
 
-#[inline]
 pub fn free(call: &Call, address: Address, stream: Raw) -> Outcome {
     if context::is_capturing(call.stream(stream)) {
         return Ok(call.forward()?);
     }
-    if let Some((_, Held { owner: Owner::Pool(device), .. })) =
-        give_back(call, Key::Memory(address))?
-    {
+    if let Some((_, Owner::Pool(device))) = give_back(call, Key::Memory(address))? {
         unsettle(device);
     }
     Ok(())
@@ -262,7 +257,6 @@ pub fn settle(call: &Call, session: &mut Session, device: DeviceIndex) {
     }
 }
 
-#[inline]
 pub fn synchronize(call: &Call, stream: Raw) -> Outcome {
     call.forward_granted(Bytes::ZERO)?;
     if UNSETTLED.load(Relaxed) != 0

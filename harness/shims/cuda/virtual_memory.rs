@@ -6,7 +6,7 @@ use tightfit_client::cuda_abi::{Address, LOCATION_DEVICE, Placement, Ptr, Raw, a
 use tightfit_model::{Bytes, Capability, Handle, HandleMap, Request, Space, layout};
 
 use crate::hook::{Call, Outcome, Stop};
-use crate::objects::{Held, Key, Owner, give_back, need, remember, session, take};
+use crate::objects::{Key, Owner, give_back, need, remember, session, take};
 use crate::{device, driver, pool};
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub fn reserve(call: &Call, out: Ptr<Address>, size: u64) -> Outcome {
     let (size, space) = (Bytes(size), Space::Address);
     let (mut session, id) =
         take(call, session()?, |id| Request::Reserve { device, context: None, id, size, space })?;
-    remember(call, &mut session, Key::Reservation(out.get()?), Held { id, owner: Owner::Process });
+    remember(call, &mut session, Key::Reservation(out.get()?), id, Owner::Process);
     Ok(())
 }
 

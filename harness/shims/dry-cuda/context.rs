@@ -32,6 +32,8 @@ pub type Handle = Option<&'static Context>;
 /// Each device's primary context, and how often it is retained.
 static PRIMARIES: Mutex<[(Handle, u32); MAX_DEVICES]> = Mutex::new([(None, 0); MAX_DEVICES]);
 
+static EVERY: Mutex<Vec<&Context>> = Mutex::new(Vec::new());
+
 thread_local! {
     // Apart from the rest, since it must stay readable in a thread's destructors.
     static TOP: Cell<Handle> = const { Cell::new(None) };
@@ -41,7 +43,10 @@ thread_local! {
 impl Context {
     fn new(ordinal: Ordinal) -> &'static Self {
         let limits = DEFAULT_LIMITS.map(AtomicUsize::new);
-        Box::leak(Box::new(Self { ordinal, alive: false.into(), flags: 0.into(), limits }))
+        let context =
+            Box::leak(Box::new(Self { ordinal, alive: false.into(), flags: 0.into(), limits }));
+        lock(&EVERY).push(context);
+        context
     }
 
     fn end(&'static self) {
@@ -70,6 +75,11 @@ fn living(context: Handle) -> Result<&'static Context, Code> {
 
 fn given_or_current(context: Handle) -> Result<&'static Context, Code> {
     living(context.or(TOP.get()))
+}
+
+/// Numba 0.60 takes any `_v2` export for the old call, so the new argument can be garbage.
+fn known(context: Raw) -> Handle {
+    lock(&EVERY).iter().copied().find(|&known| ptr::from_ref(known).addr() == context)
 }
 
 fn push(context: &'static Context) {
@@ -189,12 +199,12 @@ exports! {
         out.set(current()?.ordinal)
     }
 
-    cuCtxGetDevice_v2(out: Ptr<Ordinal>, context: Handle) {
-        out.set(given_or_current(context)?.ordinal)
+    cuCtxGetDevice_v2(out: Ptr<Ordinal>, context: Raw) {
+        out.set(given_or_current(known(context))?.ordinal)
     }
 
-    cuCtxSynchronize_v2(context: Handle) {
-        given_or_current(context).map(drop)
+    cuCtxSynchronize_v2(context: Raw) {
+        given_or_current(known(context)).map(drop)
     }
 
     cuCtxGetId(context: Handle, id: Ptr<usize>) {

@@ -1,6 +1,6 @@
 //! The `gpu` place, over a stand-in for the host's driver.
 
-use crate::program::{on_gpu, run_with};
+use crate::program::{command, on_gpu, program, run_with};
 use crate::support::MIB;
 
 #[test]
@@ -51,6 +51,11 @@ fn a_driver_error_midway_is_rolled_back() {
 }
 
 #[test]
+fn an_address_that_is_reused_during_its_free_stays_charged() {
+    on_gpu("host address_reused_during_a_free", &[]).verdict("fits");
+}
+
+#[test]
 fn the_host_is_never_asked_for_more_managed_memory_than_it_has() {
     let ran = on_gpu("host managed_past_the_card", &[]);
     assert_eq!(
@@ -83,4 +88,15 @@ fn memory_that_cannot_be_sized_is_inconclusive() {
 #[test]
 fn a_thread_that_passes_through_is_not_charged() {
     on_gpu("host passthrough", &[]).verdict("fits");
+}
+
+#[test]
+fn a_recording_poses_nothing_and_takes_the_hosts_refusal() {
+    let record = |case: &str, free| {
+        let line = format!("record --device rtx-5080 --out kept -- {} {case}", program("host"));
+        command(&line, &[("MOCK_FREE_GIB", free)])
+    };
+    record("identity", "80").says("2 x Host Card, 80 GiB, 132 SMs");
+    record("allocate 20", "80").says("tightfit: fits");
+    record("allocate 10", "4").says("tightfit: out-of-memory");
 }

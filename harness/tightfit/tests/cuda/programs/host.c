@@ -40,6 +40,25 @@ CASE(driver_error_midway) {
     TAKES(cuMemFree(a), -GIB);
 }
 
+static CUdeviceptr b;
+
+static void allocate_meanwhile(void) {
+    OK(cuMemAlloc(&b, 2 * GIB));
+}
+
+/* As when another thread is given the address before the free has returned. */
+CASE(address_reused_during_a_free) {
+    void (**while_freeing)(void) = dlsym(RTLD_DEFAULT, "mock_while_freeing");
+    start();
+    OK(cuMemAlloc(&a, GIB));
+    EQUAL(cuMemFree(a), CUDA_ERROR_ILLEGAL_ADDRESS);
+    *while_freeing = allocate_meanwhile;
+    TAKES(cuMemFree(a), GIB);
+    *while_freeing = NULL;
+    EQUAL(b, a);
+    TAKES(cuMemFree(b), -2 * GIB);
+}
+
 CASE(managed_past_the_card) {
     start();
     OK(cuMemAllocManaged(&a, 30 * GIB, CU_MEM_ATTACH_GLOBAL));

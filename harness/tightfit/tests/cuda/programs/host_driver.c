@@ -46,7 +46,17 @@ int cuMemAlloc_v2(long long *out, long long size) {
     return 0;
 }
 
-int cuMemFree_v2(long long pointer) { return frees++ ? held -= sizes[pointer], 0 : 700; }
+/* Called before a free returns, when the address is already free for others to be given. */
+void (*mock_while_freeing)(void);
+
+int cuMemFree_v2(long long pointer) {
+    if (!frees++) return 700;
+    held -= sizes[pointer];
+    allocations -= pointer == allocations;
+    if (mock_while_freeing) mock_while_freeing();
+    return 0;
+}
+
 int cuMemAllocManaged(long long *out, long long size, unsigned flags) { return *out = ++allocations, held += size, 0; }
 int cuMemImportFromShareableHandle(void *out, void *handle, int kind) { return 0; }
 int cuModuleLoadData(void **out, const void *image) { return *out = &module, 0; }
