@@ -1,5 +1,5 @@
 /* As much of the driver's interface as the test programs use, so that they build with no toolkit.
-   `ci/cuda-headers` builds the same programs against NVIDIA's header. */
+   `ci/checks/cuda-headers` builds the same programs against NVIDIA's header. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
