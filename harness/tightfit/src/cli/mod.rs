@@ -5,12 +5,16 @@ mod devices;
 mod doctor;
 mod exit;
 mod explain;
+mod fit;
+mod matrix;
 mod new;
 mod progress;
 mod record;
 mod replay;
 mod run;
+mod search;
 mod subject;
+mod sweep;
 mod test;
 
 use std::fmt::Display;
@@ -52,6 +56,12 @@ enum Command {
     Calibrate(calibrate::Calibrate),
     /// Write a scenario from a pasted listing or report, or for this machine
     New(new::New),
+    /// Find the smallest memory in which a program succeeds with nothing refused
+    Fit(fit::Fit),
+    /// Give a program's verdict and headroom on many devices
+    Matrix(matrix::Matrix),
+    /// Refuse each allocation and launch in turn, and group what the program does
+    Sweep(sweep::Sweep),
     /// List the catalogue
     Devices(devices::Devices),
     /// Say what can run on this machine, and how to mend the rest
@@ -71,6 +81,9 @@ pub fn command_line() -> ExitCode {
         Command::Record(record) => record.execute(),
         Command::Calibrate(calibrate) => calibrate.execute(),
         Command::New(new) => new.execute(),
+        Command::Fit(fit) => fit.execute(),
+        Command::Matrix(matrix) => matrix.execute(),
+        Command::Sweep(sweep) => sweep.execute(),
         Command::Devices(devices) => devices.execute(),
         Command::Doctor => doctor::execute(),
         Command::Schema => print(&scenario::schema()),

@@ -1,10 +1,10 @@
 //! A long command's progress, on standard error. Nothing is drawn unless that is a terminal.
 
-#![allow(dead_code, reason = "its commands follow")]
-
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::search::Watcher;
 
 const COUNTED: &str = "{prefix} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}";
 const OPEN_ENDED: &str = "{prefix} {spinner} run {pos} {elapsed} {wide_msg}";
@@ -34,6 +34,16 @@ impl Progress {
     pub fn step(&self, name: &str) {
         self.0.set_message(name.replace(char::is_control, " "));
         self.0.inc(1);
+    }
+}
+
+impl Watcher for Progress {
+    fn expect(&self, steps: usize) {
+        self.expect(steps);
+    }
+
+    fn step(&self, name: &str) {
+        self.step(name);
     }
 }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use snapshot::Pin;
 use tally::Tally;
 use tightfit_model::{Query, Reason, StackFrame};
-pub use verdict::Verdict;
+pub use verdict::{READ_CAVEAT, Verdict, describe};
 
 use crate::explain::{Explanation, explain};
 use crate::plan::{On, Setting};

@@ -12,6 +12,9 @@ use crate::host::INSTALL_POCL;
 use crate::plan::On;
 use crate::trace::{Ending, Status};
 
+/// How the caveat starts that a replayed program might have acted otherwise.
+pub const READ_CAVEAT: &str = "the program read the device's";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -217,14 +220,14 @@ impl Tally {
         if self.replaying && !self.reads.is_empty() {
             let read: Vec<&str> = self.reads.iter().map(|&query| describe(query)).collect();
             caveats.push(format!(
-                "the program read the device's {}, and might have acted otherwise on this one",
+                "{READ_CAVEAT} {}, and might have acted otherwise on this one",
                 read.join(", ")
             ));
         }
     }
 }
 
-fn describe(query: Query) -> &'static str {
+pub fn describe(query: Query) -> &'static str {
     match query {
         Query::TotalMemory => "size",
         Query::FreeMemory => "free memory",

@@ -1,0 +1,251 @@
+//! The smallest memory in which a program succeeds with nothing refused.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Result;
+use tightfit_model::layout::PAGE;
+use tightfit_model::{Bytes, Query, Reason};
+
+use super::{Runner, last_words};
+use crate::device::DeviceSpec;
+use crate::outcome::{self, Outcome, Verdict};
+use crate::plan::Setting;
+use crate::size::Size;
+
+const CEILING: Bytes = Bytes::gib(1024);
+/// The search bisects once this many guesses have missed.
+const GUESSES: usize = 2;
+
+pub struct Fit {
+    /// By the memory that CUDA and OpenCL reported. Never empty.
+    pub runs: BTreeMap<Bytes, Sample>,
+    /// Where the search started: the device's own memory, in whole pages.
+    pub start: Bytes,
+}
+
+pub struct Sample {
+    pub outcome: Outcome,
+    pub last_words: Option<String>,
+    /// For a pass: the least memory in which the very same requests would fit.
+    suffices: Option<Bytes>,
+}
+
+impl Sample {
+    /// A program that turns its back on a small device has not fitted on it.
+    pub fn passes(&self) -> bool {
+        self.outcome.verdict == Verdict::Fits && self.outcome.peak_bytes > 0
+    }
+
+    fn read_the_size(&self) -> bool {
+        [Query::TotalMemory, Query::FreeMemory]
+            .iter()
+            .any(|query| self.outcome.reads.contains(query))
+    }
+
+    /// Whether another size could change the result.
+    fn depends_on_size(&self) -> bool {
+        match (self.outcome.verdict, self.outcome.refusal.as_ref().and_then(|first| first.reason)) {
+            (Verdict::Inconclusive, _) | (Verdict::Timeout, None) => false,
+            (_, Some(Reason::Memory(_) | Reason::LargestBuffer)) => true,
+            (_, Some(_)) => false,
+            (_, None) => self.read_the_size(),
+        }
+    }
+}
+
+impl Fit {
+    pub fn minimum(&self) -> Option<Bytes> {
+        self.runs.iter().find(|(_, run)| run.passes()).map(|(&size, _)| size)
+    }
+
+    /// The run at the minimum, or else the first.
+    pub fn main_run(&self) -> &Sample {
+        &self.runs[&self.minimum().unwrap_or(self.start)]
+    }
+
+    /// The largest size tried below the minimum, which did not pass.
+    pub fn below(&self) -> Option<(Bytes, &Sample)> {
+        self.runs.range(..self.minimum()?).next_back().map(|(&size, run)| (size, run))
+    }
+
+    /// The sizes above the minimum at which the program fails all the same.
+    pub fn relapses(&self) -> Vec<Bytes> {
+        let above = self.runs.iter().skip_while(|(_, run)| !run.passes());
+        let failed =
+            above.filter(|(_, run)| !run.passes() && run.outcome.verdict != Verdict::Inconclusive);
+        failed.map(|(&size, _)| size).collect()
+    }
+
+    pub fn read_the_size(&self) -> bool {
+        self.runs.values().any(Sample::read_the_size)
+    }
+
+    /// Whether the program was seen to ask for more or less as the size changed.
+    fn adapts(&self) -> bool {
+        let mut peaks =
+            self.runs.values().filter(|run| run.passes()).map(|run| run.outcome.peak_bytes);
+        peaks.next().is_none_or(|first| peaks.any(|peak| peak != first))
+    }
+
+    /// What the reader of the minimum must know.
+    pub fn caveats(&self) -> Vec<String> {
+        let mut caveats = Vec::new();
+        let relapses: Vec<String> =
+            self.relapses().iter().map(|&size| Size(size).to_string()).collect();
+        if !relapses.is_empty() {
+            caveats.push(format!(
+                "passing is not monotonic: with more memory than the minimum, it fails in {}",
+                relapses.join(", ")
+            ));
+        }
+        if self.read_the_size() {
+            caveats.push(format!(
+                "the program reads the device's memory, so it may act otherwise between the {} sizes that were tried",
+                self.runs.len()
+            ));
+        }
+        if let Some((size, Sample { outcome, .. })) = self.below()
+            && outcome.refusal.is_none()
+            && matches!(outcome.verdict, Verdict::Timeout | Verdict::Inconclusive)
+        {
+            caveats.push(format!(
+                "the run in {} ended as `{}` with nothing refused, so the minimum may be lower",
+                Size(size),
+                outcome.verdict
+            ));
+        }
+        caveats
+    }
+}
+
+pub fn search(runner: Runner) -> Result<Fit> {
+    let setting = runner.case.plan.setting.clone();
+    let own = setting.devices.iter().map(|profile| profile.device.memory).max().unwrap_or_default();
+    let fit = Fit { runs: BTreeMap::new(), start: own.round_down(PAGE).max(PAGE) };
+    let mut search = Search { runner, setting, fit };
+    search.climb()?;
+    search.narrow()?;
+    // Only a program that looks at the size can pass below a failure, or fail above a pass.
+    let first = &search.fit.runs[&search.fit.start];
+    if search.fit.read_the_size() && (first.passes() || first.depends_on_size()) {
+        search.probe()?;
+    }
+    Ok(search.fit)
+}
+
+struct Search<'a> {
+    runner: Runner<'a>,
+    setting: Setting,
+    fit: Fit,
+}
+
+impl Search<'_> {
+    /// Doubles the memory until the program passes, or more cannot help.
+    fn climb(&mut self) -> Result<()> {
+        let mut size = self.fit.start;
+        loop {
+            let run = self.sample(size)?;
+            if run.passes() || !run.depends_on_size() || size >= CEILING {
+                return Ok(());
+            }
+            let shortfall = run.outcome.refusal.as_ref().map_or(0, |first| first.shortfall_bytes);
+            size = ((size + Bytes(shortfall).min(CEILING)) * 2).round_up(PAGE).min(CEILING);
+        }
+    }
+
+    /// Brings the lowest pass and the failure below it to one page apart.
+    fn narrow(&mut self) -> Result<()> {
+        let mut guesses = 0..GUESSES;
+        while let Some(high) = self.fit.minimum() {
+            let low = self.fit.below().map_or(Bytes::ZERO, |(size, _)| size);
+            if high - low <= PAGE {
+                break;
+            }
+            let guess = guesses.next().and(self.fit.runs[&high].suffices);
+            let next =
+                guess.map_or(middle(low, high), |guess| guess.clamp(low + PAGE, high - PAGE));
+            self.sample(next)?;
+        }
+        Ok(())
+    }
+
+    /// Samples other sizes: a few of them, or more once the program is seen to adapt.
+    fn probe(&mut self) -> Result<()> {
+        loop {
+            let (minimum, adapted) = (self.fit.minimum(), self.fit.adapts());
+            let parts = if adapted { 8 } else { 4 };
+            for size in spread(Bytes::ZERO, minimum.unwrap_or(self.fit.start), parts) {
+                self.sample(size)?;
+            }
+            self.narrow()?;
+            if (minimum, adapted) == (self.fit.minimum(), self.fit.adapts()) {
+                break;
+            }
+        }
+        if let Some(minimum) = self.fit.minimum().filter(|_| self.fit.adapts()) {
+            for size in spread(minimum, self.fit.start, 8) {
+                self.sample(size)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sample(&mut self, size: Bytes) -> Result<&Sample> {
+        if !self.fit.runs.contains_key(&size) {
+            self.runner.watcher.step(&Size(size).to_string());
+            self.runner.case.plan.setting = self.resized(size)?;
+            let started = Instant::now();
+            let finished = self.runner.perform()?;
+            let mut run = Sample {
+                outcome: finished.outcome.clone(),
+                last_words: last_words(&finished),
+                suffices: None,
+            };
+            if run.passes() {
+                run.suffices = Some(self.least_for(&finished.trace, size, &run.outcome)?);
+                if self.fit.minimum().is_none() {
+                    self.runner.limit_time_by_run(started);
+                }
+            }
+            self.fit.runs.insert(size, run);
+        }
+        Ok(&self.fit.runs[&size])
+    }
+
+    /// The peak usually gives the answer. Replay corrects it where the driver would give idle
+    /// pools back, or where the largest buffer shrinks with the device.
+    fn least_for(&self, trace: &Path, size: Bytes, outcome: &Outcome) -> Result<Bytes> {
+        let by_peak = (size - Bytes(outcome.headroom_bytes)).round_up(PAGE);
+        let mut guesses = [by_peak, by_peak - PAGE].into_iter();
+        let (mut low, mut high) = (Bytes::ZERO, size);
+        while high - low > PAGE {
+            let next =
+                guesses.find(|&guess| low < guess && guess < high).unwrap_or(middle(low, high));
+            let replayed = outcome::replay(trace, |setting| {
+                *setting = self.resized(next)?;
+                Ok(())
+            })?;
+            if replayed.refusals == 0 { high = next } else { low = next }
+        }
+        Ok(high)
+    }
+
+    fn resized(&self, size: Bytes) -> Result<Setting> {
+        let mut setting = self.setting.clone();
+        setting
+            .change_devices(&DeviceSpec { memory: Some(Size(size)), ..DeviceSpec::default() })?;
+        Ok(setting)
+    }
+}
+
+fn middle(low: Bytes, high: Bytes) -> Bytes {
+    Bytes(low.0.midpoint(high.0)).round_down(PAGE)
+}
+
+/// The sizes that cut a span into equal parts.
+fn spread(low: Bytes, high: Bytes, parts: u64) -> impl Iterator<Item = Bytes> {
+    let cut = move |part| (low + Bytes((high - low).0 / parts * part)).round_down(PAGE);
+    (1..parts).map(cut).filter(move |&size| size > low)
+}

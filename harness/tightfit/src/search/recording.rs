@@ -1,0 +1,160 @@
+//! When a run on one device can stand for a run on another.
+//!
+//! A program learns of its device only from the driver's answers. If every answer would be the
+//! same on the other device, so are its requests and its ending, and replay gives the very outcome
+//! that a live run would.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tightfit_model::{Answer, Api, Device, Event, Query};
+
+use crate::outcome::{self, Outcome, Verdict};
+use crate::plan::Setting;
+use crate::trace::Playback;
+
+pub struct Recording {
+    trace: PathBuf,
+    /// As it was recorded.
+    outcome: Outcome,
+    setting: Setting,
+    apis: Vec<Api>,
+}
+
+/// Why a recording cannot stand in, from the recording that is furthest off to the nearest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Obstacle {
+    DeviceCount,
+    Vendor,
+    NoResult,
+    Nvml,
+    Read(Query),
+    Architecture,
+    Granted,
+    Refused,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match *self {
+            Self::DeviceCount => "the recording had another number of devices",
+            Self::Vendor => "another vendor's driver",
+            Self::NoResult => "the recording did not pass",
+            Self::Nvml => "it asks NVML about the device",
+            Self::Read(query) => {
+                return write!(f, "it reads the device's {}", outcome::describe(query));
+            }
+            Self::Architecture => "CUDA on another compute capability",
+            Self::Granted => "the recording was refused where this device is not",
+            Self::Refused => "it meets a new refusal, and might recover",
+        })
+    }
+}
+
+impl Recording {
+    pub fn open(trace: &Path) -> Result<Self> {
+        let mut playback = Playback::open(trace)?;
+        while playback.step()?.is_some() {}
+        Ok(Self {
+            trace: trace.to_owned(),
+            outcome: outcome::of_trace(trace)?,
+            apis: playback.members.values().map(|member| member.api).collect(),
+            setting: playback.setting,
+        })
+    }
+
+    pub fn device_name(&self) -> &str {
+        &self.setting.devices[0].device.name
+    }
+
+    pub fn replay(&self, on: &Setting) -> Result<Outcome> {
+        outcome::replay(&self.trace, |setting| {
+            setting.clone_from(on);
+            Ok(())
+        })
+    }
+
+    /// The outcome on the other machine, or why only a live run can give it.
+    pub fn stand_in(&self, on: &Setting) -> Result<Result<Outcome, Obstacle>> {
+        if let Some(difference) = self.visible_difference(on) {
+            return Ok(Err(difference));
+        }
+        let mut replayed = self.replay(on)?;
+        let ran_to_the_end = replayed.command.is_some();
+        if !ran_to_the_end || replayed.refusals > 0 && !self.gives_the_same_codes(on)? {
+            let fewer = replayed.refusals < self.outcome.refusals
+                && replayed.verdict == Verdict::Inconclusive;
+            return Ok(Err(if fewer { Obstacle::Granted } else { Obstacle::Refused }));
+        }
+        // What it read is the same here, so the warning about that does not apply.
+        replayed.caveats.retain(|caveat| !caveat.starts_with(outcome::READ_CAVEAT));
+        Ok(Ok(replayed))
+    }
+
+    /// What, short of a refusal, could make the program act otherwise on the other machine.
+    fn visible_difference(&self, on: &Setting) -> Option<Obstacle> {
+        if self.setting.devices.len() != on.devices.len() {
+            return Some(Obstacle::DeviceCount);
+        }
+        let mut pairs = self.setting.devices.iter().zip(&on.devices);
+        pairs.find_map(|(was, now)| self.difference(&was.device, &now.device))
+    }
+
+    fn difference(&self, was: &Device, now: &Device) -> Option<Obstacle> {
+        if was.vendor != now.vendor {
+            return Some(Obstacle::Vendor);
+        }
+        // These may owe nothing to the device, and must not be repeated as if they did.
+        if matches!(
+            self.outcome.verdict,
+            Verdict::Failed | Verdict::Timeout | Verdict::Inconclusive
+        ) {
+            return Some(Obstacle::NoResult);
+        }
+        if self.apis.contains(&Api::Nvml) {
+            return Some(Obstacle::Nvml);
+        }
+        if let Some(&query) =
+            self.outcome.reads.iter().find(|&&query| !answers_alike(query, was, now))
+        {
+            return Some(Obstacle::Read(query));
+        }
+        // The driver picks a module's code by it, and may find none.
+        (self.apis.contains(&Api::Cuda) && was.compute_capability != now.compute_capability)
+            .then_some(Obstacle::Architecture)
+    }
+
+    /// Two devices can refuse the same call with different codes.
+    fn gives_the_same_codes(&self, on: &Setting) -> Result<bool> {
+        let (mut there, mut here) = (Playback::open(&self.trace)?, Playback::open(&self.trace)?);
+        here.move_to(on.clone());
+        while let (Some(was), Some(now)) = (there.step()?, here.step()?) {
+            let Event::Request { answer: Answer::Refused, .. } = was.record.event else {
+                continue;
+            };
+            let api = there.members[&was.record.process].api;
+            let [was, now] = [(was, &self.setting), (now, on)].map(|(step, setting)| {
+                let refusal = step.refusal?;
+                Some(refusal.reason.code(api, &setting.devices[refusal.device.position()].device))
+            });
+            if was != now {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn answers_alike(query: Query, a: &Device, b: &Device) -> bool {
+    match query {
+        Query::TotalMemory => (a.memory, a.largest_buffer) == (b.memory, b.largest_buffer),
+        // It follows from nearly every figure, and from the neighbours.
+        Query::FreeMemory => false,
+        Query::Name => a.api_name == b.api_name,
+        Query::SmCount => (a.sm_count, a.threads_per_sm) == (b.sm_count, b.threads_per_sm),
+        Query::ComputeCapability => a.compute_capability == b.compute_capability,
+        Query::Capability => (a.pools, a.managed, a.vmm) == (b.pools, b.managed, b.vmm),
+        Query::SharedMemory => a.shared_memory == b.shared_memory,
+    }
+}

@@ -1,0 +1,151 @@
+//! Refusing each allocation and launch in turn, to see what the program does about it.
+
+mod reaction;
+mod requests;
+
+use std::num::NonZeroU64;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+pub use reaction::Reaction;
+use reaction::{Baseline, PANIC};
+use requests::Requests;
+use serde::Serialize;
+
+use super::{Runner, last_words};
+use crate::outcome::{Outcome, Verdict};
+use crate::plan::Fault;
+use crate::run::interrupt;
+use crate::scenario::Choice;
+use crate::trace::frames;
+
+#[derive(Serialize)]
+pub struct Sweep {
+    /// The run with no fault. Unless it passes, there are no trials.
+    pub baseline: Outcome,
+    #[serde(skip)]
+    pub last_words: Option<String>,
+    /// The allocations and launches in that run.
+    pub requests: usize,
+    pub call_sites: usize,
+    /// Why the same output does not prove the same results, if it does not.
+    pub unchecked_because: Option<&'static str>,
+    #[serde(skip)]
+    pub time_limit: Option<Duration>,
+    pub trials: Vec<Trial>,
+}
+
+#[derive(Serialize)]
+pub struct Trial {
+    pub result: Reaction,
+    pub detail: String,
+    /// The request's number among all of the run's allocations and launches.
+    pub ordinal: NonZeroU64,
+    pub call: Option<String>,
+    pub kernel: Option<String>,
+    /// As a scenario gives it.
+    pub fault: Fault,
+    pub verdict: Verdict,
+    /// The program's own frames at the refused call, innermost first.
+    pub stack: Vec<String>,
+}
+
+/// Refuses every request if `every`, and else the first at each call site. When it is interrupted
+/// after the baseline, it gives the trials that were finished.
+pub fn sweep(mut runner: Runner, every: bool) -> Result<Sweep> {
+    ensure!(
+        matches!(runner.choice, Choice::Live(_)),
+        "a sweep must run the program, and on this machine the scenario has only a trace"
+    );
+    let plan = &mut runner.case.plan;
+    (plan.fault, plan.record_sites) = (None, true);
+    plan.look_for = [vec![PANIC.into()], vec![PANIC.into()]];
+    runner.watcher.step("with no fault");
+    let started = Instant::now();
+    let mut first = runner.perform()?;
+    let mut second = None;
+    if first.outcome.verdict.is_pass() {
+        runner.limit_time_by_run(started);
+        runner.watcher.step("with no fault, again");
+        match runner.perform()? {
+            again if again.outcome.verdict.is_pass() => second = Some(again),
+            again => first = again,
+        }
+    }
+    let mut sweep = Sweep {
+        baseline: first.outcome.clone(),
+        last_words: last_words(&first),
+        requests: 0,
+        call_sites: 0,
+        unchecked_because: None,
+        time_limit: runner.case.plan.timeout,
+        trials: Vec::new(),
+    };
+    let Some(second) = second else {
+        return Ok(sweep);
+    };
+    let baseline = Baseline::new(&first, &second)?;
+    drop((first, second));
+    sweep.requests = baseline.requests.made.len();
+    sweep.call_sites = baseline.requests.sites.len();
+    sweep.unchecked_because = baseline.blindness();
+    match try_each(&mut runner, &baseline, every, &mut sweep.trials) {
+        Err(error) if !interrupt::interrupted() => Err(error),
+        _ => Ok(sweep),
+    }
+}
+
+fn try_each(
+    runner: &mut Runner,
+    baseline: &Baseline,
+    every: bool,
+    trials: &mut Vec<Trial>,
+) -> Result<()> {
+    let faults = baseline.requests.faults(every);
+    runner.watcher.expect(faults.len());
+    for (ordinal, once) in faults {
+        runner.watcher.step(once.kernel.as_ref().or(once.call.as_ref()).map_or("", String::as_str));
+        let (trial, asked_again) = attempt(runner, baseline, ordinal, once)?;
+        trials.push(trial);
+        // A program that asked for nothing more would meet the same with a lasting fault.
+        if asked_again {
+            let lasting = Fault { nth: Some(ordinal), from_then_on: true, ..Fault::default() };
+            trials.push(attempt(runner, baseline, ordinal, lasting)?.0);
+        }
+    }
+    Ok(())
+}
+
+/// Also says whether the program made another request after the first that was refused.
+fn attempt(
+    runner: &mut Runner,
+    baseline: &Baseline,
+    ordinal: NonZeroU64,
+    fault: Fault,
+) -> Result<(Trial, bool)> {
+    runner.case.plan.fault = Some(fault.clone());
+    let run = runner.perform()?;
+    let requests = Requests::read(&run.trace)?;
+    let struck = requests.struck();
+    // Threads can race, so the site is the one that was really refused.
+    let site = struck.map(|position| &requests.sites[requests.made[position].0]);
+    let (result, detail) = match site {
+        Some(site) => baseline.judge(&run, &requests, site),
+        None => (Reaction::Inconclusive, "this run never made the request".into()),
+    };
+    let trial = Trial {
+        result,
+        detail,
+        ordinal,
+        call: site.map_or(fault.call.clone(), |site| Some(site.call.clone())),
+        kernel: site.map_or(fault.kernel.clone(), |site| site.kernel.clone()),
+        fault,
+        verdict: run.outcome.verdict,
+        stack: site
+            .iter()
+            .flat_map(|site| frames::own_frames(&site.stack))
+            .map(frames::describe)
+            .collect(),
+    };
+    Ok((trial, struck.is_some_and(|position| position + 1 < requests.made.len())))
+}

@@ -1,0 +1,96 @@
+use crate::support::{GIB, MIB, Project, Ran, with_cl};
+use crate::{READ_MIB, list};
+
+fn fit(project: &Project, arguments: &str) -> Ran {
+    project.tightfit(&format!("fit --on dry --json outcome.json {arguments}"))
+}
+
+/// Checks the minimum with two runs of `run`, which knows nothing of the search.
+fn proven(project: &Project, arguments: &str) -> Ran {
+    let found = fit(project, arguments);
+    let minimum = found.exits(0).verdict("fits").number("/minimum_bytes");
+    let run = |memory| project.run(&format!("--on dry --memory {memory}B {arguments}"));
+    run(minimum).verdict("fits");
+    assert_ne!(run(minimum - 2 * MIB).json["verdict"], "fits");
+    found
+}
+
+#[test]
+fn a_program_that_does_not_adapt_takes_three_runs() {
+    let arguments = "--device t4 -- cl take=1000 take=500 release=0 take=700";
+    let found = proven(&with_cl(), arguments);
+    assert_eq!(list(&found.json, "runs").len(), 3);
+    // 1500 of buffers, 109.6 of context, 64 of stacks and 6.3 that the driver keeps.
+    assert_eq!(found.number("/minimum_bytes"), 1680 * MIB);
+    assert_eq!(found.json["monotonic"], true);
+    found.says("needs 1680 MiB on t4 (dry; 3 runs)").says("fails     in 1678 MiB: out-of-memory");
+}
+
+#[test]
+fn the_minimum_can_be_more_than_the_device_has() {
+    let found = proven(&with_cl(), "--device gtx-1070 --held 1GiB -- cl take=6000 take=6000");
+    assert!(found.number("/minimum_bytes") > 12000 * MIB + GIB);
+    found.says("too little");
+}
+
+#[test]
+fn the_largest_buffer_can_decide_it() {
+    let found = proven(&with_cl(), "--device rx-6800-xt -- cl take=4000");
+    assert!(found.number("/minimum_bytes") > 4400 * MIB);
+    assert_eq!(list(&found.json, "runs").len(), 3);
+}
+
+#[test]
+fn a_recovery_is_not_a_fit() {
+    let found = proven(&with_cl(), "--device t4 -- cl try take=2000");
+    assert!(found.number("/minimum_bytes") > 2000 * MIB);
+    found.says("recovered");
+}
+
+#[test]
+fn a_program_can_size_its_work_from_the_device() {
+    let found = proven(&with_cl(), "--device t4 -- cl share=50 take=500");
+    assert!((1350 * MIB..1370 * MIB).contains(&found.number("/minimum_bytes")));
+    assert_eq!(found.json["monotonic"], true);
+    found.says("reads the device's memory");
+}
+
+#[test]
+fn a_pass_below_a_failure_is_found_and_reported() {
+    let project = with_cl();
+    let script = "if [ $mib -ge 8000 ]; then cl take=9000; else cl take=1000; fi";
+    project.write("prover", format!("{READ_MIB}\n{script}\n"));
+    let found = proven(&project, "--device t4 -- sh prover");
+    assert_eq!(found.number("/minimum_bytes"), 1180 * MIB);
+    assert_eq!(found.json["monotonic"], false);
+    found.says("passing is not monotonic");
+}
+
+#[test]
+fn leaving_a_small_device_alone_is_not_fitting_on_it() {
+    let project = with_cl();
+    project.write("prover", format!("{READ_MIB}\n[ $mib -lt 4096 ] || cl take=1000\n"));
+    let found = fit(&project, "--device t4 -- sh prover");
+    assert_eq!(found.exits(0).says("did not use the device").number("/minimum_bytes"), 4 * GIB);
+}
+
+#[test]
+fn a_failure_that_memory_cannot_mend_has_no_minimum() {
+    let project = with_cl();
+    for (command, code, verdict) in [
+        ("cl take=1 abort", 1, "failed"),
+        ("cl take=1 local=90000 launch=0,0", 1, "unsupported"),
+        ("true", 125, "inconclusive"),
+    ] {
+        let found = fit(&project, &format!("--device t4 -- {command}"));
+        assert!(found.exits(code).verdict(verdict).json["minimum_bytes"].is_null());
+        assert_eq!(list(&found.json, "runs").len(), 1);
+    }
+}
+
+#[test]
+fn json_can_have_standard_output_to_itself() {
+    let found = with_cl().tightfit("fit --on dry --device t4 --json - -- cl take=1000");
+    let json: serde_json::Value = serde_json::from_str(&found.stdout).unwrap();
+    assert_eq!(json["minimum_bytes"], 1180 * MIB);
+}
