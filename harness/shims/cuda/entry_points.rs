@@ -26,6 +26,10 @@ entry_points! { |call|
             => device::compute_capability(call, ordinal);
         cuDeviceTotalMem(total: Ptr<u32>, ordinal: Ordinal) => device::total(call, total, ordinal);
         cuDeviceTotalMem_v2(total: Ptr<u64>, ordinal: Ordinal) => device::total(call, total, ordinal);
+        cuOccupancyMaxPotentialBlockSize(grid: Raw, block: Raw, function: Raw, sizer: Raw, shared: u64, limit: i32)
+            => device::suggest_grid(call);
+        cuOccupancyMaxPotentialBlockSizeWithFlags(grid: Raw, block: Raw, function: Raw, sizer: Raw, shared: u64, limit: i32, flags: u32)
+            => device::suggest_grid(call);
         cuMemGetInfo(free: Ptr<u32>, total: Ptr<u32>) => device::memory(call, free, total);
         cuMemGetInfo_v2(free: Ptr<u64>, total: Ptr<u64>) => device::memory(call, free, total);
     }

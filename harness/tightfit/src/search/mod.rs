@@ -8,6 +8,7 @@ pub mod sweep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use regex_lite::Regex;
 
 use crate::plan::Streams;
 use crate::run::{Finished, interrupt};
@@ -54,13 +55,14 @@ impl Runner<'_> {
     }
 }
 
-/// The last line of the command's standard error, or else of its standard output.
+/// The last line of the command's standard error, or else of its standard output, that is no part
+/// of a backtrace.
 fn last_words(finished: &Finished) -> Option<String> {
+    let noise = Regex::new(r"^$|^\d+: |^at |^Caused by:|(?i:backtrace)").expect("it is valid");
     let streams = finished.output.first()?;
-    streams
-        .iter()
-        .rev()
-        .find_map(|stream| stream.tail().lines().rev().map(one_line).find(|line| !line.is_empty()))
+    streams.iter().rev().find_map(|stream| {
+        stream.tail().lines().rev().map(one_line).find(|line| !noise.is_match(line))
+    })
 }
 
 /// A program's line, made safe and short enough to quote in a report.

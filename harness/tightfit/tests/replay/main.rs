@@ -1,5 +1,6 @@
 //! A replay meets the same first refusal as a live run, for seeded random programs and devices.
 
+mod cuda;
 mod opencl;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,4 +1,4 @@
-use crate::support::{GIB, MIB, Project, Ran, with_cl};
+use crate::support::{GIB, MIB, Project, Ran, build_c, with_cl};
 use crate::{READ_MIB, list};
 
 fn fit(project: &Project, arguments: &str) -> Ran {
@@ -37,6 +37,15 @@ fn the_minimum_can_be_more_than_the_device_has() {
 fn the_largest_buffer_can_decide_it() {
     let found = proven(&with_cl(), "--device rx-6800-xt -- cl take=4000");
     assert!(found.number("/minimum_bytes") > 4400 * MIB);
+    assert_eq!(list(&found.json, "runs").len(), 3);
+}
+
+#[test]
+fn what_an_idle_pool_gives_back_is_not_needed() {
+    build_c("requests", &["-ldl"]);
+    let found =
+        proven(&Project::new(), "--device t4 -- requests pooled=1024000 free=0 alloc=2048000");
+    assert_eq!(found.number("/minimum_bytes"), 2180 * MIB);
     assert_eq!(list(&found.json, "runs").len(), 3);
 }
 

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::support::{Project, Ran, with_cl};
+use crate::support::{Project, Ran, build_c, with_cl};
 use crate::{READ_MIB, list};
 
 fn matrix(project: &Project, arguments: &str) -> Ran {
@@ -60,6 +60,29 @@ fn the_same_call_refused_with_another_code_is_run_live() {
     project.write("small.yaml", "like: rx-6800-xt\nmemory: 1 GiB\nlargest_buffer: 4 GiB\n");
     let rows = confirmed(&project, "big.yaml,small.yaml", "sh -c \"cl take=2000 | grep -e -61\"");
     assert_eq!(rows, ["out-of-memory dry", "out-of-memory dry"]);
+}
+
+#[test]
+fn cuda_is_replayed_only_on_the_same_architecture() {
+    build_c("requests", &["-ldl"]);
+    let rows = confirmed(
+        &Project::new(),
+        "h200,h100,h100l-1-12c,t4,rx-580",
+        "requests pooled=1 launch=16,0",
+    );
+    assert_eq!(rows[..4], ["fits dry", "fits replay", "unsupported dry", "fits dry"]);
+    assert!(!rows[4].starts_with("fits"), "AMD's cards have no CUDA");
+}
+
+#[test]
+fn a_suggested_grid_tells_the_sm_count() {
+    build_c("requests", &["-ldl"]);
+    let project = Project::new();
+    project.write("wide.yaml", "like: t4\nsm_count: 400\n");
+    assert_eq!(
+        confirmed(&project, "t4,wide.yaml", "requests grid"),
+        ["fits dry", "out-of-memory dry"]
+    );
 }
 
 #[test]

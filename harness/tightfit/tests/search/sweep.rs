@@ -69,6 +69,12 @@ fn panics_and_signals_are_crashes() {
 }
 
 #[test]
+fn a_crash_inside_a_pipeline_is_no_clean_error() {
+    let swept = sweep(&with_cl(), "--on dry", "cl take=1 || { cl info abort | cat; exit 1; }");
+    assert_eq!(results(swept.exits(1)), ["1 crash", "2 crash"]);
+}
+
+#[test]
 fn output_that_always_differs_is_no_finding() {
     let script = "date +%N; date +%N >&2; cl take=1 || echo falling back to the CPU >&2";
     let swept = sweep(&with_cl(), "--on cpu", script);

@@ -117,6 +117,10 @@ impl Baseline {
         if let Some(status) = crashed.or(failures.first().filter(|_| panic.is_some())) {
             return (Reaction::Crash, quoting(status, panic.or_else(|| last_words(run))));
         }
+        if requests.vanished > self.requests.vanished {
+            let what = "a process ended without calling `exit`";
+            return (Reaction::Crash, quoting(what, last_words(run)));
+        }
         if !succeeded {
             let status = failures.first().map_or("failed".into(), |status| status.to_string());
             return (Reaction::CleanError, quoting(status, last_words(run)));

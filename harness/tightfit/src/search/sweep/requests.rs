@@ -28,6 +28,8 @@ pub struct Requests {
     /// How the command, the services and the processes that used the device ended.
     pub statuses: Vec<Status>,
     pub service_failed: bool,
+    /// The processes that used the device and never called `exit`, out of any keeper's sight.
+    pub vanished: usize,
 }
 
 impl Requests {
@@ -66,9 +68,12 @@ impl Requests {
             requests.statuses.extend(ending.command.iter().chain(&ending.services));
             requests.service_failed = ending.services.iter().any(|status| status.is_failure());
         }
-        requests
-            .statuses
-            .extend(playback.members.keys().filter_map(|&process| playback.status(process)));
+        for &process in playback.members.keys() {
+            match playback.status(process) {
+                Some(status) => requests.statuses.push(status),
+                None => requests.vanished += 1,
+            }
+        }
         Ok(requests)
     }
 
