@@ -243,8 +243,11 @@ impl Recorder {
         } else {
             (model.apply(&request, &mut turn).err(), Answer::Refused)
         };
-        let with_stack =
-            refusal.is_some() || turn.grew_by >= BIG || watched && run.setup.record_sites;
+        // A sweep knows by their stacks which requests a fault counts.
+        let with_stack = match run.setup.record_sites {
+            true => watched,
+            false => refusal.is_some() || turn.grew_by >= BIG,
+        };
         let site = self.sites.number(call, with_stack, &mut turn);
         let answer = if refusal.is_some() { refused } else { Answer::Granted };
         turn.record(&Event::Request { site, request, answer });

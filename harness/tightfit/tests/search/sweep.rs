@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use crate::list;
-use crate::support::{Project, Ran, with_cl};
+use crate::support::{Project, Ran, build_c, with_cl};
 
 /// Ignores every error, and prints only the kernel's result.
 const CARELESS: &str = "cl try take=1 take=1 launch=0,1 read=1 | grep word";
@@ -48,6 +48,19 @@ fn each_call_site_is_refused_once_unless_all_are_asked_for() {
     let swept = sweep(&project, "--on dry --every", script);
     assert_eq!(results(swept.exits(0)).len(), 4);
     assert_eq!(swept.json["trials"][3]["fault"]["nth"], 3);
+}
+
+#[test]
+fn cuda_requests_are_numbered_as_a_fault_counts_them() {
+    build_c("requests", &["-ldl"]);
+    let swept = sweep(&Project::new(), "--on dry", "requests launch=16,0 alloc=1");
+    let trials = list(&swept.exits(0).json, "trials");
+    let calls: Vec<_> = trials.iter().map(|trial| &trial["call"]).collect();
+    assert_eq!(
+        calls,
+        ["cuDevicePrimaryCtxRetain", "cuModuleLoadData", "cuLaunchKernel", "cuMemAlloc"]
+    );
+    assert_eq!(trials[3]["ordinal"], 4);
 }
 
 #[test]

@@ -52,6 +52,10 @@ impl Requests {
             {
                 continue;
             }
+            // What a call takes on the way to its own request has no stack, and no fault counts it.
+            if playback.site(process, site).stack.is_empty() && answer != Answer::Injected {
+                continue;
+            }
             let position = *by_number.entry((process, site)).or_insert_with(|| {
                 let site = playback.site(process, site).clone();
                 let program = playback.members[&process].program.clone();
