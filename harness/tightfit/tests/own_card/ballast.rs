@@ -1,4 +1,7 @@
-use crate::support::{Project, Ran};
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::{Project, Ran, build_c};
 
 fn with_ballast(project: &Project, settings: &[(&str, &str)], rest: &str) -> Ran {
     project.write("target.yaml", "memory: 4 GiB\ndriver_use: 6 MiB");
@@ -43,4 +46,19 @@ fn it_refuses_what_it_cannot_do() {
     project.write("fault.yaml", "device: t4\nrun: [x]\nfault: {nth: 1}");
     refuses(&[], "fault.yaml", "cannot inject a fault");
     assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn the_check_passes_a_card_that_follows_the_rules_and_fails_one_that_does_not() {
+    let project = Project::new();
+    let check = |hidden: &str| {
+        let mut command =
+            Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../ci/check-ballast"));
+        project.give_mock_card(&mut command);
+        command.arg(build_c("cuda-take", &["-ldl"])).arg("3000").env("MOCK_HIDDEN", hidden);
+        command.env("TIGHTFIT", env!("CARGO_BIN_EXE_tightfit")).env("TMPDIR", project.path("tmp"));
+        project.finish(command.output().unwrap())
+    };
+    check("20").exits(0).says("1% more: fits, 1% less: out-of-memory");
+    check("40").exits(1).says("the model and the card disagree");
 }

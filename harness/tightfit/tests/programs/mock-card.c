@@ -2,7 +2,8 @@
  *
  * Its memory is shared: each process keeps what it holds as the length of $MOCK_CARD/PID.
  * MOCK_DESKTOP is the MiB that a graphics process holds, MOCK_STACK_COPIES how often it keeps
- * each frame, MOCK_HIDDEN the MiB that every allocation takes unasked, and MOCK_CARDS their number.
+ * each frame, MOCK_HIDDEN the MiB added to any multiple of 1000 MiB, and MOCK_CARDS how many
+ * cards it claims.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -80,7 +81,7 @@ int cuCtxSetLimit(int limit, uint64_t value) { return take(stacks(value) - stack
 
 int cuMemAlloc_v2(uint64_t *address, uint64_t bytes) {
     *address = held;
-    return take(pages(bytes) + setting("MOCK_HIDDEN", 0) * MIB);
+    return take(pages(bytes) + (bytes % (1000 * MIB) == 0) * setting("MOCK_HIDDEN", 0) * MIB);
 }
 
 static int card;
