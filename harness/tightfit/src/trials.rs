@@ -8,8 +8,10 @@ use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::files;
+use crate::gate::{CaseResult, Recorder};
 use crate::outcome::{Pin, RanOn};
 use crate::run::{Finished, interrupt};
+use crate::runner::handback;
 use crate::scenario::{self, Case, Found};
 
 /// A folder of scenarios, as a test target with `harness = false`.
@@ -21,7 +23,8 @@ use crate::scenario::{self, Case, Found};
 /// ```
 ///
 /// A scenario can name the binaries and examples that Cargo built for the test by their bare names.
-/// Snapshots go to `snapshots`, beside the folder.
+/// Snapshots go to `snapshots`, beside the folder. If `TIGHTFIT_RESULTS` names a folder, each trial
+/// leaves a result there for `tightfit gate`.
 #[derive(Debug)]
 pub struct Scenarios {
     paths: Vec<PathBuf>,
@@ -35,45 +38,79 @@ impl Scenarios {
 
     /// Reads libtest's flags from the command line, and runs or lists the trials.
     pub fn main(self) -> ExitCode {
+        if handback::take() {
+            return ExitCode::FAILURE;
+        }
         crate::cli::conclude(test(&self.paths, &Arguments::from_args()))
     }
 }
 
 pub(crate) fn test(paths: &[PathBuf], arguments: &Arguments) -> Result<ExitCode> {
-    let mut trials = Vec::new();
+    let (mut trials, recorder) = (Vec::new(), Recorder::from_environment()?);
     for path in paths {
         let found = scenario::find(path)?;
         ensure!(!found.is_empty(), "{} has no scenario: no file ends in .yaml", path.display());
-        trials.extend(found.into_iter().flat_map(|found| trials_of(found, arguments)));
+        for found in found {
+            trials.extend(trials_of(found, arguments, &recorder)?);
+        }
     }
     Ok(libtest_mimic::run(arguments, trials).exit_code())
 }
 
-fn trials_of(found: Found, arguments: &Arguments) -> Vec<Trial> {
-    let cases = match scenario::load(&found.path, &found.name) {
-        Ok(cases) => cases,
+fn trials_of(found: Found, arguments: &Arguments, recorder: &Recorder) -> Result<Vec<Trial>> {
+    match scenario::load(&found.path, &found.name) {
+        Ok(cases) => {
+            cases.into_iter().map(|case| trial(case, &found, arguments, recorder.clone())).collect()
+        }
         // One bad file fails alone, and the others still run.
         Err(error) => {
-            return vec![Trial::test(found.name, move || Err(format!("{error:#}").into()))];
+            let recorder = recorder.clone();
+            Ok(vec![Trial::test(found.name.clone(), move || {
+                recorder.record(|| CaseResult::error(&found.name, &error)).map_err(failed)?;
+                Err(failed(error))
+            })])
         }
-    };
+    }
+}
+
+fn trial(
+    mut case: Case,
+    found: &Found,
+    arguments: &Arguments,
+    recorder: Recorder,
+) -> Result<Trial> {
+    recorder.prepare(&mut case.plan);
+    let (name, snapshots, choice) = (case.name.clone(), found.snapshots.clone(), case.choose());
     let forced = arguments.ignored || arguments.include_ignored;
-    let trial = |case: Case| {
-        let (name, snapshots, choice) = (case.name.clone(), found.snapshots.clone(), case.choose());
-        // nextest learns of a skip only from the list; libtest's own output can give the reason.
-        let listed_as_ignored = choice.is_err() && (arguments.list || forced);
-        let trial = Trial::ignorable_test(name, move || match choice {
-            Err(reason) if forced => Err(format!("cannot run: {reason}").into()),
-            Err(reason) => Ok(Completion::ignored_with(reason)),
-            Ok(_) if interrupt::interrupted() => Err("interrupted".into()),
-            Ok(choice) => {
-                let finished = case.perform(&choice).map_err(|error| format!("{error:#}"))?;
-                check(&case, &finished, &snapshots).map(|()| Completion::Completed)
+    // nextest learns of a skip only from the list, and never starts that trial. It lists twice, the
+    // second time with `--ignored`. libtest's own output can give the reason.
+    let listed_as_ignored = choice.is_err() && (arguments.list || forced);
+    if let Err(reason) = &choice
+        && arguments.list
+        && arguments.ignored
+    {
+        recorder.record(|| CaseResult::skipped(&name, reason))?;
+    }
+    let trial = Trial::ignorable_test(name, move || match choice {
+        Err(reason) => {
+            recorder.record(|| CaseResult::skipped(&case.name, &reason)).map_err(failed)?;
+            match forced {
+                true => Err(format!("cannot run: {reason}").into()),
+                false => Ok(Completion::ignored_with(reason)),
             }
-        });
-        trial.with_ignored_flag(listed_as_ignored)
-    };
-    cases.into_iter().map(trial).collect()
+        }
+        Ok(_) if interrupt::interrupted() => Err("interrupted".into()),
+        Ok(choice) => {
+            let (finished, expected) = (case.perform(&choice), Some(case.expect.verdict));
+            recorder.record(|| CaseResult::ran(&case.name, expected, &finished)).map_err(failed)?;
+            check(&case, &finished.map_err(failed)?, &snapshots).map(|()| Completion::Completed)
+        }
+    });
+    Ok(trial.with_ignored_flag(listed_as_ignored))
+}
+
+fn failed(error: anyhow::Error) -> Failed {
+    format!("{error:#}").into()
 }
 
 fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Failed> {

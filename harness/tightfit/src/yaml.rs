@@ -15,7 +15,7 @@ use tightfit_model::Bytes;
 
 use crate::{files, suggest};
 
-const LARGEST_FILE: Bytes = Bytes::mib(1);
+pub const LARGEST_FILE: Bytes = Bytes::mib(1);
 const MOST_RESPELLINGS: usize = 200;
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {

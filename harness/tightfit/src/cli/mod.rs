@@ -6,12 +6,14 @@ mod doctor;
 mod exit;
 mod explain;
 mod fit;
+mod gate;
 mod matrix;
 mod new;
 mod progress;
 mod record;
 mod replay;
 mod run;
+mod runner;
 mod search;
 mod subject;
 mod sweep;
@@ -62,6 +64,10 @@ enum Command {
     Matrix(matrix::Matrix),
     /// Refuse each allocation and launch in turn, and group what the program does
     Sweep(sweep::Sweep),
+    /// Compare scenarios, or tests' results, with a committed baseline
+    Gate(gate::Gate),
+    /// Stand before a program, as Cargo's target runner or a container's entry point
+    Runner(runner::Runner),
     /// List the catalogue
     Devices(devices::Devices),
     /// Say what can run on this machine, and how to mend the rest
@@ -75,6 +81,8 @@ enum Command {
 pub fn command_line() -> ExitCode {
     let exit = match CommandLine::parse().command {
         Command::Test(test) => return conclude(test.execute()),
+        Command::Runner(runner) => return conclude(runner.execute()),
+        Command::Gate(gate) => gate.execute(),
         Command::Run(run) => run.execute(),
         Command::Replay(replay) => replay.execute(),
         Command::Explain(explain) => explain.execute(),

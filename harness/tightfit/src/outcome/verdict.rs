@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tightfit_model::{Bytes, Query};
 
+use super::Outcome;
 use super::tally::{Stop, Tally};
 use crate::device::Basis;
 use crate::host::INSTALL_POCL;
@@ -14,6 +15,7 @@ use crate::trace::{Ending, Status};
 
 /// How the caveat starts that a replayed program might have acted otherwise.
 pub const READ_CAVEAT: &str = "the program read the device's";
+const NO_DEVICE_CALL: &str = "no device call was seen";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -47,6 +49,14 @@ impl Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}
+
+impl Outcome {
+    /// The program succeeded, and the only doubt is that it made no device call.
+    pub fn used_no_device(&self) -> bool {
+        self.verdict == Verdict::Inconclusive
+            && matches!(self.caveats.as_slice(), [only] if only.starts_with(NO_DEVICE_CALL))
     }
 }
 
@@ -164,7 +174,7 @@ impl Tally {
                 }
                 _ => String::new(),
             };
-            doubts.push(format!("no device call was seen{hint}"));
+            doubts.push(format!("{NO_DEVICE_CALL}{hint}"));
         }
         if header.fault.is_some() && self.refused.is_empty() {
             doubts.push("the fault never struck: no allocation or launch matched it".into());

@@ -1,0 +1,171 @@
+//! The baseline file: the rules that people write, and the cases that `--update` writes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use tightfit_model::Bytes;
+
+use super::measure::Measured;
+use crate::size::Size;
+use crate::yaml::{self, Several, Version, text_value};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Baseline {
+    version: Version,
+    #[serde(default)]
+    pub tolerance: Margin,
+    #[serde(default)]
+    pub headroom_floor: Margin,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub waivers: Vec<Waiver>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub cases: BTreeMap<String, Measured>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    /// A case's name, in which `*` stands for any text.
+    pub case: String,
+    #[serde(deserialize_with = "several")]
+    pub allow: Vec<Rule>,
+    pub reason: String,
+}
+
+/// A way to fail the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rule {
+    Verdict,
+    Growth,
+    Headroom,
+    Device,
+    Removed,
+    Skipped,
+    Inconclusive,
+    /// The case could not be read or started, which nothing excuses.
+    #[serde(skip_deserializing)]
+    Error,
+}
+
+/// A size, or a share of one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Margin {
+    Fixed(Size),
+    Percent(f64),
+}
+
+impl Baseline {
+    pub fn read(path: &Path) -> Result<Self> {
+        ensure!(path.exists(), "there is no baseline {}; make it with --update", path.display());
+        yaml::read(path)
+    }
+
+    /// The position of the first waiver that excuses this.
+    pub fn waiver(&self, case: &str, rule: Rule) -> Option<usize> {
+        self.waivers
+            .iter()
+            .position(|waiver| waiver.allow.contains(&rule) && matches(waiver.case.trim(), case))
+    }
+}
+
+/// A key whose last item was deleted.
+fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
+    input: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
+}
+
+fn several<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Rule>, D::Error> {
+    Several::deserialize(input).map(|rules| rules.0)
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(rest) = name.strip_prefix(parts.next().unwrap_or_default()) else {
+        return false;
+    };
+    let Some(last) = parts.next_back() else {
+        return rest.is_empty();
+    };
+    parts
+        .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+        .is_some_and(|rest| rest.ends_with(last))
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Margin {
+    pub fn of(self, whole: Bytes) -> Bytes {
+        match self {
+            Self::Fixed(size) => size.0,
+            Self::Percent(percent) => Bytes((whole.0 as f64 * percent / 100.0) as u64),
+        }
+    }
+}
+
+impl Default for Margin {
+    fn default() -> Self {
+        Self::Fixed(Size::default())
+    }
+}
+
+impl FromStr for Margin {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        match (text.strip_suffix('%'), text.parse()) {
+            (Some(number), _) => (number.trim().parse().ok())
+                .filter(|percent| (0.0..=100.0).contains(percent))
+                .map(Self::Percent)
+                .ok_or_else(|| format!("`{text}` is not a share from 0% to 100%, like `2.5%`")),
+            (None, Ok(size)) => Ok(Self::Fixed(size)),
+            (None, Err(_)) if text.parse::<f64>().is_ok() => Err(format!(
+                "`{text}` has no unit; write a share like `2%` or a size like `64 MiB`"
+            )),
+            (None, Err(error)) => Err(error),
+        }
+    }
+}
+
+impl fmt::Display for Margin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(size) => size.fmt(f),
+            Self::Percent(percent) => write!(f, "{percent}%"),
+        }
+    }
+}
+
+text_value!(Margin, "a share like `2%`, or a size like `64 MiB`");
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn only_a_star_is_special_in_a_waivers_pattern() {
+        for (pattern, name, expected) in [
+            ("fft", "fft", true),
+            ("fft", "fft-large", false),
+            ("f.t", "fft", false),
+            ("*", "", true),
+            ("fft@*", "fft@device=t4", true),
+            ("*=t4*=17", "fft@device=t4,po2=17", true),
+            ("*=t4*=17", "fft@device=t4,po2=170", false),
+            ("ab*ba", "aba", false),
+        ] {
+            assert_eq!(matches(pattern, name), expected, "{pattern} {name}");
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Finding the scenarios and results under some paths, and merging results of one name.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::measure::rank;
+use super::results::{CaseResult, ENDING, State};
+use crate::scenario::{self, Case};
+
+#[derive(Default)]
+pub struct Gathered {
+    /// Still to be run.
+    pub cases: Vec<Case>,
+    pub results: Vec<CaseResult>,
+}
+
+/// The worst that was seen of one case.
+pub struct Merged {
+    pub state: State,
+    /// How many results went into it.
+    pub count: usize,
+}
+
+pub fn gather(paths: &[PathBuf], baseline: &Path) -> Result<Gathered> {
+    let mut gathered = Gathered::default();
+    let baseline = baseline.canonicalize().ok();
+    let mut sources: BTreeMap<String, PathBuf> = BTreeMap::new();
+    for path in paths {
+        if path.is_file() && path.extension().is_some_and(|ending| ending == "json") {
+            gathered.results.push(CaseResult::read(path)?);
+            continue;
+        }
+        let mut scenarios = scenario::find(path)?;
+        scenarios.retain(|found| found.path.canonicalize().ok() != baseline);
+        let before = gathered.results.len();
+        if path.is_dir() {
+            read_results(path, &mut gathered.results)?;
+        }
+        ensure!(
+            !scenarios.is_empty() || gathered.results.len() > before,
+            "{} has no scenario (*.yaml) and no result (*{ENDING})",
+            path.display()
+        );
+        for found in scenarios {
+            let whole = found.path.canonicalize()?;
+            match sources.insert(found.name.clone(), whole.clone()) {
+                None => gathered.cases.extend(scenario::load(&found.path, &found.name)?),
+                Some(other) => ensure!(
+                    other == whole,
+                    "{} and {} are both named `{}`; rename one",
+                    other.display(),
+                    whole.display(),
+                    found.name
+                ),
+            }
+        }
+    }
+    Ok(gathered)
+}
+
+fn read_results(folder: &Path, results: &mut Vec<CaseResult>) -> Result<()> {
+    let entries =
+        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
+    let mut entries = entries.collect::<Result<Vec<_>, _>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.starts_with('.') {
+            continue;
+        } else if entry.path().is_dir() {
+            read_results(&entry.path(), results)?;
+        } else if name.ends_with(ENDING) {
+            results.push(CaseResult::read(&entry.path())?);
+        }
+    }
+    Ok(())
+}
+
+/// A case that one shard skipped and another ran counts as run.
+pub fn merge(mut results: Vec<CaseResult>) -> BTreeMap<String, Merged> {
+    results.sort_by_key(|result| std::cmp::Reverse(severity(&result.state)));
+    let mut merged: BTreeMap<String, Merged> = BTreeMap::new();
+    for CaseResult { name, state, .. } in results {
+        let Some(worst) = merged.get_mut(&name) else {
+            merged.insert(name, Merged { state, count: 1 });
+            continue;
+        };
+        if let (State::Ran(own), State::Ran(other)) = (&mut worst.state, &state) {
+            worst.count += 1;
+            if own.measured.has_the_devices_of(&other.measured) {
+                own.measured.widen(&other.measured);
+            } else {
+                worst.state = State::Error(format!(
+                    "two cases have this name: one on {}, and one on {}",
+                    own.measured.describe_devices(),
+                    other.measured.describe_devices()
+                ));
+            }
+        }
+    }
+    merged
+}
+
+fn severity(state: &State) -> (u8, u8) {
+    match state {
+        State::Skipped(_) => (0, 0),
+        State::Ran(ran) if ran.is_cpu_only => (1, 0),
+        State::Ran(ran) => (2, rank(ran.measured.verdict)),
+        State::Error(_) => (3, 0),
+    }
+}

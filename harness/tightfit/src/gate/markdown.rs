@@ -1,0 +1,57 @@
+//! A comparison as a summary for a pull request.
+
+use super::compare::{Comparison, Row, Standing};
+use crate::markdown::{cell, code};
+
+/// GitHub takes 65,536 characters in a comment.
+const ROOM: usize = 60_000;
+const HEADER: &str =
+    "| | Case | Verdict | Reserved | Change | Headroom |\n|---|---|---|--:|--:|--:|\n";
+
+impl Comparison {
+    pub fn markdown(&self) -> String {
+        let (mut table, mut details) = (String::new(), String::new());
+        let mut left_out = self.rows.len();
+        for row in &self.rows {
+            let (line, detail) = (table_line(row), detail(row));
+            if table.len() + details.len() + line.len() + detail.len() > ROOM {
+                break;
+            }
+            table += &line;
+            details += &detail;
+            left_out -= 1;
+        }
+        let mut text = format!("### The tightfit gate {}\n", self.headline());
+        text.extend(self.remarks().iter().map(|remark| format!("\n{}\n", code(remark))));
+        text += &details;
+        if !table.is_empty() {
+            text += &format!("\n{HEADER}{table}");
+        }
+        if left_out > 0 {
+            text += &format!("\nThe log has {left_out} more.\n");
+        }
+        text
+    }
+}
+
+fn table_line(row: &Row) -> String {
+    let figures = row.now.as_ref().map_or(" | | |".into(), |now| {
+        let change = match (row.before.as_ref().map(|before| before.reserved()), now.reserved()) {
+            (Some(old), new) if new > old => format!("+{}", new - old),
+            (Some(old), new) if new < old => format!("-{}", old - new),
+            _ => String::new(),
+        };
+        let (reserved, headroom) = (now.reserved(), now.headroom());
+        format!("{} ({}) | {reserved} | {change} | {headroom}", now.verdict, now.ran_on)
+    });
+    format!("| {} | {} | {figures} |\n", row.standing(), cell(&row.name))
+}
+
+fn detail(row: &Row) -> String {
+    if matches!(row.standing(), Standing::Passed | Standing::New) && row.notes.is_empty() {
+        return String::new();
+    }
+    // An indented block shows any text as it is.
+    let lines: String = row.lines().iter().map(|line| format!("    {line}\n")).collect();
+    format!("\n**{}** {}\n\n{lines}", row.standing(), code(&row.name))
+}

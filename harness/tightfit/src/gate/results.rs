@@ -1,0 +1,132 @@
+//! Result files: what a trial or a test process leaves for the gate.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::{env, fs, process};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use tightfit_model::Bytes;
+
+use super::measure::Measured;
+use crate::files;
+use crate::outcome::{Outcome, Verdict};
+use crate::plan::Plan;
+use crate::run::Finished;
+use crate::yaml::Version;
+
+/// Names the folder in which to leave result files.
+pub const FOLDER_VARIABLE: &str = "TIGHTFIT_RESULTS";
+pub const ENDING: &str = ".result.json";
+const LARGEST_FILE: Bytes = Bytes::mib(16);
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct CaseResult {
+    version: Version,
+    pub name: String,
+    #[serde(flatten)]
+    pub state: State,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Ran(Box<Ran>),
+    /// With the reason.
+    Skipped(String),
+    /// It could not be read or started.
+    Error(String),
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Ran {
+    /// The verdict that its scenario asks for.
+    pub expected: Verdict,
+    /// A test, and not a scenario, that succeeded without a device call.
+    pub is_cpu_only: bool,
+    pub measured: Measured,
+    pub outcome: Outcome,
+}
+
+impl CaseResult {
+    /// Only a scenario has an `expected` verdict.
+    pub fn ran(name: &str, expected: Option<Verdict>, finished: &Result<Finished>) -> Self {
+        let ran = |finished: &Finished| -> Result<_> {
+            Ok(Box::new(Ran {
+                expected: expected.unwrap_or(Verdict::Fits),
+                is_cpu_only: expected.is_none() && finished.outcome.used_no_device(),
+                measured: Measured::of(finished)?,
+                outcome: finished.outcome.clone(),
+            }))
+        };
+        match finished.as_ref().map(ran) {
+            Ok(Ok(ran)) => Self::new(name, State::Ran(ran)),
+            Ok(Err(error)) => Self::error(name, &error),
+            Err(error) => Self::error(name, error),
+        }
+    }
+
+    pub fn skipped(name: &str, reason: &str) -> Self {
+        Self::new(name, State::Skipped(reason.into()))
+    }
+
+    pub fn error(name: &str, error: &anyhow::Error) -> Self {
+        Self::new(name, State::Error(format!("{error:#}")))
+    }
+
+    fn new(name: &str, state: State) -> Self {
+        Self { version: Version, name: name.into(), state }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        serde_json::from_str(&files::read_text(path, LARGEST_FILE)?).with_context(|| {
+            format!("{} is not a result file like those left in {FOLDER_VARIABLE}", path.display())
+        })
+    }
+}
+
+/// Leaves result files, if the environment asks for them.
+#[derive(Clone, Debug)]
+pub struct Recorder {
+    folder: Option<PathBuf>,
+}
+
+impl Recorder {
+    pub fn from_environment() -> Result<Self> {
+        let Some(typed) = env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty()) else {
+            return Ok(Self { folder: None });
+        };
+        let folder = starting_folder()?.join(typed);
+        fs::create_dir_all(&folder).with_context(|| {
+            format!("cannot make {}, which {FOLDER_VARIABLE} names", folder.display())
+        })?;
+        files::check_writable(&folder.join(ENDING))?;
+        Ok(Self { folder: Some(folder) })
+    }
+
+    /// A result names the functions that hold memory, which takes the program's symbols.
+    pub fn prepare(&self, plan: &mut Plan) {
+        plan.symbols |= self.folder.is_some();
+    }
+
+    /// No file replaces another, so a retry cannot hide a failure and shards can share a folder.
+    pub fn record(&self, result: impl FnOnce() -> CaseResult) -> Result<()> {
+        let Some(folder) = &self.folder else {
+            return Ok(());
+        };
+        let result = result();
+        let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
+        let stem: String = result.name.chars().take(100).map(plain).collect();
+        let unique = RandomState::new().hash_one(process::id());
+        let text = serde_json::to_string_pretty(&result)? + "\n";
+        files::write_whole(&folder.join(format!("{stem}.{unique:016x}{ENDING}")), text.as_bytes())
+    }
+}
+
+/// Cargo starts each test in its own package, which would scatter a workspace's results.
+fn starting_folder() -> Result<PathBuf> {
+    let here = env::current_dir().context("cannot read the working folder")?;
+    let package = env::var_os("CARGO_MANIFEST_DIR").and_then(|path| fs::canonicalize(path).ok());
+    let workspace = here.ancestors().find(|folder| folder.join("Cargo.lock").is_file());
+    Ok(workspace.filter(|_| package.as_ref() == Some(&here)).unwrap_or(&here).to_owned())
+}

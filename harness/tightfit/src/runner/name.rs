@@ -1,0 +1,70 @@
+//! A name for a test process that is the same in every build and on every machine.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::{env, fs};
+
+/// The libtest flags that take a value, which is then no filter.
+const TAKE_A_VALUE: [&str; 6] =
+    ["--test-threads", "--color", "--format", "--logfile", "--shuffle-seed", "-Z"];
+
+pub struct TestProcess {
+    pub name: String,
+    /// It only asks a test binary what tests it has.
+    pub lists: bool,
+}
+
+impl TestProcess {
+    pub fn of(command: &[OsString]) -> Self {
+        let words: Vec<String> = command.iter().map(|word| word.display().to_string()).collect();
+        let (program, arguments) = (Path::new(&command[0]), &words[1..]);
+        let file = program.file_name().unwrap_or_default().display().to_string();
+        let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
+        let Some(stem) = without_hash(&file) else {
+            // rustdoc gives every doctest the same name, in a temporary folder.
+            let is_doctest = file == "rust_out";
+            let name = if is_doctest { format!("{package} doctests").trim().into() } else { file };
+            return Self { name, lists: false };
+        };
+        let nextest = env::var("NEXTEST_BINARY_ID").ok().zip(env::var("NEXTEST_TEST_NAME").ok());
+        let name = match nextest {
+            // A test may itself run Cargo, which then inherits the variables.
+            Some((binary, test)) if arguments.contains(&test) => format!("{binary} {test}"),
+            _ => {
+                let target = root_source(program).unwrap_or(stem.into());
+                [vec![package, target], selection(arguments)].concat().join(" ").trim().into()
+            }
+        };
+        Self { name, lists: arguments.iter().any(|word| word == "--list") }
+    }
+}
+
+/// `gpu` of `gpu-0123456789abcdef`.
+fn without_hash(file: &str) -> Option<&str> {
+    let (stem, hash) = file.rsplit_once('-')?;
+    (hash.len() == 16 && hash.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(stem)
+}
+
+/// `src/lib.rs`, from the dependency file beside the binary. The binary's own name is not enough:
+/// a package's library, program and integration test can all have the same.
+fn root_source(program: &Path) -> Option<String> {
+    let rules = fs::read_to_string(program.with_extension("d")).ok()?;
+    let (_, sources) = rules.lines().next()?.split_once(": ")?;
+    let root = shell_words::split(sources).ok()?.into_iter().next()?;
+    Path::new(&root).is_relative().then_some(root)
+}
+
+/// The arguments that choose tests. Part of a binary's tests must not pass for all of them.
+fn selection(arguments: &[String]) -> Vec<String> {
+    let mut chosen = Vec::new();
+    let mut words = arguments.iter();
+    while let Some(word) = words.next() {
+        if TAKE_A_VALUE.contains(&word.as_str()) {
+            words.next();
+        } else if !word.starts_with('-') || word.starts_with("--skip") || word.ends_with("ignored")
+        {
+            chosen.push(word.clone());
+        }
+    }
+    chosen
+}

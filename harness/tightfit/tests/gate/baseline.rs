@@ -1,0 +1,81 @@
+use std::fs;
+
+use crate::support::with_cl;
+use crate::{BASELINE, Gated, baselined};
+
+#[test]
+fn only_update_makes_a_baseline_and_a_second_one_changes_nothing() {
+    let project = with_cl();
+    project.scenario("prove", "take=100").gate("").exits(2).says("make it with --update");
+    assert!(!project.path(BASELINE).exists());
+    project.gate("--update").exits(0);
+    let first = project.read(BASELINE);
+    assert!(first.contains("live: 100 MiB") && first.contains("ran_on: dry"), "{first}");
+    project.gate("--update").exits(0);
+    assert_eq!(project.read(BASELINE), first);
+}
+
+#[test]
+fn update_keeps_what_people_wrote_on_both_sides_of_the_cases() {
+    let project = with_cl();
+    let above = "# Agreed for 2.0\r\nVersion: 1\r\ntolerance: 2.5 % # threads race\r\n";
+    let below = "\r\n# Until the port is done\r\nwaivers:\r\n  - {case: x, allow: removed, reason: porting}\r\n";
+    project.write(BASELINE, format!("\u{feff}{above}Cases:\r\n{below}"));
+    for size in [100, 200] {
+        project.scenario("prove", &format!("take={size}")).gate("--update").exits(0);
+        let text = project.read(BASELINE);
+        assert!(text.starts_with(above) && text.ends_with(below), "{text}");
+        assert!(text.contains(&format!("live: {size} MiB\r\n")), "{text}");
+    }
+}
+
+#[test]
+fn update_keeps_the_rules_of_a_file_in_flow_style() {
+    let project = with_cl();
+    project.write(BASELINE, r#"{"version": 1, "tolerance": "50%", "cases": {}}"#);
+    project.scenario("prove", "take=100").gate("--update").exits(0);
+    project.scenario("prove", "take=140").gate("").exits(0);
+}
+
+#[test]
+fn update_drops_a_removed_case_and_keeps_one_that_gave_no_figures() {
+    let project =
+        baselined(&[("a", "take=1"), ("broken", "take=3"), ("gone", "take=5"), ("gpu", "take=7")]);
+    fs::remove_file(project.path("scenarios/gone.yaml")).unwrap();
+    project.scenario("broken", "take=9 abort").skipped_scenario("gpu");
+    project.gate("--update").exits(0).says("dropped \"gone\"").says("2 failed");
+    let text = project.read(BASELINE);
+    let live: Vec<&str> =
+        text.lines().filter_map(|line| line.trim().strip_prefix("live: ")).collect();
+    assert_eq!(live, ["1 MiB", "3 MiB", "7 MiB"]);
+    project.gate("--update scenarios/gpu.yaml").exits(1).says("was not written");
+    assert_eq!(project.read(BASELINE), text);
+}
+
+#[test]
+fn a_fault_in_the_baseline_is_located_and_the_file_is_left_alone() {
+    let project = with_cl();
+    project.scenario("prove", "take=1");
+    for (text, message) in [
+        ("version: 1\ntolerence: 1%\n", "baseline.yaml:2:1: unknown key `tolerence`"),
+        ("version: 1\ntolerance: 0.05\n", "write a share like `2%`"),
+        ("version: 1\ntolerance: -1%\n", "from 0% to 100%"),
+        ("version: 2\n", "reads version 1, not 2"),
+        ("version: 1\nwaivers: [{case: a, allow: skipped}]\n", "`reason` is missing"),
+        ("version: 1\nwaivers: [{case: a, allow: error, reason: b}]\n", "unknown value `error`"),
+        ("version: 1\ntolerance: 1%\ntolerance: 9%\n", "baseline.yaml:3:"),
+    ] {
+        project.write(BASELINE, text);
+        project.gate("--update").exits(2).says(message);
+        assert_eq!(project.read(BASELINE), text);
+    }
+    project.gate("--junit ./baseline.yaml").exits(2).says("is the baseline");
+}
+
+#[test]
+fn a_baseline_among_the_scenarios_is_not_taken_for_one() {
+    let project = with_cl();
+    project.scenario("prove", "take=1");
+    project.tightfit("gate --baseline scenarios/baseline.yaml --update").exits(0);
+    project.tightfit("gate --baseline scenarios/baseline.yaml").exits(0).says("1 compared");
+}
