@@ -20,7 +20,7 @@ const PARTS: &[(&str, Shape)] = &[
     ("dry-nvml", Shape::Library("libtightfit-nvml-host.so", &[])),
     (
         "nvml",
-        Shape::Library("libnvidia-ml.so.1", &["-Wl,--no-as-needed,-l:dry-nvml,-rpath,$ORIGIN"]),
+        Shape::Library("libnvidia-ml.so.1", &["-Wl,-rpath,$ORIGIN,--no-as-needed", "-l:dry-nvml"]),
     ),
     ("audit", Shape::Library("libtightfit-audit.so", &[])),
     // Both export the driver's names, and each must mean its own functions by them.
