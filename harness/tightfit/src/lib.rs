@@ -3,7 +3,7 @@
 //! The library's one job is to turn a folder of scenarios into trials for `cargo test`: see
 //! [`Scenarios`]. Everything else is the `tightfit` command.
 
-#![forbid(unsafe_code)]
+#![cfg_attr(not(fuzzing), forbid(unsafe_code))]
 
 mod card;
 mod cli;
@@ -12,6 +12,8 @@ mod device_code;
 mod explain;
 mod files;
 mod gate;
+#[cfg(fuzzing)]
+mod fuzz;
 mod host;
 mod listing;
 mod markdown;

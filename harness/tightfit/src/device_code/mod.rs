@@ -17,7 +17,7 @@ use tightfit_model::module_code::ModuleCode;
 
 pub use server::Server;
 
-fn read(image: &[u8]) -> Option<ModuleCode> {
+pub fn read(image: &[u8]) -> Option<ModuleCode> {
     if image.starts_with(&FATBIN_MAGIC) {
         return fatbin::read(image);
     }

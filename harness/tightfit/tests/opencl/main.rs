@@ -6,4 +6,5 @@ mod support;
 mod identity;
 mod memory;
 mod places;
+mod specification;
 mod vendors;

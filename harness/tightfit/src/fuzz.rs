@@ -1,0 +1,48 @@
+//! The entry point for libFuzzer, compiled only by `ci/fuzz`. `FUZZ_READER` chooses the reader.
+
+use std::path::Path;
+
+use crate::listing::{Listing, Wishes};
+use crate::scenario::file::ScenarioFile;
+use crate::size::{Size, Timeout};
+use crate::{device_code, explain, outcome, stage, yaml};
+
+fn read(reader: &str, input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    match reader {
+        "listing" => {
+            if let Ok(written) =
+                Listing::read(&text).and_then(|found| found.scenario(&Wishes::default()))
+            {
+                yaml::parse::<ScenarioFile>(&written, Path::new("new"))
+                    .expect("it writes a scenario");
+            }
+        }
+        "size" => {
+            if let Ok(size) = text.parse::<Size>() {
+                assert_eq!(size.to_string().parse(), Ok(size));
+            }
+            let _ = text.parse::<Timeout>();
+        }
+        "trace" => {
+            let file = stage::memory_file("trace", input).expect("there is memory for it");
+            let path = stage::path_of(&file);
+            if let Ok(outcome) = outcome::of_trace(&path) {
+                let _ = (outcome.to_string(), explain::page(&path, &outcome));
+                let _ = outcome::replay(&path, |setting| {
+                    Ok(setting.hold(Size(tightfit_model::Bytes::gib(7))))
+                });
+            }
+        }
+        "ptx" | "cubin" => drop(device_code::read(input)),
+        other => panic!("there is no reader `{other}`"),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn LLVMFuzzerTestOneInput(start: *const u8, length: usize) -> i32 {
+    // SAFETY: libFuzzer passes its own buffer.
+    let input = unsafe { std::slice::from_raw_parts(start, length) };
+    read(&std::env::var("FUZZ_READER").unwrap_or_default(), input);
+    0
+}
