@@ -14,7 +14,7 @@ expect:
   verdict: out-of-memory
   call: cuLaunchKernel
   code: 2
-  kernel: _ZN5risc07circuit6keccak4cuda10eval_checkEP6bb31_tPKS3_S6_S6_S6_S6_S3_jj  # eval_check
+  kernel: eval_check
   stderr: api.cu:47
 except:
   - when: {po2: 16}

@@ -34,6 +34,6 @@ pub use machine::Machine;
 pub use process::{LiveAllocation, PoolState, Process};
 pub use refusal::{Reason, Refusal};
 pub use request::{DeviceRuntime, FrameSource, Kernel, Request, Space};
-pub use setup::{Fault, Neighbour, Place, Setup, Target, Trigger};
+pub use setup::{Fault, Neighbour, Place, Setup, Target, Trigger, names_kernel};
 pub use units::{Bytes, DeviceIndex, Handle, MAX_DEVICES, ProcessId};
 pub use usage::{Kind, Usage};

@@ -73,10 +73,32 @@ wire_struct! {
     }
 }
 
+/// Whether a name in a scenario means this kernel: its symbol, or the last parts of its C++ name.
+pub fn names_kernel(written: &str, symbol: &str) -> bool {
+    let Some(mut mangled) =
+        symbol.strip_prefix("_Z").map(|rest| rest.trim_start_matches(['N', 'L']))
+    else {
+        return written == symbol;
+    };
+    // Each part is its length and then its text.
+    let parts = std::iter::from_fn(|| {
+        let digits = mangled.find(|letter: char| !letter.is_ascii_digit())?;
+        let (part, rest) = mangled[digits..].split_at_checked(mangled[..digits].parse().ok()?)?;
+        mangled = rest;
+        Some(part)
+    });
+    let parts: Vec<&str> =
+        parts.take(if symbol.starts_with("_ZN") { usize::MAX } else { 1 }).collect();
+    written == symbol || parts.ends_with(&written.split("::").collect::<Vec<_>>())
+}
+
 impl Trigger {
     pub fn matches(&self, call: &str, kernel: Option<&str>) -> bool {
         self.call.as_ref().is_none_or(|wanted| wanted == call)
-            && self.kernel.as_deref().is_none_or(|wanted| Some(wanted) == kernel)
+            && self
+                .kernel
+                .as_deref()
+                .is_none_or(|wanted| kernel.is_some_and(|kernel| names_kernel(wanted, kernel)))
     }
 }
 
@@ -119,5 +141,23 @@ impl Target {
             (device.pinned_limit, device.address_space) = (None, None);
         }
         target
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_kernel;
+
+    #[test]
+    fn a_kernel_is_named_by_its_symbol_or_as_in_its_source() {
+        let symbol = "_ZN5risc07circuit10eval_checkEP6bb31_tj";
+        for written in [symbol, "eval_check", "circuit::eval_check", "risc0::circuit::eval_check"] {
+            assert!(names_kernel(written, symbol), "{written}");
+        }
+        for written in ["check", "circuit", "bb31_t", ""] {
+            assert!(!names_kernel(written, symbol), "{written}");
+        }
+        assert!(names_kernel("fold", "_Z4fold5Field") && !names_kernel("Field", "_Z4fold5Field"));
+        assert!(names_kernel("fold", "fold") && !names_kernel("fold", "unfold"));
     }
 }

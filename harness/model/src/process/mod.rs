@@ -19,7 +19,7 @@ use crate::handle_map::HandleMap;
 use crate::ledger::{Account, Ledger};
 use crate::refusal::{Reason, Refusal, Refused};
 use crate::request::{FrameSource, Kernel, Request, Space};
-use crate::setup::Target;
+use crate::setup::{Target, names_kernel};
 use crate::units::{Bytes, DeviceIndex, Handle};
 use crate::usage::{Kind, Usage};
 
@@ -327,7 +327,7 @@ impl Process {
     /// The frame that a kernel has on one of the target's devices.
     pub fn frame(&self, kernel: Handle, device: DeviceIndex) -> Option<(Bytes, FrameSource)> {
         let (kernel, target) = (self.kernels.get(&kernel)?, &self.totals.target);
-        Some(match target.frames.iter().find(|(name, _)| *name == kernel.name) {
+        Some(match target.frames.iter().find(|(name, _)| names_kernel(name, &kernel.name)) {
             Some(&(_, frame)) => (frame, FrameSource::Stated),
             None => kernel.frame_on(target.devices.get(device.position())?.compute_capability),
         })

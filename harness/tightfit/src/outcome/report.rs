@@ -96,6 +96,13 @@ impl Rows {
         }
         match (refusal.is_about_room(), shortfall) {
             (true, Bytes::ZERO) => self.add("free", format_args!("{free}, by the model")),
+            // Otherwise the refusal would read as a mistake.
+            (true, _) if asked <= free => self.add(
+                "free",
+                format_args!(
+                    "{free}, too little in whole pages; {shortfall} more would have let it through"
+                ),
+            ),
             (true, _) => {
                 self.add("free", format_args!("{free}; {shortfall} more would have let it through"))
             }

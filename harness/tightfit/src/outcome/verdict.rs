@@ -4,7 +4,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tightfit_model::{Bytes, Query};
+use tightfit_model::{Bytes, Query, names_kernel};
 
 use super::Outcome;
 use super::tally::{Stop, Tally};
@@ -193,7 +193,9 @@ impl Tally {
                 }
             }
         }
-        for kernel in setting.frames.keys().filter(|&kernel| !self.stated.contains(kernel)) {
+        let launched =
+            |written: &str| self.stated.iter().any(|symbol| names_kernel(written, symbol));
+        for kernel in setting.frames.keys().filter(|kernel| !launched(kernel)) {
             doubts.push(format!("the scenario states a frame for `{kernel}`, and no kernel of that name was launched"));
         }
         doubts

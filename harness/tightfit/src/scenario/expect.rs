@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tightfit_model::names_kernel;
 
 use crate::outcome::{RanOn, Verdict};
 use crate::run::Finished;
@@ -89,7 +90,10 @@ impl Expect {
             ("kernel", self.kernel.clone(), refusal.and_then(|refusal| refusal.kernel.clone())),
         ] {
             match (expected, got) {
-                (Some(expected), Some(got)) if !expected.trim().eq_ignore_ascii_case(&got) => {
+                (Some(expected), Some(got))
+                    if !expected.trim().eq_ignore_ascii_case(&got)
+                        && !names_kernel(&expected, &got) =>
+                {
                     unmet.push(format!(
                         "expected the refused {what} to be `{expected}`, got `{got}`"
                     ));
