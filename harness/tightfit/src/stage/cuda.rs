@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use object::elf::{FileHeader64, SHT_DYNSYM, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, ReadRef};
@@ -36,6 +36,9 @@ pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
     match (setup.place, &host().cuda_driver) {
         (Place::Dry, _) => drop(stage.write_library(beneath, tightfit_shims::DRY_CUDA)?),
         (Place::Gpu, Some(driver)) => {
+            // This shim would then be loaded as its own driver.
+            let is_a_shim = driver.with_file_name(beneath).exists();
+            ensure!(!is_a_shim, "a run on a GPU cannot happen inside another run");
             hide_what_is_missing(&mut shim, driver)
                 .with_context(|| format!("cannot read the CUDA driver {}", driver.display()))?;
             symlink(driver, stage.path(files::LIBRARIES).join(beneath))?;

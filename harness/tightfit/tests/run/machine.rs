@@ -36,6 +36,12 @@ fn a_missing_temporary_folder_is_a_clear_error() {
 }
 
 #[test]
+fn a_gpu_run_inside_another_run_is_refused() {
+    let inner = format!("{} run --device t4 --on gpu -- cl", env!("CARGO_BIN_EXE_tightfit"));
+    with_cl().run(&format!("--device t4 --on dry -- {inner}")).says("inside another run").says("exited with 2");
+}
+
+#[test]
 fn the_runs_files_are_private_to_the_user() {
     with_cl().run("--device t4 --on dry -- sh -c 'stat -c mode=%a $TMPDIR/..'").says("mode=700");
 }
