@@ -14,7 +14,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, process};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustix::fs::{MemfdFlags, StatVfsMountFlags};
 use tempfile::TempDir;
 use tightfit_client::files;
@@ -49,11 +49,13 @@ enum Change {
 impl Stage {
     pub fn new(setup: &Setup) -> Result<Self> {
         let parent = temporary_folder();
-        Self::fill(&parent, setup).with_context(|| {
-            format!(
+        Self::fill(&parent, setup).map_err(|error| match error.chain().len() {
+            // An error with no words of its own is the folder's.
+            1 if error.is::<std::io::Error>() => error.context(format!(
                 "cannot set up the run in {}; set TMPDIR to a writable folder with room",
                 parent.display()
-            )
+            )),
+            _ => error,
         })
     }
 
