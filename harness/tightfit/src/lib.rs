@@ -11,9 +11,9 @@ mod device;
 mod device_code;
 mod explain;
 mod files;
-mod gate;
 #[cfg(fuzzing)]
 mod fuzz;
+mod gate;
 mod host;
 mod listing;
 mod markdown;

@@ -3,6 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
@@ -13,6 +14,9 @@ use crate::outcome::{Pin, RanOn};
 use crate::run::{Finished, interrupt};
 use crate::runner::handback;
 use crate::scenario::{self, Case, Found};
+
+/// More than the lines that insta puts before a snapshot's text.
+const SNAPSHOT_HEADER: usize = 1024;
 
 /// A folder of scenarios, as a test target with `harness = false`.
 ///
@@ -137,8 +141,20 @@ fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Faile
     assert_snapshot(snapshots, &format!("{}{suffix}", case.name), &text)
 }
 
+fn would_write(snapshot: &Path, text: &str) -> bool {
+    let may_write = env::var_os("CI").is_none() || env::var_os("INSTA_UPDATE").is_some();
+    may_write
+        && !fs::read_to_string(snapshot)
+            .is_ok_and(|stored| stored.replace('\r', "").ends_with(text))
+}
+
 fn assert_snapshot(snapshots: &Path, name: &str, text: &str) -> Result<(), Failed> {
     let file = snapshots.join(name);
+    if would_write(&file.with_added_extension("snap"), text) {
+        // insta writes in place, so a full disk would leave half a snapshot.
+        files::check_room(&file, text.len() + SNAPSHOT_HEADER)
+            .map_err(|error| format!("{error:#}; its snapshot would be:\n\n{text}"))?;
+    }
     let mut settings = insta::Settings::new();
     settings.set_snapshot_path(files::folder_of(&file));
     settings.set_prepend_module_to_snapshot(false);

@@ -3,7 +3,6 @@
 mod cause;
 mod holdings;
 mod page;
-#[allow(dead_code)]
 mod peak;
 mod reads;
 mod shortage;
@@ -16,7 +15,6 @@ use anyhow::Result;
 pub use cause::Cause;
 use holdings::{Holding, Holdings};
 pub use page::page;
-#[allow(unused_imports)]
 pub use peak::{Group, Label, allocations_at_peak, at_peak};
 use reads::Reads;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,7 @@
 //! A replay meets the same first refusal as a live run, for seeded random programs and devices.
 
 mod cuda;
+mod limits;
 mod opencl;
 #[path = "../support/mod.rs"]
 mod support;

@@ -38,7 +38,10 @@ fn a_missing_temporary_folder_is_a_clear_error() {
 #[test]
 fn a_gpu_run_inside_another_run_is_refused() {
     let inner = format!("{} run --device t4 --on gpu -- cl", env!("CARGO_BIN_EXE_tightfit"));
-    with_cl().run(&format!("--device t4 --on dry -- {inner}")).says("inside another run").says("exited with 2");
+    with_cl()
+        .run(&format!("--device t4 --on dry -- {inner}"))
+        .says("inside another run")
+        .says("exited with 2");
 }
 
 #[test]

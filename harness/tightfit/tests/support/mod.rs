@@ -51,7 +51,9 @@ impl Project {
 
     /// `tightfit` in the project's folder, with a `TMPDIR` of its own and the test programs on `PATH`.
     pub fn command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tightfit"));
+        // Benchmarks are pointed at a release that is built already.
+        let program = std::env::var_os("TIGHTFIT").unwrap_or(env!("CARGO_BIN_EXE_tightfit").into());
+        let mut command = Command::new(program);
         let path = format!("{}:{}", programs().display(), std::env::var("PATH").unwrap());
         command.args(arguments).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("TMPDIR", self.path("tmp")).env("PATH", path);
