@@ -54,7 +54,8 @@ fn main() {
         let root = source.join(if let Shape::Program = shape { "main.rs" } else { "lib.rs" });
         let mut command = rustc(&name.replace(['-', '/'], "_"), &root, &out, &externs);
         command.arg("-Cstrip=symbols");
-        if is_release() {
+        // It is slow, and only the CUDA shim has calls that are counted in nanoseconds.
+        if is_release() && *name == "cuda" {
             command.arg("-Clto=fat");
         }
         if let Shape::Library(soname, arguments) = shape {

@@ -134,8 +134,8 @@ pub struct Version;
 
 impl<'de> Deserialize<'de> for Version {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match u32::deserialize(input)? {
-            1 => Ok(Self),
+        match Several::<String>::deserialize(input)?.0.join(", ").trim() {
+            "1" => Ok(Self),
             other => Err(de::Error::custom(format!(
                 "this tightfit reads version 1, not {other}; upgrade it"
             ))),

@@ -15,7 +15,7 @@ use anyhow::Result;
 pub use cause::Cause;
 use holdings::{Holding, Holdings};
 pub use page::page;
-pub use peak::{Group, Label, allocations_at_peak, at_peak};
+pub use peak::{allocations_at_peak, at_peak};
 use reads::Reads;
 use serde::{Deserialize, Serialize};
 use shortage::Shortage;

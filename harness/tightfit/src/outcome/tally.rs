@@ -9,6 +9,7 @@ use tightfit_model::{
 };
 
 use super::{DeviceUse, Holder, Outcome, RanOn, Refusal};
+use crate::trace::frames::kernel_name;
 use crate::trace::{Playback, Step};
 
 /// Frames up to the driver's default limit cost nothing, so their source does not matter.
@@ -181,14 +182,19 @@ impl Tally {
         if source == FrameSource::Stated && !self.stated.contains(name) {
             self.stated.insert(name.clone());
         }
-        let text = match source {
-            FrameSource::Unknown => "some kernels' stack frames could not be read, and are taken to fit the default of 1 KiB".into(),
+        let how = match source {
+            FrameSource::Unknown => {
+                let text =
+                    "some kernels' stack frames could not be read, and are taken to be small";
+                return add_once(&mut self.caveats, text.into());
+            }
             _ if frame <= FREE_FRAME => return,
             FrameSource::Stated | FrameSource::Cubin => return,
-            FrameSource::Host => format!("the stack frame of {name} ({} bytes) is the host's; the target's may differ", frame.0),
-            FrameSource::Ptx => format!("the stack frame of {name} ({} bytes) is read from PTX, which misses spills", frame.0),
-            FrameSource::Source => format!("the stack frame of {name} ({} bytes) is estimated from its source", frame.0),
+            FrameSource::Host => "the host's; the target's may differ",
+            FrameSource::Ptx => "read from PTX, which misses spills",
+            FrameSource::Source => "estimated from its source",
         };
+        let text = format!("the stack frame of {} ({} bytes) is {how}", kernel_name(name), frame.0);
         add_once(&mut self.caveats, text);
     }
 
