@@ -4,7 +4,7 @@ import csv
 import sys
 from collections import defaultdict
 
-import CLUEsteringCPP as reference  # type: ignore[import-not-found]
+import CLUEsteringCPP as reference
 
 CRITICAL_DISTANCE, CRITICAL_DENSITY, OUTLIER_FACTOR, POINTS_PER_TILE = 8, 5, 2, 10
 OUTLIER = -1
