@@ -11,6 +11,9 @@ pub const BLOCK: Bytes = Bytes(512);
 /// The unit in which a pool grows.
 pub const CHUNK: Bytes = Bytes::mib(32);
 
+/// The stack frame that every thread has room for from the start.
+pub const DEFAULT_FRAME: Bytes = Bytes(1024);
+
 /// The distance between the rows of a pitched allocation.
 pub fn pitch(row: Bytes) -> Bytes {
     row.round_up(BLOCK)

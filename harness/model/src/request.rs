@@ -40,6 +40,8 @@ wire_enum! {
         Source = 4,
         /// Nothing could be read.
         Unknown = 5,
+        /// Machine code for another architecture, whose frame is larger than PTX shows.
+        OtherCubin = 6,
     }
 }
 
@@ -129,9 +131,40 @@ impl Kernel {
             .cubin_frames
             .iter()
             .filter(|(built, _)| built.major == target.major && *built <= target);
-        match runnable.max() {
-            Some(&(_, frame)) => (frame, FrameSource::Cubin),
-            None => (self.frame, self.frame_source),
+        if let Some(&(_, frame)) = runnable.max() {
+            return (frame, FrameSource::Cubin);
         }
+        // Only machine code shows spills, which can be nearly the whole frame.
+        let largest = self.cubin_frames.iter().map(|&(_, frame)| frame).max().unwrap_or_default();
+        match self.frame_source {
+            FrameSource::Ptx | FrameSource::Unknown if largest > self.frame => {
+                (largest, FrameSource::OtherCubin)
+            }
+            source => (self.frame, source),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_target_without_a_cubin_gets_the_largest_frame_known() {
+        let on = |major, frame_source| {
+            let cubin_frames = vec![(ComputeCapability { major: 9, minor: 0 }, Bytes(98_960))];
+            let kernel = Kernel {
+                name: "k".into(),
+                cubin_frames,
+                frame: Bytes(16),
+                frame_source,
+                uses_heap: false,
+            };
+            kernel.frame_on(ComputeCapability { major, minor: 6 })
+        };
+        assert_eq!(on(9, FrameSource::Ptx), (Bytes(98_960), FrameSource::Cubin));
+        assert_eq!(on(8, FrameSource::Ptx), (Bytes(98_960), FrameSource::OtherCubin));
+        assert_eq!(on(8, FrameSource::Unknown), (Bytes(98_960), FrameSource::OtherCubin));
+        assert_eq!(on(8, FrameSource::Host), (Bytes(16), FrameSource::Host));
     }
 }

@@ -94,12 +94,7 @@ fn take_aligned(region: Region, alignment: usize) -> Result<Address, Code> {
     require(region.size > 0, INVALID_VALUE)?;
     let mut memory = lock(&MEMORY);
     let start = if let Use::Managed | Use::Pinned = region.used_as {
-        let flags = sys::MAP_PRIVATE | sys::MAP_ANONYMOUS | sys::MAP_NORESERVE;
-        let protection = sys::PROT_READ | sys::PROT_WRITE;
-        // SAFETY: the kernel picks the address, so nothing is replaced.
-        let start = unsafe { sys::mmap(ptr::null_mut(), region.size, protection, flags, -1, 0) };
-        require(start != sys::MAP_FAILED, OUT_OF_MEMORY)?;
-        start as Address
+        sys::untouched_memory(region.size).ok_or(OUT_OF_MEMORY)?
     } else {
         let start = memory.next.checked_next_multiple_of(alignment).ok_or(OUT_OF_MEMORY)?;
         let end = start.checked_add(region.size).filter(|&end| end < 1 << 62);

@@ -1,7 +1,5 @@
 //! Commands that use memory objects. A first use takes the memory; a dry run then skips the command.
 
-use std::ptr;
-
 use tightfit_client::{Call, sys};
 use tightfit_model::{Bytes, Note, Request};
 
@@ -165,7 +163,7 @@ pub unsafe fn map(
     if host != 0 {
         return Ok(host + offset);
     }
-    let mapped = check_host(call, untouched_memory(length))?;
+    let mapped = check_host(call, sys::untouched_memory(length).ok_or(abi::OUT_OF_HOST_MEMORY))?;
     session()?.objects().mappings.insert(mapped, length);
     Ok(mapped)
 }
@@ -178,15 +176,4 @@ pub unsafe fn unmap(queue: Id, id: Id, mapped: Id, events: Events) -> Status {
         sys::munmap(mapped as Data, length);
     }
     skip(queue, 0, events)
-}
-
-/// Zeros that cost the host nothing until the program itself writes to them.
-pub fn untouched_memory(length: usize) -> Result<Id, i32> {
-    let _errno = sys::KeepErrno::default();
-    let flags = sys::MAP_PRIVATE | sys::MAP_ANONYMOUS | sys::MAP_NORESERVE;
-    // SAFETY: the kernel picks the address, so nothing is replaced.
-    let start = unsafe {
-        sys::mmap(ptr::null_mut(), length, sys::PROT_READ | sys::PROT_WRITE, flags, -1, 0)
-    };
-    if start == sys::MAP_FAILED { Err(abi::OUT_OF_HOST_MEMORY) } else { Ok(start as Id) }
 }

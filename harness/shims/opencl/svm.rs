@@ -4,7 +4,7 @@ use tightfit_client::sys;
 use tightfit_model::{Bytes, Request};
 
 use crate::abi::{self, Data, Events, Id, Status};
-use crate::command::{note_host_refusal, skip, untouched_memory};
+use crate::command::{note_host_refusal, skip};
 use crate::dispatch::real;
 use crate::{objects, session, vendor};
 
@@ -31,7 +31,7 @@ pub unsafe fn allocate(context: Id, flags: u64, size: usize, alignment: u32) -> 
     first.request(ALLOCATE, Request::AllocateShared { context: seat.context, id, size: bytes })?;
     drop(first);
     let pointer = if vendor::is_dry() {
-        untouched_memory(size).unwrap_or(0)
+        sys::untouched_memory(size).unwrap_or(0)
     } else {
         real::clSVMAlloc(context, flags, size, alignment)
     };

@@ -63,8 +63,29 @@ pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
         let line = location.line().max(1);
         let source: String =
             text.lines().nth(line as usize - 1).unwrap_or_default().chars().take(160).collect();
+        let message = message + syntax_hint(text, &source, &error);
         return Err(anyhow!("{}\n{line:>5} | {}", at(path, location, message), source.trim_end()));
     }
+}
+
+/// For the slips that the parser's own words do not explain.
+fn syntax_hint(text: &str, line: &str, error: &Error) -> &'static str {
+    match line.trim() {
+        _ if text.trim().is_empty() => "; the file is empty",
+        _ if line.contains('\u{a0}') => "; the line has a no-break space: retype its spaces",
+        fence if fence.starts_with("```") => "; remove the Markdown fence",
+        _ if error.to_string().contains("mapping values are not allowed") => {
+            "; check the indentation, and put quotes round text that holds `: `"
+        }
+        _ => "",
+    }
+}
+
+/// For a key that may be left out. Left blank it is an error, since a size may have been forgotten.
+pub fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
 }
 
 /// An error about the value at `location`.
@@ -232,6 +253,12 @@ impl<Short: JsonSchema, Long: JsonSchema> JsonSchema for Either<Short, Long> {
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(inline, with = "Either<T, Vec<T>>", bound = "T: JsonSchema")]
 pub struct Several<T>(pub Vec<T>);
+
+pub fn several<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Vec<T>, D::Error> {
+    Several::deserialize(input).map(|items| items.0)
+}
 
 impl<T> Default for Several<T> {
     fn default() -> Self {

@@ -1,14 +1,13 @@
 //! What the driver takes for a context without being asked: stacks, streams, code and its runtime.
 
 use super::blocks::Blocks;
-use crate::layout::PAGE;
+use crate::layout::{DEFAULT_FRAME, PAGE};
 use crate::ledger::Account;
 use crate::refusal::Refused;
 use crate::request::DeviceRuntime;
 use crate::units::{Bytes, DeviceIndex};
 use crate::usage::Kind;
 
-const DEFAULT_FRAME: Bytes = Bytes(1024);
 const FRAME_UNIT: Bytes = Bytes(16);
 const DEFAULT_HEAP: Bytes = Bytes::mib(8);
 const STREAM: Bytes = Bytes::kib(563);

@@ -4,11 +4,10 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 pub const PROT_READ: c_int = 1;
 pub const PROT_WRITE: c_int = 2;
-pub const PROT_EXEC: c_int = 4;
 pub const MAP_SHARED: c_int = 1;
-pub const MAP_PRIVATE: c_int = 2;
-pub const MAP_ANONYMOUS: c_int = 0x20;
-pub const MAP_NORESERVE: c_int = 0x4000;
+const MAP_PRIVATE: c_int = 2;
+const MAP_ANONYMOUS: c_int = 0x20;
+const MAP_NORESERVE: c_int = 0x4000;
 pub const MAP_FAILED: *mut c_void = usize::MAX as *mut c_void;
 pub(crate) const RTLD_LAZY: c_int = 1;
 pub const RTLD_NOW: c_int = 2;
@@ -88,6 +87,15 @@ unsafe extern "C" {
     pub(crate) fn _Unwind_GetIP(frame: *mut c_void) -> usize;
     safe fn kill(pid: c_int, signal: c_int) -> c_int;
     safe fn __errno_location() -> *mut c_int;
+}
+
+/// The address of zeros that cost the host nothing until the program writes to them.
+pub fn untouched_memory(length: usize) -> Option<usize> {
+    let _errno = KeepErrno::default();
+    let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    // SAFETY: the kernel picks the address, so nothing is replaced.
+    let start = unsafe { mmap(std::ptr::null_mut(), length, PROT_READ | PROT_WRITE, flags, -1, 0) };
+    (start != MAP_FAILED).then_some(start as usize)
 }
 
 pub(crate) fn process_exists(pid: u32) -> bool {

@@ -1,7 +1,6 @@
 //! `tightfit devices`.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
@@ -22,8 +21,7 @@ pub struct Devices {
 
 impl Devices {
     pub fn execute(self) -> Result<Exit> {
-        let named =
-            self.names.iter().map(|name| Profile::resolve(name.clone().into(), Path::new("")));
+        let named = self.names.iter().map(Profile::named);
         let profiles =
             if self.names.is_empty() { catalogue::all() } else { named.collect::<Result<_>>()? };
         let text = if self.json {

@@ -70,7 +70,7 @@ fn try_out(probe: &std::path::Path, api: &str, on: On) -> Result<(), String> {
     let attempt = || -> Result<_> {
         let plan = Plan {
             setting: Setting {
-                devices: vec![Profile::resolve(DeviceName::Catalogue("t4").into(), "".as_ref())?],
+                devices: vec![Profile::named(&DeviceName::Catalogue("t4"))?],
                 ..Setting::default()
             },
             program: Program { command: vec![probe.into(), api.into()], ..Program::default() },

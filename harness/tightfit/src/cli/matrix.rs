@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
@@ -12,13 +12,13 @@ use tightfit_model::Bytes;
 use super::Exit;
 use super::search::{Answer, Named, each_case};
 use super::subject::Subject;
-use crate::device::{DeviceSpec, Profile, catalogue};
+use crate::device::{Profile, catalogue};
 use crate::outcome::{RanOn, Verdict};
 use crate::plan::Setting;
 use crate::scenario::Case;
 use crate::search::matrix::{self, Row};
 use crate::size::Size;
-use crate::{files, markdown, suggest};
+use crate::{files, quote, suggest};
 
 #[derive(Args)]
 #[command(mut_arg("device", |flag| flag.value_delimiter(',').help(
@@ -66,8 +66,7 @@ impl Matrix {
     /// In the order given, and each once.
     fn devices(&self) -> Result<Vec<Profile>> {
         let flags = &self.subject.machine;
-        let named =
-            flags.device.iter().map(|name| Profile::resolve(name.clone().into(), Path::new("")));
+        let named = flags.device.iter().map(Profile::named);
         let mut chosen = named.collect::<Result<Vec<_>>>()?;
         if chosen.is_empty() && self.family.is_empty() {
             chosen = catalogue::all();
@@ -75,14 +74,9 @@ impl Matrix {
         for typed in &self.family {
             chosen.extend(family(typed)?);
         }
-        let changes = DeviceSpec {
-            memory: flags.memory,
-            without: flags.without.clone(),
-            ..DeviceSpec::default()
-        };
         let mut devices = Vec::new();
         for profile in chosen {
-            let profile = profile.with(changes.clone())?;
+            let profile = profile.with(flags.changes())?;
             if !devices.contains(&profile) {
                 devices.push(profile);
             }
@@ -224,14 +218,14 @@ fn as_markdown(tables: &[Named<Table>]) -> Result<String> {
                 text,
                 "{}### {}\n",
                 if text.is_empty() { "" } else { "\n" },
-                markdown::code(case)
+                quote::code(case)
             )?;
         }
         let (notes, marks) = footnotes(rows, remarks);
         text +=
             "| GPU | Memory | Verdict | Headroom | Obtained | Notes |\n|---|--:|---|--:|---|---|\n";
         for (row, marks) in rows.iter().zip(marks) {
-            let (device, verdict) = (markdown::cell(&row.device), row.outcome.verdict);
+            let (device, verdict) = (quote::cell(&row.device), row.outcome.verdict);
             writeln!(
                 text,
                 "| {device} | {} | {verdict} | {} | {} | {marks} |",
@@ -242,7 +236,7 @@ fn as_markdown(tables: &[Named<Table>]) -> Result<String> {
         }
         text.extend((!notes.is_empty()).then_some('\n'));
         for (number, note) in (1..).zip(notes) {
-            writeln!(text, "{number}. {}", markdown::code(&note))?;
+            writeln!(text, "{number}. {}", quote::code(&note))?;
         }
     }
     Ok(text)

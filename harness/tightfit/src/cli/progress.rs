@@ -32,7 +32,7 @@ impl Progress {
 
     /// The next step has begun.
     pub fn step(&self, name: &str) {
-        self.0.set_message(name.replace(char::is_control, " "));
+        self.0.set_message(crate::quote::one_line(name));
         self.0.inc(1);
     }
 }

@@ -71,7 +71,7 @@ impl Record {
             ..Plan::default()
         };
         if let Some(name) = &self.device {
-            plan.setting.devices.push(Profile::resolve(name.clone().into(), Path::new(""))?);
+            plan.setting.devices.push(Profile::named(name)?);
             return Ok(plan);
         }
         let _lock = lock::first_card()?;

@@ -28,15 +28,15 @@ pub struct MachineFlags {
 }
 
 impl MachineFlags {
+    /// What the flags lay over each device.
+    pub fn changes(&self) -> DeviceSpec {
+        DeviceSpec { memory: self.memory, without: self.without.clone(), ..DeviceSpec::default() }
+    }
+
     pub fn apply(&self, setting: &mut Setting) -> Result<()> {
-        let changes = DeviceSpec {
-            memory: self.memory,
-            without: self.without.clone(),
-            ..DeviceSpec::default()
-        };
+        let changes = self.changes();
         if !self.device.is_empty() {
-            let resolve = |name: &DeviceName| Profile::resolve(name.clone().into(), Path::new(""));
-            setting.devices = self.device.iter().map(resolve).collect::<Result<_>>()?;
+            setting.devices = self.device.iter().map(Profile::named).collect::<Result<_>>()?;
         } else if setting.devices.is_empty() {
             ensure!(
                 self.memory.is_some(),

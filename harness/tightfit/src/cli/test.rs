@@ -7,11 +7,8 @@ use anyhow::Result;
 use clap::{Args, Parser};
 use libtest_mimic::Arguments;
 
+use crate::runner::TAKE_A_VALUE;
 use crate::trials;
-
-/// The libtest flags that take a value, which is then no path.
-const TAKE_A_VALUE: [&str; 6] =
-    ["--skip", "--test-threads", "--color", "--format", "--logfile", "-Z"];
 
 #[derive(Args)]
 pub struct Test {
@@ -25,7 +22,9 @@ impl Test {
     pub fn execute(self) -> Result<ExitCode> {
         let (mut paths, mut flags) = (Vec::<PathBuf>::new(), vec!["tightfit test".to_owned()]);
         for word in self.words.into_iter().filter(|word| word != "--") {
-            let is_value = flags.last().is_some_and(|flag| TAKE_A_VALUE.contains(&flag.as_str()));
+            let is_value = flags
+                .last()
+                .is_some_and(|flag| flag == "--skip" || TAKE_A_VALUE.contains(&flag.as_str()));
             let path = Path::new(&word);
             // A mistyped path must not pass as a filter that matches nothing.
             let is_path = path.exists()

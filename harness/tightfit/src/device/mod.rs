@@ -43,6 +43,11 @@ impl From<Profile> for DeviceSpec {
 }
 
 impl Profile {
+    /// As the command line names it.
+    pub fn named(name: &DeviceName) -> Result<Self> {
+        Self::resolve(name.clone().into(), Path::new(""))
+    }
+
     /// A relative path in `like` starts from `folder`.
     pub fn resolve(spec: DeviceSpec, folder: &Path) -> Result<Self> {
         Self::resolve_chain(spec, folder, LONGEST_CHAIN)

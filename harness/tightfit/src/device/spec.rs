@@ -31,9 +31,9 @@ macro_rules! figures {
             /// The group that it is listed under.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub family: Option<String>,
-            $($(#[$meta])* #[serde(skip_serializing_if = "Option::is_none")] pub $name: Option<$type>,)*
+            $($(#[$meta])* #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "crate::yaml::not_blank")] pub $name: Option<$type>,)*
             /// Capabilities to take away.
-            #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "several")]
+            #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "crate::yaml::several")]
             #[schemars(with = "crate::yaml::Several<Switch>")]
             pub without: Vec<Switch>,
             /// Where the figures come from.
@@ -89,10 +89,6 @@ figures! {
     pinned_limit: Size,
     /// The most address space that a process can reserve.
     address_space: Size,
-}
-
-fn several<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Switch>, D::Error> {
-    crate::yaml::Several::deserialize(input).map(|switches| switches.0)
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
-use tightfit_model::layout::PAGE;
+use tightfit_model::layout::{DEFAULT_FRAME, PAGE};
 use tightfit_model::{
     Bytes, DeviceIndex, Event, Handle, Kind, Process, ProcessId, Request, Site, Usage,
 };
@@ -51,9 +51,6 @@ struct Origins {
     totals: Vec<Bytes>,
     pass: u64,
 }
-
-/// The frame that every thread has room for from the start.
-pub const DEFAULT_FRAME: Bytes = Bytes(1024);
 
 pub struct Holdings {
     pub playback: Playback,

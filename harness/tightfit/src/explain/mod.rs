@@ -143,8 +143,5 @@ fn call_stack(site: &Site) -> Vec<String> {
 }
 
 fn signature(site: &Site) -> String {
-    match &site.kernel {
-        Some(kernel) => format!("{}({:?})", site.call, frames::kernel_name(kernel)),
-        None => site.call.clone(),
-    }
+    frames::signature(&site.call, site.kernel.as_deref())
 }

@@ -5,10 +5,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use tightfit_model::layout::DEFAULT_FRAME;
 use tightfit_model::{Bytes, Device, Kind, ProcessId, Reason, Refusal, Request, Site};
 
 use super::cause::{Cause, CauseKind};
-use super::holdings::{DEFAULT_FRAME, Holding, Holdings};
+use super::holdings::{Holding, Holdings};
 use super::reads::Reads;
 use crate::trace::frames;
 

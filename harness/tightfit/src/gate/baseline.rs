@@ -11,7 +11,7 @@ use tightfit_model::Bytes;
 
 use super::measure::Measured;
 use crate::size::Size;
-use crate::yaml::{self, Several, Version, text_value};
+use crate::yaml::{self, Version, text_value};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -32,7 +32,7 @@ pub struct Baseline {
 pub struct Waiver {
     /// A case's name, in which `*` stands for any text.
     pub case: String,
-    #[serde(deserialize_with = "several")]
+    #[serde(deserialize_with = "yaml::several")]
     pub allow: Vec<Rule>,
     pub reason: String,
 }
@@ -79,10 +79,6 @@ fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
     input: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(input).map(Option::unwrap_or_default)
-}
-
-fn several<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Rule>, D::Error> {
-    Several::deserialize(input).map(|rules| rules.0)
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

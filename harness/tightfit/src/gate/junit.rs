@@ -4,7 +4,8 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::compare::{Comparison, Row, Standing};
-use super::report::{NOTHING_COMPARED, one_line};
+use super::report::NOTHING_COMPARED;
+use crate::quote::one_line;
 
 const SUITE: &str = "tightfit gate";
 

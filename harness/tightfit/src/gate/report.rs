@@ -6,6 +6,7 @@ use tightfit_model::Bytes;
 
 use super::compare::{Comparison, Finding, Row, Standing};
 use super::measure::Measured;
+use crate::quote::one_line;
 
 pub const NOTHING_COMPARED: &str = "no case has both a result and an entry in the baseline";
 
@@ -63,14 +64,6 @@ impl Measured {
         let idle = self.devices.first().map(|device| device.headroom.0);
         self.used().map(|device| device.headroom.0).min().or(idle).unwrap_or_default()
     }
-}
-
-/// Names come from users' files and programs, and must neither start a line nor steer a terminal.
-pub fn one_line(text: &str) -> String {
-    text.replace(
-        |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'),
-        " ",
-    )
 }
 
 impl Display for Standing {

@@ -1,5 +1,7 @@
 //! What a run came to: a pure function of its trace.
 
+mod peaks;
+mod refusal;
 mod report;
 mod snapshot;
 mod tally;

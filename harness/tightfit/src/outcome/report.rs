@@ -37,12 +37,8 @@ impl Display for Holder {
 }
 
 impl Refusal {
-    /// The call as the program made it: `clEnqueueNDRangeKernel("radix_fft")`.
     pub fn signature(&self) -> String {
-        match &self.kernel {
-            Some(kernel) => format!("{}({:?})", self.call, frames::kernel_name(kernel)),
-            None => self.call.clone(),
-        }
+        frames::signature(&self.call, self.kernel.as_deref())
     }
 
     /// Whether the device's free memory had anything to do with it.

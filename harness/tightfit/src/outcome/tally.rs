@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use tightfit_model::layout::{DEFAULT_FRAME, PAGE};
 use tightfit_model::{
     Answer, Api, Bytes, DeviceIndex, Event, FrameSource, Handle, Kind, Note, ProcessId, Query,
-    Reason, Request, Space, Usage, Vendor,
+    Reason, Request, Space, Vendor,
 };
 
-use super::{DeviceUse, Holder, Outcome, RanOn, Refusal};
+use super::peaks::Peaks;
+use super::{DeviceUse, Outcome, RanOn, Refusal};
 use crate::trace::frames::kernel_name;
 use crate::trace::{Playback, Step};
 
-/// Frames up to the driver's default limit cost nothing, so their source does not matter.
-const FREE_FRAME: Bytes = Bytes(1024);
 const MOST_NOTES: usize = 32;
 
 /// Why a pass over the trace ended before the trace did.
@@ -24,15 +24,6 @@ pub(super) enum Stop {
     /// The trace cannot say what would have happened next.
     Unknowable(String),
     NoCuda,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Peak {
-    /// What everyone held when the peak was last looked at.
-    used: Bytes,
-    usage: Usage,
-    live: Bytes,
-    least_room: Bytes,
 }
 
 pub(super) struct Tally {
@@ -53,7 +44,7 @@ pub(super) struct Tally {
     pub moves: BTreeSet<(usize, bool)>,
     /// The kernels that were launched with a frame from the scenario.
     pub stated: BTreeSet<String>,
-    peaks: Vec<Peak>,
+    peaks: Peaks,
     spaces: [Bytes; 2],
     unmodelled: Option<i64>,
 }
@@ -66,10 +57,7 @@ fn add_once(texts: &mut Vec<String>, text: String) {
 
 impl Tally {
     pub fn new(playback: Playback, replaying: bool) -> Self {
-        let peaks = vec![
-            Peak { used: Bytes::MAX, least_room: Bytes::MAX, ..Peak::default() };
-            playback.setting.devices.len()
-        ];
+        let peaks = Peaks::new(&playback.machine);
         Self {
             playback,
             replaying,
@@ -91,7 +79,6 @@ impl Tally {
     }
 
     pub fn run(mut self) -> Result<Outcome> {
-        self.watch_peaks(true);
         // Read to the end even after a stop, so that a damaged file is noticed.
         while let Some(step) = self.playback.step()? {
             if self.stop.is_none() {
@@ -118,19 +105,19 @@ impl Tally {
                     (None, Answer::Granted) => self.count_grant(process, &request),
                     (None, _) => self.diverge(None, process, site),
                 }
-                self.watch_peaks(request.size() > Bytes::ZERO);
+                self.peaks.watch(&self.playback.machine, request.size() > Bytes::ZERO);
             }
             Event::Note { site, note } => self.count_note(process, site, note),
-            Event::Gone { .. } => self.watch_peaks(false),
+            Event::Gone { .. } => self.peaks.watch(&self.playback.machine, false),
             Event::Neighbour { position, present } => {
                 self.moves.insert((position as usize, present));
-                self.watch_peaks(false);
+                self.peaks.watch(&self.playback.machine, false);
             }
             _ => {}
         }
     }
 
-    fn is_nvidia(&self) -> bool {
+    pub fn is_nvidia(&self) -> bool {
         self.playback.setting.devices.iter().any(|profile| profile.device.vendor == Vendor::Nvidia)
     }
 
@@ -153,7 +140,9 @@ impl Tally {
             return;
         };
         match *request {
-            Request::CreateContext { device, .. } if device.position() >= self.peaks.len() => {
+            Request::CreateContext { device, .. }
+                if device.position() >= self.playback.setting.devices.len() =>
+            {
                 self.stop = Some(Stop::Unknowable(format!(
                     "the recording used device {}, which this machine lacks",
                     device.0
@@ -188,10 +177,11 @@ impl Tally {
                     "some kernels' stack frames could not be read, and are taken to be small";
                 return add_once(&mut self.caveats, text.into());
             }
-            _ if frame <= FREE_FRAME => return,
+            _ if frame <= DEFAULT_FRAME => return,
             FrameSource::Stated | FrameSource::Cubin => return,
             FrameSource::Host => "the host's; the target's may differ",
             FrameSource::Ptx => "read from PTX, which misses spills",
+            FrameSource::OtherCubin => "another architecture's; the target's may differ",
             FrameSource::Source => "estimated from its source",
         };
         let text = format!("the stack frame of {} ({} bytes) is {how}", kernel_name(name), frame.0);
@@ -238,7 +228,7 @@ impl Tally {
         let api = self.playback.members[&process].api;
         let reason = Reason::from_code(api, code, &profile.device);
         // The model granted the request before the driver refused it.
-        let granted = size.round_up(tightfit_model::layout::PAGE).min(own[Kind::Buffers]);
+        let granted = size.round_up(PAGE).min(own[Kind::Buffers]);
         own[Kind::Buffers] -= granted;
         let free = profile.device.free(self.playback.machine.used(device) - granted);
         let refusal = tightfit_model::Refusal {
@@ -268,93 +258,13 @@ impl Tally {
         if let Some(&Request::Launch { kernel, .. }) = request {
             self.check_frame(process, kernel, refusal.device);
         }
-        if self.first.is_some() {
-            return;
-        }
-        let (site, member) = (self.playback.site(process, site), &self.playback.members[&process]);
-        let (code, code_name) = refusal
-            .reason
-            .code(member.api, &self.playback.setting.devices[refusal.device.position()].device);
-        self.first = Some(Refusal {
-            call: site.call.clone(),
-            code,
-            code_name: code_name.into(),
-            kernel: site.kernel.clone(),
-            requested_bytes: refusal.requested.0,
-            free_bytes: refusal.free.0,
-            shortfall_bytes: refusal.shortfall.0,
-            wanted: refusal.reason.to_string(),
-            device: refusal.device.0,
-            program: member.program.clone(),
-            holders: self.holders(process, refusal),
-            reason: Some(refusal.reason),
-            stack: site.stack.clone(),
-        });
-    }
-
-    fn holders(&self, refused: ProcessId, refusal: &tightfit_model::Refusal) -> Vec<Holder> {
-        let (machine, members) = (&self.playback.machine, &self.playback.members);
-        let mut sizes: BTreeMap<(Option<&str>, &str), Bytes> = BTreeMap::new();
-        for (id, process) in machine.processes() {
-            let usage = if id == refused { &refusal.own } else { process.usage(refusal.device) };
-            let owner = (members[&id].pid != members[&refused].pid)
-                .then_some(members[&id].program.as_str());
-            usage
-                .held()
-                .for_each(|(kind, size)| *sizes.entry((owner, kind.name())).or_default() += size);
-        }
-        for (name, size) in machine.neighbours(refusal.device) {
-            *sizes.entry((Some(name), "neighbour")).or_default() += size;
-        }
-        let holder = |((owner, kind), size): ((Option<&str>, &str), Bytes)| Holder {
-            kind: kind.into(),
-            owner: owner.map(Into::into),
-            bytes: size.0,
-        };
-        let mut holders: Vec<Holder> = sizes.into_iter().map(holder).collect();
-        holders.sort_by_key(|holder| std::cmp::Reverse(holder.bytes));
-        holders
-    }
-
-    fn watch_peaks(&mut self, live_may_have_grown: bool) {
-        let machine = &self.playback.machine;
-        for ((device, peak), profile) in DeviceIndex::all(self.peaks.len())
-            .zip(&mut self.peaks)
-            .zip(&self.playback.setting.devices)
-        {
-            let used = machine.used(device);
-            if std::mem::replace(&mut peak.used, used) != used {
-                peak.least_room = peak.least_room.min(profile.device.room(used));
-                if used - machine.neighbours(device).map(|(_, size)| size).sum()
-                    > peak.usage.total()
-                {
-                    peak.usage = machine.usage(device);
-                }
-            }
-            if live_may_have_grown {
-                peak.live = peak
-                    .live
-                    .max(machine.processes().map(|(_, process)| process.live(device)).sum());
-            }
+        if self.first.is_none() {
+            self.first = Some(Refusal::describe(&self.playback, process, site, refusal));
         }
     }
 
     pub fn devices(&self) -> Vec<DeviceUse> {
-        let devices = self.playback.setting.devices.iter().zip(&self.peaks);
-        devices
-            .map(|(profile, peak)| DeviceUse {
-                name: profile.device.name.clone(),
-                memory_bytes: profile.device.memory.0,
-                peak_bytes: peak.usage.total().0,
-                peak_live_bytes: peak.live.0,
-                headroom_bytes: peak.least_room.0,
-                at_peak: peak
-                    .usage
-                    .held()
-                    .map(|(kind, size)| (kind.name().into(), size.0))
-                    .collect(),
-            })
-            .collect()
+        self.peaks.devices(&self.playback.setting)
     }
 
     pub fn managed(&self) -> Bytes {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tightfit_model::{Bytes, Query, names_kernel};
+use tightfit_model::{Api, Bytes, Query, names_kernel};
 
 use super::Outcome;
 use super::tally::{Stop, Tally};
@@ -175,6 +175,13 @@ impl Tally {
                 _ => String::new(),
             };
             doubts.push(format!("{NO_DEVICE_CALL}{hint}"));
+        }
+        let tried_cuda = self.playback.members.values().any(|member| member.api == Api::Cuda);
+        if tried_cuda
+            && !self.is_nvidia()
+            && self.devices().iter().all(|device| device.peak_bytes == 0)
+        {
+            doubts.push("the program found no CUDA device here, and went on without one".into());
         }
         if header.fault.is_some() && self.refused.is_empty() {
             doubts.push("the fault never struck: no allocation or launch matched it".into());

@@ -3,4 +3,4 @@
 pub mod handback;
 mod name;
 
-pub use name::TestProcess;
+pub use name::{TAKE_A_VALUE, TestProcess};

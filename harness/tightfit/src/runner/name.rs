@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 /// The libtest flags that take a value, which is then no filter.
-const TAKE_A_VALUE: [&str; 6] =
+pub const TAKE_A_VALUE: [&str; 6] =
     ["--test-threads", "--color", "--format", "--logfile", "--shuffle-seed", "-Z"];
 
 pub struct TestProcess {

@@ -30,6 +30,11 @@ pub struct ScenarioFile {
     #[schemars(with = "Option<Several<Either<DeviceName, DeviceSpec>>>")]
     pub device: Option<Spanned<Several<Either<DeviceName, DeviceSpec>>>>,
     /// What a neighbour holds on each device, throughout.
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "crate::yaml::not_blank"
+    )]
     #[schemars(with = "Option<Size>")]
     pub held: Option<Spanned<Size>>,
     /// Neighbours with names, or that come and go.

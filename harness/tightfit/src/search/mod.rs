@@ -67,9 +67,5 @@ fn last_words(finished: &Finished) -> Option<String> {
 
 /// A program's line, made safe and short enough to quote in a report.
 fn one_line(line: &str) -> String {
-    line.trim()
-        .chars()
-        .take(200)
-        .map(|letter| if letter.is_control() { ' ' } else { letter })
-        .collect()
+    crate::quote::one_line(line.trim()).chars().take(200).collect()
 }

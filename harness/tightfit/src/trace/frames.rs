@@ -72,6 +72,11 @@ pub fn describe(frame: &StackFrame) -> String {
     }
 }
 
+/// A call as the program made it: `clEnqueueNDRangeKernel("radix_fft")`.
+pub fn signature(call: &str, kernel: Option<&str>) -> String {
+    kernel.map_or(call.into(), |kernel| format!("{call}({:?})", kernel_name(kernel)))
+}
+
 /// A C++ kernel's name as in its source. Any other is left as it is.
 pub fn kernel_name(kernel: &str) -> String {
     if kernel.starts_with("_Z") { readable(kernel) } else { kernel.into() }

@@ -1,4 +1,4 @@
-use crate::support::{GIB, with_cl};
+use crate::support::{GIB, build_c, with_cl};
 
 const SMALL: &str = "--device t4 --memory 1GiB --on dry";
 
@@ -63,6 +63,13 @@ fn a_child_that_gets_round_the_shim_makes_the_run_inconclusive() {
         .run(&format!("{SMALL} -- sh -c 'cl take=1; {escape}'"))
         .verdict("inconclusive")
         .says("cl reached a driver without the shim");
+}
+
+#[test]
+fn a_cuda_program_that_falls_back_does_not_fit_another_vendors_card() {
+    build_c("cuda-take", &["-ldl"]);
+    let ran = with_cl().run("--device arc-a770 --on dry -- sh -c 'cuda-take 1 || echo on the CPU'");
+    ran.verdict("inconclusive").says("found no CUDA device");
 }
 
 #[test]
