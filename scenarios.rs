@@ -1,4 +1,4 @@
-//! Every file in `scenarios/` as a trial, over this package's binaries.
+//! Every file in `scenarios/` as a trial, over the binaries of `kernels`.
 
 use std::env;
 
