@@ -8,6 +8,7 @@ mod support;
 
 use std::process::Command;
 
+use serde_json::Value;
 use support::{Project, build_c, with_cl};
 
 fn version_1() -> Project {
@@ -23,7 +24,7 @@ fn version_1() -> Project {
 #[test]
 fn a_device_file_keeps_every_figure() {
     let listed = version_1().tightfit("devices --json scenarios/card.device.yaml");
-    let figures = &serde_json::from_str::<serde_json::Value>(&listed.stdout).unwrap()[0]["figures"];
+    let figures = &serde_json::from_str::<Value>(&listed.stdout).unwrap()[0]["figures"];
     for line in version_1().read("scenarios/card.device.yaml").lines().skip(3).take(20) {
         let (key, written) = line.split_once(": ").unwrap();
         assert_eq!(
@@ -44,26 +45,43 @@ fn scenarios_with_every_key_meet_their_snapshots() {
         .says("3 passed");
 }
 
+/// Each JSON file is what the release that wrote the trace made of it.
 #[test]
 fn a_trace_gives_the_outcome_that_it_did() {
     let project = version_1();
-    let stored: serde_json::Value = serde_json::from_str(&project.read("both-apis.json")).unwrap();
-    let ran = project.tightfit("replay both-apis.trace --json outcome.json");
-    for key in [
-        "verdict",
-        "peak_bytes",
-        "headroom_bytes",
-        "refusals",
-        "pinned_bytes",
-        "devices",
-        "command",
-        "call_stack",
+    for (replay, outcome) in [
+        ("both-apis.trace", "both-apis.json"),
+        ("cuda-shapes.trace", "cuda-shapes.json"),
+        ("cuda-shapes.trace --device l4-3q", "cuda-shapes-on-l4-3q.json"),
+        ("cuda-doubt.trace", "cuda-doubt.json"),
+        ("cuda-cannot.trace", "cuda-cannot.json"),
     ] {
-        assert_eq!(ran.json[key], stored[key], "{key}");
+        let stored: Value = serde_json::from_str(&project.read(outcome)).unwrap();
+        let ran = project.tightfit(&format!("replay {replay} --json outcome.json"));
+        for key in [
+            "verdict",
+            "peak_bytes",
+            "headroom_bytes",
+            "refusals",
+            "managed_bytes",
+            "pinned_bytes",
+            "devices",
+            "command",
+            "call_stack",
+        ] {
+            assert_eq!(ran.json[key], stored[key], "{outcome}: {key}");
+        }
+        for key in ["call", "code", "kernel", "requested_bytes", "free_bytes", "holders"] {
+            assert_eq!(ran.json["refusal"][key], stored["refusal"][key], "{outcome}: {key}");
+        }
     }
-    for key in ["call", "code", "kernel", "requested_bytes", "free_bytes", "holders"] {
-        assert_eq!(ran.json["refusal"][key], stored["refusal"][key], "{key}");
-    }
+}
+
+#[test]
+fn a_trace_keeps_the_sentences_that_its_shims_wrote() {
+    let project = version_1();
+    project.tightfit("replay cuda-doubt.trace").says("cuCtxSetLimit can take device memory");
+    project.tightfit("replay cuda-cannot.trace").says("calls cuIpcGetMemHandle");
 }
 
 #[test]
