@@ -1,110 +1,139 @@
 //! Compiles the shims with `rustc` itself, because a nested Cargo fails offline and when vendored.
 
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::SystemTime;
-use std::{env, fs};
+use std::{env, fs, thread};
 
-enum Shape {
-    Program,
-    /// A shared library, with its SONAME and any further linker arguments.
-    Library(&'static str, &'static [&'static str]),
+use tightfit_protocol::libraries::{self, Library};
+
+/// The crates that the shims are built on, each after those that it uses.
+const CRATES: [&str; 4] = ["model", "protocol", "client", "cuda_abi"];
+
+/// Each is built from `tools/NAME` to a file of its name.
+const TOOLS: [&str; 3] = ["keeper", "probe", "gauge"];
+
+/// One run of `rustc`.
+struct Job {
+    rustc: Command,
+    output: PathBuf,
+    /// What it is built on, beside its own source files.
+    inputs: Vec<PathBuf>,
 }
-
-/// Each is built from the folder of its name, in this order, to a file of its name.
-const PARTS: &[(&str, Shape)] = &[
-    ("keeper", Shape::Program),
-    ("probe", Shape::Program),
-    ("gauge", Shape::Program),
-    ("opencl", Shape::Library("libtightfit-opencl.so", &[])),
-    ("dry-nvml", Shape::Library("libtightfit-nvml-host.so", &[])),
-    (
-        "nvml",
-        Shape::Library("libnvidia-ml.so.1", &["-Wl,-rpath,$ORIGIN,--no-as-needed", "-l:dry-nvml"]),
-    ),
-    ("audit", Shape::Library("libtightfit-audit.so", &[])),
-    // Both export the driver's names, and each must mean its own functions by them.
-    ("dry-cuda", Shape::Library("libtightfit-cuda-driver.so", &["-Wl,-Bsymbolic"])),
-    (
-        "cuda",
-        Shape::Library(
-            "libcuda.so.1",
-            &["-Wl,-Bsymbolic,-rpath,$ORIGIN,--no-as-needed", "-l:dry-cuda"],
-        ),
-    ),
-];
 
 fn main() {
-    let out = PathBuf::from(variable("OUT_DIR"));
-    let mut inputs = modified(&env::current_exe().expect("the build script has a path"));
-    let mut externs = Vec::new();
-    for name in ["model", "client"] {
-        let source =
-            PathBuf::from(variable(&format!("DEP_TIGHTFIT_{}_SOURCE", name.to_uppercase())));
-        let (name, output) =
-            (format!("tightfit_{name}"), out.join(format!("libtightfit_{name}.rlib")));
-        let mut command = rustc(&name, &source.join("lib.rs"), &out, &externs);
-        command.arg("--crate-type=rlib");
-        compile(command, &source, inputs, &output);
-        inputs = modified(&output);
-        externs.push(format!("--extern={name}={}", output.display()));
+    let mut crates = Vec::new();
+    for name in CRATES {
+        let source = variable(&format!("DEP_TIGHTFIT_{}_SOURCE", name.to_uppercase()));
+        let (name, root) = (format!("tightfit_{name}"), Path::new(&source).join("lib.rs"));
+        let mut job = Job::new(&name, &root, &format!("lib{name}.rlib"), &crates);
+        job.rustc.arg("--crate-type=rlib");
+        crates.push((name, job.output.clone()));
+        job.run();
     }
-    for (name, shape) in PARTS {
-        let source = Path::new(&variable("CARGO_MANIFEST_DIR")).join(name);
-        let root = source.join(if let Shape::Program = shape { "main.rs" } else { "lib.rs" });
-        let mut command = rustc(&name.replace(['-', '/'], "_"), &root, &out, &externs);
-        command.arg("-Cstrip=symbols");
-        // It is slow, and only the CUDA shim has calls that are counted in nanoseconds.
-        if is_release() && *name == "cuda" {
-            command.arg("-Clto=fat");
-        }
-        if let Shape::Library(soname, arguments) = shape {
-            // Without `nodelete`, `dlclose` would let a program escape.
-            command
-                .arg("--crate-type=cdylib")
-                .arg(format!("-Clink-arg=-Wl,-z,nodelete,-soname,{soname}"));
-            command.args(arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
-        }
-        compile(command, &source, inputs, &out.join(name.replace('/', "-")));
+    for depth in 0..=libraries::ALL.into_iter().map(depth).max().unwrap_or(0) {
+        let wave = libraries::ALL.into_iter().filter(|library| self::depth(library) == depth);
+        let mut jobs: Vec<Job> = wave.map(|library| Job::library(library, &crates)).collect();
+        jobs.extend(TOOLS.iter().filter(|_| depth == 1).map(|tool| Job::tool(tool, &crates)));
+        run_side_by_side(jobs);
     }
+    let mut table = String::from("[\n");
+    for Library { soname, .. } in libraries::ALL {
+        let _ = writeln!(table, "({soname:?}, built!({soname:?})),");
+    }
+    fs::write(out("libraries.rs"), table + "]").expect("the output folder is writable");
 }
 
-fn rustc(name: &str, root: &Path, out: &Path, externs: &[String]) -> Command {
-    let mut command = Command::new(variable("RUSTC"));
-    command.arg(root).args(["--edition=2024", "--cap-lints=allow", "--crate-name", name]);
-    command.args(["--target", &variable("TARGET")]).arg("-L").arg(out).args(externs);
-    command.args(if is_release() {
-        ["-Copt-level=3", "-Ccodegen-units=1"]
-    } else {
-        ["-Copt-level=0", "-Cdebug-assertions"]
+/// How many libraries have to be built before this one, one after another.
+fn depth(library: &Library) -> usize {
+    library.beneath.map_or(0, |beneath| depth(beneath) + 1)
+}
+
+fn run_side_by_side(jobs: Vec<Job>) {
+    let waiting = Mutex::new(jobs.into_iter());
+    let next = || waiting.lock().expect("taking a job does not panic").next();
+    thread::scope(|scope| {
+        for _ in 0..variable("NUM_JOBS").parse().unwrap_or(1) {
+            scope.spawn(|| std::iter::from_fn(next).for_each(Job::run));
+        }
     });
-    if let Ok(linker) = env::var("RUSTC_LINKER") {
-        command.arg(format!("-Clinker={linker}"));
+}
+
+impl Job {
+    fn new(name: &str, root: &Path, output: &str, crates: &[(String, PathBuf)]) -> Self {
+        let mut rustc = Command::new(variable("RUSTC"));
+        rustc.arg(root).args(["--edition=2024", "--cap-lints=allow", "--crate-name", name]);
+        rustc.args(["--target", &variable("TARGET"), "-L", &variable("OUT_DIR")]);
+        // Whatever the profile: the shims are in the path of each allocation and launch.
+        rustc.args(["-Copt-level=3", "-Cstrip=symbols"]);
+        rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+        rustc.args(crates.iter().map(|(name, path)| format!("--extern={name}={}", path.display())));
+        rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
+        // A shim catches its panics, so that it never ends the program.
+        rustc.arg("-Cpanic=unwind");
+        let inputs = crates.iter().map(|(_, path)| path.clone()).collect();
+        Self { rustc, output: out(output), inputs }
     }
-    command
-}
 
-/// Compiles unless `output` is newer than both its source and what it is built on.
-fn compile(mut command: Command, source: &Path, inputs: SystemTime, output: &Path) {
-    println!("cargo::rerun-if-changed={}", source.display());
-    if modified(output) > modified(source).max(inputs) {
-        return;
+    fn tool(name: &str, crates: &[(String, PathBuf)]) -> Self {
+        Self::new(name, &source("tools").join(name).join("main.rs"), name, crates)
     }
-    let status = command.arg("-o").arg(output).status().expect("rustc starts");
-    assert!(status.success(), "rustc could not compile {}", source.display());
+
+    fn library(library: &Library, crates: &[(String, PathBuf)]) -> Self {
+        let (name, root) = (library.source.replace('/', "_"), source(library.source));
+        let mut job = Self::new(&name, &root.join("lib.rs"), library.soname, crates);
+        // Without `nodelete`, `dlclose` would let a program escape. `-Bsymbolic` is because a shim
+        // and the driver beneath it export the same names, and each must mean its own by them.
+        let mut link = vec![format!("-Wl,-z,nodelete,-Bsymbolic,-soname,{}", library.soname)];
+        if let Some(beneath) = library.beneath {
+            link.push(format!("-Wl,-rpath,$ORIGIN,--no-as-needed,-l:{}", beneath.soname));
+        }
+        job.rustc.arg("--crate-type=cdylib");
+        job.rustc.args(link.iter().map(|argument| format!("-Clink-arg={argument}")));
+        // It is slow, and only the CUDA shim has calls that are counted in nanoseconds.
+        if variable("PROFILE") == "release" && *library == libraries::CUDA {
+            job.rustc.args(["-Clto=fat", "-Ccodegen-units=1"]);
+        }
+        job
+    }
+
+    /// Compiles, unless the output is newer than all that it was built from.
+    fn run(mut self) {
+        let listing = self.output.with_added_extension("d");
+        self.inputs.extend(env::current_exe());
+        let sources = sources_in(&listing);
+        let built = modified(&self.output);
+        let is_older = |input: &PathBuf| modified(input).is_some_and(|input| Some(input) < built);
+        if sources.is_empty() || !sources.iter().chain(&self.inputs).all(is_older) {
+            self.rustc.arg(format!("--emit=link,dep-info={}", listing.display()));
+            let status = self.rustc.arg("-o").arg(&self.output).status().expect("rustc starts");
+            assert!(status.success(), "rustc could not build {}", self.output.display());
+        }
+        for source in sources_in(&listing) {
+            println!("cargo::rerun-if-changed={}", source.display());
+        }
+    }
 }
 
-/// The last change to a file, or to anything in a folder.
-fn modified(path: &Path) -> SystemTime {
-    let own = fs::metadata(path).and_then(|metadata| metadata.modified());
-    let entries = fs::read_dir(path).into_iter().flatten().flatten();
-    entries
-        .map(|entry| modified(&entry.path()))
-        .fold(own.unwrap_or(SystemTime::UNIX_EPOCH), SystemTime::max)
+/// `rustc` ends its list of dependencies with an empty rule for each source file.
+fn sources_in(listing: &Path) -> Vec<PathBuf> {
+    let rules = fs::read_to_string(listing).unwrap_or_default();
+    let files = rules.lines().filter_map(|rule| rule.strip_suffix(':'));
+    files.map(|file| file.replace("\\ ", " ").into()).collect()
 }
 
-fn is_release() -> bool {
-    variable("PROFILE") == "release"
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
+}
+
+fn source(folder: &str) -> PathBuf {
+    Path::new(&variable("CARGO_MANIFEST_DIR")).join(folder)
+}
+
+fn out(file: &str) -> PathBuf {
+    Path::new(&variable("OUT_DIR")).join(file)
 }
 
 fn variable(name: &str) -> String {

@@ -5,22 +5,11 @@ use tightfit_model::ProcessId;
 /// The encoded `Setup`.
 pub const SETUP: &str = "setup";
 
-/// The shims, directly inside the run's folder. A shim finds the run from its own path.
+/// The [`crate::libraries`], directly inside the run's folder. A shim finds the run from its own path.
 pub const LIBRARIES: &str = "lib";
-pub const CUDA_LIBRARY: &str = "libcuda.so.1";
-pub const OPENCL_LIBRARY: &str = "libtightfit-opencl.so";
-pub const AUDIT_LIBRARY: &str = "libtightfit-audit.so";
 
-/// Zeros at first.
+/// A [`crate::ledger::Shared`].
 pub const LEDGER: &str = "ledger";
-pub const LEDGER_SIZE: usize = size_of::<crate::ledger::Shared>();
-
-/// The ledger's bytes that are set when a shim could not record something, and after any refusal.
-pub const LEDGER_INCOMPLETE: usize = std::mem::offset_of!(crate::ledger::Shared, incomplete);
-pub const LEDGER_REFUSED: usize = std::mem::offset_of!(crate::ledger::Shared, refused);
-
-/// Where the ledger counts the journals made, in a native-endian `u32`.
-pub const LEDGER_JOURNALS: usize = std::mem::offset_of!(crate::ledger::Shared, journals);
 
 /// One file for each process: a header, then a sequence number and an `Event`, over and over.
 pub const JOURNALS: &str = "journals";

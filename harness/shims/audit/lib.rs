@@ -10,23 +10,24 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 
 use tightfit_client::{own_path, sys};
+use tightfit_protocol::libraries::{self, Library};
 
 /// The name as the program gave it, before any folder is tried.
 const LA_SER_ORIG: c_uint = 1;
 
-const LIBRARIES: [&str; 2] = ["libcuda.so", "libnvidia-ml.so"];
-
-/// Where the run has a shim for each of `LIBRARIES`.
-static SHIMS: OnceLock<[Option<CString>; 2]> = OnceLock::new();
+/// The libraries of the table that this run has, and where.
+static STAGED: OnceLock<Vec<(&Library, CString)>> = OnceLock::new();
 
 #[unsafe(no_mangle)]
 extern "C" fn la_version(_: c_uint) -> c_uint {
-    SHIMS.get_or_init(|| {
-        LIBRARIES.map(|library| {
-            let shim = own_path()?.with_file_name(format!("{library}.1"));
-            shim.exists().then(|| CString::new(shim.into_os_string().into_vec()).ok())?
-        })
-    });
+    let staged = |library: &'static Library| {
+        let path = own_path().map(|own| own.with_file_name(library.soname))?;
+        Some((
+            library,
+            CString::new(path.exists().then_some(path)?.into_os_string().into_vec()).ok()?,
+        ))
+    };
+    STAGED.get_or_init(|| libraries::ALL.into_iter().filter_map(staged).collect());
     1
 }
 
@@ -36,11 +37,7 @@ extern "C" fn la_version(_: c_uint) -> c_uint {
 unsafe extern "C" fn la_objsearch(name: *const c_char, _: usize, stage: c_uint) -> *const c_char {
     // SAFETY: the caller's promise.
     let file = unsafe { sys::bytes_at(name) }.rsplit(|&byte| byte == b'/').next();
-    let is_version_of = |library: &str| {
-        let version = file.and_then(|file| file.strip_prefix(library.as_bytes()));
-        version.is_some_and(|rest| rest.iter().all(|&byte| byte == b'.' || byte.is_ascii_digit()))
-    };
-    let position = LIBRARIES.into_iter().position(is_version_of).filter(|_| stage == LA_SER_ORIG);
-    let shim = position.and_then(|position| SHIMS.get()?[position].as_deref());
-    shim.map_or(name, |shim| shim.as_ptr())
+    let staged = STAGED.get().filter(|_| stage == LA_SER_ORIG).map_or(&[][..], Vec::as_slice);
+    let meant = staged.iter().find(|(library, _)| library.is_meant_by(file.unwrap_or_default()));
+    meant.map_or(name, |(_, path)| path.as_ptr())
 }

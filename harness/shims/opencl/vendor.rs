@@ -7,8 +7,9 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
-use tightfit_client::{Run, files, run, sys};
+use tightfit_client::{Run, run, sys};
 use tightfit_model::{Device, DeviceIndex, MAX_DEVICES, Place};
+use tightfit_protocol::{files, libraries};
 
 use crate::abi::{self, Id};
 use crate::dispatch::{self, ORIGINAL, SLOTS, real};
@@ -131,7 +132,7 @@ impl InsideDriver {
                 .filter(|run| run.setup.place == Place::Gpu)?
                 .folder
                 .join(files::LIBRARIES)
-                .join("libcuda.so.1");
+                .join(libraries::CUDA.soname);
             // SAFETY: the CUDA shim exports it with this signature.
             unsafe { transmute(symbol(shim.into_os_string().into_vec(), c"tightfit_passthrough")) }
         });

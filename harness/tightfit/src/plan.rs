@@ -10,8 +10,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tightfit_client::files::MAX_PARTIES;
 use tightfit_model::{self as model, Bytes, DeviceIndex, MAX_DEVICES, Place, Target};
+use tightfit_protocol::files::MAX_PARTIES;
 
 use crate::device::{DeviceSpec, Profile};
 use crate::size::Size;

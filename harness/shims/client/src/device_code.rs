@@ -1,27 +1,13 @@
 //! Asks the `tightfit` process what a module's image holds, because reading one needs libraries.
-//!
-//! Each question has a connection of its own, so `fork` and a program that closes descriptors
-//! leave nothing stale. Both sides send a length and then the bytes: a forked child may hold the
-//! socket open, so the end of the stream cannot mark the end of a message.
 
 use std::ffi::{CStr, c_void};
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::net::{SocketAddr, UnixStream};
-use std::path::Path;
 use std::slice;
 
 use tightfit_model::module_code::ModuleCode;
-use tightfit_model::wire::Wire;
+use tightfit_protocol::device_code::{ELF_MAGIC, FATBIN_MAGIC, MAX_IMAGE, ask};
 
-use crate::{files, run, sys};
+use crate::{run, sys};
 
-/// The largest image that is read.
-pub const MAX_IMAGE: u64 = 4 << 30;
-
-pub const ELF_MAGIC: [u8; 4] = *b"\x7fELF";
-pub const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 /// `FATBINC_MAGIC` in the toolkit's `fatbinary_section.h`.
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
 
@@ -42,47 +28,6 @@ pub unsafe fn describe(image: *const c_void) -> Option<ModuleCode> {
 pub fn describe_bytes(image: &[u8]) -> Option<ModuleCode> {
     let _errno = sys::KeepErrno::default();
     ask(&run()?.folder, image)
-}
-
-/// Puts an image to the server in a run's folder.
-pub fn ask(folder: &Path, image: &[u8]) -> Option<ModuleCode> {
-    let mut stream = at_socket(folder, UnixStream::connect_addr).ok()?;
-    // `UnixStream` writes with `MSG_NOSIGNAL`, so a server that has gone raises no SIGPIPE.
-    send(&mut stream, image).ok()?;
-    Wire::take(&mut receive(&mut stream).ok()?.as_slice())?
-}
-
-/// Gives `open` the socket's address. An address holds only 107 bytes, so a deep folder is named
-/// by a descriptor.
-pub fn at_socket<T>(
-    folder: &Path,
-    open: impl FnOnce(&SocketAddr) -> io::Result<T>,
-) -> io::Result<T> {
-    if let Ok(address) = SocketAddr::from_pathname(folder.join(files::DEVICE_CODE)) {
-        return open(&address);
-    }
-    let folder = File::open(folder)?;
-    let path = format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), files::DEVICE_CODE);
-    open(&SocketAddr::from_pathname(path)?)
-}
-
-pub fn send(stream: &mut UnixStream, message: &[u8]) -> io::Result<()> {
-    stream.write_all(&(message.len() as u64).to_le_bytes())?;
-    stream.write_all(message)
-}
-
-pub fn receive(stream: &mut UnixStream) -> io::Result<Vec<u8>> {
-    let mut length = [0; 8];
-    stream.read_exact(&mut length)?;
-    let length = u64::from_le_bytes(length);
-    if length > MAX_IMAGE {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    let mut message = Vec::new();
-    if stream.take(length).read_to_end(&mut message)? as u64 != length {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    Ok(message)
 }
 
 /// The bytes of an image, which the driver's calls take without a length. For a wrapper, those of

@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
 use tightfit_model::Event;
 use tightfit_model::wire::Wire;
+use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE};
 
-use crate::files::{EXITED, JOURNAL_HEADER_SIZE};
 use crate::mapping::Mapping;
 use crate::sys;
 

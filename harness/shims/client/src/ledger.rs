@@ -1,53 +1,18 @@
 //! The totals that a run's processes share, in a mapped file under a lock that survives its owner.
 
-use std::cell::UnsafeCell;
-use std::ffi::c_void;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
-use tightfit_model::{Bytes, DeviceIndex, Event, Ledger, MAX_DEVICES, ProcessId, Target};
+use tightfit_model::{Bytes, DeviceIndex, Event, Ledger, ProcessId, Target};
+use tightfit_protocol::files;
+use tightfit_protocol::ledger::Shared;
 
-use crate::files::{self, MAX_PARTIES};
 use crate::journal::{self, Journal};
 use crate::mapping::Mapping;
 use crate::run::Run;
 use crate::sys;
-
-/// The most processes that can use a run's devices at one time.
-const SLOTS: usize = 512;
-
-#[repr(C)]
-struct Slot {
-    /// The process's number plus one; zero in a vacant slot.
-    occupant: AtomicU32,
-    pid: AtomicU32,
-    pid_namespace: AtomicU64,
-    held: [AtomicU64; MAX_DEVICES],
-}
-
-/// All zeros is a valid value. Counters are plain atomics; the rest changes only under `mutex`.
-#[repr(C)]
-pub(crate) struct Shared {
-    pub incomplete: AtomicBool,
-    pub refused: AtomicBool,
-    ready: AtomicBool,
-    pub processes: AtomicU32,
-    pub journals: AtomicU32,
-    sequence: AtomicU64,
-    pub fault_matches: AtomicU64,
-    /// Calls that matched each neighbour's arrival and its departure.
-    pub neighbour_matches: [[AtomicU64; 2]; MAX_PARTIES],
-    pub pause_matches: [AtomicU64; MAX_PARTIES],
-    mutex: UnsafeCell<[u64; 8]>,
-    /// The slot of the process that holds `mutex`, plus one.
-    owner: AtomicUsize,
-    neighbours: [AtomicU64; MAX_PARTIES],
-    slots_used: AtomicUsize,
-    slots: [Slot; SLOTS],
-}
 
 pub(crate) struct SharedLedger(Mapping);
 
@@ -85,16 +50,6 @@ impl SharedLedger {
 
     pub fn mark_incomplete(&self) {
         self.shared().incomplete.store(true, Relaxed);
-    }
-}
-
-impl Shared {
-    fn mutex(&self) -> *mut c_void {
-        self.mutex.get().cast()
-    }
-
-    fn slots(&self) -> impl Iterator<Item = (usize, &Slot)> {
-        self.slots.iter().take(self.slots_used.load(Relaxed)).enumerate()
     }
 }
 

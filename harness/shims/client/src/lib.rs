@@ -6,9 +6,7 @@
 
 #![deny(clippy::unwrap_used)]
 
-pub mod cuda_abi;
 pub mod device_code;
-pub mod files;
 mod journal;
 mod ledger;
 mod mapping;

@@ -8,9 +8,10 @@ use std::{fs, panic, ptr};
 
 use tightfit_model::wire::Wire;
 use tightfit_model::{Setup, Target};
+use tightfit_protocol::files;
 
 use crate::ledger::SharedLedger;
-use crate::{files, sys};
+use crate::sys;
 
 pub struct Run {
     pub folder: PathBuf,

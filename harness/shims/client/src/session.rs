@@ -11,12 +11,13 @@ use tightfit_model::{
     Answer, Api, Bytes, DeviceIndex, Event, Handle, Note, Process, ProcessId, Query, Request,
     Trigger,
 };
+use tightfit_protocol::files;
 
 use crate::journal::{self, Journal};
 use crate::ledger::Turn;
 use crate::run::{Run, run};
 use crate::sites::{Call, Sites};
-use crate::{files, sys};
+use crate::sys;
 
 /// A request that takes this much more of the device has its call stack recorded.
 const BIG: Bytes = Bytes::mib(16);

@@ -1,6 +1,13 @@
 //! The few C library functions that the shims need. Values are those of Linux with glibc.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+
+#[cfg(not(all(
+    target_os = "linux",
+    target_env = "gnu",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
+compile_error!("tightfit's shims are written for Linux with glibc, on x86-64 or AArch64");
 
 pub const PROT_READ: c_int = 1;
 pub const PROT_WRITE: c_int = 2;
@@ -9,9 +16,9 @@ const MAP_PRIVATE: c_int = 2;
 const MAP_ANONYMOUS: c_int = 0x20;
 const MAP_NORESERVE: c_int = 0x4000;
 pub const MAP_FAILED: *mut c_void = usize::MAX as *mut c_void;
-pub(crate) const RTLD_LAZY: c_int = 1;
+const RTLD_LAZY: c_int = 1;
 pub const RTLD_NOW: c_int = 2;
-pub const RTLD_NOLOAD: c_int = 4;
+const RTLD_NOLOAD: c_int = 4;
 pub(crate) const MADV_DONTFORK: c_int = 10;
 const ESRCH: c_int = 3;
 pub(crate) const EOWNERDEAD: c_int = 130;
@@ -59,7 +66,7 @@ unsafe extern "C" {
     pub safe fn getpagesize() -> c_int;
     pub fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
-    pub(crate) fn dlerror() -> *const c_char;
+    fn dlerror() -> *const c_char;
     pub(crate) fn dladdr(address: *const c_void, info: *mut DlInfo) -> c_int;
     pub(crate) fn dl_iterate_phdr(
         visit: unsafe extern "C" fn(*const LoadedObject, usize, *mut c_void) -> c_int,
@@ -96,6 +103,19 @@ pub fn untouched_memory(length: usize) -> Option<usize> {
     // SAFETY: the kernel picks the address, so nothing is replaced.
     let start = unsafe { mmap(std::ptr::null_mut(), length, PROT_READ | PROT_WRITE, flags, -1, 0) };
     (start != MAP_FAILED).then_some(start as usize)
+}
+
+/// The address of an export of a library that is already loaded, or null.
+pub fn loaded_export(library: &str, name: &CStr) -> *mut c_void {
+    let (library, _errno) = (CString::new(library).unwrap_or_default(), KeepErrno::default());
+    // SAFETY: both names end in a NUL, and nothing is loaded, so no code runs.
+    unsafe {
+        let library = dlopen(library.as_ptr(), RTLD_LAZY | RTLD_NOLOAD);
+        let address = if library.is_null() { library } else { dlsym(library, name.as_ptr()) };
+        // The program must not find our failed look-up.
+        dlerror();
+        address
+    }
 }
 
 pub(crate) fn process_exists(pid: u32) -> bool {

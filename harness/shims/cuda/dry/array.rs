@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use tightfit_client::cuda_abi::{ArrayShape, Code, FlatArray, INVALID_VALUE, Ptr, Raw, Status};
+use tightfit_cuda_abi::{ArrayShape, Code, FlatArray, INVALID_VALUE, Ptr, Raw, Status};
 
 use crate::context::current;
 use crate::{INVALID_HANDLE, lock, new_handle, require};

@@ -6,11 +6,12 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tightfit_client::cuda_abi::{
-    self, Address, Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED,
-    Geometry, INVALID_VALUE, KernelNode, LaunchConfig, Ordinal, Ptr, Raw, Status, Text,
-};
 use tightfit_client::device_code;
+use tightfit_cuda_abi::{
+    self as cuda_abi, Address, Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE,
+    FUNCTION_STATIC_SHARED, Geometry, INVALID_VALUE, KernelNode, LaunchConfig, Ordinal, Ptr, Raw,
+    Status, Text,
+};
 use tightfit_model::Device;
 use tightfit_model::module_code::{Entry, KernelCode, ModuleCode};
 

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use tightfit_client::cuda_abi::{
+use tightfit_cuda_abi::{
     Code, INVALID_CONTEXT, INVALID_VALUE, LARGEST_FRAME, LIMIT_STACK, Ordinal, Ptr, Raw, Status,
 };
 use tightfit_model::MAX_DEVICES;

@@ -1,9 +1,9 @@
 //! What the dry driver says of its devices.
 
-use tightfit_client::cuda_abi::{
-    self, Buffer, Code, INVALID_DEVICE, INVALID_VALUE, Ordinal, Ptr, Text, attribute,
-};
 use tightfit_client::run;
+use tightfit_cuda_abi::{
+    self as cuda_abi, Buffer, Code, INVALID_DEVICE, INVALID_VALUE, Ordinal, Ptr, Text, attribute,
+};
 use tightfit_model::{Device, identity};
 
 use crate::initialised;

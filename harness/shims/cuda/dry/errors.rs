@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use tightfit_client::cuda_abi::{Code, INVALID_VALUE, Ptr, Status, Text};
+use tightfit_cuda_abi::{Code, INVALID_VALUE, Ptr, Status, Text};
 
 use crate::nothing;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use tightfit_client::cuda_abi::{
+use tightfit_cuda_abi::{
     Address, AllocationNode, Code, INVALID_VALUE, KernelNode, KernelNode2, LOCATION_DEVICE,
     Location, NODE_ALLOCATE, NODE_FREE, NODE_GRAPH, NODE_KERNEL, Ordinal, Ptr, Raw, Status,
 };

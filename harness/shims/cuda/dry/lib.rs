@@ -14,12 +14,12 @@ macro_rules! exports {
     };
     (@one $check:path, $name:ident $arguments:tt $body:block) => {
         #[unsafe(no_mangle)]
-        extern "C" fn $name $arguments -> tightfit_client::cuda_abi::Code {
-            let call = || -> tightfit_client::cuda_abi::Status {
+        extern "C" fn $name $arguments -> tightfit_cuda_abi::Code {
+            let call = || -> tightfit_cuda_abi::Status {
                 $check()?;
                 $body
             };
-            tightfit_client::guard(Err(tightfit_client::cuda_abi::UNKNOWN), call).err().unwrap_or(0)
+            tightfit_client::guard(Err(tightfit_cuda_abi::UNKNOWN), call).err().unwrap_or(0)
         }
     };
 }
@@ -41,10 +41,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use tightfit_client::cuda_abi::{
-    self, Code, NO_DEVICE, NOT_INITIALIZED, NOT_SUPPORTED, Ptr, Raw, Status,
-};
 use tightfit_client::{Client, run, sys};
+use tightfit_cuda_abi::{
+    self as cuda_abi, Code, NO_DEVICE, NOT_INITIALIZED, NOT_SUPPORTED, Ptr, Raw, Status,
+};
 use tightfit_model::{Api, DeviceIndex, Note};
 
 const VERSION: i32 = 13000;

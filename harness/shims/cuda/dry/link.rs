@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use tightfit_client::cuda_abi::{Code, Ptr, Raw, Status, Text};
+use tightfit_cuda_abi::{Code, Ptr, Raw, Status, Text};
 
 use crate::{FILE_NOT_FOUND, INVALID_HANDLE, cannot_run, initialised, lock, new_handle};
 

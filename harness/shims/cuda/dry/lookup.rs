@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use tightfit_client::cuda_abi::{INVALID_VALUE, Ptr, Raw, Status, Text, driver_export};
+use tightfit_cuda_abi::{INVALID_VALUE, Ptr, Raw, Status, Text, driver_export};
 
 use crate::{NOT_FOUND, nothing, require};
 

@@ -6,11 +6,11 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Mutex;
 
-use tightfit_client::cuda_abi::{
+use tightfit_client::sys;
+use tightfit_cuda_abi::{
     Address, Code, INVALID_VALUE, LOCATION_DEVICE, Location, OUT_OF_MEMORY, Ordinal, Placement,
     PoolProperties, Ptr, Raw, Status,
 };
-use tightfit_client::sys;
 use tightfit_model::layout::{self, BLOCK, PAGE};
 use tightfit_model::{Bytes, MAX_DEVICES};
 

@@ -5,9 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tightfit_client::cuda_abi::{
-    Code, INVALID_VALUE, Ptr, Raw, STREAM_LEGACY, STREAM_PER_THREAD, Status,
-};
+use tightfit_cuda_abi::{Code, INVALID_VALUE, Ptr, Raw, STREAM_LEGACY, STREAM_PER_THREAD, Status};
 
 use crate::context::{self, current};
 use crate::graph::{self, HostFunction, Work};

@@ -1,7 +1,7 @@
 //! The rest of the driver's interface. Some bindings look up every name as they start, so all of
 //! them are exported. A program that calls one cannot run dry.
 
-use tightfit_client::cuda_abi::documented;
+use tightfit_cuda_abi::documented;
 
 use crate::{cannot_run, nothing};
 
@@ -14,7 +14,7 @@ macro_rules! unsupported {
     };
 }
 
-fn refuse(export: &'static str) -> tightfit_client::cuda_abi::Status {
+fn refuse(export: &'static str) -> tightfit_cuda_abi::Status {
     let text = format!("the program calls {export}, which needs a real driver");
     Err(cannot_run(documented(export), text))
 }

@@ -1,6 +1,6 @@
 //! CUDA arrays, whose size follows from their shape.
 
-use tightfit_client::cuda_abi::{ArrayShape, Ptr, Raw};
+use tightfit_cuda_abi::{ArrayShape, Ptr, Raw};
 use tightfit_model::{Bytes, Kind, layout};
 
 use crate::hook::{Call, Outcome, Stop};

@@ -2,7 +2,7 @@
 
 use std::sync::PoisonError;
 
-use tightfit_client::cuda_abi::{
+use tightfit_cuda_abi::{
     Code, LARGEST_FRAME, LIMIT_HEAP, LIMIT_STACK, Ordinal, Ptr, Raw, STREAM_PER_THREAD, ask,
 };
 use tightfit_model::{Bytes, DeviceIndex, Handle, HandleMap, Request};
@@ -215,6 +215,6 @@ pub fn destroy_stream(call: &Call, stream: Raw) -> Outcome {
 /// Whether work on this stream goes into a graph, where it takes nothing yet.
 #[inline]
 pub fn is_capturing(stream: Raw) -> bool {
-    stream > tightfit_client::cuda_abi::STREAM_LEGACY
+    stream > tightfit_cuda_abi::STREAM_LEGACY
         && ask(|status| driver::cuStreamIsCapturing(stream, status)).is_ok_and(|status| status != 0)
 }

@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use tightfit_client::cuda_abi::{
-    self, Buffer, Code, NO_DEVICE, Ordinal, Ptr, Text, ask, attribute,
-};
 use tightfit_client::run;
+use tightfit_cuda_abi::{
+    self as cuda_abi, Buffer, Code, NO_DEVICE, Ordinal, Ptr, Text, ask, attribute,
+};
 use tightfit_model::{Bytes, Capability, Device, DeviceIndex, Note, Query, identity};
 
 use crate::hook::{Call, Outcome, on_gpu, posing};

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tightfit_client::cuda_abi::{
+use tightfit_cuda_abi::{
     Address, AllocationNode, KernelNode, KernelNode2, Ordinal, Ptr, Raw, Text, driver_export,
 };
 
@@ -46,7 +46,7 @@ macro_rules! questions {
         pub static ALL: &[&Export] = &[$(&exports::$name),*];
 
         $(#[inline]
-        pub fn $name($($argument: $type),*) -> tightfit_client::cuda_abi::Status {
+        pub fn $name($($argument: $type),*) -> tightfit_cuda_abi::Status {
             call_driver!(exports::$name, ($($argument: $type),*))
         })*
     };

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tightfit_client::cuda_abi::{
+use tightfit_cuda_abi::{
     Address, AllocationNode, AnyNode, Code, KernelNode2, NODE_ALLOCATE, NODE_FREE, NODE_GRAPH,
     NODE_KERNEL, Ordinal, Ptr, Raw, ask,
 };

@@ -4,10 +4,10 @@ use std::cell::{Cell, OnceCell};
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use tightfit_client::cuda_abi::{
+use tightfit_client::{Run, guard, run};
+use tightfit_cuda_abi::{
     Code, NOT_SUPPORTED, OUT_OF_MEMORY, Ptr, Raw, STREAM_PER_THREAD, Status, Text, UNKNOWN,
 };
-use tightfit_client::{Run, guard, run};
 use tightfit_model::{Bytes, Note};
 
 use crate::driver::Export;
@@ -17,14 +17,14 @@ use crate::objects::{CLIENT, session};
 /// Calls an `Export` with the signature that `cuda.h` gives it.
 macro_rules! call_driver {
     ($export:expr, ($($argument:ident: $type:ty),*)) => {{
-        type Function = Option<extern "C" fn($($type),*) -> tightfit_client::cuda_abi::Code>;
+        type Function = Option<extern "C" fn($($type),*) -> tightfit_cuda_abi::Code>;
         // SAFETY: the address is null or the driver's function of this name, whose signature
         // `ci/checks/cuda-headers` checks. The arguments are the program's own, or valid for the call.
         let function = unsafe { std::mem::transmute::<*mut c_void, Function>($export.address()) };
         match function.map(|function| function($($argument),*)) {
             Some(0) => Ok(()),
             Some(code) => Err(code),
-            None => Err(tightfit_client::cuda_abi::NOT_SUPPORTED),
+            None => Err(tightfit_cuda_abi::NOT_SUPPORTED),
         }
     }};
 }

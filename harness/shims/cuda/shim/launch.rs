@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use tightfit_client::cuda_abi::{
+use tightfit_client::run;
+use tightfit_cuda_abi::{
     Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, INVALID_VALUE,
     Ordinal, Ptr, Raw, Text, ask, attribute,
 };
-use tightfit_client::run;
 use tightfit_model::{Bytes, FrameSource, Handle, HandleMap, Kernel, Note, Request};
 
 use crate::context::{self, Context};

@@ -24,7 +24,7 @@ mod virtual_memory;
 mod entry_points {
     use std::ffi::c_void;
 
-    use tightfit_client::cuda_abi::*;
+    use tightfit_cuda_abi::*;
 
     use crate::*;
 

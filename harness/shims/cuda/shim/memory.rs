@@ -1,6 +1,6 @@
 //! Plain, pitched, managed and pinned memory.
 
-use tightfit_client::cuda_abi::{Address, Code, OUT_OF_MEMORY, Ptr};
+use tightfit_cuda_abi::{Address, Code, OUT_OF_MEMORY, Ptr};
 use tightfit_model::{Bytes, Capability, Kind, Note, Request, Space, layout};
 
 use crate::context::Context;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use tightfit_client::cuda_abi::{Code, Ptr, Raw, Text, loads_eagerly};
 use tightfit_client::device_code;
+use tightfit_cuda_abi::{Code, Ptr, Raw, Text, loads_eagerly};
 use tightfit_model::module_code::{Entry, ModuleCode};
 use tightfit_model::{Bytes, DeviceRuntime, Handle, HandleMap, Request};
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use tightfit_client::Client;
-use tightfit_client::cuda_abi::{Address, Code, NO_DEVICE, Raw};
+use tightfit_cuda_abi::{Address, Code, NO_DEVICE, Raw};
 use tightfit_model::{Api, Bytes, Capability, DeviceIndex, Handle, HandleMap, Request};
 
 use crate::hook::{Call, Outcome};

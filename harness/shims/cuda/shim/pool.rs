@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tightfit_client::cuda_abi::{
+use tightfit_cuda_abi::{
     Address, LOCATION_DEVICE, Location, Ordinal, POOL_RELEASE_THRESHOLD, Placement, Ptr, Raw, ask,
 };
 use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, HandleMap, Kind, Request, Space};

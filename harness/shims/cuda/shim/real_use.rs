@@ -3,7 +3,7 @@
 //! CUDA tells only the whole card's use, so this counts from just after the first context, which
 //! is taken to cost what the rules say. Other users of the card blur the figure.
 
-use tightfit_client::cuda_abi::{Code, Ptr, Raw, attribute};
+use tightfit_cuda_abi::{Code, Ptr, Raw, attribute};
 use tightfit_model::{Bytes, Device, DeviceIndex, HandleMap, Kind, Note};
 
 use crate::context::{self, Context};

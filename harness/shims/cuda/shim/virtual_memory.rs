@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tightfit_client::cuda_abi::{Address, LOCATION_DEVICE, Placement, Ptr, Raw, ask};
+use tightfit_cuda_abi::{Address, LOCATION_DEVICE, Placement, Ptr, Raw, ask};
 use tightfit_model::{Bytes, Capability, Handle, HandleMap, Request, Space, layout};
 
 use crate::hook::{Call, Outcome, Stop};

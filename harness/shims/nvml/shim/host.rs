@@ -1,10 +1,10 @@
 //! The library beneath this one.
 
 use std::cell::Cell;
-use std::ffi::c_void;
-use std::sync::OnceLock;
+use std::ffi::{CStr, c_void};
 
 use tightfit_client::sys;
+use tightfit_protocol::libraries::NVML_DRIVER;
 
 use crate::abi::{Code, FUNCTION_NOT_FOUND};
 
@@ -28,15 +28,6 @@ pub fn call(name: &'static str, invoke: impl FnOnce(*mut c_void) -> Code) -> Cod
 }
 
 fn find(name: &'static str) -> Option<*mut c_void> {
-    static LIBRARY: OnceLock<usize> = OnceLock::new();
-    let _errno = sys::KeepErrno::default();
-    // SAFETY: both names end in a NUL. The library is a dependency, so it is loaded already.
-    let function = unsafe {
-        let library = *LIBRARY.get_or_init(|| {
-            sys::dlopen(c"libtightfit-nvml-host.so".as_ptr(), sys::RTLD_NOW | sys::RTLD_NOLOAD)
-                as usize
-        });
-        (library != 0).then(|| sys::dlsym(library as *mut c_void, name.as_ptr().cast()))?
-    };
-    (!function.is_null()).then_some(function)
+    let name = CStr::from_bytes_with_nul(name.as_bytes()).ok()?;
+    Some(sys::loaded_export(NVML_DRIVER.soname, name)).filter(|function| !function.is_null())
 }

@@ -1,6 +1,7 @@
 //! The card as CUDA sees it: <https://docs.nvidia.com/cuda/cuda-driver-api/>.
 
 use tightfit_model::layout::PAGE;
+use tightfit_protocol::gauge::Figure;
 
 use crate::library::{Failure, Library, TEXT_SIZE, Text, functions, line};
 use crate::{Result, report};
@@ -24,16 +25,16 @@ const OUT_OF_MEMORY: i32 = 2;
 const LIMIT_STACK: u32 = 0;
 
 /// `CUdevice_attribute`.
-const ATTRIBUTES: [(&str, u32); 9] = [
-    ("sm_count", 16),
-    ("integrated", 18),
-    ("threads_per_sm", 39),
-    ("major", 75),
-    ("minor", 76),
-    ("managed", 83),
-    ("shared_memory", 97),
-    ("vmm", 102),
-    ("pools", 115),
+const ATTRIBUTES: [(Figure, u32); 9] = [
+    (Figure::SmCount, 16),
+    (Figure::Integrated, 18),
+    (Figure::ThreadsPerSm, 39),
+    (Figure::Major, 75),
+    (Figure::Minor, 76),
+    (Figure::Managed, 83),
+    (Figure::SharedMemory, 97),
+    (Figure::Vmm, 102),
+    (Figure::Pools, 115),
 ];
 const PCI_DOMAIN_BUS_DEVICE: [u32; 3] = [50, 33, 34];
 
@@ -55,9 +56,9 @@ impl Card {
         self.driver.cuDeviceGetCount(&mut count)?;
         self.driver.cuDeviceGetName(&mut name, TEXT_SIZE, self.device)?;
         self.driver.cuDeviceTotalMem_v2(&mut memory, self.device)?;
-        report("cards", count);
-        report("name", line(&name));
-        report("memory", memory);
+        report(Figure::Cards, count);
+        report(Figure::Name, line(&name));
+        report(Figure::Memory, memory);
         for (name, attribute) in ATTRIBUTES {
             // A driver that is older than an attribute lacks what it stands for.
             report(name, self.attribute(attribute).unwrap_or(0));
@@ -97,16 +98,16 @@ impl Card {
     /// CUDA tells nothing before the first context, so a context's size is what a second one takes.
     pub fn measure(&self, fill: bool) -> Result<()> {
         self.create_context()?;
-        report("free_with_one_context", self.free()?);
+        report(Figure::FreeWithOneContext, self.free()?);
         self.create_context()?;
-        report("free_with_two_contexts", self.free()?);
+        report(Figure::FreeWithTwoContexts, self.free()?);
         let mut frame = 0;
         self.driver.cuCtxGetLimit(&mut frame, LIMIT_STACK)?;
-        report("frame", frame);
+        report(Figure::Frame, frame);
         self.driver.cuCtxSetLimit(LIMIT_STACK, 2 * frame)?;
-        report("free_with_double_frame", self.free()?);
+        report(Figure::FreeWithDoubleFrame, self.free()?);
         if fill {
-            report("free_when_full", self.fill(0)?);
+            report(Figure::FreeWhenFull, self.fill(0)?);
         }
         Ok(())
     }

@@ -5,8 +5,7 @@
 //!     gauge measure-full    also how much of the card cannot be had, by filling it
 //!     gauge leave BYTES     takes all but that much, until standard input closes
 //!
-//! Each figure is a line of a name and a value; one that the driver will not give is left out.
-//! A failure is a line on standard error, and exit status 1.
+//! It prints `Figure`s. A failure is a line on standard error, and exit status 1.
 
 mod cuda;
 mod library;
@@ -14,6 +13,8 @@ mod nvml;
 
 use std::process::ExitCode;
 use std::{env, io};
+
+use tightfit_protocol::gauge::Figure;
 
 use cuda::Card;
 
@@ -37,8 +38,8 @@ fn main() -> ExitCode {
     )
 }
 
-fn report(name: &str, value: impl std::fmt::Display) {
-    println!("{name} {value}");
+fn report(figure: Figure, value: impl std::fmt::Display) {
+    println!("{}", figure.line(value));
 }
 
 fn describe(card: &Card) -> Result<()> {
@@ -50,6 +51,6 @@ fn describe(card: &Card) -> Result<()> {
 
 fn leave(card: &Card, bytes: &str) -> Result<()> {
     card.create_context()?;
-    report("free", card.fill(bytes.parse().or(Err("the size is not a number"))?)?);
+    report(Figure::Free, card.fill(bytes.parse().or(Err("the size is not a number"))?)?);
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop).map_err(|error| error.to_string())
 }

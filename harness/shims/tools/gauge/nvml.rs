@@ -1,5 +1,7 @@
 //! The card as NVML sees it: <https://docs.nvidia.com/deploy/nvml-api/>.
 
+use tightfit_protocol::gauge::Figure;
+
 use crate::cuda::Card;
 use crate::library::{Failure, Library, TEXT_SIZE, Text, functions, line};
 use crate::{Result, report};
@@ -31,30 +33,30 @@ pub fn describe(card: &Card) -> Result<()> {
     let (nvml, mut whole, mut version) = (Library::open(c"libnvidia-ml.so.1")?, 0, [0; _]);
     nvml.nvmlInit_v2()?;
     nvml.nvmlSystemGetDriverVersion(&mut version, TEXT_SIZE)?;
-    report("driver", line(&version));
+    report(Figure::Driver, line(&version));
     nvml.nvmlDeviceGetHandleByPciBusId_v2(&text(&card.bus_id()?), &mut whole)?;
     let mut mode = 0;
     let is_virtual = nvml.nvmlDeviceGetVirtualizationMode(whole, &mut mode).is_ok()
         && mode == VIRTUALIZATION_VGPU;
-    report("vgpu", u8::from(is_virtual));
-    report("memory_answer", code(nvml.nvmlDeviceGetMemoryInfo(whole, &mut [0; 3])));
-    report("processes_answer", code(processes(&nvml, whole).map(drop)));
+    report(Figure::Vgpu, u8::from(is_virtual));
+    report(Figure::MemoryAnswer, code(nvml.nvmlDeviceGetMemoryInfo(whole, &mut [0; 3])));
+    report(Figure::ProcessesAnswer, code(processes(&nvml, whole).map(drop)));
 
     // A vGPU's size is the whole device's, even when a slice lies behind it.
     let slice = slice(&nvml, card).ok().filter(|_| !is_virtual);
-    report("mig", u8::from(slice.is_some()));
+    report(Figure::Mig, u8::from(slice.is_some()));
     let device = slice.unwrap_or(whole);
     if let Ok(count) = processes(&nvml, device) {
-        report("processes", count);
+        report(Figure::Processes, count);
     }
     let mut memory = [0; 3];
     nvml.nvmlDeviceGetMemoryInfo(device, &mut memory)?;
-    report("total", memory[0]);
+    report(Figure::Total, memory[0]);
     let mut newer =
         MemoryV2 { version: size_of::<MemoryV2>() as u32 | 2 << 24, ..MemoryV2::default() };
     // Drivers that lack the second version leave their reserve out of the first.
     let has_newer = nvml.nvmlDeviceGetMemoryInfo_v2(device, &mut newer).is_ok();
-    report("used", if has_newer { newer.used } else { memory[2] });
+    report(Figure::Used, if has_newer { newer.used } else { memory[2] });
     Ok(())
 }
 

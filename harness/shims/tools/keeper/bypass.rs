@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use tightfit_client::files;
+use tightfit_protocol::{files, libraries};
 
 use crate::descendants::{descendants, read};
 
@@ -51,8 +51,9 @@ impl BypassWatch {
         let opencl = other
             .iter()
             .filter(|path| is_any(path, &OPENCL_DRIVERS) && !is_any(path, &PARTS_OF_POCL));
-        opencl.count() > usize::from(has_shim(files::OPENCL_LIBRARY))
-            || other.iter().any(|path| path.contains(CUDA_DRIVER)) && !has_shim(files::CUDA_LIBRARY)
+        opencl.count() > usize::from(has_shim(libraries::OPENCL.soname))
+            || other.iter().any(|path| path.contains(CUDA_DRIVER))
+                && !has_shim(libraries::CUDA.soname)
     }
 }
 

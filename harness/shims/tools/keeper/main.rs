@@ -6,13 +6,7 @@
 //! `TIGHTFIT_SET_X` reaches the command as `X`.
 //!
 //! It adopts orphans, so a daemon cannot leave, and it outlives a harness that is killed. SIGTERM
-//! or SIGINT tells it to stop the command. The log gets one line for each of these:
-//!
-//!     unstartable ERROR       the command could not be started
-//!     started PID             the command's own process
-//!     ended PID STATUS        a process ended by itself, with this wait status
-//!     stopped PID             we ended a process
-//!     bypass PROGRAM          a process has a GPU driver loaded and no shim
+//! or SIGINT tells it to stop the command. The log holds `Line`s.
 
 mod bypass;
 mod descendants;
@@ -32,6 +26,7 @@ use std::{env, io};
 use bypass::BypassWatch;
 use descendants::descendants;
 use sys::Signal;
+use tightfit_protocol::keeper::{Line, SET_PREFIX};
 
 /// How long processes get to finish after the command has, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -62,7 +57,7 @@ fn keep(arguments: &[OsString]) -> Option<()> {
     if parent_id() == harness {
         match start(program, arguments) {
             Ok(pid) => keeper.follow(pid, leftovers == "keep"),
-            Err(error) => keeper.say(&format!("unstartable {error}")),
+            Err(error) => keeper.say(Line::Unstartable(error.to_string())),
         }
     }
     if parent_id() != harness {
@@ -74,9 +69,8 @@ fn keep(arguments: &[OsString]) -> Option<()> {
 fn start(program: &OsStr, arguments: &[OsString]) -> io::Result<u32> {
     let mut command = Command::new(program);
     command.args(arguments);
-    // The prefix keeps the loader from putting the shims into the keeper itself.
     for (prefixed, value) in env::vars_os() {
-        if let Some(name) = prefixed.as_bytes().strip_prefix(b"TIGHTFIT_SET_") {
+        if let Some(name) = prefixed.as_bytes().strip_prefix(SET_PREFIX.as_bytes()) {
             command.env_remove(&prefixed).env(OsStr::from_bytes(name), value);
         }
     }
@@ -94,7 +88,7 @@ fn start(program: &OsStr, arguments: &[OsString]) -> io::Result<u32> {
 impl Keeper {
     fn follow(&mut self, pid: u32, keep_leftovers: bool) {
         self.command = Some(pid);
-        self.say(&format!("started {pid}"));
+        self.say(Line::Started(pid));
         let started = Instant::now();
         let mut leftovers_until = None;
         while self.reap() {
@@ -105,7 +99,7 @@ impl Keeper {
                 break;
             }
             for program in self.watch.look() {
-                self.say(&format!("bypass {program}"));
+                self.say(Line::Bypass(program));
             }
             let interval = (started.elapsed() / 100).clamp(LOOK_INTERVAL, LONGEST_LOOK_INTERVAL);
             if sys::wait_for_stop_signal(interval) {
@@ -121,7 +115,7 @@ impl Keeper {
             let living = descendants();
             let new: Vec<u32> =
                 living.iter().copied().filter(|&pid| self.stopped.insert(pid)).collect();
-            new.iter().for_each(|pid| self.say(&format!("stopped {pid}")));
+            new.iter().for_each(|&pid| self.say(Line::Stopped(pid)));
             match Instant::now() > kill_after {
                 true => living.iter().for_each(|&pid| sys::send(pid, Signal::Kill)),
                 false => new.iter().for_each(|&pid| sys::send(pid, Signal::Terminate)),
@@ -140,13 +134,13 @@ impl Keeper {
             };
             self.command.take_if(|command| *command == pid);
             if !self.stopped.contains(&pid) {
-                self.say(&format!("ended {pid} {status}"));
+                self.say(Line::Ended(pid, status));
             }
         }
     }
 
     /// A line that a full disk loses shows as a command with no ending.
-    fn say(&mut self, line: &str) {
-        let _ = self.log.write_all(format!("{}\n", line.replace('\n', " ")).as_bytes());
+    fn say(&mut self, line: Line) {
+        let _ = self.log.write_all(format!("{line}\n").as_bytes());
     }
 }

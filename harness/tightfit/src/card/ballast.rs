@@ -5,6 +5,7 @@ use std::process::Child;
 
 use anyhow::{Context, Result, bail, ensure};
 use tightfit_model::{Bytes, Device};
+use tightfit_protocol::gauge::Figure;
 
 use super::Card;
 use super::gauge::{self, Figures, Reading};
@@ -74,7 +75,7 @@ fn hold(wanted: Bytes, target: &str) -> Result<Child> {
     let mut line = String::new();
     BufReader::new(holder.stdout.as_mut().context("the gauge has no output")?)
         .read_line(&mut line)?;
-    match Figures::parse(&line).size("free") {
+    match Figures(line).size(Figure::Free) {
         Some(free) if wanted.0.abs_diff(free.0) <= TOLERANCE.0 => Ok(holder),
         free => {
             Reading::from(holder.wait_with_output()?).whole()?;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use tightfit_model::{Bytes, ComputeCapability, Device};
+use tightfit_protocol::gauge::Figure;
 
 use super::Card;
 use super::gauge::{self, Figures};
@@ -56,7 +57,7 @@ impl Card {
         let described = Profile::try_from(spec.clone())?.device;
         self.add_measured(&mut spec, &described, &reading.figures);
         let departure = stack_departure(&described, &reading.figures);
-        let driver = self.0.text("driver").map(|version| format!(", driver {version}"));
+        let driver = self.0.text(Figure::Driver).map(|version| format!(", driver {version}"));
         let mut from = format!("tightfit calibrate{}", driver.unwrap_or_default());
         from.extend(departure.iter().map(|departure| format!("; {departure}")));
         remarks.extend(departure);
@@ -68,9 +69,11 @@ impl Card {
     /// The figures that the driver gives when asked.
     fn described(&self) -> DeviceSpec {
         let figures = &self.0;
-        let name = figures.text("name").unwrap_or_default();
-        let (major, minor) =
-            (figures.number("major").unwrap_or(0), figures.number("minor").unwrap_or(0));
+        let name = figures.text(Figure::Name).unwrap_or_default();
+        let (major, minor) = (
+            figures.number(Figure::Major).unwrap_or(0),
+            figures.number(Figure::Minor).unwrap_or(0),
+        );
         let answer = |name| {
             Some(match figures.number(name)? {
                 0 => NvmlAnswerName::Works,
@@ -79,30 +82,30 @@ impl Card {
             })
         };
         let partition = match () {
-            () if figures.is("vgpu") => PartitionName::Vgpu,
-            () if figures.is("mig") || name.contains(" MIG ") => PartitionName::Mig,
+            () if figures.is(Figure::Vgpu) => PartitionName::Vgpu,
+            () if figures.is(Figure::Mig) || name.contains(" MIG ") => PartitionName::Mig,
             () => PartitionName::Whole,
         };
-        let memory = figures.size("memory");
+        let memory = figures.size(Figure::Memory);
         DeviceSpec {
             name: Some(short_name(name)),
             api_name: Some(name.to_owned()),
             vendor: Some(VendorName::Nvidia),
             partition: Some(partition),
-            total: figures.size("total").filter(|&total| Some(total) >= memory).map(Size),
+            total: figures.size(Figure::Total).filter(|&total| Some(total) >= memory).map(Size),
             memory: memory.map(Size),
-            sm_count: figures.number("sm_count"),
-            threads_per_sm: figures.number("threads_per_sm"),
+            sm_count: figures.number(Figure::SmCount),
+            threads_per_sm: figures.number(Figure::ThreadsPerSm),
             compute_capability: Some(Architecture(ComputeCapability { major, minor })),
             shared_memory: figures
-                .size("shared_memory")
+                .size(Figure::SharedMemory)
                 .filter(|&size| size > Bytes::ZERO)
                 .map(Size),
-            pools: Some(figures.is("pools")),
-            managed: Some(figures.is("managed")),
-            vmm: Some(figures.is("vmm")),
-            nvml_memory: answer("memory_answer"),
-            nvml_processes: answer("processes_answer"),
+            pools: Some(figures.is(Figure::Pools)),
+            managed: Some(figures.is(Figure::Managed)),
+            vmm: Some(figures.is(Figure::Vmm)),
+            nvml_memory: answer(Figure::MemoryAnswer),
+            nvml_processes: answer(Figure::ProcessesAnswer),
             ..DeviceSpec::default()
         }
     }
@@ -114,20 +117,21 @@ impl Card {
         device: &Device,
         measured: &Figures,
     ) -> Option<()> {
-        let one = measured.size("free_with_one_context")?;
-        let context = one - measured.size("free_with_two_contexts")?;
-        spec.context = Some(Size(context - device.stacks(measured.size("frame")?)));
+        let one = measured.size(Figure::FreeWithOneContext)?;
+        let context = one - measured.size(Figure::FreeWithTwoContexts)?;
+        spec.context = Some(Size(context - device.stacks(measured.size(Figure::Frame)?)));
         spec.driver_use = self.held().map(|held| Size(device.memory - held - context - one));
-        spec.unreachable = Some(Size(measured.size("free_when_full")?.round_down(Bytes::mib(1))));
+        spec.unreachable =
+            Some(Size(measured.size(Figure::FreeWhenFull)?.round_down(Bytes::mib(1))));
         Some(())
     }
 }
 
 /// The stack rule is not a figure that a file can change, so a driver that breaks it is news.
 fn stack_departure(device: &Device, measured: &Figures) -> Option<String> {
-    let frame = measured.size("frame")?;
+    let frame = measured.size(Figure::Frame)?;
     let real =
-        measured.size("free_with_two_contexts")? - measured.size("free_with_double_frame")?;
+        measured.size(Figure::FreeWithTwoContexts)? - measured.size(Figure::FreeWithDoubleFrame)?;
     let modelled = device.stacks(frame * 2) - device.stacks(frame);
     (real != modelled)
         .then(|| format!("doubling the stack limit took {real}, where the rules say {modelled}"))

@@ -1,16 +1,15 @@
 //! Running the small program that makes the driver's calls for us.
 
-use std::collections::BTreeMap;
 use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
 use tightfit_model::Bytes;
+use tightfit_protocol::gauge::Figure;
 
 use crate::stage::{memory_file, path_of};
 
-/// What the gauge printed, by name.
-#[derive(Default)]
-pub struct Figures(BTreeMap<String, String>);
+/// What the gauge printed.
+pub struct Figures(pub String);
 
 pub struct Reading {
     pub figures: Figures,
@@ -19,25 +18,20 @@ pub struct Reading {
 }
 
 impl Figures {
-    pub fn parse(lines: &str) -> Self {
-        let pairs = lines.lines().filter_map(|line| line.split_once(' '));
-        Self(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    pub fn text(&self, figure: Figure) -> Option<&str> {
+        figure.find(&self.0)
     }
 
-    pub fn text(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
+    pub fn number(&self, figure: Figure) -> Option<u32> {
+        self.text(figure)?.parse().ok()
     }
 
-    pub fn number(&self, name: &str) -> Option<u32> {
-        self.text(name)?.parse().ok()
+    pub fn size(&self, figure: Figure) -> Option<Bytes> {
+        self.text(figure)?.parse().ok().map(Bytes)
     }
 
-    pub fn size(&self, name: &str) -> Option<Bytes> {
-        self.text(name)?.parse().ok().map(Bytes)
-    }
-
-    pub fn is(&self, name: &str) -> bool {
-        self.number(name) > Some(0)
+    pub fn is(&self, figure: Figure) -> bool {
+        self.number(figure) > Some(0)
     }
 }
 
@@ -54,7 +48,7 @@ impl From<Output> for Reading {
     fn from(Output { status, stdout, stderr }: Output) -> Self {
         let said = String::from_utf8_lossy(&stderr).lines().last().map(str::to_owned);
         Self {
-            figures: Figures::parse(&String::from_utf8_lossy(&stdout)),
+            figures: Figures(String::from_utf8_lossy(&stdout).into_owned()),
             failure: (!status.success())
                 .then(|| said.unwrap_or_else(|| format!("the driver ended with {status}"))),
         }

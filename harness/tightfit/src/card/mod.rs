@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 pub use ballast::Ballast;
 use gauge::Figures;
 use tightfit_model::Bytes;
+use tightfit_protocol::gauge::Figure;
 
 use crate::host::host;
 use crate::plan::Plan;
@@ -31,13 +32,13 @@ impl Card {
 
     /// What other programs hold, where NVML tells.
     pub fn held(&self) -> Option<Bytes> {
-        self.0.size("used")
+        self.0.size(Figure::Used)
     }
 
     /// Filling a card takes its memory from everyone else, so only an idle one may be filled.
     fn why_not_to_fill(&self) -> Option<String> {
-        match (self.0.number("processes"), self.held()) {
-            _ if self.0.is("integrated") => Some("it shares its memory with the CPU".into()),
+        match (self.0.number(Figure::Processes), self.held()) {
+            _ if self.0.is(Figure::Integrated) => Some("it shares its memory with the CPU".into()),
             (Some(count @ 1..), _) => Some(format!(
                 "it is in use by {count} other process{}",
                 if count == 1 { "" } else { "es" }
@@ -52,7 +53,7 @@ impl Card {
     /// Keeps the plan's programs to this card, on a machine with several.
     pub fn confine(&self, plan: &mut Plan) {
         const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
-        if self.0.number("cards") > Some(1) {
+        if self.0.number(Figure::Cards) > Some(1) {
             let visible = env::var(VISIBLE).unwrap_or_else(|_| "0".into());
             let first = visible.split(',').next().unwrap_or_default();
             let services = plan.services.iter_mut().map(|service| &mut service.program);

@@ -11,9 +11,9 @@ mod server;
 #[cfg(test)]
 mod tests;
 
-use tightfit_client::device_code::{ELF_MAGIC, FATBIN_MAGIC};
 use tightfit_model::ComputeCapability;
 use tightfit_model::module_code::ModuleCode;
+use tightfit_protocol::device_code::{ELF_MAGIC, FATBIN_MAGIC};
 
 pub use server::Server;
 

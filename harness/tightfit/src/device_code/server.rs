@@ -9,8 +9,8 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
-use tightfit_client::device_code::{at_socket, receive, send};
 use tightfit_model::wire::Wire;
+use tightfit_protocol::device_code::{at_socket, receive, send};
 
 /// Serves until it is dropped. Its thread sleeps in `accept`, and nothing waits for it to end.
 pub struct Server {

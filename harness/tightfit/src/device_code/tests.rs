@@ -4,9 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 
-use tightfit_client::device_code::{ask, at_socket};
 use tightfit_model::module_code::{Entry, Format, ModuleCode, Reach};
 use tightfit_model::{Bytes, DeviceRuntime, FrameSource};
+use tightfit_protocol::device_code::{ask, at_socket};
 
 use super::{Server, architecture, read};
 

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process};
-use tightfit_client::files::SERVICE_VARIABLE;
+use tightfit_protocol::files::SERVICE_VARIABLE;
+use tightfit_protocol::keeper::{Line, SET_PREFIX};
 
 use super::interrupt::wait_until;
 use super::output::{Reader, Stream};
@@ -63,7 +64,7 @@ impl Kept {
         // In the environment, since every user of the machine can read arguments.
         for (name, value) in variables {
             match value {
-                Some(value) => command.env(format!("TIGHTFIT_SET_{name}"), value),
+                Some(value) => command.env(format!("{SET_PREFIX}{name}"), value),
                 None => command.env_remove(name),
             };
         }
@@ -127,21 +128,19 @@ impl Kept {
         wait_until(Some(Instant::now() + Duration::from_secs(10)), || self.has_been_read());
         let mut own_pid = None;
         for line in String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).lines() {
-            let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
-            let mut numbers = rest.split(' ').map_while(|number| number.parse::<u32>().ok());
-            match (word, numbers.next(), numbers.next()) {
-                ("unstartable", ..) => bail!("cannot run `{}`: {rest}", self.name),
-                ("bypass", ..) => ending.bypassed.push(rest.to_owned()),
-                ("started", Some(pid), _) => own_pid = Some(pid),
-                ("stopped", Some(pid), _) => drop(ending.processes.insert(pid, Status::Stopped)),
-                ("ended", Some(pid), Some(raw)) => {
-                    let status = ExitStatus::from_raw(raw as i32);
+            match Line::parse(line) {
+                Some(Line::Unstartable(why)) => bail!("cannot run `{}`: {why}", self.name),
+                Some(Line::Bypass(program)) => ending.bypassed.push(program),
+                Some(Line::Started(pid)) => own_pid = Some(pid),
+                Some(Line::Stopped(pid)) => drop(ending.processes.insert(pid, Status::Stopped)),
+                Some(Line::Ended(pid, raw)) => {
+                    let status = ExitStatus::from_raw(raw);
                     let status = status
                         .code()
                         .map_or(Status::Killed(status.signal().unwrap_or(0)), Status::Exited);
                     ending.processes.insert(pid, status);
                 }
-                _ => {}
+                None => {}
             }
         }
         let status = own_pid.and_then(|pid| ending.processes.get(&pid).copied());

@@ -14,8 +14,9 @@ use anyhow::{Result, bail};
 use interrupt::{Waited, wait_until};
 use kept::{Kept, Role};
 use output::Stream;
-use tightfit_client::files;
 use tightfit_model::Setup;
+use tightfit_protocol::files;
+use tightfit_protocol::ledger::Summary;
 
 use crate::card::Ballast;
 use crate::host::host;
@@ -59,10 +60,11 @@ pub fn run(plan: &Plan, on: On) -> Result<Finished> {
     let (mut ending, output) = run_programs(&stage, plan)?;
     ending.ballast_held = ballast.take().map(Ballast::release);
     drop(locks);
-    ending.incomplete |= flag(&stage, files::LEDGER_INCOMPLETE) || lacks_a_journal(&stage);
+    let ledger = ledger(&stage);
+    ending.incomplete |= ledger.incomplete;
     let header = Header::new(plan, on);
     let trace = stage.path("trace");
-    let symbols = match plan.symbols || plan.record_sites || flag(&stage, files::LEDGER_REFUSED) {
+    let symbols = match plan.symbols || plan.record_sites || ledger.refused {
         true => Symbols::of_program_in(plan.program.folder.clone().unwrap_or_default()),
         false => Symbols::none(),
     };
@@ -102,7 +104,7 @@ fn run_programs(stage: &Stage, plan: &Plan) -> Result<(Ending, Vec<[Stream; 2]>)
         ending.command = Some(command.finish(&mut ending)?);
         output.push(command.output());
     }
-    if flag(stage, files::LEDGER_REFUSED) {
+    if ledger(stage).refused {
         wait_until(Some(Instant::now() + SETTLING), || services.iter_mut().all(Kept::has_ended));
     }
     for mut service in services.into_iter().rev() {
@@ -115,15 +117,10 @@ fn run_programs(stage: &Stage, plan: &Plan) -> Result<(Ending, Vec<[Stream; 2]>)
     Ok((ending, output))
 }
 
-/// A program that tidies the temporary folder can take a journal with it.
-fn lacks_a_journal(stage: &Stage) -> bool {
-    let ledger = fs::read(stage.path(files::LEDGER)).unwrap_or_default();
-    let made = ledger.get(files::LEDGER_JOURNALS..).and_then(<[u8]>::first_chunk);
-    let found = fs::read_dir(stage.path(files::JOURNALS)).map_or(0, Iterator::count);
-    made.is_none_or(|&made| found < u32::from_ne_bytes(made) as usize)
-}
-
-/// One of the ledger's leading bytes. A ledger that the program has removed reads as set.
-fn flag(stage: &Stage, position: usize) -> bool {
-    fs::read(stage.path(files::LEDGER)).map_or(true, |ledger| ledger.get(position) != Some(&0))
+/// A program that tidies the temporary folder can take the ledger or a journal with it.
+fn ledger(stage: &Stage) -> Summary {
+    let journals = fs::read_dir(stage.path(files::JOURNALS)).map_or(0, Iterator::count);
+    Summary::read(&fs::read(stage.path(files::LEDGER)).unwrap_or_default())
+        .filter(|ledger| ledger.journals <= journals)
+        .unwrap_or(Summary { incomplete: true, refused: true, journals })
 }

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tightfit_client::files;
+use tightfit_protocol::files;
 
 use super::interrupt::{Waited, wait_until};
 use super::kept::{Kept, Role};

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_saphyr::Location;
-use tightfit_client::files::MAX_PARTIES;
 use tightfit_model::Bytes;
+use tightfit_protocol::files::MAX_PARTIES;
 
 use super::each::{self, Combination};
 use super::file::{Command, ReadyFile, ScenarioFile, ServiceFile};

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use object::elf::{FileHeader64, SHT_DYNSYM, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, ReadRef};
-use tightfit_client::{cuda_abi, files};
 use tightfit_model::{Place, Setup};
+use tightfit_protocol::libraries::{AUDIT, CUDA, CUDA_DRIVER};
 
 use super::Stage;
 use crate::host::host;
@@ -27,26 +27,24 @@ type Elf = FileHeader64<NativeEndian>;
 
 pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
     if std::env::var_os(AUDIT_VARIABLE).is_none_or(|value| value != "off") {
-        let audit = stage.write_library(files::AUDIT_LIBRARY, tightfit_shims::AUDIT)?;
+        let audit = stage.add(&AUDIT)?;
         stage.prepend("LD_AUDIT", audit);
         stage.prepend("GLIBC_TUNABLES", SPARE_STORAGE);
     }
-    let beneath = cuda_abi::DRIVER.to_str()?;
-    let mut shim = tightfit_shims::CUDA.to_vec();
+    let mut shim = tightfit_shims::code(&CUDA).to_vec();
     match (setup.place, &host().cuda_driver) {
-        (Place::Dry, _) => drop(stage.write_library(beneath, tightfit_shims::DRY_CUDA)?),
+        (Place::Dry, _) => drop(stage.add(&CUDA_DRIVER)?),
         (Place::Gpu, Some(driver)) => {
             // This shim would then be loaded as its own driver.
-            let is_a_shim = driver.with_file_name(beneath).exists();
+            let is_a_shim = driver.with_file_name(CUDA_DRIVER.soname).exists();
             ensure!(!is_a_shim, "a run on a GPU cannot happen inside another run");
             hide_what_is_missing(&mut shim, driver)
                 .with_context(|| format!("cannot read the CUDA driver {}", driver.display()))?;
-            symlink(driver, stage.path(files::LIBRARIES).join(beneath))?;
+            symlink(driver, stage.path_for(&CUDA_DRIVER))?;
         }
         _ => return Ok(()),
     }
-    let shim = stage.write_library(files::CUDA_LIBRARY, &shim)?;
-    symlink(&shim, shim.with_file_name("libcuda.so"))?;
+    symlink(CUDA.soname, stage.add_as(&CUDA, &shim)?.with_extension(""))?;
     // Drivers differ in their default, and the peak must not.
     stage.fix("CUDA_MODULE_LOADING", "LAZY");
     Ok(())

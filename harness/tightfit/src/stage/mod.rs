@@ -17,9 +17,10 @@ use std::{env, process};
 use anyhow::Result;
 use rustix::fs::{MemfdFlags, StatVfsMountFlags};
 use tempfile::TempDir;
-use tightfit_client::files;
 use tightfit_model::wire::Wire;
 use tightfit_model::{Place, Setup};
+use tightfit_protocol::libraries::Library;
+use tightfit_protocol::{files, ledger};
 
 use crate::device_code;
 
@@ -68,7 +69,7 @@ impl Stage {
         let mut stage =
             Self { folder, memory_files: noexec.then(Vec::new), changes: Vec::new(), _device_code };
         fs::write(stage.path(files::SETUP), setup.to_bytes())?;
-        fs::write(stage.path(files::LEDGER), vec![0; files::LEDGER_SIZE])?;
+        fs::write(stage.path(files::LEDGER), vec![0; size_of::<ledger::Shared>()])?;
         stage.make_folder(files::JOURNALS)?;
         let libraries = stage.make_folder(files::LIBRARIES)?;
         stage.prepend("LD_LIBRARY_PATH", libraries);
@@ -110,13 +111,21 @@ impl Stage {
         Ok(self.path(name))
     }
 
-    /// Puts a library into the shims' folder.
-    fn write_library(&mut self, name: &str, code: &[u8]) -> Result<PathBuf> {
-        let path = self.path(files::LIBRARIES).join(name);
+    /// Where a library goes in the shims' folder.
+    fn path_for(&self, library: &Library) -> PathBuf {
+        self.path(files::LIBRARIES).join(library.soname)
+    }
+
+    fn add(&mut self, library: &Library) -> Result<PathBuf> {
+        self.add_as(library, tightfit_shims::code(library))
+    }
+
+    fn add_as(&mut self, library: &Library, code: &[u8]) -> Result<PathBuf> {
+        let path = self.path_for(library);
         match &mut self.memory_files {
             None => fs::write(&path, code)?,
             Some(kept) => {
-                let file = memory_file(name, code)?;
+                let file = memory_file(library.soname, code)?;
                 symlink(path_of(&file), &path)?;
                 kept.push(file);
             }

@@ -4,13 +4,13 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
-use tightfit_client::files;
 use tightfit_model::{Place, Setup};
+use tightfit_protocol::libraries::OPENCL;
 
 use super::Stage;
 
 pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
-    let shim = stage.write_library(files::OPENCL_LIBRARY, tightfit_shims::OPENCL)?;
+    let shim = stage.add(&OPENCL)?;
     let vendors = stage.make_folder("vendors")?;
     fs::write(vendors.join("tightfit.icd"), [shim.as_os_str().as_bytes(), b"\n"].concat())?;
     // NVIDIA's loader appends the file's name with no slash between.

@@ -8,9 +8,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tightfit_client::files::{EXITED, JOURNAL_HEADER_SIZE};
 use tightfit_model::wire::Wire;
 use tightfit_model::{Event, ProcessId, Record};
+use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE};
 
 use super::stream::Writer;
 use super::{Ending, Header, Symbols};

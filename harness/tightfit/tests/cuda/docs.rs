@@ -1,6 +1,6 @@
 //! The table of entry points in the manual is made from the shim's own list.
 
-use tightfit_client::cuda_abi::documented;
+use tightfit_cuda_abi::documented;
 
 macro_rules! entry_points {
     (|$call:ident| $($group:literal { $($($export:ident)|+ ($($argument:tt)*) => $body:expr;)* })*) => {
@@ -8,7 +8,7 @@ macro_rules! entry_points {
     };
 }
 
-include!("../../../shims/cuda/entry_points.rs");
+include!("../../../shims/cuda/shim/entry_points.rs");
 
 #[test]
 fn the_manual_lists_every_hooked_entry_point() {

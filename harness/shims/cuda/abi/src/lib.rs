@@ -6,12 +6,9 @@ use std::marker::PhantomData;
 use std::os::unix::ffi::OsStrExt;
 use std::{env, ptr};
 
+use tightfit_client::sys;
 use tightfit_model::{Device, DeviceIndex, identity};
-
-use crate::sys;
-
-/// The name by which the shim depends on the driver beneath it, real or dry.
-pub const DRIVER: &CStr = c"libtightfit-cuda-driver.so";
+use tightfit_protocol::libraries::CUDA_DRIVER;
 
 /// `CUresult`.
 pub type Code = i32;
@@ -349,14 +346,7 @@ pub fn shared_per_sm(device: &Device) -> u64 {
 
 /// The address of an export of the driver beneath the shim, or null.
 pub fn driver_export(name: &CStr) -> *mut c_void {
-    // SAFETY: both names end in a NUL, and the library is already loaded, so no code runs.
-    unsafe {
-        let driver = sys::dlopen(DRIVER.as_ptr(), sys::RTLD_LAZY | sys::RTLD_NOLOAD);
-        let address = if driver.is_null() { driver } else { sys::dlsym(driver, name.as_ptr()) };
-        // The program must not find our failed look-up.
-        sys::dlerror();
-        address
-    }
+    sys::loaded_export(CUDA_DRIVER.soname, name)
 }
 
 /// A posed device's place, as `cuDeviceGetPCIBusId` writes it.

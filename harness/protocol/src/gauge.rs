@@ -1,0 +1,56 @@
+//! What the gauge prints about the machine's own card: one line for each figure.
+
+use std::fmt::Display;
+
+/// Sizes are in bytes, and a switch is 0 or 1.
+#[derive(Clone, Copy, Debug)]
+pub enum Figure {
+    /// How many cards CUDA shows.
+    Cards,
+    Name,
+    /// The total that CUDA reports.
+    Memory,
+    SmCount,
+    Integrated,
+    ThreadsPerSm,
+    Major,
+    Minor,
+    Managed,
+    SharedMemory,
+    Vmm,
+    Pools,
+    /// The driver's version.
+    Driver,
+    Vgpu,
+    Mig,
+    /// NVML's result code for the memory query.
+    MemoryAnswer,
+    /// NVML's result code for the process list.
+    ProcessesAnswer,
+    /// How many processes NVML lists.
+    Processes,
+    /// The total that NVML reports.
+    Total,
+    /// What other programs hold.
+    Used,
+    /// What is free once the ballast has been taken.
+    Free,
+    FreeWithOneContext,
+    FreeWithTwoContexts,
+    /// The default stack limit.
+    Frame,
+    FreeWithDoubleFrame,
+    FreeWhenFull,
+}
+
+impl Figure {
+    pub fn line(self, value: impl Display) -> String {
+        format!("{self:?} {value}")
+    }
+
+    /// This figure's value among the lines. One that the driver would not give is missing.
+    pub fn find(self, lines: &str) -> Option<&str> {
+        let start = self.line("");
+        lines.lines().find_map(|line| line.strip_prefix(&start))
+    }
+}
