@@ -21,6 +21,8 @@ struct Job {
     output: PathBuf,
     /// What it is built on, beside its own source files.
     inputs: Vec<PathBuf>,
+    /// Makes the output from the object file that `rustc` left beside it.
+    linker: Option<Command>,
 }
 
 fn main() {
@@ -35,13 +37,14 @@ fn main() {
     }
     for depth in 0..=libraries::ALL.into_iter().map(depth).max().unwrap_or(0) {
         let wave = libraries::ALL.into_iter().filter(|library| self::depth(library) == depth);
-        let mut jobs: Vec<Job> = wave.map(|library| Job::library(library, &crates)).collect();
+        let mut jobs: Vec<Job> = wave.flat_map(|library| Job::all_for(library, &crates)).collect();
         jobs.extend(TOOLS.iter().filter(|_| depth == 1).map(|tool| Job::tool(tool, &crates)));
         run_side_by_side(jobs);
     }
-    let mut table = String::from("[\n");
-    for Library { soname, .. } in libraries::ALL {
-        let _ = writeln!(table, "({soname:?}, built!({soname:?})),");
+    let mut table = String::from("&[\n");
+    let archives = libraries::CUDA_FRONTS.iter().map(|front| format!("{}.a", front.soname));
+    for file in libraries::ALL.iter().map(|library| library.soname.to_owned()).chain(archives) {
+        let _ = writeln!(table, "({file:?}, built!({file:?})),");
     }
     fs::write(out("libraries.rs"), table + "]").expect("the output folder is writable");
 }
@@ -74,11 +77,53 @@ impl Job {
         // A shim catches its panics, so that it never ends the program.
         rustc.arg("-Cpanic=unwind");
         let inputs = crates.iter().map(|(_, path)| path.clone()).collect();
-        Self { rustc, output: out(output), inputs }
+        Self { rustc, output: out(output), inputs, linker: None }
     }
 
     fn tool(name: &str, crates: &[(String, PathBuf)]) -> Self {
         Self::new(name, &source("tools").join(name).join("main.rs"), name, crates)
+    }
+
+    fn all_for(library: &Library, crates: &[(String, PathBuf)]) -> Vec<Self> {
+        let Some(major) = library.cuda_major else { return vec![Self::library(library, crates)] };
+        vec![Self::shared_front(library, major), Self::archived_front(library, major)]
+    }
+
+    /// `rustc` links no library whose exports are written in assembly, so it stops at the object.
+    fn front(library: &Library, major: u32, output: &str) -> Self {
+        let mut job = Self::new("front", &source(library.source).join("lib.rs"), output, &[]);
+        job.rustc.args(["--crate-type=lib", "-Ccodegen-units=1", "-Cpanic=abort"]);
+        job.rustc.args(["-Cdebug-assertions=no", &format!("-Cmetadata={output}")]);
+        job.rustc.env("FRONT_MAJOR", major.to_string()).env("FRONT_SONAME", library.soname);
+        job
+    }
+
+    fn shared_front(library: &Library, major: u32) -> Self {
+        let Library { soname, .. } = library;
+        let mut job = Self::front(library, major, soname);
+        // Programs ask for each function in a symbol version that has the library's name.
+        let versions = job.output.with_added_extension("map");
+        let script = format!("{soname} {{ global: cuda*; __cuda*; local: *; }};");
+        fs::write(&versions, script).expect("the output folder is writable");
+        let mut linker = Command::new(env::var("RUSTC_LINKER").unwrap_or("cc".to_owned()));
+        linker.args(["-shared", "-s", &format!("-Wl,-z,nodelete,-soname,{soname}"), "-o"]);
+        linker.args([&job.output, &job.object()]);
+        linker.args(["-ldl", "-Xlinker", "--version-script", "-Xlinker"]).arg(versions);
+        job.linker = Some(linker);
+        job
+    }
+
+    fn archived_front(library: &Library, major: u32) -> Self {
+        let mut job = Self::front(library, major, &format!("{}.a", library.soname));
+        job.rustc.env("FRONT_ARCHIVE", "");
+        let mut archiver = Command::new(env::var("AR").unwrap_or("ar".to_owned()));
+        archiver.arg("crsD").args([&job.output, &job.object()]);
+        job.linker = Some(archiver);
+        job
+    }
+
+    fn object(&self) -> PathBuf {
+        self.output.with_added_extension("o")
     }
 
     fn library(library: &Library, crates: &[(String, PathBuf)]) -> Self {
@@ -107,9 +152,14 @@ impl Job {
         let built = modified(&self.output);
         let is_older = |input: &PathBuf| modified(input).is_some_and(|input| Some(input) < built);
         if sources.is_empty() || !sources.iter().chain(&self.inputs).all(is_older) {
-            self.rustc.arg(format!("--emit=link,dep-info={}", listing.display()));
-            let status = self.rustc.arg("-o").arg(&self.output).status().expect("rustc starts");
-            assert!(status.success(), "rustc could not build {}", self.output.display());
+            let (kind, first) = match self.linker {
+                Some(_) => ("obj", self.object()),
+                None => ("link", self.output.clone()),
+            };
+            self.rustc.arg(format!("--emit={kind},dep-info={}", listing.display()));
+            for step in [self.rustc.arg("-o").arg(first)].into_iter().chain(&mut self.linker) {
+                assert!(step.status().is_ok_and(|status| status.success()), "{step:?} failed");
+            }
         }
         for source in sources_in(&listing) {
             println!("cargo::rerun-if-changed={}", source.display());

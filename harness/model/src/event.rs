@@ -1,7 +1,8 @@
 //! What the shims record.
 
+use crate::note::Note;
 use crate::request::Request;
-use crate::units::{Bytes, DeviceIndex, ProcessId};
+use crate::units::ProcessId;
 
 wire_enum! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,39 +21,6 @@ wire_enum! {
         Refused = 1,
         /// Refused by a scenario's fault, without asking the rules.
         Injected = 2,
-    }
-}
-
-wire_enum! {
-    /// A fact about the device that a program can size its work from.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-    pub enum Query {
-        TotalMemory = 0,
-        FreeMemory = 1,
-        Name = 2,
-        SmCount = 3,
-        ComputeCapability = 4,
-        /// Whether there are pools, managed memory or virtual memory.
-        Capability = 5,
-        SharedMemory = 6,
-    }
-}
-
-wire_enum! {
-    /// Something seen that moves no memory in the model.
-    #[derive(Clone, Debug, PartialEq, Eq)]
-    pub enum Note {
-        Read { query: Query } = 0,
-        /// The model granted a request and the host's own driver refused it.
-        HostRefused { code: i32, size: Bytes } = 1,
-        /// The pass cannot be vouched for: memory that we cannot size, or a fault of our own.
-        Doubt { text: String } = 2,
-        /// Something that the verdict's reader should know.
-        Caveat { text: String } = 3,
-        /// The program cannot run in this place at all, so its failure says nothing.
-        CannotRun { text: String } = 4,
-        /// What the host's card really held for the process, and what the model would charge there.
-        RealUse { device: DeviceIndex, real: Bytes, modelled: Bytes } = 5,
     }
 }
 

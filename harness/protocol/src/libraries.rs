@@ -11,10 +11,20 @@ pub struct Library {
     pub beneath: Option<&'static Library>,
     /// A search for this name, with any version numbers after it, finds this library.
     pub answers_to: Option<&'static str>,
+    /// Set for a front of the CUDA runtime: the major version whose functions it exports.
+    pub cuda_major: Option<u32>,
 }
 
 const fn own(source: &'static str, soname: &'static str) -> Library {
-    Library { source, soname, beneath: None, answers_to: None }
+    Library { source, soname, beneath: None, answers_to: None, cuda_major: None }
+}
+
+const fn front(soname: &'static str, answers_to: &'static str, major: u32) -> Library {
+    Library {
+        answers_to: Some(answers_to),
+        cuda_major: Some(major),
+        ..own("cuda/runtime/front", soname)
+    }
 }
 
 pub const AUDIT: Library = own("audit", "libtightfit-audit.so");
@@ -31,9 +41,30 @@ pub const CUDA: Library = Library {
     answers_to: Some("libcuda.so"),
     ..own("cuda/shim", "libcuda.so.1")
 };
+pub const CUDA_RUNTIME: Library = Library {
+    beneath: Some(&CUDA),
+    answers_to: Some("libtightfit-cuda-runtime.so"),
+    ..own("cuda/runtime", "libtightfit-cuda-runtime.so")
+};
+pub const CUDA_FRONTS: [Library; 3] = [
+    front("libcudart.so.11.0", "libcudart.so.11", 11),
+    front("libcudart.so.12", "libcudart.so.12", 12),
+    front("libcudart.so.13", "libcudart.so.13", 13),
+];
 
 /// Each comes after what is beneath it.
-pub const ALL: [&Library; 6] = [&CUDA_DRIVER, &OPENCL, &NVML_DRIVER, &AUDIT, &CUDA, &NVML];
+pub const ALL: [&Library; 10] = [
+    &CUDA_DRIVER,
+    &OPENCL,
+    &NVML_DRIVER,
+    &AUDIT,
+    &CUDA,
+    &NVML,
+    &CUDA_FRONTS[0],
+    &CUDA_FRONTS[1],
+    &CUDA_FRONTS[2],
+    &CUDA_RUNTIME,
+];
 
 impl Library {
     /// Whether a search for this file name means this library.
@@ -57,6 +88,7 @@ mod tests {
             found.map(|library| library.soname)
         };
         assert_eq!(meant("libcuda.so.580.1.4"), Some("libcuda.so.1"));
+        assert_eq!(meant("libcudart.so.11.8.89"), Some("libcudart.so.11.0"));
         for other in ["libcudart.so", "libcudart.so.120", "libcuda.so.bak", "libcudadebugger.so"] {
             assert_eq!(meant(other), None, "{other}");
         }

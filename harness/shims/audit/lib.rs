@@ -1,11 +1,15 @@
 //! An `LD_AUDIT` library that sends every search for NVIDIA's libraries to the run's shims, so
-//! that an RPATH, an absolute path or a changed search path does not get round them.
+//! that an RPATH, an absolute path or a changed search path does not get round them. In a dry run
+//! it also redirects each static CUDA runtime.
 //!
-//! It has only `la_objsearch`: a hook on symbols would slow every call. See `rtld-audit(7)`.
+//! It has no hook on symbols, which would slow every call. See `rtld-audit(7)`.
 
 #![deny(clippy::unwrap_used)]
 
-use std::ffi::{CString, c_char, c_uint};
+#[cfg(target_arch = "x86_64")]
+mod static_runtime;
+
+use std::ffi::{CStr, CString, c_char, c_uint};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 
@@ -17,6 +21,10 @@ const LA_SER_ORIG: c_uint = 1;
 
 /// The libraries of the table that this run has, and where.
 static STAGED: OnceLock<Vec<(&Library, CString)>> = OnceLock::new();
+
+fn staged(wanted: impl Fn(&Library, &CStr) -> bool) -> Option<&'static CStr> {
+    STAGED.get()?.iter().find(|(library, path)| wanted(library, path)).map(|(_, path)| &**path)
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn la_version(_: c_uint) -> c_uint {
@@ -37,7 +45,6 @@ extern "C" fn la_version(_: c_uint) -> c_uint {
 unsafe extern "C" fn la_objsearch(name: *const c_char, _: usize, stage: c_uint) -> *const c_char {
     // SAFETY: the caller's promise.
     let file = unsafe { sys::bytes_at(name) }.rsplit(|&byte| byte == b'/').next();
-    let staged = STAGED.get().filter(|_| stage == LA_SER_ORIG).map_or(&[][..], Vec::as_slice);
-    let meant = staged.iter().find(|(library, _)| library.is_meant_by(file.unwrap_or_default()));
-    meant.map_or(name, |(_, path)| path.as_ptr())
+    let meant = staged(|library, _| library.is_meant_by(file.unwrap_or_default()));
+    meant.filter(|_| stage == LA_SER_ORIG).map_or(name, CStr::as_ptr)
 }

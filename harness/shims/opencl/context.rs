@@ -29,11 +29,8 @@ pub unsafe fn create(
         if let Some(vendor) = vendor::vendor()
             .filter(|vendor| vendor.devices.len() < vendor.run.setup.target.devices.len())
         {
-            let text = format!(
-                "the host's OpenCL driver has only {} of the scenario's devices; use `dry`",
-                vendor.devices.len()
-            );
-            session.note(call, Note::CannotRun { text });
+            let (wanted, shown) = (vendor.run.setup.target.devices.len(), vendor.devices.len());
+            session.note(call, Note::TooFewDevices { wanted: wanted as u32, shown: shown as u32 });
         }
         drop(session);
         real::clCreateContext(properties, devices.len() as u32, devices.as_ptr(), notify, data)

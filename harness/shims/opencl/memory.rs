@@ -154,7 +154,6 @@ pub unsafe fn info(id: Id, name: u32, reply: Reply) -> Status {
 
 pub fn of_unknown_size(call: &'static str, created: Result<Id, i32>) -> Result<Id, i32> {
     let id = created?;
-    session()?
-        .note(call, Note::Doubt { text: format!("{call} takes memory that is not modelled") });
+    session()?.note(call, Note::Unmodelled);
     Ok(id)
 }

@@ -152,8 +152,5 @@ pub fn release(session: &mut Session, call: &'static str, id: Id) {
 
 /// For a call that the driver accepted on an object that we never saw made, as after `fork`.
 pub fn note_unknown(session: &mut Session, call: &'static str) {
-    session.note(
-        call,
-        Note::Doubt { text: format!("{call} used an object that the shim did not see created") },
-    );
+    session.note(call, Note::UnseenObject);
 }

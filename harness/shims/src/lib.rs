@@ -1,6 +1,6 @@
 //! What runs inside and around the user's process, compiled, for the harness to write out.
 
-use tightfit_protocol::libraries::{ALL, Library};
+use tightfit_protocol::libraries::Library;
 
 macro_rules! built {
     ($name:literal) => {
@@ -17,9 +17,17 @@ pub static PROBE: &[u8] = built!("probe");
 /// The program that measures or fills the real card.
 pub static GAUGE: &[u8] = built!("gauge");
 
-static LIBRARIES: [(&str, &[u8]); ALL.len()] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+static LIBRARIES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
 
 pub fn code(library: &Library) -> &'static [u8] {
-    let built = LIBRARIES.iter().find(|(soname, _)| *soname == library.soname);
-    built.expect("every library in the table is built").1
+    built(library.soname)
+}
+
+/// A front of the CUDA runtime as `libcudart_static.a`.
+pub fn archive(front: &Library) -> &'static [u8] {
+    built(&format!("{}.a", front.soname))
+}
+
+fn built(file: &str) -> &'static [u8] {
+    LIBRARIES.iter().find(|(name, _)| *name == file).expect("every library in the table is built").1
 }

@@ -128,6 +128,8 @@ pub struct Plan {
     pub fault: Option<Fault>,
     /// The host's own driver answers: nothing is posed or refused.
     pub uncapped: bool,
+    /// On the CPU, which has no CUDA, the program is given the dry driver.
+    pub cuda_runs_dry: bool,
     /// Really fill the host's card down to the device's memory, and run uncapped.
     pub ballast: bool,
     /// Record every launch, and a call stack for everything that a fault could refuse.

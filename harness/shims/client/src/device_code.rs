@@ -37,7 +37,8 @@ pub fn describe_bytes(image: &[u8]) -> Option<ModuleCode> {
 /// As for [`describe`], and the image outlives the result.
 pub unsafe fn extent<'a>(image: *const c_void) -> Option<&'a [u8]> {
     let mut image = Image::at(image)?;
-    // SAFETY: each read lies within the kind of image that the magic number announces.
+    // SAFETY: each read lies within the kind of image that the magic number announces. The sizes
+    // in a damaged one are checked against what is mapped.
     unsafe {
         if image.starts_with(WRAPPER_MAGIC) {
             image = Image::at(image.read::<*const c_void>(8))?;
@@ -49,7 +50,7 @@ pub unsafe fn extent<'a>(image: *const c_void) -> Option<&'a [u8]> {
         } else {
             CStr::from_ptr(image.0.cast()).count_bytes() as u64
         };
-        (length <= MAX_IMAGE).then(|| slice::from_raw_parts(image.0, length as usize))
+        image.holds(length).then(|| slice::from_raw_parts(image.0, length as usize))
     }
 }
 
@@ -58,7 +59,11 @@ struct Image(*const u8);
 
 impl Image {
     fn at(start: *const c_void) -> Option<Self> {
-        (!start.is_null()).then_some(Self(start.cast()))
+        Some(Self(start.cast())).filter(|image| image.holds(1))
+    }
+
+    fn holds(&self, length: u64) -> bool {
+        length <= MAX_IMAGE && sys::is_mapped(self.0 as usize, length as usize)
     }
 
     unsafe fn read<T>(&self, offset: u64) -> T {
@@ -85,12 +90,14 @@ impl Image {
             }
             let count = match self.read::<u16>(60) {
                 // Past 65,279 sections, the first one's size holds their number.
-                0 if sections > 0 => self.read::<u32>(sections + 32).into(),
+                0 if sections > 0 && self.holds(sections + SECTION_HEADER) => {
+                    self.read::<u32>(sections + 32).into()
+                }
                 count => u64::from(count),
             };
             let segments_size = u64::from(self.read::<u16>(54)) * u64::from(self.read::<u16>(56));
             let mut length = (sections + count * SECTION_HEADER).max(segments + segments_size);
-            if length > MAX_IMAGE {
+            if !self.holds(length) {
                 return None;
             }
             for header in (0..count).map(|index| sections + index * SECTION_HEADER) {

@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::slice;
 
 use tightfit_model::{Event, HandleMap, Site, StackFrame};
+use tightfit_protocol::libraries;
 
 use crate::ledger::Turn;
 use crate::sys;
@@ -56,6 +57,14 @@ impl Sites {
         }
         number
     }
+}
+
+/// The name of the program or library that made the current call, looking past our own libraries.
+pub fn calling_file() -> String {
+    let stack = locate(&return_addresses());
+    let mut files = stack.iter().filter_map(|frame| frame.module.rsplit('/').next());
+    let is_ours = |file: &str| libraries::ALL.iter().any(|library| library.soname == file);
+    files.find(|file| !is_ours(file)).unwrap_or("the program").to_owned()
 }
 
 fn return_addresses() -> Vec<usize> {

@@ -12,8 +12,8 @@ compile_error!("tightfit's shims are written for Linux with glibc, on x86-64 or 
 pub const PROT_READ: c_int = 1;
 pub const PROT_WRITE: c_int = 2;
 pub const MAP_SHARED: c_int = 1;
-const MAP_PRIVATE: c_int = 2;
-const MAP_ANONYMOUS: c_int = 0x20;
+pub const MAP_PRIVATE: c_int = 2;
+pub const MAP_ANONYMOUS: c_int = 0x20;
 const MAP_NORESERVE: c_int = 0x4000;
 pub const MAP_FAILED: *mut c_void = usize::MAX as *mut c_void;
 const RTLD_LAZY: c_int = 1;
@@ -63,6 +63,7 @@ unsafe extern "C" {
     ) -> *mut c_void;
     pub fn munmap(at: *mut c_void, length: usize) -> c_int;
     pub fn mprotect(at: *mut c_void, length: usize, protection: c_int) -> c_int;
+    fn msync(at: *mut c_void, length: usize, flags: c_int) -> c_int;
     pub safe fn getpagesize() -> c_int;
     pub fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
@@ -103,6 +104,14 @@ pub fn untouched_memory(length: usize) -> Option<usize> {
     // SAFETY: the kernel picks the address, so nothing is replaced.
     let start = unsafe { mmap(std::ptr::null_mut(), length, PROT_READ | PROT_WRITE, flags, -1, 0) };
     (start != MAP_FAILED).then_some(start as usize)
+}
+
+/// Whether all of a range is mapped.
+pub(crate) fn is_mapped(start: usize, length: usize) -> bool {
+    const MS_ASYNC: c_int = 1;
+    let (before, _errno) = (start % getpagesize() as usize, KeepErrno::default());
+    // SAFETY: with this flag the call only checks the range.
+    unsafe { msync((start - before) as *mut c_void, length.saturating_add(before), MS_ASYNC) == 0 }
 }
 
 /// The address of an export of a library that is already loaded, or null.

@@ -1,24 +1,47 @@
-//! Arrays, which are only their shapes, and the texture objects over them.
+//! Arrays, and the texture objects over them. An array's handle is its address.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use tightfit_cuda_abi::{ArrayShape, Code, FlatArray, INVALID_VALUE, Ptr, Raw, Status};
+use tightfit_cuda_abi::{Address, ArrayShape, Code, FlatArray, INVALID_VALUE, Ptr, Raw, Status};
 
 use crate::context::current;
+use crate::memory::{self, Use};
 use crate::{INVALID_HANDLE, lock, new_handle, require};
 
-static ARRAYS: Mutex<BTreeMap<Raw, ArrayShape>> = Mutex::new(BTreeMap::new());
+/// Each array's shape, and the arrays that were made of its levels.
+static ARRAYS: Mutex<BTreeMap<Raw, (ArrayShape, BTreeMap<u32, Raw>)>> = Mutex::new(BTreeMap::new());
+
+/// A format that we do not know gets room for the widest.
+fn pitch(shape: &ArrayShape) -> usize {
+    shape.width.saturating_mul(shape.bits_per_element().unwrap_or(128) as usize).div_ceil(8)
+}
+
+fn make(shape: ArrayShape) -> Result<Raw, Code> {
+    require(shape.width > 0 && matches!(shape.channels, 1..=4), INVALID_VALUE)?;
+    let size = pitch(&shape).saturating_mul(shape.height.max(1)).saturating_mul(shape.depth.max(1));
+    let array = memory::take(size, Use::Array, Some(current()?))?;
+    lock(&ARRAYS).insert(array, (shape, BTreeMap::new()));
+    Ok(array)
+}
 
 fn create(out: Ptr<Raw>, shape: ArrayShape) -> Status {
-    require(shape.width > 0 && matches!(shape.channels, 1..=4), INVALID_VALUE)?;
-    let array = new_handle();
-    lock(&ARRAYS).insert(array, shape);
-    out.set(array)
+    out.set(make(shape)?)
+}
+
+fn destroy(array: Raw) -> Status {
+    let (_, levels) = lock(&ARRAYS).remove(&array).ok_or(INVALID_HANDLE)?;
+    levels.into_values().for_each(|level| _ = destroy(level));
+    memory::free(array, &[Use::Array])
 }
 
 fn shape(array: Raw) -> Result<ArrayShape, Code> {
-    lock(&ARRAYS).get(&array).copied().ok_or(INVALID_HANDLE)
+    Ok(lock(&ARRAYS).get(&array).ok_or(INVALID_HANDLE)?.0)
+}
+
+/// Its address, its pitch and its rows in a slice.
+pub fn layout(array: Raw) -> Result<(Address, usize, usize), Code> {
+    shape(array).map(|shape| (array, pitch(&shape), shape.height.max(1)))
 }
 
 exports! {
@@ -34,14 +57,19 @@ exports! {
 
     cuMipmappedArrayGetLevel(out: Ptr<Raw>, array: Raw, level: u32) {
         let mut shape = shape(array)?;
+        if let Some(&made) = lock(&ARRAYS).get(&array).and_then(|(_, levels)| levels.get(&level)) {
+            return out.set(made);
+        }
         for side in [&mut shape.width, &mut shape.height, &mut shape.depth] {
             *side = side.unbounded_shr(level).max(usize::from(*side > 0));
         }
-        create(out, shape)
+        let made = make(shape)?;
+        lock(&ARRAYS).entry(array).and_modify(|(_, levels)| _ = levels.insert(level, made));
+        out.set(made)
     }
 
     cuArrayDestroy | cuMipmappedArrayDestroy(array: Raw) {
-        lock(&ARRAYS).remove(&array).map(drop).ok_or(INVALID_HANDLE)
+        destroy(array)
     }
 
     cuArrayGetDescriptor_v2(out: Ptr<FlatArray>, array: Raw) {

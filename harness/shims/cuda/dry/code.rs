@@ -1,26 +1,28 @@
 //! Modules, libraries and their kernels, as read from the image. Nothing is compiled or run.
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, c_void};
-use std::sync::Mutex;
+use std::ffi::CString;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
-use tightfit_client::device_code;
 use tightfit_cuda_abi::{
     self as cuda_abi, Address, Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE,
     FUNCTION_STATIC_SHARED, Geometry, INVALID_VALUE, KernelNode, LaunchConfig, Ordinal, Ptr, Raw,
     Status, Text,
 };
-use tightfit_model::Device;
 use tightfit_model::module_code::{Entry, KernelCode, ModuleCode};
+use tightfit_model::{Device, Note};
 
+use crate::arena::Arena;
 use crate::context::current;
 use crate::device::{blocks_per_sm, device};
 use crate::graph::Work;
 use crate::memory::{self, Use};
 use crate::stream::Stream;
-use crate::{FILE_NOT_FOUND, INVALID_HANDLE, NOT_FOUND, initialised, lock, new_handle, require};
+use crate::{
+    FILE_NOT_FOUND, INVALID_HANDLE, NOT_FOUND, initialised, lock, new_handle, require, transfer,
+};
 
 const INVALID_IMAGE: Code = 200;
 const NO_BINARY_FOR_GPU: Code = 209;
@@ -31,13 +33,12 @@ const DEFAULT_SHARED: u32 = 48 << 10;
 
 /// A module, or a library and the module that it stands for.
 struct Module {
-    code: ModuleCode,
+    code: Arc<ModuleCode>,
     /// By name, and by whether the handle is a `CUkernel`.
     functions: BTreeMap<(String, bool), &'static Function>,
     globals: BTreeMap<String, Address>,
 }
 
-/// Never freed, so that a launch can use its handle without a lock.
 struct Function {
     name: CString,
     module: Raw,
@@ -50,6 +51,8 @@ struct Function {
 
 type Handle = Option<&'static Function>;
 
+static FUNCTIONS: Arena<Function> = Arena::new();
+
 static MODULES: Mutex<BTreeMap<Raw, Module>> = Mutex::new(BTreeMap::new());
 
 /// A library needs no context.
@@ -61,23 +64,23 @@ fn entry(code: &ModuleCode) -> Result<&Entry, Code> {
     code.entry_for(device_in_use()?.compute_capability).ok_or(NO_BINARY_FOR_GPU)
 }
 
-fn image(image: *const c_void) -> Result<ModuleCode, Code> {
-    require(!image.is_null(), INVALID_VALUE)?;
-    // SAFETY: the program passed this as an image.
-    unsafe { device_code::describe(image) }.ok_or(INVALID_IMAGE)
+/// The shim has read it already.
+fn image(call: &'static str, is_given: bool, otherwise: Code) -> Result<Arc<ModuleCode>, Code> {
+    let code = cuda_abi::services().and_then(|services| (services.image_being_loaded)());
+    require(is_given, otherwise)?;
+    code.ok_or_else(|| {
+        cuda_abi::note(call, Note::RejectedImage);
+        INVALID_IMAGE
+    })
 }
 
-fn file(path: Text) -> Result<ModuleCode, Code> {
-    device_code::describe_bytes(&path.read_file().ok_or(FILE_NOT_FOUND)?).ok_or(INVALID_IMAGE)
-}
-
-fn load_library(out: Ptr<Raw>, code: ModuleCode) -> Status {
+fn load_library(out: Ptr<Raw>, code: Arc<ModuleCode>) -> Status {
     let (module, functions, globals) = (new_handle(), BTreeMap::new(), BTreeMap::new());
     lock(&MODULES).insert(module, Module { code, functions, globals });
     out.set(module)
 }
 
-fn load_module(out: Ptr<Raw>, code: ModuleCode) -> Status {
+fn load_module(out: Ptr<Raw>, code: Arc<ModuleCode>) -> Status {
     current()?;
     entry(&code)?;
     load_library(out, code)
@@ -91,22 +94,23 @@ fn function(module: Raw, name: &str, is_kernel: bool) -> Result<Handle, Code> {
     in_module(module, |loaded| {
         let entry = entry(&loaded.code)?;
         let code = entry.kernel(name).ok_or(NOT_FOUND)?;
-        let twin = loaded.functions.get(&(name.to_owned(), !is_kernel)).copied();
-        let function = loaded.functions.entry((name.to_owned(), is_kernel)).or_insert_with(|| {
-            let left = DEFAULT_SHARED.saturating_sub(code.static_shared_memory.0 as u32);
-            Box::leak(Box::new(Function {
-                name: CString::new(name).unwrap_or_default(),
-                module,
-                is_kernel,
-                code: code.clone(),
-                architecture: (entry.architecture.major * 10 + entry.architecture.minor) as i32,
-                dynamic_shared: match twin {
-                    Some(twin) => twin.dynamic_shared,
-                    None => Box::leak(Box::new(left.into())),
-                },
-            }))
-        });
-        Ok(Some(*function))
+        if let Some(&function) = loaded.functions.get(&(name.to_owned(), is_kernel)) {
+            return Ok(Some(function));
+        }
+        let left = DEFAULT_SHARED.saturating_sub(code.static_shared_memory.0 as u32);
+        let function = FUNCTIONS.add(Function {
+            name: CString::new(name).unwrap_or_default(),
+            module,
+            is_kernel,
+            code: code.clone(),
+            architecture: (entry.architecture.major * 10 + entry.architecture.minor) as i32,
+            dynamic_shared: match loaded.functions.get(&(name.to_owned(), !is_kernel)) {
+                Some(twin) => twin.dynamic_shared,
+                None => Box::leak(Box::new(left.into())),
+            },
+        })?;
+        loaded.functions.insert((name.to_owned(), is_kernel), function);
+        Ok(Some(function))
     })
 }
 
@@ -138,9 +142,14 @@ fn global(out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) -> Status 
     })
 }
 
+#[inline]
+fn given(handle: Raw) -> Result<&'static Function, Code> {
+    FUNCTIONS.get(handle).ok_or(INVALID_HANDLE)
+}
+
 /// The calls for functions reject kernels, and the other way round.
-fn of_kind(handle: Handle, is_kernel: bool) -> Result<&'static Function, Code> {
-    handle.filter(|function| function.is_kernel == is_kernel).ok_or(INVALID_HANDLE)
+fn of_kind(handle: Raw, is_kernel: bool) -> Result<&'static Function, Code> {
+    FUNCTIONS.get(handle).filter(|function| function.is_kernel == is_kernel).ok_or(INVALID_HANDLE)
 }
 
 impl Function {
@@ -180,36 +189,38 @@ impl Function {
 }
 
 #[inline]
-fn launch(handle: Handle, geometry: Geometry, stream: Stream) -> Status {
+fn launch(handle: Raw, geometry: Geometry, stream: Stream) -> Status {
     current()?;
-    let function = handle.ok_or(INVALID_HANDLE)?;
+    let function = given(handle)?;
     let Geometry { grid: [x, y, z], block, shared } = geometry;
     let threads = block.into_iter().fold(1, u32::saturating_mul);
     let grid = (1..1 << 31).contains(&x) && (1..1 << 16).contains(&y) && (1..1 << 16).contains(&z);
     require(grid && (1..=THREADS_PER_BLOCK).contains(&threads), INVALID_VALUE)?;
     require(shared <= function.dynamic_shared.load(Relaxed), INVALID_VALUE)?;
-    let function = std::ptr::from_ref(function) as Raw;
-    stream.capture(|| Work::Kernel(KernelNode { function, geometry, ..Default::default() }.into()));
+    let node = || KernelNode { function: handle, geometry, ..Default::default() };
+    if !stream.capture(|| Work::Kernel(node().into())) {
+        transfer::skip_kernel();
+    }
     Ok(())
 }
 
 exports! {
     after initialised;
 
-    cuModuleLoadData | cuModuleLoadDataEx | cuModuleLoadFatBinary(out: Ptr<Raw>, data: *const c_void) {
-        load_module(out, image(data)?)
+    cuModuleLoadData | cuModuleLoadDataEx | cuModuleLoadFatBinary(out: Ptr<Raw>, data: Raw) {
+        load_module(out, image("cuModuleLoadData", data != 0, INVALID_VALUE)?)
     }
 
     cuModuleLoad(out: Ptr<Raw>, path: Text) {
-        load_module(out, file(path)?)
+        load_module(out, image("cuModuleLoad", path.names_a_file(), FILE_NOT_FOUND)?)
     }
 
-    cuLibraryLoadData(out: Ptr<Raw>, data: *const c_void) {
-        load_library(out, image(data)?)
+    cuLibraryLoadData(out: Ptr<Raw>, data: Raw) {
+        load_library(out, image("cuLibraryLoadData", data != 0, INVALID_VALUE)?)
     }
 
     cuLibraryLoadFromFile(out: Ptr<Raw>, path: Text) {
-        load_library(out, file(path)?)
+        load_library(out, image("cuLibraryLoadFromFile", path.names_a_file(), FILE_NOT_FOUND)?)
     }
 
     cuModuleUnload | cuLibraryUnload(module: Raw) {
@@ -233,7 +244,7 @@ exports! {
         out.set(function(library, &name.string()?, true)?)
     }
 
-    cuKernelGetFunction(out: Ptr<Handle>, kernel: Handle) {
+    cuKernelGetFunction(out: Ptr<Handle>, kernel: Raw) {
         let kernel = of_kind(kernel, true)?;
         current()?;
         out.set(function(kernel.module, &kernel.code.name, false)?)
@@ -251,86 +262,98 @@ exports! {
         enumerate(out, room, library, true)
     }
 
-    cuModuleGetGlobal_v2 | cuLibraryGetGlobal | cuLibraryGetManaged
-    (out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) {
+    cuModuleGetGlobal_v2 | cuLibraryGetGlobal(out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) {
         global(out, size, module, name)
     }
 
-    cuFuncGetAttribute(out: Ptr<i32>, which: u32, function: Handle) {
+    cuLibraryGetManaged(out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) {
+        transfer::share_with_host();
+        global(out, size, module, name)
+    }
+
+    cuFuncGetAttribute(out: Ptr<i32>, which: u32, function: Raw) {
         out.set(of_kind(function, false)?.attribute(which)?)
     }
 
-    cuKernelGetAttribute(out: Ptr<i32>, which: u32, kernel: Handle, ordinal: Ordinal) {
+    cuKernelGetAttribute(out: Ptr<i32>, which: u32, kernel: Raw, ordinal: Ordinal) {
         device(ordinal)?;
         out.set(of_kind(kernel, true)?.attribute(which)?)
     }
 
-    cuFuncSetAttribute(function: Handle, which: u32, value: i32) {
+    cuFuncSetAttribute(function: Raw, which: u32, value: i32) {
         of_kind(function, false)?.set_attribute(which, value)
     }
 
-    cuKernelSetAttribute(which: u32, value: i32, kernel: Handle, ordinal: Ordinal) {
+    cuKernelSetAttribute(which: u32, value: i32, kernel: Raw, ordinal: Ordinal) {
         device(ordinal)?;
         of_kind(kernel, true)?.set_attribute(which, value)
     }
 
-    cuFuncGetName(out: Ptr<Text>, function: Handle) {
+    cuFuncGetName(out: Ptr<Text>, function: Raw) {
         out.set(of_kind(function, false)?.name.as_c_str().into())
     }
 
-    cuKernelGetName(out: Ptr<Text>, kernel: Handle) {
+    cuKernelGetName(out: Ptr<Text>, kernel: Raw) {
         out.set(of_kind(kernel, true)?.name.as_c_str().into())
     }
 
-    cuFuncGetModule(out: Ptr<Raw>, function: Handle) {
+    cuFuncGetModule(out: Ptr<Raw>, function: Raw) {
         out.set(of_kind(function, false)?.module)
     }
 
-    cuKernelGetLibrary(out: Ptr<Raw>, kernel: Handle) {
+    cuKernelGetLibrary(out: Ptr<Raw>, kernel: Raw) {
         out.set(of_kind(kernel, true)?.module)
     }
 
-    cuFuncGetParamInfo | cuKernelGetParamInfo(function: Handle, index: usize, offset: Ptr<u64>, size: Ptr<u64>) {
-        let parameter = function.ok_or(INVALID_HANDLE)?.code.parameters.get(index).ok_or(INVALID_VALUE)?;
+    cuFuncGetParamInfo | cuKernelGetParamInfo(function: Raw, index: usize, offset: Ptr<u64>, size: Ptr<u64>) {
+        let parameter = given(function)?.code.parameters.get(index).ok_or(INVALID_VALUE)?;
         size.offer(parameter.size.into());
         offset.set(parameter.offset.into())
     }
 
-    cuFuncIsLoaded(state: Ptr<u32>, function: Handle) {
+    cuFuncIsLoaded(state: Ptr<u32>, function: Raw) {
         of_kind(function, false)?;
         state.set(1)
     }
 
     cuOccupancyMaxActiveBlocksPerMultiprocessor | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
-    (blocks: Ptr<i32>, function: Handle, threads: i32, shared: u64) {
-        blocks.set(function.ok_or(INVALID_HANDLE)?.blocks_per_sm(threads, shared)?)
+    (blocks: Ptr<i32>, function: Raw, threads: i32, shared: u64) {
+        blocks.set(given(function)?.blocks_per_sm(threads, shared)?)
+    }
+
+    cuOccupancyAvailableDynamicSMemPerBlock(out: Ptr<u64>, function: Raw, blocks: i32, threads: i32) {
+        let function = given(function)?;
+        require((1..=function.blocks_per_sm(threads, 0)?).contains(&blocks), INVALID_VALUE)?;
+        let share = cuda_abi::shared_per_sm(device_in_use()?) / blocks as u64;
+        let left = share.saturating_sub(function.code.static_shared_memory.0);
+        out.set(left.min(function.dynamic_shared.load(Relaxed).into()))
     }
 
     // The largest block that fills an SM.
     cuOccupancyMaxPotentialBlockSize | cuOccupancyMaxPotentialBlockSizeWithFlags
-    (grid: Ptr<i32>, block: Ptr<i32>, function: Handle, _: Raw, shared: u64, limit: i32) {
+    (grid: Ptr<i32>, block: Ptr<i32>, function: Raw, _: Raw, shared: u64, limit: i32) {
         let device = device_in_use()?;
         let filling = device.threads_per_sm / device.threads_per_sm.div_ceil(THREADS_PER_BLOCK).max(1);
         let threads = if limit > 0 { limit.min(filling as i32) } else { filling as i32 };
         block.set(threads)?;
-        grid.set(function.ok_or(INVALID_HANDLE)?.blocks_per_sm(threads, shared)? * device.sm_count as i32)
+        grid.set(given(function)?.blocks_per_sm(threads, shared)? * device.sm_count as i32)
     }
 
     cuLaunchKernel | cuLaunchCooperativeKernel
-    (function: Handle, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw) {
+    (function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw) {
         launch(function, Geometry { grid: [x, y, z], block: [i, j, k], shared }, Stream::legacy(stream))
     }
 
     cuLaunchKernel_ptsz | cuLaunchCooperativeKernel_ptsz
-    (function: Handle, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw) {
+    (function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw) {
         launch(function, Geometry { grid: [x, y, z], block: [i, j, k], shared }, Stream::per_thread(stream))
     }
 
-    cuLaunchKernelEx(config: Ptr<LaunchConfig>, function: Handle) {
+    cuLaunchKernelEx(config: Ptr<LaunchConfig>, function: Raw) {
         launch(function, config.get()?.geometry, Stream::legacy(config.get()?.stream))
     }
 
-    cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Handle) {
+    cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Raw) {
         launch(function, config.get()?.geometry, Stream::per_thread(config.get()?.stream))
     }
 }

@@ -7,19 +7,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use tightfit_cuda_abi::{
-    Code, INVALID_CONTEXT, INVALID_VALUE, LARGEST_FRAME, LIMIT_STACK, Ordinal, Ptr, Raw, Status,
+    CONTEXT_IS_DESTROYED, Code, INVALID_CONTEXT, INVALID_VALUE, LARGEST_FRAME, LIMIT_STACK,
+    Ordinal, Ptr, Raw, Status,
 };
 use tightfit_model::MAX_DEVICES;
 
+use crate::arena::Arena;
 use crate::device::device;
-use crate::{initialised, lock, memory, require};
-
-const CONTEXT_IS_DESTROYED: Code = 709;
+use crate::{initialised, lock, memory, require, transfer};
 
 /// By `CUlimit`. The first three are as recorded.
 const DEFAULT_LIMITS: [usize; 7] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0];
 
-/// Never freed, so that a handle is still safe to check after its context has ended.
 pub struct Context {
     pub ordinal: Ordinal,
     alive: AtomicBool,
@@ -32,7 +31,7 @@ pub type Handle = Option<&'static Context>;
 /// Each device's primary context, and how often it is retained.
 static PRIMARIES: Mutex<[(Handle, u32); MAX_DEVICES]> = Mutex::new([(None, 0); MAX_DEVICES]);
 
-static EVERY: Mutex<Vec<&Context>> = Mutex::new(Vec::new());
+static EVERY: Arena<Context> = Arena::new();
 
 thread_local! {
     // Apart from the rest, since it must stay readable in a thread's destructors.
@@ -41,12 +40,9 @@ thread_local! {
 }
 
 impl Context {
-    fn new(ordinal: Ordinal) -> &'static Self {
+    fn new(ordinal: Ordinal) -> Result<&'static Self, Code> {
         let limits = DEFAULT_LIMITS.map(AtomicUsize::new);
-        let context =
-            Box::leak(Box::new(Self { ordinal, alive: false.into(), flags: 0.into(), limits }));
-        lock(&EVERY).push(context);
-        context
+        EVERY.add(Self { ordinal, alive: false.into(), flags: 0.into(), limits })
     }
 
     fn end(&'static self) {
@@ -73,13 +69,12 @@ fn living(context: Handle) -> Result<&'static Context, Code> {
     Ok(context)
 }
 
-fn given_or_current(context: Handle) -> Result<&'static Context, Code> {
-    living(context.or(TOP.get()))
+fn given(handle: Raw) -> Result<Handle, Code> {
+    (handle != 0).then(|| EVERY.get(handle).ok_or(INVALID_CONTEXT)).transpose()
 }
 
-/// Numba 0.60 takes any `_v2` export for the old call, so the new argument can be garbage.
-fn known(context: Raw) -> Handle {
-    lock(&EVERY).iter().copied().find(|&known| ptr::from_ref(known).addr() == context)
+fn or_current(context: Handle) -> Result<&'static Context, Code> {
+    living(context.or(TOP.get()))
 }
 
 fn push(context: &'static Context) {
@@ -94,7 +89,7 @@ fn pop() -> Handle {
 
 fn create(out: Ptr<Handle>, flags: u32, ordinal: Ordinal) -> Status {
     device(ordinal)?;
-    let context = Context::new(ordinal);
+    let context = Context::new(ordinal)?;
     out.set(Some(context))?;
     context.flags.store(flags, Relaxed);
     context.alive.store(true, Relaxed);
@@ -105,7 +100,8 @@ fn create(out: Ptr<Handle>, flags: u32, ordinal: Ordinal) -> Status {
 fn primary(ordinal: Ordinal, change: impl FnOnce(&'static Context, &mut u32) -> Status) -> Status {
     device(ordinal)?;
     let (context, retained) = &mut lock(&PRIMARIES)[ordinal as usize];
-    change(context.get_or_insert_with(|| Context::new(ordinal)), retained)
+    let made = context.map_or_else(|| Context::new(ordinal), Ok)?;
+    change(context.insert(made), retained)
 }
 
 exports! {
@@ -123,8 +119,8 @@ exports! {
         create(out, flags, ordinal)
     }
 
-    cuCtxDestroy | cuCtxDestroy_v2 | cuCtxDetach(context: Handle) {
-        let context = living(Some(context.ok_or(INVALID_VALUE)?))?;
+    cuCtxDestroy | cuCtxDestroy_v2 | cuCtxDetach(context: Raw) {
+        let context = living(Some(given(context)?.ok_or(INVALID_VALUE)?))?;
         let is_it = |other: Handle| other.is_some_and(|other| ptr::eq(other, context));
         require(!is_it(lock(&PRIMARIES)[context.ordinal as usize].0), INVALID_CONTEXT)?;
         context.end();
@@ -178,16 +174,16 @@ exports! {
         out.set(TOP.get())
     }
 
-    cuCtxSetCurrent(context: Handle) {
-        match context {
-            Some(_) => TOP.set(context),
+    cuCtxSetCurrent(context: Raw) {
+        match given(context)? {
+            Some(context) => TOP.set(Some(context)),
             None => _ = pop(),
         }
         Ok(())
     }
 
-    cuCtxPushCurrent | cuCtxPushCurrent_v2(context: Handle) {
-        context.map(push).ok_or(INVALID_VALUE)
+    cuCtxPushCurrent | cuCtxPushCurrent_v2(context: Raw) {
+        given(context)?.map(push).ok_or(INVALID_VALUE)
     }
 
     cuCtxPopCurrent | cuCtxPopCurrent_v2(out: Ptr<Handle>) {
@@ -199,20 +195,25 @@ exports! {
         out.set(current()?.ordinal)
     }
 
+    // Numba 0.60 takes any `_v2` export for the old call, so the new argument can be garbage.
     cuCtxGetDevice_v2(out: Ptr<Ordinal>, context: Raw) {
-        out.set(given_or_current(known(context))?.ordinal)
+        out.set(or_current(EVERY.get(context))?.ordinal)
+    }
+
+    cuCtxSynchronize() {
+        current().map(|_| transfer::wait())
     }
 
     cuCtxSynchronize_v2(context: Raw) {
-        given_or_current(known(context)).map(drop)
+        or_current(EVERY.get(context)).map(|_| transfer::wait())
     }
 
-    cuCtxGetId(context: Handle, id: Ptr<usize>) {
-        id.set(ptr::from_ref(given_or_current(context)?).addr())
+    cuCtxGetId(context: Raw, id: Ptr<usize>) {
+        id.set(ptr::from_ref(or_current(given(context)?)?).addr())
     }
 
-    cuCtxGetApiVersion(context: Handle, version: Ptr<u32>) {
-        given_or_current(context)?;
+    cuCtxGetApiVersion(context: Raw, version: Ptr<u32>) {
+        or_current(given(context)?)?;
         version.set(3020)
     }
 

@@ -2,11 +2,12 @@
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
-    self as cuda_abi, Buffer, Code, INVALID_DEVICE, INVALID_VALUE, Ordinal, Ptr, Text, attribute,
+    self as cuda_abi, Buffer, Code, INVALID_DEVICE, INVALID_VALUE, LOCATION_DEVICE, Location,
+    Ordinal, Ptr, Status, Text, attribute,
 };
 use tightfit_model::{Device, identity};
 
-use crate::initialised;
+use crate::{initialised, require};
 
 /// Attributes 1 to 147 as an H200 on driver 580 gave them, for all that a target does not decide.
 const RECORDED: [i32; 147] = [
@@ -28,6 +29,13 @@ const TENSOR_MAPS: u32 = 127;
 pub fn device(ordinal: Ordinal) -> Result<&'static Device, Code> {
     let index = cuda_abi::pick(initialised()?, ordinal)?;
     Ok(&run().ok_or(INVALID_DEVICE)?.setup.target.devices[index.position()])
+}
+
+pub fn check_location(location: Location) -> Status {
+    match location.kind {
+        LOCATION_DEVICE => device(location.id).map(drop),
+        kind => require((2..=4).contains(&kind), INVALID_VALUE),
+    }
 }
 
 fn bus(ordinal: Ordinal) -> Result<u32, Code> {
@@ -74,7 +82,8 @@ exports! {
     }
 
     cuDeviceGetName(name: Buffer, length: i32, ordinal: Ordinal) {
-        name.fill(length, &device(ordinal)?.api_name)
+        // SAFETY: the program gave this length.
+        unsafe { name.fill(length, &device(ordinal)?.api_name) }
     }
 
     cuDeviceGetUuid | cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, ordinal: Ordinal) {
@@ -82,7 +91,8 @@ exports! {
     }
 
     cuDeviceGetPCIBusId(text: Buffer, length: i32, ordinal: Ordinal) {
-        text.fill(length, &cuda_abi::bus_id(bus(ordinal)?))
+        // SAFETY: the program gave this length.
+        unsafe { text.fill(length, &cuda_abi::bus_id(bus(ordinal)?)) }
     }
 
     cuDeviceGetByPCIBusId(out: Ptr<Ordinal>, text: Text) {

@@ -1,16 +1,14 @@
-//! Graphs: enough of their structure for the shim to find the kernels and the allocations.
+//! Graphs: their nodes, and the edges between them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use tightfit_cuda_abi::{
-    Address, AllocationNode, Code, INVALID_VALUE, KernelNode, KernelNode2, LOCATION_DEVICE,
-    Location, NODE_ALLOCATE, NODE_FREE, NODE_GRAPH, NODE_KERNEL, Ordinal, Ptr, Raw, Status,
+    Address, AllocationNode, Code, INVALID_VALUE, KernelNode2, LOCATION_DEVICE, Location, Ordinal,
+    Ptr, Raw, Status,
 };
 
-use crate::context::current;
-use crate::device::device;
-use crate::memory::{self, Use};
+use crate::transfer::Transfer;
 use crate::{initialised, lock, new_handle, require};
 
 pub type HostFunction = extern "C" fn(data: Raw);
@@ -18,28 +16,32 @@ pub type HostFunction = extern "C" fn(data: Raw);
 #[derive(Clone, Copy)]
 pub enum Work {
     Kernel(KernelNode2),
+    Transfer(Transfer),
     Host(HostFunction, Raw),
     Child(Raw),
     Allocate(AllocationNode),
     Free(Address),
-    /// A transfer or an empty node, with its `CUgraphNodeType`.
-    Skipped(u32),
+    /// An empty node or an event's, with its `CUgraphNodeType`.
+    Nothing(u32),
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub work: Work,
+    graph: Raw,
+    after: Vec<Raw>,
+    /// The node that it was cloned from.
+    original: Raw,
 }
 
 struct Graphs {
     /// Each graph's nodes, in the order of their making.
     graphs: BTreeMap<Raw, Vec<Raw>>,
-    /// Each node's work, and the nodes that it follows.
-    nodes: BTreeMap<Raw, (Work, Vec<Raw>)>,
-    /// The host functions that each executable graph calls.
-    executables: BTreeMap<Raw, Vec<(HostFunction, Raw)>>,
+    nodes: BTreeMap<Raw, Node>,
 }
 
-static GRAPHS: Mutex<Graphs> = Mutex::new(Graphs {
-    graphs: BTreeMap::new(),
-    nodes: BTreeMap::new(),
-    executables: BTreeMap::new(),
-});
+static GRAPHS: Mutex<Graphs> =
+    Mutex::new(Graphs { graphs: BTreeMap::new(), nodes: BTreeMap::new() });
 
 impl Work {
     pub fn allocation(ordinal: Ordinal, address: Address, size: usize) -> Self {
@@ -58,76 +60,94 @@ pub fn create() -> Raw {
 
 pub fn add(graph: Raw, after: Vec<Raw>, work: Work) -> Result<Raw, Code> {
     let (mut graphs, node) = (lock(&GRAPHS), new_handle());
+    require(after.iter().all(|earlier| graphs.nodes.contains_key(earlier)), INVALID_VALUE)?;
     graphs.graphs.get_mut(&graph).ok_or(INVALID_VALUE)?.push(node);
-    graphs.nodes.insert(node, (work, after));
+    graphs.nodes.insert(node, Node { work, graph, after, original: 0 });
     Ok(node)
 }
 
-fn add_node(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, work: Work) -> Status {
-    // SAFETY: the call gives that many dependencies.
-    let after = unsafe { after.each(count) }.map(Ptr::get).collect::<Result<_, _>>()?;
-    out.set(add(graph, after, work)?)
+pub fn with_node<T>(node: Raw, visit: impl FnOnce(&mut Node) -> T) -> Result<T, Code> {
+    lock(&GRAPHS).nodes.get_mut(&node).map(visit).ok_or(INVALID_VALUE)
 }
 
-fn nodes(graph: Raw) -> Result<Vec<Raw>, Code> {
-    lock(&GRAPHS).graphs.get(&graph).cloned().ok_or(INVALID_VALUE)
+/// The handles that a call passes as an array.
+pub fn handles(array: Ptr<Raw>, count: usize) -> Result<Vec<Raw>, Code> {
+    // SAFETY: the call gives that many.
+    unsafe { array.each(count) }.map(Ptr::get).collect()
 }
 
-fn node(node: Raw) -> Result<(Work, Vec<Raw>), Code> {
-    lock(&GRAPHS).nodes.get(&node).cloned().ok_or(INVALID_VALUE)
+fn nodes(graph: Raw) -> Result<Vec<(Raw, Node)>, Code> {
+    let graphs = lock(&GRAPHS);
+    let handles = graphs.graphs.get(&graph).ok_or(INVALID_VALUE)?.iter();
+    Ok(handles.filter_map(|&node| Some((node, graphs.nodes.get(&node)?.clone()))).collect())
 }
 
-fn copy(graph: Raw) -> Result<Raw, Code> {
-    let (originals, copy) = (nodes(graph)?, create());
+/// Each node after all that it depends on. A graph with a circle has no such order.
+pub fn in_order(graph: Raw) -> Result<Vec<(Raw, Node)>, Code> {
+    let (mut waiting, mut done, mut ordered) = (nodes(graph)?, BTreeSet::new(), Vec::new());
+    while !waiting.is_empty() {
+        let before = ordered.len();
+        ordered.extend(waiting.extract_if(.., |(handle, node)| {
+            node.after.iter().all(|earlier| done.contains(earlier)) && done.insert(*handle)
+        }));
+        require(ordered.len() > before, INVALID_VALUE)?;
+    }
+    Ok(ordered)
+}
+
+pub fn copy(graph: Raw) -> Result<Raw, Code> {
+    let (originals, copy) = (in_order(graph)?, create());
     let mut copies = BTreeMap::new();
-    for original in originals {
-        let (work, after) = node(original)?;
+    for (original, Node { work, after, .. }) in originals {
         let after = after.iter().filter_map(|earlier| copies.get(earlier).copied()).collect();
-        copies.insert(original, add(copy, after, work)?);
+        let node = add(copy, after, work)?;
+        with_node(node, |node| node.original = original)?;
+        copies.insert(original, node);
     }
     Ok(copy)
 }
 
-fn host_functions(graph: Raw) -> Result<Vec<(HostFunction, Raw)>, Code> {
-    let mut found = Vec::new();
-    for handle in nodes(graph)? {
-        match node(handle)?.0 {
-            Work::Host(function, data) => found.push((function, data)),
-            Work::Child(child) => found.extend(host_functions(child)?),
-            _ => {}
-        }
+fn edges(graph: Raw) -> Result<Vec<(Raw, Raw)>, Code> {
+    let into = |(later, node): (Raw, Node)| node.after.into_iter().map(move |it| (it, later));
+    Ok(nodes(graph)?.into_iter().flat_map(into).collect())
+}
+
+fn dependents(node: Raw) -> Result<Vec<Raw>, Code> {
+    let edges = edges(with_node(node, |node| node.graph)?)?.into_iter();
+    Ok(edges.filter(|edge| edge.0 == node).map(|edge| edge.1).collect())
+}
+
+/// Fills each array as far as `count` goes, and `data` with default edges. With no array, the
+/// answer is only the count.
+fn list(columns: &[(Ptr<Raw>, Vec<Raw>)], data: Ptr<Raw>, count: Ptr<usize>) -> Status {
+    let (room, (first, items)) = (count.get()?, &columns[0]);
+    for (out, items) in columns.iter().chain([&(data, vec![0; items.len()])]) {
+        // SAFETY: the program gave room for that many.
+        unsafe { out.each(room) }.zip(items).for_each(|(place, &item)| place.offer(item));
     }
-    Ok(found)
+    count.set(if first.is_null() { items.len() } else { items.len().min(room) })
 }
 
-/// Fills an array as far as `room` goes. With no array, the answer is only the count.
-fn list(out: Ptr<Raw>, room: usize, items: impl ExactSizeIterator<Item = Raw>) -> usize {
-    let count = if out.is_null() { items.len() } else { items.len().min(room) };
-    // SAFETY: the program gave room for that many.
-    unsafe { out.each(room) }.zip(items).for_each(|(place, item)| place.offer(item));
-    count
+fn list_edges(
+    graph: Raw,
+    from: Ptr<Raw>,
+    to: Ptr<Raw>,
+    data: Ptr<Raw>,
+    count: Ptr<usize>,
+) -> Status {
+    let (earlier, later) = edges(graph)?.into_iter().unzip();
+    list(&[(from, earlier), (to, later)], data, count)
 }
 
-fn edges(graph: Raw, from: Ptr<Raw>, to: Ptr<Raw>, count: Ptr<usize>) -> Status {
-    let mut edges = Vec::new();
-    for later in nodes(graph)? {
-        edges.extend(node(later)?.1.into_iter().map(|earlier| (earlier, later)));
-    }
-    list(from, count.get()?, edges.iter().map(|edge| edge.0));
-    count.set(list(to, count.get()?, edges.iter().map(|edge| edge.1)))
-}
-
-fn connect(from: Ptr<Raw>, to: Ptr<Raw>, count: usize) -> Status {
-    // SAFETY: both arrays have `count` elements.
-    for (from, to) in unsafe { from.each(count).zip(to.each(count)) } {
-        lock(&GRAPHS).nodes.get_mut(&to.get()?).ok_or(INVALID_VALUE)?.1.push(from.get()?);
+fn set_edges(from: Ptr<Raw>, to: Ptr<Raw>, count: usize, present: bool) -> Status {
+    for (from, to) in handles(from, count)?.into_iter().zip(handles(to, count)?) {
+        with_node(from, |_| ())?;
+        with_node(to, |node| {
+            node.after.retain(|&earlier| earlier != from);
+            node.after.extend(present.then_some(from));
+        })?;
     }
     Ok(())
-}
-
-fn kernel(handle: Raw) -> Result<KernelNode2, Code> {
-    let Work::Kernel(kernel) = node(handle)?.0 else { return Err(INVALID_VALUE) };
-    Ok(kernel)
 }
 
 exports! {
@@ -141,6 +161,11 @@ exports! {
         out.set(copy(graph)?)
     }
 
+    cuGraphNodeFindInClone(out: Ptr<Raw>, original: Raw, clone: Raw) {
+        let found = nodes(clone)?.into_iter().find(|(_, node)| node.original == original);
+        out.set(found.ok_or(INVALID_VALUE)?.0)
+    }
+
     cuGraphDestroy(graph: Raw) {
         let mut graphs = lock(&GRAPHS);
         for node in graphs.graphs.remove(&graph).ok_or(INVALID_VALUE)? {
@@ -149,128 +174,59 @@ exports! {
         Ok(())
     }
 
-    cuGraphAddKernelNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode>) {
-        add_node(out, graph, after, count, Work::Kernel(kernel.get()?.into()))
-    }
-
-    cuGraphAddKernelNode_v2(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode2>) {
-        add_node(out, graph, after, count, Work::Kernel(kernel.get()?))
-    }
-
-    cuGraphAddMemcpyNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize) {
-        add_node(out, graph, after, count, Work::Skipped(1))
-    }
-
-    cuGraphAddMemsetNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize) {
-        add_node(out, graph, after, count, Work::Skipped(2))
-    }
-
-    cuGraphAddEmptyNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize) {
-        add_node(out, graph, after, count, Work::Skipped(5))
-    }
-
-    cuGraphAddChildGraphNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, child: Raw) {
-        add_node(out, graph, after, count, Work::Child(copy(child)?))
-    }
-
-    cuGraphAddMemAllocNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, wanted: Ptr<AllocationNode>) {
-        let mut allocation = wanted.get()?;
-        device(allocation.pool.placement.location.id)?;
-        allocation.address = memory::take(allocation.size, Use::Fixed, None)?;
-        wanted.set(allocation)?;
-        add_node(out, graph, after, count, Work::Allocate(allocation))
-    }
-
-    cuGraphAddMemFreeNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, address: Address) {
-        add_node(out, graph, after, count, Work::Free(address))
+    cuGraphDestroyNode(node: Raw) {
+        for later in dependents(node)? {
+            with_node(later, |later| later.after.retain(|&earlier| earlier != node))?;
+        }
+        lock(&GRAPHS).nodes.remove(&node).map(drop).ok_or(INVALID_VALUE)
     }
 
     cuGraphAddDependencies(_: Raw, from: Ptr<Raw>, to: Ptr<Raw>, count: usize) {
-        connect(from, to, count)
+        set_edges(from, to, count, true)
     }
 
     cuGraphAddDependencies_v2(_: Raw, from: Ptr<Raw>, to: Ptr<Raw>, _: Raw, count: usize) {
-        connect(from, to, count)
+        set_edges(from, to, count, true)
+    }
+
+    cuGraphRemoveDependencies(_: Raw, from: Ptr<Raw>, to: Ptr<Raw>, count: usize) {
+        set_edges(from, to, count, false)
+    }
+
+    cuGraphRemoveDependencies_v2(_: Raw, from: Ptr<Raw>, to: Ptr<Raw>, _: Raw, count: usize) {
+        set_edges(from, to, count, false)
     }
 
     cuGraphGetNodes(graph: Raw, out: Ptr<Raw>, count: Ptr<usize>) {
-        count.set(list(out, count.get()?, nodes(graph)?.into_iter()))
+        list(&[(out, nodes(graph)?.iter().map(|node| node.0).collect())], Ptr::NULL, count)
+    }
+
+    cuGraphGetRootNodes(graph: Raw, out: Ptr<Raw>, count: Ptr<usize>) {
+        let roots = nodes(graph)?.into_iter().filter(|(_, node)| node.after.is_empty());
+        list(&[(out, roots.map(|node| node.0).collect())], Ptr::NULL, count)
     }
 
     cuGraphGetEdges(graph: Raw, from: Ptr<Raw>, to: Ptr<Raw>, count: Ptr<usize>) {
-        edges(graph, from, to, count)
+        list_edges(graph, from, to, Ptr::NULL, count)
     }
 
     cuGraphGetEdges_v2(graph: Raw, from: Ptr<Raw>, to: Ptr<Raw>, data: Ptr<Raw>, count: Ptr<usize>) {
-        list(data, count.get()?, std::iter::repeat_n(0, count.get()?));
-        edges(graph, from, to, count)
+        list_edges(graph, from, to, data, count)
     }
 
-    cuGraphNodeGetType(handle: Raw, kind: Ptr<u32>) {
-        kind.set(match node(handle)?.0 {
-            Work::Kernel(_) => NODE_KERNEL,
-            Work::Host(..) => 3,
-            Work::Child(_) => NODE_GRAPH,
-            Work::Allocate(_) => NODE_ALLOCATE,
-            Work::Free(_) => NODE_FREE,
-            Work::Skipped(kind) => kind,
-        })
+    cuGraphNodeGetDependencies(node: Raw, out: Ptr<Raw>, count: Ptr<usize>) {
+        list(&[(out, with_node(node, |node| node.after.clone())?)], Ptr::NULL, count)
     }
 
-    cuGraphKernelNodeGetParams(handle: Raw, out: Ptr<KernelNode>) {
-        out.set(kernel(handle)?.first)
+    cuGraphNodeGetDependencies_v2(node: Raw, out: Ptr<Raw>, data: Ptr<Raw>, count: Ptr<usize>) {
+        list(&[(out, with_node(node, |node| node.after.clone())?)], data, count)
     }
 
-    cuGraphKernelNodeGetParams_v2(handle: Raw, out: Ptr<KernelNode2>) {
-        out.set(kernel(handle)?)
+    cuGraphNodeGetDependentNodes(node: Raw, out: Ptr<Raw>, count: Ptr<usize>) {
+        list(&[(out, dependents(node)?)], Ptr::NULL, count)
     }
 
-    cuGraphChildGraphNodeGetGraph(handle: Raw, out: Ptr<Raw>) {
-        let Work::Child(child) = node(handle)?.0 else { return Err(INVALID_VALUE) };
-        out.set(child)
-    }
-
-    cuGraphMemAllocNodeGetParams(handle: Raw, out: Ptr<AllocationNode>) {
-        let Work::Allocate(allocation) = node(handle)?.0 else { return Err(INVALID_VALUE) };
-        out.set(allocation)
-    }
-
-    cuGraphMemFreeNodeGetParams(handle: Raw, out: Ptr<Address>) {
-        let Work::Free(address) = node(handle)?.0 else { return Err(INVALID_VALUE) };
-        out.set(address)
-    }
-
-    cuGraphInstantiate | cuGraphInstantiate_v2 | cuGraphInstantiateWithFlags
-    | cuGraphInstantiateWithParams | cuGraphInstantiateWithParams_ptsz(out: Ptr<Raw>, graph: Raw) {
-        current()?;
-        let (executable, functions) = (new_handle(), host_functions(graph)?);
-        lock(&GRAPHS).executables.insert(executable, functions);
-        out.set(executable)
-    }
-
-    cuGraphLaunch | cuGraphLaunch_ptsz(executable: Raw) {
-        let functions = lock(&GRAPHS).executables.get(&executable).cloned().ok_or(INVALID_VALUE)?;
-        functions.into_iter().for_each(|(function, data)| function(data));
-        Ok(())
-    }
-
-    cuGraphUpload | cuGraphUpload_ptsz | cuGraphExecUpdate | cuGraphExecUpdate_v2
-    | cuGraphExecKernelNodeSetParams | cuGraphExecKernelNodeSetParams_v2(executable: Raw) {
-        require(lock(&GRAPHS).executables.contains_key(&executable), INVALID_VALUE)
-    }
-
-    cuGraphExecDestroy(executable: Raw) {
-        lock(&GRAPHS).executables.remove(&executable).map(drop).ok_or(INVALID_VALUE)
-    }
-
-    cuDeviceGraphMemTrim | cuDeviceSetGraphMemAttribute(ordinal: Ordinal) {
-        device(ordinal).map(drop)
-    }
-
-    // The shim knows the sizes.
-    cuDeviceGetGraphMemAttribute(ordinal: Ordinal, which: u32, out: Ptr<u64>) {
-        device(ordinal)?;
-        require(which < 4, INVALID_VALUE)?;
-        out.set(0)
+    cuGraphNodeGetDependentNodes_v2(node: Raw, out: Ptr<Raw>, data: Ptr<Raw>, count: Ptr<usize>) {
+        list(&[(out, dependents(node)?)], data, count)
     }
 }

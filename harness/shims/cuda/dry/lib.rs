@@ -1,7 +1,7 @@
 //! A CUDA driver with no device. It hands out addresses and handles, checks them as a real driver
-//! does, and skips kernels and transfers. It never runs out: the shim above it does the refusing.
+//! does, keeps small copies, and skips kernels. It never runs out: the shim above it does the refusing.
 
-#![allow(non_snake_case)]
+#![allow(non_snake_case, non_upper_case_globals)]
 #![deny(clippy::unwrap_used)]
 
 /// Exports functions under all of their names. Each returns its body's status, after `$check`.
@@ -24,33 +24,42 @@ macro_rules! exports {
     };
 }
 
+mod arena;
 mod array;
 mod code;
+mod contents;
 mod context;
+mod copies;
 mod device;
 mod errors;
+mod executable;
 mod graph;
 mod link;
 mod lookup;
 mod memory;
+mod nodes;
+mod pool;
 mod skipped;
 mod stream;
+mod transfer;
 mod unsupported;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use tightfit_client::{Client, run, sys};
+use tightfit_client::{run, sys};
 use tightfit_cuda_abi::{
-    self as cuda_abi, Code, NO_DEVICE, NOT_INITIALIZED, NOT_SUPPORTED, Ptr, Raw, Status,
+    self as cuda_abi, Code, INVALID_HANDLE, NO_DEVICE, NOT_FOUND, NOT_INITIALIZED, NOT_SUPPORTED,
+    Ptr, Raw, Status, require,
 };
-use tightfit_model::{Api, DeviceIndex, Note};
+use tightfit_model::{DeviceIndex, Note};
 
 const VERSION: i32 = 13000;
 const FILE_NOT_FOUND: Code = 301;
-const INVALID_HANDLE: Code = 400;
-const NOT_FOUND: Code = 500;
+
+/// These ask for a private table, and carry on without it.
+const COMPILERS: [&str; 2] = ["libnvrtc", "libnvJitLink"];
 
 /// Set by `cuInit`.
 static VISIBLE: OnceLock<Vec<DeviceIndex>> = OnceLock::new();
@@ -72,10 +81,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn require(holds: bool, otherwise: Code) -> Status {
-    if holds { Ok(()) } else { Err(otherwise) }
-}
-
 /// A handle that nothing else has had, and that no special stream has.
 fn new_handle() -> Raw {
     static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
@@ -84,12 +89,8 @@ fn new_handle() -> Raw {
 
 /// Refuses a call that only a real driver can serve, and tells the harness why.
 #[cold]
-fn cannot_run(call: &'static str, text: String) -> Code {
-    // SAFETY: this is the library's only client.
-    static CLIENT: Client<()> = unsafe { Client::new(Api::Cuda) };
-    if let Some(mut session) = CLIENT.lock() {
-        session.note(call, Note::CannotRun { text });
-    }
+fn lacking(call: &'static str, function: &str) -> Code {
+    cuda_abi::note(call, Note::Lacking { function: function.to_owned() });
     NOT_SUPPORTED
 }
 
@@ -118,9 +119,10 @@ exports! {
 
     cuGetExportTable(table: Ptr<Raw>) {
         table.offer(0);
-        let text = "the program uses the CUDA runtime (cudart), which needs the private tables of \
-            a real driver, so it cannot run dry. Run it on a GPU, or record it there once and \
-            replay the trace";
-        Err(cannot_run("cuGetExportTable", text.to_owned()))
+        let file = tightfit_client::calling_file();
+        if !COMPILERS.iter().any(|compiler| file.starts_with(compiler)) {
+            cuda_abi::note("cuGetExportTable", Note::VendorRuntime { file });
+        }
+        Err(NOT_SUPPORTED)
     }
 }

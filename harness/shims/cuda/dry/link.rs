@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use tightfit_cuda_abi::{Code, Ptr, Raw, Status, Text};
 
-use crate::{FILE_NOT_FOUND, INVALID_HANDLE, cannot_run, initialised, lock, new_handle};
+use crate::{FILE_NOT_FOUND, INVALID_HANDLE, initialised, lacking, lock, new_handle};
 
 #[derive(Default)]
 struct Link {
@@ -26,7 +26,7 @@ fn link(inputs: &[Vec<u8>]) -> Result<Vec<u8>, Code> {
     let texts = inputs.iter().map(|input| Some(str::from_utf8(input).ok()?.trim_end_matches('\0')));
     match texts.map(|text| text.filter(|text| !text.contains('\0'))).collect::<Option<Vec<_>>>() {
         Some(texts) => Ok((texts.join("\n") + "\0").into_bytes()),
-        None => Err(cannot_run("cuLinkComplete", "the dry driver links only PTX".to_owned())),
+        None => Err(lacking("cuLinkComplete", "cuLinkComplete on more than PTX")),
     }
 }
 

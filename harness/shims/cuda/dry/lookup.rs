@@ -27,11 +27,16 @@ const SINCE: &[(&str, i32)] = &[
     ("cuGraphExecUpdate_v2", 12000),
     ("cuGraphGetEdges_v2", 12030),
     ("cuGraphKernelNodeGetParams_v2", 12000),
+    ("cuGraphKernelNodeSetParams_v2", 12000),
+    ("cuGraphNodeGetDependencies_v2", 12030),
+    ("cuGraphNodeGetDependentNodes_v2", 12030),
+    ("cuGraphRemoveDependencies_v2", 12030),
     ("cuLaunchHostFunc_v2", 13020),
     ("cuStreamBeginCapture_v2", 10010),
     ("cuStreamGetCaptureInfo_v2", 11030),
     ("cuStreamGetCaptureInfo_v3", 12030),
     ("cuStreamGetCtx_v2", 12050),
+    ("cuStreamUpdateCaptureDependencies_v2", 12030),
 ];
 
 fn find(name: &str, version: i32, flags: u64) -> Option<Raw> {

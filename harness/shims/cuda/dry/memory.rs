@@ -1,27 +1,26 @@
-//! Addresses. Device memory lies above the process's own address space and has nothing behind it.
+//! Addresses. Device memory lies above the process's own address space and has no pages behind it.
 //! What the host may touch is mapped, and costs only the pages that it does touch.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Mutex;
 
 use tightfit_client::sys;
-use tightfit_cuda_abi::{
-    Address, Code, INVALID_VALUE, LOCATION_DEVICE, Location, OUT_OF_MEMORY, Ordinal, Placement,
-    PoolProperties, Ptr, Raw, Status,
-};
+use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, OUT_OF_MEMORY, Placement, Ptr, Raw, Status};
+use tightfit_model::Bytes;
 use tightfit_model::layout::{self, BLOCK, PAGE};
-use tightfit_model::{Bytes, MAX_DEVICES};
 
 use crate::context::{self, Context, current};
-use crate::device::device;
+use crate::device::{check_location, device};
 use crate::graph::Work;
 use crate::stream::Stream;
-use crate::{initialised, lock, new_handle, require};
+use crate::{contents, initialised, lock, new_handle, pool, require, transfer};
 
 const ALREADY_REGISTERED: Code = 712;
 const NOT_REGISTERED: Code = 713;
+/// Above all that a process can map.
+pub const DEVICE_START: Address = 1 << if cfg!(target_arch = "x86_64") { 47 } else { 48 };
 const GRANULARITY: usize = PAGE.0 as usize;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +33,7 @@ pub enum Use {
     Pinned,
     Registered,
     Reserved,
+    Array,
 }
 
 #[derive(Clone, Copy)]
@@ -50,18 +50,13 @@ struct Memory {
     physical: BTreeMap<Raw, (Placement, usize)>,
     /// The size and the physical allocation of each mapping.
     mappings: BTreeMap<Address, (usize, Raw)>,
-    /// Every pool that was created. A device's default pool is its ordinal plus one.
-    pools: BTreeSet<Raw>,
-    current_pools: [Option<Raw>; MAX_DEVICES],
 }
 
 static MEMORY: Mutex<Memory> = Mutex::new(Memory {
-    next: 1 << 47,
+    next: DEVICE_START,
     regions: BTreeMap::new(),
     physical: BTreeMap::new(),
     mappings: BTreeMap::new(),
-    pools: BTreeSet::new(),
-    current_pools: [None; MAX_DEVICES],
 });
 
 impl Memory {
@@ -71,8 +66,15 @@ impl Memory {
         Ok((start, region))
     }
 
-    fn check_pool(&self, pool: Raw) -> Status {
-        require((1..=MAX_DEVICES).contains(&pool) || self.pools.contains(&pool), INVALID_VALUE)
+    /// Whether mappings cover the range, with no gap between them.
+    fn is_mapped(&self, mut from: Address, end: Address) -> bool {
+        while from < end {
+            match self.mappings.range(..=from).next_back() {
+                Some((start, (size, _))) if start + size > from => from = start + size,
+                _ => return false,
+            }
+        }
+        true
     }
 }
 
@@ -82,6 +84,7 @@ impl Region {
             // SAFETY: `take` mapped this range, and the program has given it up.
             unsafe { sys::munmap(start as *mut c_void, self.size) };
         }
+        contents::forget(start, self.size);
     }
 }
 
@@ -123,7 +126,7 @@ fn allocate_on(stream: Stream, out: Ptr<Address>, size: usize) -> Status {
     out.set(address)
 }
 
-fn free(start: Address, accepted: &[Use]) -> Status {
+pub fn free(start: Address, accepted: &[Use]) -> Status {
     let mut memory = lock(&MEMORY);
     let region = *memory.regions.get(&start).ok_or(INVALID_VALUE)?;
     require(accepted.contains(&region.used_as), INVALID_VALUE)?;
@@ -153,19 +156,18 @@ pub fn free_all_of(context: &'static Context) {
     lock(&MEMORY).regions.extract_if(.., owned).for_each(|(start, region)| region.unmap(start));
 }
 
-fn default_pool(ordinal: Ordinal) -> Result<Raw, Code> {
-    device(ordinal).map(|_| ordinal as Raw + 1)
-}
-
-fn current_pool(ordinal: Ordinal) -> Result<Raw, Code> {
-    let default = default_pool(ordinal)?;
-    Ok(lock(&MEMORY).current_pools[ordinal as usize].unwrap_or(default))
-}
-
-fn check_location(location: Location) -> Status {
-    match location.kind {
-        LOCATION_DEVICE => device(location.id).map(drop),
-        kind => require((2..=4).contains(&kind), INVALID_VALUE),
+/// What a range of a copy lies in. `None` is memory of the program's own, which we cannot check.
+pub fn locate(address: Address, size: usize) -> Result<Option<Use>, Code> {
+    let end = address.checked_add(size).ok_or(INVALID_VALUE)?;
+    let memory = lock(&MEMORY);
+    match memory.containing(address) {
+        Ok((_, Region { used_as: Use::Reserved, .. })) => {
+            require(memory.is_mapped(address, end), INVALID_VALUE).and(Ok(Some(Use::Reserved)))
+        }
+        Ok((start, region)) => {
+            require(end - start <= region.size, INVALID_VALUE).and(Ok(Some(region.used_as)))
+        }
+        Err(code) => require(address != 0 && end <= DEVICE_START, code).and(Ok(None)),
     }
 }
 
@@ -185,6 +187,18 @@ fn describe_pointer(out: Ptr<u8>, which: u32, address: Address) -> Status {
         8 => number.set(managed.into()),
         9 => number.set(region.context.map_or(0, |context| context.ordinal)),
         12 => word.set(region.size),
+        _ => Err(INVALID_VALUE),
+    }
+}
+
+fn describe_nothing(out: Ptr<u8>, which: u32) -> Status {
+    // SAFETY: as above.
+    let (word, number) = unsafe { (out.cast::<usize>(), out.cast::<i32>()) };
+    match which {
+        1 | 3 | 4 | 7 | 11 | 12 | 14 | 17..=20 => word.set(0),
+        // `CU_DEVICE_INVALID`.
+        9 => number.set(-2),
+        2 | 6 | 8 | 10 | 13 | 15 | 16 | 21 => number.set(0),
         _ => Err(INVALID_VALUE),
     }
 }
@@ -212,6 +226,7 @@ exports! {
 
     cuMemAllocManaged(out: Ptr<Address>, size: usize, flags: u32) {
         require(matches!(flags, 1 | 2), INVALID_VALUE)?;
+        transfer::share_with_host();
         allocate(out, size, Use::Managed)
     }
 
@@ -242,7 +257,15 @@ exports! {
 
     cuMemHostGetDevicePointer_v2(out: Ptr<Address>, address: Address) {
         lock(&MEMORY).containing(address)?;
+        transfer::share_with_host();
         out.set(address)
+    }
+
+    // With one address space, all pinned memory is mapped.
+    cuMemHostGetFlags(flags: Ptr<u32>, address: Address) {
+        let used_as = lock(&MEMORY).containing(address)?.1.used_as;
+        require(matches!(used_as, Use::Pinned | Use::Registered), INVALID_VALUE)?;
+        flags.set(2)
     }
 
     cuMemGetAddressRange_v2(start: Ptr<Address>, size: Ptr<usize>, address: Address) {
@@ -260,7 +283,8 @@ exports! {
     cuPointerGetAttributes(count: u32, which: Ptr<u32>, out: Ptr<Ptr<u8>>, address: Address) {
         // SAFETY: both arrays have `count` elements.
         for (which, out) in unsafe { which.each(count as usize).zip(out.each(count as usize)) } {
-            let _ = describe_pointer(out.get()?, which.get()?, address);
+            let (which, out) = (which.get()?, out.get()?);
+            describe_pointer(out, which, address).or_else(|_| describe_nothing(out, which))?;
         }
         Ok(())
     }
@@ -274,12 +298,12 @@ exports! {
     }
 
     cuMemAllocFromPoolAsync(out: Ptr<Address>, size: usize, pool: Raw, stream: Raw) {
-        lock(&MEMORY).check_pool(pool)?;
+        pool::check(pool)?;
         allocate_on(Stream::legacy(stream), out, size)
     }
 
     cuMemAllocFromPoolAsync_ptsz(out: Ptr<Address>, size: usize, pool: Raw, stream: Raw) {
-        lock(&MEMORY).check_pool(pool)?;
+        pool::check(pool)?;
         allocate_on(Stream::per_thread(stream), out, size)
     }
 
@@ -289,50 +313,6 @@ exports! {
 
     cuMemFreeAsync_ptsz(start: Address, stream: Raw) {
         free_on(Stream::per_thread(stream), start)
-    }
-
-    cuDeviceGetDefaultMemPool(out: Ptr<Raw>, ordinal: Ordinal) {
-        out.set(default_pool(ordinal)?)
-    }
-
-    cuDeviceGetMemPool(out: Ptr<Raw>, ordinal: Ordinal) {
-        out.set(current_pool(ordinal)?)
-    }
-
-    cuDeviceSetMemPool(ordinal: Ordinal, pool: Raw) {
-        device(ordinal)?;
-        let mut memory = lock(&MEMORY);
-        memory.check_pool(pool)?;
-        memory.current_pools[ordinal as usize] = Some(pool);
-        Ok(())
-    }
-
-    cuMemPoolCreate(out: Ptr<Raw>, properties: Ptr<PoolProperties>) {
-        check_location(properties.get()?.placement.location)?;
-        let pool = new_handle();
-        lock(&MEMORY).pools.insert(pool);
-        out.set(pool)
-    }
-
-    cuMemPoolDestroy(pool: Raw) {
-        let mut memory = lock(&MEMORY);
-        memory.current_pools.iter_mut().for_each(|current| _ = current.take_if(|at| *at == pool));
-        require(memory.pools.remove(&pool), INVALID_VALUE)
-    }
-
-    cuMemPoolTrimTo | cuMemPoolSetAttribute | cuMemPoolSetAccess(pool: Raw) {
-        lock(&MEMORY).check_pool(pool)
-    }
-
-    // The first three are switches. The shim knows the sizes.
-    cuMemPoolGetAttribute(pool: Raw, which: u32, out: Ptr<u64>) {
-        lock(&MEMORY).check_pool(pool)?;
-        match which {
-            // SAFETY: these attributes are `int`s.
-            1..=3 => unsafe { out.cast::<i32>() }.set(1),
-            4..=8 => out.set(0),
-            _ => Err(INVALID_VALUE),
-        }
     }
 
     cuMemGetAllocationGranularity(out: Ptr<usize>, placement: Ptr<Placement>) {
@@ -382,7 +362,9 @@ exports! {
     cuMemUnmap(address: Address, size: usize) {
         let mappings = &mut lock(&MEMORY).mappings;
         let unmapped = mappings.extract_if(address..address.saturating_add(size), |_, _| true);
-        require(unmapped.count() > 0, INVALID_VALUE)
+        require(unmapped.count() > 0, INVALID_VALUE)?;
+        contents::forget(address, size);
+        Ok(())
     }
 
     cuMemSetAccess(address: Address) {

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use tightfit_cuda_abi::{Code, INVALID_VALUE, Ptr, Raw, STREAM_LEGACY, STREAM_PER_THREAD, Status};
 
 use crate::context::{self, current};
-use crate::graph::{self, HostFunction, Work};
-use crate::{INVALID_HANDLE, initialised, lock, new_handle, require};
+use crate::graph::{self, HostFunction, Work, handles};
+use crate::{INVALID_HANDLE, initialised, lock, new_handle, require, transfer};
 
 const ILLEGAL_STATE: Code = 401;
 const CAPTURE_UNSUPPORTED: Code = 900;
@@ -30,6 +30,21 @@ struct Properties {
 struct Capture {
     graph: Raw,
     last: Vec<Raw>,
+}
+
+impl Capture {
+    fn new() -> Self {
+        Self { graph: graph::create(), last: Vec::new() }
+    }
+}
+
+/// Where `cuStreamGetCaptureInfo` puts its answers. Each version has more of them.
+struct CaptureInfo<'a> {
+    status: Ptr<'a, u32>,
+    id: Ptr<'a, Raw>,
+    graph: Ptr<'a, Raw>,
+    last: Ptr<'a, *const Raw>,
+    count: Ptr<'a, usize>,
 }
 
 struct Streams {
@@ -84,11 +99,11 @@ impl Stream {
         true
     }
 
-    fn begin_capture(self) -> Status {
+    fn begin_capture(self, capture: impl FnOnce() -> Capture) -> Status {
         require(self.0 != STREAM_LEGACY, CAPTURE_UNSUPPORTED)?;
         require(!self.is_capturing(), ILLEGAL_STATE)?;
         CAPTURES.fetch_add(1, Relaxed);
-        lock(&STREAMS).captures.insert(self, Capture { graph: graph::create(), last: Vec::new() });
+        lock(&STREAMS).captures.insert(self, capture());
         Ok(())
     }
 
@@ -98,7 +113,29 @@ impl Stream {
         streams.captures.retain(|_, capture| capture.graph != graph);
         streams.events.retain(|_, capture| capture.graph != graph);
         CAPTURES.fetch_sub(1, Relaxed);
-        out.set(graph)
+        out.offer(graph);
+        Ok(())
+    }
+
+    /// The list of nodes stays where it is until the next call on the stream, as documented.
+    fn describe_capture(self, info: CaptureInfo) -> Status {
+        let streams = lock(&STREAMS);
+        let Some(Capture { graph, last }) = streams.captures.get(&self) else {
+            return info.status.set(0);
+        };
+        info.id.offer(*graph);
+        info.graph.offer(*graph);
+        info.last.offer(last.as_ptr());
+        info.count.offer(last.len());
+        info.status.set(1)
+    }
+
+    fn follow(self, nodes: Vec<Raw>, instead: u32) -> Status {
+        let mut streams = lock(&STREAMS);
+        let last = &mut streams.captures.get_mut(&self).ok_or(ILLEGAL_STATE)?.last;
+        last.retain(|node| instead == 0 && !nodes.contains(node));
+        last.extend(nodes);
+        Ok(())
     }
 
     fn record(self, event: Raw) -> Status {
@@ -115,7 +152,9 @@ impl Stream {
         let mut streams = lock(&STREAMS);
         if let Some(Capture { graph, last }) = streams.events.get(&event).cloned() {
             let joined = Capture { graph, last: Vec::new() };
-            streams.captures.entry(self).or_insert(joined).last.extend(last);
+            let own = &mut streams.captures.entry(self).or_insert(joined).last;
+            own.retain(|node| !last.contains(node));
+            own.extend(last);
         }
         Ok(())
     }
@@ -145,10 +184,89 @@ fn properties(stream: Raw) -> Result<Properties, Code> {
 
 fn finish(raw: Raw, stream: Stream) -> Status {
     properties(raw)?;
+    transfer::wait();
     require(!stream.is_capturing(), CAPTURE_UNSUPPORTED)
 }
 
 type Callback = extern "C" fn(stream: Raw, status: Code, data: Raw);
+
+/// Exports a function twice: `$meant` reads stream 0 as the legacy stream, or as the thread's own.
+macro_rules! on_either_default {
+    (|$meant:ident| $($($legacy:ident)|+ / $($per_thread:ident)|+ ($($argument:tt)*) $body:block)*) => {
+        exports! {
+            after initialised;
+            $($($legacy)|+ ($($argument)*) { let $meant = Stream::legacy; $body }
+            $($per_thread)|+ ($($argument)*) { let $meant = Stream::per_thread; $body })*
+        }
+    };
+}
+
+on_either_default! { |meant|
+    cuStreamSynchronize | cuStreamQuery / cuStreamSynchronize_ptsz | cuStreamQuery_ptsz
+    (stream: Raw) {
+        finish(stream, meant(stream))
+    }
+
+    cuLaunchHostFunc / cuLaunchHostFunc_ptsz
+    (stream: Raw, function: Option<HostFunction>, data: Raw) {
+        meant(stream).call_host(function, data)
+    }
+
+    cuStreamBeginCapture | cuStreamBeginCapture_v2 / cuStreamBeginCapture_ptsz | cuStreamBeginCapture_v2_ptsz
+    (stream: Raw) {
+        meant(stream).begin_capture(Capture::new)
+    }
+
+    cuStreamEndCapture / cuStreamEndCapture_ptsz(stream: Raw, out: Ptr<Raw>) {
+        meant(stream).end_capture(out)
+    }
+
+    cuStreamIsCapturing / cuStreamIsCapturing_ptsz(stream: Raw, status: Ptr<u32>) {
+        status.set(meant(stream).is_capturing().into())
+    }
+
+    cuEventRecord | cuEventRecordWithFlags / cuEventRecord_ptsz | cuEventRecordWithFlags_ptsz
+    (event: Raw, stream: Raw) {
+        meant(stream).record(event)
+    }
+
+    cuStreamWaitEvent / cuStreamWaitEvent_ptsz(stream: Raw, event: Raw) {
+        meant(stream).wait_for(event)
+    }
+
+    cuStreamBeginCaptureToGraph / cuStreamBeginCaptureToGraph_ptsz
+    (stream: Raw, graph: Raw, after: Ptr<Raw>, _: Raw, count: usize) {
+        let last = handles(after, count)?;
+        meant(stream).begin_capture(|| Capture { graph, last })
+    }
+
+    cuStreamGetCaptureInfo / cuStreamGetCaptureInfo_ptsz
+    (stream: Raw, status: Ptr<u32>, id: Ptr<Raw>) {
+        let (graph, last, count) = (Ptr::NULL, Ptr::NULL, Ptr::NULL);
+        meant(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
+    }
+
+    cuStreamGetCaptureInfo_v2 / cuStreamGetCaptureInfo_v2_ptsz
+    (stream: Raw, status: Ptr<u32>, id: Ptr<Raw>, graph: Ptr<Raw>, last: Ptr<*const Raw>, count: Ptr<usize>) {
+        meant(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
+    }
+
+    cuStreamGetCaptureInfo_v3 / cuStreamGetCaptureInfo_v3_ptsz
+    (stream: Raw, status: Ptr<u32>, id: Ptr<Raw>, graph: Ptr<Raw>, last: Ptr<*const Raw>, data: Ptr<Raw>, count: Ptr<usize>) {
+        data.offer(0);
+        meant(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
+    }
+
+    cuStreamUpdateCaptureDependencies / cuStreamUpdateCaptureDependencies_ptsz
+    (stream: Raw, nodes: Ptr<Raw>, count: usize, flags: u32) {
+        meant(stream).follow(handles(nodes, count)?, flags)
+    }
+
+    cuStreamUpdateCaptureDependencies_v2 / cuStreamUpdateCaptureDependencies_v2_ptsz
+    (stream: Raw, nodes: Ptr<Raw>, _: Raw, count: usize, flags: u32) {
+        meant(stream).follow(handles(nodes, count)?, flags)
+    }
+}
 
 exports! {
     after initialised;
@@ -190,48 +308,13 @@ exports! {
         out.set(Stream::legacy(stream).0)
     }
 
-    cuStreamSynchronize | cuStreamQuery(stream: Raw) {
-        finish(stream, Stream::legacy(stream))
-    }
-
-    cuStreamSynchronize_ptsz | cuStreamQuery_ptsz(stream: Raw) {
-        finish(stream, Stream::per_thread(stream))
-    }
-
     cuStreamAddCallback | cuStreamAddCallback_ptsz(stream: Raw, callback: Option<Callback>, data: Raw) {
         callback.map(|callback| callback(stream, 0, data)).ok_or(INVALID_VALUE)
     }
 
-    cuLaunchHostFunc(stream: Raw, function: Option<HostFunction>, data: Raw) {
-        Stream::legacy(stream).call_host(function, data)
-    }
-
-    cuLaunchHostFunc_ptsz(stream: Raw, function: Option<HostFunction>, data: Raw) {
-        Stream::per_thread(stream).call_host(function, data)
-    }
-
-    cuStreamBeginCapture | cuStreamBeginCapture_v2(stream: Raw) {
-        Stream::legacy(stream).begin_capture()
-    }
-
-    cuStreamBeginCapture_ptsz | cuStreamBeginCapture_v2_ptsz(stream: Raw) {
-        Stream::per_thread(stream).begin_capture()
-    }
-
-    cuStreamEndCapture(stream: Raw, out: Ptr<Raw>) {
-        Stream::legacy(stream).end_capture(out)
-    }
-
-    cuStreamEndCapture_ptsz(stream: Raw, out: Ptr<Raw>) {
-        Stream::per_thread(stream).end_capture(out)
-    }
-
-    cuStreamIsCapturing(stream: Raw, status: Ptr<u32>) {
-        status.set(Stream::legacy(stream).is_capturing().into())
-    }
-
-    cuStreamIsCapturing_ptsz(stream: Raw, status: Ptr<u32>) {
-        status.set(Stream::per_thread(stream).is_capturing().into())
+    // No attribute changes what a dry run does, so each reads as its default.
+    cuStreamGetAttribute | cuStreamGetAttribute_ptsz(stream: Raw, _: u32, value: Ptr<[u8; 64]>) {
+        properties(stream).and_then(|_| value.set([0; 64]))
     }
 
     cuEventCreate(out: Ptr<Raw>) {
@@ -239,23 +322,12 @@ exports! {
         out.set(new_handle())
     }
 
-    cuEventRecord | cuEventRecordWithFlags(event: Raw, stream: Raw) {
-        Stream::legacy(stream).record(event)
+    cuEventQuery | cuEventSynchronize(event: Raw) {
+        transfer::wait();
+        require(event != 0, INVALID_HANDLE)
     }
 
-    cuEventRecord_ptsz | cuEventRecordWithFlags_ptsz(event: Raw, stream: Raw) {
-        Stream::per_thread(stream).record(event)
-    }
-
-    cuStreamWaitEvent(stream: Raw, event: Raw) {
-        Stream::legacy(stream).wait_for(event)
-    }
-
-    cuStreamWaitEvent_ptsz(stream: Raw, event: Raw) {
-        Stream::per_thread(stream).wait_for(event)
-    }
-
-    cuEventQuery | cuEventSynchronize | cuEventDestroy | cuEventDestroy_v2(event: Raw) {
+    cuEventDestroy | cuEventDestroy_v2(event: Raw) {
         require(event != 0, INVALID_HANDLE)
     }
 

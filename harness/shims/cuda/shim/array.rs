@@ -12,23 +12,8 @@ const LAYERS: u32 = 0x01 | 0x04;
 /// `SPARSE` and `DEFERRED_MAPPING`, which get their memory from `cuMemMapArrayAsync`.
 const UNBACKED: u32 = 0x40 | 0x80;
 
-/// By `CUarray_format`. The planar video formats are not modelled.
-fn bits_per_element(shape: &ArrayShape) -> Option<u64> {
-    let channels = u64::from(shape.channels);
-    Some(match shape.format {
-        0x01 | 0x08 | 0xc0..=0xc2 | 0xc6..=0xc8 => 8 * channels,
-        0x02 | 0x09 | 0x10 | 0xc3..=0xc5 | 0xc9..=0xcb => 16 * channels,
-        0x03 | 0x0a | 0x20 => 32 * channels,
-        0x50 => 32,
-        // Block compression: BC1 and BC4, then the others.
-        0x91 | 0x92 | 0x97 | 0x98 => 4,
-        0x93..=0x9e => 8,
-        _ => return None,
-    })
-}
-
 fn size(shape: &ArrayShape, levels: u32) -> Option<Bytes> {
-    let bits = bits_per_element(shape).filter(|_| shape.width > 0 && shape.channels <= 4)?;
+    let bits = shape.bits_per_element().filter(|_| shape.width > 0 && shape.channels <= 4)?;
     let longest = shape.width.max(shape.height).max(shape.depth);
     let level = |level: u32| {
         let side = |side: usize| (side as u64 >> level).max(1);

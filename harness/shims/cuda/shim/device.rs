@@ -64,20 +64,18 @@ pub fn start(call: &Call) -> Outcome {
     if wanted.devices.is_empty() {
         return Err(status.err().unwrap_or(NO_DEVICE).into());
     }
-    let cannot_run = |text| call.note(Note::CannotRun { text });
     match status {
         // A bad argument, or a child that was forked too late, fails on the target as well.
         Err(cuda_abi::INVALID_VALUE | cuda_abi::NOT_INITIALIZED) => {}
         Err(NO_DEVICE) if !wanted.understood && visible_list_is_closed() => {}
-        Err(code) => cannot_run(format!("the host's CUDA driver did not start (error {code})")),
+        Err(code) => call.note(Note::DriverDidNotStart { code }),
         Ok(()) => {
             let (have, want) = (visible()?.len(), wanted.devices.len());
             if have < want {
-                cannot_run(format!("the target has {want} CUDA devices and the host shows {have}"));
+                call.note(Note::TooFewDevices { wanted: want as u32, shown: have as u32 });
             }
             if on_gpu() && !wanted.understood && want > 1 {
-                let text = "CUDA_VISIBLE_DEVICES chose among the host's cards, not the target's";
-                call.caveat(text.to_owned());
+                call.note(Note::HostChoseCards);
             }
         }
     }
@@ -116,7 +114,9 @@ fn pose(
 }
 
 pub fn name(call: &Call, name: Buffer, length: i32, ordinal: Ordinal) -> Outcome {
-    pose(call, ordinal, Some(Query::Name), |_, target| name.fill(length, &target.api_name))
+    // SAFETY: the program gave this length.
+    let answer = |_, target: &Device| unsafe { name.fill(length, &target.api_name) };
+    pose(call, ordinal, Some(Query::Name), answer)
 }
 
 pub fn uuid(call: &Call, uuid: Ptr<[u8; 16]>, ordinal: Ordinal) -> Outcome {
@@ -125,7 +125,8 @@ pub fn uuid(call: &Call, uuid: Ptr<[u8; 16]>, ordinal: Ordinal) -> Outcome {
 
 pub fn bus_id(call: &Call, text: Buffer, length: i32, ordinal: Ordinal) -> Outcome {
     pose(call, ordinal, None, |device, _| {
-        text.fill(length, &cuda_abi::bus_id(identity::pci_bus(device)))
+        // SAFETY: the program gave this length.
+        unsafe { text.fill(length, &cuda_abi::bus_id(identity::pci_bus(device))) }
     })
 }
 
@@ -178,9 +179,7 @@ fn note_architecture(call: &Call, ordinal: Ordinal, target: &Device) -> cuda_abi
     let (major, minor, wanted) =
         (host(attribute::MAJOR)?, host(attribute::MINOR)?, target.compute_capability);
     if (major, minor) != (wanted.major, wanted.minor) {
-        call.caveat(format!(
-            "the program read the host's compute capability, which is not the target's {wanted}"
-        ));
+        call.note(Note::HostArchitecture { target: wanted });
     }
     Ok(())
 }
@@ -211,11 +210,7 @@ pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> 
         // The host has to run what the program sizes from these, as in a cooperative launch.
         let at_most = |wanted: u64| {
             if wanted > host as u64 {
-                call.caveat(
-                    "the host's card is smaller than the target in SMs, threads or shared \
-                    memory, so the program read the host's figure"
-                        .to_owned(),
-                );
+                call.note(Note::HostIsSmaller);
             }
             wanted.min(host as u64) as i32
         };

@@ -1,58 +1,10 @@
 //! The driver beneath the shim, and the questions that the shim itself puts to it.
 
-use std::ffi::{CStr, c_void};
-use std::ptr;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::Relaxed;
-
 use tightfit_cuda_abi::{
-    Address, AllocationNode, KernelNode, KernelNode2, Ordinal, Ptr, Raw, Text, driver_export,
+    Address, AllocationNode, KernelNode, KernelNode2, Ordinal, Ptr, Raw, Text, driver_functions,
 };
 
-pub struct Export {
-    /// Ends in a NUL.
-    name: &'static str,
-    address: AtomicPtr<c_void>,
-}
-
-impl Export {
-    pub const fn new(name: &'static str) -> Self {
-        Self { name, address: AtomicPtr::new(ptr::null_mut()) }
-    }
-
-    pub fn resolve(&self) {
-        if let Ok(name) = CStr::from_bytes_with_nul(self.name.as_bytes()) {
-            self.address.store(driver_export(name), Relaxed);
-        }
-    }
-
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    /// Null where an older driver lacks it.
-    #[inline]
-    pub fn address(&self) -> *mut c_void {
-        self.address.load(Relaxed)
-    }
-}
-
-macro_rules! questions {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
-        mod exports {
-            $(pub static $name: super::Export = super::Export::new(concat!(stringify!($name), "\0"));)*
-        }
-
-        pub static ALL: &[&Export] = &[$(&exports::$name),*];
-
-        $(#[inline]
-        pub fn $name($($argument: $type),*) -> tightfit_cuda_abi::Status {
-            call_driver!(exports::$name, ($($argument: $type),*))
-        })*
-    };
-}
-
-questions! {
+driver_functions! {
     cuDeviceGetCount(count: Ptr<i32>);
     cuDeviceGetAttribute(value: Ptr<i32>, which: u32, ordinal: Ordinal);
     cuDeviceGetMemPool(pool: Ptr<Raw>, ordinal: Ordinal);

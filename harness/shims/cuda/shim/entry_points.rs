@@ -130,11 +130,11 @@ entry_points! { |call|
         cuLibraryLoadData(
             out: Ptr<Raw>, image: module::Data, jit: Raw, jit_values: Raw, jit_count: u32,
             options: Ptr<u32>, values: Ptr<usize>, count: u32
-        ) => module::load_library(call, out, || image.read_unless_kept(options, values, count));
+        ) => module::load_library(call, out, image.read_unless_kept(options, values, count));
         cuLibraryLoadFromFile(
             out: Ptr<Raw>, path: Text, jit: Raw, jit_values: Raw, jit_count: u32,
             options: Raw, values: Raw, count: u32
-        ) => module::load_library(call, out, || module::Image::of_file(path));
+        ) => module::load_library(call, out, module::Image::of_file(path));
         cuModuleUnload | cuLibraryUnload(raw: Raw) => module::unload(call, raw);
         cuModuleGetFunction(out: Ptr<Raw>, raw: Raw, name: Text) => launch::get_function(call, out, raw, name);
         cuLibraryGetKernel(out: Ptr<Raw>, raw: Raw, name: Text) => launch::get_kernel(call, out, raw, name);

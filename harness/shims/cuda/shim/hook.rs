@@ -6,28 +6,12 @@ use std::sync::Arc;
 
 use tightfit_client::{Run, guard, run};
 use tightfit_cuda_abi::{
-    Code, NOT_SUPPORTED, OUT_OF_MEMORY, Ptr, Raw, STREAM_PER_THREAD, Status, Text, UNKNOWN,
+    Code, Export, NOT_SUPPORTED, OUT_OF_MEMORY, Ptr, Raw, STREAM_PER_THREAD, Status, Text, UNKNOWN,
 };
 use tightfit_model::{Bytes, Note};
 
-use crate::driver::Export;
 use crate::entry_points;
 use crate::objects::{CLIENT, session};
-
-/// Calls an `Export` with the signature that `cuda.h` gives it.
-macro_rules! call_driver {
-    ($export:expr, ($($argument:ident: $type:ty),*)) => {{
-        type Function = Option<extern "C" fn($($type),*) -> tightfit_cuda_abi::Code>;
-        // SAFETY: the address is null or the driver's function of this name, whose signature
-        // `ci/checks/cuda-headers` checks. The arguments are the program's own, or valid for the call.
-        let function = unsafe { std::mem::transmute::<*mut c_void, Function>($export.address()) };
-        match function.map(|function| function($($argument),*)) {
-            Some(0) => Ok(()),
-            Some(code) => Err(code),
-            None => Err(tightfit_cuda_abi::NOT_SUPPORTED),
-        }
-    }};
-}
 
 /// Makes the exports from the list in `entry_points.rs`. Each group's text is for the docs.
 macro_rules! entry_points {
@@ -49,7 +33,7 @@ macro_rules! entry_points {
                 hook::serve(NAME, PER_THREAD, &forward, &|$call| $body)
             }
             hook::EntryPoint {
-                real: driver::Export::new(concat!(stringify!($export), "\0")),
+                real: Export::new(concat!(stringify!($export), "\0")),
                 hook: exported as *const c_void,
             }
         };
@@ -156,7 +140,7 @@ impl Call<'_> {
     #[cold]
     fn forward_unaccounted(&self) -> Status {
         self.forward_granted(Bytes::ZERO)?;
-        self.doubt(format!("{} can take device memory that tightfit does not model", self.name));
+        self.note(Note::Unmodelled);
         Ok(())
     }
 
@@ -164,14 +148,6 @@ impl Call<'_> {
         if let Ok(mut session) = session() {
             session.note(self.site(), note);
         }
-    }
-
-    pub fn doubt(&self, text: String) {
-        self.note(Note::Doubt { text });
-    }
-
-    pub fn caveat(&self, text: String) {
-        self.note(Note::Caveat { text });
     }
 }
 

@@ -20,6 +20,9 @@ mod pool;
 mod real_use;
 mod virtual_memory;
 
+use tightfit_cuda_abi::Services;
+use tightfit_protocol::libraries::CUDA_DRIVER;
+
 /// The list is a file of its own, with nothing else in it, so that the docs can be made from it.
 mod entry_points {
     use std::ffi::c_void;
@@ -31,6 +34,14 @@ mod entry_points {
     include!("entry_points.rs");
 }
 
+#[unsafe(no_mangle)]
+static tightfit_services: Services = Services {
+    note: |call, note| {
+        tightfit_client::guard((), || _ = objects::session().map(|mut it| it.note(call, note)));
+    },
+    image_being_loaded: module::being_loaded,
+};
+
 /// Finds the driver's functions while the loader's lock is held anyway. A hook that waited for
 /// that lock could deadlock with a library that calls the driver as it loads.
 #[used]
@@ -39,7 +50,7 @@ static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         let _errno = tightfit_client::sys::KeepErrno::default();
         let hooked = entry_points::ALL.iter().map(|entry| &entry.real);
-        hooked.chain(driver::ALL.iter().copied()).for_each(driver::Export::resolve);
+        hooked.chain(driver::ALL.iter().copied()).for_each(|export| export.find_in(&CUDA_DRIVER));
     }
     on_load
 };

@@ -1,18 +1,20 @@
 //! Modules and libraries. A module's globals are taken when it loads, and a library's at its first
 //! use in a context. Each kernel's code follows when that kernel is first wanted.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use tightfit_client::device_code;
 use tightfit_cuda_abi::{Code, Ptr, Raw, Text, loads_eagerly};
 use tightfit_model::module_code::{Entry, ModuleCode};
-use tightfit_model::{Bytes, DeviceRuntime, Handle, HandleMap, Request};
+use tightfit_model::{Bytes, DeviceRuntime, Handle, HandleMap, Note, Request};
 
 use crate::context::{self, Context};
 use crate::device;
-use crate::hook::{Call, Outcome, Stop};
+use crate::hook::{Call, Outcome, Stop, on_gpu};
 use crate::objects::{Session, session, take};
 
 /// `CU_LIBRARY_BINARY_IS_PRESERVED`.
@@ -60,6 +62,17 @@ pub struct Modules {
     libraries: HandleMap<Raw, Raw>,
 }
 
+thread_local! {
+    // With no destructor, since programs load code as they exit.
+    static LOADING: ManuallyDrop<RefCell<Option<Arc<ModuleCode>>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+/// The dry driver takes the image from here, so that it is read once.
+pub fn being_loaded() -> Option<Arc<ModuleCode>> {
+    LOADING.with(|loading| loading.take())
+}
+
 impl Data {
     pub fn read(self) -> Image {
         // SAFETY: the program passed this as an image, or promised to keep it.
@@ -72,7 +85,7 @@ impl Data {
         let kept = pairs.any(|(option, value)| {
             option.get() == Ok(IMAGE_IS_KEPT) && value.get().is_ok_and(|value| value != 0)
         });
-        if kept { Image::Kept(self) } else { self.read() }
+        if kept && on_gpu() { Image::Kept(self) } else { self.read() }
     }
 }
 
@@ -88,6 +101,11 @@ impl Image {
 
     pub fn code(&self) -> Option<&ModuleCode> {
         if let Self::Read(code) = self { Some(code) } else { None }
+    }
+
+    fn offer_to_dry_driver(&self) {
+        let code = if let Self::Read(code) = self { Some(code.clone()) } else { None };
+        LOADING.with(|loading| loading.replace(code.filter(|_| !on_gpu())));
     }
 
     /// The entry that the target would run. Code that was built for the host alone stands in.
@@ -117,23 +135,14 @@ impl Image {
 
     /// Says what the charge for this image leaves out.
     fn confess(&self, call: &Call, context: Context) {
-        let version = device::target(context.device).compute_capability;
+        let target = device::target(context.device).compute_capability;
         match self {
-            Self::Read(code) if code.incomplete => {
-                call.caveat("part of a module's device code could not be read".to_owned())
+            Self::Read(code) if code.incomplete => call.note(Note::PartlyReadModule),
+            Self::Read(code) if code.entry_for(target).is_none() => {
+                call.note(Note::NoCodeFor { target })
             }
-            Self::Read(code) if code.entry_for(version).is_none() => call.caveat(format!(
-                "a module has no code for the target's compute capability {version}, so unless it \
-                was compiled during the run, the target cannot load it"
-            )),
-            Self::Unreadable => {
-                call.doubt("a module could not be read, so its globals are not counted".to_owned())
-            }
-            Self::Unseen => call.caveat(
-                "a module was loaded out of sight, as the CUDA 11 runtime does, so its code and \
-                any device-side printf or malloc are not counted"
-                    .to_owned(),
-            ),
+            Self::Unreadable => call.note(Note::UnreadModule),
+            Self::Unseen => call.note(Note::UnseenModule),
             _ => {}
         }
     }
@@ -178,6 +187,7 @@ fn insert(call: &Call, session: &mut Session, raw: Raw, module: Module) {
 }
 
 pub fn load(call: &Call, out: Ptr<Raw>, image: Image) -> Outcome {
+    image.offer_to_dry_driver();
     let (session, context) = context::current(call)?;
     let cost = image.cost(context, &Part::Base);
     let (mut session, id) = take(call, session, |id| request(context, id, cost))?;
@@ -189,9 +199,10 @@ pub fn load(call: &Call, out: Ptr<Raw>, image: Image) -> Outcome {
     Ok(())
 }
 
-pub fn load_library(call: &Call, out: Ptr<Raw>, image: impl FnOnce() -> Image) -> Outcome {
+pub fn load_library(call: &Call, out: Ptr<Raw>, image: Image) -> Outcome {
+    image.offer_to_dry_driver();
     call.forward_granted(Bytes::ZERO)?;
-    let (raw, module) = (out.get()?, Module { image: image(), context: None, loaded: [].into() });
+    let (raw, module) = (out.get()?, Module { image, context: None, loaded: [].into() });
     let mut session = session()?;
     insert(call, &mut session, raw, module);
     if loads_eagerly() {

@@ -88,7 +88,7 @@ fn try_out(probe: &std::path::Path, api: &str, on: On) -> Result<(), String> {
             .lines()
             .last()
             .map(str::to_owned)
-            .or(finished.outcome.caveats.first().cloned())
+            .or(finished.outcome.notes.obstacles().next().map(|note| note.text.clone()))
             .unwrap_or(verdict.to_string())),
     }
 }

@@ -50,7 +50,9 @@ impl Fit {
             let devices = runner.case.plan.setting.devices.clone();
             let fit = fit::search(runner)?;
             let mut outcome = fit.main_run().outcome.clone();
-            outcome.caveats.splice(..0, fit.caveats());
+            fit.caveats()
+                .into_iter()
+                .for_each(|text| outcome.notes.add(crate::outcome::note::Code::Search, text));
             let exit = match (fit.minimum(), outcome.verdict) {
                 (Some(_), _) => Exit::Pass,
                 _ if outcome.verdict == Verdict::Fits => Exit::Inconclusive,
@@ -106,7 +108,7 @@ fn found(fit: &fit::Fit, minimum: Bytes, outcome: &Outcome, devices: &[Profile])
             }
         }
     }
-    outcome.caveats.iter().try_for_each(|caveat| writeln!(text, "  caveat    {caveat}"))?;
+    outcome.notes.iter().try_for_each(|note| writeln!(text, "  caveat    {}", note.text))?;
     Ok(text)
 }
 

@@ -160,7 +160,7 @@ fn remarks(row: &Row) -> Vec<String> {
         .refusal
         .iter()
         .map(|first| format!("refused {} for {}", first.signature(), first.wanted));
-    refusal.chain(row.outcome.caveats.iter().cloned()).collect()
+    refusal.chain(row.outcome.notes.texts()).collect()
 }
 
 /// The remarks of all rows, each once, and every row's numbers among them.

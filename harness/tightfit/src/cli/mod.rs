@@ -15,6 +15,7 @@ mod replay;
 mod run;
 mod runner;
 mod search;
+mod static_runtime;
 mod subject;
 mod sweep;
 mod test;
@@ -68,6 +69,8 @@ enum Command {
     Gate(gate::Gate),
     /// Stand before a program, as Cargo's target runner or a container's entry point
     Runner(runner::Runner),
+    /// Print a folder with a libcudart_static.a that lets a stripped program run with no GPU
+    StaticRuntime(static_runtime::StaticRuntime),
     /// List the catalogue
     Devices(devices::Devices),
     /// Say what can run on this machine, and how to mend the rest
@@ -93,6 +96,7 @@ pub fn command_line() -> ExitCode {
         Command::Matrix(matrix) => matrix.execute(),
         Command::Sweep(sweep) => sweep.execute(),
         Command::Devices(devices) => devices.execute(),
+        Command::StaticRuntime(archive) => archive.execute(),
         Command::Doctor => doctor::execute(),
         Command::Schema => print(&scenario::schema()),
         Command::Completions { shell } => {

@@ -117,7 +117,7 @@ impl Row {
         let now = &ran.measured;
         if now.verdict == Verdict::Inconclusive {
             let text = "tightfit cannot vouch for this run".into();
-            return self.find_with(Rule::Inconclusive, text, ran.outcome.caveats.clone());
+            return self.find_with(Rule::Inconclusive, text, ran.outcome.notes.texts());
         }
         match self.before.clone() {
             Some(before) => self.judge_change(&before, ran, baseline),

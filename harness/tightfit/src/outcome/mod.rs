@@ -1,22 +1,25 @@
 //! What a run came to: a pure function of its trace.
 
+pub mod note;
 mod peaks;
 mod refusal;
 mod report;
 mod snapshot;
 mod tally;
 mod verdict;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
+use note::Notes;
 pub use report::describe_peak;
 use serde::{Deserialize, Serialize};
 pub use snapshot::Pin;
 use tally::Tally;
 use tightfit_model::{Query, Reason, StackFrame};
-pub use verdict::{READ_CAVEAT, Verdict, describe};
+pub use verdict::{Verdict, describe};
 
 use crate::explain::{Explanation, explain};
 use crate::plan::{On, Setting};
@@ -33,7 +36,8 @@ pub struct Outcome {
     pub peak_bytes: u64,
     /// The least that could still be taken, at any time and on any device.
     pub headroom_bytes: u64,
-    pub caveats: Vec<String>,
+    #[serde(flatten)]
+    pub notes: Notes,
     /// The first.
     pub refusal: Option<Refusal>,
     pub refusals: u64,

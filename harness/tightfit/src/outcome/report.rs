@@ -192,7 +192,7 @@ impl Display for Outcome {
         }
         let status = self.command.filter(|status| status.is_failure() || self.refusal.is_some());
         rows.add_all("program", status);
-        self.caveats.iter().for_each(|caveat| rows.add("caveat", caveat));
+        self.notes.iter().for_each(|note| rows.add("caveat", &note.text));
         f.write_str(&rows.0)
     }
 }

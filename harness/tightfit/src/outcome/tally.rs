@@ -9,12 +9,12 @@ use tightfit_model::{
     Reason, Request, Space, Vendor,
 };
 
+use super::note::{Code, Notes};
 use super::peaks::Peaks;
-use super::{DeviceUse, Outcome, RanOn, Refusal};
+use super::{DeviceUse, Outcome, RanOn, Refusal, wording};
+use crate::plan::On;
 use crate::trace::frames::kernel_name;
 use crate::trace::{Playback, Step};
-
-const MOST_NOTES: usize = 32;
 
 /// Why a pass over the trace ended before the trace did.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,25 +34,19 @@ pub(super) struct Tally {
     refusals: u64,
     /// Each refused process, with the number of its last refusal and whether that was for a capability.
     pub refused: BTreeMap<ProcessId, (u64, bool)>,
-    /// The host's own refusal, if it came before any of the model's.
-    pub host_refusal: Option<String>,
-    pub cannot_run: Vec<String>,
-    pub doubts: Vec<String>,
-    pub caveats: Vec<String>,
+    pub notes: Notes,
+    /// Set once the program has read what a skipped kernel would have written: whether it has
+    /// asked for memory since.
+    pub asked_after_reading_back: Option<bool>,
     pub reads: BTreeSet<Query>,
     /// Each neighbour that arrived, or left.
     pub moves: BTreeSet<(usize, bool)>,
     /// The kernels that were launched with a frame from the scenario.
     pub stated: BTreeSet<String>,
+    made_cuda_context: bool,
     peaks: Peaks,
     spaces: [Bytes; 2],
     unmodelled: Option<i64>,
-}
-
-fn add_once(texts: &mut Vec<String>, text: String) {
-    if texts.len() < MOST_NOTES && !texts.contains(&text) {
-        texts.push(text);
-    }
 }
 
 impl Tally {
@@ -65,13 +59,12 @@ impl Tally {
             first: None,
             refusals: 0,
             refused: BTreeMap::new(),
-            host_refusal: None,
-            cannot_run: Vec::new(),
-            doubts: Vec::new(),
-            caveats: Vec::new(),
+            notes: Notes::default(),
+            asked_after_reading_back: None,
             reads: BTreeSet::new(),
             moves: BTreeSet::new(),
             stated: BTreeSet::new(),
+            made_cuda_context: false,
             peaks,
             spaces: Default::default(),
             unmodelled: None,
@@ -105,7 +98,9 @@ impl Tally {
                     (None, Answer::Granted) => self.count_grant(process, &request),
                     (None, _) => self.diverge(None, process, site),
                 }
-                self.peaks.watch(&self.playback.machine, request.size() > Bytes::ZERO);
+                let asks = request.size() > Bytes::ZERO;
+                self.asked_after_reading_back.iter_mut().for_each(|asked| *asked |= asks);
+                self.peaks.watch(&self.playback.machine, asks);
             }
             Event::Note { site, note } => self.count_note(process, site, note),
             Event::Gone { .. } => self.peaks.watch(&self.playback.machine, false),
@@ -148,6 +143,9 @@ impl Tally {
                     device.0
                 )));
             }
+            Request::CreateContext { .. } => {
+                self.made_cuda_context |= self.playback.members[&process].api == Api::Cuda;
+            }
             Request::Reserve { .. } => {
                 let now = [Space::Managed, Space::Pinned].map(|space| model.reserved(space));
                 self.spaces = [0, 1].map(|position| self.spaces[position].max(now[position]));
@@ -175,7 +173,7 @@ impl Tally {
             FrameSource::Unknown => {
                 let text =
                     "some kernels' stack frames could not be read, and are taken to be small";
-                return add_once(&mut self.caveats, text.into());
+                return self.notes.add(Code::Frame, text);
             }
             _ if frame <= DEFAULT_FRAME => return,
             FrameSource::Stated | FrameSource::Cubin => return,
@@ -185,15 +183,13 @@ impl Tally {
             FrameSource::Source => "estimated from its source",
         };
         let text = format!("the stack frame of {} ({} bytes) is {how}", kernel_name(name), frame.0);
-        add_once(&mut self.caveats, text);
+        self.notes.add(Code::Frame, text);
     }
 
     fn count_note(&mut self, process: ProcessId, site: u32, note: Note) {
         match note {
             Note::Read { query } => drop(self.reads.insert(query)),
-            Note::Doubt { text } => add_once(&mut self.doubts, text),
-            Note::Caveat { text } => add_once(&mut self.caveats, text),
-            Note::CannotRun { text } => add_once(&mut self.cannot_run, text),
+            Note::ReadSkippedResults => _ = self.asked_after_reading_back.get_or_insert(false),
             Note::RealUse { real, modelled, .. } => {
                 self.unmodelled =
                     self.unmodelled.max(Some((real.0 as i64).saturating_sub(modelled.0 as i64)));
@@ -208,9 +204,15 @@ impl Tally {
                 let text = format!(
                     "the host's own device refused {call} with {code}, where the target would not have"
                 );
-                match self.first {
-                    None => drop(self.host_refusal.get_or_insert(text)),
-                    Some(_) => add_once(&mut self.doubts, text),
+                // After the model's own refusal, the program was on the target's path already.
+                let first = self.first.is_none();
+                self.notes
+                    .add(if first { Code::HostRefused } else { Code::HostRefusedLater }, text);
+            }
+            _ => {
+                let call = &self.playback.site(process, site).call;
+                if let Some((code, text)) = wording::of_note(note, call) {
+                    self.notes.add(code, text);
                 }
             }
         }
@@ -271,9 +273,18 @@ impl Tally {
         self.spaces[0]
     }
 
+    /// With no GPU and no place named, OpenCL runs on the CPU and CUDA runs dry, side by side.
+    fn place(&self) -> On {
+        let used = |api| self.playback.members.values().any(|member| member.api == api);
+        match self.playback.header.ran_on {
+            On::Cpu if used(Api::Cuda) && (self.made_cuda_context || !used(Api::OpenCl)) => On::Dry,
+            place => place,
+        }
+    }
+
     fn outcome(self) -> Outcome {
-        let (verdict, caveats) = self.judge();
-        let (devices, recorded_on) = (self.devices(), self.playback.header.ran_on);
+        let (verdict, notes) = self.judge();
+        let (devices, recorded_on) = (self.devices(), self.place());
         let busy = devices.iter().filter(|device| {
             device.peak_bytes > 0 || devices.iter().all(|other| other.peak_bytes == 0)
         });
@@ -283,7 +294,7 @@ impl Tally {
             recorded_on: self.replaying.then_some(recorded_on),
             peak_bytes: devices.iter().map(|device| device.peak_bytes).max().unwrap_or(0),
             headroom_bytes: busy.map(|device| device.headroom_bytes).min().unwrap_or(0),
-            caveats,
+            notes,
             refusal: self.first,
             refusals: self.refusals,
             explanation: Default::default(),

@@ -7,15 +7,12 @@ use serde::{Deserialize, Serialize};
 use tightfit_model::{Api, Bytes, Query, names_kernel};
 
 use super::Outcome;
+use super::note::{Code, Notes, Weight};
 use super::tally::{Stop, Tally};
 use crate::device::Basis;
 use crate::host::INSTALL_POCL;
 use crate::plan::On;
 use crate::trace::{Ending, Status};
-
-/// How the caveat starts that a replayed program might have acted otherwise.
-pub const READ_CAVEAT: &str = "the program read the device's";
-const NO_DEVICE_CALL: &str = "no device call was seen";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -56,62 +53,70 @@ impl Outcome {
     /// The program succeeded, and the only doubt is that it made no device call.
     pub fn used_no_device(&self) -> bool {
         self.verdict == Verdict::Inconclusive
-            && matches!(self.caveats.as_slice(), [only] if only.starts_with(NO_DEVICE_CALL))
+            && self.notes.has(Code::NoDeviceCall)
+            && self.notes.obstacles().all(|note| note.code == Code::NoDeviceCall)
     }
 }
 
 impl Tally {
-    pub(super) fn judge(&self) -> (Verdict, Vec<String>) {
-        let mut caveats = Vec::new();
-        if self.playback.ending().is_none() {
-            caveats.push("the trace is truncated: this is only what happened up to the cut".into());
-        }
+    pub(super) fn judge(&self) -> (Verdict, Notes) {
+        let mut notes = self.notes.clone();
         let verdict = match (&self.stop, self.playback.ending()) {
             (Some(Stop::NewRefusal(reason)), _) => {
-                caveats.push("replay stops at this refusal; a live run would show whether the program recovers".into());
+                let text = "replay stops at this refusal; a live run would show whether the \
+                    program recovers";
+                notes.add(Code::ReplayStopped, text);
                 Verdict::refused(reason.is_unsupported())
             }
             (Some(Stop::NoCuda), _) => {
-                caveats.push("the program uses CUDA, which this device does not have".into());
+                notes.add(Code::NoCuda, "the program uses CUDA, which this device does not have");
                 Verdict::Unsupported
             }
             (Some(Stop::Unknowable(why)), _) => {
-                caveats.push(why.clone());
+                notes.add(Code::ReplayDiverged, why);
                 Verdict::Inconclusive
             }
             (None, None) => Verdict::Inconclusive,
-            (None, Some(ending)) => self.judge_whole_run(ending, &mut caveats),
+            (None, Some(ending)) => self.judge_whole_run(ending, &mut notes),
         };
-        caveats.extend(self.caveats.iter().cloned());
-        self.add_general_caveats(verdict, &mut caveats);
-        (verdict, caveats)
+        let doubted = verdict.is_pass() && notes.any_of(Weight::Doubts);
+        let voided = notes.any_of(Weight::Voids);
+        let verdict = if doubted || voided { Verdict::Inconclusive } else { verdict };
+        // A refusal before the cut stands.
+        if self.playback.ending().is_none() {
+            let text = "the trace is truncated: this is only what happened up to the cut";
+            notes.add(Code::Truncated, text);
+        }
+        self.add_general_notes(verdict, &mut notes);
+        (verdict, notes)
     }
 
-    fn judge_whole_run(&self, ending: &Ending, caveats: &mut Vec<String>) -> Verdict {
-        // These void a failure too: it may not be the target's.
-        let mut voided: Vec<String> =
-            self.cannot_run.iter().chain(&self.host_refusal).cloned().collect();
-        voided.extend(ending.interrupted.then(|| "the run was interrupted".into()));
-        voided.extend(
-            ending
-                .incomplete
-                .then(|| "part of the run could not be recorded; is the disk full?".into()),
-        );
+    /// The verdict that the run has if no note stands against it.
+    fn judge_whole_run(&self, ending: &Ending, notes: &mut Notes) -> Verdict {
+        if ending.interrupted {
+            notes.add(Code::Interrupted, "the run was interrupted");
+        }
+        if ending.incomplete {
+            notes.add(Code::Incomplete, "part of the run could not be recorded; is the disk full?");
+        }
         match ending.ballast_held {
-            Some(true) => caveats.push("with ballast only the free memory is the target's; the card's total, geometry and capabilities are the host's".into()),
-            Some(false) => voided.push("the process that held the ballast ended during the run".into()),
+            Some(true) => notes.add(
+                Code::Ballast,
+                "with ballast only the free memory is the target's; the card's total, geometry \
+                and capabilities are the host's",
+            ),
+            Some(false) => notes
+                .add(Code::BallastLost, "the process that held the ballast ended during the run"),
             None => {}
         }
-        let doubts = self.doubts_about_a_pass(ending);
-        caveats.extend(voided.iter().chain(&doubts).cloned());
-        if !voided.is_empty() {
+        self.add_doubts(ending, notes);
+        if notes.any_of(Weight::Voids) {
             return Verdict::Inconclusive;
         }
         if ending.command.is_none() {
-            caveats.push(format!(
-                "service {} never became ready, so the command was not run",
-                ending.services.len()
-            ));
+            let last = ending.services.len();
+            let text = format!("service {last} never became ready, so the command was not run");
+            notes.add(Code::Process, text);
         }
         if ending.timed_out {
             return Verdict::Timeout;
@@ -119,7 +124,7 @@ impl Tally {
         for (position, status) in
             ending.services.iter().enumerate().filter(|(_, status)| status.is_failure())
         {
-            caveats.push(format!("service {} {status}", position + 1));
+            notes.add(Code::Process, format!("service {} {status}", position + 1));
         }
         let mut refused_and_failed = None;
         for (&process, member) in &self.playback.members {
@@ -141,8 +146,7 @@ impl Tally {
                 }
                 _ => continue,
             };
-            let remark = format!("{} {remark}", member.program);
-            caveats.extend((!caveats.contains(&remark)).then_some(remark));
+            notes.add(Code::Process, format!("{} {remark}", member.program));
         }
         let failed = ending.command != Some(Status::Exited(0))
             || ending.services.iter().any(|status| status.is_failure());
@@ -150,23 +154,22 @@ impl Tally {
         match refused_and_failed.or(self.refused.values().max().filter(|_| failed)) {
             Some(&(_, for_a_capability)) => Verdict::refused(for_a_capability),
             None if failed => Verdict::Failed,
-            None if !doubts.is_empty() => Verdict::Inconclusive,
             None if self.refused.is_empty() => Verdict::Fits,
             None => Verdict::Recovered,
         }
     }
 
-    fn doubts_about_a_pass(&self, ending: &Ending) -> Vec<String> {
-        let mut doubts = self.doubts.clone();
+    fn add_doubts(&self, ending: &Ending, notes: &mut Notes) {
         for program in &ending.bypassed {
-            doubts.push(format!(
+            let text = format!(
                 "{program} reached a driver without the shim; did its parent clear the environment?"
-            ));
+            );
+            notes.add(Code::Bypassed, text);
         }
         let header = &self.playback.header;
         if self.playback.members.is_empty() {
             let hint = match header.ran_on {
-                On::Cpu => {
+                On::Cpu if !header.cuda_ran_dry => {
                     "; `cpu` serves only OpenCL, so try `--on dry` for a CUDA program".into()
                 }
                 On::Dry if !header.had_opencl_driver => {
@@ -174,17 +177,19 @@ impl Tally {
                 }
                 _ => String::new(),
             };
-            doubts.push(format!("{NO_DEVICE_CALL}{hint}"));
+            notes.add(Code::NoDeviceCall, format!("no device call was seen{hint}"));
         }
         let tried_cuda = self.playback.members.values().any(|member| member.api == Api::Cuda);
         if tried_cuda
             && !self.is_nvidia()
             && self.devices().iter().all(|device| device.peak_bytes == 0)
         {
-            doubts.push("the program found no CUDA device here, and went on without one".into());
+            let text = "the program found no CUDA device here, and went on without one";
+            notes.add(Code::NoCudaDevice, text);
         }
         if header.fault.is_some() && self.refused.is_empty() {
-            doubts.push("the fault never struck: no allocation or launch matched it".into());
+            let text = "the fault never struck: no allocation or launch matched it";
+            notes.add(Code::NeverHappened, text);
         }
         // A misspelt name must not quietly make the machine roomier.
         let setting = &self.playback.setting;
@@ -193,25 +198,40 @@ impl Tally {
                 [(&neighbour.arrives, true, "arrived"), (&neighbour.leaves, false, "left")]
             {
                 if trigger.is_some() && !self.moves.contains(&(position, present)) {
-                    doubts.push(format!(
-                        "`{}` never {verb}: no call matched its event",
-                        neighbour.name
-                    ));
+                    let name = &neighbour.name;
+                    let text = format!("`{name}` never {verb}: no call matched its event");
+                    notes.add(Code::NeverHappened, text);
                 }
             }
         }
         let launched =
             |written: &str| self.stated.iter().any(|symbol| names_kernel(written, symbol));
         for kernel in setting.frames.keys().filter(|kernel| !launched(kernel)) {
-            doubts.push(format!("the scenario states a frame for `{kernel}`, and no kernel of that name was launched"));
+            let text = format!(
+                "the scenario states a frame for `{kernel}`, and no kernel of that name was launched"
+            );
+            notes.add(Code::NeverHappened, text);
         }
-        doubts
     }
 
-    fn add_general_caveats(&self, verdict: Verdict, caveats: &mut Vec<String>) {
+    fn add_general_notes(&self, verdict: Verdict, notes: &mut Notes) {
         let devices = self.devices();
         if verdict.is_pass() && devices.iter().all(|device| device.peak_bytes == 0) {
-            caveats.push("the program looked at the device but took no memory on it".into());
+            let text = "the program looked at the device but took no memory on it";
+            notes.add(Code::NoMemoryTaken, text);
+        }
+        match self.asked_after_reading_back {
+            Some(_) if matches!(verdict, Verdict::Failed | Verdict::Timeout) => notes.add(
+                Code::SkippedResults,
+                "the likely cause is that a dry run skips kernels: the program read their results \
+                back, and those are zeros. Turn its check of the results off, or run it on a GPU",
+            ),
+            Some(true) if verdict.is_pass() => notes.add(
+                Code::SkippedResults,
+                "the program took memory after it read a skipped kernel's results as zeros, so a \
+                size that depends on them would differ on a GPU",
+            ),
+            _ => {}
         }
         for (device, profile) in devices
             .iter()
@@ -221,27 +241,33 @@ impl Tally {
             let (name, headroom, uncertainty) =
                 (&device.name, Bytes(device.headroom_bytes), profile.uncertainty());
             if verdict.is_pass() && headroom < uncertainty {
-                caveats.push(format!("the headroom on {name} ({headroom}) is within the model's uncertainty of {uncertainty}"));
+                let text = format!(
+                    "the headroom on {name} ({headroom}) is within the model's uncertainty of \
+                    {uncertainty}"
+                );
+                notes.add(Code::Uncertain, text);
             }
             if profile.source("sm_count").0 == Basis::Estimated {
-                caveats.push(format!(
-                    "{name}'s SM count ({}) is an estimate, and thread stacks grow with it",
-                    profile.device.sm_count
-                ));
+                let count = profile.device.sm_count;
+                let text = format!(
+                    "{name}'s SM count ({count}) is an estimate, and thread stacks grow with it"
+                );
+                notes.add(Code::Uncertain, text);
             }
         }
         if self.managed() > Bytes::ZERO {
-            caveats.push(format!(
-                "{} of managed memory is not charged, since the driver can evict it",
-                self.managed()
-            ));
+            let size = self.managed();
+            let text =
+                format!("{size} of managed memory is not charged, since the driver can evict it");
+            notes.add(Code::Managed, text);
         }
         if self.replaying && !self.reads.is_empty() {
             let read: Vec<&str> = self.reads.iter().map(|&query| describe(query)).collect();
-            caveats.push(format!(
-                "{READ_CAVEAT} {}, and might have acted otherwise on this one",
+            let text = format!(
+                "the program read the device's {}, and might have acted otherwise on this one",
                 read.join(", ")
-            ));
+            );
+            notes.add(Code::ReadTheDevice, text);
         }
     }
 }

@@ -54,7 +54,7 @@ pub fn run(plan: &Plan, on: On) -> Result<Finished> {
     let (mut ballast, on_what_is_left) =
         plan.ballast.then(|| Ballast::fill(plan)).transpose()?.unzip();
     let plan = on_what_is_left.as_ref().unwrap_or(plan);
-    let mut stage = Stage::new(&setup(plan, on))?;
+    let mut stage = Stage::new(&setup(plan, on), on == On::Dry || plan.cuda_runs_dry)?;
     locks.names.iter().for_each(|name| stage.prepend(lock::HELD_VARIABLE, name));
     plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
     let (mut ending, output) = run_programs(&stage, plan)?;

@@ -24,7 +24,7 @@ use crate::run::{self, Finished};
 pub struct Case {
     pub name: String,
     pub plan: Plan,
-    /// In order of preference. None means a GPU, else the CPU.
+    /// In order of preference. None means a GPU, else the CPU for OpenCL and dry for CUDA.
     pub choices: Vec<Choice>,
     pub built_by: Option<String>,
     pub expect: Expect,
@@ -42,7 +42,7 @@ pub enum Choice {
 impl Case {
     /// The first choice that this machine can do, or why it can do none.
     pub fn choose(&self) -> Result<Choice, String> {
-        let usual = [Choice::Live(On::Gpu), Choice::Live(On::Cpu)];
+        let usual = [On::Gpu, On::Cpu, On::Dry].map(Choice::Live);
         let mut reasons = Vec::new();
         for choice in if self.choices.is_empty() { &usual } else { self.choices.as_slice() } {
             let lack = match choice {
@@ -74,6 +74,9 @@ impl Case {
 
     pub fn perform(&self, choice: &Choice) -> Result<Finished> {
         match choice {
+            Choice::Live(On::Cpu) if self.choices.is_empty() => {
+                run::run(&Plan { cuda_runs_dry: true, ..self.plan.clone() }, On::Cpu)
+            }
             Choice::Live(on) => run::run(&self.plan, *on),
             Choice::Trace(path) => {
                 let outcome = outcome::replay(path, |setting| {

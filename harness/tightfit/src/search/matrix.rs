@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::recording::Recording;
 use super::{Runner, last_words};
-use crate::outcome::{Outcome, Verdict};
+use crate::outcome::{Outcome, Verdict, note};
 use crate::plan::Setting;
 use crate::run::{Finished, interrupt};
 use crate::scenario::Choice;
@@ -95,7 +95,7 @@ fn unconfirmed(mut outcome: Outcome, obstacle: &str) -> Outcome {
         "replay gives `{}`, which needs a live run to confirm: {obstacle}",
         outcome.verdict
     );
-    outcome.caveats.insert(0, caveat);
+    outcome.notes.add(note::Code::NeedsLiveRun, caveat);
     outcome.verdict = Verdict::Inconclusive;
     outcome
 }

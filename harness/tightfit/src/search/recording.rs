@@ -88,7 +88,7 @@ impl Recording {
             return Ok(Err(if fewer { Obstacle::Granted } else { Obstacle::Refused }));
         }
         // What it read is the same here, so the warning about that does not apply.
-        replayed.caveats.retain(|caveat| !caveat.starts_with(outcome::READ_CAVEAT));
+        replayed.notes.remove(outcome::note::Code::ReadTheDevice);
         Ok(Ok(replayed))
     }
 

@@ -11,7 +11,7 @@ use object::elf::{FileHeader64, SHT_DYNSYM, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, ReadRef};
 use tightfit_model::{Place, Setup};
-use tightfit_protocol::libraries::{AUDIT, CUDA, CUDA_DRIVER};
+use tightfit_protocol::libraries::{AUDIT, CUDA, CUDA_DRIVER, CUDA_FRONTS, CUDA_RUNTIME};
 
 use super::Stage;
 use crate::host::host;
@@ -25,7 +25,7 @@ const SPARE_STORAGE: &str = "glibc.rtld.optional_static_tls=8192";
 
 type Elf = FileHeader64<NativeEndian>;
 
-pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
+pub fn install(stage: &mut Stage, setup: &Setup, dry: bool) -> Result<()> {
     if std::env::var_os(AUDIT_VARIABLE).is_none_or(|value| value != "off") {
         let audit = stage.add(&AUDIT)?;
         stage.prepend("LD_AUDIT", audit);
@@ -33,7 +33,11 @@ pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
     }
     let mut shim = tightfit_shims::code(&CUDA).to_vec();
     match (setup.place, &host().cuda_driver) {
-        (Place::Dry, _) => drop(stage.add(&CUDA_DRIVER)?),
+        _ if dry => {
+            for library in [&CUDA_DRIVER, &CUDA_RUNTIME].into_iter().chain(&CUDA_FRONTS) {
+                stage.add(library)?;
+            }
+        }
         (Place::Gpu, Some(driver)) => {
             // This shim would then be loaded as its own driver.
             let is_a_shim = driver.with_file_name(CUDA_DRIVER.soname).exists();

@@ -48,9 +48,9 @@ enum Change {
 }
 
 impl Stage {
-    pub fn new(setup: &Setup) -> Result<Self> {
+    pub fn new(setup: &Setup, dry_cuda: bool) -> Result<Self> {
         let parent = temporary_folder();
-        Self::fill(&parent, setup).map_err(|error| match error.chain().len() {
+        Self::fill(&parent, setup, dry_cuda).map_err(|error| match error.chain().len() {
             // An error with no words of its own is the folder's.
             1 if error.is::<std::io::Error>() => error.context(format!(
                 "cannot set up the run in {}; set TMPDIR to a writable folder with room",
@@ -60,7 +60,7 @@ impl Stage {
         })
     }
 
-    fn fill(parent: &Path, setup: &Setup) -> Result<Self> {
+    fn fill(parent: &Path, setup: &Setup, dry_cuda: bool) -> Result<Self> {
         let private = Permissions::from_mode(0o700);
         let folder =
             tempfile::Builder::new().prefix("tightfit-").permissions(private).tempdir_in(parent)?;
@@ -80,7 +80,7 @@ impl Stage {
             stage.make_private_home()?;
         }
         opencl::install(&mut stage, setup)?;
-        cuda::install(&mut stage, setup)?;
+        cuda::install(&mut stage, setup, dry_cuda)?;
         nvml::install(&mut stage, setup)?;
         Ok(stage)
     }

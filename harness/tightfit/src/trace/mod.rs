@@ -25,6 +25,9 @@ pub struct Header {
     pub uncapped: bool,
     pub fault: Option<Fault>,
     pub had_opencl_driver: bool,
+    /// Beside OpenCL on the CPU, as in a run with no GPU that names no place.
+    #[serde(default)]
+    pub cuda_ran_dry: bool,
 }
 
 impl Header {
@@ -35,6 +38,7 @@ impl Header {
             uncapped: plan.uncapped,
             fault: plan.fault.clone(),
             had_opencl_driver: host().opencl_driver(on).is_some(),
+            cuda_ran_dry: plan.cuda_runs_dry,
         }
     }
 }

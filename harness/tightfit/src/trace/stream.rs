@@ -11,7 +11,8 @@ use tightfit_model::wire::Wire;
 use super::{Ending, Header};
 
 const MAGIC: &str = "tightfit trace ";
-const VERSION: &str = "1";
+/// A version only adds tags and header fields, so one reader takes all that came before.
+const VERSION: u32 = 2;
 const LARGEST_FRAME: u64 = 16 << 20;
 
 pub struct Writer {
@@ -83,10 +84,14 @@ impl Reader {
                     path.display()
                 )
             }
-            Some(rest) if rest.trim_end() == VERSION => {}
+            Some(rest)
+                if rest
+                    .trim_end()
+                    .parse()
+                    .is_ok_and(|version| (1..=VERSION).contains(&version)) => {}
             Some(rest) if rest.ends_with('\n') => {
                 bail!(
-                    "{} is a version {} trace, and this tightfit reads version {VERSION}; upgrade it",
+                    "{} is a version {} trace, and this tightfit reads up to version {VERSION}; upgrade it",
                     path.display(),
                     rest.trim_end()
                 )

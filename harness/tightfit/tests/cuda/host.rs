@@ -27,7 +27,7 @@ fn a_visible_list_can_choose_among_the_hosts_cards() {
 fn a_host_that_cannot_be_the_target_is_inconclusive() {
     run_with("--on gpu --device t4 --device t4 --device t4", "host identity", &[])
         .exits(125)
-        .says("the target has 3 CUDA devices and the host shows 2");
+        .says("the target has 3 devices and the host shows 2");
     on_gpu("host identity", &[("MOCK_INIT_ERROR", "803")])
         .exits(125)
         .says("did not start (error 803)");

@@ -28,6 +28,7 @@ fn an_enumerated_function_is_charged() {
 fn a_module_takes_its_globals_at_once() {
     dry("kernels module_globals").verdict("fits");
     dry("kernels linked_ptx").verdict("fits");
+    dry("kernels no_code").verdict("inconclusive").says("its image could not be read");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod host;
 mod kernels;
 mod memory;
 mod program;
+mod runtime;
 #[path = "../support/mod.rs"]
 mod support;
 mod ways_in;

@@ -73,6 +73,6 @@ fn what_an_older_driver_lacks_is_hidden() {
 }
 
 #[test]
-fn the_runtime_is_told_that_it_cannot_run_dry() {
-    dry("ways_in private_tables libcuda.so.1").exits(125).says("uses the CUDA runtime");
+fn a_request_for_a_private_table_names_the_file_that_made_it() {
+    dry("ways_in private_tables libcuda.so.1").exits(125).says("ways_in has NVIDIA's CUDA runtime");
 }

@@ -85,7 +85,7 @@ fn other_files_are_named_for_what_they_are() {
     for (content, complaint) in [
         ("", "is not a trace"),
         ("device: t4\n", "is not a trace"),
-        ("tightfit trace 2\n", "upgrade"),
+        ("tightfit trace 99\n", "upgrade"),
         ("tightfit trace 1\r\n", ".gitattributes"),
     ] {
         project.write("it.trace", content);

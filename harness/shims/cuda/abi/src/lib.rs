@@ -1,14 +1,22 @@
-//! The parts of `cuda.h` that the CUDA shim and the dry driver share.
+//! The parts of `cuda.h` that the CUDA shim, the dry driver and the runtime share.
 //! <https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TYPES.html>
 
-use std::ffi::{CStr, c_char, c_void};
-use std::marker::PhantomData;
-use std::os::unix::ffi::OsStrExt;
-use std::{env, ptr};
+mod export;
+mod pointer;
+mod services;
+mod transfer;
+
+use std::env;
+use std::ffi::{CStr, c_void};
 
 use tightfit_client::sys;
 use tightfit_model::{Device, DeviceIndex, identity};
 use tightfit_protocol::libraries::CUDA_DRIVER;
+
+pub use export::Export;
+pub use pointer::{Buffer, Ptr, Text};
+pub use services::{Services, note, services};
+pub use transfer::*;
 
 /// `CUresult`.
 pub type Code = i32;
@@ -29,6 +37,9 @@ pub const NOT_INITIALIZED: Code = 3;
 pub const NO_DEVICE: Code = 100;
 pub const INVALID_DEVICE: Code = 101;
 pub const INVALID_CONTEXT: Code = 201;
+pub const INVALID_HANDLE: Code = 400;
+pub const NOT_FOUND: Code = 500;
+pub const CONTEXT_IS_DESTROYED: Code = 709;
 pub const NOT_SUPPORTED: Code = 801;
 pub const UNKNOWN: Code = 999;
 
@@ -65,122 +76,6 @@ pub mod attribute {
     pub const MINOR: u32 = 76;
     pub const SHARED_PER_SM: u32 = 81;
     pub const SHARED_OPT_IN: u32 = 97;
-}
-
-/// A pointer that the program passed to the driver, which is null or valid for the call.
-#[repr(transparent)]
-pub struct Ptr<'a, T>(*mut T, PhantomData<&'a T>);
-
-impl<T> Clone for Ptr<'_, T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Ptr<'_, T> {}
-
-impl<'a, T> From<&'a mut T> for Ptr<'a, T> {
-    #[inline]
-    fn from(place: &'a mut T) -> Self {
-        Self(place, PhantomData)
-    }
-}
-
-impl<'a, T> From<&'a mut [T]> for Ptr<'a, T> {
-    fn from(places: &'a mut [T]) -> Self {
-        Self(places.as_mut_ptr(), PhantomData)
-    }
-}
-
-impl<'a, T: Copy> Ptr<'a, T> {
-    pub const NULL: Self = Self(ptr::null_mut(), PhantomData);
-
-    #[inline]
-    pub fn is_null(self) -> bool {
-        self.0.is_null()
-    }
-
-    #[inline]
-    pub fn get(self) -> Result<T, Code> {
-        // SAFETY: the type's promise.
-        (!self.is_null()).then(|| unsafe { self.0.read_unaligned() }).ok_or(INVALID_VALUE)
-    }
-
-    #[inline]
-    pub fn set(self, value: T) -> Status {
-        // SAFETY: the type's promise; only results are set.
-        (!self.is_null()).then(|| unsafe { self.0.write_unaligned(value) }).ok_or(INVALID_VALUE)
-    }
-
-    /// For a result that the program need not ask for.
-    #[inline]
-    pub fn offer(self, value: T) {
-        let _ = self.set(value);
-    }
-
-    /// # Safety
-    /// The call's documentation says that this is a `U`.
-    pub unsafe fn cast<U: 'a>(self) -> Ptr<'a, U> {
-        Ptr(self.0.cast(), PhantomData)
-    }
-
-    /// The elements of an array; none if it is null.
-    ///
-    /// # Safety
-    /// The call's documentation says that it has `count` elements.
-    pub unsafe fn each(self, count: usize) -> impl Iterator<Item = Self> {
-        let count = if self.is_null() { 0 } else { count };
-        (0..count).map(move |index| Self(self.0.wrapping_add(index), PhantomData))
-    }
-}
-
-/// A string that the program passed to the driver.
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-pub struct Text<'a>(*const c_char, PhantomData<&'a CStr>);
-
-impl<'a> Text<'a> {
-    pub fn get(self) -> Result<&'a CStr, Code> {
-        // SAFETY: the driver's strings end in a NUL.
-        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }).ok_or(INVALID_VALUE)
-    }
-
-    pub fn string(self) -> Result<String, Code> {
-        Ok(self.get()?.to_string_lossy().into_owned())
-    }
-
-    /// The contents of the file that it names.
-    pub fn read_file(self) -> Option<Vec<u8>> {
-        std::fs::read(std::ffi::OsStr::from_bytes(self.get().ok()?.to_bytes())).ok()
-    }
-}
-
-impl Default for Text<'_> {
-    fn default() -> Self {
-        Self(ptr::null(), PhantomData)
-    }
-}
-
-impl<'a> From<&'a CStr> for Text<'a> {
-    fn from(text: &'a CStr) -> Self {
-        Self(text.as_ptr(), PhantomData)
-    }
-}
-
-/// Room for a string that the program asked for.
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-pub struct Buffer<'a>(Ptr<'a, u8>);
-
-impl Buffer<'_> {
-    /// Writes as much of `text` as fits before a NUL. `length` is the call's own argument.
-    pub fn fill(self, length: i32, text: &str) -> Status {
-        let room = usize::try_from(length - 1).ok().filter(|_| !self.0.is_null());
-        let room = room.ok_or(INVALID_VALUE)?;
-        // SAFETY: the program gave `length` bytes.
-        let places = unsafe { self.0.each(room + 1) };
-        places.zip(text.bytes().take(room).chain([0])).try_for_each(|(place, byte)| place.set(byte))
-    }
 }
 
 #[repr(C)]
@@ -220,7 +115,7 @@ pub struct FlatArray {
 
 /// `CUDA_ARRAY3D_DESCRIPTOR`.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct ArrayShape {
     pub width: usize,
     pub height: usize,
@@ -228,6 +123,23 @@ pub struct ArrayShape {
     pub format: u32,
     pub channels: u32,
     pub flags: u32,
+}
+
+impl ArrayShape {
+    /// By `CUarray_format`. The planar video formats are not modelled.
+    pub fn bits_per_element(&self) -> Option<u64> {
+        let channels = u64::from(self.channels);
+        Some(match self.format {
+            0x01 | 0x08 | 0xc0..=0xc2 | 0xc6..=0xc8 => 8 * channels,
+            0x02 | 0x09 | 0x10 | 0xc3..=0xc5 | 0xc9..=0xcb => 16 * channels,
+            0x03 | 0x0a | 0x20 => 32 * channels,
+            0x50 => 32,
+            // Block compression: BC1 and BC4, then the others.
+            0x91 | 0x92 | 0x97 | 0x98 => 4,
+            0x93..=0x9e => 8,
+            _ => return None,
+        })
+    }
 }
 
 impl From<FlatArray> for ArrayShape {
@@ -302,13 +214,29 @@ pub struct AnyNode<T = ()> {
     pub member: T,
 }
 
+/// A member of that union. Each is plain numbers, so that any bytes are a valid one.
+pub trait NodeMember: Copy + sealed::Sealed + 'static {}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for super::Raw {}
+    impl Sealed for super::KernelNode2 {}
+    impl Sealed for super::AllocationNode {}
+}
+
+impl<T: Copy + sealed::Sealed + 'static> NodeMember for T {}
+
 impl Ptr<'_, AnyNode> {
     /// The union's member, which `kind` chooses. Every member fits in the union.
-    pub fn member<T: Copy + Default + 'static>(self) -> Result<T, Code> {
+    pub fn member<T: NodeMember>(self) -> Result<T, Code> {
         const { assert!(size_of::<T>() <= 232) };
         // SAFETY: the union is that long, and our members are plain numbers.
         Ok(unsafe { self.cast::<AnyNode<T>>() }.get()?.member)
     }
+}
+
+pub fn require(holds: bool, otherwise: Code) -> Status {
+    if holds { Ok(()) } else { Err(otherwise) }
 }
 
 /// Calls a function that has one result.

@@ -98,7 +98,9 @@ impl Baseline {
     ) -> (Reaction, String) {
         let outcome = &run.outcome;
         if outcome.verdict == Verdict::Inconclusive {
-            return (Reaction::Inconclusive, outcome.caveats.first().cloned().unwrap_or_default());
+            let reasons: Vec<_> =
+                outcome.notes.obstacles().map(|note| note.text.as_str()).collect();
+            return (Reaction::Inconclusive, reasons.join("; "));
         }
         if outcome.verdict == Verdict::Timeout {
             return (Reaction::Hang, quoting("still running at the time limit", last_words(run)));

@@ -59,6 +59,10 @@ CASE(module_globals) {
     EQUAL(size, GIB);
     EQUAL(cuModuleGetGlobal(&a, &size, module, "chair"), CUDA_ERROR_NOT_FOUND);
     TAKES(cuModuleUnload(module), -GIB);
+}
+
+CASE(no_code) {
+    start();
     EQUAL(cuModuleLoadData(&module, "not code") != CUDA_SUCCESS, 1);
 }
 

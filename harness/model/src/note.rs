@@ -1,0 +1,61 @@
+//! What a shim sees that moves no memory. Notes are facts: the harness finds the words for them.
+
+use crate::device::ComputeCapability;
+use crate::units::{Bytes, DeviceIndex};
+
+wire_enum! {
+    /// A fact about the device that a program can size its work from.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Query {
+        TotalMemory = 0,
+        FreeMemory = 1,
+        Name = 2,
+        SmCount = 3,
+        ComputeCapability = 4,
+        /// Whether there are pools, managed memory or virtual memory.
+        Capability = 5,
+        SharedMemory = 6,
+    }
+}
+
+wire_enum! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub enum Note {
+        Read { query: Query } = 0,
+        /// The model granted a request and the host's own driver refused it.
+        HostRefused { code: i32, size: Bytes } = 1,
+        /// Only in traces of version 1: the pass cannot be vouched for.
+        Doubt { text: String } = 2,
+        /// Only in traces of version 1: something that the verdict's reader should know.
+        Caveat { text: String } = 3,
+        /// Only in traces of version 1: the program cannot run in this place at all.
+        CannotRun { text: String } = 4,
+        /// What the host's card really held for the process, and what the model would charge there.
+        RealUse { device: DeviceIndex, real: Bytes, modelled: Bytes } = 5,
+        /// The call succeeded, and can take memory that the rules do not cover.
+        Unmodelled = 6,
+        /// The call succeeded on an object that the shim never saw made, as after `fork`.
+        UnseenObject = 7,
+        /// The driver loaded an image that the harness could not read.
+        UnreadModule = 8,
+        PartlyReadModule = 9,
+        /// A module was loaded through a private table, as by the CUDA 11 runtime.
+        UnseenModule = 10,
+        /// A dry run could not read an image, and so could not load it.
+        RejectedImage = 11,
+        NoCodeFor { target: ComputeCapability } = 12,
+        DriverDidNotStart { code: i32 } = 13,
+        TooFewDevices { wanted: u32, shown: u32 } = 14,
+        /// `CUDA_VISIBLE_DEVICES` named the host's cards.
+        HostChoseCards = 15,
+        /// The program read a figure that was capped at the host's.
+        HostIsSmaller = 16,
+        HostArchitecture { target: ComputeCapability } = 17,
+        /// tightfit's stand-in for a library does not have this function, or this use of it.
+        Lacking { function: String } = 18,
+        /// A copy of NVIDIA's runtime in this file started, which only a real driver can serve.
+        VendorRuntime { file: String } = 19,
+        /// The host read memory that a skipped kernel or a dropped copy may have written.
+        ReadSkippedResults = 20,
+    }
+}

@@ -1,0 +1,160 @@
+//! Redirects a CUDA runtime that was linked into a file, before any of the file's code has run.
+//!
+//! The start of each public function, found by its name, becomes a jump to a gate of ours. Nothing
+//! of NVIDIA's code is read. A copy that is not redirected asks the dry driver for a private
+//! table, and that makes the run inconclusive.
+
+mod elf;
+#[path = "../../cuda/runtime/first_call.rs"]
+mod first_call;
+#[path = "../../cuda/runtime/gate.rs"]
+mod gate;
+#[path = "../../cuda/runtime/table.rs"]
+#[allow(dead_code, reason = "the runtime uses the rest")]
+mod table;
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, OsString, c_char, c_int, c_uint, c_void};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+use std::sync::atomic::AtomicUsize;
+use std::{ptr, slice};
+
+use tightfit_client::sys::{self, MAP_FAILED, PROT_READ, PROT_WRITE};
+use tightfit_protocol::libraries;
+
+use self::first_call::first_call;
+use self::gate::Gate;
+use self::table::{Declaration, declarations};
+use crate::staged;
+
+const PROT_EXEC: c_int = 4;
+const MAP_FIXED_NOREPLACE: c_int = 0x10_0000;
+
+/// The length of `jmp rel32`.
+const JUMP: usize = 5;
+
+/// The length of `movabs r11, gate; movq xmm0, r11; jmp [r11]`.
+const THUNK: usize = 18;
+
+/// The leading fields of `link_map`.
+#[repr(C)]
+struct Loaded {
+    bias: usize,
+    path: *const c_char,
+}
+
+fn runtime() -> Option<&'static CStr> {
+    staged(|library, _| *library == libraries::CUDA_RUNTIME)
+}
+
+/// # Safety
+/// The loader passes an object that it has just mapped.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn la_objopen(object: &Loaded, _: isize, _: usize) -> c_uint {
+    // SAFETY: the caller's promise.
+    let path = unsafe { sys::bytes_at(object.path) };
+    if runtime().is_some() && staged(|_, ours| ours.to_bytes() == path).is_none() {
+        let path = if path.is_empty() { b"/proc/self/exe" } else { path };
+        let (path, _errno) = (OsString::from_vec(path.to_vec()), sys::KeepErrno::default());
+        let _ = std::panic::catch_unwind(|| redirect(path.as_ref(), object.bias));
+    }
+    0
+}
+
+/// Binds a gate of a redirected runtime.
+extern "C" fn open(gate: &Gate) {
+    if !runtime().is_some_and(|runtime| first_call::bind(gate, runtime)) {
+        first_call::give_up("tightfit's CUDA runtime could not be loaded: has the run ended?\n");
+    }
+}
+
+/// `bias` is what the loader added to the addresses in the file.
+fn redirect(path: &Path, bias: usize) -> Option<()> {
+    let defined = runtime_functions(path)?;
+    defined.get("__cudaRegisterFatBinary")?;
+    let major = major_version(&defined)?;
+    let sites = declarations().filter(|it| it.majors.contains(&major)).filter_map(|it| {
+        let &(address, size) = defined.get(it.name)?;
+        (size >= JUMP).then_some((it.name, bias.wrapping_add(address)))
+    });
+    let sites: Vec<(&str, usize)> = sites.collect();
+    let addresses = || sites.iter().map(|site| site.1);
+    let page = sys::getpagesize() as usize;
+    let (start, end) = (addresses().min()? / page * page, addresses().max()? + JUMP);
+    let thunks = map_near(start, end, sites.len() * THUNK)?;
+    protect(start, end - start, PROT_READ | PROT_WRITE | PROT_EXEC)?;
+    for (&(name, address), thunk) in sites.iter().zip((thunks..).step_by(THUNK)) {
+        let gate = Box::into_raw(Box::new(Gate {
+            target: AtomicUsize::new(first_call as *const () as usize),
+            name: CString::new(name).ok()?.into_raw(),
+            copy: start,
+            major,
+            binding: AtomicUsize::new(0),
+        }));
+        let to_gate =
+            [b"\x49\xbb", &(gate as usize).to_le_bytes()[..], b"\x66\x49\x0f\x6e\xc3\x41\xff\x23"];
+        let distance = thunk.wrapping_sub(address + JUMP) as i32;
+        for (place, code) in
+            [(thunk, to_gate.concat()), (address, [b"\xe9", &distance.to_le_bytes()[..]].concat())]
+        {
+            // SAFETY: both places are writable and long enough, and no thread has run them yet.
+            unsafe { ptr::copy_nonoverlapping(code.as_ptr(), place as *mut u8, code.len()) };
+        }
+    }
+    protect(thunks, sites.len() * THUNK, PROT_READ | PROT_EXEC)?;
+    protect(start, end - start, PROT_READ | PROT_EXEC)
+}
+
+/// The address and size of each function that could be the runtime's.
+fn runtime_functions(path: &Path) -> Option<HashMap<String, (usize, usize)>> {
+    let file = File::open(path).ok()?;
+    let length = file.metadata().ok()?.len() as usize;
+    // SAFETY: the mapping is private, has the file's length, and is not used after `munmap`.
+    unsafe {
+        let bytes =
+            sys::mmap(ptr::null_mut(), length, PROT_READ, sys::MAP_PRIVATE, file.as_raw_fd(), 0);
+        (bytes != MAP_FAILED).then_some(())?;
+        let found =
+            elf::functions(slice::from_raw_parts(bytes.cast(), length), &[b"cuda", b"__cuda"]);
+        let owned = |it: elf::Function| {
+            (String::from_utf8_lossy(it.name).into_owned(), (it.address, it.size))
+        };
+        let found = found.map(|found| found.into_iter().map(owned).collect());
+        sys::munmap(bytes, length);
+        found
+    }
+}
+
+/// The version that declares more of these names than any other.
+fn major_version(defined: &HashMap<String, (usize, usize)>) -> Option<usize> {
+    let mut votes = HashMap::new();
+    for Declaration { majors, .. } in declarations().filter(|it| defined.contains_key(it.name)) {
+        majors.for_each(|major| *votes.entry(major).or_insert(0) += 1);
+    }
+    let most = *votes.values().max()?;
+    votes.retain(|_, count| *count == most);
+    votes.keys().next().copied().filter(|_| votes.len() == 1)
+}
+
+/// Free memory that a 32-bit jump reaches from anywhere between `start` and `end`.
+fn map_near(start: usize, end: usize, length: usize) -> Option<usize> {
+    const STEP: usize = 1 << 20;
+    let steps =
+        (1..(i32::MAX as usize).checked_sub(end - start + length)? / STEP).map(|n| n * STEP);
+    let below = steps.clone().filter_map(|step| start.checked_sub(step)).filter(|&at| at >= STEP);
+    // Farthest first above, since the heap of a program grows from its end.
+    below.chain(steps.rev().map(|step| start + step)).find(|&at| {
+        let flags = sys::MAP_PRIVATE | sys::MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+        // SAFETY: this replaces nothing.
+        at == unsafe { sys::mmap(at as *mut c_void, length, PROT_READ | PROT_WRITE, flags, -1, 0) }
+            as usize
+    })
+}
+
+fn protect(start: usize, length: usize, protection: c_int) -> Option<()> {
+    // SAFETY: the range is code, and stays readable.
+    (unsafe { sys::mprotect(start as *mut c_void, length, protection) } == 0).then_some(())
+}

@@ -1,0 +1,145 @@
+//! The entry points of copies and fills. Each is a transfer, at once or on a stream.
+
+use tightfit_cuda_abi::{
+    Address, CopyEnd, CopyShape, FillShape, MEMORY_ARRAY, MEMORY_DEVICE, MEMORY_HOST,
+    MEMORY_UNIFIED, Ptr, Raw, Status,
+};
+
+use crate::context::current;
+use crate::graph::Work;
+use crate::stream::Stream;
+use crate::transfer::Transfer;
+
+/// One end of a `CUDA_MEMCPY2D`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct FlatEnd {
+    x: usize,
+    y: usize,
+    memory: u32,
+    host: Address,
+    device: Address,
+    array: Raw,
+    pitch: usize,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct FlatShape {
+    ends: [FlatEnd; 2],
+    width: usize,
+    height: usize,
+}
+
+type Made = Result<Transfer, tightfit_cuda_abi::Code>;
+
+fn line(to: CopyEnd, from: CopyEnd, size: usize) -> Made {
+    Transfer::copy(CopyShape { from, to, extent: [size, 1, 1] })
+}
+
+fn flat(FlatShape { ends, width, height }: FlatShape) -> Made {
+    let [from, to] = ends.map(|FlatEnd { x, y, memory, host, device, array, pitch }| CopyEnd {
+        position: [x, y, 0],
+        memory,
+        host,
+        device,
+        array,
+        pitch,
+        ..CopyEnd::default()
+    });
+    Transfer::copy(CopyShape { from, to, extent: [width, height, 1] })
+}
+
+fn fill(to: Address, pitch: usize, value: u32, element: u32, width: usize, height: usize) -> Made {
+    Transfer::fill(FillShape { to, pitch, value, element, width, height })
+}
+
+fn host(address: Address) -> CopyEnd {
+    CopyEnd::new(MEMORY_HOST, address)
+}
+
+fn device(address: Address) -> CopyEnd {
+    CopyEnd::new(MEMORY_DEVICE, address)
+}
+
+fn any(address: Address) -> CopyEnd {
+    CopyEnd::new(MEMORY_UNIFIED, address)
+}
+
+fn array(array: Raw, offset: usize) -> CopyEnd {
+    CopyEnd { position: [offset, 0, 0], ..CopyEnd::new(MEMORY_ARRAY, array) }
+}
+
+fn queue(stream: Stream, transfer: Transfer) -> Status {
+    if stream.capture(|| Work::Transfer(transfer)) { Ok(()) } else { transfer.perform() }
+}
+
+/// Each row has the exports that wait, and then the two that take a stream as well.
+macro_rules! transfers {
+    ($($($waits:ident)|+ $(/ $legacy:ident $per_thread:ident)?: $arguments:tt => $made:expr;)*) => {
+        $(exports! { after current; $($waits)|+ $arguments { $made?.perform() } }
+        transfers!(@queued [$($legacy $per_thread)?] $arguments $made);)*
+    };
+    (@queued [] $($rest:tt)*) => {};
+    (@queued [$legacy:ident $per_thread:ident] ($($argument:tt)*) $made:expr) => {
+        exports! {
+            after current;
+            $legacy($($argument)*, stream: Raw) { queue(Stream::legacy(stream), $made?) }
+            $per_thread($($argument)*, stream: Raw) { queue(Stream::per_thread(stream), $made?) }
+        }
+    };
+}
+
+transfers! {
+    cuMemcpy | cuMemcpy_ptds / cuMemcpyAsync cuMemcpyAsync_ptsz:
+        (to: Address, from: Address, size: usize) => line(any(to), any(from), size);
+    cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds / cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz:
+        (to: Address, from: Address, size: usize) => line(device(to), host(from), size);
+    cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds / cuMemcpyDtoHAsync_v2 cuMemcpyDtoHAsync_v2_ptsz:
+        (to: Address, from: Address, size: usize) => line(host(to), device(from), size);
+    cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds / cuMemcpyDtoDAsync_v2 cuMemcpyDtoDAsync_v2_ptsz:
+        (to: Address, from: Address, size: usize) => line(device(to), device(from), size);
+    cuMemcpyPeer | cuMemcpyPeer_ptds / cuMemcpyPeerAsync cuMemcpyPeerAsync_ptsz:
+        (to: Address, _: Raw, from: Address, _: Raw, size: usize) => line(device(to), device(from), size);
+    cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds / cuMemcpyHtoAAsync_v2 cuMemcpyHtoAAsync_v2_ptsz:
+        (to: Raw, at: usize, from: Address, size: usize) => line(array(to, at), host(from), size);
+    cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds / cuMemcpyAtoHAsync_v2 cuMemcpyAtoHAsync_v2_ptsz:
+        (to: Address, from: Raw, at: usize, size: usize) => line(host(to), array(from, at), size);
+    cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds:
+        (to: Raw, at: usize, from: Address, size: usize) => line(array(to, at), device(from), size);
+    cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds:
+        (to: Address, from: Raw, at: usize, size: usize) => line(device(to), array(from, at), size);
+    cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds:
+        (to: Raw, x: usize, from: Raw, at: usize, size: usize) => line(array(to, x), array(from, at), size);
+    cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds / cuMemcpy2DAsync_v2 cuMemcpy2DAsync_v2_ptsz:
+        (shape: Ptr<FlatShape>) => flat(shape.get()?);
+    cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds:
+        (shape: Ptr<FlatShape>) => flat(shape.get()?);
+    cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds / cuMemcpy3DAsync_v2 cuMemcpy3DAsync_v2_ptsz:
+        (shape: Ptr<CopyShape>) => Transfer::copy(shape.get()?);
+    cuMemcpy3DPeer | cuMemcpy3DPeer_ptds / cuMemcpy3DPeerAsync cuMemcpy3DPeerAsync_ptsz:
+        (shape: Ptr<CopyShape>) => Transfer::copy(shape.get()?);
+    cuMemsetD8_v2 | cuMemsetD8_v2_ptds / cuMemsetD8Async cuMemsetD8Async_ptsz:
+        (to: Address, value: u8, count: usize) => fill(to, 0, value.into(), 1, count, 1);
+    cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds / cuMemsetD2D8Async cuMemsetD2D8Async_ptsz:
+        (to: Address, pitch: usize, value: u8, width: usize, height: usize) => fill(to, pitch, value.into(), 1, width, height);
+    cuMemsetD16_v2 | cuMemsetD16_v2_ptds / cuMemsetD16Async cuMemsetD16Async_ptsz:
+        (to: Address, value: u16, count: usize) => fill(to, 0, value.into(), 2, count, 1);
+    cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds / cuMemsetD2D16Async cuMemsetD2D16Async_ptsz:
+        (to: Address, pitch: usize, value: u16, width: usize, height: usize) => fill(to, pitch, value.into(), 2, width, height);
+    cuMemsetD32_v2 | cuMemsetD32_v2_ptds / cuMemsetD32Async cuMemsetD32Async_ptsz:
+        (to: Address, value: u32, count: usize) => fill(to, 0, value, 4, count, 1);
+    cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds / cuMemsetD2D32Async cuMemsetD2D32Async_ptsz:
+        (to: Address, pitch: usize, value: u32, width: usize, height: usize) => fill(to, pitch, value, 4, width, height);
+}
+
+exports! {
+    after current;
+
+    cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz | cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz
+    (to: Ptr<Address>, from: Ptr<Address>, sizes: Ptr<usize>, count: usize) {
+        // SAFETY: each array has `count` elements.
+        let mut copies = unsafe { to.each(count).zip(from.each(count)).zip(sizes.each(count)) };
+        copies.try_for_each(|((to, from), size)| line(any(to.get()?), any(from.get()?), size.get()?)?.perform())
+    }
+}

@@ -1,0 +1,120 @@
+//! Executable graphs. A launch carries out their transfers and host functions, and skips kernels.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use tightfit_cuda_abi::{Code, CopyShape, FillShape, INVALID_VALUE, Ordinal, Ptr, Raw, Status};
+
+use crate::context::current;
+use crate::device::device;
+use crate::graph::{self, Work};
+use crate::nodes::HostNode;
+use crate::transfer::{self, Transfer};
+use crate::{initialised, lock, new_handle, require};
+
+const UPDATE_FAILURE: Code = 910;
+/// `CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED`.
+const TOPOLOGY_CHANGED: u32 = 2;
+
+/// The work in order, with child graphs spelled out, each step under the node that it came from.
+type Steps = Vec<(Raw, Work)>;
+
+static EXECUTABLES: Mutex<BTreeMap<Raw, Steps>> = Mutex::new(BTreeMap::new());
+
+fn steps(graph: Raw) -> Result<Steps, Code> {
+    let mut found = Vec::new();
+    for (handle, node) in graph::in_order(graph)? {
+        match node.work {
+            Work::Child(child) => found.extend(steps(child)?),
+            work => found.push((handle, work)),
+        }
+    }
+    Ok(found)
+}
+
+fn with_steps<T>(executable: Raw, visit: impl FnOnce(&mut Steps) -> T) -> Result<T, Code> {
+    lock(&EXECUTABLES).get_mut(&executable).map(visit).ok_or(INVALID_VALUE)
+}
+
+fn change(executable: Raw, node: Raw, work: Work) -> Status {
+    with_steps(executable, |steps| {
+        steps.iter_mut().find(|step| step.0 == node).ok_or(INVALID_VALUE)?.1.replace(work)
+    })?
+}
+
+fn update(executable: Raw, graph: Raw, result: Ptr<u32>) -> Status {
+    let (new, kind) = (steps(graph)?, |step: &(Raw, Work)| step.1.node_type());
+    with_steps(executable, |old| {
+        let is_alike = old.iter().map(kind).eq(new.iter().map(kind));
+        result.offer(if is_alike { 0 } else { TOPOLOGY_CHANGED });
+        require(is_alike, UPDATE_FAILURE)?;
+        old.iter_mut().zip(new).for_each(|(old, new)| old.1 = new.1);
+        Ok(())
+    })?
+}
+
+exports! {
+    after initialised;
+
+    cuGraphInstantiate | cuGraphInstantiate_v2 | cuGraphInstantiateWithFlags
+    | cuGraphInstantiateWithParams | cuGraphInstantiateWithParams_ptsz(out: Ptr<Raw>, graph: Raw) {
+        current()?;
+        let (executable, steps) = (new_handle(), steps(graph)?);
+        lock(&EXECUTABLES).insert(executable, steps);
+        out.set(executable)
+    }
+
+    cuGraphLaunch | cuGraphLaunch_ptsz(executable: Raw) {
+        for (_, work) in with_steps(executable, |steps| steps.clone())? {
+            match work {
+                Work::Kernel(_) => transfer::skip_kernel(),
+                Work::Transfer(transfer) => transfer.perform()?,
+                Work::Host(function, data) => function(data),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    cuGraphExecUpdate(executable: Raw, graph: Raw, _: Raw, result: Ptr<u32>) {
+        update(executable, graph, result)
+    }
+
+    // The result is the first field of the struct.
+    cuGraphExecUpdate_v2(executable: Raw, graph: Raw, result: Ptr<u32>) {
+        update(executable, graph, result)
+    }
+
+    cuGraphExecMemcpyNodeSetParams(executable: Raw, node: Raw, shape: Ptr<CopyShape>) {
+        change(executable, node, Work::Transfer(Transfer::copy(shape.get()?)?))
+    }
+
+    cuGraphExecMemsetNodeSetParams(executable: Raw, node: Raw, shape: Ptr<FillShape>) {
+        change(executable, node, Work::Transfer(Transfer::fill(shape.get()?)?))
+    }
+
+    cuGraphExecHostNodeSetParams(executable: Raw, node: Raw, host: Ptr<HostNode>) {
+        change(executable, node, Work::host(host.get()?)?)
+    }
+
+    cuGraphUpload | cuGraphUpload_ptsz | cuGraphExecKernelNodeSetParams
+    | cuGraphExecKernelNodeSetParams_v2 | cuGraphExecEventRecordNodeSetEvent
+    | cuGraphExecEventWaitNodeSetEvent(executable: Raw) {
+        with_steps(executable, |_| ())
+    }
+
+    cuGraphExecDestroy(executable: Raw) {
+        lock(&EXECUTABLES).remove(&executable).map(drop).ok_or(INVALID_VALUE)
+    }
+
+    cuDeviceGraphMemTrim | cuDeviceSetGraphMemAttribute(ordinal: Ordinal) {
+        device(ordinal).map(drop)
+    }
+
+    // The shim knows the sizes.
+    cuDeviceGetGraphMemAttribute(ordinal: Ordinal, which: u32, out: Ptr<u64>) {
+        device(ordinal)?;
+        require(which < 4, INVALID_VALUE)?;
+        out.set(0)
+    }
+}

@@ -1,0 +1,106 @@
+//! Chooses the code that answers a function, at its first call.
+
+use std::ffi::{CStr, CString};
+use std::sync::atomic::Ordering::Release;
+
+use tightfit_client::sys;
+use tightfit_cuda_abi::{Raw, driver_export};
+use tightfit_protocol::libraries::CUDA;
+
+use crate::call::Binding;
+use crate::gate::Gate;
+use crate::table::{Declaration, declarations};
+use crate::{array, code, device, errors, forward, launch, memory, properties, transfer};
+
+/// A function that is written here, because the driver has none that takes the same arguments.
+pub struct Function {
+    pub names: &'static [&'static str],
+    /// Of its arguments. They tell apart the versions that one name has had.
+    pub sizes: &'static [usize],
+    pub address: *const (),
+}
+
+const WRITTEN: [&[Function]; 8] = [
+    array::FUNCTIONS,
+    code::FUNCTIONS,
+    device::FUNCTIONS,
+    errors::FUNCTIONS,
+    launch::FUNCTIONS,
+    memory::FUNCTIONS,
+    properties::FUNCTIONS,
+    transfer::FUNCTIONS,
+];
+
+const LACKING: Function = function!([lacking] (call) { Err(call.lacking()) });
+
+impl Function {
+    fn answers(&self, declaration: &Declaration) -> bool {
+        self.names.contains(&plain(declaration.name))
+            && declaration.sizes().is_some_and(|sizes| sizes == self.sizes)
+    }
+}
+
+/// A name without the suffix that makes stream 0 the thread's own.
+fn plain(name: &str) -> &str {
+    name.strip_suffix("_ptsz").or_else(|| name.strip_suffix("_ptds")).unwrap_or(name)
+}
+
+fn written(declaration: &Declaration) -> Option<*const ()> {
+    let mut all = WRITTEN.into_iter().flatten();
+    all.find(|function| function.answers(declaration)).map(|function| function.address)
+}
+
+/// The address of the driver's twin, unless a dry run lacks that too.
+fn twin(declaration: &Declaration) -> Option<Raw> {
+    // SAFETY: the dry driver exports a list of this type, and one compiler builds both ends.
+    let lacking = unsafe { driver_export(c"tightfit_unsupported").cast::<&[&str]>().as_ref() }?;
+    let name = declaration.twin.filter(|twin| !lacking.contains(twin))?;
+    Some(sys::loaded_export(CUDA.soname, &CString::new(name).ok()?) as Raw).filter(|&at| at != 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tightfit_runtime_bind(gate: &Gate) {
+    // SAFETY: a gate's name ends in a NUL.
+    let name = unsafe { CStr::from_ptr(gate.name) }.to_string_lossy().into_owned().leak();
+    let mut binding = Binding {
+        name: plain(name),
+        per_thread: plain(name) != name,
+        twin: 0,
+        kernel_argument: None,
+        needs_context: forward::needs_context(name),
+    };
+    let declared = declarations().find(|it| it.name == name && it.majors.contains(&gate.major));
+    let target = declared.and_then(|declaration| {
+        written(&declaration).or_else(|| {
+            binding.twin = twin(&declaration)?;
+            binding.kernel_argument = declaration.kernel_argument();
+            forward::taking(declaration.sizes()?.len())
+        })
+    });
+    gate.binding.store(Box::into_raw(Box::new(binding)) as usize, Release);
+    gate.target.store(target.unwrap_or(LACKING.address) as usize, Release);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_written_function_takes_what_a_header_declares() {
+        for function in WRITTEN.into_iter().flatten() {
+            for name in function.names {
+                let mut named = declarations().filter(|declared| declared.name == *name);
+                assert!(named.any(|declared| function.answers(&declared)), "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_twin_takes_words_that_can_be_passed_on() {
+        for declared in declarations().filter(|declared| declared.twin.is_some()) {
+            let sizes = declared.sizes().expect(declared.name);
+            assert!(sizes.iter().all(|&size| size <= 8), "{}", declared.name);
+            assert!(forward::taking(sizes.len()).is_some(), "{}", declared.name);
+        }
+    }
+}

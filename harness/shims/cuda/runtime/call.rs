@@ -1,0 +1,86 @@
+//! One call of the program's, and the error that its thread keeps.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Acquire;
+
+use tightfit_client::guard;
+use tightfit_cuda_abi::{Code, NOT_SUPPORTED, Raw, STREAM_PER_THREAD, Status, UNKNOWN, note};
+use tightfit_model::Note;
+
+use crate::errors::NOT_READY;
+use crate::gate::Gate;
+
+/// What is known of the function behind a gate.
+pub struct Binding {
+    pub name: &'static str,
+    pub per_thread: bool,
+    pub twin: Raw,
+    pub kernel_argument: Option<usize>,
+    pub needs_context: bool,
+}
+
+/// The address of a gate that is bound, as it arrives in `xmm0`.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Call(f64);
+
+thread_local! {
+    /// The errors that have not been fetched, by copy of the runtime: a library's own copy does
+    /// not pass its errors to the program's. The oldest gives way.
+    static LAST_ERRORS: Cell<[(usize, Code); 8]> = const { Cell::new([(0, 0); 8]) };
+}
+
+impl Call {
+    #[inline]
+    fn gate(self) -> &'static Gate {
+        // SAFETY: only a gate makes a call, and it outlives the call.
+        unsafe { &*(self.0.to_bits() as *const Gate) }
+    }
+
+    #[inline]
+    pub fn binding(self) -> &'static Binding {
+        // SAFETY: it is stored before the gate leads here, and is never freed.
+        unsafe { &*(self.gate().binding.load(Acquire) as *const Binding) }
+    }
+
+    pub fn major(self) -> usize {
+        self.gate().major
+    }
+
+    /// The stream that the program means.
+    #[inline]
+    pub fn stream(self, stream: Raw) -> Raw {
+        if stream == 0 && self.binding().per_thread { STREAM_PER_THREAD } else { stream }
+    }
+
+    #[inline]
+    pub fn answer(self, body: impl FnOnce() -> Status) -> Code {
+        let Err(code) = guard(Err(UNKNOWN), body) else { return 0 };
+        if code != NOT_READY {
+            self.keep_error(code);
+        }
+        code
+    }
+
+    pub fn last_error(self) -> Code {
+        let kept = LAST_ERRORS.get().into_iter().find(|&(copy, _)| copy == self.gate().copy);
+        kept.map_or(0, |(_, code)| code)
+    }
+
+    #[cold]
+    pub fn keep_error(self, code: Code) {
+        let (mut errors, copy) = (LAST_ERRORS.get(), self.gate().copy);
+        let own = errors.iter().position(|error| error.0 == copy).unwrap_or(errors.len() - 1);
+        errors[..=own].rotate_right(1);
+        errors[0] = (copy, code);
+        LAST_ERRORS.set(errors);
+    }
+
+    /// Refuses the call, and tells the harness why.
+    #[cold]
+    pub fn lacking(self) -> Code {
+        let name = self.binding().name;
+        note(name, Note::Lacking { function: name.to_owned() });
+        NOT_SUPPORTED
+    }
+}

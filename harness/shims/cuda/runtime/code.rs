@@ -1,0 +1,240 @@
+//! The images, kernels and variables that a program's constructors register. An image is loaded
+//! when something in it is first used, as NVIDIA's runtime does.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::{env, process};
+
+use tightfit_cuda_abi::{
+    Address, Code, NOT_FOUND, OUT_OF_MEMORY, Ordinal, Ptr, Raw, Status, ask, loads_eagerly,
+};
+use tightfit_model::HandleMap;
+
+use crate::driver::*;
+use crate::errors::{INVALID_FUNCTION, INVALID_SYMBOL, renamed};
+use crate::{device, lock};
+
+struct Image {
+    data: Raw,
+    /// Whether each of its kernels is loaded as soon as there is a context.
+    eager: bool,
+    /// The library, and the process that loaded it.
+    library: Mutex<Option<(Result<Raw, Code>, u32)>>,
+    /// The host addresses that stand for what it holds.
+    symbols: Mutex<Vec<Raw>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// With the driver's handle, once it has been looked up.
+    Kernel(Option<Raw>),
+    Variable,
+    /// Its host address is that of the pointer through which the host reaches it.
+    Managed,
+}
+
+#[derive(Clone)]
+struct Symbol {
+    image: Arc<Image>,
+    /// The program's own string, which lasts until it unregisters the image.
+    name: Raw,
+    kind: Kind,
+}
+
+#[derive(Default)]
+struct Registry {
+    images: HandleMap<Raw, Arc<Image>>,
+    symbols: HandleMap<Raw, Symbol>,
+}
+
+/// Never held across a call to the driver: constructors take it inside the loader's lock.
+static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+
+/// An eager image or a context has appeared since the eager images were last loaded.
+static EAGER_WORK: AtomicBool = AtomicBool::new(false);
+
+impl Image {
+    /// A failure is remembered, so that a damaged image is read once. Memory can come free.
+    fn library(&self) -> Result<Raw, Code> {
+        let mut library = lock(&self.library);
+        let known = library.filter(|&(library, _)| library != Err(OUT_OF_MEMORY));
+        let load =
+            || (ask(|out| cuLibraryLoadData(out, self.data, 0, 0, 0, 0, 0, 0)), process::id());
+        library.insert(known.unwrap_or_else(load)).0
+    }
+
+    fn symbols_of(&self, wanted: impl Fn(Kind) -> bool) -> Vec<Raw> {
+        let mut hosts = lock(&self.symbols).clone();
+        hosts.retain(|&host| symbol(host).is_some_and(|symbol| wanted(symbol.kind)));
+        hosts
+    }
+}
+
+fn symbol(host: Raw) -> Option<Symbol> {
+    lock(&REGISTRY).symbols.get(&host).cloned()
+}
+
+fn image(handle: Raw) -> Option<Arc<Image>> {
+    lock(&REGISTRY).images.get(&handle).cloned()
+}
+
+/// A template's kernel is registered by every file that uses it. The first counts.
+fn register(handle: Raw, host: Raw, name: Raw, kind: Kind) {
+    let Registry { images, symbols } = &mut *lock(&REGISTRY);
+    if let Some(image) = images.get(&handle) {
+        symbols.entry(host).or_insert_with(|| {
+            lock(&image.symbols).push(host);
+            Symbol { image: image.clone(), name, kind }
+        });
+    }
+}
+
+pub fn context_started() {
+    EAGER_WORK.store(true, Relaxed);
+}
+
+#[inline]
+pub fn load_eager_images() -> Status {
+    if !EAGER_WORK.load(Relaxed) || !EAGER_WORK.swap(false, Relaxed) {
+        return Ok(());
+    }
+    let mut eager: Vec<_> =
+        lock(&REGISTRY).images.values().filter(|it| it.eager).cloned().collect();
+    eager.sort_by_key(|image| image.data);
+    let kernels = eager.iter().flat_map(|it| it.symbols_of(|kind| matches!(kind, Kind::Kernel(_))));
+    // Any other error is reported when the program uses that kernel.
+    if kernels.map(function).any(|function| function == Err(OUT_OF_MEMORY)) {
+        EAGER_WORK.store(true, Relaxed);
+        return Err(OUT_OF_MEMORY);
+    }
+    Ok(())
+}
+
+/// The driver's kernel for a host function. What was never registered may be a kernel already.
+#[inline]
+pub fn kernel(host: Raw) -> Result<Raw, Code> {
+    let kind = lock(&REGISTRY).symbols.get(&host).map(|symbol| symbol.kind);
+    if let Some(Kind::Kernel(Some(kernel))) = kind {
+        return Ok(kernel);
+    }
+    let Some(Symbol { image, name, .. }) = symbol(host) else {
+        let refused = |code| if code == OUT_OF_MEMORY { code } else { INVALID_FUNCTION };
+        return ask(|out| cuKernelGetFunction(out, host)).map(|_| host).map_err(refused);
+    };
+    let library = image.library()?;
+    let kernel = ask(|out| cuLibraryGetKernel(out, library, name));
+    let kernel = kernel.map_err(renamed(NOT_FOUND, INVALID_FUNCTION))?;
+    lock(&REGISTRY).symbols.entry(host).and_modify(|it| it.kind = Kind::Kernel(Some(kernel)));
+    Ok(kernel)
+}
+
+/// The same in the current context, which loads its code there.
+pub fn function(host: Raw) -> Result<Raw, Code> {
+    let kernel = kernel(host)?;
+    ask(|out| cuKernelGetFunction(out, kernel))
+}
+
+/// The reverse of [`kernel`].
+pub fn host_function(kernel: Raw) -> Raw {
+    let symbols = &lock(&REGISTRY).symbols;
+    let found = symbols.iter().find(|(_, symbol)| symbol.kind == Kind::Kernel(Some(kernel)));
+    found.map_or(kernel, |(&host, _)| host)
+}
+
+/// The address and size of a `__device__`, `__constant__` or `__managed__` variable.
+pub fn variable(host: Raw) -> Result<(Address, usize), Code> {
+    device::enter()?;
+    let Symbol { image, name, kind } = symbol(host).ok_or(INVALID_SYMBOL)?;
+    let find = if kind == Kind::Managed { cuLibraryGetManaged } else { cuLibraryGetGlobal };
+    let (library, mut size) = (image.library()?, 0);
+    let address = ask(|out| find(out, (&mut size).into(), library, name));
+    Ok((address.map_err(renamed(NOT_FOUND, INVALID_SYMBOL))?, size))
+}
+
+/// Points the host's view of each managed variable at its memory.
+fn place_managed_variables(handle: Raw) -> Status {
+    let image = image(handle).ok_or(INVALID_SYMBOL)?;
+    for host in image.symbols_of(|kind| kind == Kind::Managed) {
+        let (address, _) = variable(host)?;
+        // From now on the program names the variable by this address.
+        if let Some(symbol) = symbol(host).filter(|_| address != host) {
+            // SAFETY: the program registered this as the place of a pointer.
+            unsafe { (host as *mut Address).write(address) };
+            register(handle, address, symbol.name, Kind::Managed);
+        }
+    }
+    Ok(())
+}
+
+functions! {
+    __cudaRegisterFatBinary(call, data: Raw) -> Raw {
+        // CUDA 11 is lazy only on request.
+        let lazy_was_asked = env::var_os("CUDA_MODULE_LOADING").is_some_and(|mode| mode == "LAZY");
+        let eager = loads_eagerly() || (call.major() < 12 && !lazy_was_asked);
+        let image = Image { data, eager, library: Mutex::default(), symbols: Mutex::default() };
+        let image = Arc::new(image);
+        let handle = Arc::as_ptr(&image) as Raw;
+        lock(&REGISTRY).images.insert(handle, image);
+        handle
+    }
+
+    __cudaRegisterFatBinaryEnd(call, handle: Raw) -> () {
+        EAGER_WORK.store(true, Relaxed);
+    }
+
+    __cudaRegisterFunction(call, handle: Raw, host: Raw, stub: Raw, name: Raw, limit: i32, a: Raw, b: Raw, c: Raw, d: Raw, e: Raw) -> () {
+        register(handle, host, name, Kind::Kernel(None));
+    }
+
+    __cudaRegisterVar(call, handle: Raw, host: Raw, device: Raw, name: Raw, external: i32, size: usize, constant: i32, global: i32) -> () {
+        register(handle, host, name, Kind::Variable);
+    }
+
+    __cudaRegisterManagedVar(call, handle: Raw, host: Raw, device: Raw, name: Raw, external: i32, size: usize, constant: i32, global: i32) -> () {
+        register(handle, host, name, Kind::Managed);
+    }
+
+    __cudaInitModule(call, handle: Raw) -> bool {
+        call.answer(|| place_managed_variables(handle)) == 0
+    }
+
+    __cudaUnregisterFatBinary(call, handle: Raw) -> () {
+        let mut registry = lock(&REGISTRY);
+        let Some(image) = registry.images.remove(&handle) else { return };
+        lock(&image.symbols).iter().for_each(|host| drop(registry.symbols.remove(host)));
+        drop(registry);
+        // A forked child runs its parent's exit handlers, and must leave the parent's code alone.
+        if let Some((Ok(library), owner)) = *lock(&image.library) && owner == process::id() {
+            let _ = cuLibraryUnload(library);
+        }
+    }
+
+    // The launch that follows takes either, so nothing has to be loaded yet.
+    __cudaGetKernel(call, out: Ptr<Raw>, host: Raw) {
+        out.set(host)
+    }
+
+    cudaGetKernel(call, out: Ptr<Raw>, host: Raw) {
+        device::enter()?;
+        out.set(kernel(host)?)
+    }
+
+    cudaGetFuncBySymbol(call, out: Ptr<Raw>, host: Raw) {
+        device::enter()?;
+        out.set(function(host)?)
+    }
+
+    cudaKernelSetAttributeForDevice(call, host: Raw, which: u32, value: i32, ordinal: Ordinal) {
+        device::enter()?;
+        cuKernelSetAttribute(which, value, kernel(host)?, ordinal)
+    }
+
+    cudaGetSymbolAddress(call, out: Ptr<Address>, host: Raw) {
+        out.set(variable(host)?.0)
+    }
+
+    cudaGetSymbolSize(call, out: Ptr<usize>, host: Raw) {
+        out.set(variable(host)?.1)
+    }
+}

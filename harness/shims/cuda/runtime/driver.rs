@@ -1,0 +1,73 @@
+//! The driver's functions that the runtime calls by name. They are the shim's, where it has them.
+
+use tightfit_cuda_abi::{
+    Address, ArrayShape, Buffer, Code, CopyShape, FillShape, KernelNode, Ordinal, Ptr, Raw, Text,
+};
+use tightfit_protocol::libraries::CUDA;
+
+use crate::launch::Config;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn find_all() {
+        ALL.iter().for_each(|export| export.find_in(&CUDA));
+    }
+    find_all
+};
+
+tightfit_cuda_abi::driver_functions! {
+    cuInit(flags: u32);
+    cuGetErrorString(code: Code, text: Ptr<Raw>);
+    cuGetProcAddress_v2(name: Text, found: Ptr<Raw>, version: u32, flags: u64, why: Ptr<u32>);
+    cuDeviceGet(device: Ptr<Ordinal>, ordinal: Ordinal);
+    cuDeviceGetName(name: Buffer, length: i32, device: Ordinal);
+    cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, device: Ordinal);
+    cuDeviceGetAttribute(value: Ptr<i32>, which: u32, device: Ordinal);
+    cuDeviceTotalMem_v2(total: Ptr<usize>, device: Ordinal);
+    cuDeviceCanAccessPeer(can: Ptr<i32>, device: Ordinal, peer: Ordinal);
+    cuDevicePrimaryCtxRetain(context: Ptr<Raw>, device: Ordinal);
+    cuDevicePrimaryCtxReset_v2(device: Ordinal);
+    cuDevicePrimaryCtxGetState(device: Ordinal, flags: Ptr<u32>, active: Ptr<i32>);
+    cuDevicePrimaryCtxSetFlags_v2(device: Ordinal, flags: u32);
+    cuCtxGetDevice(device: Ptr<Ordinal>);
+    cuCtxSetCurrent(context: Raw);
+    cuStreamCreate(stream: Ptr<Raw>, flags: u32);
+    cuEventCreate(event: Ptr<Raw>, flags: u32);
+
+    cuMemAlloc_v2(address: Ptr<Address>, size: usize);
+    cuMemAllocManaged(address: Ptr<Address>, size: usize, flags: u32);
+    cuMemAllocPitch_v2(address: Ptr<Address>, pitch: Ptr<usize>, width: usize, height: usize, element: u32);
+    cuPointerGetAttributes(count: u32, which: Ptr<u32>, values: Ptr<Raw>, address: Address);
+    cuArray3DCreate_v2(array: Ptr<Raw>, shape: Ptr<ArrayShape>);
+    cuArray3DGetDescriptor_v2(shape: Ptr<ArrayShape>, array: Raw);
+    cuArrayDestroy(array: Raw);
+    cuMipmappedArrayCreate(array: Ptr<Raw>, shape: Ptr<ArrayShape>, levels: u32);
+    cuMipmappedArrayDestroy(array: Raw);
+    cuTexObjectCreate(texture: Ptr<Raw>, resource: Raw, sampling: Raw, view: Raw);
+    cuSurfObjectCreate(surface: Ptr<Raw>, resource: Raw);
+
+    cuMemcpy3D_v2(copy: Ptr<CopyShape>);
+    cuMemcpy3DAsync_v2(copy: Ptr<CopyShape>, stream: Raw);
+    cuMemsetD2D8_v2(to: Address, pitch: usize, value: u8, width: usize, height: usize);
+    cuMemsetD2D8Async(to: Address, pitch: usize, value: u8, width: usize, height: usize, stream: Raw);
+    cuGraphAddMemcpyNode(node: Ptr<Raw>, graph: Raw, after: Raw, count: usize, copy: Ptr<CopyShape>, context: Raw);
+    cuGraphMemcpyNodeSetParams(node: Raw, copy: Ptr<CopyShape>);
+    cuGraphExecMemcpyNodeSetParams(executable: Raw, node: Raw, copy: Ptr<CopyShape>, context: Raw);
+    cuGraphAddMemsetNode(node: Ptr<Raw>, graph: Raw, after: Raw, count: usize, fill: Ptr<FillShape>, context: Raw);
+    cuGraphExecMemsetNodeSetParams(executable: Raw, node: Raw, fill: Ptr<FillShape>, context: Raw);
+
+    cuLibraryLoadData(library: Ptr<Raw>, image: Raw, a: Raw, b: Raw, c: u32, d: Raw, e: Raw, f: u32);
+    cuLibraryUnload(library: Raw);
+    cuLibraryGetKernel(kernel: Ptr<Raw>, library: Raw, name: Raw);
+    cuLibraryGetGlobal(address: Ptr<Address>, size: Ptr<usize>, library: Raw, name: Raw);
+    cuLibraryGetManaged(address: Ptr<Address>, size: Ptr<usize>, library: Raw, name: Raw);
+    cuKernelGetFunction(function: Ptr<Raw>, kernel: Raw);
+    cuKernelSetAttribute(which: u32, value: i32, kernel: Raw, device: Ordinal);
+    cuFuncGetAttribute(value: Ptr<i32>, which: u32, function: Raw);
+    cuLaunchKernelEx(config: Ptr<Config>, function: Raw, arguments: Raw, extra: Raw);
+    cuGraphAddKernelNode(node: Ptr<Raw>, graph: Raw, after: Raw, count: usize, kernel: Ptr<KernelNode>);
+    cuGraphKernelNodeGetParams(node: Raw, kernel: Ptr<KernelNode>);
+    cuGraphKernelNodeSetParams(node: Raw, kernel: Ptr<KernelNode>);
+    cuGraphExecKernelNodeSetParams(executable: Raw, node: Raw, kernel: Ptr<KernelNode>);
+}

@@ -1,0 +1,64 @@
+//! Passes a call to its twin in the driver. The two number their errors and enums alike.
+
+use tightfit_cuda_abi::{Code, Raw, Status};
+
+use crate::call::Call;
+use crate::{code, device};
+
+/// Every other function starts the current device's context, which takes memory.
+const WITHOUT_CONTEXT: [&str; 8] = [
+    "cudaDeviceCanAccessPeer",
+    "cudaDeviceGetAttribute",
+    "cudaDeviceGetByPCIBusId",
+    "cudaDeviceGetP2PAttribute",
+    "cudaDeviceGetPCIBusId",
+    "cudaDriverGetVersion",
+    "cudaGetDeviceCount",
+    "cudaThreadExchangeStreamCaptureMode",
+];
+
+pub fn needs_context(name: &str) -> bool {
+    !WITHOUT_CONTEXT.contains(&name)
+}
+
+#[inline]
+fn prepare(call: Call, arguments: &mut [Raw]) -> Status {
+    let binding = call.binding();
+    if binding.needs_context {
+        device::enter()?;
+    } else if binding.name != "cudaDriverGetVersion" {
+        device::start()?;
+    }
+    if let Some(place) = binding.kernel_argument {
+        arguments[place] = code::function(arguments[place])?;
+    }
+    Ok(())
+}
+
+macro_rules! forwarder {
+    ($($word:ident)*) => {
+        function!([forward] (call $(, $word: Raw)*) {
+            let mut words = [$($word),*];
+            prepare(call, &mut words)?;
+            let [$($word),*] = words;
+            type Twin = extern "C" fn($($word: Raw),*) -> Code;
+            // SAFETY: the twin takes these words or fewer, and spare ones are only in registers.
+            match unsafe { std::mem::transmute::<Raw, Twin>(call.binding().twin) }($($word),*) {
+                0 => Ok(()),
+                code => Err(code),
+            }
+        })
+        .address
+    };
+}
+
+/// The code that passes on this many arguments.
+pub fn taking(count: usize) -> Option<*const ()> {
+    Some(match count {
+        ..=6 => forwarder!(a b c d e f),
+        7 => forwarder!(a b c d e f g),
+        8 => forwarder!(a b c d e f g h),
+        9 => forwarder!(a b c d e f g h i),
+        _ => return None,
+    })
+}

@@ -1,0 +1,95 @@
+//! What a program links with: a gate for each function of one major version of the CUDA runtime.
+//!
+//! It is built as `libcudart.so.N` and as `libcudart_static.a`. It uses the C library alone, so
+//! that it adds nothing to a program that has a Rust library of its own.
+
+#![no_std]
+#![cfg(target_arch = "x86_64")]
+
+#[path = "../first_call.rs"]
+mod first_call;
+#[path = "../gate.rs"]
+mod gate;
+
+use core::ffi::{c_char, c_int, c_void};
+use core::sync::atomic::Ordering::Release;
+
+use first_call::{RTLD_NOW, dlsym};
+use gate::Gate;
+
+/// `build.rs` sets these. Cargo, which only lints this file, does not.
+const MAJOR: u32 = match u32::from_str_radix(setting(option_env!("FRONT_MAJOR"), "13"), 10) {
+    Ok(major) => major,
+    Err(_) => panic!("FRONT_MAJOR is a number"),
+};
+const SONAME: &str = setting(option_env!("FRONT_SONAME"), "");
+const IS_ARCHIVE: bool = option_env!("FRONT_ARCHIVE").is_some();
+
+static VENDORS_FILE: [u8; SONAME.len() + 1] = {
+    let mut name = [0; SONAME.len() + 1];
+    name.split_at_mut(SONAME.len()).0.copy_from_slice(SONAME.as_bytes());
+    name
+};
+
+const fn setting(value: Option<&'static str>, otherwise: &'static str) -> &'static str {
+    if let Some(value) = value { value } else { otherwise }
+}
+
+unsafe extern "C" {
+    fn dlopen(file: *const c_char, flags: c_int) -> *mut c_void;
+}
+
+core::arch::global_asm!(
+    r#"
+    .data
+    .Lcopy: .byte 0
+
+    .macro function name, first, last, takes, twin
+    .if \first <= {major} && {major} <= \last
+        .section .rodata
+        .Lname\name: .asciz "\name"
+        .data
+        .balign 8
+        .Lgate\name: .quad {first_call}, .Lname\name, .Lcopy, {major}, 0
+        .text
+        .globl \name
+        .type \name, @function
+        .if {is_archive}
+            .hidden \name
+        .endif
+        \name:
+        lea r11, [rip + .Lgate\name]
+        movq xmm0, r11
+        jmp [r11]
+        .size \name, . - \name
+    .endif
+    .endm
+    "#,
+    include_str!("../generated/functions.s"),
+    major = const MAJOR,
+    is_archive = const IS_ARCHIVE as u8,
+    first_call = sym first_call::first_call,
+);
+
+/// Outside a dry run, a relinked program uses NVIDIA's shared runtime.
+extern "C" fn open(gate: &Gate) {
+    if first_call::bind(gate, c"libtightfit-cuda-runtime.so") {
+        return;
+    }
+    // SAFETY: both names end in a NUL.
+    let function = unsafe {
+        let vendors = if IS_ARCHIVE {
+            dlopen(VENDORS_FILE.as_ptr().cast(), RTLD_NOW)
+        } else {
+            core::ptr::null_mut()
+        };
+        if vendors.is_null() { vendors } else { dlsym(vendors, gate.name) }
+    };
+    if function.is_null() {
+        first_call::give_up(
+            "This program was linked with tightfit's libcudart_static.a. Run it dry under \
+             tightfit, or put NVIDIA's libcudart.so where the loader finds it.\n",
+        );
+    }
+    gate.target.store(function as usize, Release);
+}

@@ -1,0 +1,125 @@
+//! Launches, kernel nodes and a kernel's attributes.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+
+use tightfit_cuda_abi::{Code, INVALID_VALUE, KernelNode, Ptr, Raw, Status, ask};
+
+use crate::call::Call;
+use crate::driver::*;
+use crate::errors::{INVALID_CONFIGURATION, MISSING_CONFIGURATION};
+use crate::{code, device};
+
+/// `dim3`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+struct Dimensions([u32; 3]);
+
+/// `cudaLaunchConfig_t`. The driver reads the lower half of `shared`, and the rest is alike.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Config {
+    grid: Dimensions,
+    block: Dimensions,
+    shared: usize,
+    stream: Raw,
+    attributes: Raw,
+    attribute_count: u32,
+}
+
+/// The driver's number for each field of `cudaFuncAttributes`.
+const SIZES: [u32; 3] = [1, 2, 3];
+const NUMBERS: [u32; 13] = [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14];
+
+thread_local! {
+    /// Those of `<<<…>>>`. Working out a launch's arguments can launch other kernels.
+    static PUSHED: ManuallyDrop<RefCell<Vec<Config>>> =
+        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+impl Config {
+    /// Within the limits that every card since compute capability 3.0 has.
+    fn has_possible_shape(&self) -> bool {
+        let within = |sizes: Dimensions, limits: [u32; 3]| {
+            sizes.0.iter().zip(limits).all(|(size, limit)| (1..=limit).contains(size))
+        };
+        within(self.grid, [i32::MAX as u32, 65535, 65535])
+            && within(self.block, [1024, 1024, 64])
+            && self.block.0.iter().product::<u32>() <= 1024
+    }
+
+    #[inline]
+    fn launch(mut self, call: Call, host: Raw, arguments: Raw) -> Status {
+        device::enter()?;
+        let kernel = code::kernel(host)?;
+        self.stream = call.stream(self.stream);
+        u32::try_from(self.shared).map_err(|_| INVALID_VALUE)?;
+        cuLaunchKernelEx((&mut self).into(), kernel, arguments, 0).map_err(|code| {
+            if code == INVALID_VALUE && !self.has_possible_shape() {
+                INVALID_CONFIGURATION
+            } else {
+                code
+            }
+        })
+    }
+}
+
+/// The node with the driver's kernel in the place of the host function.
+fn resolved(node: Ptr<KernelNode>) -> Result<KernelNode, Code> {
+    device::enter()?;
+    let node = node.get()?;
+    Ok(KernelNode { function: code::kernel(node.function)?, ..node })
+}
+
+functions! {
+    __cudaPushCallConfiguration(call, grid: Dimensions, block: Dimensions, shared: usize, stream: Raw) {
+        let config = Config { grid, block, shared, stream, ..Config::default() };
+        PUSHED.with(|pushed| pushed.borrow_mut().push(config));
+        Ok(())
+    }
+
+    __cudaPopCallConfiguration(call, grid: Ptr<Dimensions>, block: Ptr<Dimensions>, shared: Ptr<usize>, stream: Ptr<Raw>) {
+        let config = PUSHED.with(|pushed| pushed.borrow_mut().pop()).ok_or(MISSING_CONFIGURATION)?;
+        grid.set(config.grid).and(block.set(config.block))?;
+        shared.set(config.shared).and(stream.set(config.stream))
+    }
+
+    cudaLaunchKernel | __cudaLaunchKernel | cudaLaunchCooperativeKernel
+    (call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Raw, shared: usize, stream: Raw) {
+        Config { grid, block, shared, stream, ..Config::default() }.launch(call, host, arguments)
+    }
+
+    cudaLaunchKernelExC(call, config: Ptr<Config>, host: Raw, arguments: Raw) {
+        config.get()?.launch(call, host, arguments)
+    }
+
+    cudaGraphAddKernelNode(call, out: Ptr<Raw>, graph: Raw, after: Raw, count: usize, kernel: Ptr<KernelNode>) {
+        cuGraphAddKernelNode(out, graph, after, count, (&mut resolved(kernel)?).into())
+    }
+
+    cudaGraphKernelNodeSetParams(call, node: Raw, kernel: Ptr<KernelNode>) {
+        cuGraphKernelNodeSetParams(node, (&mut resolved(kernel)?).into())
+    }
+
+    cudaGraphExecKernelNodeSetParams(call, executable: Raw, node: Raw, kernel: Ptr<KernelNode>) {
+        cuGraphExecKernelNodeSetParams(executable, node, (&mut resolved(kernel)?).into())
+    }
+
+    cudaGraphKernelNodeGetParams(call, node: Raw, out: Ptr<KernelNode>) {
+        let kernel = ask(|kernel| cuGraphKernelNodeGetParams(node, kernel))?;
+        out.set(KernelNode { function: code::host_function(kernel.function), ..kernel })
+    }
+
+    cudaFuncGetAttributes(call, out: Ptr<i32>, host: Raw) {
+        tightfit_cuda_abi::require(!out.is_null(), INVALID_VALUE)?;
+        device::enter()?;
+        let function = code::function(host)?;
+        let value = |which| ask(|value| cuFuncGetAttribute(value, which, function));
+        // The structure as words: three `size_t`, the numbers, and then reserved ones.
+        let sizes = SIZES.into_iter().flat_map(|which| [value(which), Ok(0)]);
+        let words = sizes.chain(NUMBERS.map(value)).chain(std::iter::repeat(Ok(0)));
+        // SAFETY: the program's headers gave the structure this size.
+        let places = unsafe { out.each(if call.major() < 12 { 14 } else { 36 }) };
+        places.zip(words).try_for_each(|(place, word)| place.set(word?))
+    }
+}

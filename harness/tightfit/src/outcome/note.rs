@@ -1,0 +1,137 @@
+//! What the reader of a verdict must know. A note's code decides what it does to the verdict.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+pub struct Note {
+    pub code: Code,
+    pub text: String,
+}
+
+/// Each is a word of the JSON outcome, so none is ever renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    CannotRun,
+    MissingFunction,
+    VendorRuntime,
+    UnreadableImage,
+    HostRefused,
+    Interrupted,
+    Incomplete,
+    Truncated,
+    BallastLost,
+    ReplayDiverged,
+    NeedsLiveRun,
+
+    NoDeviceCall,
+    NoCudaDevice,
+    Bypassed,
+    Unmodelled,
+    HostRefusedLater,
+    NeverHappened,
+
+    SkippedResults,
+    ReplayStopped,
+    ReadTheDevice,
+    NoCuda,
+    NoMemoryTaken,
+    Process,
+    ModuleCode,
+    Frame,
+    HostFigure,
+    Ballast,
+    Uncertain,
+    Managed,
+    Search,
+    /// Also stands for a code from a later release.
+    #[serde(other)]
+    Other,
+}
+
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    /// The run says nothing of the target, whether it passed or failed.
+    Voids,
+    /// A failure stands, but a pass cannot be vouched for.
+    Doubts,
+    Informs,
+}
+
+impl Code {
+    pub fn weight(self) -> Weight {
+        use Code::*;
+        match self {
+            CannotRun | MissingFunction | VendorRuntime | UnreadableImage | HostRefused
+            | Interrupted | Incomplete | Truncated | BallastLost | ReplayDiverged
+            | NeedsLiveRun => Weight::Voids,
+            NoDeviceCall | NoCudaDevice | Bypassed | Unmodelled | HostRefusedLater
+            | NeverHappened => Weight::Doubts,
+            SkippedResults | ReplayStopped | ReadTheDevice | NoCuda | NoMemoryTaken | Process
+            | ModuleCode | Frame | HostFigure | Ballast | Uncertain | Managed | Search | Other => {
+                Weight::Informs
+            }
+        }
+    }
+}
+
+/// Each note once, in order of weight and then of arrival.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(from = "Stored", into = "Stored")]
+pub struct Notes(Vec<Note>);
+
+/// `caveats` has the texts alone, for readers that were written before there were codes.
+#[derive(Deserialize, Serialize)]
+struct Stored {
+    caveats: Vec<String>,
+    notes: Option<Vec<Note>>,
+}
+
+impl Notes {
+    pub fn add(&mut self, code: Code, text: impl Into<String>) {
+        let note = Note { code, text: text.into() };
+        if !self.0.contains(&note) {
+            let place = self.0.partition_point(|other| other.code.weight() <= code.weight());
+            self.0.insert(place, note);
+        }
+    }
+
+    pub fn remove(&mut self, code: Code) {
+        self.0.retain(|note| note.code != code);
+    }
+
+    pub fn has(&self, code: Code) -> bool {
+        self.iter().any(|note| note.code == code)
+    }
+
+    pub fn any_of(&self, weight: Weight) -> bool {
+        self.iter().any(|note| note.code.weight() == weight)
+    }
+
+    /// The notes that stand in the way of a pass.
+    pub fn obstacles(&self) -> impl Iterator<Item = &Note> {
+        self.iter().filter(|note| note.code.weight() != Weight::Informs)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Note> {
+        self.0.iter()
+    }
+
+    pub fn texts(&self) -> Vec<String> {
+        self.iter().map(|note| note.text.clone()).collect()
+    }
+}
+
+impl From<Notes> for Stored {
+    fn from(notes: Notes) -> Self {
+        Self { caveats: notes.texts(), notes: Some(notes.0) }
+    }
+}
+
+impl From<Stored> for Notes {
+    fn from(Stored { caveats, notes }: Stored) -> Self {
+        let uncoded = caveats.into_iter().map(|text| Note { code: Code::Other, text });
+        Self(notes.unwrap_or_else(|| uncoded.collect()))
+    }
+}

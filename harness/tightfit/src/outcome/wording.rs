@@ -1,0 +1,89 @@
+//! The words for what the shims noted.
+
+use tightfit_model::Note;
+
+use super::note::Code;
+
+const RELINK_NVCC: &str = r#"NVCC_PREPEND_FLAGS="-L$(tightfit static-runtime)""#;
+const RELINK_CARGO: &str = r#"RUSTFLAGS="-L native=$(tightfit static-runtime)""#;
+
+/// `None` for a note that means something only beside the rest of the trace.
+pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
+    Some(match note {
+        Note::Read { .. }
+        | Note::HostRefused { .. }
+        | Note::RealUse { .. }
+        | Note::ReadSkippedResults => return None,
+        Note::Doubt { text } => (Code::Unmodelled, text),
+        Note::Caveat { text } => (Code::Other, text),
+        Note::CannotRun { text } => (Code::CannotRun, text),
+        Note::Unmodelled => (
+            Code::Unmodelled,
+            format!("{call} can take device memory that tightfit does not model"),
+        ),
+        Note::UnseenObject => {
+            (Code::Unmodelled, format!("{call} used an object that the shim did not see created"))
+        }
+        Note::UnreadModule => {
+            (Code::Unmodelled, "a module could not be read, so its globals are not counted".into())
+        }
+        Note::PartlyReadModule => {
+            (Code::ModuleCode, "part of a module's device code could not be read".into())
+        }
+        Note::UnseenModule => (
+            Code::ModuleCode,
+            "a module was loaded out of sight, as the CUDA 11 runtime does, so its code and any \
+            device-side printf or malloc are not counted"
+                .into(),
+        ),
+        Note::RejectedImage => (
+            Code::UnreadableImage,
+            format!(
+                "{call} failed because its image could not be read; the image is damaged, or of a \
+                kind that only a real driver loads"
+            ),
+        ),
+        Note::NoCodeFor { target } => (
+            Code::ModuleCode,
+            format!(
+                "a module has no code for the target's compute capability {target}, so unless it \
+                was compiled during the run, the target cannot load it"
+            ),
+        ),
+        Note::DriverDidNotStart { code } => {
+            (Code::CannotRun, format!("the host's CUDA driver did not start (error {code})"))
+        }
+        Note::TooFewDevices { wanted, shown } => (
+            Code::CannotRun,
+            format!("the target has {wanted} devices and the host shows {shown}; use `--on dry`"),
+        ),
+        Note::HostChoseCards => (
+            Code::HostFigure,
+            "CUDA_VISIBLE_DEVICES chose among the host's cards, not the target's".into(),
+        ),
+        Note::HostIsSmaller => (
+            Code::HostFigure,
+            "the host's card is smaller than the target in SMs, threads or shared memory, so the \
+            program read the host's figure"
+                .into(),
+        ),
+        Note::HostArchitecture { target } => (
+            Code::HostFigure,
+            format!(
+                "the program read the host's compute capability, which is not the target's {target}"
+            ),
+        ),
+        Note::Lacking { function } => (
+            Code::MissingFunction,
+            format!("the program calls {function}, which tightfit cannot serve without a GPU"),
+        ),
+        Note::VendorRuntime { file } => (
+            Code::VendorRuntime,
+            format!(
+                "{file} has NVIDIA's CUDA runtime linked in, with no symbols by which to replace \
+                it. Build it without stripping, or link it again with {RELINK_NVCC} for nvcc or \
+                {RELINK_CARGO} for Cargo"
+            ),
+        ),
+    })
+}

@@ -1,0 +1,10 @@
+// Sorts as many millions of integers as its argument says.
+#include <thrust/device_vector.h>
+#include <thrust/sequence.h>
+#include <thrust/sort.h>
+
+int main(int, char **words) {
+    thrust::device_vector<int> numbers(atoll(words[1]) * 1000000);
+    thrust::sequence(numbers.rbegin(), numbers.rend());
+    thrust::sort(numbers.begin(), numbers.end());
+}

@@ -1,0 +1,1 @@
+// Compiled in place of the CPU kernels: see gpu-only-c++.
