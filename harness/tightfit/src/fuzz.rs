@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use crate::listing::{Listing, Wishes};
+use crate::commands::new::{Listing, Wishes};
+use crate::device_code;
+use crate::host::memory_file;
+use crate::judge::{self, explain};
 use crate::scenario::file::ScenarioFile;
-use crate::size::{Size, Timeout};
-use crate::{device_code, explain, outcome, stage, yaml};
+use crate::text::size::{Size, Timeout};
+use crate::text::yaml;
 
 fn read(reader: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
@@ -25,12 +28,12 @@ fn read(reader: &str, input: &[u8]) {
             let _ = text.parse::<Timeout>();
         }
         "trace" => {
-            let file = stage::memory_file("trace", input).expect("there is memory for it");
-            let path = stage::path_of(&file);
-            if let Ok(outcome) = outcome::of_trace(&path) {
-                let _ = (outcome.to_string(), explain::page(&path, &outcome));
-                let _ = outcome::replay(&path, |setting| {
-                    Ok(setting.hold(Size(tightfit_model::Bytes::gib(7))))
+            let file = memory_file::memory_file("trace", input).expect("there is memory for it");
+            let path = memory_file::path_of(&file);
+            if let Ok(outcome) = judge::of_trace(&path) {
+                let _ = (outcome.to_string(), crate::render::page(&path, &outcome));
+                let _ = judge::replay(&path, |target| {
+                    Ok(target.hold(Size(tightfit_model::Bytes::gib(7))))
                 });
             }
         }

@@ -4,32 +4,44 @@
 //! [`Scenarios`]. Everything else is the `tightfit` command.
 
 #![cfg_attr(not(fuzzing), forbid(unsafe_code))]
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "commands use the rest")
+)]
 
-mod card;
-mod cli;
-mod device;
+// Each folder imports only those above it, and `ci/checks/layers` reads the order from here.
+mod text;
+
+mod target;
+
 mod device_code;
-mod explain;
-mod files;
+
+mod trace;
+
+mod outcome;
+
+mod judge;
+
+mod render;
+
+mod host;
+
+mod run;
+
+mod scenario;
+
+mod testing;
+
+#[cfg(feature = "cli")]
+mod commands;
+
+#[cfg(feature = "cli")]
+mod cli;
+
 #[cfg(fuzzing)]
 mod fuzz;
-mod gate;
-mod host;
-mod listing;
-mod outcome;
-mod plan;
-mod quote;
-mod run;
-mod runner;
-mod scenario;
-mod search;
-mod size;
-mod stage;
-mod suggest;
-mod trace;
-mod trials;
-mod yaml;
 
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::command_line;
-pub use trials::Scenarios;
+pub use testing::trials::Scenarios;

@@ -6,9 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, say};
-use crate::card::Card;
-use crate::files;
-use crate::run::lock;
+use crate::host::{Card, lock};
+use crate::text::files;
 
 #[derive(Args)]
 pub struct Calibrate {
@@ -22,7 +21,7 @@ impl Calibrate {
         files::check_writable(&self.out)?;
         let _lock = lock::first_card()?;
         let calibration = Card::find()?.calibrate()?;
-        files::write_whole(&self.out, calibration.profile.file()?.as_bytes())?;
+        files::write_whole(&self.out, calibration.settled.file()?.as_bytes())?;
         calibration.remarks.iter().for_each(|remark| say(format_args!("tightfit: {remark}\n")));
         Ok(Exit::Pass)
     }

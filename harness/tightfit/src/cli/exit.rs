@@ -27,7 +27,7 @@ impl From<Exit> for ExitCode {
         Self::from(match exit {
             Exit::Pass => 0,
             Exit::Fail => 1,
-            Exit::BadInput => 2,
+            Exit::BadInput => crate::testing::trials::BAD_INPUT,
             Exit::Inconclusive => 125,
         })
     }

@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::{Exit, print, say};
-use crate::outcome::{self, Outcome};
-use crate::{explain, files};
+use crate::judge::{self, explain};
+use crate::outcome::Outcome;
+use crate::text::files;
 
 #[derive(Args)]
 pub struct Explain {
@@ -26,11 +27,11 @@ impl Explain {
                 path.canonicalize().is_ok_and(|page| self.trace.canonicalize().ok() == Some(page));
             ensure!(!same, "--html {} would overwrite the trace", path.display());
         }
-        let outcome = outcome::of_trace(&self.trace)?;
+        let outcome = judge::of_trace(&self.trace)?;
         let mut text = outcome.to_string();
         if outcome.refusal.is_none() {
             for peak in explain::allocations_at_peak(&self.trace)? {
-                text += &outcome::describe_peak(&peak);
+                text += &crate::render::describe_peak(&peak);
             }
         }
         self.html.iter().try_for_each(|path| write_page(path, &self.trace, &outcome))?;
@@ -43,5 +44,5 @@ impl Explain {
 }
 
 pub fn write_page(path: &Path, trace: &Path, outcome: &Outcome) -> Result<()> {
-    files::write_whole(path, explain::page(trace, outcome)?.as_bytes())
+    files::write_whole(path, crate::render::page(trace, outcome)?.as_bytes())
 }

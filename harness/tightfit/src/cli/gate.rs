@@ -1,18 +1,15 @@
 //! `tightfit gate`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::thread;
 
 use anyhow::Result;
 use clap::Args;
 
 use super::progress::Progress;
 use super::{Exit, print, say};
-use crate::files;
-use crate::gate::{self, Baseline, CaseResult};
-use crate::run::interrupt::interrupted;
-use crate::scenario::Case;
+use crate::commands::gate::{self, Baseline};
+use crate::host::interrupt::interrupted;
+use crate::text::files;
 
 #[derive(Args)]
 pub struct Gate {
@@ -52,7 +49,7 @@ impl Gate {
             None => Baseline::read(&self.baseline)?,
         };
         let mut gathered = gate::gather(&self.paths, &self.baseline)?;
-        gathered.results.extend(run_all(gathered.cases));
+        gathered.results.extend(gate::run_all(gathered.cases, &Progress::new("gate")));
         if interrupted() {
             say("tightfit: interrupted, so nothing was compared or written\n");
             return Ok(Exit::Inconclusive);
@@ -84,36 +81,5 @@ impl Gate {
         }
         let passes = if self.update { updated.is_some() } else { comparison.passes() };
         Ok(if passes { Exit::Pass } else { Exit::Fail })
-    }
-}
-
-/// In parallel: a run on a GPU waits for its card's lock.
-fn run_all(cases: Vec<Case>) -> Vec<CaseResult> {
-    let progress = Progress::new("gate");
-    progress.expect(cases.len());
-    let (waiting, results) = (Mutex::new(cases), Mutex::new(Vec::new()));
-    let next = || waiting.lock().expect("nothing panics").pop().filter(|_| !interrupted());
-    let work = || {
-        while let Some(case) = next() {
-            progress.step(&case.name);
-            let result = run(case);
-            results.lock().expect("nothing panics").push(result);
-        }
-    };
-    thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(work);
-        }
-    });
-    results.into_inner().expect("nothing panics")
-}
-
-fn run(mut case: Case) -> CaseResult {
-    case.plan.symbols = true;
-    match case.choose() {
-        Ok(choice) => {
-            CaseResult::ran(&case.name, Some(case.expect.verdict), &case.perform(&choice))
-        }
-        Err(reason) => CaseResult::skipped(&case.name, &reason),
     }
 }

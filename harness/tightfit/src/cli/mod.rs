@@ -2,7 +2,6 @@
 
 mod calibrate;
 mod devices;
-mod doctor;
 mod exit;
 mod explain;
 mod fit;
@@ -30,7 +29,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use exit::Exit;
 use serde::Serialize;
 
-use crate::{files, scenario};
+use crate::commands::doctor;
+use crate::scenario;
+use crate::text::files;
 
 /// Runs an unmodified CUDA or OpenCL program as if on a smaller GPU, and says whether it fits.
 #[derive(Parser)]
@@ -97,7 +98,9 @@ pub fn command_line() -> ExitCode {
         Command::Sweep(sweep) => sweep.execute(),
         Command::Devices(devices) => devices.execute(),
         Command::StaticRuntime(archive) => archive.execute(),
-        Command::Doctor => doctor::execute(),
+        Command::Doctor => doctor::examine().and_then(|(report, works)| {
+            print(&report).map(|pass| if works { pass } else { Exit::Fail })
+        }),
         Command::Schema => print(&scenario::schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -108,7 +111,7 @@ pub fn command_line() -> ExitCode {
     conclude(exit.map(Into::into))
 }
 
-pub(crate) fn conclude(result: Result<ExitCode>) -> ExitCode {
+fn conclude(result: Result<ExitCode>) -> ExitCode {
     result.unwrap_or_else(|error| {
         say(format_args!("error: {error:#}\n"));
         Exit::BadInput.into()

@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, print};
-use crate::files;
-use crate::listing::{LARGEST_LISTING, Listing, Selector, Wishes, this_machine};
-use crate::size::Size;
+use crate::commands::new::{LARGEST_LISTING, Listing, Selector, Wishes, this_machine};
+use crate::text::files;
+use crate::text::size::Size;
 
 #[derive(Args)]
 pub struct New {

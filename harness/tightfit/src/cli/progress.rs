@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::search::Watcher;
+use crate::commands::repeat::Watcher;
 
 const COUNTED: &str = "{prefix} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}";
 const OPEN_ENDED: &str = "{prefix} {spinner} run {pos} {elapsed} {wide_msg}";
@@ -22,28 +22,18 @@ impl Progress {
         }
         Self(bar)
     }
+}
 
-    /// Starts counting afresh, up to `steps`.
-    pub fn expect(&self, steps: usize) {
+impl Watcher for Progress {
+    fn expect(&self, steps: usize) {
         self.0.set_length(steps as u64);
         self.0.set_position(0);
         self.0.set_style(style(COUNTED));
     }
 
-    /// The next step has begun.
-    pub fn step(&self, name: &str) {
-        self.0.set_message(crate::quote::one_line(name));
-        self.0.inc(1);
-    }
-}
-
-impl Watcher for Progress {
-    fn expect(&self, steps: usize) {
-        self.expect(steps);
-    }
-
     fn step(&self, name: &str) {
-        self.step(name);
+        self.0.set_message(crate::text::quote::one_line(name));
+        self.0.inc(1);
     }
 }
 

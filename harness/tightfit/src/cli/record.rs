@@ -9,13 +9,13 @@ use clap::Args;
 use tightfit_model::Bytes;
 
 use super::{Exit, say};
-use crate::card::Card;
-use crate::card::recording::{self, Shown};
-use crate::device::{DeviceName, Profile};
-use crate::outcome::{self, Outcome};
-use crate::plan::{On, Plan, Program};
-use crate::run::{self, lock};
-use crate::size::{Size, Timeout};
+use crate::commands::record::{self, Shown};
+use crate::host::{Card, lock};
+use crate::judge;
+use crate::outcome::Outcome;
+use crate::run::{self, Plan, Program};
+use crate::target::{DeviceName, Place, SettledDevice};
+use crate::text::size::{Size, Timeout};
 
 #[derive(Args)]
 pub struct Record {
@@ -42,11 +42,11 @@ pub struct Record {
 impl Record {
     pub fn execute(self) -> Result<Exit> {
         let (shown, plan) = (self.shown()?, self.plan()?);
-        recording::prepare(&self.out)?;
-        let finished = run::run(&plan, On::Gpu)?;
+        record::prepare(&self.out)?;
+        let finished = run::run(&plan, Place::Gpu)?;
         say(&finished.outcome);
-        recording::write(&self.out, &plan, &shown, &finished)?;
-        let modelled = outcome::replay(&finished.trace, |_| Ok(()))?;
+        record::write(&self.out, &plan, &shown, &finished)?;
+        let modelled = judge::replay(&finished.trace, |_| Ok(()))?;
         if refused_call(&modelled) != refused_call(&finished.outcome) {
             let [real, modelled] = [&finished.outcome, &modelled]
                 .map(|outcome| refused_call(outcome).unwrap_or("nothing"));
@@ -71,7 +71,7 @@ impl Record {
             ..Plan::default()
         };
         if let Some(name) = &self.device {
-            plan.setting.devices.push(Profile::named(name)?);
+            plan.target.devices.push(SettledDevice::named(name)?);
             return Ok(plan);
         }
         let _lock = lock::first_card()?;
@@ -79,11 +79,11 @@ impl Record {
             .context("cannot measure the card (name one of another vendor with --device)")?;
         let calibration = card.calibrate_gently()?;
         calibration.remarks.iter().for_each(|remark| say(format_args!("tightfit: {remark}\n")));
-        plan.setting.devices.push(calibration.profile);
+        plan.target.devices.push(calibration.settled);
         if let Some(held) = card.held().filter(|&held| held > Bytes::ZERO) {
-            plan.setting.hold(Size(held));
+            plan.target.hold(Size(held));
         }
-        card.confine(&mut plan);
+        plan.confine_to(&card);
         Ok(plan)
     }
 

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::subject::MachineFlags;
 use super::{Exit, say, write_json};
-use crate::outcome;
+use crate::judge;
 
 #[derive(Args)]
 pub struct Replay {
@@ -22,12 +22,12 @@ pub struct Replay {
 
 impl Replay {
     pub fn execute(mut self) -> Result<Exit> {
-        let outcome = outcome::replay(&self.trace, |setting| {
+        let outcome = judge::replay(&self.trace, |target| {
             // One name stands for each of the recording's devices.
             if let [only] = self.machine.device.as_slice() {
-                self.machine.device = vec![only.clone(); setting.devices.len()];
+                self.machine.device = vec![only.clone(); target.devices.len()];
             }
-            self.machine.apply(setting)
+            self.machine.apply(target)
         })?;
         say(&outcome);
         self.json.iter().try_for_each(|path| write_json(path, &outcome))?;

@@ -8,10 +8,11 @@ use clap::Args;
 
 use super::subject::Subject;
 use super::{Exit, say, write_json};
-use crate::files;
 use crate::outcome::Verdict;
-use crate::plan::{On, Streams};
+use crate::run::Streams;
 use crate::scenario::Choice;
+use crate::target::Place;
+use crate::text::files;
 
 #[derive(Args)]
 pub struct Run {
@@ -47,10 +48,10 @@ impl Run {
         for case in &mut cases {
             if self.ballast {
                 ensure!(
-                    self.subject.on.is_none_or(|on| on == On::Gpu),
+                    self.subject.on.is_none_or(|on| on == Place::Gpu),
                     "--ballast fills a real card, so it needs `--on gpu`"
                 );
-                (case.plan.ballast, case.choices) = (true, vec![Choice::Live(On::Gpu)]);
+                (case.plan.ballast, case.choices) = (true, vec![Choice::Live(Place::Gpu)]);
             }
             let choice = match case.choose() {
                 Ok(choice) => choice,
@@ -97,7 +98,7 @@ impl Run {
                 }
             });
             outcomes.push(finished.outcome);
-            if crate::run::interrupt::interrupted() {
+            if crate::host::interrupt::interrupted() {
                 break;
             }
         }

@@ -10,11 +10,11 @@ use signal_hook::low_level::emulate_default_handler;
 
 use super::subject::{MachineFlags, Subject};
 use super::{Exit, say};
-use crate::gate::{CaseResult, Recorder};
 use crate::outcome::{Outcome, Verdict};
-use crate::plan::On;
-use crate::runner::{TestProcess, handback};
-use crate::size::Timeout;
+use crate::target::Place;
+use crate::testing::results::{CaseResult, ResultFolder};
+use crate::testing::{TestProcess, handback};
+use crate::text::size::Timeout;
 use crate::trace::Status;
 
 const THREADS_VARIABLE: &str = "RUST_TEST_THREADS";
@@ -25,7 +25,7 @@ pub struct Runner {
     machine: MachineFlags,
     /// Where the kernels run [default: gpu, else cpu]
     #[arg(long, ignore_case = true)]
-    on: Option<On>,
+    on: Option<Place>,
     /// Stop the program after this long, such as 30s or 5m
     #[arg(long, value_name = "TIME")]
     timeout: Option<Timeout>,
@@ -50,8 +50,8 @@ impl Runner {
         if process.lists {
             return become_program(&subject.command);
         }
-        let recorder = Recorder::from_environment()?;
-        recorder.prepare(&mut case.plan);
+        let results = ResultFolder::from_environment()?;
+        results.prepare(&mut case.plan);
         // Tests in threads of one process would share the device, and race for its peak.
         if std::env::var_os(THREADS_VARIABLE).is_none() {
             case.plan.program.env.insert(THREADS_VARIABLE.into(), "1".into());
@@ -64,7 +64,7 @@ impl Runner {
             drop(finished);
             return become_program(&subject.command);
         }
-        recorder.record(|| CaseResult::ran(&name, None, &finished))?;
+        results.record(|| CaseResult::ran(&name, None, &finished))?;
         // The run's folder goes now, since a signal may end this process.
         let outcome = finished.map(|finished| finished.outcome.clone())?;
         Ok(conclude(&outcome, allow_recovered))

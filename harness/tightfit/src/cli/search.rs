@@ -8,33 +8,26 @@ use serde::Serialize;
 use super::progress::Progress;
 use super::subject::Subject;
 use super::{Exit, print, say, write_json};
-use crate::files;
-use crate::run::interrupt::interrupted;
+use crate::commands::repeat::{Named, Repeater};
+use crate::host::interrupt::interrupted;
 use crate::scenario::Case;
-use crate::search::Runner;
+use crate::text::files;
 
 /// One case's search.
-pub struct Answer<T> {
+pub struct Searched<T> {
     pub text: String,
     pub exit: Exit,
     pub value: T,
 }
 
-#[derive(Serialize)]
-pub struct Named<T> {
-    pub case: String,
-    #[serde(flatten)]
-    pub value: T,
-}
-
-pub struct Answers<T> {
+pub struct Searches<T> {
     pub exit: Exit,
     /// Empty after an interruption, so that no file is replaced by a part of the result.
     pub found: Vec<Named<T>>,
     several: bool,
 }
 
-impl<T: Serialize> Answers<T> {
+impl<T: Serialize> Searches<T> {
     /// One object, or a list of them for a scenario with several cases, as `run` writes.
     pub fn write(self, json: Option<&Path>) -> Result<Exit> {
         match (json, self.found.as_slice()) {
@@ -52,45 +45,45 @@ pub fn each_case<T>(
     subject: &Subject,
     cases: Vec<Case>,
     outputs: &[&Option<PathBuf>],
-    mut search: impl FnMut(Runner) -> Result<Answer<T>>,
-) -> Result<Answers<T>> {
+    mut search: impl FnMut(Repeater) -> Result<Searched<T>>,
+) -> Result<Searches<T>> {
     let mut outputs = outputs.iter().filter_map(|path| path.as_deref());
     outputs.clone().try_for_each(files::check_writable)?;
     let stdout_is_taken = outputs.any(|path| ["-", "/dev/stdout"].map(Path::new).contains(&path));
-    let mut answers = Answers { exit: Exit::Pass, found: Vec::new(), several: cases.len() > 1 };
+    let mut searches = Searches { exit: Exit::Pass, found: Vec::new(), several: cases.len() > 1 };
     for case in cases {
         let name = case.name.clone();
         let choice = match case.choose() {
             Ok(choice) => choice,
             Err(reason) if subject.scenario.is_some() => {
                 say(format_args!("tightfit: skipped {name}: {reason}\n"));
-                answers.exit = answers.exit.max(Exit::Inconclusive);
+                searches.exit = searches.exit.max(Exit::Inconclusive);
                 continue;
             }
             Err(reason) => bail!("{reason}; `tightfit doctor` says what can run here"),
         };
         let progress = Progress::new(command);
         let keeps_timeout = subject.timeout.is_some();
-        let answer = search(Runner { case, choice, keeps_timeout, watcher: &progress });
+        let answer = search(Repeater { case, choice, keeps_timeout, watcher: &progress });
         drop(progress);
         match answer {
-            Ok(Answer { text, exit, value }) => {
-                let text = if answers.several { format!("{name}\n{text}\n") } else { text };
+            Ok(Searched { text, exit, value }) => {
+                let text = if searches.several { format!("{name}\n{text}\n") } else { text };
                 if stdout_is_taken {
                     say(text)
                 } else {
                     print(&text).map(drop)?
                 }
-                answers.exit = answers.exit.max(exit);
-                answers.found.push(Named { case: name, value });
+                searches.exit = searches.exit.max(exit);
+                searches.found.push(Named { case: name, value });
             }
             Err(error) if !interrupted() => return Err(error),
             Err(_) => {}
         }
         if interrupted() {
             say(format_args!("tightfit: {command} was interrupted, and wrote no file\n"));
-            return Ok(Answers { exit: Exit::Inconclusive, found: Vec::new(), ..answers });
+            return Ok(Searches { exit: Exit::Inconclusive, found: Vec::new(), ..searches });
         }
     }
-    Ok(answers)
+    Ok(searches)
 }

@@ -10,7 +10,7 @@ use tightfit_protocol::libraries::CUDA_FRONTS;
 
 use super::exit::Exit;
 use super::print;
-use crate::files;
+use crate::text::files;
 
 #[derive(Args)]
 pub struct StaticRuntime {

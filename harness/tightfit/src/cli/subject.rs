@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use crate::device::{DeviceName, DeviceSpec, Profile, Switch};
-use crate::plan::{On, Plan, Program, Setting};
+use crate::run::{Plan, Program};
 use crate::scenario::{self, Case, Choice};
-use crate::size::{Size, Timeout};
+use crate::target::{DeviceName, DeviceSpec, Place, SettledDevice, Switch, Target};
+use crate::text::size::{Size, Timeout};
 
 #[derive(Args, Clone, Debug)]
 pub struct MachineFlags {
@@ -33,23 +33,23 @@ impl MachineFlags {
         DeviceSpec { memory: self.memory, without: self.without.clone(), ..DeviceSpec::default() }
     }
 
-    pub fn apply(&self, setting: &mut Setting) -> Result<()> {
+    pub fn apply(&self, target: &mut Target) -> Result<()> {
         let changes = self.changes();
         if !self.device.is_empty() {
-            setting.devices = self.device.iter().map(Profile::named).collect::<Result<_>>()?;
-        } else if setting.devices.is_empty() {
+            target.devices = self.device.iter().map(SettledDevice::named).collect::<Result<_>>()?;
+        } else if target.devices.is_empty() {
             ensure!(
                 self.memory.is_some(),
                 "name a device with --device; `tightfit devices` lists them"
             );
-            setting.devices.push(Profile::resolve(changes.clone(), Path::new(""))?);
+            target.devices.push(SettledDevice::resolve(changes.clone(), Path::new(""))?);
         }
-        setting.change_devices(&changes)?;
+        target.change_devices(&changes)?;
         if let Some(held) = self.held {
-            setting.hold(held);
-            setting.check_as_typed()?;
+            target.hold(held);
+            target.check_as_typed()?;
         }
-        setting.check()
+        target.check()
     }
 }
 
@@ -61,7 +61,7 @@ pub struct Subject {
     pub machine: MachineFlags,
     /// Where the kernels run [default: gpu, else cpu]
     #[arg(long, ignore_case = true)]
-    pub on: Option<On>,
+    pub on: Option<Place>,
     /// Stop the program after this long, such as 30s or 5m
     #[arg(long, value_name = "TIME")]
     pub timeout: Option<Timeout>,
@@ -93,7 +93,7 @@ impl Subject {
             }],
         };
         for case in &mut cases {
-            self.machine.apply(&mut case.plan.setting)?;
+            self.machine.apply(&mut case.plan.target)?;
             case.plan.timeout = self.timeout.map(|timeout| timeout.0).or(case.plan.timeout);
             if let Some(on) = self.on {
                 case.choices = vec![Choice::Live(on)];

@@ -7,8 +7,7 @@ use anyhow::Result;
 use clap::{Args, Parser};
 use libtest_mimic::Arguments;
 
-use crate::runner::TAKE_A_VALUE;
-use crate::trials;
+use crate::testing::{TAKE_A_VALUE, trials};
 
 #[derive(Args)]
 pub struct Test {

@@ -6,34 +6,34 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tightfit_model::{Bytes, Vendor};
 
-use super::{Exit, print};
-use crate::device::{DeviceName, Profile, catalogue};
-use crate::host::{INSTALL_POCL, host};
+use crate::host::{host, memory_file};
+use crate::judge::INSTALL_POCL;
 use crate::outcome::Verdict;
-use crate::plan::{On, Plan, Program, Setting, Streams};
-use crate::{run, stage};
+use crate::run::{self, Plan, Program, Streams};
+use crate::target::{DeviceName, Place, SettledDevice, Target, catalogue};
 
 const INSTALL_GPU_DRIVER: &str =
     "install the vendor's driver; in a container, pass the card in (docker run --gpus all)";
 
-pub fn execute() -> Result<Exit> {
-    let probe = stage::memory_file("probe", tightfit_shims::PROBE)?;
-    let probe = stage::path_of(&probe);
+/// The report, and whether anything can run.
+pub fn examine() -> Result<(String, bool)> {
+    let probe = memory_file::memory_file("probe", tightfit_shims::PROBE)?;
+    let probe = memory_file::path_of(&probe);
     let mut text = String::new();
     let mut works = Vec::new();
-    for on in [On::Gpu, On::Cpu, On::Dry] {
+    for on in [Place::Gpu, Place::Cpu, Place::Dry] {
         for (api, label) in [("opencl", "OpenCL"), ("cuda", "CUDA")]
             .into_iter()
-            .filter(|&(api, _)| (on, api) != (On::Cpu, "cuda"))
+            .filter(|&(api, _)| (on, api) != (Place::Cpu, "cuda"))
         {
             let has_driver = if api == "cuda" {
-                on == On::Dry || host().cuda_driver.is_some()
+                on == Place::Dry || host().cuda_driver.is_some()
             } else {
                 host().opencl_driver(on).is_some()
             };
             let state = match (has_driver, on) {
                 (true, _) => try_out(&probe, api, on),
-                (false, On::Gpu) => {
+                (false, Place::Gpu) => {
                     Err(format!("no GPU with a driver for it: {INSTALL_GPU_DRIVER}"))
                 }
                 (false, _) => Err(format!("PoCL is not installed: {INSTALL_POCL}")),
@@ -46,32 +46,31 @@ pub fn execute() -> Result<Exit> {
             )?;
         }
     }
-    let profiles = catalogue::all();
-    if works.contains(&On::Gpu) {
-        text += &stand_ins(&profiles, largest_card(&probe)?);
+    let settled_devices = catalogue::all();
+    if works.contains(&Place::Gpu) {
+        text += &stand_ins(&settled_devices, largest_card(&probe)?);
     }
-    if works.contains(&On::Cpu) {
+    if works.contains(&Place::Cpu) {
         text += "\nOn the CPU this host stands in for every device, for OpenCL programs whose buffers fit in its own memory.\n";
     }
-    if works.contains(&On::Dry) {
+    if works.contains(&Place::Dry) {
         writeln!(
             text,
             "\nDry, it stands in for all {} devices at full size:\n{}",
-            profiles.len(),
-            list(profiles.iter())
+            settled_devices.len(),
+            list(settled_devices.iter())
         )?;
     }
-    print(&text)?;
-    Ok(if works.is_empty() { Exit::Fail } else { Exit::Pass })
+    Ok((text, !works.is_empty()))
 }
 
 /// Runs a small program through the whole product.
-fn try_out(probe: &std::path::Path, api: &str, on: On) -> Result<(), String> {
+fn try_out(probe: &std::path::Path, api: &str, on: Place) -> Result<(), String> {
     let attempt = || -> Result<_> {
         let plan = Plan {
-            setting: Setting {
-                devices: vec![Profile::named(&DeviceName::Catalogue("t4"))?],
-                ..Setting::default()
+            target: Target {
+                devices: vec![SettledDevice::named(&DeviceName::Catalogue("t4"))?],
+                ..Target::default()
             },
             program: Program { command: vec![probe.into(), api.into()], ..Program::default() },
             timeout: Some(Duration::from_secs(120)),
@@ -106,14 +105,14 @@ fn largest_card(probe: &std::path::Path) -> Result<(String, Bytes)> {
     Ok((name.to_owned(), memory))
 }
 
-fn stand_ins(profiles: &[Profile], (name, memory): (String, Bytes)) -> String {
+fn stand_ins(settled_devices: &[SettledDevice], (name, memory): (String, Bytes)) -> String {
     let (smaller, larger): (Vec<_>, Vec<_>) =
-        profiles.iter().partition(|profile| profile.device.memory <= memory);
+        settled_devices.iter().partition(|settled| settled.device.memory <= memory);
     let mut text = format!(
         "\nOn its {name} ({memory}) this host stands in for:\n{}\n",
         list(smaller.iter().copied())
     );
-    if smaller.iter().any(|profile| profile.device.vendor != Vendor::Nvidia) {
+    if smaller.iter().any(|settled| settled.device.vendor != Vendor::Nvidia) {
         text += "AMD's and Intel's devices serve OpenCL programs only.\n";
     }
     if !larger.is_empty() {
@@ -125,7 +124,7 @@ fn stand_ins(profiles: &[Profile], (name, memory): (String, Bytes)) -> String {
     text
 }
 
-fn list<'a>(profiles: impl Iterator<Item = &'a Profile>) -> String {
-    let names: Vec<&str> = profiles.map(|profile| profile.device.name.as_str()).collect();
+fn list<'a>(settled_devices: impl Iterator<Item = &'a SettledDevice>) -> String {
+    let names: Vec<&str> = settled_devices.map(|settled| settled.device.name.as_str()).collect();
     names.chunks(6).map(|row| format!("  {}", row.join("  "))).collect::<Vec<_>>().join("\n")
 }

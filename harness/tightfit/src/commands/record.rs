@@ -7,12 +7,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use crate::files;
 use crate::outcome::Verdict;
-use crate::plan::{On, Plan};
-use crate::run::Finished;
-use crate::size::Size;
-use crate::yaml::Version;
+use crate::run::{Finished, Plan};
+use crate::target::Place;
+use crate::text::files;
+use crate::text::size::Size;
+use crate::text::yaml::Version;
 
 const DEVICE: &str = "device.yaml";
 const SCENARIO: &str = "scenario.yaml";
@@ -45,7 +45,7 @@ struct Scenario<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Choice {
-    Live(On),
+    Live(Place),
     Replay { trace: &'static str },
 }
 
@@ -71,11 +71,11 @@ pub fn prepare(folder: &Path) -> Result<()> {
 
 pub fn write(folder: &Path, plan: &Plan, shown: &Shown, finished: &Finished) -> Result<()> {
     let refusal = finished.outcome.refusal.as_ref();
-    let live = shown.whole.then_some(Choice::Live(On::Gpu));
+    let live = shown.whole.then_some(Choice::Live(Place::Gpu));
     let scenario = Scenario {
         version: Version,
         device: DEVICE,
-        held: plan.setting.neighbours.first().map(|neighbour| neighbour.holds),
+        held: plan.target.neighbours.first().map(|neighbour| neighbour.holds),
         run: &shown.command,
         // With this, a machine that lacks the program replays the trace.
         built_by: shown.whole.then_some("the reporter"),
@@ -94,6 +94,6 @@ pub fn write(folder: &Path, plan: &Plan, shown: &Shown, finished: &Finished) -> 
     };
     let scenario = note.to_owned() + &serde_saphyr::to_string(&scenario)?;
     files::write_whole(&folder.join(TRACE), File::open(&finished.trace)?)?;
-    files::write_whole(&folder.join(DEVICE), plan.setting.devices[0].file()?.as_bytes())?;
+    files::write_whole(&folder.join(DEVICE), plan.target.devices[0].file()?.as_bytes())?;
     files::write_whole(&folder.join(SCENARIO), scenario.as_bytes())
 }

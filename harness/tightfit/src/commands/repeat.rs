@@ -1,17 +1,13 @@
-//! Questions that take several runs: how much memory, which devices, and what a refusal does.
-
-pub mod fit;
-pub mod matrix;
-mod recording;
-pub mod sweep;
+//! Running one case again and again, as `fit`, `matrix` and `sweep` do.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use regex_lite::Regex;
+use serde::Serialize;
 
-use crate::plan::Streams;
-use crate::run::{Finished, interrupt};
+use crate::host::interrupt;
+use crate::run::{Finished, Streams};
 use crate::scenario::{Case, Choice};
 
 /// Without `--timeout`, a run that follows a passing one may take this many times as long.
@@ -19,14 +15,22 @@ const PATIENCE: u32 = 10;
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Told how a search is going.
-pub trait Watcher {
+pub trait Watcher: Sync {
     /// This many steps are to come.
     fn expect(&self, steps: usize);
     fn step(&self, name: &str);
 }
 
+/// What was found for one case.
+#[derive(Serialize)]
+pub struct Named<T> {
+    pub case: String,
+    #[serde(flatten)]
+    pub value: T,
+}
+
 /// Runs one case again and again, with its output captured.
-pub struct Runner<'a> {
+pub struct Repeater<'a> {
     pub case: Case,
     pub choice: Choice,
     /// The user gave the time limit, so it stays.
@@ -34,9 +38,9 @@ pub struct Runner<'a> {
     pub watcher: &'a dyn Watcher,
 }
 
-impl Runner<'_> {
+impl Repeater<'_> {
     /// An interrupted run is an error, so that no search draws a conclusion from it.
-    fn perform(&mut self) -> Result<Finished> {
+    pub fn perform(&mut self) -> Result<Finished> {
         ensure!(!interrupt::interrupted(), "interrupted");
         self.case.plan.streams = Streams::Captured;
         let finished = self.case.perform(&self.choice)?;
@@ -45,7 +49,7 @@ impl Runner<'_> {
     }
 
     /// Refusals make some programs retry or wait for ever, so a passing run sets a limit.
-    fn limit_time_by_run(&mut self, started: Instant) {
+    pub fn limit_time_by_run(&mut self, started: Instant) {
         if !self.keeps_timeout {
             let limit = (started.elapsed() * PATIENCE).max(LEAST_PATIENCE);
             let limit = Duration::from_secs(limit.as_secs());
@@ -57,7 +61,7 @@ impl Runner<'_> {
 
 /// The last line of the command's standard error, or else of its standard output, that is no part
 /// of a backtrace.
-fn last_words(finished: &Finished) -> Option<String> {
+pub fn last_words(finished: &Finished) -> Option<String> {
     let noise = Regex::new(r"^$|^\d+: |^at |^Caused by:|(?i:backtrace)").expect("it is valid");
     let streams = finished.output.first()?;
     streams.iter().rev().find_map(|stream| {
@@ -66,6 +70,6 @@ fn last_words(finished: &Finished) -> Option<String> {
 }
 
 /// A program's line, made safe and short enough to quote in a report.
-fn one_line(line: &str) -> String {
-    crate::quote::one_line(line.trim()).chars().take(200).collect()
+pub fn one_line(line: &str) -> String {
+    crate::text::quote::one_line(line.trim()).chars().take(200).collect()
 }

@@ -1,4 +1,4 @@
-//! Answers the shims' questions about images, at a socket in the run's folder.
+//! Searches the shims' questions about images, at a socket in the run's folder.
 
 use std::io;
 use std::net::Shutdown;

@@ -6,18 +6,18 @@ use tightfit_protocol::gauge::Figure;
 
 use super::Card;
 use super::gauge::{self, Figures};
-use crate::device::spec::{Architecture, NvmlAnswerName, PartitionName, VendorName};
-use crate::device::{Basis, DeviceSpec, Profile, Source};
-use crate::size::Size;
-use crate::yaml::Version;
+use crate::target::spec::{Architecture, NvmlAnswerName, PartitionName, VendorName};
+use crate::target::{Basis, DeviceSpec, SettledDevice, Source};
+use crate::text::size::Size;
+use crate::text::yaml::Version;
 
 pub struct Calibration {
-    pub profile: Profile,
+    pub settled: SettledDevice,
     /// What could not be measured, and where the driver departs from the rules.
     pub remarks: Vec<String>,
 }
 
-impl Profile {
+impl SettledDevice {
     /// As a device file that stands alone.
     pub fn file(&self) -> Result<String> {
         Ok(serde_saphyr::to_string(&DeviceSpec { version: Some(Version), ..self.spec.clone() })?)
@@ -54,7 +54,7 @@ impl Card {
                 "`total` and `driver_use` are estimates, since NVML gives no memory figures".into(),
             );
         }
-        let described = Profile::try_from(spec.clone())?.device;
+        let described = SettledDevice::try_from(spec.clone())?.device;
         self.add_measured(&mut spec, &described, &reading.figures);
         let departure = stack_departure(&described, &reading.figures);
         let driver = self.0.text(Figure::Driver).map(|version| format!(", driver {version}"));
@@ -63,7 +63,7 @@ impl Card {
         remarks.extend(departure);
         let of = spec.figures().into_iter().map(|(key, _)| key.to_owned()).collect();
         spec.sources.push(Source { of, basis: Basis::Measured, from });
-        Ok(Calibration { profile: Profile::try_from(spec)?, remarks })
+        Ok(Calibration { settled: SettledDevice::try_from(spec)?, remarks })
     }
 
     /// The figures that the driver gives when asked.

@@ -1,25 +1,18 @@
 //! The machine's own NVIDIA card, as it really is: the first that CUDA shows.
 
-mod ballast;
-mod calibration;
-mod gauge;
-pub mod recording;
-
 use std::env;
 
 use anyhow::{Result, bail};
-pub use ballast::Ballast;
-use gauge::Figures;
 use tightfit_model::Bytes;
 use tightfit_protocol::gauge::Figure;
 
-use crate::host::host;
-use crate::plan::Plan;
+use super::gauge::{self, Figures};
+use super::host;
 
 /// NVML shows a few MiB as used on a card that has no process.
 const IDLE_USE: Bytes = Bytes::mib(64);
 
-pub struct Card(Figures);
+pub struct Card(pub(super) Figures);
 
 impl Card {
     /// Takes none of its memory.
@@ -36,7 +29,7 @@ impl Card {
     }
 
     /// Filling a card takes its memory from everyone else, so only an idle one may be filled.
-    fn why_not_to_fill(&self) -> Option<String> {
+    pub fn why_not_to_fill(&self) -> Option<String> {
         match (self.0.number(Figure::Processes), self.held()) {
             _ if self.0.is(Figure::Integrated) => Some("it shares its memory with the CPU".into()),
             (Some(count @ 1..), _) => Some(format!(
@@ -50,16 +43,10 @@ impl Card {
         }
     }
 
-    /// Keeps the plan's programs to this card, on a machine with several.
-    pub fn confine(&self, plan: &mut Plan) {
-        const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
-        if self.0.number(Figure::Cards) > Some(1) {
-            let visible = env::var(VISIBLE).unwrap_or_else(|_| "0".into());
-            let first = visible.split(',').next().unwrap_or_default();
-            let services = plan.services.iter_mut().map(|service| &mut service.program);
-            for program in services.chain([&mut plan.program]) {
-                program.env.insert(VISIBLE.into(), first.into());
-            }
-        }
+    /// On a machine with several cards, the `CUDA_VISIBLE_DEVICES` that shows only this one.
+    pub fn alone(&self) -> Option<String> {
+        let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_else(|_| "0".into());
+        let first = visible.split(',').next().map(str::to_owned);
+        first.filter(|_| self.0.number(Figure::Cards) > Some(1))
     }
 }

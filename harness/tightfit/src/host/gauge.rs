@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use tightfit_model::Bytes;
 use tightfit_protocol::gauge::Figure;
 
-use crate::stage::{memory_file, path_of};
+use crate::host::memory_file::{memory_file, path_of};
 
 /// What the gauge printed.
 pub struct Figures(pub String);

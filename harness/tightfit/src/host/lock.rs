@@ -12,7 +12,6 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use anyhow::{Context, Result, ensure};
 
 use super::interrupt::{Waited, wait_until};
-use crate::plan::{On, Plan};
 
 /// The locks that the runs around this one hold, and for which it must not wait.
 pub const HELD_VARIABLE: &str = "TIGHTFIT_LOCKS";
@@ -23,13 +22,9 @@ pub struct Locks {
 }
 
 /// Waits for each lock, in an order that all runs share.
-pub fn acquire(plan: &Plan, on: On) -> Result<Locks> {
-    let mut wanted: BTreeSet<String> =
-        plan.exclusive.iter().map(|name| format!("name {}", name.trim().to_lowercase())).collect();
-    if on == On::Gpu {
-        wanted.extend(cards(plan.setting.devices.len()));
-    }
-    take(wanted)
+pub fn acquire(names: &[String], card_count: usize) -> Result<Locks> {
+    let names = names.iter().map(|name| format!("name {}", name.trim().to_lowercase()));
+    take(names.chain(cards(card_count)).collect())
 }
 
 /// For work on the card outside a run.

@@ -1,11 +1,21 @@
 //! What this machine has to run on. It is judged from files, since starting a driver is slow.
 
+mod calibration;
+mod card;
+pub mod gauge;
+pub mod interrupt;
+pub mod lock;
+pub mod memory_file;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs};
 
-use crate::plan::On;
+pub use card::Card;
+
+use crate::judge::INSTALL_POCL;
+use crate::target::Place;
 
 /// Names the OpenCL driver to put under the shim, wherever the run happens.
 const OPENCL_DRIVER_VARIABLE: &str = "TIGHTFIT_OPENCL_DRIVER";
@@ -15,8 +25,6 @@ const NVIDIA_NODES: &[&str] = &["/dev/nvidiactl", "/dev/dxg", "/dev/nvhost-ctrl"
 /// Part of each GPU driver's library name, and the nodes of which one exists when it has a card.
 const GPU_DRIVERS: [(&str, &[&str]); 3] =
     [("nvidia", NVIDIA_NODES), ("amdocl", &["/dev/kfd"]), ("igdrcl", &["/dev/dri", "/dev/dxg"])];
-
-pub const INSTALL_POCL: &str = "apt-get install pocl-opencl-icd ocl-icd-libopencl1";
 
 pub struct Host {
     /// NVIDIA's `libcuda.so.1`.
@@ -46,17 +54,17 @@ pub fn host() -> &'static Host {
 }
 
 impl Host {
-    pub fn opencl_driver(&self, on: On) -> Option<&str> {
-        if on == On::Gpu { self.gpu_opencl.as_deref() } else { self.cpu_opencl.as_deref() }
+    pub fn opencl_driver(&self, on: Place) -> Option<&str> {
+        if on == Place::Gpu { self.gpu_opencl.as_deref() } else { self.cpu_opencl.as_deref() }
     }
 
     /// Why a run cannot happen there, if it cannot.
-    pub fn lacks(&self, on: On) -> Option<String> {
+    pub fn lacks(&self, on: Place) -> Option<String> {
         match on {
-            On::Gpu if self.cuda_driver.is_none() && self.gpu_opencl.is_none() => {
+            Place::Gpu if self.cuda_driver.is_none() && self.gpu_opencl.is_none() => {
                 Some("this machine has no GPU".into())
             }
-            On::Cpu if self.cpu_opencl.is_none() => {
+            Place::Cpu if self.cpu_opencl.is_none() => {
                 Some(format!("PoCL is not installed ({INSTALL_POCL})"))
             }
             _ => None,

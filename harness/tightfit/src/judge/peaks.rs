@@ -2,8 +2,8 @@
 
 use tightfit_model::{Bytes, DeviceIndex, Machine, Usage};
 
-use super::DeviceUse;
-use crate::plan::Setting;
+use crate::outcome::DeviceUse;
+use crate::target::Target;
 
 #[derive(Clone, Copy)]
 struct Peak {
@@ -46,8 +46,8 @@ impl Peaks {
         }
     }
 
-    pub fn devices(&self, setting: &Setting) -> Vec<DeviceUse> {
-        let devices = setting.devices.iter().map(|profile| &profile.device).zip(&self.0);
+    pub fn devices(&self, target: &Target) -> Vec<DeviceUse> {
+        let devices = target.devices.iter().map(|settled| &settled.device).zip(&self.0);
         devices
             .map(|(device, peak)| DeviceUse {
                 name: device.name.clone(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tightfit_model::{Bytes, ProcessId};
 
-use super::{Holder, Refusal};
+use crate::outcome::{Holder, Refusal};
 use crate::trace::Playback;
 
 impl Refusal {
@@ -18,7 +18,7 @@ impl Refusal {
         let (site, member) = (playback.site(process, site), &playback.members[&process]);
         let (code, code_name) = refusal
             .reason
-            .code(member.api, &playback.setting.devices[refusal.device.position()].device);
+            .code(member.api, &playback.target.devices[refusal.device.position()].device);
         Self {
             call: site.call.clone(),
             code,

@@ -9,11 +9,12 @@ use tightfit_model::{
     Reason, Request, Space, Vendor,
 };
 
-use super::note::{Code, Notes};
 use super::peaks::Peaks;
-use super::{DeviceUse, Outcome, RanOn, Refusal, wording};
-use crate::plan::On;
-use crate::trace::frames::kernel_name;
+use super::wording;
+use crate::outcome::note::{Code, Notes};
+use crate::outcome::{DeviceUse, Outcome, RanOn, Refusal};
+use crate::target::Place;
+use crate::trace::call_stack::kernel_name;
 use crate::trace::{Playback, Step};
 
 /// Why a pass over the trace ended before the trace did.
@@ -113,7 +114,7 @@ impl Tally {
     }
 
     pub fn is_nvidia(&self) -> bool {
-        self.playback.setting.devices.iter().any(|profile| profile.device.vendor == Vendor::Nvidia)
+        self.playback.target.devices.iter().any(|settled| settled.device.vendor == Vendor::Nvidia)
     }
 
     /// The model's answer is not the recorded one.
@@ -136,7 +137,7 @@ impl Tally {
         };
         match *request {
             Request::CreateContext { device, .. }
-                if device.position() >= self.playback.setting.devices.len() =>
+                if device.position() >= self.playback.target.devices.len() =>
             {
                 self.stop = Some(Stop::Unknowable(format!(
                     "the recording used device {}, which this machine lacks",
@@ -220,7 +221,7 @@ impl Tally {
 
     /// With no cap, the host's refusal is the result.
     fn count_real_refusal(&mut self, process: ProcessId, site: u32, code: i32, size: Bytes) {
-        let (device, profile) = (DeviceIndex(0), &self.playback.setting.devices[0]);
+        let (device, settled) = (DeviceIndex(0), &self.playback.target.devices[0]);
         let mut own = self
             .playback
             .machine
@@ -228,11 +229,11 @@ impl Tally {
             .map(|model| *model.usage(device))
             .unwrap_or_default();
         let api = self.playback.members[&process].api;
-        let reason = Reason::from_code(api, code, &profile.device);
+        let reason = Reason::from_code(api, code, &settled.device);
         // The model granted the request before the driver refused it.
         let granted = size.round_up(PAGE).min(own[Kind::Buffers]);
         own[Kind::Buffers] -= granted;
-        let free = profile.device.free(self.playback.machine.used(device) - granted);
+        let free = settled.device.free(self.playback.machine.used(device) - granted);
         let refusal = tightfit_model::Refusal {
             reason,
             device,
@@ -266,7 +267,7 @@ impl Tally {
     }
 
     pub fn devices(&self) -> Vec<DeviceUse> {
-        self.peaks.devices(&self.playback.setting)
+        self.peaks.devices(&self.playback.target)
     }
 
     pub fn managed(&self) -> Bytes {
@@ -274,10 +275,12 @@ impl Tally {
     }
 
     /// With no GPU and no place named, OpenCL runs on the CPU and CUDA runs dry, side by side.
-    fn place(&self) -> On {
+    fn place(&self) -> Place {
         let used = |api| self.playback.members.values().any(|member| member.api == api);
         match self.playback.header.ran_on {
-            On::Cpu if used(Api::Cuda) && (self.made_cuda_context || !used(Api::OpenCl)) => On::Dry,
+            Place::Cpu if used(Api::Cuda) && (self.made_cuda_context || !used(Api::OpenCl)) => {
+                Place::Dry
+            }
             place => place,
         }
     }

@@ -1,62 +1,13 @@
 //! The verdict, and what its reader must know. Every way not to vouch for a pass is in here.
 
-use std::fmt;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use tightfit_model::{Api, Bytes, Query, names_kernel};
 
-use super::Outcome;
-use super::note::{Code, Notes, Weight};
 use super::tally::{Stop, Tally};
-use crate::device::Basis;
-use crate::host::INSTALL_POCL;
-use crate::plan::On;
+use super::wording::INSTALL_POCL;
+use crate::outcome::Verdict;
+use crate::outcome::note::{Code, Notes, Weight};
+use crate::target::{Basis, Place};
 use crate::trace::{Ending, Status};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    /// Nothing was refused, and the program succeeded.
-    #[default]
-    Fits,
-    /// Something was refused, yet every refused process succeeded.
-    Recovered,
-    /// Refused for size, and that process or the program failed.
-    OutOfMemory,
-    /// Refused for a capability, and that process or the program failed.
-    Unsupported,
-    /// The program failed with nothing refused.
-    Failed,
-    Timeout,
-    /// A pass cannot be vouched for.
-    Inconclusive,
-}
-
-impl Verdict {
-    pub fn is_pass(self) -> bool {
-        matches!(self, Self::Fits | Self::Recovered)
-    }
-
-    fn refused(for_a_capability: bool) -> Self {
-        if for_a_capability { Self::Unsupported } else { Self::OutOfMemory }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(serde_json::json!(self).as_str().unwrap_or_default())
-    }
-}
-
-impl Outcome {
-    /// The program succeeded, and the only doubt is that it made no device call.
-    pub fn used_no_device(&self) -> bool {
-        self.verdict == Verdict::Inconclusive
-            && self.notes.has(Code::NoDeviceCall)
-            && self.notes.obstacles().all(|note| note.code == Code::NoDeviceCall)
-    }
-}
 
 impl Tally {
     pub(super) fn judge(&self) -> (Verdict, Notes) {
@@ -169,10 +120,10 @@ impl Tally {
         let header = &self.playback.header;
         if self.playback.members.is_empty() {
             let hint = match header.ran_on {
-                On::Cpu if !header.cuda_ran_dry => {
+                Place::Cpu if !header.cuda_ran_dry => {
                     "; `cpu` serves only OpenCL, so try `--on dry` for a CUDA program".into()
                 }
-                On::Dry if !header.had_opencl_driver => {
+                Place::Dry if !header.had_opencl_driver => {
                     format!("; an OpenCL program needs PoCL ({INSTALL_POCL})")
                 }
                 _ => String::new(),
@@ -192,8 +143,8 @@ impl Tally {
             notes.add(Code::NeverHappened, text);
         }
         // A misspelt name must not quietly make the machine roomier.
-        let setting = &self.playback.setting;
-        for (position, neighbour) in setting.neighbours.iter().enumerate() {
+        let target = &self.playback.target;
+        for (position, neighbour) in target.neighbours.iter().enumerate() {
             for (trigger, present, verb) in
                 [(&neighbour.arrives, true, "arrived"), (&neighbour.leaves, false, "left")]
             {
@@ -206,7 +157,7 @@ impl Tally {
         }
         let launched =
             |written: &str| self.stated.iter().any(|symbol| names_kernel(written, symbol));
-        for kernel in setting.frames.keys().filter(|kernel| !launched(kernel)) {
+        for kernel in target.frames.keys().filter(|kernel| !launched(kernel)) {
             let text = format!(
                 "the scenario states a frame for `{kernel}`, and no kernel of that name was launched"
             );
@@ -233,13 +184,13 @@ impl Tally {
             ),
             _ => {}
         }
-        for (device, profile) in devices
+        for (device, settled) in devices
             .iter()
-            .zip(&self.playback.setting.devices)
+            .zip(&self.playback.target.devices)
             .filter(|(device, _)| device.peak_bytes > 0)
         {
             let (name, headroom, uncertainty) =
-                (&device.name, Bytes(device.headroom_bytes), profile.uncertainty());
+                (&device.name, Bytes(device.headroom_bytes), settled.uncertainty());
             if verdict.is_pass() && headroom < uncertainty {
                 let text = format!(
                     "the headroom on {name} ({headroom}) is within the model's uncertainty of \
@@ -247,8 +198,8 @@ impl Tally {
                 );
                 notes.add(Code::Uncertain, text);
             }
-            if profile.source("sm_count").0 == Basis::Estimated {
-                let count = profile.device.sm_count;
+            if settled.source("sm_count").0 == Basis::Estimated {
+                let count = settled.device.sm_count;
                 let text = format!(
                     "{name}'s SM count ({count}) is an estimate, and thread stacks grow with it"
                 );

@@ -2,8 +2,9 @@
 
 use tightfit_model::Note;
 
-use super::note::Code;
+use crate::outcome::note::Code;
 
+pub const INSTALL_POCL: &str = "apt-get install pocl-opencl-icd ocl-icd-libopencl1";
 const RELINK_NVCC: &str = r#"NVCC_PREPEND_FLAGS="-L$(tightfit static-runtime)""#;
 const RELINK_CARGO: &str = r#"RUSTFLAGS="-L native=$(tightfit static-runtime)""#;
 

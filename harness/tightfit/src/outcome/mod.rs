@@ -1,29 +1,19 @@
-//! What a run came to: a pure function of its trace.
+//! What a run came to, as plain data.
 
+mod explanation;
 pub mod note;
-mod peaks;
-mod refusal;
-mod report;
-mod snapshot;
-mod tally;
 mod verdict;
-mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
-use anyhow::Result;
-use note::Notes;
-pub use report::describe_peak;
+pub use explanation::{Allocation, Cause, CauseKind, Explanation, LastRefusal};
+use note::{Code, Notes};
 use serde::{Deserialize, Serialize};
-pub use snapshot::Pin;
-use tally::Tally;
 use tightfit_model::{Query, Reason, StackFrame};
-pub use verdict::{Verdict, describe};
+pub use verdict::Verdict;
 
-use crate::explain::{Explanation, explain};
-use crate::plan::{On, Setting};
-use crate::trace::{Playback, Status};
+use crate::target::Place;
+use crate::trace::Status;
 
 /// Its JSON form is part of the command line's contract: fields are added, never changed.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -31,7 +21,7 @@ pub struct Outcome {
     pub verdict: Verdict,
     pub ran_on: RanOn,
     /// Where a replayed trace was recorded.
-    pub recorded_on: Option<On>,
+    pub recorded_on: Option<Place>,
     /// The most that the run's processes held on any one device, contexts and stacks included.
     pub peak_bytes: u64,
     /// The least that could still be taken, at any time and on any device.
@@ -111,44 +101,21 @@ pub struct Holder {
     pub bytes: u64,
 }
 
-/// The outcome of the run that recorded the trace.
-pub fn of_trace(trace: &Path) -> Result<Outcome> {
-    let outcome = Tally::new(Playback::open(trace)?, false).run()?;
-    let mut explanation = explain(&outcome, || Playback::open(trace))?;
-    // A real driver does not say why it refuses. The model can, where it refuses the same.
-    if let Some(real) = outcome.refusal.as_ref().filter(|refusal| refusal.reason.is_none()) {
-        let modelled = replay(trace, |_| Ok(()))?;
-        let same =
-            |it: &Refusal| (&it.call, it.code, &it.stack) == (&real.call, real.code, &real.stack);
-        if modelled.refusal.as_ref().is_some_and(same) {
-            explanation = modelled.explanation;
-        }
+impl Outcome {
+    /// The program succeeded, and the only doubt is that it made no device call.
+    pub fn used_no_device(&self) -> bool {
+        self.verdict == Verdict::Inconclusive
+            && self.notes.has(Code::NoDeviceCall)
+            && self.notes.obstacles().all(|note| note.code == Code::NoDeviceCall)
     }
-    Ok(Outcome { explanation, ..outcome })
 }
 
-/// The outcome that the recorded requests meet on the machine that `change` makes of their own.
-pub fn replay(trace: &Path, change: impl FnOnce(&mut Setting) -> Result<()>) -> Result<Outcome> {
-    let mut playback = Playback::open(trace)?;
-    let mut setting = playback.setting.clone();
-    change(&mut setting)?;
-    setting.check()?;
-    playback.move_to(setting.clone());
-    let outcome = Tally::new(playback, true).run()?;
-    let again = || {
-        let mut playback = Playback::open(trace)?;
-        playback.move_to(setting);
-        Ok(playback)
-    };
-    Ok(Outcome { explanation: explain(&outcome, again)?, ..outcome })
-}
-
-impl From<On> for RanOn {
-    fn from(on: On) -> Self {
+impl From<Place> for RanOn {
+    fn from(on: Place) -> Self {
         match on {
-            On::Gpu => Self::Gpu,
-            On::Cpu => Self::Cpu,
-            On::Dry => Self::Dry,
+            Place::Gpu => Self::Gpu,
+            Place::Cpu => Self::Cpu,
+            Place::Dry => Self::Dry,
         }
     }
 }

@@ -10,8 +10,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tightfit_model::{Bytes, Kind};
 
 use super::timeline::{Timeline, timelines};
-use super::{Allocation, allocations_at_peak};
-use crate::outcome::{DeviceUse, Outcome};
+use crate::judge::explain::allocations_at_peak;
+use crate::outcome::{Allocation, DeviceUse, Outcome};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const MOST_ROWS: usize = 50;

@@ -4,9 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use tightfit_model::{Bytes, Reason};
 
-use super::{Holder, Outcome, RanOn, Refusal};
-use crate::explain::{Allocation, Cause, Explanation};
-use crate::trace::frames;
+use crate::outcome::{Allocation, Cause, Explanation, Holder, Outcome, RanOn, Refusal};
+use crate::trace::call_stack;
 
 // The text is to be taken in at a glance. The JSON and the page have the rest.
 const MOST_HOLDERS: usize = 4;
@@ -38,7 +37,7 @@ impl Display for Holder {
 
 impl Refusal {
     pub fn signature(&self) -> String {
-        frames::signature(&self.call, self.kernel.as_deref())
+        call_stack::signature(&self.call, self.kernel.as_deref())
     }
 
     /// Whether the device's free memory had anything to do with it.

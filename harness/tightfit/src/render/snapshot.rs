@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tightfit_model::Bytes;
 
-use super::Outcome;
+use crate::outcome::Outcome;
 
 /// How much of the outcome the snapshot holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]

@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde::Serialize;
 use tightfit_model::{Bytes, DeviceIndex, Event, Kind, Note, Reason, Site};
 
-use super::signature;
-use crate::device::Profile;
-use crate::trace::{Playback, Step, frames};
+use crate::judge::explain::signature;
+use crate::target::SettledDevice;
+use crate::trace::{Playback, Step, call_stack};
 
 /// Past this many stretches, each two become one.
 const MOST_STRETCHES: usize = 256;
@@ -79,7 +79,7 @@ pub struct Timeline {
 /// One for each device.
 pub fn timelines(trace: &Path) -> Result<Vec<Timeline>> {
     let mut playback = Playback::open(trace)?;
-    let mut tracks: Vec<_> = playback.setting.devices.iter().map(|_| Track::default()).collect();
+    let mut tracks: Vec<_> = playback.target.devices.iter().map(|_| Track::default()).collect();
     for (device, track) in DeviceIndex::all(tracks.len()).zip(&mut tracks) {
         track.add(Sample::now(&playback, device, Occasion::Other("the start")));
     }
@@ -88,14 +88,14 @@ pub fn timelines(trace: &Path) -> Result<Vec<Timeline>> {
             track.follow(&playback, device, &step);
         }
     }
-    let timeline = |(track, profile): (Track, &Profile)| Timeline {
+    let timeline = |(track, settled): (Track, &SettledDevice)| Timeline {
         changes: track.last.as_ref().map_or(0, |last| last.change),
         unmarked_refusals: track.refusal_count - track.refusals.len() as u64,
         samples: track.samples(),
-        cap: profile.device.room(Bytes::ZERO).0,
-        free: profile.device.free(Bytes::ZERO).0,
+        cap: settled.device.room(Bytes::ZERO).0,
+        free: settled.device.free(Bytes::ZERO).0,
     };
-    Ok(tracks.into_iter().zip(&playback.setting.devices).map(timeline).collect())
+    Ok(tracks.into_iter().zip(&playback.target.devices).map(timeline).collect())
 }
 
 impl Track {
@@ -214,7 +214,7 @@ impl Refused {
 fn describe<S: serde::Serializer>(at: &Occasion, serializer: S) -> Result<S::Ok, S::Error> {
     match at {
         Occasion::Call(site) => {
-            let stack = frames::own_frames(&site.stack).take(3).map(frames::describe);
+            let stack = call_stack::own_frames(&site.stack).take(3).map(call_stack::describe);
             serializer.collect_seq([signature(site)].into_iter().chain(stack))
         }
         Occasion::Other(text) => serializer.collect_seq([text]),

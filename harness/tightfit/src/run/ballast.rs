@@ -7,11 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use tightfit_model::{Bytes, Device};
 use tightfit_protocol::gauge::Figure;
 
-use super::Card;
-use super::gauge::{self, Figures, Reading};
-use crate::device::DeviceSpec;
-use crate::plan::{Plan, Setting};
-use crate::size::Size;
+use crate::host::Card;
+use crate::host::gauge::{self, Figures, Reading};
+use crate::run::Plan;
+use crate::target::{DeviceSpec, Target};
+use crate::text::size::Size;
 
 /// How far what is left free may be from the target: the last page, and the last few MiB of a card.
 const TOLERANCE: Bytes = Bytes::mib(6);
@@ -28,15 +28,15 @@ impl Ballast {
         if let Some(why) = card.why_not_to_fill() {
             bail!("--ballast will not fill this card: {why}");
         }
-        let host = card.calibrate_gently()?.profile;
+        let host = card.calibrate_gently()?.settled;
         let ballast = Self(hold(wanted, &target.name)?);
         // The outcome's figures then have the host's geometry, as the run does.
         let name = Some(format!("{} with ballast", host.device.name));
         let memory = Some(Size(wanted + host.device.driver_use));
         let devices = vec![host.with(DeviceSpec { name, memory, ..DeviceSpec::default() })?];
-        let setting = Setting { devices, ..Setting::default() };
-        let mut plan = Plan { setting, uncapped: true, ..plan.clone() };
-        card.confine(&mut plan);
+        let target = Target { devices, ..Target::default() };
+        let mut plan = Plan { target, uncapped: true, ..plan.clone() };
+        plan.confine_to(&card);
         Ok((ballast, plan))
     }
 
@@ -55,8 +55,8 @@ impl Drop for Ballast {
 }
 
 fn free_on_target(plan: &Plan) -> Result<(&Device, Bytes)> {
-    let Setting { devices, neighbours, .. } = &plan.setting;
-    let [profile] = devices.as_slice() else {
+    let Target { devices, neighbours, .. } = &plan.target;
+    let [settled] = devices.as_slice() else {
         bail!("--ballast fills one card, and the run has {}", devices.len());
     };
     let moves = neighbours
@@ -65,8 +65,8 @@ fn free_on_target(plan: &Plan) -> Result<(&Device, Bytes)> {
     ensure!(!moves, "--ballast cannot stand for a neighbour that arrives or leaves");
     ensure!(plan.fault.is_none(), "--ballast refuses nothing itself, so it cannot inject a fault");
     Ok((
-        &profile.device,
-        profile.device.free(neighbours.iter().map(|neighbour| neighbour.holds.0).sum()),
+        &settled.device,
+        settled.device.free(neighbours.iter().map(|neighbour| neighbour.holds.0).sum()),
     ))
 }
 

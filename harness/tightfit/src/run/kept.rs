@@ -13,10 +13,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use tightfit_protocol::files::SERVICE_VARIABLE;
 use tightfit_protocol::keeper::{Line, SET_PREFIX};
 
-use super::interrupt::wait_until;
 use super::output::{Reader, Stream};
-use crate::plan::{Program, Streams};
-use crate::stage::{self, Stage};
+use crate::host::interrupt::wait_until;
+use crate::host::memory_file;
+use crate::run::stage::Stage;
+use crate::run::{Program, Streams};
 use crate::trace::{Ending, Status};
 
 pub struct Kept {
@@ -160,9 +161,9 @@ fn keeper() -> Result<PathBuf> {
     let file = match KEEPER.get() {
         Some(file) => file,
         None => {
-            let file = stage::memory_file("keeper", tightfit_shims::KEEPER)?;
+            let file = memory_file::memory_file("keeper", tightfit_shims::KEEPER)?;
             KEEPER.get_or_init(|| file)
         }
     };
-    Ok(stage::path_of(file))
+    Ok(memory_file::path_of(file))
 }

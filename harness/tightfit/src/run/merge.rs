@@ -12,8 +12,8 @@ use tightfit_model::wire::Wire;
 use tightfit_model::{Event, ProcessId, Record};
 use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE};
 
-use super::stream::Writer;
-use super::{Ending, Header, Symbols};
+use super::symbols::Symbols;
+use crate::trace::{Ending, Header, Writer};
 
 const FIRST_READ: u64 = 512;
 const LARGEST_READ: u64 = 64 << 10;
@@ -79,7 +79,7 @@ impl Journal {
     }
 }
 
-pub fn gather(
+pub fn merge_journals(
     journals: &Path,
     header: &Header,
     ending: &Ending,

@@ -1,29 +1,35 @@
 //! Carrying out a plan: stage it, run its programs, and gather the trace.
 
-pub mod interrupt;
+mod ballast;
 mod kept;
-pub mod lock;
+mod merge;
 pub mod output;
+mod plan;
 mod service;
+mod stage;
+mod symbols;
 
 use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use interrupt::{Waited, wait_until};
+use ballast::Ballast;
 use kept::{Kept, Role};
 use output::Stream;
+pub use plan::{Plan, Program, Ready, Service, Streams};
+use stage::Stage;
+use symbols::Symbols;
 use tightfit_model::Setup;
 use tightfit_protocol::files;
 use tightfit_protocol::ledger::Summary;
 
-use crate::card::Ballast;
-use crate::host::host;
-use crate::outcome::{self, Outcome};
-use crate::plan::{On, Plan, Ready};
-use crate::stage::Stage;
-use crate::trace::{self, Ending, Header, Symbols};
+use crate::host::interrupt::{self, Waited, wait_until};
+use crate::host::{host, lock};
+use crate::judge;
+use crate::outcome::Outcome;
+use crate::target::Place;
+use crate::trace::{Ending, Header};
 
 /// How long a refused service gets to die of it, before being alive counts as having recovered.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -43,18 +49,19 @@ impl Finished {
     }
 }
 
-pub fn run(plan: &Plan, on: On) -> Result<Finished> {
-    plan.setting.check()?;
+pub fn run(plan: &Plan, on: Place) -> Result<Finished> {
+    plan.target.check()?;
     if let Some(lack) = host().lacks(on) {
         bail!("cannot run on {on}: {lack}");
     }
     // From here on a signal must let us clean up.
     interrupt::interrupted();
-    let locks = lock::acquire(plan, on)?;
+    let cards = if on == Place::Gpu { plan.target.devices.len() } else { 0 };
+    let locks = lock::acquire(&plan.exclusive, cards)?;
     let (mut ballast, on_what_is_left) =
         plan.ballast.then(|| Ballast::fill(plan)).transpose()?.unzip();
     let plan = on_what_is_left.as_ref().unwrap_or(plan);
-    let mut stage = Stage::new(&setup(plan, on), on == On::Dry || plan.cuda_runs_dry)?;
+    let mut stage = Stage::new(&setup(plan, on), on == Place::Dry || plan.cuda_runs_dry)?;
     locks.names.iter().for_each(|name| stage.prepend(lock::HELD_VARIABLE, name));
     plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
     let (mut ending, output) = run_programs(&stage, plan)?;
@@ -62,23 +69,34 @@ pub fn run(plan: &Plan, on: On) -> Result<Finished> {
     drop(locks);
     let ledger = ledger(&stage);
     ending.incomplete |= ledger.incomplete;
-    let header = Header::new(plan, on);
+    let header = header(plan, on);
     let trace = stage.path("trace");
     let symbols = match plan.symbols || plan.record_sites || ledger.refused {
         true => Symbols::of_program_in(plan.program.folder.clone().unwrap_or_default()),
         false => Symbols::none(),
     };
-    trace::gather(&stage.path(files::JOURNALS), &header, &ending, symbols, &trace)?;
-    Ok(Finished { outcome: outcome::of_trace(&trace)?, output, trace, _stage: Some(stage) })
+    merge::merge_journals(&stage.path(files::JOURNALS), &header, &ending, symbols, &trace)?;
+    Ok(Finished { outcome: judge::of_trace(&trace)?, output, trace, _stage: Some(stage) })
 }
 
-fn setup(plan: &Plan, on: On) -> Setup {
+fn header(plan: &Plan, on: Place) -> Header {
+    Header {
+        ran_on: on,
+        target: plan.target.clone(),
+        uncapped: plan.uncapped,
+        fault: plan.fault.clone(),
+        had_opencl_driver: host().opencl_driver(on).is_some(),
+        cuda_ran_dry: plan.cuda_runs_dry,
+    }
+}
+
+fn setup(plan: &Plan, on: Place) -> Setup {
     let pause = |ready: &Ready| match ready {
         Ready::PausedAt(trigger) => Some(trigger.into()),
         _ => None,
     };
     Setup {
-        target: plan.setting.target(),
+        target: plan.target.for_model(),
         place: on.into(),
         enforce: !plan.uncapped,
         opencl_driver: host().opencl_driver(on).map(str::to_owned),

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tightfit_protocol::files;
 
-use super::interrupt::{Waited, wait_until};
 use super::kept::{Kept, Role};
-use crate::plan::{Plan, Program, Ready, Streams};
-use crate::stage::Stage;
+use crate::host::interrupt::{Waited, wait_until};
+use crate::run::stage::Stage;
+use crate::run::{Plan, Program, Ready, Streams};
 use crate::trace::{Ending, Status};
 
 pub fn start(stage: &Stage, plan: &Plan, position: usize) -> Result<Kept> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use tightfit_model::StackFrame;
 
-use super::frames::{is_system_module, is_system_source, join_symbol, readable};
+use crate::trace::call_stack::{is_system_module, is_system_source, join_symbol, readable};
 
 pub struct Symbols {
     /// Where a module's relative path starts. `None` when no name is to be looked up.

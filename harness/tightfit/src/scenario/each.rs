@@ -10,8 +10,8 @@ use serde_saphyr::Spanned;
 
 use super::expect::Expect;
 use super::file::ScenarioFile;
-use crate::device::DeviceName;
-use crate::{suggest, yaml};
+use crate::target::DeviceName;
+use crate::text::{suggest, yaml};
 
 const MOST_CASES: usize = 10_000;
 const DEVICE: &str = "device";

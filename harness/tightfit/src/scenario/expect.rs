@@ -6,7 +6,7 @@ use tightfit_model::names_kernel;
 
 use crate::outcome::{RanOn, Verdict};
 use crate::run::Finished;
-use crate::yaml::Several;
+use crate::text::yaml::Several;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -8,11 +8,10 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::expect::Expect;
-use crate::device::{DeviceName, DeviceSpec};
-use crate::outcome::Pin;
-use crate::plan::{Fault, Neighbour, On, Trigger};
-use crate::size::{Size, Timeout};
-use crate::yaml::{Either, Several, Version};
+use crate::render::Pin;
+use crate::target::{DeviceName, DeviceSpec, Fault, Neighbour, Place, Trigger};
+use crate::text::size::{Size, Timeout};
+use crate::text::yaml::{Either, Several, Version};
 
 /// A program, the device to run it as if on, and what must happen.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -33,7 +32,7 @@ pub struct ScenarioFile {
     #[serde(
         default,
         skip_serializing_if = "Option::is_none",
-        deserialize_with = "crate::yaml::not_blank"
+        deserialize_with = "crate::text::yaml::not_blank"
     )]
     #[schemars(with = "Option<Size>")]
     pub held: Option<Spanned<Size>>,
@@ -59,7 +58,7 @@ pub struct ScenarioFile {
     pub timeout: Option<Timeout>,
     /// Where to run: the first that this machine can do. By default `[gpu, cpu]`.
     #[serde(default)]
-    pub on: Several<Either<On, Trace>>,
+    pub on: Several<Either<Place, Trace>>,
     /// Programs to start first, in order, and to stop when `run` ends.
     #[serde(default)]
     #[schemars(with = "Vec<ServiceFile>")]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::files;
+use crate::text::files;
 
 pub struct Found {
     pub path: PathBuf,

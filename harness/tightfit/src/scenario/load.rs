@@ -12,12 +12,12 @@ use tightfit_protocol::files::MAX_PARTIES;
 use super::each::{self, Combination};
 use super::file::{Command, ReadyFile, ScenarioFile, ServiceFile};
 use super::{Case, Choice};
-use crate::device::{DeviceSpec, Profile};
-use crate::files;
-use crate::plan::{Plan, Program, Ready, Service, Setting, Streams};
 use crate::run::output::TAIL;
-use crate::size::Size;
-use crate::yaml::{self, Either};
+use crate::run::{Plan, Program, Ready, Service, Streams};
+use crate::target::{DeviceSpec, SettledDevice, Target};
+use crate::text::files;
+use crate::text::size::Size;
+use crate::text::yaml::{self, Either};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -72,7 +72,7 @@ impl Loader<'_> {
             .iter()
             .filter(|name| !["false", "no"].contains(&name.0.to_lowercase().as_str()));
         let plan = Plan {
-            setting: self.setting()?,
+            target: self.target()?,
             program: self.program(&file.run.value, &BTreeMap::new(), None).map_err(at_run)?,
             services: services.collect::<Result<_>>()?,
             timeout: Some(file.timeout.map_or(USUAL_TIMEOUT, |timeout| timeout.0)),
@@ -115,7 +115,7 @@ impl Loader<'_> {
         report.chain(assumed).chain(frames).collect()
     }
 
-    fn setting(&self) -> Result<Setting> {
+    fn target(&self) -> Result<Target> {
         let file = self.file;
         let location = file.device.as_ref().map_or(Location::UNKNOWN, |device| device.referenced);
         let written = file.device.iter().flat_map(|device| &device.value.0).map(|device| {
@@ -138,9 +138,9 @@ impl Loader<'_> {
             ));
         }
         let devices =
-            specs.into_iter().map(|spec| Profile::resolve(spec, files::folder_of(self.path)));
+            specs.into_iter().map(|spec| SettledDevice::resolve(spec, files::folder_of(self.path)));
         let located = |location| move |error| yaml::at(self.path, location, format!("{error:#}"));
-        let mut setting = Setting {
+        let mut target = Target {
             devices: devices.collect::<Result<_>>().map_err(located(location))?,
             neighbours: Vec::new(),
             frames: file
@@ -149,16 +149,16 @@ impl Loader<'_> {
                 .map(|(kernel, frame)| (kernel.clone(), Size(Bytes(frame.bytes.into()))))
                 .collect(),
         };
-        setting.check().map_err(located(location))?;
+        target.check().map_err(located(location))?;
         if let Some(held) = &file.held {
-            setting.hold(held.value);
-            setting.check_as_typed().map_err(located(held.referenced))?;
+            target.hold(held.value);
+            target.check_as_typed().map_err(located(held.referenced))?;
         }
         for neighbour in &file.neighbours {
-            setting.neighbours.push(neighbour.value.clone());
-            setting.check_as_typed().map_err(located(neighbour.referenced))?;
+            target.neighbours.push(neighbour.value.clone());
+            target.check_as_typed().map_err(located(neighbour.referenced))?;
         }
-        Ok(setting)
+        Ok(target)
     }
 
     fn program(

@@ -15,9 +15,10 @@ pub use find::{Found, find};
 pub use load::load;
 
 use crate::host::host;
-use crate::outcome::{self, Pin};
-use crate::plan::{On, Plan, Program};
-use crate::run::{self, Finished};
+use crate::judge;
+use crate::render::Pin;
+use crate::run::{self, Finished, Plan, Program};
+use crate::target::Place;
 
 /// One run that a scenario, or the command line, asks for.
 #[derive(Clone, Debug, Default)]
@@ -35,14 +36,14 @@ pub struct Case {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
-    Live(On),
+    Live(Place),
     Trace(PathBuf),
 }
 
 impl Case {
     /// The first choice that this machine can do, or why it can do none.
     pub fn choose(&self) -> Result<Choice, String> {
-        let usual = [On::Gpu, On::Cpu, On::Dry].map(Choice::Live);
+        let usual = [Place::Gpu, Place::Cpu, Place::Dry].map(Choice::Live);
         let mut reasons = Vec::new();
         for choice in if self.choices.is_empty() { &usual } else { self.choices.as_slice() } {
             let lack = match choice {
@@ -74,13 +75,13 @@ impl Case {
 
     pub fn perform(&self, choice: &Choice) -> Result<Finished> {
         match choice {
-            Choice::Live(On::Cpu) if self.choices.is_empty() => {
-                run::run(&Plan { cuda_runs_dry: true, ..self.plan.clone() }, On::Cpu)
+            Choice::Live(Place::Cpu) if self.choices.is_empty() => {
+                run::run(&Plan { cuda_runs_dry: true, ..self.plan.clone() }, Place::Cpu)
             }
             Choice::Live(on) => run::run(&self.plan, *on),
             Choice::Trace(path) => {
-                let outcome = outcome::replay(path, |setting| {
-                    setting.clone_from(&self.plan.setting);
+                let outcome = judge::replay(path, |target| {
+                    target.clone_from(&self.plan.target);
                     Ok(())
                 })?;
                 Ok(Finished::replayed(outcome, path.clone()))

@@ -1,9 +1,12 @@
 //! The devices that tightfit knows. Each document of `catalogue.yaml` is a device file.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{DeviceSpec, Profile};
-use crate::{suggest, yaml};
+use anyhow::{Result, bail};
+
+use super::{DeviceSpec, SettledDevice};
+use crate::text::{suggest, yaml};
 
 const CATALOGUE: &str = include_str!("../../catalogue.yaml");
 
@@ -45,29 +48,43 @@ pub(super) fn spec(name: &str) -> DeviceSpec {
     yaml::parse(text, Path::new("catalogue.yaml")).expect("a test reads the whole catalogue")
 }
 
-pub fn all() -> Vec<Profile> {
+pub fn all() -> Vec<SettledDevice> {
     names()
-        .map(|name| Profile::complete(spec(name)).expect("a test reads the whole catalogue"))
+        .map(|name| SettledDevice::complete(spec(name)).expect("a test reads the whole catalogue"))
         .collect()
+}
+
+pub fn family(typed: &str) -> Result<Vec<SettledDevice>> {
+    let (all, wanted) = (all(), suggest::fold(typed));
+    let is_member = |settled: &&SettledDevice| {
+        settled.spec.family.as_deref().is_some_and(|name| suggest::fold(name) == wanted)
+    };
+    let members: Vec<SettledDevice> = all.iter().filter(is_member).cloned().collect();
+    if members.is_empty() {
+        let known: BTreeSet<&str> =
+            all.iter().filter_map(|settled| settled.spec.family.as_deref()).collect();
+        bail!("unknown family `{typed}`; the families are {}", Vec::from_iter(known).join(", "));
+    }
+    Ok(members)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::device::Basis;
+    use crate::target::Basis;
 
     #[test]
     fn every_figure_has_a_source() {
-        for profile in all() {
-            for (figure, _) in spec(&profile.device.name).figures() {
-                let (basis, from) = profile.source(figure);
+        for settled in all() {
+            for (figure, _) in spec(&settled.device.name).figures() {
+                let (basis, from) = settled.source(figure);
                 assert!(
                     basis != Basis::Stated && !from.is_empty(),
                     "{} {figure}",
-                    profile.device.name
+                    settled.device.name
                 );
             }
-            assert!(profile.device.memory <= profile.device.total, "{}", profile.device.name);
+            assert!(settled.device.memory <= settled.device.total, "{}", settled.device.name);
         }
     }
 

@@ -1,18 +1,15 @@
 //! From a device as it is written to the figures that the model needs.
 
-pub mod catalogue;
-pub mod spec;
-
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use spec::{Architecture, NvmlAnswerName, PartitionName, VendorName};
-pub use spec::{Basis, DeviceName, DeviceSpec, Source, Switch};
 use tightfit_model::{Bytes, ComputeCapability, Device};
 
-use crate::size::Size;
-use crate::{files, yaml};
+use super::spec::{Architecture, NvmlAnswerName, PartitionName, VendorName};
+use super::{Basis, DeviceName, DeviceSpec, Source, Switch, catalogue};
+use crate::text::size::Size;
+use crate::text::{files, yaml};
 
 /// Device files may build on one another this deep.
 const LONGEST_CHAIN: usize = 8;
@@ -23,12 +20,12 @@ pub const USUAL_RESERVE: Bytes = Bytes::mib(448);
 /// A device with every figure settled. It is stored as its `spec`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(try_from = "DeviceSpec", into = "DeviceSpec")]
-pub struct Profile {
+pub struct SettledDevice {
     pub spec: DeviceSpec,
     pub device: Device,
 }
 
-impl TryFrom<DeviceSpec> for Profile {
+impl TryFrom<DeviceSpec> for SettledDevice {
     type Error = anyhow::Error;
 
     fn try_from(spec: DeviceSpec) -> Result<Self> {
@@ -36,13 +33,13 @@ impl TryFrom<DeviceSpec> for Profile {
     }
 }
 
-impl From<Profile> for DeviceSpec {
-    fn from(profile: Profile) -> Self {
-        profile.spec
+impl From<SettledDevice> for DeviceSpec {
+    fn from(settled: SettledDevice) -> Self {
+        settled.spec
     }
 }
 
-impl Profile {
+impl SettledDevice {
     /// As the command line names it.
     pub fn named(name: &DeviceName) -> Result<Self> {
         Self::resolve(name.clone().into(), Path::new(""))
@@ -111,7 +108,7 @@ impl Profile {
     }
 
     /// Estimates what `spec` leaves out, and marks it so.
-    fn complete(mut spec: DeviceSpec) -> Result<Self> {
+    pub(super) fn complete(mut spec: DeviceSpec) -> Result<Self> {
         spec.switch_off();
         let given = spec.figures();
         let vendor = *spec.vendor.get_or_insert(VendorName::Nvidia);

@@ -1,39 +1,28 @@
-//! A run with everything settled, whether it came from flags or from a scenario.
+//! The machine that a run imitates: its devices, what else holds their memory, and any fault.
+
+pub mod catalogue;
+mod device;
+mod place;
+pub mod spec;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::fmt;
 use std::num::NonZeroU64;
-use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
+pub use device::{SettledDevice, USUAL_RESERVE};
+pub use place::Place;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tightfit_model::{self as model, Bytes, DeviceIndex, MAX_DEVICES, Place, Target};
+pub use spec::{Basis, DeviceName, DeviceSpec, Source, Switch};
+use tightfit_model::{self as model, Bytes, DeviceIndex, MAX_DEVICES};
 use tightfit_protocol::files::MAX_PARTIES;
 
-use crate::device::{DeviceSpec, Profile};
-use crate::size::Size;
+use crate::text::size::Size;
 
-/// Where a live run happens.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, clap::ValueEnum,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum On {
-    /// Kernels run on the host's GPU.
-    Gpu,
-    /// OpenCL kernels run on PoCL.
-    Cpu,
-    /// Kernels and transfers are skipped.
-    Dry,
-}
-
-/// The machine that a run poses as. Traces store it.
+/// The machine that a run imitates. Traces store it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub struct Setting {
-    pub devices: Vec<Profile>,
+pub struct Target {
+    pub devices: Vec<SettledDevice>,
     pub neighbours: Vec<Neighbour>,
     /// Stack frames by kernel name.
     pub frames: BTreeMap<String, Size>,
@@ -80,72 +69,11 @@ pub struct Fault {
     pub from_then_on: bool,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Program {
-    /// Never empty.
-    pub command: Vec<OsString>,
-    pub env: BTreeMap<String, String>,
-    pub folder: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Service {
-    pub program: Program,
-    pub ready: Ready,
-}
-
-#[derive(Clone, Debug)]
-pub enum Ready {
-    Output(String),
-    File(PathBuf),
-    Port(u16),
-    Command(Program),
-    PausedAt(Trigger),
-}
-
-/// What becomes of the programs' input and output.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Streams {
-    /// They get the harness's own, and nothing is read.
-    #[default]
-    Inherited,
-    /// Read, and passed on.
-    Echoed,
-    /// Read only. There is no input.
-    Captured,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Plan {
-    pub setting: Setting,
-    pub program: Program,
-    pub services: Vec<Service>,
-    /// Searched for programs before `PATH`.
-    pub program_folders: Vec<PathBuf>,
-    pub timeout: Option<Duration>,
-    /// No two runs on this machine hold the same name at once.
-    pub exclusive: Vec<String>,
-    pub fault: Option<Fault>,
-    /// The host's own driver answers: nothing is posed or refused.
-    pub uncapped: bool,
-    /// On the CPU, which has no CUDA, the program is given the dry driver.
-    pub cuda_runs_dry: bool,
-    /// Really fill the host's card down to the device's memory, and run uncapped.
-    pub ballast: bool,
-    /// Record every launch, and a call stack for everything that a fault could refuse.
-    pub record_sites: bool,
-    /// Name the functions in call stacks even if nothing is refused. Set it to keep the trace.
-    pub symbols: bool,
-    pub streams: Streams,
-    /// Texts to look for in standard output, and in standard error.
-    pub look_for: [Vec<String>; 2],
-}
-
-impl Setting {
+impl Target {
     /// Lays the same changes over every device.
     pub fn change_devices(&mut self, changes: &DeviceSpec) -> Result<()> {
-        for profile in &mut self.devices {
-            *profile = profile.with(changes.clone())?;
+        for settled in &mut self.devices {
+            *settled = settled.with(changes.clone())?;
         }
         Ok(())
     }
@@ -197,7 +125,7 @@ impl Setting {
         Ok(())
     }
 
-    pub fn target(&self) -> Target {
+    pub fn for_model(&self) -> model::Target {
         let neighbour = |neighbour: &Neighbour| model::Neighbour {
             name: neighbour.name.clone(),
             device: DeviceIndex(neighbour.device),
@@ -205,8 +133,8 @@ impl Setting {
             arrives: neighbour.arrives.as_ref().map(Into::into),
             leaves: neighbour.leaves.as_ref().map(Into::into),
         };
-        Target {
-            devices: self.devices.iter().map(|profile| profile.device.clone()).collect(),
+        model::Target {
+            devices: self.devices.iter().map(|settled| settled.device.clone()).collect(),
             neighbours: self.neighbours.iter().map(neighbour).collect(),
             frames: self
                 .frames
@@ -237,25 +165,5 @@ impl From<&Fault> for model::Fault {
     fn from(fault: &Fault) -> Self {
         let at = Trigger { call: fault.call.clone(), kernel: fault.kernel.clone(), nth: fault.nth };
         Self { at: (&at).into(), from_then_on: fault.from_then_on }
-    }
-}
-
-impl From<On> for Place {
-    fn from(on: On) -> Self {
-        match on {
-            On::Gpu => Self::Gpu,
-            On::Cpu => Self::Cpu,
-            On::Dry => Self::Dry,
-        }
-    }
-}
-
-impl fmt::Display for On {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Gpu => "gpu",
-            Self::Cpu => "cpu",
-            Self::Dry => "dry",
-        })
     }
 }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use tightfit_model::{ComputeCapability, NvmlAnswer, Partition, Vendor};
 
 use super::catalogue;
-use crate::size::Size;
-use crate::yaml::{Version, text_value};
+use crate::text::size::Size;
+use crate::text::yaml::{Version, text_value};
 
 /// Lists each figure once: its field, and how it is laid over another device's.
 macro_rules! figures {
@@ -31,10 +31,10 @@ macro_rules! figures {
             /// The group that it is listed under.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub family: Option<String>,
-            $($(#[$meta])* #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "crate::yaml::not_blank")] pub $name: Option<$type>,)*
+            $($(#[$meta])* #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "crate::text::yaml::not_blank")] pub $name: Option<$type>,)*
             /// Capabilities to take away.
-            #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "crate::yaml::several")]
-            #[schemars(with = "crate::yaml::Several<Switch>")]
+            #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "crate::text::yaml::several")]
+            #[schemars(with = "crate::text::yaml::Several<Switch>")]
             pub without: Vec<Switch>,
             /// Where the figures come from.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]

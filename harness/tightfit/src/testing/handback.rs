@@ -10,8 +10,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::plan::Program;
-use crate::stage;
+use crate::host::memory_file;
+use crate::run::Program;
 
 const VARIABLE: &str = "TIGHTFIT_HANDBACK";
 
@@ -21,8 +21,9 @@ impl Offer {
     pub fn make(program: &mut Program) -> Result<Self> {
         let typed = Path::new(&program.command[0]);
         let path = typed.canonicalize().unwrap_or_else(|_| typed.to_owned());
-        let file = stage::memory_file("handback", &[path.as_os_str().as_bytes(), b"\n"].concat())?;
-        program.env.insert(VARIABLE.into(), stage::path_of(&file).display().to_string());
+        let file =
+            memory_file::memory_file("handback", &[path.as_os_str().as_bytes(), b"\n"].concat())?;
+        program.env.insert(VARIABLE.into(), memory_file::path_of(&file).display().to_string());
         Ok(Self(file))
     }
 

@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tightfit_model::Bytes;
 
-use crate::explain;
+use crate::judge::explain;
 use crate::outcome::{DeviceUse, RanOn, Verdict};
 use crate::run::Finished;
-use crate::size::Size;
+use crate::text::size::Size;
 
 /// Keeps a case to a screenful.
 const MOST_LABELS: usize = 16;

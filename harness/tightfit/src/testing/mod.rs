@@ -1,6 +1,10 @@
-//! What `tightfit runner` needs to know about the test binaries that Cargo and nextest give it.
+//! Cargo and libtest: scenarios as tests, and what tests leave for the gate.
 
 pub mod handback;
+pub mod measure;
 mod name;
+pub mod results;
+mod snapshot_file;
+pub mod trials;
 
 pub use name::{TAKE_A_VALUE, TestProcess};

@@ -9,11 +9,10 @@ use serde::{Deserialize, Serialize};
 use tightfit_model::Bytes;
 
 use super::measure::Measured;
-use crate::files;
 use crate::outcome::{Outcome, Verdict};
-use crate::plan::Plan;
-use crate::run::Finished;
-use crate::yaml::Version;
+use crate::run::{Finished, Plan};
+use crate::text::files;
+use crate::text::yaml::Version;
 
 /// Names the folder in which to leave result files.
 pub const FOLDER_VARIABLE: &str = "TIGHTFIT_RESULTS";
@@ -87,11 +86,11 @@ impl CaseResult {
 
 /// Leaves result files, if the environment asks for them.
 #[derive(Clone, Debug)]
-pub struct Recorder {
+pub struct ResultFolder {
     folder: Option<PathBuf>,
 }
 
-impl Recorder {
+impl ResultFolder {
     pub fn from_environment() -> Result<Self> {
         let Some(typed) = env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty()) else {
             return Ok(Self { folder: None });

@@ -1,22 +1,22 @@
 //! Scenarios as libtest trials, each with an insta snapshot.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
-use crate::files;
-use crate::gate::{CaseResult, Recorder};
-use crate::outcome::{Pin, RanOn};
-use crate::run::{Finished, interrupt};
-use crate::runner::handback;
+use super::results::{CaseResult, ResultFolder};
+use super::snapshot_file;
+use crate::host::interrupt;
+use crate::outcome::RanOn;
+use crate::render::Pin;
+use crate::run::Finished;
 use crate::scenario::{self, Case, Found};
+use crate::testing::handback;
 
-/// More than the lines that insta puts before a snapshot's text.
-const SNAPSHOT_HEADER: usize = 1024;
+/// The exit code for bad usage or input.
+pub const BAD_INPUT: u8 = 2;
 
 /// A folder of scenarios, as a test target with `harness = false`.
 ///
@@ -45,32 +45,35 @@ impl Scenarios {
         if handback::take() {
             return ExitCode::FAILURE;
         }
-        crate::cli::conclude(test(&self.paths, &Arguments::from_args()))
+        test(&self.paths, &Arguments::from_args()).unwrap_or_else(|error| {
+            eprintln!("error: {error:#}");
+            ExitCode::from(BAD_INPUT)
+        })
     }
 }
 
 pub(crate) fn test(paths: &[PathBuf], arguments: &Arguments) -> Result<ExitCode> {
-    let (mut trials, recorder) = (Vec::new(), Recorder::from_environment()?);
+    let (mut trials, results) = (Vec::new(), ResultFolder::from_environment()?);
     for path in paths {
         let found = scenario::find(path)?;
         ensure!(!found.is_empty(), "{} has no scenario: no file ends in .yaml", path.display());
         for found in found {
-            trials.extend(trials_of(found, arguments, &recorder)?);
+            trials.extend(trials_of(found, arguments, &results)?);
         }
     }
     Ok(libtest_mimic::run(arguments, trials).exit_code())
 }
 
-fn trials_of(found: Found, arguments: &Arguments, recorder: &Recorder) -> Result<Vec<Trial>> {
+fn trials_of(found: Found, arguments: &Arguments, results: &ResultFolder) -> Result<Vec<Trial>> {
     match scenario::load(&found.path, &found.name) {
         Ok(cases) => {
-            cases.into_iter().map(|case| trial(case, &found, arguments, recorder.clone())).collect()
+            cases.into_iter().map(|case| trial(case, &found, arguments, results.clone())).collect()
         }
         // One bad file fails alone, and the others still run.
         Err(error) => {
-            let recorder = recorder.clone();
+            let results = results.clone();
             Ok(vec![Trial::test(found.name.clone(), move || {
-                recorder.record(|| CaseResult::error(&found.name, &error)).map_err(failed)?;
+                results.record(|| CaseResult::error(&found.name, &error)).map_err(failed)?;
                 Err(failed(error))
             })])
         }
@@ -81,9 +84,9 @@ fn trial(
     mut case: Case,
     found: &Found,
     arguments: &Arguments,
-    recorder: Recorder,
+    results: ResultFolder,
 ) -> Result<Trial> {
-    recorder.prepare(&mut case.plan);
+    results.prepare(&mut case.plan);
     let (name, snapshots, choice) = (case.name.clone(), found.snapshots.clone(), case.choose());
     let forced = arguments.ignored || arguments.include_ignored;
     // nextest learns of a skip only from the list, and never starts that trial. It lists twice, the
@@ -93,11 +96,11 @@ fn trial(
         && arguments.list
         && arguments.ignored
     {
-        recorder.record(|| CaseResult::skipped(&name, reason))?;
+        results.record(|| CaseResult::skipped(&name, reason))?;
     }
     let trial = Trial::ignorable_test(name, move || match choice {
         Err(reason) => {
-            recorder.record(|| CaseResult::skipped(&case.name, &reason)).map_err(failed)?;
+            results.record(|| CaseResult::skipped(&case.name, &reason)).map_err(failed)?;
             match forced {
                 true => Err(format!("cannot run: {reason}").into()),
                 false => Ok(Completion::ignored_with(reason)),
@@ -106,7 +109,7 @@ fn trial(
         Ok(_) if interrupt::interrupted() => Err("interrupted".into()),
         Ok(choice) => {
             let (finished, expected) = (case.perform(&choice), Some(case.expect.verdict));
-            recorder.record(|| CaseResult::ran(&case.name, expected, &finished)).map_err(failed)?;
+            results.record(|| CaseResult::ran(&case.name, expected, &finished)).map_err(failed)?;
             check(&case, &finished.map_err(failed)?, &snapshots).map(|()| Completion::Completed)
         }
     });
@@ -138,48 +141,6 @@ fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Faile
     // A replay has no output and ends at its refusal, so it cannot share the live run's snapshot.
     let suffix = if finished.outcome.ran_on == RanOn::Replay { ".replay" } else { "" };
     let text = finished.outcome.snapshot(case.pin, &case.expect.lines(finished));
-    assert_snapshot(snapshots, &format!("{}{suffix}", case.name), &text)
-}
-
-fn would_write(snapshot: &Path, text: &str) -> bool {
-    let may_write = env::var_os("CI").is_none() || env::var_os("INSTA_UPDATE").is_some();
-    may_write
-        && !fs::read_to_string(snapshot)
-            .is_ok_and(|stored| stored.replace('\r', "").ends_with(text))
-}
-
-fn assert_snapshot(snapshots: &Path, name: &str, text: &str) -> Result<(), Failed> {
-    let file = snapshots.join(name);
-    if would_write(&file.with_added_extension("snap"), text) {
-        // insta writes in place, so a full disk would leave half a snapshot.
-        files::check_room(&file, text.len() + SNAPSHOT_HEADER)
-            .map_err(|error| format!("{error:#}; its snapshot would be:\n\n{text}"))?;
-    }
-    let mut settings = insta::Settings::new();
-    settings.set_snapshot_path(files::folder_of(&file));
-    settings.set_prepend_module_to_snapshot(false);
-    settings.set_omit_expression(true);
-    let stem = name.rsplit('/').next().unwrap_or(name);
-    // The macro would run `cargo metadata` in the folder where tightfit was compiled.
-    let compare = || {
-        let value = (stem, text).into();
-        insta::_macro_support::assert_snapshot(
-            value,
-            files::folder_of(snapshots),
-            name,
-            "scenarios",
-            "tightfit",
-            0,
-            "",
-        )
-        .map_err(|error| format!("cannot read or write {}.snap: {error}", file.display()))
-    };
-    match panic::catch_unwind(AssertUnwindSafe(|| settings.bind(compare))) {
-        Ok(result) => Ok(result?),
-        Err(_) => Err(format!(
-            "the outcome is not what {}.snap holds:\n\n{text}\nAccept it with `cargo insta review`, or run again with INSTA_UPDATE=always.",
-            file.display()
-        )
-        .into()),
-    }
+    snapshot_file::check(&snapshots.join(format!("{}{suffix}.snap", case.name)), &text)
+        .map_err(failed)
 }

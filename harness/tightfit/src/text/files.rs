@@ -66,14 +66,6 @@ pub fn check_writable(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// For a writer that is not ours: fails unless this many bytes can be written near `path`.
-pub fn check_room(path: &Path, size: usize) -> Result<()> {
-    let folder = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
-    tempfile::tempfile_in(folder)
-        .and_then(|mut file| file.write_all(&vec![0; size]))
-        .with_context(|| format!("cannot write in {}", folder.display()))
-}
-
 fn is_stream(path: &Path) -> bool {
     path.starts_with("/dev/fd")
         || path.starts_with("/dev/stdout")

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tightfit_model::Bytes;
 
-use crate::suggest;
-use crate::yaml::text_value;
+use crate::text::suggest;
+use crate::text::yaml::text_value;
 
 /// A size. Every unit is binary, as on a card's box.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

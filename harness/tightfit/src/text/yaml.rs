@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_saphyr::{Error, Location, UserMessageFormatter};
 use tightfit_model::Bytes;
 
-use crate::{files, suggest};
+use crate::text::{files, suggest};
 
 pub const LARGEST_FILE: Bytes = Bytes::mib(1);
 const MOST_RESPELLINGS: usize = 200;
@@ -111,7 +111,7 @@ macro_rules! text_value {
     ($type:ident, $description:literal) => {
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                input.deserialize_str($crate::yaml::Parse($description, std::marker::PhantomData))
+                input.deserialize_str($crate::text::yaml::Parse($description, std::marker::PhantomData))
             }
         }
 

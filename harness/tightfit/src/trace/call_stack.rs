@@ -26,11 +26,11 @@ static SYSTEM_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
 static SYSTEM_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"/(rustc|rustlib/src|include/c\+\+|({BINDINGS})-[\d.]+)/")));
 
-pub(super) fn is_system_module(file_name: &str) -> bool {
+pub fn is_system_module(file_name: &str) -> bool {
     SYSTEM_MODULE.is_match(file_name)
 }
 
-pub(super) fn is_system_source(path: &str) -> bool {
+pub fn is_system_source(path: &str) -> bool {
     SYSTEM_SOURCE.is_match(path)
 }
 
@@ -39,7 +39,7 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// `function at file:line`, with as much of the place as is known.
-pub(super) fn join_symbol(function: &str, file: Option<&str>, line: Option<u32>) -> String {
+pub fn join_symbol(function: &str, file: Option<&str>, line: Option<u32>) -> String {
     match (file, line) {
         (Some(file), Some(line)) => format!("{function}{PLACE}{file}:{line}"),
         (Some(file), None) => format!("{function}{PLACE}{file}"),
@@ -84,7 +84,7 @@ pub fn kernel_name(kernel: &str) -> String {
 
 /// A function's name without what varies between builds or fills a line: hashes,
 /// type arguments, parameters, closures and the suffixes of a compiler's clones.
-pub(super) fn readable(symbol: &str) -> String {
+pub fn readable(symbol: &str) -> String {
     static OPERATOR: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\boperator(\(\)|\[\]|[-+*/%^&|~!=<>,]+| \w+)"));
     // `<Type as Trait>::method` is known by its type.

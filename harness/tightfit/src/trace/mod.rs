@@ -1,46 +1,30 @@
-//! A run's requests in order, and how its processes ended. `docs/traces.md` gives the format.
+//! A run's requests in order, and how its processes ended. `docs/formats.md` gives the format.
 
-pub mod frames;
-mod gather;
+pub mod call_stack;
 mod playback;
 mod stream;
-mod symbols;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use gather::gather;
 pub use playback::{Playback, Step};
 use serde::{Deserialize, Serialize};
-pub use symbols::Symbols;
+pub use stream::Writer;
 
-use crate::host::host;
-use crate::plan::{Fault, On, Plan, Setting};
+use crate::target::{Fault, Place, Target};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Header {
-    pub ran_on: On,
-    pub setting: Setting,
-    /// The host's own driver answered, and `setting` only describes its card.
+    pub ran_on: Place,
+    #[serde(rename = "setting")]
+    pub target: Target,
+    /// The host's own driver answered, and `target` only describes its card.
     pub uncapped: bool,
     pub fault: Option<Fault>,
     pub had_opencl_driver: bool,
     /// Beside OpenCL on the CPU, as in a run with no GPU that names no place.
     #[serde(default)]
     pub cuda_ran_dry: bool,
-}
-
-impl Header {
-    pub fn new(plan: &Plan, on: On) -> Self {
-        Self {
-            ran_on: on,
-            setting: plan.setting.clone(),
-            uncapped: plan.uncapped,
-            fault: plan.fault.clone(),
-            had_opencl_driver: host().opencl_driver(on).is_some(),
-            cuda_ran_dry: plan.cuda_runs_dry,
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -9,7 +9,7 @@ use tightfit_model::{Api, Event, Machine, ProcessId, Record, Refusal, Site};
 
 use super::stream::Reader;
 use super::{Ending, Header, Status};
-use crate::plan::{Neighbour, Setting};
+use crate::target::{Neighbour, Target};
 
 /// One process's use of one API.
 pub struct Member {
@@ -31,7 +31,7 @@ pub struct Playback {
     reader: Reader,
     pub header: Header,
     /// The recording's own, or the one that it is replayed on.
-    pub setting: Setting,
+    pub target: Target,
     pub machine: Machine,
     pub members: BTreeMap<ProcessId, Member>,
 }
@@ -40,11 +40,11 @@ impl Playback {
     /// As it was recorded.
     pub fn open(path: &Path) -> Result<Self> {
         let (reader, header) = Reader::open(path)?;
-        let target = header.setting.target();
+        let target = header.target.for_model();
         let machine = Machine::new(if header.uncapped { target.unlimited() } else { target });
         Ok(Self {
             reader,
-            setting: header.setting.clone(),
+            target: header.target.clone(),
             header,
             machine,
             members: BTreeMap::new(),
@@ -52,9 +52,9 @@ impl Playback {
     }
 
     /// On another machine. Call it before the first step.
-    pub fn move_to(&mut self, setting: Setting) {
-        self.machine = Machine::new(setting.target());
-        self.setting = setting;
+    pub fn move_to(&mut self, target: Target) {
+        self.machine = Machine::new(target.for_model());
+        self.target = target;
     }
 
     pub fn step(&mut self) -> Result<Option<Step>> {
@@ -95,12 +95,12 @@ impl Playback {
 
     /// The position, on the machine that is played on, of the neighbour that moves as this one did.
     fn same_neighbour(&self, recorded: usize) -> Option<usize> {
-        let before = &self.header.setting.neighbours;
+        let before = &self.header.target.neighbours;
         let moved = before.get(recorded)?;
         let alike =
             |other: &Neighbour| (&other.arrives, &other.leaves) == (&moved.arrives, &moved.leaves);
         let earlier = before[..recorded].iter().filter(|other| alike(other)).count();
-        let now = self.setting.neighbours.iter().enumerate().filter(|(_, other)| alike(other));
+        let now = self.target.neighbours.iter().enumerate().filter(|(_, other)| alike(other));
         now.map(|(position, _)| position).nth(earlier)
     }
 

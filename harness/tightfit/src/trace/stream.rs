@@ -108,7 +108,7 @@ impl Reader {
         ensure!(reader.next_frame()?, "{} is cut short before its first event", path.display());
         let header: Header =
             serde_json::from_slice(&reader.frame).with_context(|| reader.damaged())?;
-        header.setting.check().with_context(|| reader.damaged())?;
+        header.target.check().with_context(|| reader.damaged())?;
         Ok((reader, header))
     }
 

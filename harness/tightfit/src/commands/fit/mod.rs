@@ -1,5 +1,7 @@
 //! The smallest memory in which a program succeeds with nothing refused.
 
+mod report;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
@@ -8,11 +10,11 @@ use anyhow::Result;
 use tightfit_model::layout::PAGE;
 use tightfit_model::{Bytes, Query, Reason};
 
-use super::{Runner, last_words};
-use crate::device::DeviceSpec;
-use crate::outcome::{self, Outcome, Verdict};
-use crate::plan::Setting;
-use crate::size::Size;
+use super::repeat::{Repeater, last_words};
+use crate::judge;
+use crate::outcome::{Outcome, Verdict};
+use crate::target::{DeviceSpec, Target};
+use crate::text::size::Size;
 
 const CEILING: Bytes = Bytes::gib(1024);
 /// The search bisects once this many guesses have missed.
@@ -120,11 +122,11 @@ impl Fit {
     }
 }
 
-pub fn search(runner: Runner) -> Result<Fit> {
-    let setting = runner.case.plan.setting.clone();
-    let own = setting.devices.iter().map(|profile| profile.device.memory).max().unwrap_or_default();
+pub fn search(repeater: Repeater) -> Result<Fit> {
+    let target = repeater.case.plan.target.clone();
+    let own = target.devices.iter().map(|settled| settled.device.memory).max().unwrap_or_default();
     let fit = Fit { runs: BTreeMap::new(), start: own.round_down(PAGE).max(PAGE) };
-    let mut search = Search { runner, setting, fit };
+    let mut search = Search { repeater, target, fit };
     search.climb()?;
     search.narrow()?;
     // Only a program that looks at the size can pass below a failure, or fail above a pass.
@@ -136,8 +138,8 @@ pub fn search(runner: Runner) -> Result<Fit> {
 }
 
 struct Search<'a> {
-    runner: Runner<'a>,
-    setting: Setting,
+    repeater: Repeater<'a>,
+    target: Target,
     fit: Fit,
 }
 
@@ -194,10 +196,10 @@ impl Search<'_> {
 
     fn sample(&mut self, size: Bytes) -> Result<&Sample> {
         if !self.fit.runs.contains_key(&size) {
-            self.runner.watcher.step(&Size(size).to_string());
-            self.runner.case.plan.setting = self.resized(size)?;
+            self.repeater.watcher.step(&Size(size).to_string());
+            self.repeater.case.plan.target = self.resized(size)?;
             let started = Instant::now();
-            let finished = self.runner.perform()?;
+            let finished = self.repeater.perform()?;
             let mut run = Sample {
                 outcome: finished.outcome.clone(),
                 last_words: last_words(&finished),
@@ -206,7 +208,7 @@ impl Search<'_> {
             if run.passes() {
                 run.suffices = Some(self.least_for(&finished.trace, size, &run.outcome)?);
                 if self.fit.minimum().is_none() {
-                    self.runner.limit_time_by_run(started);
+                    self.repeater.limit_time_by_run(started);
                 }
             }
             self.fit.runs.insert(size, run);
@@ -223,8 +225,8 @@ impl Search<'_> {
         while high - low > PAGE {
             let next =
                 guesses.find(|&guess| low < guess && guess < high).unwrap_or(middle(low, high));
-            let replayed = outcome::replay(trace, |setting| {
-                *setting = self.resized(next)?;
+            let replayed = judge::replay(trace, |target| {
+                *target = self.resized(next)?;
                 Ok(())
             })?;
             if replayed.refusals == 0 { high = next } else { low = next }
@@ -232,11 +234,10 @@ impl Search<'_> {
         Ok(high)
     }
 
-    fn resized(&self, size: Bytes) -> Result<Setting> {
-        let mut setting = self.setting.clone();
-        setting
-            .change_devices(&DeviceSpec { memory: Some(Size(size)), ..DeviceSpec::default() })?;
-        Ok(setting)
+    fn resized(&self, size: Bytes) -> Result<Target> {
+        let mut target = self.target.clone();
+        target.change_devices(&DeviceSpec { memory: Some(Size(size)), ..DeviceSpec::default() })?;
+        Ok(target)
     }
 }
 

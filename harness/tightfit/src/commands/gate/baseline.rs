@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tightfit_model::Bytes;
 
-use super::measure::Measured;
-use crate::size::Size;
-use crate::yaml::{self, Version, text_value};
+use crate::testing::measure::Measured;
+use crate::text::size::Size;
+use crate::text::yaml::{self, Version, text_value};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]

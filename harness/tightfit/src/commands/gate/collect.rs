@@ -1,14 +1,17 @@
 //! Finding the scenarios and results under some paths, and merging results of one name.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 
-use super::measure::rank;
-use super::results::{CaseResult, ENDING, State};
+use crate::commands::repeat::Watcher;
+use crate::host::interrupt::interrupted;
 use crate::scenario::{self, Case};
+use crate::testing::measure::rank;
+use crate::testing::results::{CaseResult, ENDING, State};
 
 #[derive(Default)]
 pub struct Gathered {
@@ -110,5 +113,35 @@ fn severity(state: &State) -> (u8, u8) {
         State::Ran(ran) if ran.is_cpu_only => (1, 0),
         State::Ran(ran) => (2, rank(ran.measured.verdict)),
         State::Error(_) => (3, 0),
+    }
+}
+
+/// In parallel: a run on a GPU waits for its card's lock.
+pub fn run_all(cases: Vec<Case>, progress: &dyn Watcher) -> Vec<CaseResult> {
+    progress.expect(cases.len());
+    let (waiting, results) = (Mutex::new(cases), Mutex::new(Vec::new()));
+    let next = || waiting.lock().expect("nothing panics").pop().filter(|_| !interrupted());
+    let work = || {
+        while let Some(case) = next() {
+            progress.step(&case.name);
+            let result = run(case);
+            results.lock().expect("nothing panics").push(result);
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    results.into_inner().expect("nothing panics")
+}
+
+fn run(mut case: Case) -> CaseResult {
+    case.plan.symbols = true;
+    match case.choose() {
+        Ok(choice) => {
+            CaseResult::ran(&case.name, Some(case.expect.verdict), &case.perform(&choice))
+        }
+        Err(reason) => CaseResult::skipped(&case.name, &reason),
     }
 }

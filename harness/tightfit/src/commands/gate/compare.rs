@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use tightfit_model::Bytes;
 
 use super::baseline::{Baseline, Rule};
-use super::gather::Merged;
-use super::measure::{Figures, Measured, rank};
-use super::results::{Ran, State};
+use super::collect::Merged;
 use crate::outcome::Verdict;
+use crate::testing::measure::{Figures, Measured, rank};
+use crate::testing::results::{Ran, State};
 
 const MOST_CULPRITS: usize = 5;
 

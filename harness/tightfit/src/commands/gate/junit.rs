@@ -5,7 +5,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::compare::{Comparison, Row, Standing};
 use super::report::NOTHING_COMPARED;
-use crate::quote::one_line;
+use crate::text::quote::one_line;
 
 const SUITE: &str = "tightfit gate";
 

@@ -1,7 +1,7 @@
 //! A comparison as a summary for a pull request.
 
 use super::compare::{Comparison, Row, Standing};
-use crate::quote::{cell, code};
+use crate::text::quote::{cell, code};
 
 /// GitHub takes 65,536 characters in a comment.
 const ROOM: usize = 60_000;

@@ -1,17 +1,14 @@
 //! The release gate: today's results against a committed baseline.
 
 mod baseline;
+mod collect;
 mod compare;
-mod gather;
 mod junit;
 mod markdown;
-mod measure;
 mod report;
-mod results;
 mod update;
 
 pub use baseline::Baseline;
+pub use collect::{gather, merge, run_all};
 pub use compare::compare;
-pub use gather::{gather, merge};
-pub use results::{CaseResult, Recorder};
 pub use update::update;

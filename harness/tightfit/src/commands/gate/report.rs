@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use tightfit_model::Bytes;
 
 use super::compare::{Comparison, Finding, Row, Standing};
-use super::measure::Measured;
-use crate::quote::one_line;
+use crate::testing::measure::Measured;
+use crate::text::quote::one_line;
 
 pub const NOTHING_COMPARED: &str = "no case has both a result and an entry in the baseline";
 

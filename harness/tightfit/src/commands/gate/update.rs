@@ -8,12 +8,12 @@ use serde::Serialize;
 use tightfit_model::Bytes;
 
 use super::baseline::{Baseline, Rule};
-use super::gather::Merged;
-use super::measure::Measured;
-use super::results::{Ran, State};
+use super::collect::Merged;
 use crate::outcome::Verdict;
-use crate::size::Size;
-use crate::{files, yaml};
+use crate::testing::measure::Measured;
+use crate::testing::results::{Ran, State};
+use crate::text::size::Size;
+use crate::text::{files, yaml};
 
 const TEMPLATE: &str = "\
 # The baseline of `tightfit gate`. `--update` rewrites `cases` and keeps the rest.

@@ -1,16 +1,21 @@
 //! One program on many devices: replayed where a recording can stand in, and live elsewhere.
 
+mod stand_in;
+mod table;
+
 use std::cmp::Reverse;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::recording::Recording;
-use super::{Runner, last_words};
+use super::repeat::{Repeater, last_words};
+use crate::host::interrupt;
 use crate::outcome::{Outcome, Verdict, note};
-use crate::plan::Setting;
-use crate::run::{Finished, interrupt};
+use crate::run::Finished;
 use crate::scenario::Choice;
+use crate::target::Target;
+use stand_in::Recording;
+pub use table::{Table, as_markdown, for_terminal};
 
 #[derive(Serialize)]
 pub struct Row {
@@ -27,13 +32,13 @@ pub struct Row {
 }
 
 /// One row for each machine, in the same order.
-pub fn survey(runner: Runner, machines: &[Setting]) -> Result<Vec<Row>> {
-    runner.watcher.expect(machines.len());
+pub fn survey(repeater: Repeater, machines: &[Target]) -> Result<Vec<Row>> {
+    repeater.watcher.expect(machines.len());
     // The largest is the likeliest to pass, and a pass stands in for the most others.
     let mut order: Vec<_> = machines.iter().enumerate().collect();
     order.sort_by_key(|(_, machine)| Reverse(machine.devices[0].device.memory));
-    let mut survey = Survey { runner, recordings: Vec::new(), runs: Vec::new() };
-    if let Choice::Trace(path) = &survey.runner.choice {
+    let mut survey = Survey { repeater, recordings: Vec::new(), runs: Vec::new() };
+    if let Choice::Trace(path) = &survey.repeater.choice {
         survey.recordings.push(Recording::open(path)?);
     }
     let mut rows = Vec::new();
@@ -46,16 +51,16 @@ pub fn survey(runner: Runner, machines: &[Setting]) -> Result<Vec<Row>> {
 }
 
 struct Survey<'a> {
-    runner: Runner<'a>,
+    repeater: Repeater<'a>,
     recordings: Vec<Recording>,
     /// These hold the recordings' files.
     runs: Vec<Finished>,
 }
 
 impl Survey<'_> {
-    fn row(&mut self, machine: &Setting) -> Result<Row> {
+    fn row(&mut self, machine: &Target) -> Result<Row> {
         let device = &machine.devices[0].device.name;
-        self.runner.watcher.step(device);
+        self.repeater.watcher.step(device);
         let row = |outcome, from: Option<&Recording>| Row {
             device: device.clone(),
             outcome,
@@ -71,12 +76,12 @@ impl Survey<'_> {
             }
         }
         let obstacle = nearest.map(|obstacle| obstacle.to_string());
-        if let (Choice::Trace(_), Some(obstacle)) = (&self.runner.choice, &obstacle) {
+        if let (Choice::Trace(_), Some(obstacle)) = (&self.repeater.choice, &obstacle) {
             let recording = &self.recordings[0];
             return Ok(row(unconfirmed(recording.replay(machine)?, obstacle), Some(recording)));
         }
-        self.runner.case.plan.setting = machine.clone();
-        let finished = self.runner.perform()?;
+        self.repeater.case.plan.target = machine.clone();
+        let finished = self.repeater.perform()?;
         let live = Row {
             live_because: obstacle,
             last_words: last_words(&finished)

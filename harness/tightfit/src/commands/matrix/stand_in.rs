@@ -10,15 +10,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tightfit_model::{Answer, Api, Device, Event, Query};
 
-use crate::outcome::{self, Outcome, Verdict};
-use crate::plan::Setting;
+use crate::judge;
+use crate::outcome::{Outcome, Verdict};
+use crate::target::Target;
 use crate::trace::Playback;
 
 pub struct Recording {
     trace: PathBuf,
     /// As it was recorded.
     outcome: Outcome,
-    setting: Setting,
+    target: Target,
     apis: Vec<Api>,
 }
 
@@ -43,7 +44,7 @@ impl fmt::Display for Obstacle {
             Self::NoResult => "the recording did not pass",
             Self::Nvml => "it asks NVML about the device",
             Self::Read(query) => {
-                return write!(f, "it reads the device's {}", outcome::describe(query));
+                return write!(f, "it reads the device's {}", judge::describe(query));
             }
             Self::Architecture => "CUDA on another compute capability",
             Self::Granted => "the recording was refused where this device is not",
@@ -58,25 +59,25 @@ impl Recording {
         while playback.step()?.is_some() {}
         Ok(Self {
             trace: trace.to_owned(),
-            outcome: outcome::of_trace(trace)?,
+            outcome: judge::of_trace(trace)?,
             apis: playback.members.values().map(|member| member.api).collect(),
-            setting: playback.setting,
+            target: playback.target,
         })
     }
 
     pub fn device_name(&self) -> &str {
-        &self.setting.devices[0].device.name
+        &self.target.devices[0].device.name
     }
 
-    pub fn replay(&self, on: &Setting) -> Result<Outcome> {
-        outcome::replay(&self.trace, |setting| {
-            setting.clone_from(on);
+    pub fn replay(&self, on: &Target) -> Result<Outcome> {
+        judge::replay(&self.trace, |target| {
+            target.clone_from(on);
             Ok(())
         })
     }
 
     /// The outcome on the other machine, or why only a live run can give it.
-    pub fn stand_in(&self, on: &Setting) -> Result<Result<Outcome, Obstacle>> {
+    pub fn stand_in(&self, on: &Target) -> Result<Result<Outcome, Obstacle>> {
         if let Some(difference) = self.visible_difference(on) {
             return Ok(Err(difference));
         }
@@ -88,16 +89,16 @@ impl Recording {
             return Ok(Err(if fewer { Obstacle::Granted } else { Obstacle::Refused }));
         }
         // What it read is the same here, so the warning about that does not apply.
-        replayed.notes.remove(outcome::note::Code::ReadTheDevice);
+        replayed.notes.remove(crate::outcome::note::Code::ReadTheDevice);
         Ok(Ok(replayed))
     }
 
     /// What, short of a refusal, could make the program act otherwise on the other machine.
-    fn visible_difference(&self, on: &Setting) -> Option<Obstacle> {
-        if self.setting.devices.len() != on.devices.len() {
+    fn visible_difference(&self, on: &Target) -> Option<Obstacle> {
+        if self.target.devices.len() != on.devices.len() {
             return Some(Obstacle::DeviceCount);
         }
-        let mut pairs = self.setting.devices.iter().zip(&on.devices);
+        let mut pairs = self.target.devices.iter().zip(&on.devices);
         pairs.find_map(|(was, now)| self.difference(&was.device, &now.device))
     }
 
@@ -126,7 +127,7 @@ impl Recording {
     }
 
     /// Two devices can refuse the same call with different codes.
-    fn gives_the_same_codes(&self, on: &Setting) -> Result<bool> {
+    fn gives_the_same_codes(&self, on: &Target) -> Result<bool> {
         let (mut there, mut here) = (Playback::open(&self.trace)?, Playback::open(&self.trace)?);
         here.move_to(on.clone());
         while let (Some(was), Some(now)) = (there.step()?, here.step()?) {
@@ -134,9 +135,9 @@ impl Recording {
                 continue;
             };
             let api = there.members[&was.record.process].api;
-            let [was, now] = [(was, &self.setting), (now, on)].map(|(step, setting)| {
+            let [was, now] = [(was, &self.target), (now, on)].map(|(step, target)| {
                 let refusal = step.refusal?;
-                Some(refusal.reason.code(api, &setting.devices[refusal.device.position()].device))
+                Some(refusal.reason.code(api, &target.devices[refusal.device.position()].device))
             });
             if was != now {
                 return Ok(false);

@@ -3,13 +3,13 @@
 use tightfit_model::Bytes;
 
 use super::text::{self, pattern};
-use crate::device::spec::{Architecture, NvmlAnswerName, VendorName};
-use crate::suggest;
+use crate::target::spec::{Architecture, NvmlAnswerName, VendorName};
+use crate::text::suggest;
 
 const LONGEST_NAME: usize = 64;
 
 #[derive(Clone, Debug, Default)]
-pub struct Card {
+pub struct ListedCard {
     /// The tool that printed it.
     pub tool: &'static str,
     /// As that tool numbers it.
@@ -64,7 +64,7 @@ macro_rules! fill {
     };
 }
 
-impl Card {
+impl ListedCard {
     pub fn new(tool: &'static str, index: Option<u32>) -> Self {
         Self { tool, index, ..Self::default() }
     }

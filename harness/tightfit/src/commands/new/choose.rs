@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Result, bail};
 use tightfit_model::Bytes;
 
-use super::card::{self, Card, Slice};
+use super::card::{self, ListedCard, Slice};
 
 /// `N` is a card, and `N:M` a MIG slice of it.
 #[derive(Clone, Copy, Debug)]
@@ -31,13 +31,13 @@ impl FromStr for Selector {
 /// Something that a program can run on: a slice, or a card that has none.
 #[derive(Clone, Copy)]
 pub struct Choice<'a> {
-    pub card: &'a Card,
+    pub card: &'a ListedCard,
     pub slice: Option<&'a Slice>,
     /// How many like it there are, itself included.
     pub alike: usize,
 }
 
-pub fn choose(cards: &[Card], selector: Option<Selector>) -> Result<Choice<'_>> {
+pub fn choose(cards: &[ListedCard], selector: Option<Selector>) -> Result<Choice<'_>> {
     let mut all = Vec::new();
     for card in cards {
         let slices = card.slices.iter().map(Some).chain(card.slices.is_empty().then_some(None));

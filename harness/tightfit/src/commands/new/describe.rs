@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use tightfit_model::{Bytes, Partition, Vendor};
 
-use super::card::{self, Card, Slice};
+use super::card::{self, ListedCard, Slice};
 use super::choose::Choice;
 use super::identify::{self, Match};
 use super::text::{pattern, size, whole_mib};
-use crate::device::spec::PartitionName;
-use crate::device::{DeviceName, DeviceSpec, Profile, Switch, USUAL_RESERVE, catalogue};
-use crate::size::Size;
+use crate::target::spec::PartitionName;
+use crate::target::{DeviceName, DeviceSpec, SettledDevice, Switch, USUAL_RESERVE, catalogue};
+use crate::text::size::Size;
 
 /// From this driver on, `nvidia-smi`'s total includes the driver's reserve.
 const COUNTS_RESERVE_FROM: u32 = 510;
@@ -27,7 +27,7 @@ pub struct Description {
     /// The keys of the figures that are guesses.
     pub estimated: Vec<&'static str>,
     pub assumed: Vec<String>,
-    base: &'static Profile,
+    base: &'static SettledDevice,
 }
 
 /// `stated` overrules the listing's size.
@@ -71,7 +71,7 @@ pub fn describe(choice: &Choice, stated: Option<Bytes>) -> Result<Description> {
         );
     }
     it.device.like = catalogue::find(&it.base.device.name).ok().map(DeviceName::Catalogue);
-    Profile::resolve(it.device.clone(), Path::new("")).with_context(|| {
+    SettledDevice::resolve(it.device.clone(), Path::new("")).with_context(|| {
         format!("the figures of {choice} cannot be right; {}", super::WHAT_TO_PASTE)
     })?;
     Ok(it)
@@ -148,7 +148,7 @@ impl Description {
         true
     }
 
-    fn whole(&mut self, card: &Card, stated: Option<Bytes>, nominal: Option<Bytes>) {
+    fn whole(&mut self, card: &ListedCard, stated: Option<Bytes>, nominal: Option<Bytes>) {
         let base = &self.base.device;
         let usual_size =
             self.device.name.is_none() && nominal.is_none_or(|size| card::close(size, base.total));
@@ -170,7 +170,7 @@ impl Description {
         }
     }
 
-    fn less_reserve(&mut self, card: &Card, total: Bytes) -> Bytes {
+    fn less_reserve(&mut self, card: &ListedCard, total: Bytes) -> Bytes {
         let base = &self.base.device;
         let known = self.device.name.is_none();
         let counts_reserve = match card.driver {
@@ -208,7 +208,7 @@ impl Description {
     }
 
     /// CUDA's total on a slice is the slice's size.
-    fn slice(&mut self, card: &Card, slice: &Slice, stated: Option<Bytes>) -> Result<()> {
+    fn slice(&mut self, card: &ListedCard, slice: &Slice, stated: Option<Bytes>) -> Result<()> {
         let parent = self.base;
         let (itself, siblings) = identify::slices(card, parent, slice);
         let mut size = stated.or(slice.size);
@@ -228,7 +228,7 @@ impl Description {
                 let Some((_, nominal)) = shares else {
                     bail!("the text gives no size for the slice; {GIVE_SIZE}")
                 };
-                let share = |sibling: &&Profile| {
+                let share = |sibling: &&SettledDevice| {
                     Some(
                         sibling.device.memory.0 * 1000
                             / identify::shares(&sibling.device.api_name)?.1.0,
@@ -253,7 +253,12 @@ impl Description {
     }
 
     /// A vGPU reports its whole profile as its total, and counts its reserve as used.
-    fn vgpu(&mut self, card: &Card, slice: Option<&Slice>, stated: Option<Bytes>) -> Result<()> {
+    fn vgpu(
+        &mut self,
+        card: &ListedCard,
+        slice: Option<&Slice>,
+        stated: Option<Bytes>,
+    ) -> Result<()> {
         let base = &self.base.device;
         let known = base.partition == Partition::Vgpu;
         let in_name = || {

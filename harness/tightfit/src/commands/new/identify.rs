@@ -5,22 +5,22 @@ use std::sync::LazyLock;
 
 use tightfit_model::{Bytes, Partition, Vendor};
 
-use super::card::{self, Card, Slice};
+use super::card::{self, ListedCard, Slice};
 use super::text::pattern;
-use crate::device::{Profile, catalogue};
+use crate::target::{SettledDevice, catalogue};
 
-static CATALOGUE: LazyLock<Vec<Profile>> = LazyLock::new(catalogue::all);
+static CATALOGUE: LazyLock<Vec<SettledDevice>> = LazyLock::new(catalogue::all);
 
 pub enum Match {
     /// By its whole name.
-    Named(&'static Profile),
+    Named(&'static SettledDevice),
     /// By a cut name and its size. The first is the closest.
-    Cut(Vec<&'static Profile>),
-    Nearest(&'static Profile),
+    Cut(Vec<&'static SettledDevice>),
+    Nearest(&'static SettledDevice),
 }
 
 impl Match {
-    pub fn profile(&self) -> &'static Profile {
+    pub fn profile(&self) -> &'static SettledDevice {
         match self {
             Self::Named(profile) | Self::Nearest(profile) => profile,
             Self::Cut(profiles) => profiles[0],
@@ -29,15 +29,15 @@ impl Match {
 }
 
 /// The driver's name for the card, which for a slice is its parent's.
-pub fn card_name(profile: &Profile) -> &str {
+pub fn card_name(profile: &SettledDevice) -> &str {
     let name = &profile.device.api_name;
     card::split_profile(name).map_or(name, |(card, _)| card)
 }
 
 /// The catalogue's cards of that name. `A100` has two.
-pub fn named(name: &str) -> Vec<&'static Profile> {
+pub fn named(name: &str) -> Vec<&'static SettledDevice> {
     let model = card::model(name);
-    let answers = |profile: &&Profile| {
+    let searches = |profile: &&SettledDevice| {
         let own = &profile.device.name;
         let sizeless = own
             .rsplit_once('-')
@@ -46,18 +46,18 @@ pub fn named(name: &str) -> Vec<&'static Profile> {
         profile.device.partition != Partition::Mig
             && [card_name(profile), own, sizeless].iter().any(|name| card::model(name) == model)
     };
-    CATALOGUE.iter().filter(answers).collect()
+    CATALOGUE.iter().filter(searches).collect()
 }
 
 /// From the nearer of its two totals, since the tools count differently.
-fn gap(profile: &Profile, size: Bytes) -> u64 {
+fn gap(profile: &SettledDevice, size: Bytes) -> u64 {
     let device = &profile.device;
     device.total.0.abs_diff(size.0).min(device.memory.0.abs_diff(size.0))
 }
 
 /// Where several are as close, the one with most SMs comes first: it has the least room for stacks.
-pub fn card(card: &Card, size: Option<Bytes>) -> Match {
-    let order = |profile: &&Profile| {
+pub fn card(card: &ListedCard, size: Option<Bytes>) -> Match {
+    let order = |profile: &&SettledDevice| {
         (size.map(|size| gap(profile, size)), Reverse(profile.device.sm_count))
     };
     let whole = card.whole_name().map(named).unwrap_or_default();
@@ -65,7 +65,7 @@ pub fn card(card: &Card, size: Option<Bytes>) -> Match {
         return Match::Named(profile);
     }
     let name = card.name.as_deref().unwrap_or_default();
-    let mut cut: Vec<&Profile> =
+    let mut cut: Vec<&SettledDevice> =
         CATALOGUE.iter().filter(|profile| profile.device.partition != Partition::Mig).collect();
     cut.retain(|profile| {
         name.ends_with("...")
@@ -77,7 +77,7 @@ pub fn card(card: &Card, size: Option<Bytes>) -> Match {
         return Match::Cut(cut);
     }
     let vendor = card.vendor.map_or(Vendor::Nvidia, Into::into);
-    let distance = |profile: &&Profile| {
+    let distance = |profile: &&SettledDevice| {
         let device = &profile.device;
         let other_architecture =
             card.compute_capability.is_some_and(|own| own.0 != device.compute_capability);
@@ -110,16 +110,16 @@ fn likeness(one: &str, another: &str) -> usize {
 
 /// The catalogue's slices of this card, with the one that this slice is, if any, apart.
 pub fn slices(
-    card: &Card,
-    parent: &Profile,
+    card: &ListedCard,
+    parent: &SettledDevice,
     slice: &Slice,
-) -> (Option<&'static Profile>, Vec<&'static Profile>) {
+) -> (Option<&'static SettledDevice>, Vec<&'static SettledDevice>) {
     let name = card.whole_name().filter(|name| named(name).is_empty()).unwrap_or(card_name(parent));
-    let of_card = |profile: &&Profile| {
+    let of_card = |profile: &&SettledDevice| {
         profile.device.partition == Partition::Mig && card::same_name(name, card_name(profile))
     };
-    let siblings: Vec<&Profile> = CATALOGUE.iter().filter(of_card).collect();
-    let is_it = |profile: &&Profile| match &slice.profile {
+    let siblings: Vec<&SettledDevice> = CATALOGUE.iter().filter(of_card).collect();
+    let is_it = |profile: &&SettledDevice| match &slice.profile {
         Some(own) => profile.device.api_name.ends_with(&format!(" {own}")),
         None => {
             slice.sm_count == Some(profile.device.sm_count)
@@ -136,14 +136,14 @@ pub fn shares(profile: &str) -> Option<(u32, Bytes)> {
 }
 
 /// Completes a cut or missing name from the prose round the listing, if just one card there can be it.
-pub fn name_from(card: &mut Card, mentioned: &[Card]) {
-    let possible = |other: &&Card| {
+pub fn name_from(card: &mut ListedCard, mentioned: &[ListedCard]) {
+    let possible = |other: &&ListedCard| {
         let name = other.name.as_deref().unwrap_or_default();
         let known = named(name);
         let right_size = |size| {
             known.is_empty() || known.iter().any(|profile| card::close(size, profile.device.total))
         };
-        let as_cut = Card { name: Some(format!("GeForce {name}")), ..(*other).clone() };
+        let as_cut = ListedCard { name: Some(format!("GeForce {name}")), ..(*other).clone() };
         (card.may_be(other) || card.may_be(&as_cut)) && card.size().is_none_or(right_size)
     };
     if let [only] = mentioned.iter().filter(possible).collect::<Vec<_>>()[..] {

@@ -10,7 +10,7 @@ pub mod this_machine;
 mod write;
 
 use anyhow::{Result, ensure};
-use card::Card;
+use card::ListedCard;
 pub use choose::Selector;
 use tightfit_model::Bytes;
 
@@ -31,7 +31,7 @@ pub struct Wishes {
 /// The GPUs that a text shows, each once.
 #[derive(Default)]
 pub struct Listing {
-    cards: Vec<Card>,
+    cards: Vec<ListedCard>,
 }
 
 impl Listing {
@@ -59,9 +59,9 @@ impl Listing {
     }
 
     /// Adds what one tool printed. A card that it shows twice, or that another tool showed, stays one.
-    fn add(&mut self, found: Vec<Card>) -> Result<()> {
+    fn add(&mut self, found: Vec<ListedCard>) -> Result<()> {
         let earlier = self.cards.len();
-        for mut card in found.into_iter().map(Card::with_slice_from_name) {
+        for mut card in found.into_iter().map(ListedCard::with_slice_from_name) {
             let same = self
                 .cards
                 .iter()
@@ -134,7 +134,7 @@ mod tests {
             let text: String = text.into_iter().collect();
             let wishes = Wishes { command: vec!["mine".into()], ..Wishes::default() };
             if let Ok(scenario) = Listing::read(&text).and_then(|found| found.scenario(&wishes)) {
-                crate::yaml::parse::<ScenarioFile>(&scenario, path).expect(&text);
+                crate::text::yaml::parse::<ScenarioFile>(&scenario, path).expect(&text);
                 let commands: Vec<_> =
                     scenario.lines().filter(|line| line.starts_with("run")).collect();
                 assert_eq!(commands, [r#"run: ["mine"]"#]);

@@ -2,7 +2,7 @@
 
 use tightfit_model::Bytes;
 
-use crate::size::Size;
+use crate::text::size::Size;
 
 /// A regular expression that ignores case and is compiled once.
 macro_rules! pattern {

@@ -6,9 +6,9 @@ use nvml_wrapper::error::NvmlError;
 use opencl3::device::{CL_DEVICE_TYPE_GPU, Device};
 use tightfit_model::{Bytes, ComputeCapability};
 
-use super::card::{self, Card, Slice, tidy_name};
+use super::card::{self, ListedCard, Slice, tidy_name};
 use super::{Listing, WHAT_TO_PASTE, forms, text};
-use crate::device::spec::{Architecture, NvmlAnswerName};
+use crate::target::spec::{Architecture, NvmlAnswerName};
 
 pub fn listing() -> Result<Listing> {
     let mut listing = Listing::default();
@@ -22,13 +22,16 @@ pub fn listing() -> Result<Listing> {
     Ok(listing)
 }
 
-fn from_nvml() -> Result<Vec<Card>, NvmlError> {
+fn from_nvml() -> Result<Vec<ListedCard>, NvmlError> {
     let nvml = Nvml::init()?;
     let driver = nvml.sys_driver_version().ok().and_then(|version| text::number(&version));
     let card = |index| {
         let device = nvml.device_by_index(index).ok()?;
-        let mut card =
-            Card::named("this machine's NVML", Some(index), &device.name().unwrap_or_default());
+        let mut card = ListedCard::named(
+            "this machine's NVML",
+            Some(index),
+            &device.name().unwrap_or_default(),
+        );
         card.driver = driver;
         card.compute_capability = device.cuda_compute_capability().ok().and_then(|own| {
             Some(Architecture(ComputeCapability {
@@ -64,7 +67,7 @@ fn from_nvml() -> Result<Vec<Card>, NvmlError> {
     Ok((0..nvml.device_count()?).filter_map(card).collect())
 }
 
-fn from_opencl() -> Vec<Card> {
+fn from_opencl() -> Vec<ListedCard> {
     let platforms = opencl3::platform::get_platforms().unwrap_or_default();
     let devices = platforms
         .iter()
@@ -74,7 +77,7 @@ fn from_opencl() -> Vec<Card> {
             .compute_capability_major_nv()
             .ok()
             .zip(device.compute_capability_minor_nv().ok());
-        Card {
+        ListedCard {
             board: device.board_name_amd().ok().and_then(|name| tidy_name(&name)),
             vendor: device.vendor().ok().and_then(|name| forms::vendor(&name)),
             memory: device.global_mem_size().ok().map(Bytes),
@@ -82,7 +85,11 @@ fn from_opencl() -> Vec<Card> {
             sm_count: device.max_compute_units().ok(),
             compute_capability: capability
                 .map(|(major, minor)| Architecture(ComputeCapability { major, minor })),
-            ..Card::named("this machine's OpenCL", Some(index), &device.name().unwrap_or_default())
+            ..ListedCard::named(
+                "this machine's OpenCL",
+                Some(index),
+                &device.name().unwrap_or_default(),
+            )
         }
     };
     devices.map(Device::new).zip(0..).map(card).collect()

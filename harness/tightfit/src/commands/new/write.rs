@@ -6,7 +6,7 @@ use tightfit_model::Bytes;
 use super::choose::Choice;
 use super::describe::Description;
 use super::text::whole_mib;
-use crate::size::Size;
+use crate::text::size::Size;
 
 const HEAD: &str = "\
 # yaml-language-server: $schema=tightfit.schema.json

@@ -1,6 +1,7 @@
 //! Refusing each allocation and launch in turn, to see what the program does about it.
 
 mod reaction;
+mod report;
 mod requests;
 
 use std::num::NonZeroU64;
@@ -8,16 +9,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 pub use reaction::Reaction;
-use reaction::{Baseline, PANIC};
+use reaction::{PANIC, Unfaulted};
+pub use report::report;
 use requests::Requests;
 use serde::Serialize;
 
-use super::{Runner, last_words};
+use super::repeat::{Repeater, last_words};
+use crate::host::interrupt;
 use crate::outcome::{Outcome, Verdict};
-use crate::plan::Fault;
-use crate::run::interrupt;
 use crate::scenario::Choice;
-use crate::trace::frames;
+use crate::target::Fault;
+use crate::trace::call_stack;
 
 #[derive(Serialize)]
 pub struct Sweep {
@@ -52,22 +54,22 @@ pub struct Trial {
 
 /// Refuses every request if `every`, and else the first at each call site. When it is interrupted
 /// after the baseline, it gives the trials that were finished.
-pub fn sweep(mut runner: Runner, every: bool) -> Result<Sweep> {
+pub fn sweep(mut repeater: Repeater, every: bool) -> Result<Sweep> {
     ensure!(
-        matches!(runner.choice, Choice::Live(_)),
+        matches!(repeater.choice, Choice::Live(_)),
         "a sweep must run the program, and on this machine the scenario has only a trace"
     );
-    let plan = &mut runner.case.plan;
+    let plan = &mut repeater.case.plan;
     (plan.fault, plan.record_sites) = (None, true);
     plan.look_for = [vec![PANIC.into()], vec![PANIC.into()]];
-    runner.watcher.step("with no fault");
+    repeater.watcher.step("with no fault");
     let started = Instant::now();
-    let mut first = runner.perform()?;
+    let mut first = repeater.perform()?;
     let mut second = None;
     if first.outcome.verdict.is_pass() {
-        runner.limit_time_by_run(started);
-        runner.watcher.step("with no fault, again");
-        match runner.perform()? {
+        repeater.limit_time_by_run(started);
+        repeater.watcher.step("with no fault, again");
+        match repeater.perform()? {
             again if again.outcome.verdict.is_pass() => second = Some(again),
             again => first = again,
         }
@@ -78,39 +80,41 @@ pub fn sweep(mut runner: Runner, every: bool) -> Result<Sweep> {
         requests: 0,
         call_sites: 0,
         unchecked_because: None,
-        time_limit: runner.case.plan.timeout,
+        time_limit: repeater.case.plan.timeout,
         trials: Vec::new(),
     };
     let Some(second) = second else {
         return Ok(sweep);
     };
-    let baseline = Baseline::new(&first, &second)?;
+    let baseline = Unfaulted::new(&first, &second)?;
     drop((first, second));
     sweep.requests = baseline.requests.made.len();
     sweep.call_sites = baseline.requests.sites.len();
     sweep.unchecked_because = baseline.blindness();
-    match try_each(&mut runner, &baseline, every, &mut sweep.trials) {
+    match try_each(&mut repeater, &baseline, every, &mut sweep.trials) {
         Err(error) if !interrupt::interrupted() => Err(error),
         _ => Ok(sweep),
     }
 }
 
 fn try_each(
-    runner: &mut Runner,
-    baseline: &Baseline,
+    repeater: &mut Repeater,
+    baseline: &Unfaulted,
     every: bool,
     trials: &mut Vec<Trial>,
 ) -> Result<()> {
     let faults = baseline.requests.faults(every);
-    runner.watcher.expect(faults.len());
+    repeater.watcher.expect(faults.len());
     for (ordinal, once) in faults {
-        runner.watcher.step(once.kernel.as_ref().or(once.call.as_ref()).map_or("", String::as_str));
-        let (trial, asked_again) = attempt(runner, baseline, ordinal, once)?;
+        repeater
+            .watcher
+            .step(once.kernel.as_ref().or(once.call.as_ref()).map_or("", String::as_str));
+        let (trial, asked_again) = attempt(repeater, baseline, ordinal, once)?;
         trials.push(trial);
         // A program that asked for nothing more would meet the same with a lasting fault.
         if asked_again {
             let lasting = Fault { nth: Some(ordinal), from_then_on: true, ..Fault::default() };
-            trials.push(attempt(runner, baseline, ordinal, lasting)?.0);
+            trials.push(attempt(repeater, baseline, ordinal, lasting)?.0);
         }
     }
     Ok(())
@@ -118,13 +122,13 @@ fn try_each(
 
 /// Also says whether the program made another request after the first that was refused.
 fn attempt(
-    runner: &mut Runner,
-    baseline: &Baseline,
+    repeater: &mut Repeater,
+    baseline: &Unfaulted,
     ordinal: NonZeroU64,
     fault: Fault,
 ) -> Result<(Trial, bool)> {
-    runner.case.plan.fault = Some(fault.clone());
-    let run = runner.perform()?;
+    repeater.case.plan.fault = Some(fault.clone());
+    let run = repeater.perform()?;
     let requests = Requests::read(&run.trace)?;
     let struck = requests.struck();
     // Threads can race, so the site is the one that was really refused.
@@ -143,8 +147,8 @@ fn attempt(
         verdict: run.outcome.verdict,
         stack: site
             .iter()
-            .flat_map(|site| frames::own_frames(&site.stack))
-            .map(frames::describe)
+            .flat_map(|site| call_stack::own_frames(&site.stack))
+            .map(call_stack::describe)
             .collect(),
     };
     Ok((trial, struck.is_some_and(|position| position + 1 < requests.made.len())))

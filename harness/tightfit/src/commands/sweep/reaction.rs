@@ -6,10 +6,10 @@ use std::fmt;
 use serde::Serialize;
 
 use super::requests::{CallSite, Requests};
+use crate::commands::repeat::{last_words, one_line};
 use crate::outcome::{RanOn, Verdict};
 use crate::run::Finished;
 use crate::run::output::{Stream, TAIL};
-use crate::search::{last_words, one_line};
 use crate::trace::Status;
 
 /// What Rust prints when a thread panics. A test harness prints it on standard output.
@@ -54,7 +54,7 @@ impl fmt::Display for Reaction {
 }
 
 /// The run with no fault.
-pub struct Baseline {
+pub struct Unfaulted {
     pub requests: Requests,
     /// The command's standard output and standard error.
     output: [Stream; 2],
@@ -64,7 +64,7 @@ pub struct Baseline {
     dry: bool,
 }
 
-impl Baseline {
+impl Unfaulted {
     pub fn new(first: &Finished, second: &Finished) -> anyhow::Result<Self> {
         let output = command_output(first);
         Ok(Self {

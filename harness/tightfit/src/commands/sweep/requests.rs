@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use tightfit_model::{Answer, Event, StackFrame};
 
-use crate::plan::Fault;
+use crate::target::Fault;
 use crate::trace::{Playback, Status};
 
 /// One place in a program that asks for memory or launches a kernel.

@@ -1,35 +1,8 @@
-//! A cause, and those that a refusal states by itself.
+//! The causes that a refusal states by itself.
 
-use serde::{Deserialize, Serialize};
 use tightfit_model::{Bytes, Capability, Device, Reason, Refusal, Space};
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Cause {
-    pub kind: CauseKind,
-    pub text: String,
-    /// The arithmetic, or what to try.
-    pub detail: Option<String>,
-    pub kernel: Option<String>,
-    /// The memory that the text speaks of.
-    pub bytes: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum CauseKind {
-    Stacks,
-    Pool,
-    Fragmentation,
-    Growth,
-    Neighbour,
-    Preallocation,
-    TooLarge,
-    WorkingSet,
-    Capability,
-    Limit,
-    Fault,
-    GaveUp,
-}
+use crate::outcome::{Cause, CauseKind};
 
 impl Cause {
     pub(super) fn new(kind: CauseKind, bytes: Bytes, text: String) -> Self {

@@ -70,7 +70,7 @@ impl Holdings {
             (Event::Gone { process }, _) => drop(self.origins.remove(process)),
             (Event::Request { site, request, .. }, Some(model)) => {
                 let origins = self.origins.entry(step.record.process).or_default();
-                origins.totals.resize(self.playback.setting.devices.len(), Bytes::ZERO);
+                origins.totals.resize(self.playback.target.devices.len(), Bytes::ZERO);
                 if step.refusal.is_none() {
                     origins.follow(model, *site, request);
                 }
@@ -124,7 +124,7 @@ impl Holdings {
         for (_, piece) in origins.pieces.iter().filter(|((_, on), _)| *on == device) {
             add((piece.kind, piece.site, piece.size), piece.bytes, piece.pass);
         }
-        let card = &self.playback.setting.devices[device.position()].device;
+        let card = &self.playback.target.devices[device.position()].device;
         for raise in origins.raises.values().filter(|raise| raise.device == device) {
             add((Kind::Stacks, raise.site, raise.frame), card.stacks(raise.frame), 0);
         }

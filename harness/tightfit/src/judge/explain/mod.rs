@@ -1,63 +1,25 @@
-//! From a trace to the cause of its failure. `docs/explain.md` says when each cause is named.
+//! From a trace to the cause of its failure. `docs/commands.md` says when each cause is named.
 
 mod cause;
 mod holdings;
-mod page;
 mod peak;
 mod reads;
 mod shortage;
-mod timeline;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-pub use cause::Cause;
 use holdings::{Holding, Holdings};
-pub use page::page;
 pub use peak::{allocations_at_peak, at_peak};
 use reads::Reads;
-use serde::{Deserialize, Serialize};
 use shortage::Shortage;
 use tightfit_model::{Event, Kind, Note, Site};
 
-use crate::outcome::{Outcome, RanOn, Verdict};
-use crate::trace::{Playback, Step, frames};
+use crate::outcome::{Allocation, Cause, Explanation, LastRefusal, Outcome, RanOn, Verdict};
+use crate::trace::{Playback, Step, call_stack};
 
 const MOST_ALLOCATIONS: usize = 10;
-
-/// Part of the JSON outcome.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Explanation {
-    /// Of the first refusal, or of a failure with none. `None` where the trace shows no cause.
-    pub cause: Option<Cause>,
-    pub other_causes: Vec<Cause>,
-    /// Where the program made the first refused call, innermost first.
-    pub call_stack: Vec<String>,
-    /// The largest that were live then.
-    pub allocations: Vec<Allocation>,
-    /// Only in a run that failed, and only if it has another kind of cause than the first.
-    pub last_refusal: Option<LastRefusal>,
-}
-
-/// The live memory that one place in a program took.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Allocation {
-    pub program: String,
-    pub kind: String,
-    /// `None` for what no call accounts for: contexts, rounding, a pool's spare memory.
-    pub call: Option<String>,
-    pub count: u64,
-    pub bytes: u64,
-    pub call_stack: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct LastRefusal {
-    pub call: String,
-    pub cause: Cause,
-}
 
 /// `open` starts the playback that gave the outcome. A run with nothing to explain does not call it.
 pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Result<Explanation> {
@@ -139,9 +101,9 @@ fn by_place(playback: &Playback, live: &[Holding]) -> Vec<Allocation> {
 }
 
 fn call_stack(site: &Site) -> Vec<String> {
-    frames::own_frames(&site.stack).map(frames::describe).collect()
+    call_stack::own_frames(&site.stack).map(call_stack::describe).collect()
 }
 
-fn signature(site: &Site) -> String {
-    frames::signature(&site.call, site.kernel.as_deref())
+pub fn signature(site: &Site) -> String {
+    call_stack::signature(&site.call, site.kernel.as_deref())
 }

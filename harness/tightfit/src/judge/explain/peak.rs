@@ -8,9 +8,10 @@ use std::path::Path;
 use anyhow::Result;
 use tightfit_model::{Bytes, DeviceIndex, Kind};
 
+use super::by_place;
 use super::holdings::{Holding, Holdings};
-use super::{Allocation, by_place};
-use crate::trace::{Playback, frames};
+use crate::outcome::Allocation;
+use crate::trace::{Playback, call_stack};
 
 /// Names memory in words that survive a rebuild: no address, line number or hash.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,8 +62,8 @@ fn holdings_at_peak<T: Clone>(
     sum_up: impl Fn(&Playback, Vec<Holding>) -> Vec<T>,
 ) -> Result<Vec<Vec<T>>> {
     let mut playback = Playback::open(trace)?;
-    let devices = DeviceIndex::all(playback.setting.devices.len());
-    let mut peaks = vec![(Bytes::ZERO, 0u64); playback.setting.devices.len()];
+    let devices = DeviceIndex::all(playback.target.devices.len());
+    let mut peaks = vec![(Bytes::ZERO, 0u64); playback.target.devices.len()];
     let mut steps = 0;
     while playback.step()?.is_some() {
         steps += 1;
@@ -88,12 +89,12 @@ fn holdings_at_peak<T: Clone>(
 impl Label {
     fn of(holding: &Holding) -> Self {
         let site = holding.site.as_ref();
-        let innermost = site.and_then(|site| frames::own_frames(&site.stack).next());
+        let innermost = site.and_then(|site| call_stack::own_frames(&site.stack).next());
         Self {
             kind: holding.kind,
             call: site.map(|site| site.call.clone()),
-            kernel: site.and_then(|site| site.kernel.as_deref()).map(frames::kernel_name),
-            function: innermost.and_then(frames::function).map(Into::into),
+            kernel: site.and_then(|site| site.kernel.as_deref()).map(call_stack::kernel_name),
+            function: innermost.and_then(call_stack::function).map(Into::into),
         }
     }
 }

@@ -6,7 +6,7 @@ use signal_hook::consts::SIGABRT;
 use tightfit_model::layout::PAGE;
 use tightfit_model::{Bytes, Capability, DeviceIndex, Event, Note, ProcessId, Query, Request};
 
-use super::cause::{Cause, CauseKind};
+use crate::outcome::{Cause, CauseKind};
 use crate::trace::{Playback, Status, Step};
 
 /// A multiple of this is more likely a constant in the program than a share of anything.
@@ -87,7 +87,7 @@ impl Reads {
     /// After the last step of a run that failed with nothing refused.
     pub fn gave_up(&self, playback: &Playback) -> Option<Cause> {
         // What the program read was the recording's device.
-        if playback.setting != playback.header.setting {
+        if playback.target != playback.header.target {
             return None;
         }
         self.0.values().find_map(|reader| {
@@ -97,7 +97,7 @@ impl Reads {
                 status => status == Status::Killed(SIGABRT),
             };
             // Programs also log these figures at the end of their work, with plenty left.
-            let device = &playback.setting.devices[read.device.position()].device;
+            let device = &playback.target.devices[read.device.position()].device;
             let plausible = !reader.has_worked
                 || read.query == Query::SharedMemory
                 || read.query == Query::FreeMemory
@@ -117,7 +117,7 @@ fn is_work(request: &Request) -> bool {
 
 fn lacking(playback: &Playback) -> Vec<String> {
     let lacked = |capability: &Capability| {
-        playback.setting.devices.iter().any(|profile| !profile.device.has(*capability))
+        playback.target.devices.iter().any(|settled| !settled.device.has(*capability))
     };
     let asked_about = [Capability::Pools, Capability::Managed, Capability::Vmm];
     asked_about.into_iter().filter(lacked).map(|capability| capability.to_string()).collect()
@@ -133,7 +133,7 @@ fn can_fall_short(playback: &Playback, query: Query) -> bool {
 
 impl Read {
     fn now(playback: &Playback, process: ProcessId, query: Query, call: &str) -> Option<Self> {
-        let (machine, devices) = (&playback.machine, &playback.setting.devices);
+        let (machine, devices) = (&playback.machine, &playback.target.devices);
         let free =
             |device: DeviceIndex| devices[device.position()].device.free(machine.used(device));
         let device = DeviceIndex::all(devices.len()).min_by_key(|&device| free(device))?;
@@ -150,7 +150,7 @@ impl Read {
     }
 
     fn share(&self, playback: &Playback, size: Bytes) -> Option<Share> {
-        let total = playback.setting.devices[self.device.position()].device.memory;
+        let total = playback.target.devices[self.device.position()].device.memory;
         let figures: &[_] = match self.query {
             _ if size * 2 < total || size.round_down(ROUND) == size => &[],
             Query::FreeMemory => &[(self.free, "what was free"), (total, "the device's size")],
@@ -164,7 +164,7 @@ impl Read {
     }
 
     fn cause(&self, playback: &Playback) -> Cause {
-        let device = &playback.setting.devices[self.device.position()].device;
+        let device = &playback.target.devices[self.device.position()].device;
         let (what, bytes) = match self.query {
             Query::FreeMemory => {
                 (format!("size ({} free of {})", self.free, device.memory), self.free)

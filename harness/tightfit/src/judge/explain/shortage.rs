@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use tightfit_model::layout::DEFAULT_FRAME;
 use tightfit_model::{Bytes, Device, Kind, ProcessId, Reason, Refusal, Request, Site};
 
-use super::cause::{Cause, CauseKind};
 use super::holdings::{Holding, Holdings};
 use super::reads::Reads;
-use crate::trace::frames;
+use crate::outcome::{Cause, CauseKind};
+use crate::trace::call_stack;
 
 /// On a full device any small holder would have made room. Ours must hold one part in this many.
 const NOTABLE_PART: u64 = 10;
@@ -35,7 +35,7 @@ type Suspect = (Cause, Bytes);
 
 impl Shortage<'_> {
     pub fn device(&self) -> &Device {
-        &self.holdings.playback.setting.devices[self.refusal.device.position()].device
+        &self.holdings.playback.target.devices[self.refusal.device.position()].device
     }
 
     /// The largest first. Never empty.
@@ -79,7 +79,7 @@ impl Shortage<'_> {
             granted.chain(refused).max_by_key(|&(_, frame, contexts, _)| frame * contexts)?;
         let device = self.device();
         let bytes = device.stacks(frame) * contexts;
-        let kernel = site.kernel.as_deref().map(frames::kernel_name);
+        let kernel = site.kernel.as_deref().map(call_stack::kernel_name);
         let text = match &kernel {
             Some(kernel) => format!("the thread stacks of kernel {kernel} {verb} {bytes}"),
             None => format!("the thread stacks that {} set {verb} {bytes}", site.call),
@@ -150,7 +150,7 @@ impl Shortage<'_> {
                 _ if again && count >= FEWEST_REPEATS => count,
                 _ => return None,
             };
-            let place = frames::own_frames(&site.stack).next().map(frames::describe);
+            let place = call_stack::own_frames(&site.stack).next().map(call_stack::describe);
             let place = place.map(|place| format!(" in {place}")).unwrap_or_default();
             let text = format!(
                 "growth on each pass: {count} pieces of {size} are still live, {bytes} in all"

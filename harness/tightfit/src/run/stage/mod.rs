@@ -5,17 +5,15 @@ mod nvml;
 mod opencl;
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
-use std::io::Write;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::{env, process};
 
 use anyhow::Result;
-use rustix::fs::{MemfdFlags, StatVfsMountFlags};
+use rustix::fs::StatVfsMountFlags;
 use tempfile::TempDir;
 use tightfit_model::wire::Wire;
 use tightfit_model::{Place, Setup};
@@ -23,6 +21,7 @@ use tightfit_protocol::libraries::Library;
 use tightfit_protocol::{files, ledger};
 
 use crate::device_code;
+use crate::host::memory_file::{memory_file, path_of};
 
 /// Tools that keep what they have installed under the home folder, and the variable that says where.
 const HOME_TOOLS: [(&str, &str); 3] =
@@ -186,17 +185,4 @@ fn temporary_folder() -> PathBuf {
         !folder.as_os_str().as_bytes().iter().any(|byte| b":;$\n".contains(byte))
     };
     std::path::absolute(env::temp_dir()).ok().filter(usable).unwrap_or_else(|| "/tmp".into())
-}
-
-/// Code that can be run whatever is mounted where.
-pub fn memory_file(name: &str, code: &[u8]) -> Result<File> {
-    let mut file =
-        File::from(rustix::fs::memfd_create(format!("tightfit-{name}"), MemfdFlags::CLOEXEC)?);
-    file.write_all(code)?;
-    Ok(file)
-}
-
-/// A path by which other processes can open one of our files.
-pub fn path_of(file: &File) -> PathBuf {
-    format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd()).into()
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use tightfit_model::Bytes;
 
-use crate::device::spec::VendorName;
-use crate::listing::card::{Card, tidy_name};
-use crate::listing::text::{self, Line, number};
+use crate::commands::new::card::{ListedCard, tidy_name};
+use crate::commands::new::text::{self, Line, number};
+use crate::target::spec::VendorName;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
@@ -38,7 +38,7 @@ const LABELS: [(Key, &[&str]); 9] = [
 
 type Block = HashMap<Key, String>;
 
-pub fn read(lines: &[Line]) -> Vec<Card> {
+pub fn read(lines: &[Line]) -> Vec<ListedCard> {
     let (mut blocks, mut block) = (Vec::new(), Block::new());
     for line in lines.iter().filter(|line| !line.lower.contains("vendor id")) {
         // The raw form starts each line with the platform and device, as in `[NV/0]`.
@@ -59,11 +59,11 @@ pub fn read(lines: &[Line]) -> Vec<Card> {
     }
     blocks.push(block);
     let cards = blocks.iter().filter_map(card).zip(0..);
-    cards.map(|(card, index)| Card { index: Some(index), ..card }).collect()
+    cards.map(|(card, index)| ListedCard { index: Some(index), ..card }).collect()
 }
 
 /// A block without a size is one of the repeats at the end of the listing.
-fn card(block: &Block) -> Option<Card> {
+fn card(block: &Block) -> Option<ListedCard> {
     let value = |key| block.get(&key).map(String::as_str);
     let bytes = |key| {
         let value = value(key)?;
@@ -76,7 +76,7 @@ fn card(block: &Block) -> Option<Card> {
     {
         return None;
     }
-    let mut card = Card {
+    let mut card = ListedCard {
         name: value(Key::Name).and_then(tidy_name),
         board: value(Key::Board).and_then(tidy_name),
         vendor: [Key::Vendor, Key::Name, Key::Board]
@@ -87,7 +87,7 @@ fn card(block: &Block) -> Option<Card> {
         largest_buffer: bytes(Key::Largest),
         sm_count: value(Key::Units).and_then(number),
         compute_capability: value(Key::Capability).and_then(|value| value.parse().ok()),
-        ..Card::new("clinfo", None)
+        ..ListedCard::new("clinfo", None)
     };
     if card.vendor.is_none() && value(Key::Vendor).is_some() {
         card.vendor = Some(VendorName::Amd);

@@ -1,20 +1,20 @@
 //! `deviceQuery` and `deviceQueryDrv`, from NVIDIA's samples.
 
-use crate::listing::card::Card;
-use crate::listing::text::{Line, number, pattern, size};
+use crate::commands::new::card::ListedCard;
+use crate::commands::new::text::{Line, number, pattern, size};
 
 const TOOL: &str = "deviceQuery";
 
-pub fn read(lines: &[Line]) -> Vec<Card> {
-    let mut cards: Vec<Card> = Vec::new();
+pub fn read(lines: &[Line]) -> Vec<ListedCard> {
+    let mut cards: Vec<ListedCard> = Vec::new();
     for line in lines {
         let memory = line.after(&["total amount of global memory"]);
         if line.lower.starts_with("device ")
             && let Some(found) = pattern!(r#"^Device (\d\d?): ?"(.+)""#).captures(&line.text)
         {
-            cards.push(Card::named(TOOL, number(&found[1]), &found[2]));
+            cards.push(ListedCard::named(TOOL, number(&found[1]), &found[2]));
         } else if memory.is_some() && cards.last().is_none_or(|card| card.memory.is_some()) {
-            cards.push(Card::new(TOOL, None));
+            cards.push(ListedCard::new(TOOL, None));
         }
         let Some(card) = cards.last_mut() else { continue };
         if let Some(value) = memory {

@@ -9,11 +9,11 @@ mod smi_list;
 mod smi_query;
 mod smi_table;
 
-use super::card::Card;
+use super::card::ListedCard;
 use super::text::Line;
-use crate::device::spec::{NvmlAnswerName, VendorName};
+use crate::target::spec::{NvmlAnswerName, VendorName};
 
-type Form = fn(&[Line]) -> Vec<Card>;
+type Form = fn(&[Line]) -> Vec<ListedCard>;
 
 /// Where two give the same figure for a card, the earlier one's is kept.
 pub const ALL: [Form; 7] = [
@@ -28,11 +28,11 @@ pub const ALL: [Form; 7] = [
 
 /// What NVML answered, from the words that `nvidia-smi` prints in place of a size.
 fn nvml_answer(lower: &str) -> Option<NvmlAnswerName> {
-    let answers = [
+    let searches = [
         ("insufficient permissions", NvmlAnswerName::NoPermission),
         ("not supported", NvmlAnswerName::NotSupported),
     ];
-    answers.into_iter().find_map(|(words, answer)| lower.contains(words).then_some(answer))
+    searches.into_iter().find_map(|(words, answer)| lower.contains(words).then_some(answer))
 }
 
 /// From a vendor's or a product's name.

@@ -2,14 +2,14 @@
 
 use tightfit_model::Bytes;
 
-use crate::listing::card::Card;
-use crate::listing::identify;
-use crate::listing::text::{Line, pattern, size};
+use crate::commands::new::card::ListedCard;
+use crate::commands::new::identify;
+use crate::commands::new::text::{Line, pattern, size};
 
 /// How far from a name its size may be.
 const NEAR: usize = 100;
 
-pub fn read(lines: &[Line]) -> Vec<Card> {
+pub fn read(lines: &[Line]) -> Vec<ListedCard> {
     let names = pattern!(
         r"\b(?:\d\d?x)?((?:(?:nvidia|amd|intel(?:\(r\))?) )?(?:(?:geforce|tesla|quadro|grid|radeon) )?(?:"
         r"(?:rtx|gtx|gt|mx)[ -]?(?:pro )?a?\d{3,4}(?:[ -]?ti)?(?:[ -]?super)?(?: laptop(?: gpu)?| mobile| ada(?: generation)?)?"
@@ -38,7 +38,7 @@ pub fn read(lines: &[Line]) -> Vec<Card> {
             if pattern!(r"^[\w -]{0,12}\.\.\. (?:on|off|wddm|tcc|mcdm|\|) ?[|0]").is_match(after) {
                 continue;
             }
-            let mut card = Card::named("the text", None, name.as_str());
+            let mut card = ListedCard::named("the text", None, name.as_str());
             card.vendor = super::vendor(name.as_str());
             if let Some(digits) = found.get(2) {
                 let series = if digits.as_str().starts_with('1') { "GTX" } else { "RTX" };
@@ -61,7 +61,7 @@ pub fn read(lines: &[Line]) -> Vec<Card> {
     cards
 }
 
-fn take_size(card: &mut Card, before: &str, after: &str) {
+fn take_size(card: &mut ListedCard, before: &str, after: &str) {
     // Several sizes in a row are columns without a header, of which the largest is the total.
     let following = pattern!(
         r"^(?: gpus?| cards?)?[ ,(:-]*(?:with |has |w/ |vram:? )?((?:[\d.]+ ?[mg](?:i?b)?\b,? ?)+)(.*)"

@@ -2,15 +2,15 @@
 
 use regex_lite::Regex;
 
-use crate::device::spec::VendorName;
-use crate::listing::card::Card;
-use crate::listing::text::{Line, number, pattern, size, whole_mib};
+use crate::commands::new::card::ListedCard;
+use crate::commands::new::text::{Line, number, pattern, size, whole_mib};
+use crate::target::spec::VendorName;
 
 /// A message's figures lie within this many bytes of its total.
 const BEFORE: usize = 120;
 const AFTER: usize = 700;
 
-pub fn read(lines: &[Line]) -> Vec<Card> {
+pub fn read(lines: &[Line]) -> Vec<ListedCard> {
     // Terminals wrap the message.
     let text = lines.iter().map(|line| line.lower.as_str()).collect::<Vec<_>>().join(" ");
     let mut cards = Vec::new();
@@ -25,7 +25,7 @@ pub fn read(lines: &[Line]) -> Vec<Card> {
     cards
 }
 
-fn card(message: &str) -> Option<Card> {
+fn card(message: &str) -> Option<ListedCard> {
     let figure = |pattern: &Regex| {
         let found = pattern.captures(message)?;
         size(found.iter().skip(1).flatten().next()?.as_str())
@@ -39,11 +39,11 @@ fn card(message: &str) -> Option<Card> {
     let own = figure(pattern!(r"this process has ([\d.]+ \w+)|; ([\d.]+ \w+) reserved in total"));
     let index =
         pattern!(r"\bgpu (\d\d?)[; ]").captures(message).and_then(|found| number(&found[1]));
-    Some(Card {
+    Some(ListedCard {
         memory: Some(whole_mib(memory)),
         used: free.map(|free| whole_mib(memory - free)),
         own: own.map(whole_mib),
         vendor: message.contains("hip out of memory").then_some(VendorName::Amd),
-        ..Card::new("PyTorch", index)
+        ..ListedCard::new("PyTorch", index)
     })
 }

@@ -2,12 +2,12 @@
 
 use tightfit_model::Bytes;
 
-use crate::listing::card::{Card, tidy_name};
-use crate::listing::text::{Line, number, size};
+use crate::commands::new::card::{ListedCard, tidy_name};
+use crate::commands::new::text::{Line, number, size};
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
-pub fn read(lines: &[Line]) -> Vec<Card> {
+pub fn read(lines: &[Line]) -> Vec<ListedCard> {
     let mut cards = Vec::new();
     let (mut columns, mut row) = (Vec::new(), 0);
     for line in lines {
@@ -51,7 +51,7 @@ fn names(header: &str) -> Vec<String> {
     cells(header).into_iter().map(name).collect()
 }
 
-fn card(columns: &[String], cells: &[&str], row: u32) -> Option<Card> {
+fn card(columns: &[String], cells: &[&str], row: u32) -> Option<ListedCard> {
     if columns.len() != cells.len() {
         return None;
     }
@@ -61,7 +61,7 @@ fn card(columns: &[String], cells: &[&str], row: u32) -> Option<Card> {
         cell(name).and_then(|cell| size(&format!("{cell} MiB")).or_else(|| size(cell)))
     };
     let (used, free, reserved) = (mib("memory.used"), mib("memory.free"), mib("memory.reserved"));
-    let mut card = Card {
+    let mut card = ListedCard {
         name: cell("name").and_then(tidy_name).filter(|name| name.contains(char::is_alphabetic)),
         total: mib("memory.total"),
         used,
@@ -71,7 +71,7 @@ fn card(columns: &[String], cells: &[&str], row: u32) -> Option<Card> {
         nvml_memory: cell("memory.total").and_then(|cell| super::nvml_answer(&cell.to_lowercase())),
         mig: cell("mig.mode.current").is_some_and(|cell| cell.eq_ignore_ascii_case("enabled")),
         windows: cell("driver_model.current").is_some_and(|cell| cell.eq_ignore_ascii_case("wddm")),
-        ..Card::new("nvidia-smi --query-gpu", cell("index").and_then(number).or(Some(row)))
+        ..ListedCard::new("nvidia-smi --query-gpu", cell("index").and_then(number).or(Some(row)))
     };
     match (card.total, used, free) {
         (None, Some(used), Some(free)) => card.memory = Some(used + free),

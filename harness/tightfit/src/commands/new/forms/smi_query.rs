@@ -1,12 +1,12 @@
 //! `nvidia-smi -q`, as text or as XML. `Total` and `Used` occur in many sections; one counts.
 
-use crate::listing::card::{Card, Slice, tidy_name};
-use crate::listing::text::{Line, number, pattern, size};
+use crate::commands::new::card::{ListedCard, Slice, tidy_name};
+use crate::commands::new::text::{Line, number, pattern, size};
 
 const TOOL: &str = "nvidia-smi -q";
 
-pub fn read(lines: &[Line]) -> Vec<Card> {
-    let mut cards: Vec<Card> = Vec::new();
+pub fn read(lines: &[Line]) -> Vec<ListedCard> {
+    let mut cards: Vec<ListedCard> = Vec::new();
     let (mut driver, mut section, mut position) = (None, String::new(), 0);
     // A slice comes before its card's own memory, and ends with its BAR1 section.
     let mut slice: Option<Slice> = None;
@@ -20,7 +20,7 @@ pub fn read(lines: &[Line]) -> Vec<Card> {
             _ => false,
         };
         if heading || unheaded {
-            cards.push(Card { driver, ..Card::new(TOOL, Some(position)) });
+            cards.push(ListedCard { driver, ..ListedCard::new(TOOL, Some(position)) });
             position += 1;
         }
         if key == "attached gpus" {

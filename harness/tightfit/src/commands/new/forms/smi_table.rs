@@ -1,13 +1,13 @@
 //! Plain `nvidia-smi`. Columns move between drivers and spaces get lost, so rows are known by content.
 
-use crate::listing::card::{Card, Slice};
-use crate::listing::text::{Line, number, pattern, size};
+use crate::commands::new::card::{ListedCard, Slice};
+use crate::commands::new::text::{Line, number, pattern, size};
 
 /// A card's rows: its name, its memory, and its MIG mode.
 const ROWS: usize = 3;
 
-pub fn read(lines: &[Line]) -> Vec<Card> {
-    let mut cards: Vec<Card> = Vec::new();
+pub fn read(lines: &[Line]) -> Vec<ListedCard> {
+    let mut cards: Vec<ListedCard> = Vec::new();
     let mut by_index = std::collections::HashMap::new();
     let (mut driver, mut rows_left) = (None, 0);
     // Outside a code block, Markdown joins the rows into one line.
@@ -20,11 +20,11 @@ pub fn read(lines: &[Line]) -> Vec<Card> {
             driver = number(version).filter(|&major| major >= 100).or(driver);
         } else if let Some(card) = first_row(row) {
             by_index.insert(card.index, cards.len());
-            cards.push(Card { driver, ..card });
+            cards.push(ListedCard { driver, ..card });
             rows_left = ROWS - 1;
         } else if let Some((index, slice)) = slice_row(&lower) {
             let position = *by_index.entry(Some(index)).or_insert_with(|| {
-                cards.push(Card::new("nvidia-smi", Some(index)));
+                cards.push(ListedCard::new("nvidia-smi", Some(index)));
                 cards.len() - 1
             });
             cards[position].add_slice(slice);
@@ -41,7 +41,7 @@ pub fn read(lines: &[Line]) -> Vec<Card> {
     cards
 }
 
-fn first_row(row: &str) -> Option<Card> {
+fn first_row(row: &str) -> Option<ListedCard> {
     let shape = pattern!(
         r"(?:^|\|) ?(\d\d?) ([a-z][^|]*?)(?: (on|off|wddm|tcc|mcdm|n/a)\*?)? ?\|? ?"
         r"\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d"
@@ -49,7 +49,7 @@ fn first_row(row: &str) -> Option<Card> {
     let found =
         (row.matches(':').count() >= 2 && row.contains(".0")).then(|| shape.captures(row))??;
     let windows = found.get(3).is_some_and(|mode| mode.as_str().eq_ignore_ascii_case("wddm"));
-    Some(Card { windows, ..Card::named("nvidia-smi", number(&found[1]), &found[2]) })
+    Some(ListedCard { windows, ..ListedCard::named("nvidia-smi", number(&found[1]), &found[2]) })
 }
 
 /// The row below it, which has the same shape without the numbers before it, is BAR1.

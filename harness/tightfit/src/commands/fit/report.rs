@@ -1,0 +1,117 @@
+//! What `fit` found, in words and as JSON.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+use tightfit_model::Bytes;
+
+use super::{Fit, Sample};
+use crate::outcome::note::Code;
+use crate::outcome::{Outcome, Verdict};
+use crate::target::SettledDevice;
+use crate::text::size::Size;
+
+#[derive(Serialize)]
+pub struct Found {
+    #[serde(flatten)]
+    outcome: Outcome,
+    minimum_bytes: Option<u64>,
+    /// No size that was tried above the minimum failed.
+    monotonic: bool,
+    runs: Vec<Run>,
+}
+
+#[derive(Serialize)]
+struct Run {
+    memory_bytes: u64,
+    verdict: Verdict,
+    peak_bytes: u64,
+}
+
+impl Fit {
+    /// The text, what the search as a whole comes to, and the JSON.
+    pub fn report(&self, devices: &[SettledDevice]) -> Result<(String, Verdict, Found)> {
+        let mut outcome = self.main_run().outcome.clone();
+        self.caveats().into_iter().for_each(|text| outcome.notes.add(Code::Search, text));
+        let verdict = match (self.minimum(), outcome.verdict) {
+            (Some(_), _) => Verdict::Fits,
+            _ if outcome.verdict == Verdict::Fits => Verdict::Inconclusive,
+            _ if self.runs.values().any(|run| run.outcome.verdict == Verdict::Inconclusive) => {
+                Verdict::Inconclusive
+            }
+            _ => Verdict::Failed,
+        };
+        let run = |(size, run): (&Bytes, &Sample)| Run {
+            memory_bytes: size.0,
+            verdict: run.outcome.verdict,
+            peak_bytes: run.outcome.peak_bytes,
+        };
+        let text = match self.minimum() {
+            Some(minimum) => found(self, minimum, &outcome, devices)?,
+            None => not_found(self)?,
+        };
+        let value = Found {
+            outcome,
+            minimum_bytes: self.minimum().map(|size| size.0),
+            monotonic: self.relapses().is_empty(),
+            runs: self.runs.iter().map(run).collect(),
+        };
+        Ok((text, verdict, value))
+    }
+}
+
+fn found(
+    fit: &Fit,
+    minimum: Bytes,
+    outcome: &Outcome,
+    devices: &[SettledDevice],
+) -> Result<String> {
+    let mut text = format!(
+        "tightfit: needs {} on {} ({}; {} runs)\n",
+        Size(minimum),
+        outcome.device_names(),
+        outcome.ran_on,
+        fit.runs.len()
+    );
+    writeln!(
+        text,
+        "  passes    in {}, with a peak of {}",
+        Size(minimum),
+        Bytes(outcome.peak_bytes)
+    )?;
+    if let Some((size, run)) = fit.below() {
+        writeln!(text, "  fails     in {}: {}", Size(size), summary(run))?;
+    }
+    for SettledDevice { device, .. } in devices {
+        let (name, memory) = (&device.name, device.memory);
+        match memory >= minimum {
+            true => writeln!(text, "  device    {name} has {memory}: {} more", memory - minimum)?,
+            false => {
+                writeln!(text, "  device    {name} has {memory}: {} too little", minimum - memory)?
+            }
+        }
+    }
+    outcome.notes.iter().try_for_each(|note| writeln!(text, "  caveat    {}", note.text))?;
+    Ok(text)
+}
+
+fn not_found(fit: &Fit) -> Result<String> {
+    let mut text = String::from("tightfit: found no size in which it fits with nothing refused\n");
+    for (&size, run) in &fit.runs {
+        writeln!(text, "  in {:>11}  {}", size, summary(run))?;
+    }
+    let largest = fit.runs.values().next_back().unwrap_or(fit.main_run());
+    Ok(text + &largest.outcome.to_string())
+}
+
+fn summary(Sample { outcome, last_words, .. }: &Sample) -> String {
+    match (&outcome.refusal, outcome.verdict, last_words) {
+        (Some(refusal), verdict, _) => {
+            format!("{verdict}, refused {} for {}", refusal.signature(), refusal.wanted)
+        }
+        (None, Verdict::Fits, _) => "it did not use the device".into(),
+        (None, Verdict::Failed, Some(words)) => format!("failed with nothing refused: {words}"),
+        (None, verdict, _) => verdict.to_string(),
+    }
+}

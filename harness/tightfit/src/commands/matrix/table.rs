@@ -1,0 +1,125 @@
+//! The rows of `matrix`, for a terminal and in Markdown.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+use tightfit_model::Bytes;
+
+use super::Row;
+use crate::commands::repeat::Named;
+use crate::outcome::{RanOn, Verdict};
+use crate::text::quote;
+
+#[derive(Serialize)]
+pub struct Table {
+    pub rows: Vec<Row>,
+}
+
+fn memory(row: &Row) -> Bytes {
+    Bytes(row.outcome.devices[0].memory_bytes)
+}
+
+/// Only a clean pass has any.
+fn headroom(row: &Row) -> String {
+    match row.outcome.verdict {
+        Verdict::Fits => Bytes(row.outcome.headroom_bytes).to_string(),
+        _ => "-".into(),
+    }
+}
+
+fn obtained(row: &Row) -> String {
+    match row.outcome.recorded_on {
+        Some(on) => format!("replayed, recorded {}", RanOn::from(on)),
+        None => format!("live, {}", row.outcome.ran_on),
+    }
+}
+
+/// What a reader of the row must know, beyond its verdict.
+fn remarks(row: &Row) -> Vec<String> {
+    let refusal = row
+        .outcome
+        .refusal
+        .iter()
+        .map(|first| format!("refused {} for {}", first.signature(), first.wanted));
+    refusal.chain(row.outcome.notes.texts()).collect()
+}
+
+/// The remarks of all rows, each once, and every row's numbers among them.
+fn footnotes(rows: &[Row], of: impl Fn(&Row) -> Vec<String>) -> (Vec<String>, Vec<String>) {
+    let mut notes = Vec::new();
+    let mut number = |text: String| {
+        let known = notes.iter().position(|note| *note == text);
+        notes.extend(known.is_none().then_some(text));
+        known.map_or(notes.len(), |position| position + 1).to_string()
+    };
+    let marks = rows
+        .iter()
+        .map(|row| of(row).into_iter().map(&mut number).collect::<Vec<_>>().join(", "))
+        .collect();
+    (notes, marks)
+}
+
+pub fn for_terminal(rows: &[Row]) -> Result<String> {
+    let (notes, marks) = footnotes(rows, |row| {
+        let why = row.live_because.iter().map(|why| format!("run live: {why}"));
+        let said = row.last_words.iter().map(|words| format!("it said: {words}"));
+        remarks(row).into_iter().chain(said).chain(why).collect()
+    });
+    let width = rows.iter().map(|row| row.device.chars().count()).fold("device".len(), usize::max);
+    let line = |[device, memory, verdict, headroom, obtained, notes]: [&str; 6]| {
+        let line = format!(
+            "{device:<width$}  {memory:>10}  {verdict:<13}  {headroom:>10}  {obtained:<29}  {notes}"
+        );
+        format!("{}\n", line.trim_end())
+    };
+    let mut text = line(["device", "memory", "verdict", "headroom", "obtained", "notes"]);
+    for (row, marks) in rows.iter().zip(&marks) {
+        let (memory, verdict) = (memory(row).to_string(), row.outcome.verdict.to_string());
+        text += &line([&row.device, &memory, &verdict, &headroom(row), &obtained(row), marks]);
+    }
+    let fitting = rows.iter().filter(|row| row.outcome.verdict == Verdict::Fits).count();
+    let live = rows.iter().filter(|row| row.replayed_from.is_none()).count();
+    writeln!(
+        text,
+        "\ntightfit: fits on {fitting} of {}; {live} live, {} replayed",
+        rows.len(),
+        rows.len() - live
+    )?;
+    for (number, note) in (1..).zip(notes) {
+        writeln!(text, "{number:>4}  {note}")?;
+    }
+    Ok(text)
+}
+
+pub fn as_markdown(tables: &[Named<Table>]) -> Result<String> {
+    let mut text = String::new();
+    for Named { case, value: Table { rows } } in tables {
+        if tables.len() > 1 {
+            writeln!(
+                text,
+                "{}### {}\n",
+                if text.is_empty() { "" } else { "\n" },
+                quote::code(case)
+            )?;
+        }
+        let (notes, marks) = footnotes(rows, remarks);
+        text +=
+            "| GPU | Memory | Verdict | Headroom | Obtained | Notes |\n|---|--:|---|--:|---|---|\n";
+        for (row, marks) in rows.iter().zip(marks) {
+            let (device, verdict) = (quote::cell(&row.device), row.outcome.verdict);
+            writeln!(
+                text,
+                "| {device} | {} | {verdict} | {} | {} | {marks} |",
+                memory(row),
+                headroom(row),
+                obtained(row)
+            )?;
+        }
+        text.extend((!notes.is_empty()).then_some('\n'));
+        for (number, note) in (1..).zip(notes) {
+            writeln!(text, "{number}. {}", quote::code(&note))?;
+        }
+    }
+    Ok(text)
+}

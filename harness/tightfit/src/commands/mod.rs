@@ -1,0 +1,11 @@
+//! What each command does beyond one run, with no flags and no printing.
+
+pub mod devices;
+pub mod doctor;
+pub mod fit;
+pub mod gate;
+pub mod matrix;
+pub mod new;
+pub mod record;
+pub mod repeat;
+pub mod sweep;

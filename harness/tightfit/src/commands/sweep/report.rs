@@ -1,0 +1,78 @@
+//! A sweep in words.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Reaction, Sweep, Trial};
+use crate::target::Fault;
+use crate::text::size::Timeout;
+
+const FRAMES_SHOWN: usize = 3;
+
+pub fn report(sweep: &Sweep) -> Result<String> {
+    let baseline = &sweep.baseline;
+    if !baseline.verdict.is_pass() {
+        let said = sweep.last_words.as_ref().map(|words| format!("  it said   {words}\n"));
+        return Ok(format!(
+            "{baseline}{}tightfit: a sweep needs a program that passes with no fault\n",
+            said.unwrap_or_default()
+        ));
+    }
+    let mut text = format!(
+        "tightfit: {} faults on {} ({}), among {} allocations and launches at {} call sites\n",
+        sweep.trials.len(),
+        baseline.device_names(),
+        baseline.ran_on,
+        sweep.requests,
+        sweep.call_sites
+    );
+    let mut trials: Vec<&Trial> = sweep.trials.iter().collect();
+    trials.sort_by_key(|trial| trial.result);
+    for group in trials.chunk_by(|a, b| a.result == b.result) {
+        let result = group[0].result;
+        writeln!(text, "\n{result}: {}", group.len())?;
+        for trial in group {
+            let kernel = trial.kernel.as_ref().map(|kernel| format!("({kernel:?})"));
+            let lasting = if trial.fault.from_then_on { " and all after it" } else { "" };
+            let call = trial.call.as_deref().unwrap_or("request");
+            writeln!(
+                text,
+                "  {:>4}  {call}{}{lasting}",
+                trial.ordinal,
+                kernel.unwrap_or_default()
+            )?;
+            writeln!(text, "        {}", trial.detail)?;
+            if !result.verdict().is_pass() {
+                for frame in trial.stack.iter().take(FRAMES_SHOWN) {
+                    writeln!(text, "        from {frame}")?;
+                }
+                writeln!(text, "        {}", scenario_line(&trial.fault))?;
+            }
+        }
+    }
+    let has = |reaction| sweep.trials.iter().any(|trial| trial.result == reaction);
+    if let Some(limit) = sweep.time_limit.filter(|_| has(Reaction::Hang)) {
+        writeln!(
+            text,
+            "\nA hang is a run past {}. A slow fallback needs a longer --timeout.",
+            Timeout(limit)
+        )?;
+    }
+    if let Some(why) = sweep.unchecked_because.filter(|_| has(Reaction::Recovered)) {
+        writeln!(text, "\nThe results after a recovery are unchecked, since {why}.")?;
+    }
+    Ok(text)
+}
+
+/// The kernel is quoted as JSON, which YAML reads as the same text.
+fn scenario_line(fault: &Fault) -> String {
+    let keys = [
+        fault.call.as_ref().map(|call| format!("call: {call}")),
+        fault.kernel.as_ref().map(|kernel| format!("kernel: {}", json!(kernel))),
+        fault.nth.map(|nth| format!("nth: {nth}")),
+        fault.from_then_on.then(|| "from_then_on: true".into()),
+    ];
+    format!("fault: {{{}}}", keys.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}

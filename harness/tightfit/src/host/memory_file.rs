@@ -1,0 +1,23 @@
+//! Files that live in memory.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+use std::process;
+
+use anyhow::Result;
+use rustix::fs::MemfdFlags;
+
+/// Code that can be run whatever is mounted where.
+pub fn memory_file(name: &str, code: &[u8]) -> Result<File> {
+    let mut file =
+        File::from(rustix::fs::memfd_create(format!("tightfit-{name}"), MemfdFlags::CLOEXEC)?);
+    file.write_all(code)?;
+    Ok(file)
+}
+
+/// A path by which other processes can open one of our files.
+pub fn path_of(file: &File) -> PathBuf {
+    format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd()).into()
+}

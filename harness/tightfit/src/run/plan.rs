@@ -1,0 +1,80 @@
+//! A run with everything settled, whether it came from flags or from a scenario.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::host::Card;
+use crate::target::{Fault, Target, Trigger};
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// Never empty.
+    pub command: Vec<OsString>,
+    pub env: BTreeMap<String, String>,
+    pub folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Service {
+    pub program: Program,
+    pub ready: Ready,
+}
+
+#[derive(Clone, Debug)]
+pub enum Ready {
+    Output(String),
+    File(PathBuf),
+    Port(u16),
+    Command(Program),
+    PausedAt(Trigger),
+}
+
+/// What becomes of the programs' input and output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Streams {
+    /// They get the harness's own, and nothing is read.
+    #[default]
+    Inherited,
+    /// Read, and passed on.
+    Echoed,
+    /// Read only. There is no input.
+    Captured,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub target: Target,
+    pub program: Program,
+    pub services: Vec<Service>,
+    /// Searched for programs before `PATH`.
+    pub program_folders: Vec<PathBuf>,
+    pub timeout: Option<Duration>,
+    /// No two runs on this machine hold the same name at once.
+    pub exclusive: Vec<String>,
+    pub fault: Option<Fault>,
+    /// The host's own driver answers: nothing is posed or refused.
+    pub uncapped: bool,
+    /// On the CPU, which has no CUDA, the program is given the dry driver.
+    pub cuda_runs_dry: bool,
+    /// Really fill the host's card down to the device's memory, and run uncapped.
+    pub ballast: bool,
+    /// Record every launch, and a call stack for everything that a fault could refuse.
+    pub record_sites: bool,
+    /// Name the functions in call stacks even if nothing is refused. Set it to keep the trace.
+    pub symbols: bool,
+    pub streams: Streams,
+    /// Texts to look for in standard output, and in standard error.
+    pub look_for: [Vec<String>; 2],
+}
+
+impl Plan {
+    /// Keeps the programs to one card, on a machine with several.
+    pub fn confine_to(&mut self, card: &Card) {
+        let services = self.services.iter_mut().map(|service| &mut service.program);
+        for program in services.chain([&mut self.program]) {
+            program.env.extend(card.alone().map(|only| ("CUDA_VISIBLE_DEVICES".into(), only)));
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Snapshot files, in insta's format and under its variables, so that `cargo insta review` works.
+//! <https://insta.rs/docs/snapshot-files/>
+
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::text::{files, yaml};
+
+const HEADER: &str = "---\nsource: tightfit\n---\n";
+
+/// Fails unless the file holds `text`. What it should hold is then written where `INSTA_UPDATE` says.
+pub fn check(file: &Path, text: &str) -> Result<()> {
+    let stored = file.exists().then(|| files::read_text(file, yaml::LARGEST_FILE)).transpose()?;
+    let pending = file.with_added_extension("new");
+    let stored = stored.as_deref().map(body);
+    if stored.as_deref() == Some(text.trim()) {
+        let _ = fs::remove_file(pending);
+        return Ok(());
+    }
+    let write = |path: &Path| {
+        fs::create_dir_all(files::folder_of(path))
+            .with_context(|| format!("cannot write {}", path.display()))
+            .and_then(|()| files::write_whole(path, [HEADER, text].concat().as_bytes()))
+            .map_err(|error| anyhow::anyhow!("{error:#}; its snapshot would be:\n\n{text}"))
+    };
+    match env::var("INSTA_UPDATE").unwrap_or_default().as_str() {
+        "always" | "1" | "force" => return write(file).map(|()| _ = fs::remove_file(pending)),
+        "unseen" if stored.is_none() => return write(file),
+        "no" => {}
+        "" | "auto" if is_on("CI") => {}
+        "" | "auto" | "new" | "unseen" => write(&pending)?,
+        other => bail!("INSTA_UPDATE is `{other}`; it can be auto, always, new, unseen or no"),
+    }
+    // `cargo insta test` sets this, to gather every change in one run.
+    ensure!(
+        is_on("INSTA_FORCE_PASS"),
+        "the outcome is not what {} holds:\n\n{}\nAccept it with `cargo insta review`, or run again with INSTA_UPDATE=always.",
+        file.display(),
+        changes(&stored.unwrap_or_default(), text)
+    );
+    Ok(())
+}
+
+fn is_on(variable: &str) -> bool {
+    env::var(variable).is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"))
+}
+
+/// What follows the header.
+fn body(file: &str) -> String {
+    let file = file.replace("\r\n", "\n");
+    file.split_once("\n---\n").map_or(file.as_str(), |(_, body)| body).trim().to_owned()
+}
+
+fn changes(stored: &str, text: &str) -> String {
+    let only_in = |one: &str, other: &str, sign| {
+        let missing = one.lines().filter(|line| !other.lines().any(|known| known == *line));
+        missing.map(|line| format!("{sign}{line}\n")).collect::<String>()
+    };
+    format!(
+        "{text}\nThe lines that differ:\n{}{}",
+        only_in(stored, text, '-'),
+        only_in(text, stored, '+')
+    )
+}

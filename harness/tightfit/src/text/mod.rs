@@ -1,0 +1,7 @@
+//! Reading and writing users' text.
+
+pub mod files;
+pub mod quote;
+pub mod size;
+pub mod suggest;
+pub mod yaml;
