@@ -53,8 +53,7 @@ for (const [colorScheme, paper] of [["light", "rgb(255, 255, 255)"], ["dark", "r
     }));
 }
 
-// keccak.png is docs/images/timeline.png.
-for (const [name, call] of [["keccak", "cuLaunchKernel"], ["keccak-later", "cuMemAlloc"]]) {
+for (const [name, call] of [["keccak", "cuLaunchKernelEx"], ["later", "clEnqueue"]]) {
   test(`the stacks of eval_check are the cause when ${call} is refused`, () =>
     visit(name, {}, async (page) => {
       const causes = await page.locator(".cause").allInnerTexts();

@@ -4,6 +4,8 @@
 use anyhow::{Context, Result};
 use nvml_wrapper::Nvml;
 
+use crate::driver;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Ask the slice's own handle, in place of its parent's
@@ -17,5 +19,5 @@ pub fn run(options: &Options) -> Result<()> {
     let device = if options.ask_slice { parent.mig_device_by_index(0)? } else { parent };
     let memory = device.memory_info().context("nvmlDeviceGetMemoryInfo")?;
     println!("total memory: {} MiB", memory.total >> 20);
-    Ok(())
+    driver::Context::open()?.allocate(driver::MIB)?.free()
 }

@@ -28,5 +28,5 @@ pub fn run(options: &Options) -> Result<()> {
         checked("cuMemAddressReserve", reserved.result())?;
         println!("served the {request} request with {} GiB free", context.free_memory()? / GIB);
     }
-    Ok(())
+    context.allocate(GIB)?.free()
 }

@@ -7,5 +7,5 @@ use crate::driver::{Device, MIB};
 pub fn run() -> Result<()> {
     let device = Device::first()?;
     println!("total memory: {} MiB", device.total()? / MIB);
-    device.context().map(drop)
+    device.context()?.allocate(MIB)?.free()
 }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use anyhow::{Result, ensure};
-use cudarc::driver::result::{function, module};
+use cudarc::driver::result::{self, function, module};
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use tightfit_kernels::cuda::checked;
@@ -41,6 +41,11 @@ pub fn run(options: &Options) -> Result<()> {
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
             NEEDED,
         );
-        checked("cuFuncSetAttribute", set)
+        checked("cuFuncSetAttribute", set)?;
+        let (one, stream) = ((1, 1, 1), result::stream::null());
+        checked(
+            "cuLaunchKernel",
+            result::launch_kernel(kernel, one, one, NEEDED as u32, stream, &mut []),
+        )
     }
 }

@@ -27,7 +27,7 @@ pub fn run(options: &Options) -> Result<()> {
             format!("{} MiB are pinned, which took {taken} MiB on the device", block * BLOCK / MIB)
         })?;
     }
-    Ok(())
+    context.allocate(BLOCK)?.free()
 }
 
 fn pin(register: bool) -> Result<()> {

@@ -1,4 +1,5 @@
 # The failing command passes on a slice of the same size that is not a vGPU.
+# The program is tightfit's own CLUE, which needs no nvcc. The alpaka scenarios have the real one.
 version: 1
 report: https://github.com/cms-sw/cmssw/issues/47270
 assumed:

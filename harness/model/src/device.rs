@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-use crate::layout::PAGE;
+use crate::constants::{Constant, Constants};
 use crate::units::Bytes;
-
-/// The driver keeps this much beyond each thread's frame.
-const FRAME_OVERHEAD: Bytes = Bytes(576);
 
 wire_enum! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +89,7 @@ wire_struct! {
         pub nvml_processes: NvmlAnswer,
         pub pinned_limit: Option<Bytes>,
         pub address_space: Option<Bytes>,
+        pub constants: Constants,
     }
 }
 
@@ -111,7 +109,25 @@ impl Device {
     /// A context's reservation for a frame of this size in every thread that the device can hold.
     pub fn stacks(&self, frame: Bytes) -> Bytes {
         let threads = u64::from(self.sm_count) * u64::from(self.threads_per_sm);
-        ((frame + FRAME_OVERHEAD) * threads).round_up(PAGE)
+        ((frame + self.constants[Constant::FrameOverhead]) * threads).round_up(self.page())
+    }
+
+    #[inline]
+    pub fn page(&self) -> Bytes {
+        self.constants[Constant::Page]
+    }
+
+    pub fn shared_per_sm(&self) -> Bytes {
+        self.shared_memory + self.constants[Constant::ReservedShared]
+    }
+
+    /// How many blocks of this many threads and this much shared memory the device runs at once.
+    /// Registers can make it fewer.
+    pub fn resident_blocks(&self, threads: u32, shared: Bytes) -> u64 {
+        let by_threads = self.threads_per_sm / threads.clamp(1, 1 << 20).next_multiple_of(32);
+        let by_memory = self.shared_per_sm().0 / shared.0.max(1);
+        let per_sm = self.constants[Constant::BlocksPerSm].0.min(by_threads.into()).min(by_memory);
+        per_sm * u64::from(self.sm_count)
     }
 
     /// `CL_DEVICE_LOCAL_MEM_SIZE`.
@@ -142,6 +158,15 @@ impl Vendor {
     /// Whether OpenCL refuses a buffer past the limit that it reports.
     pub fn enforces_largest_buffer(self) -> bool {
         self != Self::Nvidia
+    }
+}
+
+impl std::str::FromStr for ComputeCapability {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (major, minor) = text.split_once('.').unwrap_or((text, "0"));
+        Ok(Self { major: major.parse()?, minor: minor.parse()? })
     }
 }
 

@@ -10,12 +10,14 @@
 #[macro_use]
 pub mod wire;
 
+mod constants;
 mod device;
 mod event;
 mod handle_map;
 pub mod identity;
 pub mod layout;
 mod ledger;
+mod limit;
 mod machine;
 pub mod module_code;
 mod note;
@@ -27,15 +29,17 @@ mod spans;
 mod units;
 mod usage;
 
+pub use constants::{Constant, Constants};
 pub use device::{Capability, ComputeCapability, Device, NvmlAnswer, Partition, Vendor};
 pub use event::{Answer, Api, Event, Record, Site, StackFrame};
 pub use handle_map::HandleMap;
 pub use ledger::Ledger;
+pub use limit::Limit;
 pub use machine::Machine;
 pub use note::{Note, Query};
 pub use process::{LiveAllocation, PoolState, Process};
 pub use refusal::{Reason, Refusal};
-pub use request::{DeviceRuntime, FrameSource, Kernel, Request, Space};
+pub use request::{DeviceRuntime, FrameSource, Kernel, Request, Shape, Space};
 pub use setup::{Fault, Neighbour, Place, Setup, Target, Trigger, names_kernel};
 pub use units::{Bytes, DeviceIndex, Handle, MAX_DEVICES, ProcessId};
 pub use usage::{Kind, Usage};

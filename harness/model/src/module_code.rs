@@ -67,6 +67,8 @@ wire_struct! {
         pub globals: Vec<Global>,
         /// What all the variables take, padding included.
         pub globals_size: Bytes,
+        /// The part of that which is in constant memory.
+        pub constants: Bytes,
         /// Machine code. For PTX it is estimated from the number of instructions.
         pub code: Bytes,
         pub runtime: DeviceRuntime,
@@ -82,10 +84,28 @@ wire_struct! {
         pub entries: Vec<Entry>,
         /// Whether an entry could not be read, so that a device may run code that is not listed.
         pub incomplete: bool,
+        /// OpenCL C only: it does not compile for a device with no `double`.
+        pub needs_doubles: bool,
     }
 }
 
-impl Entry {
+wire_struct! {
+    /// What part of a module takes in one of its entries. Traces store it.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Version {
+        pub format: Format,
+        pub architecture: ComputeCapability,
+        pub reach: Reach,
+        pub globals: Bytes,
+        pub code: Bytes,
+        pub runtime: DeviceRuntime,
+        pub constants: Bytes,
+        /// The most that any of its kernels declares.
+        pub static_shared: Bytes,
+    }
+}
+
+impl Version {
     pub fn runs_on(&self, target: ComputeCapability) -> bool {
         let built = self.architecture;
         match (self.format, self.reach) {
@@ -93,6 +113,37 @@ impl Entry {
             (Format::Ptx, Reach::Portable) => built <= target,
             _ => built.major == target.major && built <= target,
         }
+    }
+
+    /// The one that the target runs. With none, the newest stands in for it.
+    pub fn choose(all: &[Self], target: ComputeCapability) -> Option<&Self> {
+        all.iter().max_by_key(|version| version.rank(target))
+    }
+
+    /// Among entries that run, the driver takes machine code before PTX, then the closest.
+    fn rank(&self, target: ComputeCapability) -> (Option<Format>, ComputeCapability, Reach) {
+        (self.runs_on(target).then_some(self.format), self.architecture, self.reach)
+    }
+}
+
+impl Entry {
+    /// With nothing taken.
+    pub fn version(&self) -> Version {
+        let (Self { format, architecture, reach, .. }, none) = (self, Bytes::ZERO);
+        Version {
+            format: *format,
+            architecture: *architecture,
+            reach: *reach,
+            globals: none,
+            code: none,
+            runtime: DeviceRuntime::None,
+            constants: none,
+            static_shared: none,
+        }
+    }
+
+    pub fn runs_on(&self, target: ComputeCapability) -> bool {
+        self.version().runs_on(target)
     }
 
     pub fn kernel(&self, name: &str) -> Option<&KernelCode> {
@@ -103,17 +154,17 @@ impl Entry {
     pub fn global(&self, name: &str) -> Option<&Global> {
         self.globals.iter().find(|global| global.name == name)
     }
-
-    /// Among entries that run, the driver takes machine code before PTX, then the closest.
-    fn rank(&self) -> (Format, ComputeCapability, Reach) {
-        (self.format, self.architecture, self.reach)
-    }
 }
 
 impl ModuleCode {
     /// The entry that `target` would run. With none, its driver says `NO_BINARY_FOR_GPU`.
     pub fn entry_for(&self, target: ComputeCapability) -> Option<&Entry> {
-        self.entries.iter().filter(|entry| entry.runs_on(target)).max_by_key(|entry| entry.rank())
+        self.nearest_entry(target).filter(|entry| entry.runs_on(target))
+    }
+
+    /// The same, or else the newest, which stands in for it.
+    pub fn nearest_entry(&self, target: ComputeCapability) -> Option<&Entry> {
+        self.entries.iter().max_by_key(|entry| entry.version().rank(target))
     }
 
     /// The kernel as the rules need it, with its frame in every cubin, so that a trace can meet
@@ -121,7 +172,7 @@ impl ModuleCode {
     pub fn kernel(&self, name: &str, target: ComputeCapability) -> Option<Kernel> {
         let mut versions: Vec<_> =
             self.entries.iter().filter_map(|entry| Some((entry, entry.kernel(name)?))).collect();
-        versions.sort_by_key(|(entry, _)| std::cmp::Reverse((entry.runs_on(target), entry.rank())));
+        versions.sort_by_key(|(entry, _)| std::cmp::Reverse(entry.version().rank(target)));
         let uses_heap = versions.first()?.1.uses_heap;
         let ptx = versions.iter().find(|(entry, _)| entry.format == Format::Ptx);
         let mut cubin_frames = Vec::<(ComputeCapability, Bytes)>::new();

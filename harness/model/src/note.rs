@@ -43,7 +43,6 @@ wire_enum! {
         UnseenModule = 10,
         /// A dry run could not read an image, and so could not load it.
         RejectedImage = 11,
-        NoCodeFor { target: ComputeCapability } = 12,
         DriverDidNotStart { code: i32 } = 13,
         TooFewDevices { wanted: u32, shown: u32 } = 14,
         /// `CUDA_VISIBLE_DEVICES` named the host's cards.
@@ -57,5 +56,13 @@ wire_enum! {
         VendorRuntime { file: String } = 19,
         /// The host read memory that a skipped kernel or a dropped copy may have written.
         ReadSkippedResults = 20,
+        /// The driver turned down the request that the rules last granted, so it never held memory.
+        Withdrawn = 21,
+        /// The driver handed out a version of a hooked function that the shim does not wrap.
+        Unwrapped { function: String } = 22,
+        /// The compiler that stands in for the target's rejected source that the target's may take.
+        HostCompilerRejected = 23,
+        /// A query that the real driver may answer was refused as unsupported.
+        Unanswered { query: String } = 24,
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::device::{Capability, Device, NvmlAnswer};
 use crate::event::Api;
+use crate::limit::{Architectures, Limit};
 use crate::request::Space;
 use crate::units::{Bytes, DeviceIndex};
 use crate::usage::{Kind, Usage};
@@ -22,6 +23,13 @@ pub enum Reason {
     Limit(Space),
     Lacks(Capability),
     SharedMemory,
+    Exceeds {
+        limit: Limit,
+        asked: u64,
+        allowed: u64,
+    },
+    /// The module has code only for these.
+    NoCode(Architectures),
     /// A scenario's fault, whatever was free.
     Injected(Kind),
 }
@@ -43,7 +51,7 @@ pub struct Refusal {
 impl Reason {
     /// Whether no amount of memory would have helped.
     pub fn is_unsupported(self) -> bool {
-        matches!(self, Self::Lacks(_) | Self::SharedMemory)
+        matches!(self, Self::Lacks(_) | Self::SharedMemory | Self::Exceeds { .. } | Self::NoCode(_))
     }
 
     /// What a real driver most likely meant by a code.
@@ -68,9 +76,21 @@ impl Reason {
             }
             (Api::OpenCl, Self::SharedMemory) => (-5, "CL_OUT_OF_RESOURCES"),
             (Api::OpenCl, Self::LargestBuffer) => (-61, "CL_INVALID_BUFFER_SIZE"),
+            (Api::OpenCl, Self::Exceeds { limit, .. }) => match limit {
+                Limit::WorkGroup | Limit::RequiredWorkGroup => (-54, "CL_INVALID_WORK_GROUP_SIZE"),
+                Limit::ConstantMemory => (-5, "CL_OUT_OF_RESOURCES"),
+                Limit::Doubles => (-11, "CL_BUILD_PROGRAM_FAILURE"),
+                _ => (-40, "CL_INVALID_IMAGE_SIZE"),
+            },
             (Api::OpenCl, _) => (-4, "CL_MEM_OBJECT_ALLOCATION_FAILURE"),
             (Api::Cuda, Self::Lacks(_)) => (801, "CUDA_ERROR_NOT_SUPPORTED"),
             (Api::Cuda, Self::SharedMemory) => (1, "CUDA_ERROR_INVALID_VALUE"),
+            (Api::Cuda, Self::NoCode(_)) => (209, "CUDA_ERROR_NO_BINARY_FOR_GPU"),
+            (Api::Cuda, Self::Exceeds { limit, .. }) => match limit {
+                Limit::Cluster => (912, "CUDA_ERROR_INVALID_CLUSTER_SIZE"),
+                Limit::CooperativeGrid => (720, "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"),
+                _ => (218, "CUDA_ERROR_INVALID_PTX"),
+            },
             (Api::Cuda, _) => (2, "CUDA_ERROR_OUT_OF_MEMORY"),
             (Api::Nvml, reason) => {
                 let answer = match reason {
@@ -105,6 +125,13 @@ impl fmt::Display for Reason {
             Self::Limit(_) => "pinned host memory, past the machine's limit",
             Self::Lacks(capability) => return write!(f, "{capability}, which the device lacks"),
             Self::SharedMemory => "a block's shared memory, past the device's limit",
+            Self::Exceeds { limit: Limit::Doubles, .. } => {
+                "double precision, which the device lacks"
+            }
+            Self::Exceeds { limit, asked, allowed } => {
+                return write!(f, "{asked} {limit}, where the device allows {allowed}");
+            }
+            Self::NoCode(built) => return write!(f, "a module that has code only for {built}"),
             Self::Injected(_) => "a call that the scenario's fault refuses",
         })
     }

@@ -1,6 +1,9 @@
 //! What a program asks of a driver, with no word of the device that will answer.
 
-use crate::device::{Capability, ComputeCapability};
+use crate::constants::Constants;
+use crate::device::{Capability, ComputeCapability, Device};
+use crate::limit::Limit;
+use crate::module_code::Version;
 use crate::units::{Bytes, DeviceIndex, Handle};
 use crate::usage::Kind;
 
@@ -36,7 +39,7 @@ wire_enum! {
         Host = 2,
         /// PTX, which shows no spills.
         Ptx = 3,
-        /// The arrays declared in OpenCL C source.
+        /// Only in traces of version 1: the arrays declared in OpenCL C source.
         Source = 4,
         /// Nothing could be read.
         Unknown = 5,
@@ -55,6 +58,16 @@ wire_struct! {
         pub frame: Bytes,
         pub frame_source: FrameSource,
         pub uses_heap: bool,
+    }
+}
+
+wire_enum! {
+    /// Memory that the driver pads.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Shape {
+        Pitched { row: Bytes, rows: u64 } = 0,
+        /// Each of its `levels` has half the sides of the one before, and the same `layers`.
+        Array { bits: u64, width: u64, height: u64, depth: u64, layers: u64, levels: u32 } = 1,
     }
 }
 
@@ -95,17 +108,27 @@ wire_enum! {
         NeedSharedMemory { device: DeviceIndex, size: Bytes } = 21,
         /// An OpenCL buffer or image. The vendor decides when it takes memory.
         CreateBuffer { context: Handle, id: Handle, size: Bytes, kind: Kind } = 22,
-        /// A command is about to use this part of the buffer.
+        /// A command is about to use this part of the buffer, or as much of it as the buffer has.
         UseBuffer { context: Handle, id: Handle, offset: Bytes, size: Bytes } = 23,
         /// OpenCL's shared virtual memory: taken at once, within the largest buffer.
         AllocateShared { context: Handle, id: Handle, size: Bytes } = 24,
+        /// As `Allocate`.
+        AllocateShaped { context: Handle, id: Handle, shape: Shape } = 25,
+        /// As `CreateBuffer`.
+        CreateImage { context: Handle, id: Handle, shape: Shape } = 26,
+        /// As `LoadModule`, for the version that the device runs. With none it is refused, unless
+        /// the code may have been `made_for` the card that the program was told of.
+        LoadCode { context: Handle, id: Handle, versions: Vec<Version>, made_for: Option<ComputeCapability> } = 27,
+        Check { device: DeviceIndex, limit: Limit, amount: u64 } = 28,
+        CheckCooperative { device: DeviceIndex, blocks: u64, threads: u32, shared: Bytes } = 29,
+        SetPrintfLimit { context: Handle, size: Bytes } = 30,
         /// OpenCL's name for shared memory, which has no opting in.
         NeedLocalMemory { device: DeviceIndex, size: Bytes } = 40,
     }
 }
 
 impl Request {
-    /// The size in the request itself, where it has one.
+    /// The size in the request itself, where it has one. See also [`Self::settled_on`].
     pub fn size(&self) -> Bytes {
         match *self {
             Self::Allocate { size, .. }
@@ -120,6 +143,50 @@ impl Request {
             | Self::AllocateShared { size, .. } => size,
             Self::LoadModule { globals, code, .. } => globals + code,
             _ => Bytes::ZERO,
+        }
+    }
+
+    /// The same request in plain sizes, where those depend on the device.
+    #[inline]
+    pub fn settled_on(&self, device: &Device) -> Option<Self> {
+        Some(match *self {
+            Self::AllocateShaped { context, id, shape } => {
+                let kind =
+                    if let Shape::Pitched { .. } = shape { Kind::Buffers } else { Kind::Arrays };
+                Self::Allocate { context, id, size: shape.size(&device.constants), kind }
+            }
+            Self::CreateImage { context, id, shape } => Self::CreateBuffer {
+                context,
+                id,
+                size: shape.size(&device.constants),
+                kind: Kind::Arrays,
+            },
+            Self::LoadCode { context, id, ref versions, .. } => {
+                let chosen = Version::choose(versions, device.compute_capability);
+                let (globals, code, runtime) = chosen
+                    .map_or((Bytes::ZERO, Bytes::ZERO, DeviceRuntime::None), |version| {
+                        (version.globals, version.code, version.runtime)
+                    });
+                Self::LoadModule { context, id, globals, code, runtime }
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Shape {
+    pub fn size(self, constants: &Constants) -> Bytes {
+        match self {
+            Self::Pitched { row, rows } => constants.pitch(row) * rows,
+            Self::Array { bits, width, height, depth, layers, levels } => {
+                let level = |level: u32| {
+                    let side = |side: u64| (side >> level).max(1);
+                    let row = Bytes(side(width).saturating_mul(bits).div_ceil(8));
+                    constants.tiled(row, side(height), side(depth)) * layers.max(1)
+                };
+                let longest = width.max(height).max(depth).max(layers).max(1);
+                (0..levels.clamp(1, longest.ilog2() + 1)).map(level).sum()
+            }
         }
     }
 }

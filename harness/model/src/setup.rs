@@ -53,6 +53,8 @@ wire_struct! {
         pub neighbours: Vec<Neighbour>,
         /// Stack frames that the scenario states, by kernel name.
         pub frames: Vec<(String, Bytes)>,
+        /// Off where a real driver answers, and knows its own card's limits better.
+        pub checks_limits: bool,
     }
 }
 
@@ -132,7 +134,7 @@ impl Target {
 
     /// The uncapped twin of this machine, for a run in which the host's driver answers.
     pub fn unlimited(&self) -> Self {
-        let mut target = self.clone();
+        let mut target = Self { checks_limits: false, ..self.clone() };
         for device in &mut target.devices {
             device.memory = Bytes::gib(1 << 20);
             device.largest_buffer = device.memory;

@@ -32,7 +32,12 @@ struct Card(Process);
 
 impl Card {
     fn new() -> Self {
-        let target = Target { devices: vec![support::h200()], neighbours: vec![], frames: vec![] };
+        let target = Target {
+            checks_limits: true,
+            devices: vec![support::h200()],
+            neighbours: vec![],
+            frames: vec![],
+        };
         let mut card = Self(Process::new(Arc::new(target)));
         assert_eq!(
             card.ask(Request::CreateContext { context: CONTEXT, device: DEVICE }),
@@ -138,9 +143,13 @@ fn sizes_mix_within_a_page() {
 
 #[test]
 fn rows_are_padded() {
-    assert_eq!([1, 1000, 4097].map(|row| layout::pitch(Bytes(row)).0), [512, 1024, 4608]);
+    assert_eq!(
+        [1, 1000, 4097].map(|row| support::h200().constants.pitch(Bytes(row)).0),
+        [512, 1024, 4608]
+    );
     let float4 = |(width, height): (u64, u64)| {
-        layout::array(Bytes(16 * width), height, 0).round_up(layout::PAGE).0 / 1024
+        support::h200().constants.tiled(Bytes(16 * width), height, 0).round_up(layout::PAGE).0
+            / 1024
     };
     let shapes = [(1, 1), (1000, 1000), (4096, 4096), (5000, 3000)];
     assert_eq!(shapes.map(float4), [2048, 16_384, 262_144, 241_664]);

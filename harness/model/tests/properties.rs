@@ -38,6 +38,7 @@ fn target(random: &mut Rng) -> Target {
         leaves: None,
     };
     Target {
+        checks_limits: true,
         devices: (0..DEVICES).map(|_| device(random)).collect(),
         neighbours: vec![neighbour],
         frames: Vec::new(),
@@ -169,7 +170,11 @@ fn use_never_exceeds_the_total_and_the_ledger_is_the_sum_of_its_parts() {
 fn freeing_everything_gives_back_exactly_what_was_taken() {
     for seed in 0..SEEDS {
         let mut random = Rng::with_seed(seed);
-        let mut machine = Machine::new(Target { neighbours: Vec::new(), ..target(&mut random) });
+        let mut machine = Machine::new(Target {
+            checks_limits: true,
+            neighbours: Vec::new(),
+            ..target(&mut random)
+        });
         let start = Event::Start { api: Api::Cuda, program: "p".into(), pid: 1, service: None };
         machine.apply(&Record { process: ProcessId(0), event: start }).unwrap();
         let (context, id, device) = (Handle(100), Handle(100), DeviceIndex(0));
@@ -227,7 +232,7 @@ fn the_shortfall_is_exactly_what_would_have_let_the_first_refusal_through() {
     let mut checked = 0;
     for seed in 0..SEEDS * 2 {
         let mut random = Rng::with_seed(seed);
-        let target = Target { neighbours: Vec::new(), ..target(&mut random) };
+        let target = Target { checks_limits: true, neighbours: Vec::new(), ..target(&mut random) };
         let records: Vec<Record> = (0..STEPS).map(|_| record(&mut random)).collect();
         let Some((position, refusal)) = first_refusal(target.clone(), &records) else { continue };
         // A module takes its parts one after another, so its shortfall is only the first part's.

@@ -21,6 +21,10 @@ pub const MAX_IMAGE: u64 = 4 << 30;
 pub const ELF_MAGIC: [u8; 4] = *b"\x7fELF";
 pub const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 
+/// Starts a question about OpenCL C. The working folder, the build options and the source follow,
+/// with a NUL between each two. The answer is the PTX that the source compiles to.
+pub const OPENCL_MAGIC: [u8; 4] = *b"\0ocl";
+
 /// Puts an image to the server in a run's folder.
 pub fn ask(folder: &Path, image: &[u8]) -> Option<ModuleCode> {
     let mut stream = at_socket(folder, UnixStream::connect_addr).ok()?;

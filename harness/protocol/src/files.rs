@@ -18,6 +18,9 @@ pub const JOURNALS: &str = "journals";
 pub const JOURNAL_HEADER_SIZE: usize = 16;
 pub const EXITED: u64 = 1 << 32;
 
+/// For each child that a process waited for, its id and its status, as two native-endian `i32`.
+pub const REAPED: &str = "reaped";
+
 /// The socket at which the harness reads device code for the shims.
 pub const DEVICE_CODE: &str = "device-code";
 

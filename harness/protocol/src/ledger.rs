@@ -26,6 +26,7 @@ pub struct Slot {
 pub struct Shared {
     pub incomplete: AtomicBool,
     pub refused: AtomicBool,
+    pub escaped: AtomicBool,
     pub ready: AtomicBool,
     pub processes: AtomicU32,
     pub journals: AtomicU32,
@@ -59,6 +60,8 @@ pub struct Summary {
     /// A shim could not record something.
     pub incomplete: bool,
     pub refused: bool,
+    /// A program was started as a user who cannot open the run's folder.
+    pub escaped: bool,
     /// How many journals the shims made.
     pub journals: usize,
 }
@@ -70,6 +73,7 @@ impl Summary {
         Some(Self {
             incomplete: ledger[offset_of!(Shared, incomplete)] != 0,
             refused: ledger[offset_of!(Shared, refused)] != 0,
+            escaped: ledger[offset_of!(Shared, escaped)] != 0,
             journals: u32::from_ne_bytes(*journals) as usize,
         })
     }

@@ -2,10 +2,11 @@
 //! that an RPATH, an absolute path or a changed search path does not get round them. In a dry run
 //! it also redirects each static CUDA runtime.
 //!
-//! It has no hook on symbols, which would slow every call. See `rtld-audit(7)`.
+//! It has no hook on calls, which would slow them all. See `rtld-audit(7)`.
 
 #![deny(clippy::unwrap_used)]
 
+mod children;
 #[cfg(target_arch = "x86_64")]
 mod static_runtime;
 
@@ -36,6 +37,7 @@ extern "C" fn la_version(_: c_uint) -> c_uint {
         ))
     };
     STAGED.get_or_init(|| libraries::ALL.into_iter().filter_map(staged).collect());
+    children::start();
     1
 }
 
@@ -47,4 +49,45 @@ unsafe extern "C" fn la_objsearch(name: *const c_char, _: usize, stage: c_uint) 
     let file = unsafe { sys::bytes_at(name) }.rsplit(|&byte| byte == b'/').next();
     let meant = staged(|library, _| library.is_meant_by(file.unwrap_or_default()));
     meant.filter(|_| stage == LA_SER_ORIG).map_or(name, CStr::as_ptr)
+}
+
+/// The leading fields of `link_map`.
+#[repr(C)]
+struct Loaded {
+    bias: usize,
+    path: *const c_char,
+}
+
+/// # Safety
+/// The loader passes an object that it has just mapped.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn la_objopen(object: &Loaded, namespace: isize, _: usize) -> c_uint {
+    const LA_FLG_BINDTO: c_uint = 1;
+    const LA_FLG_BINDFROM: c_uint = 2;
+    // SAFETY: the caller's promise.
+    let path = unsafe { sys::bytes_at(object.path) };
+    #[cfg(target_arch = "x86_64")]
+    static_runtime::take_over(path, object.bias);
+    let is_c_library = path.ends_with(b"/libc.so.6") && namespace == 0;
+    if is_c_library { LA_FLG_BINDTO } else { LA_FLG_BINDFROM }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_preinit(_: usize) {
+    children::find_environment();
+}
+
+/// # Safety
+/// The loader passes an `Elf64_Sym`, whose second word is its address, and its name.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn la_symbind64(
+    symbol: &[usize; 2],
+    _: c_uint,
+    _: usize,
+    _: usize,
+    _: usize,
+    name: *const c_char,
+) -> usize {
+    // SAFETY: the caller's promise.
+    children::swap(unsafe { sys::bytes_at(name) }, symbol[1])
 }

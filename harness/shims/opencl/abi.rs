@@ -9,6 +9,10 @@ pub type Status = Result<(), i32>;
 pub type Data = *mut c_void;
 pub type Sizes = *const usize;
 
+pub type FreeCallback = unsafe extern "C" fn(Id, u32, *const Id, Data);
+
+pub const BUILD_FAILURE: i32 = -11;
+pub const COMPILE_FAILURE: i32 = -15;
 pub const DEVICE_NOT_FOUND: i32 = -1;
 pub const ALLOCATION_FAILURE: i32 = -4;
 pub const OUT_OF_RESOURCES: i32 = -5;

@@ -4,9 +4,9 @@ use tightfit_client::{Call, sys};
 use tightfit_model::{Bytes, Note, Request};
 
 use crate::abi::{self, Data, Events, Id, Status};
-use crate::dispatch::real;
-use crate::objects::{Body, Seat};
-use crate::{Session, session, vendor};
+use crate::driver as real;
+use crate::objects::{self, Body, Seat, Session, session};
+use crate::vendor;
 
 const MIGRATE_TO_HOST: u64 = 1;
 
@@ -28,6 +28,7 @@ pub fn is_shortage(code: i32) -> bool {
     matches!(
         code,
         abi::ALLOCATION_FAILURE
+            | abi::INVALID_IMAGE_SIZE
             | abi::OUT_OF_RESOURCES
             | abi::OUT_OF_HOST_MEMORY
             | abi::INVALID_BUFFER_SIZE
@@ -56,14 +57,23 @@ pub fn seat(session: &mut Session, queue: Id) -> Option<Seat> {
 
 /// Takes the objects that are not yet on the queue's device, in order, up to the first refusal.
 /// Returns the size of the last one taken.
-pub fn take(
+pub unsafe fn take(
     session: &mut Session,
     call: Call,
     seat: Seat,
+    events: Events,
     ids: impl IntoIterator<Item = Id>,
 ) -> Result<Bytes, i32> {
     let (device, mut taken) = (1 << seat.index.0, Bytes::ZERO);
+    let user_events = &mut session.objects().user_events;
+    for event in abi::items(events.wait_for, events.count) {
+        user_events.entry(*event).and_modify(|is_awaited| *is_awaited = true);
+    }
+    let waits = user_events.values().any(|&is_awaited| is_awaited);
     for id in ids {
+        if waits && session.objects().retain(id) {
+            session.objects().awaited.push(id);
+        }
         let Some(memory) =
             session.objects().memory(id).filter(|memory| memory.used_on & device == 0).cloned()
         else {
@@ -75,7 +85,11 @@ pub fn take(
                 context: seat.context,
                 id: memory.buffer,
                 offset: memory.offset,
-                size: memory.charged,
+                size: if memory.image.is_some() && !memory.is_view {
+                    Bytes::MAX
+                } else {
+                    memory.charged
+                },
             },
         )?;
         taken = memory.charged;
@@ -88,7 +102,30 @@ pub fn take(
     Ok(taken)
 }
 
-fn prepare(call: &'static str, queue: Id, uses: &[Use]) -> Result<Bytes, i32> {
+pub fn add_user_event(event: Id) -> Result<Id, i32> {
+    session()?.objects().user_events.insert(event, false);
+    Ok(event)
+}
+
+pub unsafe fn set_user_event(event: Id, status: i32) -> Status {
+    real::clSetUserEventStatus(event, status)?;
+    let mut session = session()?;
+    let objects = session.objects();
+    objects.user_events.remove(&event);
+    if objects.user_events.values().all(|&is_awaited| !is_awaited) {
+        for id in std::mem::take(&mut objects.awaited) {
+            objects::release(&mut session, "clSetUserEventStatus", id);
+        }
+    }
+    Ok(())
+}
+
+unsafe fn prepare(
+    call: &'static str,
+    queue: Id,
+    uses: &[Use],
+    events: Events,
+) -> Result<Bytes, i32> {
     let mut session = session()?;
     for &used in uses {
         match (session.objects().memory(used.id()), used) {
@@ -102,7 +139,9 @@ fn prepare(call: &'static str, queue: Id, uses: &[Use]) -> Result<Bytes, i32> {
         }
     }
     match seat(&mut session, queue) {
-        Some(seat) => take(&mut session, call.into(), seat, uses.iter().map(|used| used.id())),
+        Some(seat) => {
+            take(&mut session, call.into(), seat, events, uses.iter().map(|used| used.id()))
+        }
         None => Ok(Bytes::ZERO),
     }
 }
@@ -128,7 +167,7 @@ pub unsafe fn transfer(
     events: Events,
     forward: impl FnOnce() -> Status,
 ) -> Status {
-    let taken = prepare(call, queue, uses)?;
+    let taken = prepare(call, queue, uses, events)?;
     if vendor::is_dry() {
         skip(queue, blocking, events)
     } else {
@@ -150,7 +189,7 @@ pub unsafe fn map(
     part: impl FnOnce() -> (usize, usize),
     forward: impl FnOnce() -> Result<Id, i32>,
 ) -> Result<Id, i32> {
-    let taken = prepare(call, queue, &[used])?;
+    let taken = prepare(call, queue, &[used], events)?;
     if !vendor::is_dry() {
         return forward().inspect_err(|&code| note_host_refusal(call, code, taken));
     }

@@ -4,9 +4,9 @@ use tightfit_model::{Bytes, Note, Request};
 
 use crate::abi::{self, Data, Id, Status};
 use crate::command::note_host_refusal;
-use crate::dispatch::real;
-use crate::objects::{self, Body, Seat};
-use crate::{identity, session, vendor};
+use crate::driver as real;
+use crate::objects::{self, Body, Seat, session};
+use crate::{identity, vendor};
 
 pub unsafe fn create(
     call: &'static str,
@@ -43,9 +43,9 @@ pub unsafe fn create(
     let mut session = session()?;
     match created {
         Ok(id) => session.objects().add(id, None, Body::Context(seats)),
-        Err(_) => seats
-            .iter()
-            .for_each(|seat| session.tell(call, Request::DestroyContext { context: seat.context })),
+        Err(_) => seats.iter().for_each(|seat| {
+            session.withdraw(call, Request::DestroyContext { context: seat.context })
+        }),
     }
     created
 }

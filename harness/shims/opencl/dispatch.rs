@@ -1,30 +1,5 @@
-//! The one list of entry points: each one's slot in `cl_icd_dispatch`, its arguments, and its hook.
-
-use std::ffi::{c_char, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use tightfit_client::guard;
-
-use crate::abi::{self, Data, Events, Id, ImageDescription, Reply, Sizes, Status};
-use crate::command::{Use, transfer};
-use crate::vendor::InsideDriver;
-use crate::{CLIENT, command, context, identity, image, kernel, memory, svm};
-
-pub const SLOTS: usize = 149;
-
-/// The driver's own entries, from before the patch.
-pub static ORIGINAL: [AtomicUsize; SLOTS] = [const { AtomicUsize::new(0) }; SLOTS];
-
-fn hooked<T>(name: &'static str, fallback: T, body: impl FnOnce() -> T) -> T {
-    guard(fallback, || {
-        let result = body();
-        // Launches say so themselves, with their kernel's name.
-        if !matches!(name, "clEnqueueNDRangeKernel" | "clEnqueueTask") {
-            CLIENT.after(name);
-        }
-        result
-    })
-}
+// The one list of entry points: each one's slot in `cl_icd_dispatch`, its arguments, and its hook.
+// `driver.rs` makes the calls to the driver from it, and `hooks.rs` makes the hooks.
 
 entry_points! {
     hooked {
@@ -33,7 +8,7 @@ entry_points! {
             => abi::reply_list(identity::devices_of_type(kind)?, room, list, count, abi::DEVICE_NOT_FOUND);
         3 query clGetDeviceInfo(device: Id, name: u32) |reply| => identity::device_info(device, name, reply);
         93 status clCreateSubDevices(_device: Id, _how: Data, _room: u32, _list: Data, _count: Data) => Err(abi::INVALID_VALUE);
-        107 pointer clGetExtensionFunctionAddressForPlatform(platform: Id, name: *const c_char) => identity::extension(platform, name);
+        107 pointer clGetExtensionFunctionAddressForPlatform(platform: Id, name: *const c_char) => extension(platform, name);
 
         4 create clCreateContext(properties: Data, count: u32, devices: *const Id, notify: Data, data: Data)
             => context::create("clCreateContext", properties, abi::items(devices, count), notify, data);
@@ -47,6 +22,8 @@ entry_points! {
             => context::add_queue(context, device, real::clCreateCommandQueueWithProperties(context, device, properties)?);
         10 status clRetainCommandQueue(id: Id) => context::retain(id, real::clRetainCommandQueue);
         11 status clReleaseCommandQueue(id: Id) => context::release("clReleaseCommandQueue", id, real::clReleaseCommandQueue);
+        84 create clCreateUserEvent(context: Id) => command::add_user_event(real::clCreateUserEvent(context)?);
+        85 status clSetUserEventStatus(event: Id, status: i32) => command::set_user_event(event, status);
         47 status clFinish(queue: Id) => command::check_host("clFinish", real::clFinish(queue));
 
         14 create clCreateBuffer(context: Id, flags: u64, size: usize, host: Data)
@@ -136,17 +113,17 @@ entry_points! {
         58 command clEnqueueUnmapMemObject(queue: Id, id: Id, mapped: Id) |events| => command::unmap(queue, id, mapped, events);
 
         26 create clCreateProgramWithSource(context: Id, count: u32, texts: Data, lengths: Sizes)
-            => kernel::add_program(context, real::clCreateProgramWithSource(context, count, texts, lengths)?);
+            => program::add(context, real::clCreateProgramWithSource(context, count, texts, lengths)?);
         27 create clCreateProgramWithBinary(context: Id, count: u32, devices: Data, lengths: Sizes, binaries: Data, results: Data)
-            => kernel::add_program(context, real::clCreateProgramWithBinary(context, count, devices, lengths, binaries, results)?);
+            => program::add(context, real::clCreateProgramWithBinary(context, count, devices, lengths, binaries, results)?);
         97 create clCreateProgramWithBuiltInKernels(context: Id, count: u32, devices: Data, names: Data)
-            => kernel::add_program(context, real::clCreateProgramWithBuiltInKernels(context, count, devices, names)?);
+            => program::add(context, real::clCreateProgramWithBuiltInKernels(context, count, devices, names)?);
         138 create clCreateProgramWithIL(context: Id, code: Data, length: usize)
-            => kernel::add_program(context, real::clCreateProgramWithIL(context, code, length)?);
+            => program::add(context, real::clCreateProgramWithIL(context, code, length)?);
         30 status clBuildProgram(program: Id, count: u32, devices: Data, options: *const c_char, notify: Data, data: Data)
-            => kernel::with_host_options(options, |options| real::clBuildProgram(program, count, devices, options, notify, data));
+            => program::build("clBuildProgram", program, options, |options| real::clBuildProgram(program, count, devices, options, notify, data));
         98 status clCompileProgram(program: Id, count: u32, devices: Data, options: *const c_char, header_count: u32, headers: Data, names: Data, notify: Data, data: Data)
-            => kernel::with_host_options(options, |options| real::clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data));
+            => program::build("clCompileProgram", program, options, |options| real::clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data));
         28 status clRetainProgram(id: Id) => context::retain(id, real::clRetainProgram);
         29 status clReleaseProgram(id: Id) => context::release("clReleaseProgram", id, real::clReleaseProgram);
         34 create clCreateKernel(program: Id, name: *const c_char) => kernel::add(program, real::clCreateKernel(program, name)?);
@@ -157,14 +134,14 @@ entry_points! {
         38 status clSetKernelArg(id: Id, position: u32, size: usize, value: Data) => kernel::set_argument(id, position, size, value);
         40 query clGetKernelWorkGroupInfo(id: Id, device: Id, name: u32) |reply| => kernel::work_group_info(id, device, name, reply);
         59 command clEnqueueNDRangeKernel(queue: Id, id: Id, dimensions: u32, offset: Sizes, global: Sizes, local: Sizes) |events|
-            => kernel::launch("clEnqueueNDRangeKernel", queue, id, events, || real::clEnqueueNDRangeKernel(queue, id, dimensions, offset, global, local, events));
-        60 command clEnqueueTask(queue: Id, id: Id) |events| => kernel::launch("clEnqueueTask", queue, id, events, || real::clEnqueueTask(queue, id, events));
+            => kernel::launch("clEnqueueNDRangeKernel", queue, id, abi::items(local, dimensions), events, || real::clEnqueueNDRangeKernel(queue, id, dimensions, offset, global, local, events));
+        60 command clEnqueueTask(queue: Id, id: Id) |events| => kernel::launch("clEnqueueTask", queue, id, &[], events, || real::clEnqueueTask(queue, id, events));
         61 command clEnqueueNativeKernel(_queue: Id, _function: Data, _arguments: Data, _size: usize, _count: u32, _ids: Data, _places: Data) |_events|
             => Err(abi::INVALID_OPERATION);
 
         126 pointer clSVMAlloc(context: Id, flags: u64, size: usize, alignment: u32) => svm::allocate(context, flags, size, alignment).unwrap_or(0);
         127 void clSVMFree(context: Id, pointer: Id) => svm::free(context, pointer);
-        128 command clEnqueueSVMFree(queue: Id, count: u32, pointers: *const Id, callback: Option<svm::FreeCallback>, data: Data) |events|
+        128 command clEnqueueSVMFree(queue: Id, count: u32, pointers: *const Id, callback: Option<FreeCallback>, data: Data) |events|
             => svm::enqueue_free(queue, count, pointers, callback, data, events);
         129 command clEnqueueSVMMemcpy(queue: Id, blocking: u32, to: Data, from: Data, size: usize) |events|
             => transfer("clEnqueueSVMMemcpy", queue, &[], blocking, events, || real::clEnqueueSVMMemcpy(queue, blocking, to, from, size, events));
@@ -184,6 +161,7 @@ entry_points! {
         32 query clGetProgramInfo(program: Id, name: u32);
         33 query clGetProgramBuildInfo(program: Id, device: Id, name: u32);
         39 query clGetKernelInfo(id: Id, name: u32);
+        101 query clGetKernelArgInfo(id: Id, position: u32, name: u32);
         41 status clWaitForEvents(count: u32, events: *const Id);
         105 command clEnqueueMarkerWithWaitList(queue: Id);
     }

@@ -1,13 +1,11 @@
 //! What the platform and its devices say that they are.
 
-use std::ffi::c_char;
+use tightfit_model::{Device, DeviceIndex, Limit, Note, Query, Vendor, identity};
 
-use tightfit_client::sys;
-use tightfit_model::{Device, DeviceIndex, Note, Query, Vendor, identity};
-
-use crate::abi::{self, Data, Id, Reply, Status};
-use crate::dispatch::{hooks, real};
-use crate::{session, vendor};
+use crate::abi::{self, Id, Reply, Status};
+use crate::driver as real;
+use crate::objects::session;
+use crate::vendor;
 
 const PLATFORM_VERSION: u32 = 0x0901;
 const PLATFORM_NAME: u32 = 0x0902;
@@ -41,11 +39,15 @@ const LUID: u32 = 0x106d;
 const NODE_MASK: u32 = 0x106e;
 const PCI_BUS_INFO: u32 = 0x410f;
 const NVIDIA_QUERIES: std::ops::RangeInclusive<u32> = 0x4000..=0x400a;
+const AMD_QUERIES: std::ops::RangeInclusive<u32> = 0x4030..=0x404c;
 const AMD_TOPOLOGY: u32 = 0x4037;
 const AMD_BOARD_NAME: u32 = 0x4038;
 const AMD_FREE_MEMORY: u32 = 0x4039;
 
-pub const WORK_GROUP_LIMIT: usize = 1024;
+const LARGEST_IMAGE: std::ops::RangeInclusive<u32> = 0x1011..=0x1015;
+const LARGEST_CONSTANT: u32 = 0x1020;
+const DOUBLE_PRECISION: u32 = 0x1032;
+const IMAGE_LAYERS: u32 = 0x1041;
 
 /// Parts of the names of the extensions that would reach memory past the hooks.
 const HIDDEN_EXTENSIONS: [&str; 7] = [
@@ -57,10 +59,6 @@ const HIDDEN_EXTENSIONS: [&str; 7] = [
     "import_memory",
     "cl_khr_icd_",
 ];
-
-/// Entry points of extensions that take no memory, and so can be the driver's own.
-const HARMLESS_FUNCTIONS: [&str; 6] =
-    ["Info", "Semaphore", "Suggested", "Release", "Retain", "GLObjects"];
 
 struct Maker {
     platform: &'static str,
@@ -180,14 +178,27 @@ pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
     }
     let maker = maker(device.vendor);
     let host = |name| abi::ask_text(|reply| real::clGetDeviceInfo(id, name, reply));
+    // The host has to do what the program sizes from a limit, except in a dry run.
+    let at_most = |limit: Limit| {
+        let hosts = abi::ask::<u64>(|reply| real::clGetDeviceInfo(id, name, reply))?;
+        reply.value(if vendor::is_dry() { limit.on(device) } else { limit.on(device).min(hosts) })
+    };
+    let has_doubles = Limit::Doubles.on(device) > 0;
     match name {
         TYPE => reply.value(abi::TYPE_GPU),
         VENDOR_ID => reply.value(maker.id),
         COMPUTE_UNITS => reply.value(device.sm_count),
-        LARGEST_WORK_GROUP => reply.value(
-            abi::ask::<usize>(|reply| real::clGetDeviceInfo(id, name, reply))?
-                .min(WORK_GROUP_LIMIT),
-        ),
+        LARGEST_WORK_GROUP => at_most(Limit::WorkGroup),
+        IMAGE_LAYERS => at_most(Limit::ImageLayers),
+        _ if LARGEST_IMAGE.contains(&name) => {
+            use Limit::{ImageSide, VolumeDepth, VolumeSide};
+            at_most(
+                [ImageSide, ImageSide, VolumeSide, VolumeSide, VolumeDepth]
+                    [(name - LARGEST_IMAGE.start()) as usize],
+            )
+        }
+        LARGEST_CONSTANT => at_most(Limit::ConstantMemory),
+        DOUBLE_PRECISION if !has_doubles => reply.value(0u64),
         LARGEST_BUFFER => reply.value(device.largest_buffer.0),
         GLOBAL_MEMORY => reply.value(device.memory.0),
         LOCAL_MEMORY => reply.value(device.local_memory().0),
@@ -199,7 +210,9 @@ pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
         VERSION => reply.text(&version(&host(name), &maker)),
         EXTENSIONS | EXTENSIONS_WITH_VERSION => {
             let added = [maker.extensions, &["cl_khr_device_uuid", "cl_khr_pci_bus_info"]].concat();
-            extensions(&host(EXTENSIONS), &added, name != EXTENSIONS, reply)
+            let offered = host(EXTENSIONS)
+                .replace("cl_khr_fp64", if has_doubles { "cl_khr_fp64" } else { "" });
+            extensions(&offered, &added, name != EXTENSIONS, reply)
         }
         HOST_UNIFIED_MEMORY | PARTITION_MAX_SUB_DEVICES | LUID_VALID | NODE_MASK => {
             reply.value(0u32)
@@ -215,8 +228,14 @@ pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
         LUID => reply.value([0u8; 8]),
         PCI_BUS_INFO => reply.value([0, identity::pci_bus(index), 0, 0]),
         _ if NVIDIA_QUERIES.contains(&name) => nvidia_info(index, device, name, reply),
-        AMD_TOPOLOGY | AMD_BOARD_NAME | AMD_FREE_MEMORY => amd_info(index, device, name, reply),
-        _ => real::clGetDeviceInfo(id, name, reply),
+        _ if AMD_QUERIES.contains(&name) => amd_info(index, device, name, reply),
+        _ => real::clGetDeviceInfo(id, name, reply).or_else(|code| {
+            if !vendor::on_gpu() {
+                let query = format!("clGetDeviceInfo({name:#x})");
+                session()?.note("clGetDeviceInfo", Note::Unanswered { query });
+            }
+            Err(code)
+        }),
     }
 }
 
@@ -265,40 +284,47 @@ unsafe fn amd_info(index: DeviceIndex, device: &Device, name: u32, reply: Reply)
         AMD_FREE_MEMORY => {
             reply.value([(device.free(session()?.used(index)).0 / 1024) as usize; 2])
         }
-        _ => {
+        AMD_TOPOLOGY => {
             // `cl_device_topology_amd`: the kind, PCIe, then padding, bus, device and function.
             let mut topology = [0u8; 24];
             topology[..4].copy_from_slice(&1u32.to_ne_bytes());
             topology[21] = identity::pci_bus(index) as u8;
             reply.value(topology)
         }
-    }
-}
-
-/// An extension's entry point is ours, the driver's if it is harmless, or else absent.
-pub unsafe fn extension(platform: Id, name: *const c_char) -> Id {
-    unsafe extern "C" fn create_buffer(
-        context: Id,
-        flags: u64,
-        _placement: u64,
-        size: usize,
-        host: Data,
-        error: *mut i32,
-    ) -> Id {
-        hooks::clCreateBuffer(context, flags, size, host, error)
-    }
-    match &*String::from_utf8_lossy(sys::bytes_at(name)) {
-        "clCreateBufferNV" => create_buffer as *const () as Id,
-        "clCreateCommandQueueWithPropertiesKHR" => {
-            hooks::clCreateCommandQueueWithProperties as *const () as Id
+        // The preferred work group and the largest, the preferred constant buffer, a timer's offset.
+        0x4030 => reply.value(Limit::WorkGroup.on(device)),
+        0x4031 => reply.value(Limit::RequiredWorkGroup.on(device)),
+        0x4033 => reply.value(16usize << 10),
+        0x4036 => reply.value(0u64),
+        0x4034 => reply.value(0u32),
+        0x4040..=0x404c => {
+            // The name is `gfx`, the generation, and two more digits. Older ones have code names.
+            let digits = device
+                .api_name
+                .strip_prefix("gfx")
+                .and_then(|it| it.get(..it.len().checked_sub(2)?));
+            let generation = digits.and_then(|digits| digits.parse().ok()).unwrap_or(8);
+            let (simds, width, wavefront) =
+                if generation >= 10 { (4, 32, 32) } else { (4, 16, 64) };
+            let (channels, banks, bank_width, local_banks) = (8, 4, 256, 32);
+            let local = device.local_memory().0 as u32;
+            let values = [
+                simds,
+                width,
+                1,
+                wavefront,
+                channels,
+                banks,
+                bank_width,
+                local,
+                local_banks,
+                0,
+                generation,
+                0,
+                2,
+            ];
+            reply.value(values[name as usize - 0x4040])
         }
-        "clCreateProgramWithILKHR" => hooks::clCreateProgramWithIL as *const () as Id,
-        other
-            if !other.contains("CommandBuffer")
-                && HARMLESS_FUNCTIONS.iter().any(|part| other.contains(part)) =>
-        {
-            real::clGetExtensionFunctionAddressForPlatform(platform, name)
-        }
-        _ => 0,
+        _ => Err(abi::INVALID_VALUE),
     }
 }

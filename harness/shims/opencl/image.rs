@@ -2,18 +2,19 @@
 
 use std::ptr;
 
-use tightfit_model::{Bytes, Kind, layout};
+use tightfit_model::{Bytes, Kind, Limit, Request, Shape};
 
 use crate::abi::{self, Data, Id, ImageDescription, Reply, Sizes, Status};
-use crate::dispatch::real;
+use crate::driver as real;
 use crate::memory::{HOST_FLAGS, create_object};
+use crate::objects::session;
 use crate::objects::{Body, Memory};
-use crate::session;
 
 pub const FLAT: u32 = 0x10f1;
 pub const SOLID: u32 = 0x10f2;
 const FLAT_LAYERS: u32 = 0x10f3;
 const LINE_LAYERS: u32 = 0x10f5;
+const LINE_OVER_BUFFER: u32 = 0x10f6;
 
 const ELEMENT_SIZE: u32 = 0x1111;
 const ROW_PITCH: u32 = 0x1112;
@@ -54,6 +55,7 @@ pub unsafe fn create(
     if [asked.width, rows, slices].contains(&0) {
         return Err(abi::INVALID_IMAGE_SIZE);
     }
+    check_size(call, context, &asked)?;
     let whole = || real::clCreateImage(context, flags, format, &asked, host);
     let tiny = || {
         real::clCreateImage(context, flags & !HOST_FLAGS, format, &asked.shrunk(), ptr::null_mut())
@@ -83,20 +85,44 @@ pub unsafe fn create(
         }
         return Ok(id);
     }
-    let row = Bytes(row as u64);
-    let charged = if rows == 1 {
-        row * slices as u64
-    } else {
-        layout::array(row, rows as u64, slices as u64)
+    let (bits, [width, height, layers]) =
+        (8 * pixel? as u64, [asked.width, rows, slices].map(|it| it as u64));
+    let request = |context, id| match rows {
+        1 => Request::CreateBuffer {
+            context,
+            id,
+            size: Bytes(row as u64) * layers,
+            kind: Kind::Arrays,
+        },
+        _ => Request::CreateImage {
+            context,
+            id,
+            shape: Shape::Array { bits, width, height, depth: 1, layers, levels: 1 },
+        },
     };
     create_object(
         call,
         context,
-        Kind::Arrays,
-        Memory { charged, image, ..Memory::new(flags, size, host)? },
+        request,
+        Memory { image, ..Memory::new(flags, size, host)? },
         whole,
         tiny,
     )
+}
+
+fn check_size(call: &'static str, context: Id, image: &ImageDescription) -> Status {
+    let (rows, slices) = image.extent();
+    let side = image.width.max(rows);
+    let limits: &[_] = match image.kind {
+        LINE_OVER_BUFFER => &[],
+        SOLID => &[(Limit::VolumeSide, side), (Limit::VolumeDepth, slices)],
+        _ => &[(Limit::ImageSide, side), (Limit::ImageLayers, slices)],
+    };
+    let mut session = session()?;
+    let Some(&seat) = session.objects().seats(context).first() else { return Ok(()) };
+    limits.iter().try_for_each(|&(limit, amount)| {
+        session.request(call, Request::Check { device: seat.index, limit, amount: amount as u64 })
+    })
 }
 
 fn stand_in(id: Id) -> Option<(ImageDescription, usize)> {

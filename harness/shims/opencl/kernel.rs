@@ -1,49 +1,23 @@
-//! Programs, kernels and launches.
+//! Kernels and launches.
 
-use std::ffi::{CString, c_char};
-use std::sync::Arc;
-
-use tightfit_client::{Call, run, sys};
-use tightfit_model::{self as model, Bytes, FrameSource, Place, Request};
+use tightfit_client::Call;
+use tightfit_model::{self as model, Bytes, FrameSource, Limit, Request};
 
 use crate::abi::{self, Data, Events, Id, Reply, Status};
 use crate::command::{self, note_host_refusal};
-use crate::dispatch::real;
-use crate::identity::{self, WORK_GROUP_LIMIT};
-use crate::objects::{self, Argument, Body, Kernel};
-use crate::private_memory::Frames;
-use crate::{CLIENT, session, vendor};
+use crate::objects::{self, Argument, Body, CLIENT, Kernel, session};
+use crate::vendor::{self, on_gpu};
+use crate::{driver as real, program};
 
 const PROGRAM_CONTEXT: u32 = 0x1161;
-const PROGRAM_SOURCE: u32 = 0x1164;
-const BUILD_OPTIONS: u32 = 0x1182;
 const NAME: u32 = 0x1190;
 const ARGUMENT_COUNT: u32 = 0x1191;
 const WORK_GROUP_SIZE: u32 = 0x11b0;
+const REQUIRED_GROUP: u32 = 0x11b1;
+const ADDRESS_SPACE: u32 = 0x1196;
+const CONSTANT_SPACE: u32 = 0x119d;
 const LOCAL_MEMORY: u32 = 0x11b2;
 const PRIVATE_MEMORY: u32 = 0x11b4;
-
-fn on_gpu() -> bool {
-    run().is_some_and(|run| run.setup.place == Place::Gpu)
-}
-
-pub fn add_program(context: Id, program: Id) -> Result<Id, i32> {
-    session()?.objects().add(program, Some(context), Body::Program(None));
-    Ok(program)
-}
-
-/// A program that believes us passes NVIDIA's own options, which PoCL would reject.
-pub unsafe fn with_host_options(
-    options: *const c_char,
-    build: impl FnOnce(*const c_char) -> Status,
-) -> Status {
-    let text = String::from_utf8_lossy(sys::bytes_at(options));
-    if !text.contains("-cl-nv-") || identity::host_is_nvidia() {
-        return build(options);
-    }
-    let kept: Vec<&str> = text.split(' ').filter(|option| !option.starts_with("-cl-nv-")).collect();
-    build(CString::new(kept.join(" ")).unwrap_or_default().as_ptr())
-}
 
 /// Records a kernel that the driver has just made.
 pub unsafe fn add(program: Id, id: Id) -> Result<Id, i32> {
@@ -62,10 +36,19 @@ pub unsafe fn add(program: Id, id: Id) -> Result<Id, i32> {
     // PoCL does not report private memory.
     let (frame, frame_source) = match on_gpu() {
         true => (largest(PRIVATE_MEMORY), FrameSource::Host),
-        false => (frames(program, &devices)?.of(&name), FrameSource::Source),
+        false => (program::frame(program, &name)?, FrameSource::Ptx),
     };
     let (frame, frame_source) =
         frame.map_or((Bytes::ZERO, FrameSource::Unknown), |frame| (frame, frame_source));
+    let requires_group = devices.iter().any(|&device| {
+        let group = abi::ask::<[usize; 3]>(|reply| {
+            real::clGetKernelWorkGroupInfo(id, device, REQUIRED_GROUP, reply)
+        });
+        group.is_ok_and(|group| group[0] > 0)
+    });
+    let space =
+        |at| abi::ask::<u32>(|reply| real::clGetKernelArgInfo(id, at as u32, ADDRESS_SPACE, reply));
+    let constants = (0..arguments as usize).filter(|&at| space(at) == Ok(CONSTANT_SPACE)).collect();
     let local_memory = largest(LOCAL_MEMORY).unwrap_or_default();
     let mut session = session()?;
     let described = session.new_handle();
@@ -83,30 +66,17 @@ pub unsafe fn add(program: Id, id: Id) -> Result<Id, i32> {
     session.objects().add(
         id,
         Some(parent),
-        Body::Kernel(Kernel { name: name.into(), described, frame, local_memory, arguments }),
+        Body::Kernel(Kernel {
+            name: name.into(),
+            described,
+            frame,
+            local_memory,
+            requires_group,
+            constants,
+            arguments,
+        }),
     );
     Ok(id)
-}
-
-/// Read once for each build of a program: its options can change between them.
-unsafe fn frames(program: Id, devices: &[Id]) -> Result<Arc<Frames>, i32> {
-    let of_device = |&device: &Id| {
-        abi::ask_text(|reply| real::clGetProgramBuildInfo(program, device, BUILD_OPTIONS, reply))
-    };
-    let options = devices.iter().map(of_device).max().unwrap_or_default();
-    if let Some(Body::Program(Some(known))) = session()?.objects().get(program)
-        && known.options == options
-    {
-        return Ok(known.clone());
-    }
-    let frames = Arc::new(Frames::read(
-        &abi::ask_text(|reply| real::clGetProgramInfo(program, PROGRAM_SOURCE, reply)),
-        options,
-    ));
-    if let Some(Body::Program(known)) = session()?.objects().get(program) {
-        *known = Some(frames.clone());
-    }
-    Ok(frames)
 }
 
 pub unsafe fn create_all(program: Id, room: u32, list: *mut Id, count: *mut u32) -> Status {
@@ -158,18 +128,31 @@ pub unsafe fn work_group_info(id: Id, device: Id, name: u32, reply: Reply) -> St
     let frame = session()?.objects().kernel(id).map(|kernel| kernel.frame);
     match (name, frame) {
         (PRIVATE_MEMORY, Some(frame)) if !on_gpu() => reply.value(frame.0),
-        (WORK_GROUP_SIZE, _) if !on_gpu() => reply.value(
-            abi::ask::<usize>(|reply| real::clGetKernelWorkGroupInfo(id, device, name, reply))?
-                .min(WORK_GROUP_LIMIT),
-        ),
+        (WORK_GROUP_SIZE, _) if vendor::is_posing() => {
+            let hosts =
+                abi::ask::<u64>(|reply| real::clGetKernelWorkGroupInfo(id, device, name, reply))?;
+            // With one device, the program need not name it.
+            let first = || vendor::target(*vendor::vendor()?.devices.first()?);
+            let target = vendor::target(device).or_else(first);
+            let required =
+                session()?.objects().kernel(id).is_some_and(|kernel| kernel.requires_group);
+            reply.value(
+                target.map_or(hosts, |(_, target)| hosts.min(group_limit(required).on(target))),
+            )
+        }
         _ => real::clGetKernelWorkGroupInfo(id, device, name, reply),
     }
+}
+
+fn group_limit(is_required: bool) -> Limit {
+    if is_required { Limit::RequiredWorkGroup } else { Limit::WorkGroup }
 }
 
 pub unsafe fn launch(
     name: &'static str,
     queue: Id,
     id: Id,
+    group: &[usize],
     events: Events,
     forward: impl FnOnce() -> Status,
 ) -> Status {
@@ -196,7 +179,21 @@ pub unsafe fn launch(
         if local > Bytes::ZERO {
             first.request(call, Request::NeedLocalMemory { device: seat.index, size: local })?;
         }
-        let taken = command::take(&mut first, call, seat, used)?;
+        let items = group.iter().fold(1, |items: u64, &side| items.saturating_mul(side as u64));
+        let constants = kernel.constants.iter().filter_map(|&at| match kernel.arguments[at] {
+            Argument::Memory(memory) => Some(first.objects().memory(memory)?.size as u64),
+            _ => None,
+        });
+        let constant = constants.max().unwrap_or(0);
+        for (limit, amount) in
+            [(group_limit(kernel.requires_group), items), (Limit::ConstantMemory, constant)]
+        {
+            if amount > 1 {
+                first.request(call, Request::Check { device: seat.index, limit, amount })?;
+            }
+        }
+        program::load(&mut first, call, seat, id)?;
+        let taken = command::take(&mut first, call, seat, events, used)?;
         first
             .request(call, Request::Launch { context: seat.context, kernel: kernel.described })
             .map(|()| taken)

@@ -11,41 +11,28 @@
 #![allow(non_snake_case, unsafe_op_in_unsafe_fn, clippy::too_many_arguments)]
 #![deny(clippy::unwrap_used)]
 
-#[macro_use]
-mod entry;
-
 mod abi;
 mod command;
 mod context;
-mod dispatch;
+mod driver;
+mod hooks;
 mod identity;
 mod image;
 mod kernel;
 mod memory;
 mod objects;
-mod private_memory;
+mod program;
 mod svm;
 mod vendor;
 
 use std::ffi::{c_char, c_void};
 
 use abi::{Id, Status, code};
-use objects::Objects;
-use tightfit_client::{Client, guard, sys};
-use tightfit_model::Api;
-
-// SAFETY: it is the library's only one.
-static CLIENT: Client<Objects> = unsafe { Client::new(Api::OpenCl) };
-
-type Session = tightfit_client::Session<Objects>;
-
-fn session() -> Result<Session, i32> {
-    CLIENT.lock().ok_or(abi::OUT_OF_HOST_MEMORY)
-}
+use tightfit_client::{guard, sys};
 
 unsafe extern "C" fn platforms(room: u32, list: *mut Id, count: *mut u32) -> i32 {
     let answer = || -> Status {
-        let platform = vendor::vendor().map(|vendor| vendor.platform);
+        let platform = vendor::start(hooks::patches).map(|vendor| vendor.platform);
         abi::reply_list(platform.as_slice(), room, list, count, abi::PLATFORM_NOT_FOUND)
     };
     code(guard(Err(abi::PLATFORM_NOT_FOUND), answer))
@@ -59,7 +46,7 @@ unsafe extern "C" fn platforms(room: u32, list: *mut Id, count: *mut u32) -> i32
 pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *const c_void {
     match sys::bytes_at(name) {
         b"clIcdGetPlatformIDsKHR" => platforms as *const c_void,
-        b"clGetPlatformInfo" => dispatch::hooks::clGetPlatformInfo as *const c_void,
+        b"clGetPlatformInfo" => hooks::clGetPlatformInfo as *const c_void,
         _ => std::ptr::null(),
     }
 }

@@ -8,9 +8,9 @@ use crate::abi::{
     self, ALLOC_HOST_PTR, COPY_HOST_PTR, Data, Id, Reply, Sizes, Status, USE_HOST_PTR,
 };
 use crate::command::{is_shortage, note_host_refusal};
-use crate::dispatch::real;
-use crate::objects::{self, Body, Memory};
-use crate::{session, vendor};
+use crate::driver as real;
+use crate::objects::{self, Body, Memory, session};
+use crate::vendor;
 
 /// Enough for an image of one pixel to be made over it.
 const STAND_IN_SIZE: usize = 256;
@@ -37,7 +37,13 @@ pub fn create_buffer(
     }
     let memory = Memory::new(flags, size, host)?;
     let tiny = || create(flags & !HOST_FLAGS, STAND_IN_SIZE, ptr::null_mut());
-    create_object(call, context, Kind::Buffers, memory, || create(flags, size, host), tiny)
+    let request = |context, id| Request::CreateBuffer {
+        context,
+        id,
+        size: Bytes(size as u64),
+        kind: Kind::Buffers,
+    };
+    create_object(call, context, request, memory, || create(flags, size, host), tiny)
 }
 
 impl Memory {
@@ -67,7 +73,7 @@ impl Memory {
 pub fn create_object(
     call: &'static str,
     context: Id,
-    kind: Kind,
+    request: impl FnOnce(Handle, Handle) -> Request,
     mut memory: Memory,
     whole: impl FnOnce() -> Result<Id, i32>,
     tiny: impl FnOnce() -> Result<Id, i32>,
@@ -80,15 +86,9 @@ pub fn create_object(
         });
     };
     memory.buffer = first.new_handle();
-    first.request(
-        call,
-        Request::CreateBuffer {
-            context: seat.context,
-            id: memory.buffer,
-            size: memory.charged,
-            kind,
-        },
-    )?;
+    let request = request(seat.context, memory.buffer);
+    memory.charged = first.model().settled(request.clone()).size();
+    first.request(call, request)?;
     drop(first);
     let deferred = vendor::is_posing()
         && vendor::target(seat.device).is_some_and(|(_, device)| device.vendor.defers_buffers());
@@ -103,7 +103,7 @@ pub fn create_object(
     let mut session = session()?;
     match created {
         Ok(id) => session.objects().add(id, Some(context), Body::Memory(memory)),
-        Err(_) => session.tell(call, Request::Free { id: memory.buffer }),
+        Err(_) => session.withdraw(call, Request::Free { id: memory.buffer }),
     }
     created
 }

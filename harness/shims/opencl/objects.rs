@@ -1,15 +1,24 @@
 //! Our record of the driver's objects, with reference counts of our own.
 //!
 //! The driver frees an object once its queued commands are done. We free it when the program lets
-//! go, so that timing never decides.
+//! go, so that timing never decides, unless its commands wait for a user event: then no timing helps.
 
 use std::sync::Arc;
 
-use tightfit_model::{Bytes, DeviceIndex, Handle, HandleMap, Note, Request};
+use tightfit_client::Client;
+use tightfit_model::module_code::ModuleCode;
+use tightfit_model::{Api, Bytes, DeviceIndex, Handle, HandleMap, Note, Request};
 
-use crate::Session;
-use crate::abi::{Id, ImageDescription};
-use crate::private_memory::Frames;
+use crate::abi::{self, Id, ImageDescription};
+
+// SAFETY: it is the library's only one.
+pub static CLIENT: Client<Objects> = unsafe { Client::new(Api::OpenCl) };
+
+pub type Session = tightfit_client::Session<Objects>;
+
+pub fn session() -> Result<Session, i32> {
+    CLIENT.lock().ok_or(abi::OUT_OF_HOST_MEMORY)
+}
 
 #[derive(Default)]
 pub struct Objects {
@@ -18,6 +27,10 @@ pub struct Objects {
     pub shared: HandleMap<Id, (Handle, usize)>,
     /// The host memory behind dry mappings: its length by its address.
     pub mappings: HandleMap<Id, usize>,
+    /// The user events that are not set yet, each with whether a command waits for it.
+    pub user_events: HandleMap<Id, bool>,
+    /// The memory objects that commands have used since one began to wait. Each has a reference.
+    pub awaited: Vec<Id>,
 }
 
 struct Object {
@@ -32,9 +45,16 @@ pub enum Body {
     Context(Vec<Seat>),
     Queue(Seat),
     Memory(Memory),
-    /// With its kernels' frames, once they have been estimated.
-    Program(Option<Arc<Frames>>),
+    Program(Program),
     Kernel(Kernel),
+}
+
+#[derive(Clone, Default)]
+pub struct Program {
+    /// Its last build as a compiler for NVIDIA's cards makes it, where one could.
+    pub code: Option<Arc<ModuleCode>>,
+    /// What its program-scope variables take, on each device where it has been launched.
+    pub loaded: Vec<(DeviceIndex, Handle)>,
 }
 
 /// A context on one device.
@@ -73,6 +93,10 @@ pub struct Kernel {
     pub described: Handle,
     pub frame: Bytes,
     pub local_memory: Bytes,
+    /// Whether its source states the size of its work group.
+    pub requires_group: bool,
+    /// The positions of its arguments in constant memory.
+    pub constants: Vec<usize>,
     pub arguments: Vec<Argument>,
 }
 
@@ -143,6 +167,9 @@ pub fn release(session: &mut Session, call: &'static str, id: Id) {
             }),
             Body::Memory(memory) if !memory.is_view => {
                 session.tell(call, Request::Free { id: memory.buffer })
+            }
+            Body::Program(program) => {
+                program.loaded.iter().for_each(|&(_, id)| session.tell(call, Request::Free { id }))
             }
             _ => {}
         }

@@ -3,12 +3,11 @@
 use tightfit_client::sys;
 use tightfit_model::{Bytes, Request};
 
-use crate::abi::{self, Data, Events, Id, Status};
+use crate::abi::{self, Data, Events, FreeCallback, Id, Status};
 use crate::command::{note_host_refusal, skip};
-use crate::dispatch::real;
-use crate::{objects, session, vendor};
-
-pub type FreeCallback = unsafe extern "C" fn(Id, u32, *const Id, Data);
+use crate::driver as real;
+use crate::objects::{self, session};
+use crate::vendor;
 
 const ALLOCATE: &str = "clSVMAlloc";
 
@@ -37,7 +36,7 @@ pub unsafe fn allocate(context: Id, flags: u64, size: usize, alignment: u32) -> 
     };
     if pointer == 0 {
         note_host_refusal(ALLOCATE, abi::ALLOCATION_FAILURE, bytes);
-        session()?.tell(ALLOCATE, Request::Free { id });
+        session()?.withdraw(ALLOCATE, Request::Free { id });
     } else {
         session()?.objects().shared.insert(pointer, (id, size));
     }

@@ -1,18 +1,16 @@
 //! Opening the real driver and patching its dispatch table.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::mem::transmute;
-use std::os::unix::ffi::OsStringExt;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use tightfit_client::{Run, run, sys};
 use tightfit_model::{Device, DeviceIndex, MAX_DEVICES, Place};
-use tightfit_protocol::{files, libraries};
 
 use crate::abi::{self, Id};
-use crate::dispatch::{self, ORIGINAL, SLOTS, real};
+use crate::driver::{self as real, InsideDriver, ORIGINAL, SLOTS, symbol};
 
 const PLATFORM_VERSION: u32 = 0x0901;
 
@@ -27,10 +25,22 @@ pub struct Vendor {
     pub devices: Vec<Id>,
 }
 
-pub fn vendor() -> Option<&'static Vendor> {
-    static VENDOR: OnceLock<Option<Vendor>> = OnceLock::new();
+/// Gives each hooked slot, with its hook.
+type Patches = fn() -> Vec<(usize, *const c_void)>;
+
+static VENDOR: OnceLock<Option<Vendor>> = OnceLock::new();
+
+pub fn start(patches: Patches) -> Option<&'static Vendor> {
     // SAFETY: the library is an OpenCL driver, as an ICD file said.
-    VENDOR.get_or_init(|| unsafe { open(run()?) }).as_ref()
+    VENDOR.get_or_init(|| unsafe { open(run()?, patches) }).as_ref()
+}
+
+pub fn vendor() -> Option<&'static Vendor> {
+    VENDOR.get()?.as_ref()
+}
+
+pub fn on_gpu() -> bool {
+    run().is_some_and(|run| run.setup.place == Place::Gpu)
 }
 
 pub fn is_dry() -> bool {
@@ -49,7 +59,7 @@ pub fn target(device: Id) -> Option<(DeviceIndex, &'static Device)> {
     Some((DeviceIndex(position as u32), vendor.run.setup.target.devices.get(position)?))
 }
 
-unsafe fn open(run: &'static Run) -> Option<Vendor> {
+unsafe fn open(run: &'static Run, patches: Patches) -> Option<Vendor> {
     type Find = unsafe extern "C" fn(*const c_char) -> *mut c_void;
     type List = unsafe extern "C" fn(u32, *mut Id, *mut u32) -> i32;
     let _errno = sys::KeepErrno::default();
@@ -61,7 +71,7 @@ unsafe fn open(run: &'static Run) -> Option<Vendor> {
     let list = transmute::<*mut c_void, Option<List>>(find(c"clIcdGetPlatformIDsKHR".as_ptr()))?;
     let mut platform = 0;
     abi::status(list(1, &mut platform, ptr::null_mut())).ok().filter(|()| platform != 0)?;
-    patch(platform)?;
+    patch(platform, patches)?;
     let of_type = |kind| {
         let (mut devices, mut count) = (vec![0; MAX_DEVICES], 0);
         real::clGetDeviceIDs(platform, kind, MAX_DEVICES as u32, devices.as_mut_ptr(), &mut count)
@@ -76,14 +86,8 @@ unsafe fn open(run: &'static Run) -> Option<Vendor> {
     })
 }
 
-unsafe fn symbol(library: Vec<u8>, name: &CStr) -> *mut c_void {
-    let library = CString::new(library)
-        .map_or(ptr::null_mut(), |path| sys::dlopen(path.as_ptr(), sys::RTLD_NOW));
-    if library.is_null() { library } else { sys::dlsym(library, name.as_ptr()) }
-}
-
 /// Every object of the driver's starts with a pointer to the same table.
-unsafe fn patch(platform: Id) -> Option<()> {
+unsafe fn patch(platform: Id, patches: Patches) -> Option<()> {
     let table = *(platform as *const *mut usize);
     ORIGINAL[1].store(*table.add(1), Ordering::Relaxed);
     // An older driver's table ends sooner.
@@ -105,7 +109,7 @@ unsafe fn patch(platform: Id) -> Option<()> {
         original.store(*table.add(slot), Ordering::Relaxed);
     }
     for (slot, hook) in
-        dispatch::patches().into_iter().filter(|&(slot, _)| slot < slots && *table.add(slot) != 0)
+        patches().into_iter().filter(|&(slot, _)| slot < slots && *table.add(slot) != 0)
     {
         *table.add(slot) = hook as usize;
     }
@@ -116,34 +120,4 @@ unsafe fn patch(platform: Id) -> Option<()> {
         *table.add(slot) = succeed as *const () as usize;
     }
     Some(())
-}
-
-type Passthrough = extern "C" fn(bool) -> bool;
-
-/// NVIDIA's OpenCL calls into `libcuda`. While this lives, the CUDA shim lets this thread's calls
-/// through uncharged.
-pub struct InsideDriver(Option<(Passthrough, bool)>);
-
-impl InsideDriver {
-    pub fn enter() -> Self {
-        static PASSTHROUGH: OnceLock<Option<Passthrough>> = OnceLock::new();
-        let passthrough = PASSTHROUGH.get_or_init(|| {
-            let shim = run()
-                .filter(|run| run.setup.place == Place::Gpu)?
-                .folder
-                .join(files::LIBRARIES)
-                .join(libraries::CUDA.soname);
-            // SAFETY: the CUDA shim exports it with this signature.
-            unsafe { transmute(symbol(shim.into_os_string().into_vec(), c"tightfit_passthrough")) }
-        });
-        Self(passthrough.map(|set| (set, set(true))))
-    }
-}
-
-impl Drop for InsideDriver {
-    fn drop(&mut self) {
-        if let Some((set, before)) = self.0 {
-            set(before);
-        }
-    }
 }

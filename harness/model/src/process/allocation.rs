@@ -5,21 +5,18 @@ use std::ops::Range;
 use super::Process;
 use super::blocks::Block;
 use super::buffer::Resident;
+use crate::constants::Constant;
 use crate::device::Capability;
-use crate::layout::PAGE;
 use crate::ledger::Ledger;
 use crate::refusal::{Reason, Refused};
 use crate::request::{Request, Space};
 use crate::units::{Bytes, DeviceIndex, Handle};
 use crate::usage::Kind;
 
-/// Pinned host memory costs the device its page tables: 8 bytes for each 4 KiB.
-const PINNED_PER_TABLE_BYTE: u64 = 512;
-
 #[derive(Debug)]
 pub(super) struct Allocation {
     pub device: DeviceIndex,
-    size: Bytes,
+    pub size: Bytes,
     kind: Kind,
     references: u32,
     backing: Backing,
@@ -121,11 +118,8 @@ impl Process {
             }
             Request::CreatePhysical { id, .. } => {
                 self.need(device, Capability::Vmm, size, ledger)?;
-                self.totals.account(device, ledger).take(
-                    Kind::Virtual,
-                    size.round_up(PAGE),
-                    size,
-                )?;
+                let mut account = self.totals.account(device, ledger);
+                account.take(Kind::Virtual, size.round_up(account.device.page()), size)?;
                 (id, Kind::Virtual, Some(Backing::Physical))
             }
             Request::Reserve { context, id, space, .. } => {
@@ -246,13 +240,16 @@ impl Process {
         let Backing::Buffer { copies, .. } = &mut buffer.backing else {
             return Ok(());
         };
+        let size = size.min(buffer.size);
         let mut account = self.totals.account(context.device, ledger);
         let copy = match copies.iter_mut().find(|(owner, _)| *owner == user) {
             Some((_, BufferCopy::Whole(_))) => return Ok(()),
             Some((_, BufferCopy::Parts(resident))) => {
                 return resident.cover(&mut account, buffer.kind, offset, size);
             }
-            None if buffer.size > PAGE && account.device.vendor.defers_buffers() => {
+            None if buffer.size > account.device.page()
+                && account.device.vendor.defers_buffers() =>
+            {
                 let mut resident = Resident::default();
                 resident.cover(&mut account, buffer.kind, offset, size)?;
                 BufferCopy::Parts(resident)
@@ -289,7 +286,8 @@ impl Process {
         let (limit, tables) = match space {
             Space::Pinned => (
                 account.device.pinned_limit,
-                Bytes(size.0 / PINNED_PER_TABLE_BYTE).round_down(PAGE),
+                Bytes(size.0 / account.device.constants[Constant::PinnedPerTableByte].0)
+                    .round_down(account.device.page()),
             ),
             Space::Address => (account.device.address_space, Bytes::ZERO),
             Space::Managed => (None, Bytes::ZERO),
@@ -339,7 +337,8 @@ impl Process {
                 }
             }
             Backing::Physical => {
-                self.totals.account(device, ledger).give_back(Kind::Virtual, size.round_up(PAGE))
+                let mut account = self.totals.account(device, ledger);
+                account.give_back(Kind::Virtual, size.round_up(account.device.page()))
             }
             Backing::Reserved { space, tables, .. } => {
                 self.totals.spaces[space as usize] -= size;

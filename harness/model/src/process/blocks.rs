@@ -1,6 +1,6 @@
 //! Plain allocations: whole pages, except that small ones share.
 
-use crate::layout::{BLOCK, PAGE};
+use crate::constants::Constant;
 use crate::ledger::Account;
 use crate::refusal::Refused;
 use crate::spans::Spans;
@@ -27,22 +27,22 @@ impl Blocks {
         kind: Kind,
         size: Bytes,
     ) -> Result<Block, Refused> {
-        if size > PAGE || size == Bytes::ZERO {
-            let pages = size.round_up(PAGE);
+        if size > account.device.page() || size == Bytes::ZERO {
+            let pages = size.round_up(account.device.page());
             account.take(kind, pages, size)?;
             return Ok(Block::Pages { kind, size: pages });
         }
-        let length = size.round_up(BLOCK).0;
+        let length = size.round_up(account.device.constants[Constant::Block]).0;
         if let Some(span) = self.free.best_fit(length) {
             let start = span.start;
             self.free.take(span, length);
             return Ok(Block::Shared { start, length });
         }
-        account.take(Kind::Buffers, PAGE, size)?;
+        account.take(Kind::Buffers, account.device.page(), size)?;
         // A gap after each page keeps its free spans from joining the next one's.
-        let start = self.pages_made * 2 * PAGE.0;
+        let start = self.pages_made * 2 * account.device.page().0;
         self.pages_made += 1;
-        self.free.insert(start + length..start + PAGE.0);
+        self.free.insert(start + length..start + account.device.page().0);
         Ok(Block::Shared { start, length })
     }
 
@@ -51,8 +51,8 @@ impl Blocks {
             Block::Pages { kind, size } => account.give_back(kind, size),
             Block::Shared { start, length } => {
                 let span = self.free.join(start..start + length);
-                if span.end - span.start == PAGE.0 {
-                    account.give_back(Kind::Buffers, PAGE);
+                if span.end - span.start == account.device.page().0 {
+                    account.give_back(Kind::Buffers, account.device.page());
                 } else {
                     self.free.insert(span);
                 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::layout::PAGE;
 use crate::ledger::Account;
 use crate::refusal::Refused;
 use crate::units::Bytes;
@@ -26,7 +25,10 @@ impl Resident {
         offset: Bytes,
         size: Bytes,
     ) -> Result<(), Refused> {
-        let (mut start, mut end) = (offset.round_down(PAGE), (offset + size).round_up(PAGE));
+        let (mut start, mut end) = (
+            offset.round_down(account.device.page()),
+            (offset + size).round_up(account.device.page()),
+        );
         let touching: Vec<(Bytes, Bytes)> = self
             .end_by_start
             .range(..=end)

@@ -1,7 +1,8 @@
 //! What the driver takes for a context without being asked: stacks, streams, code and its runtime.
 
 use super::blocks::Blocks;
-use crate::layout::{DEFAULT_FRAME, PAGE};
+use crate::constants::Constant;
+use crate::layout::DEFAULT_FRAME;
 use crate::ledger::Account;
 use crate::refusal::Refused;
 use crate::request::DeviceRuntime;
@@ -10,9 +11,6 @@ use crate::usage::Kind;
 
 const FRAME_UNIT: Bytes = Bytes(16);
 const DEFAULT_HEAP: Bytes = Bytes::mib(8);
-const STREAM: Bytes = Bytes::kib(563);
-const PRINTF_RUNTIME: Bytes = Bytes::mib(62);
-const MALLOC_RUNTIME: Bytes = Bytes::mib(138);
 
 #[derive(Debug)]
 pub(super) struct Context {
@@ -27,6 +25,8 @@ pub(super) struct Context {
     code_pages: Bytes,
     runtime: Bytes,
     heap: Bytes,
+    printf_limit: Bytes,
+    printf_buffer: Bytes,
 }
 
 impl Context {
@@ -47,6 +47,8 @@ impl Context {
             code_pages: Bytes::ZERO,
             runtime: Bytes::ZERO,
             heap: Bytes::ZERO,
+            printf_limit: Bytes::ZERO,
+            printf_buffer: Bytes::ZERO,
         })
     }
 
@@ -54,7 +56,7 @@ impl Context {
         account.give_back(Kind::Context, account.device.context + self.stream_pages);
         account.give_back(Kind::Stacks, self.stacks);
         account.give_back(Kind::Modules, self.code_pages);
-        account.give_back(Kind::Runtime, self.runtime + self.heap);
+        account.give_back(Kind::Runtime, self.runtime + self.heap + self.printf_buffer);
     }
 
     /// Adds or removes streams. The first few fit in what the context already has.
@@ -63,7 +65,8 @@ impl Context {
         account.resize(
             Kind::Context,
             &mut self.stream_pages,
-            (STREAM * streams).round_down(PAGE),
+            (account.device.constants[Constant::Stream] * streams)
+                .round_down(account.device.page()),
         )?;
         self.streams = streams;
         Ok(())
@@ -89,7 +92,11 @@ impl Context {
     ) -> Result<(), Refused> {
         self.set_stack_limit(account, frame.max(self.stack_limit))?;
         if uses_heap && self.heap == Bytes::ZERO {
-            account.resize(Kind::Runtime, &mut self.heap, self.heap_limit.round_up(PAGE) + PAGE)?;
+            account.resize(
+                Kind::Runtime,
+                &mut self.heap,
+                self.heap_limit.round_up(account.device.page()) + account.device.page(),
+            )?;
         }
         Ok(())
     }
@@ -102,22 +109,40 @@ impl Context {
     ) -> Result<(), Refused> {
         let wanted = self.runtime.max(match runtime {
             DeviceRuntime::None => Bytes::ZERO,
-            DeviceRuntime::Printf => PRINTF_RUNTIME,
-            DeviceRuntime::Malloc => MALLOC_RUNTIME,
+            DeviceRuntime::Printf => account.device.constants[Constant::PrintfRuntime],
+            DeviceRuntime::Malloc => account.device.constants[Constant::MallocRuntime],
         });
-        account.resize(Kind::Runtime, &mut self.runtime, wanted)
+        account.resize(Kind::Runtime, &mut self.runtime, wanted)?;
+        self.set_printf_limit(account, self.printf_limit)
+    }
+
+    /// A buffer of the program's own size is taken once there is code that could print.
+    pub fn set_printf_limit(&mut self, account: &mut Account, size: Bytes) -> Result<(), Refused> {
+        if self.runtime > Bytes::ZERO {
+            account.resize(
+                Kind::Runtime,
+                &mut self.printf_buffer,
+                size.round_down(account.device.page()),
+            )?;
+        }
+        self.printf_limit = size;
+        Ok(())
     }
 
     /// Code is packed, and its first page is part of the context.
     pub fn load_code(&mut self, account: &mut Account, size: Bytes) -> Result<(), Refused> {
-        account.resize(Kind::Modules, &mut self.code_pages, (self.code + size).round_down(PAGE))?;
+        account.resize(
+            Kind::Modules,
+            &mut self.code_pages,
+            (self.code + size).round_down(account.device.page()),
+        )?;
         self.code += size;
         Ok(())
     }
 
     pub fn unload_code(&mut self, account: &mut Account, size: Bytes) {
         self.code -= size;
-        let pages = self.code.round_down(PAGE);
+        let pages = self.code.round_down(account.device.page());
         account.give_back(Kind::Modules, self.code_pages - pages);
         self.code_pages = pages;
     }

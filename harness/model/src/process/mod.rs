@@ -14,9 +14,12 @@ use context::Context;
 use pool::Pool;
 pub use pool::PoolState;
 
+use crate::constants::Constant;
 use crate::device::Capability;
 use crate::handle_map::HandleMap;
 use crate::ledger::{Account, Ledger};
+use crate::limit::Limit;
+use crate::module_code::{Format, Reach, Version};
 use crate::refusal::{Reason, Refusal, Refused};
 use crate::request::{FrameSource, Kernel, Request, Space};
 use crate::setup::{Target, names_kernel};
@@ -81,11 +84,65 @@ impl Process {
             Request::Free { id } => self.free(id, ledger),
             _ => {
                 if let Some(device) = self.device_of(request) {
-                    return self.apply_on(device, request, ledger);
+                    self.check_limits(device, request, ledger)?;
+                    let settled =
+                        request.settled_on(&self.totals.target.devices[device.position()]);
+                    return self.apply_on(device, settled.as_ref().unwrap_or(request), ledger);
                 }
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn check_limits(
+        &mut self,
+        index: DeviceIndex,
+        request: &Request,
+        ledger: &mut dyn Ledger,
+    ) -> Result<(), Refused> {
+        let device = &self.totals.target.devices[index.position()];
+        let exceeds = |limit, asked, allowed| {
+            (asked > allowed).then_some(Reason::Exceeds { limit, asked, allowed })
+        };
+        let check = |limit: Limit, asked| exceeds(limit, asked, limit.on(device));
+        let reason = match *request {
+            Request::Check { limit, amount, .. } => check(limit, amount),
+            Request::CheckCooperative { blocks, threads, shared, .. } => {
+                exceeds(Limit::CooperativeGrid, blocks, device.resident_blocks(threads, shared))
+            }
+            Request::LoadCode { ref versions, made_for, .. } => {
+                let target = device.compute_capability;
+                Version::choose(versions, target).and_then(|version| match version {
+                    _ if !version.runs_on(target) && made_for.is_none_or(|told| told == target) => {
+                        Some(Reason::NoCode(versions.iter().map(|it| it.architecture).collect()))
+                    }
+                    // Machine code has been through these checks in its compiler.
+                    Version { format: Format::Ptx, reach: Reach::Portable, .. } => {
+                        check(Limit::StaticShared, version.static_shared.0)
+                            .or(check(Limit::ConstantMemory, version.constants.0))
+                    }
+                    _ => None,
+                })
+            }
+            _ => None,
+        };
+        match reason.filter(|_| self.totals.target.checks_limits) {
+            Some(reason) => {
+                Err(self.totals.account(index, ledger).refuse(reason, Bytes::ZERO, Bytes::ZERO))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The request as the rules take it: in plain sizes, for the device that it is about.
+    pub fn settled(&self, request: Request) -> Request {
+        if let Request::UseBuffer { context, id, offset, size } = request {
+            let whole = self.allocations.get(&id).map_or(size, |buffer| buffer.size);
+            return Request::UseBuffer { context, id, offset, size: size.min(whole) };
+        }
+        let device = self.device_of(&request).map(|it| &self.totals.target.devices[it.position()]);
+        device.and_then(|device| request.settled_on(device)).unwrap_or(request)
     }
 
     fn apply_on(
@@ -119,6 +176,11 @@ impl Process {
             Request::SetHeapLimit { context, size } => {
                 self.contexts.entry(context).and_modify(|context| context.heap_limit = size);
             }
+            Request::SetPrintfLimit { context, size } => {
+                self.in_context(context, ledger, |context, account| {
+                    context.set_printf_limit(account, size)
+                })?;
+            }
             Request::Launch { context, kernel } => {
                 let frame = self.frame(kernel, device).map_or(Bytes::ZERO, |(frame, _)| frame);
                 let uses_heap = self.kernels.get(&kernel).is_some_and(|kernel| kernel.uses_heap);
@@ -127,7 +189,9 @@ impl Process {
                 })?;
             }
             Request::CreatePool { pool, kind, limit, .. } => {
-                self.pools.entry(pool).or_insert_with(|| Pool::new(device, kind, limit));
+                let chunk =
+                    self.totals.target.devices[device.position()].constants[Constant::Chunk];
+                self.pools.entry(pool).or_insert_with(|| Pool::new(device, chunk, kind, limit));
             }
             Request::DestroyPool { pool } => {
                 self.pools.entry(pool).and_modify(|pool| pool.destroyed = true);
@@ -171,6 +235,8 @@ impl Process {
             | Request::Reserve { device, .. }
             | Request::CreatePool { device, .. }
             | Request::Synchronize { device }
+            | Request::Check { device, .. }
+            | Request::CheckCooperative { device, .. }
             | Request::Need { device, .. }
             | Request::NeedLocalMemory { device, .. }
             | Request::NeedSharedMemory { device, .. } => {
@@ -181,6 +247,10 @@ impl Process {
             | Request::DestroyStream { context }
             | Request::SetStackLimit { context, .. }
             | Request::SetHeapLimit { context, .. }
+            | Request::SetPrintfLimit { context, .. }
+            | Request::AllocateShaped { context, .. }
+            | Request::CreateImage { context, .. }
+            | Request::LoadCode { context, .. }
             | Request::Allocate { context, .. }
             | Request::AllocateShared { context, .. }
             | Request::LoadModule { context, .. }
@@ -203,7 +273,7 @@ impl Process {
     pub fn fallible(&self, request: &Request) -> Option<Kind> {
         let device = &self.totals.target.devices[self.device_of(request)?.position()];
         let deferred = device.vendor.defers_buffers();
-        match *request {
+        match *request.settled_on(device).as_ref().unwrap_or(request) {
             Request::CreateContext { .. } => Some(Kind::Context),
             Request::Allocate { kind, .. } => Some(kind),
             Request::CreateBuffer { kind, .. } if !deferred => Some(kind),
@@ -220,11 +290,8 @@ impl Process {
     /// The refusal that a fault gives a request. Nothing changes.
     pub fn inject(&mut self, request: &Request, ledger: &mut dyn Ledger) -> Option<Box<Refusal>> {
         let (device, kind) = (self.device_of(request)?, self.fallible(request)?);
-        Some(self.totals.account(device, ledger).refuse(
-            Reason::Injected(kind),
-            request.size(),
-            Bytes::ZERO,
-        ))
+        let size = self.settled(request.clone()).size();
+        Some(self.totals.account(device, ledger).refuse(Reason::Injected(kind), size, Bytes::ZERO))
     }
 
     fn need(

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::layout::{BLOCK, CHUNK};
+use crate::constants::Constant;
 use crate::ledger::Account;
 use crate::refusal::{Reason, Refused};
 use crate::spans::Spans;
@@ -28,34 +28,37 @@ pub(super) struct Pool {
     pub kind: Kind,
     pub state: PoolState,
     pub destroyed: bool,
+    chunk: Bytes,
     limit: Option<Bytes>,
     /// The chunks that hold any live byte.
     pub busy: Bytes,
     free: Spans,
 }
 
-fn whole_chunks(span: Range<u64>) -> Bytes {
-    Bytes(span.end).round_down(CHUNK) - Bytes(span.start).round_up(CHUNK)
+fn whole_chunks(chunk: Bytes, span: Range<u64>) -> Bytes {
+    Bytes(span.end).round_down(chunk) - Bytes(span.start).round_up(chunk)
 }
 
 impl Pool {
-    pub fn new(device: DeviceIndex, kind: Kind, limit: Option<Bytes>) -> Self {
+    pub fn new(device: DeviceIndex, chunk: Bytes, kind: Kind, limit: Option<Bytes>) -> Self {
         let mut free = Spans::default();
         free.insert(ADDRESS_RANGE);
         // Graph memory stays until it is trimmed.
         let threshold = if kind == Kind::Graphs { Bytes::MAX } else { Bytes::ZERO };
         let state = PoolState { threshold, ..PoolState::default() };
-        Self { device, kind, state, destroyed: false, limit, busy: Bytes::ZERO, free }
+        Self { device, chunk, kind, state, destroyed: false, limit, busy: Bytes::ZERO, free }
     }
 
     pub fn allocate(&mut self, account: &mut Account, size: Bytes) -> Result<Range<u64>, Refused> {
-        let length = size.round_up(BLOCK).0;
+        let length = size.round_up(account.device.constants[Constant::Block]).0;
         let Some(span) = self.free.best_fit(length) else {
             let shortfall = size - account.room();
             return Err(account.refuse(Reason::Memory(self.kind), size, shortfall));
         };
         let taken = span.start..span.start + length;
-        let busy = self.busy + (whole_chunks(span.clone()) - whole_chunks(taken.end..span.end));
+        let busy = self.busy
+            + (whole_chunks(self.chunk, span.clone())
+                - whole_chunks(self.chunk, taken.end..span.end));
         if busy > self.state.reserved {
             self.grow(account, busy, size)?;
         }
@@ -72,14 +75,14 @@ impl Pool {
         requested: Bytes,
     ) -> Result<(), Refused> {
         if let Some(limit) =
-            self.limit.map(|limit| limit.round_up(CHUNK)).filter(|&limit| wanted > limit)
+            self.limit.map(|limit| limit.round_up(self.chunk)).filter(|&limit| wanted > limit)
         {
             return Err(account.refuse(Reason::PoolLimit, requested, wanted - limit));
         }
         if let Err(refusal) = account.take(self.kind, wanted - self.state.reserved, requested) {
             // Unless the whole card is too small, the driver takes chunk after chunk, and keeps them.
             if requested <= account.device.memory {
-                let got = self.state.reserved + account.room().round_down(CHUNK);
+                let got = self.state.reserved + account.room().round_down(self.chunk);
                 account.resize(self.kind, &mut self.state.reserved, got)?;
             }
             return Err(refusal);
@@ -90,15 +93,16 @@ impl Pool {
 
     pub fn free(&mut self, taken: Range<u64>) {
         let span = self.free.join(taken.clone());
-        let idle_before = whole_chunks(span.start..taken.start) + whole_chunks(taken.end..span.end);
-        self.busy -= whole_chunks(span.clone()) - idle_before;
+        let idle_before = whole_chunks(self.chunk, span.start..taken.start)
+            + whole_chunks(self.chunk, taken.end..span.end);
+        self.busy -= whole_chunks(self.chunk, span.clone()) - idle_before;
         self.state.used -= Bytes(taken.end - taken.start);
         self.free.insert(span);
     }
 
     /// Releases idle chunks for as long as `keep` stays reserved.
     pub fn trim(&mut self, account: &mut Account, keep: Bytes) {
-        let released = self.state.reserved - self.busy.max(keep.round_up(CHUNK));
+        let released = self.state.reserved - self.busy.max(keep.round_up(self.chunk));
         account.give_back(self.kind, released);
         self.state.reserved -= released;
     }

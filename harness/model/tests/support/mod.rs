@@ -1,4 +1,4 @@
-use tightfit_model::{Bytes, ComputeCapability, Device, NvmlAnswer, Partition, Vendor};
+use tightfit_model::{Bytes, ComputeCapability, Constants, Device, NvmlAnswer, Partition, Vendor};
 
 /// The card that the driver's behaviour was recorded on.
 pub fn h200() -> Device {
@@ -24,5 +24,6 @@ pub fn h200() -> Device {
         nvml_processes: NvmlAnswer::Works,
         pinned_limit: None,
         address_space: None,
+        constants: Constants::of(Vendor::Nvidia, ComputeCapability { major: 9, minor: 0 }, ""),
     }
 }

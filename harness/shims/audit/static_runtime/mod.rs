@@ -14,10 +14,10 @@ mod gate;
 mod table;
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString, OsString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::{ptr, slice};
@@ -39,29 +39,17 @@ const JUMP: usize = 5;
 /// The length of `movabs r11, gate; movq xmm0, r11; jmp [r11]`.
 const THUNK: usize = 18;
 
-/// The leading fields of `link_map`.
-#[repr(C)]
-struct Loaded {
-    bias: usize,
-    path: *const c_char,
-}
-
 fn runtime() -> Option<&'static CStr> {
     staged(|library, _| *library == libraries::CUDA_RUNTIME)
 }
 
-/// # Safety
-/// The loader passes an object that it has just mapped.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn la_objopen(object: &Loaded, _: isize, _: usize) -> c_uint {
-    // SAFETY: the caller's promise.
-    let path = unsafe { sys::bytes_at(object.path) };
+/// Redirects the runtime in an object that has just been mapped, if it has one.
+pub fn take_over(path: &[u8], bias: usize) {
     if runtime().is_some() && staged(|_, ours| ours.to_bytes() == path).is_none() {
-        let path = if path.is_empty() { b"/proc/self/exe" } else { path };
-        let (path, _errno) = (OsString::from_vec(path.to_vec()), sys::KeepErrno::default());
-        let _ = std::panic::catch_unwind(|| redirect(path.as_ref(), object.bias));
+        let path =
+            Path::new(OsStr::from_bytes(if path.is_empty() { b"/proc/self/exe" } else { path }));
+        let _ = std::panic::catch_unwind(|| redirect(path, bias));
     }
-    0
 }
 
 /// Binds a gate of a redirected runtime.

@@ -2,14 +2,13 @@
 
 use std::ffi::{c_int, c_void};
 use std::fs::File;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
-use tightfit_model::Event;
 use tightfit_model::wire::Wire;
+use tightfit_model::{Event, ProcessId};
 use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE};
 
 use crate::mapping::Mapping;
@@ -29,6 +28,9 @@ struct Header {
 static HEADER: AtomicPtr<Header> = AtomicPtr::new(ptr::null_mut());
 
 pub(crate) struct Journal {
+    pub process: ProcessId,
+    /// Once the disk has been full, growing is not tried again: each try is slow.
+    is_full: bool,
     path: PathBuf,
     header: &'static Header,
     window: Mapping,
@@ -40,7 +42,7 @@ pub(crate) struct Journal {
 impl Journal {
     /// The file stays locked exactly as long as this program image lives. The header's mapping
     /// holds the lock, so closing descriptors does not drop it, while `exec` and any death do.
-    pub fn create(path: PathBuf) -> Option<Self> {
+    pub fn create(process: ProcessId, path: PathBuf) -> Option<Self> {
         let file = File::create_new(&path).ok()?;
         file.lock().ok()?;
         let window = Mapping::new(&open(&path)?, 0, SMALLEST_WINDOW)?.hide_from_children();
@@ -56,6 +58,8 @@ impl Journal {
         // SAFETY: the mapping is page-aligned, holds a `Header`, and is never unmapped.
         let header = unsafe { &*header };
         Some(Self {
+            process,
+            is_full: false,
             path,
             header,
             window,
@@ -72,7 +76,10 @@ impl Journal {
         sequence.put(&mut self.record);
         event.put(&mut self.record);
         if self.end + self.record.len() > self.window_offset + self.window.length() {
-            self.move_window()?;
+            self.is_full = self.is_full || self.move_window().is_none();
+        }
+        if self.is_full {
+            return None;
         }
         // SAFETY: the window covers the record, and only this journal writes to it.
         unsafe {
@@ -101,10 +108,7 @@ fn open(path: &Path) -> Option<File> {
 
 /// Whether the process that wrote this journal has ended. In doubt it has not.
 pub(crate) fn has_ended(path: &Path) -> bool {
-    match File::open(path) {
-        Ok(file) => file.try_lock_shared().is_ok(),
-        Err(error) => error.kind() == ErrorKind::NotFound,
-    }
+    File::open(path).is_ok_and(|file| file.try_lock_shared().is_ok())
 }
 
 /// A forked child does not have its parent's mappings.

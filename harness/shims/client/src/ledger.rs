@@ -60,6 +60,7 @@ pub(crate) struct Turn<'a> {
     shared: &'static Shared,
     slot: Option<usize>,
     locked: bool,
+    reserved: std::ops::Range<u64>,
     journal: &'a mut Journal,
     pub grew_by: Bytes,
 }
@@ -72,6 +73,7 @@ impl<'a> Turn<'a> {
             shared: run.ledger.shared(),
             slot,
             locked: false,
+            reserved: 0..0,
             journal,
             grew_by: Bytes::ZERO,
         }
@@ -83,13 +85,23 @@ impl<'a> Turn<'a> {
             return;
         }
         // SAFETY: `open` initialised the mutex, and this thread does not hold it.
-        if unsafe { sys::pthread_mutex_lock(self.shared.mutex()) } == sys::EOWNERDEAD {
-            // Its last change may not be in its journal, so its whole share goes at once.
-            if let Some(slot) = self.shared.owner.load(Relaxed).checked_sub(1) {
-                self.vacate(slot);
+        match unsafe { sys::pthread_mutex_lock(self.shared.mutex()) } {
+            0 => {}
+            sys::EOWNERDEAD => {
+                // Its last change may not be in its journal, so its whole share goes at once.
+                if let Some(slot) = self.shared.owner.load(Relaxed).checked_sub(1) {
+                    self.vacate(slot);
+                }
+                // SAFETY: this thread now holds the mutex.
+                unsafe { sys::pthread_mutex_consistent(self.shared.mutex()) };
             }
-            // SAFETY: this thread now holds the mutex.
-            unsafe { sys::pthread_mutex_consistent(self.shared.mutex()) };
+            _ => return self.run.ledger.mark_incomplete(),
+        }
+        // We were taken for dead, as when a thread of ours died with the lock.
+        let occupant = |slot: usize| self.shared.slots[slot].occupant.load(Relaxed);
+        if self.slot.is_some_and(|slot| occupant(slot) != self.journal.process.0 + 1) {
+            self.slot = None;
+            self.run.ledger.mark_incomplete();
         }
         self.shared.owner.store(self.slot.map_or(0, |slot| slot + 1), Relaxed);
         self.locked = true;
@@ -108,8 +120,26 @@ impl<'a> Turn<'a> {
     /// Gives the event the run's next number and writes it.
     #[inline]
     pub fn record(&mut self, event: &Event) {
-        if self.journal.append(self.shared.sequence.fetch_add(1, Relaxed), event).is_none() {
+        let sequence =
+            self.reserved.next().unwrap_or_else(|| self.shared.sequence.fetch_add(1, Relaxed));
+        if self.journal.append(sequence, event).is_none() {
             self.run.ledger.mark_incomplete();
+        }
+    }
+
+    /// Numbers a site and its event now and lets the others go on, since unwinding a stack is slow.
+    pub fn stand_aside(&mut self) {
+        let first = self.shared.sequence.fetch_add(2, Relaxed);
+        self.reserved = first..first + 2;
+        self.unlock();
+    }
+
+    #[inline]
+    fn unlock(&mut self) {
+        if std::mem::take(&mut self.locked) {
+            self.shared.owner.store(0, Relaxed);
+            // SAFETY: this thread holds the mutex; a `Turn` cannot leave its thread.
+            unsafe { sys::pthread_mutex_unlock(self.shared.mutex()) };
         }
     }
 
@@ -216,10 +246,6 @@ impl Ledger for Turn<'_> {
 impl Drop for Turn<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.locked {
-            self.shared.owner.store(0, Relaxed);
-            // SAFETY: this thread holds the mutex; a `Turn` cannot leave its thread.
-            unsafe { sys::pthread_mutex_unlock(self.shared.mutex()) };
-        }
+        self.unlock();
     }
 }

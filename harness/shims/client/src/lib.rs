@@ -19,7 +19,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 pub use run::{Run, own_path, run};
 pub use session::{Client, Session};
-pub use sites::{Call, calling_file};
+pub use sites::{Call, calling_file, file_holding};
 
 /// Runs a hook so that no panic crosses into the program. One that panics gives `fallback`, and
 /// the run can no longer pass.

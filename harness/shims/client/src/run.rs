@@ -30,6 +30,11 @@ impl Run {
         self.setup.fault.is_some() || self.setup.record_sites
     }
 
+    /// Records that a program was started which cannot reach the shims.
+    pub fn mark_escape(&self) {
+        self.ledger.shared().escaped.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     /// Whether `Client::after` has anything to do.
     #[inline]
     pub fn has_triggers(&self) -> bool {

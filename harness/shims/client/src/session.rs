@@ -165,6 +165,17 @@ impl<T> Session<T> {
         let _ = self.request(call, request);
     }
 
+    /// Undoes a request that the rules granted and the driver did not.
+    #[cold]
+    pub fn withdraw(&mut self, call: &'static str, undo: Request) {
+        self.note(call, Note::Withdrawn);
+        self.tell(call, undo);
+    }
+
+    pub fn has_read(&self, query: Query) -> bool {
+        self.state.recorder.noted.contains(&Note::Read { query })
+    }
+
     /// Records a note, unless it has been recorded already.
     pub fn note<'a>(&mut self, call: impl Into<Call<'a>>, note: Note) {
         let recorder = &mut self.state.recorder;
@@ -178,7 +189,7 @@ impl<T> Session<T> {
             return;
         }
         let refusal = matches!(note, Note::HostRefused { .. });
-        if !refusal && !matches!(note, Note::RealUse { .. }) {
+        if !refusal && !matches!(note, Note::RealUse { .. } | Note::Withdrawn) {
             noted.push(note.clone());
         }
         let mut turn = Turn::new(recorder.run, Some(recorder.slot), &mut recorder.journal);
@@ -206,7 +217,7 @@ impl Recorder {
     fn start(run: &'static Run, api: Api) -> Option<Self> {
         let (process, pid) =
             (ProcessId(run.ledger.shared().processes.fetch_add(1, Relaxed)), process::id());
-        let mut journal = Journal::create(run.folder.join(files::journal(process)))?;
+        let mut journal = Journal::create(process, run.folder.join(files::journal(process)))?;
         run.ledger.shared().journals.fetch_add(1, Relaxed);
         let service = env::var(files::SERVICE_VARIABLE).ok().and_then(|text| text.parse().ok());
         let executable = env::current_exe().unwrap_or_default();

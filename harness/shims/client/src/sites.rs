@@ -42,6 +42,7 @@ impl Sites {
         let mut addresses = Vec::new();
         let number = if with_stack || call.kernel.is_some() {
             if with_stack {
+                turn.stand_aside();
                 addresses = return_addresses();
             }
             *self
@@ -65,6 +66,11 @@ pub fn calling_file() -> String {
     let mut files = stack.iter().filter_map(|frame| frame.module.rsplit('/').next());
     let is_ours = |file: &str| libraries::ALL.iter().any(|library| library.soname == file);
     files.find(|file| !is_ours(file)).unwrap_or("the program").to_owned()
+}
+
+/// The name of the loaded file that holds an address. The heap is in none.
+pub fn file_holding(address: usize) -> Option<String> {
+    Some(locate(&[address]).pop()?.module.rsplit('/').next()?.to_owned())
 }
 
 fn return_addresses() -> Vec<usize> {

@@ -12,11 +12,11 @@ use tightfit_cuda_abi::{
     Status, Text,
 };
 use tightfit_model::module_code::{Entry, KernelCode, ModuleCode};
-use tightfit_model::{Device, Note};
+use tightfit_model::{Bytes, Device, Note};
 
 use crate::arena::Arena;
 use crate::context::current;
-use crate::device::{blocks_per_sm, device};
+use crate::device::device;
 use crate::graph::Work;
 use crate::memory::{self, Use};
 use crate::stream::Stream;
@@ -60,8 +60,9 @@ fn device_in_use() -> Result<&'static Device, Code> {
     device(current().map_or(0, |context| context.ordinal))
 }
 
+/// Whether the target can run it is for the rules to say.
 fn entry(code: &ModuleCode) -> Result<&Entry, Code> {
-    code.entry_for(device_in_use()?.compute_capability).ok_or(NO_BINARY_FOR_GPU)
+    code.nearest_entry(device_in_use()?.compute_capability).ok_or(NO_BINARY_FOR_GPU)
 }
 
 /// The shim has read it already.
@@ -181,10 +182,8 @@ impl Function {
         let threads =
             u32::try_from(threads).ok().filter(|&count| count > 0).ok_or(INVALID_VALUE)?;
         let device = device_in_use()?;
-        let shared = self.code.static_shared_memory.0.saturating_add(dynamic_shared);
-        let by_memory = cuda_abi::shared_per_sm(device) / shared.max(1);
-        let by_threads = device.threads_per_sm / threads.next_multiple_of(32);
-        Ok(by_threads.min(blocks_per_sm(device)).min(by_memory as u32) as i32)
+        let shared = self.code.static_shared_memory + Bytes(dynamic_shared);
+        Ok((device.resident_blocks(threads, shared) / u64::from(device.sm_count)) as i32)
     }
 }
 
@@ -324,7 +323,7 @@ exports! {
     cuOccupancyAvailableDynamicSMemPerBlock(out: Ptr<u64>, function: Raw, blocks: i32, threads: i32) {
         let function = given(function)?;
         require((1..=function.blocks_per_sm(threads, 0)?).contains(&blocks), INVALID_VALUE)?;
-        let share = cuda_abi::shared_per_sm(device_in_use()?) / blocks as u64;
+        let share = device_in_use()?.shared_per_sm().0 / blocks as u64;
         let left = share.saturating_sub(function.code.static_shared_memory.0);
         out.set(left.min(function.dynamic_shared.load(Relaxed).into()))
     }

@@ -5,7 +5,7 @@ use tightfit_cuda_abi::{
     self as cuda_abi, Buffer, Code, INVALID_DEVICE, INVALID_VALUE, LOCATION_DEVICE, Location,
     Ordinal, Ptr, Status, Text, attribute,
 };
-use tightfit_model::{Device, identity};
+use tightfit_model::{Constant, Device, identity};
 
 use crate::{initialised, require};
 
@@ -42,14 +42,6 @@ fn bus(ordinal: Ordinal) -> Result<u32, Code> {
     cuda_abi::pick(initialised()?, ordinal).map(identity::pci_bus)
 }
 
-pub fn blocks_per_sm(device: &Device) -> u32 {
-    match (device.compute_capability.major, device.compute_capability.minor) {
-        (7, 5) | (8, 6 | 7) => 16,
-        (8, 9) | (12, _) => 24,
-        _ => 32,
-    }
-}
-
 fn read(number: u32, ordinal: Ordinal) -> Result<i32, Code> {
     let device = device(ordinal)?;
     let version = device.compute_capability;
@@ -59,12 +51,12 @@ fn read(number: u32, ordinal: Ordinal) -> Result<i32, Code> {
         attribute::MAJOR => version.major as i32,
         attribute::MINOR => version.minor as i32,
         attribute::SHARED_OPT_IN => device.shared_memory.0 as i32,
-        attribute::SHARED_PER_SM => cuda_abi::shared_per_sm(device) as i32,
+        attribute::SHARED_PER_SM => device.shared_per_sm().0 as i32,
         attribute::PCI_BUS => bus(ordinal)? as i32,
         attribute::PCI_DEVICE => 0,
-        BLOCKS_PER_SM => blocks_per_sm(device) as i32,
-        RESERVED_SHARED => (cuda_abi::shared_per_sm(device) - device.shared_memory.0) as i32,
-        CLUSTER_LAUNCH | TENSOR_MAPS => i32::from(version.major >= 9),
+        BLOCKS_PER_SM => device.constants[Constant::BlocksPerSm].0 as i32,
+        RESERVED_SHARED => device.constants[Constant::ReservedShared].0 as i32,
+        CLUSTER_LAUNCH | TENSOR_MAPS => i32::from(device.constants[Constant::Cluster].0 > 1),
         _ => *RECORDED.get((number as usize).wrapping_sub(1)).ok_or(INVALID_VALUE)?,
     })
 }

@@ -9,13 +9,16 @@ use std::sync::Mutex;
 use tightfit_client::sys;
 use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, OUT_OF_MEMORY, Placement, Ptr, Raw, Status};
 use tightfit_model::Bytes;
-use tightfit_model::layout::{self, BLOCK, PAGE};
+use tightfit_model::layout::PAGE;
 
 use crate::context::{self, Context, current};
 use crate::device::{check_location, device};
 use crate::graph::Work;
 use crate::stream::Stream;
 use crate::{contents, initialised, lock, new_handle, pool, require, transfer};
+
+/// How addresses are aligned.
+const BLOCK: Bytes = Bytes(512);
 
 const ALREADY_REGISTERED: Code = 712;
 const NOT_REGISTERED: Code = 713;
@@ -219,7 +222,7 @@ exports! {
 
     cuMemAllocPitch_v2(out: Ptr<Address>, pitch: Ptr<u64>, width: u64, height: u64, element: u32) {
         require(matches!(element, 4 | 8 | 16), INVALID_VALUE)?;
-        let row = layout::pitch(Bytes(width));
+        let row = crate::device::device(current()?.ordinal)?.constants.pitch(Bytes(width));
         pitch.set(row.0)?;
         allocate(out, (row * height).0 as usize, Use::Plain)
     }

@@ -104,7 +104,7 @@ functions! {
         if call.major() < 12 && !active {
             return cuCtxSetCurrent(0);
         }
-        activate(device).inspect_err(|_| drop(cuCtxSetCurrent(0)))?;
+        activate(device).inspect_err(|_| _ = cuCtxSetCurrent(0))?;
         code::load_eager_images()
     }
 

@@ -84,7 +84,15 @@ functions! {
         shared.set(config.shared).and(stream.set(config.stream))
     }
 
-    cudaLaunchKernel | __cudaLaunchKernel | cudaLaunchCooperativeKernel
+    cudaLaunchCooperativeKernel(call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Raw, shared: usize, stream: Raw) {
+        // One `cudaLaunchAttribute`, as words: `cudaLaunchAttributeCooperative`, and then 1.
+        let mut cooperative = [0_u64; 9];
+        cooperative[..2].copy_from_slice(&[2, 1]);
+        let attributes = cooperative.as_ptr() as Raw;
+        Config { grid, block, shared, stream, attributes, attribute_count: 1 }.launch(call, host, arguments)
+    }
+
+    cudaLaunchKernel | __cudaLaunchKernel
     (call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Raw, shared: usize, stream: Raw) {
         Config { grid, block, shared, stream, ..Config::default() }.launch(call, host, arguments)
     }

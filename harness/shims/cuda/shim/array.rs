@@ -1,37 +1,33 @@
 //! CUDA arrays, whose size follows from their shape.
 
 use tightfit_cuda_abi::{ArrayShape, Ptr, Raw};
-use tightfit_model::{Bytes, Kind, layout};
+use tightfit_model::Shape;
 
-use crate::hook::{Call, Outcome, Stop};
+use crate::hook::{Call, Hooked, Stop};
 use crate::memory;
-use crate::objects::{Key, give_back};
+use crate::objects::give_back;
+use crate::state::Key;
 
 /// `LAYERED` and `CUBEMAP`, whose depth is a count that stays the same at every level.
 const LAYERS: u32 = 0x01 | 0x04;
 /// `SPARSE` and `DEFERRED_MAPPING`, which get their memory from `cuMemMapArrayAsync`.
 const UNBACKED: u32 = 0x40 | 0x80;
 
-fn size(shape: &ArrayShape, levels: u32) -> Option<Bytes> {
-    let bits = shape.bits_per_element().filter(|_| shape.width > 0 && shape.channels <= 4)?;
-    let longest = shape.width.max(shape.height).max(shape.depth);
-    let level = |level: u32| {
-        let side = |side: usize| (side as u64 >> level).max(1);
-        let depth = if shape.flags & LAYERS == 0 { side(shape.depth) } else { shape.depth as u64 };
-        let row = Bytes(side(shape.width).saturating_mul(bits).div_ceil(8));
-        layout::array(row, side(shape.height), depth)
-    };
-    Some((0..levels.clamp(1, longest.ilog2() + 1)).map(level).sum())
+fn for_rules(array: &ArrayShape, levels: u32) -> Option<Shape> {
+    let bits = array.bits_per_element().filter(|_| array.width > 0 && array.channels <= 4)?;
+    let [width, height, depth] = [array.width, array.height, array.depth].map(|side| side as u64);
+    let (depth, layers) = if array.flags & LAYERS == 0 { (depth, 1) } else { (1, depth) };
+    Some(Shape::Array { bits, width, height, depth, layers, levels })
 }
 
-pub fn create(call: &Call, out: Ptr<Raw>, shape: ArrayShape, levels: u32) -> Outcome {
+pub fn create(call: &Call, out: Ptr<Raw>, shape: ArrayShape, levels: u32) -> Hooked {
     if shape.flags & UNBACKED != 0 {
         return Ok(call.forward()?);
     }
-    let size = size(&shape, levels).ok_or(Stop::Unaccounted)?;
-    memory::allocate_as(call, Kind::Arrays, size, || out.get().map(Key::Array))
+    let shape = for_rules(&shape, levels).ok_or(Stop::Unaccounted)?;
+    memory::allocate_shaped(call, shape, || out.get().map(Key::Array))
 }
 
-pub fn destroy(call: &Call, raw: Raw) -> Outcome {
+pub fn destroy(call: &Call, raw: Raw) -> Hooked {
     give_back(call, Key::Array(raw)).map(drop)
 }

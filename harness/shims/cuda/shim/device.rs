@@ -1,23 +1,13 @@
-//! Which of the target's devices an ordinal means, and what the program may read about it.
+//! Which of the target's devices an ordinal means.
 
 use std::sync::OnceLock;
 
 use tightfit_client::run;
-use tightfit_cuda_abi::{
-    self as cuda_abi, Buffer, Code, NO_DEVICE, Ordinal, Ptr, Text, ask, attribute,
-};
-use tightfit_model::{Bytes, Capability, Device, DeviceIndex, Note, Query, identity};
+use tightfit_cuda_abi::{self as cuda_abi, Code, Ordinal, ask};
+use tightfit_model::{Device, DeviceIndex, identity};
 
-use crate::hook::{Call, Outcome, on_gpu, posing};
-use crate::objects::session;
-use crate::{context, driver};
-
-/// The attributes that read 0 on a device without each capability.
-const SWITCHES: [(Capability, &[u32]); 3] = [
-    (Capability::Pools, &[115, 119, 142, 144]),
-    (Capability::Managed, &[83, 88, 89, 100, 101]),
-    (Capability::Vmm, &[102, 103, 107, 110, 128, 132, 141, 145]),
-];
+use crate::driver;
+use crate::hook::{on_gpu, posing};
 
 fn devices() -> &'static [Device] {
     run().map_or(&[], |run| &run.setup.target.devices)
@@ -29,7 +19,7 @@ pub fn target(device: DeviceIndex) -> &'static Device {
 
 /// The devices that the process should see. On a GPU, a `CUDA_VISIBLE_DEVICES` that does not fit
 /// the target is there to choose among the host's cards, which then take the targets in order.
-fn wanted() -> identity::Visible {
+pub fn wanted() -> identity::Visible {
     let mut visible = cuda_abi::visible(devices());
     if on_gpu() && !visible.understood {
         visible.devices = identity::visible(devices(), None).devices;
@@ -38,7 +28,7 @@ fn wanted() -> identity::Visible {
 }
 
 /// The target's device at each ordinal, fixed once the driver has started.
-fn visible() -> Result<&'static [DeviceIndex], Code> {
+pub fn visible() -> Result<&'static [DeviceIndex], Code> {
     static VISIBLE: OnceLock<Vec<DeviceIndex>> = OnceLock::new();
     let count = ask(driver::cuDeviceGetCount)? as usize;
     Ok(VISIBLE.get_or_init(|| {
@@ -57,173 +47,6 @@ pub fn index(ordinal: Ordinal) -> Result<DeviceIndex, Code> {
     cuda_abi::pick(visible()?, ordinal)
 }
 
-pub fn start(call: &Call) -> Outcome {
-    drop(session()?);
-    let status = call.forward();
-    let wanted = wanted();
-    if wanted.devices.is_empty() {
-        return Err(status.err().unwrap_or(NO_DEVICE).into());
-    }
-    match status {
-        // A bad argument, or a child that was forked too late, fails on the target as well.
-        Err(cuda_abi::INVALID_VALUE | cuda_abi::NOT_INITIALIZED) => {}
-        Err(NO_DEVICE) if !wanted.understood && visible_list_is_closed() => {}
-        Err(code) => call.note(Note::DriverDidNotStart { code }),
-        Ok(()) => {
-            let (have, want) = (visible()?.len(), wanted.devices.len());
-            if have < want {
-                call.note(Note::TooFewDevices { wanted: want as u32, shown: have as u32 });
-            }
-            if on_gpu() && !wanted.understood && want > 1 {
-                call.note(Note::HostChoseCards);
-            }
-        }
-    }
-    Ok(status?)
-}
-
-/// Programs hide every GPU with `-1` or a word.
-fn visible_list_is_closed() -> bool {
-    let list = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-    !list.starts_with(|first: char| first.is_ascii_digit()) && !list.contains("GPU-")
-}
-
-pub fn count(call: &Call, count: Ptr<i32>) -> Outcome {
-    call.forward()?;
-    Ok(count.set(visible()?.len() as i32)?)
-}
-
-pub fn get(call: &Call, ordinal: Ordinal) -> Outcome {
-    index(ordinal)?;
-    Ok(call.forward()?)
-}
-
-/// Lets the driver check the call and answer it, then puts the target's answer in its place.
-fn pose(
-    call: &Call,
-    ordinal: Ordinal,
-    query: Option<Query>,
-    answer: impl FnOnce(DeviceIndex, &Device) -> cuda_abi::Status,
-) -> Outcome {
-    let device = index(ordinal)?;
-    call.forward()?;
-    if let Some(query) = query {
-        call.note(Note::Read { query });
-    }
-    Ok(if posing() { answer(device, target(device)) } else { Ok(()) }?)
-}
-
-pub fn name(call: &Call, name: Buffer, length: i32, ordinal: Ordinal) -> Outcome {
-    // SAFETY: the program gave this length.
-    let answer = |_, target: &Device| unsafe { name.fill(length, &target.api_name) };
-    pose(call, ordinal, Some(Query::Name), answer)
-}
-
-pub fn uuid(call: &Call, uuid: Ptr<[u8; 16]>, ordinal: Ordinal) -> Outcome {
-    pose(call, ordinal, None, |device, _| uuid.set(identity::uuid(device)))
-}
-
-pub fn bus_id(call: &Call, text: Buffer, length: i32, ordinal: Ordinal) -> Outcome {
-    pose(call, ordinal, None, |device, _| {
-        // SAFETY: the program gave this length.
-        unsafe { text.fill(length, &cuda_abi::bus_id(identity::pci_bus(device))) }
-    })
-}
-
-pub fn at_bus_id(call: &Call, out: Ptr<Ordinal>, text: Text) -> Outcome {
-    Ok(if posing() { out.set(cuda_abi::at_bus_id(visible()?, text)?) } else { call.forward() }?)
-}
-
-/// A size in the 64-bit interface or in the 32-bit one.
-pub trait Size: Copy + TryFrom<u64> {
-    const MAX: Self;
-
-    fn of(size: Bytes) -> Self {
-        size.0.try_into().unwrap_or(Self::MAX)
-    }
-}
-
-impl Size for u32 {
-    const MAX: Self = Self::MAX;
-}
-
-impl Size for u64 {
-    const MAX: Self = Self::MAX;
-}
-
-pub fn total<T: Size>(call: &Call, total: Ptr<T>, ordinal: Ordinal) -> Outcome {
-    pose(call, ordinal, Some(Query::TotalMemory), |_, target| total.set(T::of(target.memory)))
-}
-
-pub fn memory<T: Size>(call: &Call, free: Ptr<T>, total: Ptr<T>) -> Outcome {
-    call.forward()?;
-    let (mut session, context) = context::current(call)?;
-    for query in [Query::FreeMemory, Query::TotalMemory] {
-        session.note(call.name, Note::Read { query });
-    }
-    if posing() {
-        let target = target(context.device);
-        free.offer(T::of(target.free(session.used(context.device))));
-        total.offer(T::of(target.memory));
-    }
-    Ok(())
-}
-
 pub fn host_attribute(which: u32, ordinal: Ordinal) -> Result<u32, Code> {
     Ok(ask(|value| driver::cuDeviceGetAttribute(value, which, ordinal))? as u32)
-}
-
-/// Compilers build for what they read, and the host has to run it, so this stays the host's.
-fn note_architecture(call: &Call, ordinal: Ordinal, target: &Device) -> cuda_abi::Status {
-    let host = |which| host_attribute(which, ordinal);
-    let (major, minor, wanted) =
-        (host(attribute::MAJOR)?, host(attribute::MINOR)?, target.compute_capability);
-    if (major, minor) != (wanted.major, wanted.minor) {
-        call.note(Note::HostArchitecture { target: wanted });
-    }
-    Ok(())
-}
-
-/// The grid that the driver suggests is a multiple of the SM count.
-pub fn suggest_grid(call: &Call) -> Outcome {
-    call.forward()?;
-    call.note(Note::Read { query: Query::SmCount });
-    Ok(())
-}
-
-pub fn compute_capability(call: &Call, ordinal: Ordinal) -> Outcome {
-    pose(call, ordinal, Some(Query::ComputeCapability), |_, target| {
-        note_architecture(call, ordinal, target)
-    })
-}
-
-pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> Outcome {
-    let switch = SWITCHES.iter().find(|(_, attributes)| attributes.contains(&which));
-    let query = match which {
-        attribute::SM_COUNT | attribute::THREADS_PER_SM => Some(Query::SmCount),
-        attribute::MAJOR | attribute::MINOR => Some(Query::ComputeCapability),
-        attribute::SHARED_OPT_IN | attribute::SHARED_PER_SM => Some(Query::SharedMemory),
-        _ => switch.map(|_| Query::Capability),
-    };
-    pose(call, ordinal, query, |device, target| {
-        let host = value.get()?;
-        // The host has to run what the program sizes from these, as in a cooperative launch.
-        let at_most = |wanted: u64| {
-            if wanted > host as u64 {
-                call.note(Note::HostIsSmaller);
-            }
-            wanted.min(host as u64) as i32
-        };
-        value.set(match which {
-            attribute::SM_COUNT => at_most(target.sm_count.into()),
-            attribute::THREADS_PER_SM => at_most(target.threads_per_sm.into()),
-            attribute::SHARED_OPT_IN => at_most(target.shared_memory.0),
-            attribute::SHARED_PER_SM => at_most(cuda_abi::shared_per_sm(target)),
-            attribute::PCI_BUS => identity::pci_bus(device) as i32,
-            attribute::PCI_DEVICE | attribute::PCI_DOMAIN => 0,
-            attribute::MAJOR | attribute::MINOR => return note_architecture(call, ordinal, target),
-            _ if switch.is_some_and(|&(capability, _)| !target.has(capability)) => 0,
-            _ => host,
-        })
-    })
 }

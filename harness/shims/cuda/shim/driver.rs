@@ -18,6 +18,7 @@ driver_functions! {
     cuFuncGetAttribute(value: Ptr<i32>, which: u32, function: Raw);
     cuFuncGetModule(module: Ptr<Raw>, function: Raw);
     cuFuncGetName(name: Ptr<Text>, function: Raw);
+    cuLibraryUnload(library: Raw);
     cuKernelGetAttribute(value: Ptr<i32>, which: u32, kernel: Raw, ordinal: Ordinal);
     cuKernelGetLibrary(library: Ptr<Raw>, kernel: Raw);
     cuKernelGetName(name: Ptr<Text>, kernel: Raw);

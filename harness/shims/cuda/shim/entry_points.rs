@@ -3,56 +3,56 @@
 
 entry_points! { |call|
     "The way in" {
-        cuInit(flags: u32) => device::start(call);
+        cuInit(flags: u32) => query::start(call);
         cuGetProcAddress(name: Text, out: Ptr<*const c_void>, version: i32, flags: u64)
-            => hook::get_address(call, name, out);
+            => lookup::get_address(call, ALL, name, out);
         cuGetProcAddress_v2(name: Text, out: Ptr<*const c_void>, version: i32, flags: u64, status: Raw)
-            => hook::get_address(call, name, out);
+            => lookup::get_address(call, ALL, name, out);
     }
 
     "Identity" {
-        cuDeviceGetCount(count: Ptr<i32>) => device::count(call, count);
-        cuDeviceGet(out: Raw, ordinal: Ordinal) => device::get(call, ordinal);
+        cuDeviceGetCount(count: Ptr<i32>) => query::count(call, count);
+        cuDeviceGet(out: Raw, ordinal: Ordinal) => query::get(call, ordinal);
         cuDeviceGetName(name: Buffer, length: i32, ordinal: Ordinal)
-            => device::name(call, name, length, ordinal);
+            => query::name(call, name, length, ordinal);
         cuDeviceGetUuid | cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, ordinal: Ordinal)
-            => device::uuid(call, uuid, ordinal);
+            => query::uuid(call, uuid, ordinal);
         cuDeviceGetPCIBusId(text: Buffer, length: i32, ordinal: Ordinal)
-            => device::bus_id(call, text, length, ordinal);
-        cuDeviceGetByPCIBusId(out: Ptr<Ordinal>, text: Text) => device::at_bus_id(call, out, text);
+            => query::bus_id(call, text, length, ordinal);
+        cuDeviceGetByPCIBusId(out: Ptr<Ordinal>, text: Text) => query::at_bus_id(call, out, text);
         cuDeviceGetAttribute(value: Ptr<i32>, which: u32, ordinal: Ordinal)
-            => device::attribute(call, value, which, ordinal);
+            => query::attribute(call, value, which, ordinal);
         cuDeviceComputeCapability(major: Raw, minor: Raw, ordinal: Ordinal)
-            => device::compute_capability(call, ordinal);
-        cuDeviceTotalMem(total: Ptr<u32>, ordinal: Ordinal) => device::total(call, total, ordinal);
-        cuDeviceTotalMem_v2(total: Ptr<u64>, ordinal: Ordinal) => device::total(call, total, ordinal);
+            => query::compute_capability(call, ordinal);
+        cuDeviceTotalMem(total: Ptr<u32>, ordinal: Ordinal) => query::total(call, total, ordinal);
+        cuDeviceTotalMem_v2(total: Ptr<u64>, ordinal: Ordinal) => query::total(call, total, ordinal);
         cuOccupancyMaxPotentialBlockSize(grid: Raw, block: Raw, function: Raw, sizer: Raw, shared: u64, limit: i32)
-            => device::suggest_grid(call);
+            => query::suggest_grid(call);
         cuOccupancyMaxPotentialBlockSizeWithFlags(grid: Raw, block: Raw, function: Raw, sizer: Raw, shared: u64, limit: i32, flags: u32)
-            => device::suggest_grid(call);
-        cuMemGetInfo(free: Ptr<u32>, total: Ptr<u32>) => device::memory(call, free, total);
-        cuMemGetInfo_v2(free: Ptr<u64>, total: Ptr<u64>) => device::memory(call, free, total);
+            => query::suggest_grid(call);
+        cuMemGetInfo(free: Ptr<u32>, total: Ptr<u32>) => query::memory(call, free, total);
+        cuMemGetInfo_v2(free: Ptr<u64>, total: Ptr<u64>) => query::memory(call, free, total);
     }
 
     "Contexts and streams" {
         cuCtxCreate | cuCtxCreate_v2(out: Ptr<Raw>, flags: u32, ordinal: Ordinal)
-            => context::create(call, out, ordinal);
+            => lifetime::create(call, out, ordinal);
         cuCtxCreate_v3(out: Ptr<Raw>, affinities: Raw, count: i32, flags: u32, ordinal: Ordinal)
-            => context::create(call, out, ordinal);
+            => lifetime::create(call, out, ordinal);
         cuCtxCreate_v4(out: Ptr<Raw>, parameters: Raw, flags: u32, ordinal: Ordinal)
-            => context::create(call, out, ordinal);
-        cuCtxDestroy | cuCtxDestroy_v2(raw: Raw) => context::destroy(call, raw);
-        cuDevicePrimaryCtxRetain(out: Ptr<Raw>, ordinal: Ordinal) => context::retain(call, out, ordinal);
+            => lifetime::create(call, out, ordinal);
+        cuCtxDestroy | cuCtxDestroy_v2(raw: Raw) => lifetime::destroy(call, raw);
+        cuDevicePrimaryCtxRetain(out: Ptr<Raw>, ordinal: Ordinal) => lifetime::retain(call, out, ordinal);
         cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2(ordinal: Ordinal)
-            => context::release(call, ordinal, false);
+            => lifetime::release(call, ordinal, false);
         cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2(ordinal: Ordinal)
-            => context::release(call, ordinal, true);
-        cuCtxSetLimit(which: u32, value: u64) => context::set_limit(call, which, value);
-        cuCtxGetLimit(value: Ptr<u64>, which: u32) => context::limit(call, value, which);
-        cuStreamCreate(out: Ptr<Raw>, flags: u32) => context::create_stream(call, out);
+            => lifetime::release(call, ordinal, true);
+        cuCtxSetLimit(which: u32, value: u64) => lifetime::set_limit(call, which, value);
+        cuCtxGetLimit(value: Ptr<u64>, which: u32) => lifetime::limit(call, value, which);
+        cuStreamCreate(out: Ptr<Raw>, flags: u32) => lifetime::create_stream(call, out);
         cuStreamCreateWithPriority(out: Ptr<Raw>, flags: u32, priority: i32)
-            => context::create_stream(call, out);
-        cuStreamDestroy | cuStreamDestroy_v2(stream: Raw) => context::destroy_stream(call, stream);
+            => lifetime::create_stream(call, out);
+        cuStreamDestroy | cuStreamDestroy_v2(stream: Raw) => lifetime::destroy_stream(call, stream);
     }
 
     "Plain memory and arrays" {
@@ -122,19 +122,19 @@ entry_points! { |call|
     }
 
     "Modules and libraries" {
-        cuModuleLoad(out: Ptr<Raw>, path: Text) => module::load(call, out, module::Image::of_file(path));
-        cuModuleLoadData | cuModuleLoadFatBinary(out: Ptr<Raw>, image: module::Data)
-            => module::load(call, out, image.read());
-        cuModuleLoadDataEx(out: Ptr<Raw>, image: module::Data, count: u32, options: Raw, values: Raw)
-            => module::load(call, out, image.read());
+        cuModuleLoad(out: Ptr<Raw>, path: Text) => module::load(call, out, state::Image::of_file(path), false);
+        cuModuleLoadData | cuModuleLoadFatBinary(out: Ptr<Raw>, image: state::Data)
+            => module::load(call, out, image.read(), image.is_fixed());
+        cuModuleLoadDataEx(out: Ptr<Raw>, image: state::Data, count: u32, options: Raw, values: Raw)
+            => module::load(call, out, image.read(), image.is_fixed());
         cuLibraryLoadData(
-            out: Ptr<Raw>, image: module::Data, jit: Raw, jit_values: Raw, jit_count: u32,
+            out: Ptr<Raw>, image: state::Data, jit: Raw, jit_values: Raw, jit_count: u32,
             options: Ptr<u32>, values: Ptr<usize>, count: u32
-        ) => module::load_library(call, out, image.read_unless_kept(options, values, count));
+        ) => module::load_library(call, out, image.read_unless_kept(options, values, count), image.is_fixed());
         cuLibraryLoadFromFile(
             out: Ptr<Raw>, path: Text, jit: Raw, jit_values: Raw, jit_count: u32,
             options: Raw, values: Raw, count: u32
-        ) => module::load_library(call, out, module::Image::of_file(path));
+        ) => module::load_library(call, out, state::Image::of_file(path), false);
         cuModuleUnload | cuLibraryUnload(raw: Raw) => module::unload(call, raw);
         cuModuleGetFunction(out: Ptr<Raw>, raw: Raw, name: Text) => launch::get_function(call, out, raw, name);
         cuLibraryGetKernel(out: Ptr<Raw>, raw: Raw, name: Text) => launch::get_kernel(call, out, raw, name);
@@ -156,9 +156,9 @@ entry_points! { |call|
         cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz(
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw
-        ) => launch::launch(call, function, stream);
+        ) => launch::together(call, function, stream, Geometry { grid: [x, y, z], block: [i, j, k], shared });
         cuLaunchKernelEx | cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Raw, arguments: Raw, extra: Raw)
-            => launch::launch(call, function, config.get()?.stream);
+            => launch::configured(call, function, config.get()?);
         cuLaunch(function: Raw) => launch::launch(call, function, 0);
         cuLaunchGrid(function: Raw, width: i32, height: i32) => launch::launch(call, function, 0);
         cuLaunchGridAsync(function: Raw, width: i32, height: i32, stream: Raw)

@@ -10,36 +10,16 @@ use tightfit_cuda_abi::{
 };
 use tightfit_model::{Bytes, Capability, DeviceIndex, HandleMap, Kind, Request};
 
-use crate::context::{self, Context};
-use crate::hook::{Call, Outcome, Stop, posing};
-use crate::objects::{Key, Owner, Session, need, remember, session};
-use crate::pool::{self, Meter};
-use crate::{device, driver, launch};
+use crate::hook::{Call, Hooked, Stop, posing};
+use crate::objects::{need, remember};
+use crate::state::{Context, Executable, Key, Meter, Owner, Session, Step, session};
+use crate::{context, device, driver, launch, pool};
 
 /// `CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD`.
 const UPLOADS: u64 = 2;
 
-#[derive(Default)]
-pub struct Graphs {
-    executables: HandleMap<Raw, Arc<Plan>>,
-    pools: HandleMap<DeviceIndex, Meter>,
-}
-
-#[derive(Clone, Default)]
-struct Plan {
-    /// Each function once, with its context.
-    kernels: Vec<(Raw, Context)>,
-    steps: Vec<Step>,
-}
-
-#[derive(Clone, Copy)]
-enum Step {
-    Allocate { device: DeviceIndex, address: Address, size: Bytes },
-    Free(Address),
-}
-
-impl Plan {
-    fn add_kernel(&mut self, node: KernelNode2, current: Context) -> Outcome {
+impl Executable {
+    fn add_kernel(&mut self, node: KernelNode2, current: Context) -> Hooked {
         let mut session = session()?;
         let objects = session.objects();
         let stated = objects.contexts.living.get(&node.context).copied();
@@ -51,7 +31,7 @@ impl Plan {
     }
 
     /// A graph that the driver cannot list is one that it will reject, or a doubt.
-    fn add_graph(&mut self, graph: Raw, current: Context) -> Outcome {
+    fn add_graph(&mut self, graph: Raw, current: Context) -> Hooked {
         let lost = |_: Code| Stop::Unaccounted;
         for (node, kind) in in_order(graph).map_err(lost)? {
             match kind {
@@ -82,7 +62,7 @@ impl Plan {
         Ok(())
     }
 
-    fn prepare_kernels(&self, call: &Call) -> Outcome {
+    fn prepare_kernels(&self, call: &Call) -> Hooked {
         let mut kernels = self.kernels.iter();
         kernels.try_for_each(|&(raw, context)| launch::prepare(call, raw, context).map(drop))
     }
@@ -152,7 +132,7 @@ fn free(call: &Call, session: &mut Session, address: Address) {
 }
 
 /// Runs the plan's allocations, and the frees of those. What it leaves allocated is `live`.
-fn run_steps(call: &Call, plan: &Plan, live: &mut BTreeSet<Address>) -> Result<(), Code> {
+fn run_steps(call: &Call, plan: &Executable, live: &mut BTreeSet<Address>) -> Result<(), Code> {
     let mut session = session()?;
     for &step in &plan.steps {
         match step {
@@ -173,7 +153,7 @@ fn run_steps(call: &Call, plan: &Plan, live: &mut BTreeSet<Address>) -> Result<(
 }
 
 /// Takes the plan's memory around the driver's call. An upload only leaves it with the pool.
-fn run(call: &Call, plan: &Plan, launches: bool) -> Outcome {
+fn run(call: &Call, plan: &Executable, launches: bool) -> Hooked {
     plan.prepare_kernels(call)?;
     if plan.steps.is_empty() {
         return Ok(call.forward_granted(Bytes::ZERO)?);
@@ -196,18 +176,18 @@ fn run(call: &Call, plan: &Plan, launches: bool) -> Outcome {
     Ok(status?)
 }
 
-fn plan_of(executable: Raw) -> Outcome<Arc<Plan>> {
+fn plan_of(executable: Raw) -> Hooked<Arc<Executable>> {
     session()?.objects().graphs.executables.get(&executable).cloned().ok_or(Stop::Unaccounted)
 }
 
-fn keep(executable: Raw, plan: Plan) -> Outcome {
+fn keep(executable: Raw, plan: Executable) -> Hooked {
     session()?.objects().graphs.executables.insert(executable, plan.into());
     Ok(())
 }
 
-pub fn instantiate(call: &Call, out: Ptr<Raw>, graph: Raw, flags: u64) -> Outcome {
+pub fn instantiate(call: &Call, out: Ptr<Raw>, graph: Raw, flags: u64) -> Hooked {
     let (_, current) = context::current(call)?;
-    let mut plan = Plan::default();
+    let mut plan = Executable::default();
     plan.add_graph(graph, current)?;
     if flags & UPLOADS == 0 {
         plan.prepare_kernels(call)?;
@@ -218,11 +198,11 @@ pub fn instantiate(call: &Call, out: Ptr<Raw>, graph: Raw, flags: u64) -> Outcom
     keep(out.get()?, plan)
 }
 
-pub fn launch(call: &Call, executable: Raw) -> Outcome {
+pub fn launch(call: &Call, executable: Raw) -> Hooked {
     run(call, &*plan_of(executable)?, true)
 }
 
-pub fn upload(call: &Call, executable: Raw) -> Outcome {
+pub fn upload(call: &Call, executable: Raw) -> Hooked {
     run(call, &*plan_of(executable)?, false)
 }
 
@@ -230,9 +210,9 @@ pub fn upload(call: &Call, executable: Raw) -> Outcome {
 fn update(
     call: &Call,
     executable: Raw,
-    edit: impl FnOnce(&mut Plan, Context) -> Outcome,
-) -> Outcome {
-    let mut plan = Plan::clone(&*plan_of(executable)?);
+    edit: impl FnOnce(&mut Executable, Context) -> Hooked,
+) -> Hooked {
+    let mut plan = Executable::clone(&*plan_of(executable)?);
     let (_, current) = context::current(call)?;
     edit(&mut plan, current)?;
     plan.prepare_kernels(call)?;
@@ -240,22 +220,22 @@ fn update(
     keep(executable, plan)
 }
 
-pub fn replace(call: &Call, executable: Raw, graph: Raw) -> Outcome {
+pub fn replace(call: &Call, executable: Raw, graph: Raw) -> Hooked {
     update(call, executable, |plan, current| {
-        *plan = Plan::default();
+        *plan = Executable::default();
         plan.add_graph(graph, current)
     })
 }
 
-pub fn set_kernel(call: &Call, executable: Raw, kernel: KernelNode2) -> Outcome {
+pub fn set_kernel(call: &Call, executable: Raw, kernel: KernelNode2) -> Hooked {
     update(call, executable, |plan, current| plan.add_kernel(kernel, current))
 }
 
-pub fn set_child(call: &Call, executable: Raw, child: Raw) -> Outcome {
+pub fn set_child(call: &Call, executable: Raw, child: Raw) -> Hooked {
     update(call, executable, |plan, current| plan.add_graph(child, current))
 }
 
-pub fn set_node(call: &Call, executable: Raw, any: Ptr<AnyNode>) -> Outcome {
+pub fn set_node(call: &Call, executable: Raw, any: Ptr<AnyNode>) -> Hooked {
     match any.get()?.kind {
         NODE_KERNEL => set_kernel(call, executable, any.member()?),
         NODE_GRAPH => set_child(call, executable, any.member()?),
@@ -263,18 +243,18 @@ pub fn set_node(call: &Call, executable: Raw, any: Ptr<AnyNode>) -> Outcome {
     }
 }
 
-pub fn destroy(call: &Call, executable: Raw) -> Outcome {
+pub fn destroy(call: &Call, executable: Raw) -> Hooked {
     session()?.objects().graphs.executables.remove(&executable);
     Ok(call.forward()?)
 }
 
-pub fn add_allocation(call: &Call, node: AllocationNode) -> Outcome {
+pub fn add_allocation(call: &Call, node: AllocationNode) -> Hooked {
     let size = Bytes(node.size as u64);
     need(call, pool::device_at(node.pool.placement.location)?, Capability::Pools, size)?;
     Ok(call.forward_granted(size)?)
 }
 
-pub fn add_node(call: &Call, any: Ptr<AnyNode>) -> Outcome {
+pub fn add_node(call: &Call, any: Ptr<AnyNode>) -> Hooked {
     match any.get()?.kind {
         NODE_ALLOCATE => add_allocation(call, any.member()?),
         _ => Ok(call.forward()?),
@@ -282,7 +262,7 @@ pub fn add_node(call: &Call, any: Ptr<AnyNode>) -> Outcome {
 }
 
 /// Forwards a call about a device's graph memory, then gives the pool behind it.
-fn forward_for(call: &Call, ordinal: Ordinal) -> Outcome<(Session, Meter)> {
+fn forward_for(call: &Call, ordinal: Ordinal) -> Hooked<(Session, Meter)> {
     let device = device::index(ordinal)?;
     call.forward()?;
     let mut session = session()?;
@@ -290,14 +270,14 @@ fn forward_for(call: &Call, ordinal: Ordinal) -> Outcome<(Session, Meter)> {
     Ok((session, meter))
 }
 
-pub fn trim(call: &Call, ordinal: Ordinal) -> Outcome {
+pub fn trim(call: &Call, ordinal: Ordinal) -> Hooked {
     let (mut session, meter) = forward_for(call, ordinal)?;
     session.tell(call.name, Request::TrimPool { pool: meter.id, keep: Bytes::ZERO });
     Ok(())
 }
 
 /// `which` is a `CUgraphMem_attribute`: used, its mark, reserved, its mark.
-pub fn attribute(call: &Call, ordinal: Ordinal, which: u32, value: Ptr<u64>) -> Outcome {
+pub fn attribute(call: &Call, ordinal: Ordinal, which: u32, value: Ptr<u64>) -> Hooked {
     let (session, meter) = forward_for(call, ordinal)?;
     let state = session.model().pool(meter.id).unwrap_or_default();
     let sizes = [state.used, meter.most_used, state.reserved, meter.most_reserved];
@@ -307,7 +287,7 @@ pub fn attribute(call: &Call, ordinal: Ordinal, which: u32, value: Ptr<u64>) -> 
     Ok(())
 }
 
-pub fn reset_attribute(call: &Call, ordinal: Ordinal, which: u32) -> Outcome {
+pub fn reset_attribute(call: &Call, ordinal: Ordinal, which: u32) -> Hooked {
     let (mut session, mut meter) = forward_for(call, ordinal)?;
     *if which == 1 { &mut meter.most_used } else { &mut meter.most_reserved } = Bytes::ZERO;
     session.objects().graphs.pools.insert(meter.device, meter);

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use tightfit_client::{Run, guard, run};
 use tightfit_cuda_abi::{
-    Code, Export, NOT_SUPPORTED, OUT_OF_MEMORY, Ptr, Raw, STREAM_PER_THREAD, Status, Text, UNKNOWN,
+    Code, Export, NOT_SUPPORTED, OUT_OF_MEMORY, Raw, STREAM_PER_THREAD, Status, UNKNOWN,
 };
 use tightfit_model::{Bytes, Note};
 
-use crate::entry_points;
-use crate::objects::{CLIENT, session};
+use crate::state::{CLIENT, session};
 
 /// Makes the exports from the list in `entry_points.rs`. Each group's text is for the docs.
 macro_rules! entry_points {
@@ -51,12 +50,12 @@ unsafe impl Sync for EntryPoint {}
 /// Why a hook ended early.
 pub enum Stop {
     Code(Code),
-    /// The rules cannot follow the call, which has not been forwarded yet. Mostly the driver
+    /// The rules cannot follow the call. Mostly the driver
     /// rejects it too. If not, it may have taken memory, and the run cannot pass.
     Unaccounted,
 }
 
-pub type Outcome<T = ()> = Result<T, Stop>;
+pub type Hooked<T = ()> = Result<T, Stop>;
 
 impl From<Code> for Stop {
     #[inline]
@@ -70,6 +69,8 @@ pub struct Call<'a> {
     pub name: &'static str,
     per_thread: bool,
     forward: &'a dyn Fn() -> Status,
+    /// The driver's answer, so that it is never asked twice.
+    answer: Cell<Option<Status>>,
     /// Set by a launch, so that a scenario can name it.
     pub kernel: OnceCell<Arc<str>>,
 }
@@ -91,13 +92,14 @@ pub fn serve(
     name: &'static str,
     per_thread: bool,
     forward: &dyn Fn() -> Status,
-    body: &dyn Fn(&Call) -> Outcome,
+    body: &dyn Fn(&Call) -> Hooked,
 ) -> Code {
     if PASSING_THROUGH.get() {
         return forward().err().unwrap_or(0);
     }
     guard(UNKNOWN, || {
-        let call = Call { name, per_thread, forward, kernel: OnceCell::new() };
+        let call =
+            Call { name, per_thread, forward, answer: Cell::new(None), kernel: OnceCell::new() };
         let status = match body(&call) {
             Ok(()) => Ok(()),
             Err(Stop::Code(code)) => Err(code),
@@ -124,7 +126,9 @@ impl Call<'_> {
 
     #[inline]
     pub fn forward(&self) -> Status {
-        (self.forward)()
+        let status = self.answer.get().unwrap_or_else(self.forward);
+        self.answer.set(Some(status));
+        status
     }
 
     /// Forwards what the target would have granted, so that a refusal is the host's own.
@@ -160,20 +164,6 @@ pub fn on_gpu() -> bool {
     run().is_some_and(|run| run.setup.place == tightfit_model::Place::Gpu)
 }
 
-pub fn unmodelled(call: &Call) -> Outcome {
+pub fn unmodelled(call: &Call) -> Hooked {
     Ok(call.forward_unaccounted()?)
-}
-
-/// The driver chooses the version and the stream variant; we swap the address if we wrap it.
-pub fn get_address(call: &Call, name: Text, out: Ptr<*const c_void>) -> Outcome {
-    call.forward()?;
-    let (found, name) = (out.get()?, name.get()?.to_bytes());
-    // A linker can give unrelated functions one address, so the name is compared too.
-    let wrapped = entry_points::ALL.iter().find(|entry| {
-        entry.real.address().cast_const() == found && entry.real.name().as_bytes().starts_with(name)
-    });
-    if let Some(entry) = wrapped.filter(|_| !found.is_null()) {
-        out.set(entry.hook)?;
-    }
-    Ok(())
 }

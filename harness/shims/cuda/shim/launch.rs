@@ -8,36 +8,15 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
-    Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, INVALID_VALUE,
-    Ordinal, Ptr, Raw, Text, ask, attribute,
+    Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry,
+    INVALID_VALUE, LaunchConfig, Ordinal, Ptr, Raw, Text, ask, attribute,
 };
-use tightfit_model::{Bytes, FrameSource, Handle, HandleMap, Kernel, Note, Request};
+use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Request};
 
-use crate::context::{self, Context};
-use crate::hook::{Call, Outcome, Stop, on_gpu};
-use crate::objects::{Session, session};
-use crate::{device, driver, module, pool};
-
-/// A `CUfunction`, or a `CUkernel`, which is what the runtime launches.
-#[derive(Clone)]
-pub struct Function {
-    name: Arc<str>,
-    /// Its module or library; 0 where an older driver cannot say.
-    pub module: Raw,
-    /// A `CUkernel` has none.
-    pub context: Option<Context>,
-    /// Its name in the rules, from its first launch on.
-    id: Option<Handle>,
-}
-
-#[derive(Default)]
-pub struct Kernels {
-    functions: HandleMap<Raw, Function>,
-    /// The functions whose next launch in a context takes nothing.
-    settled: HandleMap<(Handle, Raw), ()>,
-    /// Counts the requests that can have changed a stack reservation.
-    changes: u64,
-}
+use crate::hook::{Call, Hooked, Stop, on_gpu};
+use crate::objects::unsettle;
+use crate::state::{Context, Function, Kernels, Session, session};
+use crate::{context, device, driver, module};
 
 /// A launch that this thread has seen to take nothing: function, stream, context and `EPOCH`.
 type Shortcut = (Raw, Raw, Raw, u64);
@@ -95,7 +74,7 @@ fn host_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> Result<By
 }
 
 /// What we know of a handle. One that the program enumerated is new to us, so the driver is asked.
-fn identify(raw: Raw, context: Context) -> Outcome<Function> {
+fn identify(raw: Raw, context: Context) -> Hooked<Function> {
     if let Some(function) = session()?.objects().kernels.functions.get(&raw) {
         return Ok(function.clone());
     }
@@ -115,36 +94,35 @@ fn identify(raw: Raw, context: Context) -> Outcome<Function> {
     Ok(function)
 }
 
-pub fn get_kernel(call: &Call, out: Ptr<Raw>, library: Raw, name: Text) -> Outcome {
+pub fn get_kernel(call: &Call, out: Ptr<Raw>, library: Raw, name: Text) -> Hooked {
     call.forward_granted(Bytes::ZERO)?;
     let kernel = Function { name: name.string()?.into(), module: library, context: None, id: None };
     session()?.objects().kernels.learn(out.get()?, kernel);
     Ok(())
 }
 
-pub fn get_function(call: &Call, out: Ptr<Raw>, module: Raw, name: Text) -> Outcome {
+pub fn get_function(call: &Call, out: Ptr<Raw>, module: Raw, name: Text) -> Hooked {
     let (mut session, context) = context::current(call)?;
     let module = session.objects().modules.resolve(module);
     drop(session);
     hand_out(call, out, name.string()?.into(), module, context)
 }
 
-pub fn kernel_to_function(call: &Call, out: Ptr<Raw>, kernel: Raw) -> Outcome {
+pub fn kernel_to_function(call: &Call, out: Ptr<Raw>, kernel: Raw) -> Hooked {
     let (_, context) = context::current(call)?;
     let kernel = identify(kernel, context)?;
     hand_out(call, out, kernel.name, kernel.module, context)
 }
 
 /// The driver loads a function's code when it hands out the handle.
-fn hand_out(call: &Call, out: Ptr<Raw>, name: Arc<str>, module: Raw, context: Context) -> Outcome {
-    call.forward_granted(Bytes::ZERO)?;
-    module::bring(call, module, context, Some(&name))?;
+fn hand_out(call: &Call, out: Ptr<Raw>, name: Arc<str>, module: Raw, context: Context) -> Hooked {
+    module::bring_and_forward(call, module, context, Some(&name))?;
     let function = Function { name, module, context: Some(context), id: None };
     session()?.objects().kernels.learn(out.get()?, function);
     Ok(())
 }
 
-pub fn load_function(call: &Call, raw: Raw) -> Outcome {
+pub fn load_function(call: &Call, raw: Raw) -> Hooked {
     let (_, context) = context::current(call)?;
     let function = identify(raw, context)?;
     module::bring(call, function.module, context, Some(&function.name))?;
@@ -152,7 +130,7 @@ pub fn load_function(call: &Call, raw: Raw) -> Outcome {
 }
 
 /// Loads a function into the context, and describes it to the rules if that is still to do.
-fn describe(call: &Call, raw: Raw, function: &Function, context: Context) -> Outcome<Handle> {
+fn describe(call: &Call, raw: Raw, function: &Function, context: Context) -> Hooked<Handle> {
     let image = module::bring(call, function.module, context, Some(&function.name))?;
     if let Some(id) = function.id {
         return Ok(id);
@@ -191,7 +169,7 @@ fn watched() -> bool {
 }
 
 /// Takes whatever running the function in this context needs.
-pub fn prepare(call: &Call, raw: Raw, context: Context) -> Outcome<Option<Growth>> {
+pub fn prepare(call: &Call, raw: Raw, context: Context) -> Hooked<Option<Growth>> {
     if !watched() && session()?.objects().kernels.settled.contains_key(&(context.id, raw)) {
         return Ok(None);
     }
@@ -207,7 +185,7 @@ pub fn prepare(call: &Call, raw: Raw, context: Context) -> Outcome<Option<Growth
     granted.inspect_err(|_| kernels.unsettle())?;
     kernels.settled.insert((context.id, raw), ());
     kernels.changes += 1;
-    pool::unsettle(context.device);
+    unsettle(context.device);
     Ok(grew.then_some(Growth { context, frame_before, changes: kernels.changes }))
 }
 
@@ -216,12 +194,12 @@ pub fn set_stack_limit(
     session: &mut Session,
     context: Context,
     frame: Bytes,
-) -> Outcome {
+) -> Hooked {
     session.objects().kernels.unsettle();
     Ok(session.request(call.name, Request::SetStackLimit { context: context.id, frame })?)
 }
 
-pub fn launch(call: &Call, function: Raw, stream: Raw) -> Outcome {
+pub fn launch(call: &Call, function: Raw, stream: Raw) -> Hooked {
     let stream = call.stream(stream);
     let shortcut = (function, stream, context::current_raw(), EPOCH.load(Acquire));
     let slot = (function ^ stream.rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
@@ -234,9 +212,64 @@ pub fn launch(call: &Call, function: Raw, stream: Raw) -> Outcome {
     Ok(())
 }
 
+/// Puts a limit to the rules for a launch, once for each function and size.
+fn check(
+    call: &Call,
+    raw: Raw,
+    stream: Raw,
+    request: impl FnOnce(Context, &Function) -> Request,
+) -> Hooked {
+    let (_, context) = context::of_stream(call, call.stream(stream))?;
+    let function = identify(raw, context)?;
+    let (request, mut session) = (request(context, &function), session()?);
+    if !session.objects().kernels.checked.contains(&request) {
+        let site = tightfit_client::Call { name: call.name, kernel: Some(&function.name) };
+        session.request_in_passing(site, request.clone())?;
+        session.objects().kernels.checked.push(request);
+    }
+    Ok(())
+}
+
+fn check_cooperative(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> Hooked {
+    check(call, raw, stream, |context, function| {
+        let kernel_on = function.context.is_none().then_some(context.ordinal);
+        let fixed = host_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on).unwrap_or_default();
+        Request::CheckCooperative {
+            device: context.device,
+            blocks: geometry.grid.map(u64::from).into_iter().fold(1, u64::saturating_mul),
+            threads: geometry.block.into_iter().fold(1, u32::saturating_mul),
+            shared: fixed + Bytes(geometry.shared.into()),
+        }
+    })
+}
+
+/// A launch whose blocks must all be resident at once.
+pub fn together(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> Hooked {
+    check_cooperative(call, function, stream, geometry)?;
+    launch(call, function, stream)
+}
+
+#[inline]
+pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> Hooked {
+    const COOPERATIVE: u32 = 2;
+    const CLUSTER: u32 = 4;
+    if config.attribute(COOPERATIVE).is_some_and(|value| value[0] != 0) {
+        check_cooperative(call, function, config.stream, config.geometry)?;
+    }
+    if let Some([x, y, z, ..]) = config.attribute(CLUSTER) {
+        let amount = u64::from(x.saturating_mul(y).saturating_mul(z));
+        check(call, function, config.stream, |context, _| Request::Check {
+            device: context.device,
+            limit: Limit::Cluster,
+            amount,
+        })?;
+    }
+    launch(call, function, config.stream)
+}
+
 /// Returns whether the same launch will take nothing next time.
 #[cold]
-fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Outcome<bool> {
+fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked<bool> {
     if context::is_capturing(stream) {
         call.forward_granted(Bytes::ZERO)?;
         return Ok(false);
@@ -249,6 +282,7 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Outcome<bool> {
         let mut session = session()?;
         // Unless another thread has come to rely on it.
         if session.objects().kernels.changes == growth.changes {
+            session.note(call.name, Note::Withdrawn);
             set_stack_limit(call, &mut session, growth.context, growth.frame_before)?;
         }
     }
@@ -262,7 +296,7 @@ pub fn set_attribute(
     kernel_on: Option<Ordinal>,
     which: u32,
     value: i32,
-) -> Outcome {
+) -> Hooked {
     let (FUNCTION_DYNAMIC_SHARED, Ok(dynamic)) = (which, u64::try_from(value)) else {
         return Ok(call.forward()?);
     };

@@ -13,11 +13,15 @@ mod device;
 mod driver;
 mod graph;
 mod launch;
+mod lifetime;
+mod lookup;
 mod memory;
 mod module;
 mod objects;
 mod pool;
+mod query;
 mod real_use;
+mod state;
 mod virtual_memory;
 
 use tightfit_cuda_abi::Services;
@@ -37,7 +41,7 @@ mod entry_points {
 #[unsafe(no_mangle)]
 static tightfit_services: Services = Services {
     note: |call, note| {
-        tightfit_client::guard((), || _ = objects::session().map(|mut it| it.note(call, note)));
+        tightfit_client::guard((), || _ = state::session().map(|mut it| it.note(call, note)));
     },
     image_being_loaded: module::being_loaded,
 };

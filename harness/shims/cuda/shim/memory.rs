@@ -1,35 +1,45 @@
 //! Plain, pitched, managed and pinned memory.
 
 use tightfit_cuda_abi::{Address, Code, OUT_OF_MEMORY, Ptr};
-use tightfit_model::{Bytes, Capability, Kind, Note, Request, Space, layout};
+use tightfit_model::layout::PAGE;
+use tightfit_model::{Bytes, Capability, Handle, Kind, Note, Request, Shape, Space};
 
-use crate::context::Context;
-use crate::hook::{Call, Outcome, Stop, on_gpu};
-use crate::objects::{Key, Owner, Session, give_back, need, remember, session, take};
-use crate::{context, pool, real_use};
+use crate::hook::{Call, Hooked, Stop, on_gpu, posing};
+use crate::objects::{give_back, need, remember, settle, take};
+use crate::state::{Context, Key, Owner, Session, session};
+use crate::{context, real_use};
 
 /// Memory that the current context takes at once. `key` reads the driver's answer.
-pub fn allocate_as(
+#[inline]
+fn allocate_as(
     call: &Call,
-    kind: Kind,
-    size: Bytes,
+    request: impl FnOnce(Handle, Handle) -> Request,
     key: impl FnOnce() -> Result<Key, Code>,
-) -> Outcome {
-    if size == Bytes::ZERO {
-        return Ok(call.forward()?);
-    }
+) -> Hooked {
     let (session, context) = context::current(call)?;
-    let (mut session, id) =
-        take(call, session, |id| Request::Allocate { context: context.id, id, size, kind })?;
+    let (mut session, id) = take(call, session, |id| request(context.id, id))?;
     remember(call, &mut session, key()?, id, Owner::Context(context.id));
-    if size > layout::PAGE {
+    if on_gpu() && session.model().allocation(id).is_some_and(|taken| taken.size > PAGE) {
         real_use::sample(call, session, context);
     }
     Ok(())
 }
 
-pub fn allocate(call: &Call, out: Ptr<Address>, size: u64) -> Outcome {
-    allocate_as(call, Kind::Buffers, Bytes(size), || out.get().map(Key::Memory))
+pub fn allocate(call: &Call, out: Ptr<Address>, size: u64) -> Hooked {
+    if size == 0 {
+        return Ok(call.forward()?);
+    }
+    let request =
+        |context, id| Request::Allocate { context, id, size: Bytes(size), kind: Kind::Buffers };
+    allocate_as(call, request, || out.get().map(Key::Memory))
+}
+
+pub fn allocate_shaped(
+    call: &Call,
+    shape: Shape,
+    key: impl FnOnce() -> Result<Key, Code>,
+) -> Hooked {
+    allocate_as(call, |context, id| Request::AllocateShaped { context, id, shape }, key)
 }
 
 pub fn allocate_pitched(
@@ -38,17 +48,19 @@ pub fn allocate_pitched(
     width: u64,
     height: u64,
     element: u32,
-) -> Outcome {
-    if !matches!(element, 4 | 8 | 16) {
+) -> Hooked {
+    if !matches!(element, 4 | 8 | 16) || width == 0 || height == 0 {
         return Err(Stop::Unaccounted);
     }
-    allocate(call, out, (layout::pitch(Bytes(width)) * height).0)
+    allocate_shaped(call, Shape::Pitched { row: Bytes(width), rows: height }, || {
+        out.get().map(Key::Memory)
+    })
 }
 
 /// Unlike the stream-ordered free, this one waits, so a pool can release at once.
-pub fn free(call: &Call, address: Address) -> Outcome {
+pub fn free(call: &Call, address: Address) -> Hooked {
     if let Some((mut session, Owner::Pool(device))) = give_back(call, Key::Memory(address))? {
-        pool::settle(call, &mut session, device);
+        settle(call, &mut session, device);
     }
     Ok(())
 }
@@ -61,7 +73,7 @@ pub fn reserve(
     space: Space,
     size: Bytes,
     address: impl FnOnce() -> Result<Address, Code>,
-) -> Outcome {
+) -> Hooked {
     let (device, context) = (context.device, (owner != Owner::Process).then_some(context.id));
     let (mut session, id) =
         take(call, session, |id| Request::Reserve { device, context, id, size, space })?;
@@ -69,7 +81,7 @@ pub fn reserve(
     Ok(())
 }
 
-pub fn pin(call: &Call, size: u64, address: impl FnOnce() -> Result<Address, Code>) -> Outcome {
+pub fn pin(call: &Call, size: u64, address: impl FnOnce() -> Result<Address, Code>) -> Hooked {
     if size == 0 {
         return Ok(call.forward()?);
     }
@@ -78,7 +90,7 @@ pub fn pin(call: &Call, size: u64, address: impl FnOnce() -> Result<Address, Cod
     reserve(call, current, owner, Space::Pinned, Bytes(size), address)
 }
 
-pub fn manage(call: &Call, out: Ptr<Address>, size: u64) -> Outcome {
+pub fn manage(call: &Call, out: Ptr<Address>, size: u64) -> Hooked {
     if size == 0 {
         return Ok(call.forward()?);
     }
@@ -87,18 +99,21 @@ pub fn manage(call: &Call, out: Ptr<Address>, size: u64) -> Outcome {
     reserve_managed(call, context, owner, out, Bytes(size))
 }
 
-/// Asking a real card for more managed memory than it has free can hang it, so we do not.
+/// Asking a real card for more managed memory than it has free can hang it, so a program that
+/// takes the card for the target is not let to.
 pub fn reserve_managed(
     call: &Call,
     context: Context,
     owner: Owner,
     out: Ptr<Address>,
     size: Bytes,
-) -> Outcome {
+) -> Hooked {
     need(call, context.device, Capability::Managed, size)?;
-    let host_free = if on_gpu() { real_use::host_memory()?.0 } else { Bytes::MAX };
+    let (free, used) =
+        if on_gpu() && posing() { real_use::host_memory()? } else { (Bytes::MAX, Bytes::ZERO) };
     let mut session = session()?;
-    if session.model().reserved(Space::Managed) + size > host_free {
+    // What it has touched of earlier ones is in `used` already.
+    if size > free || session.model().reserved(Space::Managed) + size > free + used {
         session.note(call.name, Note::HostRefused { code: OUT_OF_MEMORY, size });
         return Err(OUT_OF_MEMORY.into());
     }

@@ -2,65 +2,21 @@
 //! use in a context. Each kernel's code follows when that kernel is first wanted.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use tightfit_client::device_code;
-use tightfit_cuda_abi::{Code, Ptr, Raw, Text, loads_eagerly};
-use tightfit_model::module_code::{Entry, ModuleCode};
-use tightfit_model::{Bytes, DeviceRuntime, Handle, HandleMap, Note, Request};
+use tightfit_cuda_abi::{Code, Ptr, Raw, Text, attribute, loads_eagerly};
+use tightfit_model::module_code::{Entry, ModuleCode, Version};
+use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime, Handle, Note, Query, Request};
 
-use crate::context::{self, Context};
-use crate::device;
-use crate::hook::{Call, Outcome, Stop, on_gpu};
-use crate::objects::{Session, session, take};
+use crate::hook::{Call, Hooked, Stop, on_gpu};
+use crate::objects::take;
+use crate::state::{Context, Data, Image, Module, Modules, Part, Session, session};
+use crate::{context, device, driver};
 
 /// `CU_LIBRARY_BINARY_IS_PRESERVED`.
 const IMAGE_IS_KEPT: u32 = 1;
-
-/// An image that the program passed to the driver.
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-pub struct Data(*const c_void);
-
-// SAFETY: the image is only read, and one that is stored stays for as long as its library.
-unsafe impl Send for Data {}
-
-#[derive(Clone)]
-pub enum Image {
-    Read(Arc<ModuleCode>),
-    /// Not read until it is used: the runtime registers thousands that never are.
-    Kept(Data),
-    Unreadable,
-    /// Loaded through a private table, as by the CUDA 11 runtime.
-    Unseen,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
-    /// The globals, and whatever code does not wait for its kernel.
-    Base,
-    Kernel(Arc<str>),
-    /// A variable of an unseen module.
-    Global(String),
-}
-
-struct Module {
-    image: Image,
-    /// A library has none.
-    context: Option<Context>,
-    /// What each context has taken.
-    loaded: BTreeMap<(Handle, Part), Handle>,
-}
-
-#[derive(Default)]
-pub struct Modules {
-    known: HandleMap<Raw, Module>,
-    /// The library behind each module that `cuLibraryGetModule` gave.
-    libraries: HandleMap<Raw, Raw>,
-}
 
 thread_local! {
     // With no destructor, since programs load code as they exit.
@@ -74,6 +30,13 @@ pub fn being_loaded() -> Option<Arc<ModuleCode>> {
 }
 
 impl Data {
+    /// NVIDIA's libraries choose among their images by the card, and the heap may hold new ones.
+    pub fn is_fixed(self) -> bool {
+        let is_vendors =
+            |file: &str| ["libcu", "libnv", "libnccl"].iter().any(|it| file.starts_with(it));
+        tightfit_client::file_holding(self.0 as usize).is_some_and(|file| !is_vendors(&file))
+    }
+
     pub fn read(self) -> Image {
         // SAFETY: the program passed this as an image, or promised to keep it.
         Image::of(unsafe { device_code::describe(self.0) })
@@ -108,39 +71,39 @@ impl Image {
         LOADING.with(|loading| loading.replace(code.filter(|_| !on_gpu())));
     }
 
-    /// The entry that the target would run. Code that was built for the host alone stands in.
-    fn entry(&self, context: Context) -> Option<&Entry> {
-        let code = self.code()?;
-        let own = code.entry_for(device::target(context.device).compute_capability);
-        own.or_else(|| code.entries.iter().max_by_key(|entry| entry.architecture))
-    }
-
-    /// The globals, the code and the device runtime that a part takes.
-    fn cost(&self, context: Context, part: &Part) -> (Bytes, Bytes, DeviceRuntime) {
-        let nothing = (Bytes::ZERO, Bytes::ZERO, DeviceRuntime::None);
-        let Some(entry) = self.entry(context) else { return nothing };
-        match part {
-            Part::Base if loads_eagerly() => (entry.globals_size, entry.code, entry.runtime),
-            Part::Base => {
-                let waiting = entry.kernels.iter().map(|kernel| kernel.code).sum();
-                (entry.globals_size, entry.code - waiting, entry.runtime)
+    /// What a part takes in each of the image's entries.
+    fn versions(&self, part: &Part) -> Vec<Version> {
+        let version = |entry: &Entry| {
+            let waiting =
+                entry.kernels.iter().map(|kernel| kernel.code).filter(|_| !loads_eagerly());
+            match part {
+                Part::Base => Version {
+                    globals: entry.globals_size,
+                    code: entry.code - waiting.sum(),
+                    runtime: entry.runtime,
+                    constants: entry.constants,
+                    static_shared: entry
+                        .kernels
+                        .iter()
+                        .map(|it| it.static_shared_memory)
+                        .max()
+                        .unwrap_or_default(),
+                    ..entry.version()
+                },
+                Part::Kernel(name) if !loads_eagerly() => Version {
+                    code: entry.kernel(name).map_or(Bytes::ZERO, |it| it.code),
+                    ..entry.version()
+                },
+                _ => entry.version(),
             }
-            Part::Kernel(name) if !loads_eagerly() => {
-                let code = entry.kernel(name).map_or(Bytes::ZERO, |kernel| kernel.code);
-                (Bytes::ZERO, code, DeviceRuntime::None)
-            }
-            _ => nothing,
-        }
+        };
+        self.code().iter().flat_map(|code| &code.entries).map(version).collect()
     }
 
     /// Says what the charge for this image leaves out.
-    fn confess(&self, call: &Call, context: Context) {
-        let target = device::target(context.device).compute_capability;
+    fn confess(&self, call: &Call) {
         match self {
             Self::Read(code) if code.incomplete => call.note(Note::PartlyReadModule),
-            Self::Read(code) if code.entry_for(target).is_none() => {
-                call.note(Note::NoCodeFor { target })
-            }
             Self::Unreadable => call.note(Note::UnreadModule),
             Self::Unseen => call.note(Note::UnseenModule),
             _ => {}
@@ -148,9 +111,29 @@ impl Image {
     }
 }
 
-fn request(context: Context, id: Handle, cost: (Bytes, Bytes, DeviceRuntime)) -> Request {
-    let (globals, code, runtime) = cost;
-    Request::LoadModule { context: context.id, id, globals, code, runtime }
+impl Module {
+    fn request(
+        &self,
+        context: Context,
+        id: Handle,
+        part: &Part,
+        told: Option<ComputeCapability>,
+    ) -> Request {
+        // An entry that could not be read may be the target's.
+        let unread =
+            self.image.code().is_some_and(|code| code.incomplete).then(ComputeCapability::default);
+        let made_for = unread.or(told.filter(|_| !self.is_fixed));
+        Request::LoadCode { context: context.id, id, versions: self.image.versions(part), made_for }
+    }
+}
+
+/// The compute capability that the program has read, if it has.
+fn told(context: Context) -> Result<Option<ComputeCapability>, Code> {
+    if !session()?.has_read(Query::ComputeCapability) {
+        return Ok(None);
+    }
+    let read = |which| device::host_attribute(which, context.ordinal);
+    Ok(Some(ComputeCapability { major: read(attribute::MAJOR)?, minor: read(attribute::MINOR)? }))
 }
 
 impl Modules {
@@ -186,47 +169,61 @@ fn insert(call: &Call, session: &mut Session, raw: Raw, module: Module) {
     }
 }
 
-pub fn load(call: &Call, out: Ptr<Raw>, image: Image) -> Outcome {
+pub fn load(call: &Call, out: Ptr<Raw>, image: Image, is_fixed: bool) -> Hooked {
     image.offer_to_dry_driver();
-    let (session, context) = context::current(call)?;
-    let cost = image.cost(context, &Part::Base);
-    let (mut session, id) = take(call, session, |id| request(context, id, cost))?;
-    let loaded = BTreeMap::from([((context.id, Part::Base), id)]);
-    let module = Module { image: image.clone(), context: Some(context), loaded };
+    let (_, context) = context::current(call)?;
+    let mut module =
+        Module { image: image.clone(), is_fixed, context: Some(context), loaded: [].into() };
+    let told = told(context)?;
+    let (mut session, id) =
+        take(call, session()?, |id| module.request(context, id, &Part::Base, told))?;
+    module.loaded.insert((context.id, Part::Base), id);
     insert(call, &mut session, out.get()?, module);
     drop(session);
-    image.confess(call, context);
+    image.confess(call);
     Ok(())
 }
 
-pub fn load_library(call: &Call, out: Ptr<Raw>, image: Image) -> Outcome {
+pub fn load_library(call: &Call, out: Ptr<Raw>, image: Image, is_fixed: bool) -> Hooked {
     image.offer_to_dry_driver();
     call.forward_granted(Bytes::ZERO)?;
-    let (raw, module) = (out.get()?, Module { image, context: None, loaded: [].into() });
+    let (raw, module) = (out.get()?, Module { image, is_fixed, context: None, loaded: [].into() });
     let mut session = session()?;
     insert(call, &mut session, raw, module);
-    if loads_eagerly() {
-        let contexts: Vec<_> = session.objects().contexts.living.values().copied().collect();
-        drop(session);
-        contexts.into_iter().try_for_each(|context| bring(call, raw, context, None).map(drop))?;
+    let contexts: Vec<_> = session.objects().contexts.living.values().copied().collect();
+    drop(session);
+    let loaded = contexts.into_iter().try_for_each(|context| load_eagerly(call, raw, context));
+    if loaded.is_err() {
+        let _ = (driver::cuLibraryUnload(raw), out.set(0));
+        let mut session = self::session()?;
+        let module = session.objects().modules.known.remove(&raw);
+        remove(call, &mut session, raw, module);
+    }
+    loaded
+}
+
+/// A library with no code for the device fails only when it is used.
+fn load_eagerly(call: &Call, raw: Raw, context: Context) -> Hooked {
+    let target = device::target(context.device).compute_capability;
+    if loads_eagerly()
+        && image(raw, context)?.code().is_none_or(|it| it.entry_for(target).is_some())
+    {
+        bring(call, raw, context, None)?;
     }
     Ok(())
 }
 
-pub fn load_eager_libraries(call: &Call, context: Context) -> Outcome {
-    if !loads_eagerly() {
-        return Ok(());
-    }
+pub fn load_eager_libraries(call: &Call, context: Context) -> Hooked {
     let mut session = session()?;
     let known = session.objects().modules.known.iter();
     let mut libraries: Vec<_> =
         known.filter(|(_, module)| module.context.is_none()).map(|(&raw, _)| raw).collect();
     drop(session);
     libraries.sort_unstable();
-    libraries.into_iter().try_for_each(|raw| bring(call, raw, context, None).map(drop))
+    libraries.into_iter().try_for_each(|raw| load_eagerly(call, raw, context))
 }
 
-pub fn unload(call: &Call, raw: Raw) -> Outcome {
+pub fn unload(call: &Call, raw: Raw) -> Hooked {
     let module = session()?.objects().modules.known.remove(&raw);
     let status = call.forward();
     let mut session = session()?;
@@ -239,7 +236,12 @@ pub fn unload(call: &Call, raw: Raw) -> Outcome {
 
 /// A module's image, read if it has not been yet.
 fn image(raw: Raw, context: Context) -> Result<Image, Code> {
-    let unseen = || Module { image: Image::Unseen, context: Some(context), loaded: [].into() };
+    let unseen = || Module {
+        image: Image::Unseen,
+        is_fixed: false,
+        context: Some(context),
+        loaded: [].into(),
+    };
     let image = session()?.objects().modules.known.entry(raw).or_insert_with(unseen).image.clone();
     let Image::Kept(data) = image else { return Ok(image) };
     let image = data.read();
@@ -253,15 +255,16 @@ fn take_part(
     raw: Raw,
     context: Context,
     part: Part,
-    cost: impl FnOnce(&Part) -> (Bytes, Bytes, DeviceRuntime),
+    request: impl FnOnce(&Module, Handle, &Part) -> Request,
 ) -> Result<bool, Code> {
     let (mut session, key) = (session()?, (context.id, part));
-    let module = session.objects().modules.known.get(&raw);
-    if module.is_none_or(|module| module.loaded.contains_key(&key)) {
-        return Ok(false);
-    }
     let id = session.new_handle();
-    session.request_in_passing(call.site(), request(context, id, cost(&key.1)))?;
+    let module = session.objects().modules.known.get(&raw);
+    let Some(module) = module.filter(|module| !module.loaded.contains_key(&key)) else {
+        return Ok(false);
+    };
+    let request = request(module, id, &key.1);
+    session.request_in_passing(call.site(), request)?;
     session
         .objects()
         .modules
@@ -272,48 +275,60 @@ fn take_part(
 }
 
 /// Takes what the context still lacks of a module, and of one of its kernels.
-pub fn bring(call: &Call, raw: Raw, context: Context, kernel: Option<&Arc<str>>) -> Outcome<Image> {
-    let image = image(raw, context)?;
-    if take_part(call, raw, context, Part::Base, |part| image.cost(context, part))? {
-        image.confess(call, context);
+pub fn bring(call: &Call, raw: Raw, context: Context, kernel: Option<&Arc<str>>) -> Hooked<Image> {
+    let (image, told) = (image(raw, context)?, told(context)?);
+    let request = |module: &Module, id, part: &Part| module.request(context, id, part, told);
+    if take_part(call, raw, context, Part::Base, request)? {
+        image.confess(call);
     }
     if let Some(name) = kernel.filter(|_| image.code().is_some()) {
-        take_part(call, raw, context, Part::Kernel(name.clone()), |part| {
-            image.cost(context, part)
-        })?;
+        take_part(call, raw, context, Part::Kernel(name.clone()), request)?;
     }
     Ok(image)
 }
 
-/// A call that makes the driver load a library into the current context.
-pub fn use_library(call: &Call, raw: Raw) -> Outcome {
+/// Forwards a call that loads code. The rules are asked first, unless the handle is new to us.
+pub fn bring_and_forward(
+    call: &Call,
+    raw: Raw,
+    context: Context,
+    kernel: Option<&Arc<str>>,
+) -> Hooked<Image> {
+    if !session()?.objects().modules.known.contains_key(&raw) {
+        call.forward_granted(Bytes::ZERO)?;
+    }
+    let image = bring(call, raw, context, kernel)?;
     call.forward_granted(Bytes::ZERO)?;
-    match context::current(call) {
-        Ok((session, context)) => {
-            drop(session);
-            bring(call, raw, context, None).map(drop)
-        }
-        // With no context it has loaded nothing.
-        Err(Stop::Unaccounted) => Ok(()),
+    Ok(image)
+}
+
+/// A call that makes the driver load a library into the current context.
+pub fn use_library(call: &Call, raw: Raw) -> Hooked {
+    match context::current(call).map(|(_, context)| context) {
+        Ok(context) => bring_and_forward(call, raw, context, None).map(drop),
+        // With no context it loads nothing.
+        Err(Stop::Unaccounted) => Ok(call.forward_granted(Bytes::ZERO)?),
         Err(refusal) => Err(refusal),
     }
 }
 
-pub fn library_to_module(call: &Call, out: Ptr<Raw>, raw: Raw) -> Outcome {
+pub fn library_to_module(call: &Call, out: Ptr<Raw>, raw: Raw) -> Hooked {
     use_library(call, raw)?;
     session()?.objects().modules.libraries.insert(out.get()?, raw);
     Ok(())
 }
 
 /// The runtime looks up every variable, which tells us the globals of a module that we did not see.
-pub fn get_global(call: &Call, size: Ptr<u64>, raw: Raw, name: Text) -> Outcome {
+pub fn get_global(call: &Call, size: Ptr<u64>, raw: Raw, name: Text) -> Hooked {
     let (mut session, context) = context::current(call)?;
     let raw = session.objects().modules.resolve(raw);
     drop(session);
-    call.forward_granted(Bytes::ZERO)?;
-    if let Image::Unseen = bring(call, raw, context, None)? {
-        let cost = (Bytes(size.get().unwrap_or(0)), Bytes::ZERO, DeviceRuntime::None);
-        take_part(call, raw, context, Part::Global(name.string()?), |_| cost)?;
+    if let Image::Unseen = bring_and_forward(call, raw, context, None)? {
+        let (globals, code, runtime) =
+            (Bytes(size.get().unwrap_or(0)), Bytes::ZERO, DeviceRuntime::None);
+        take_part(call, raw, context, Part::Global(name.string()?), |_, id, _| {
+            Request::LoadModule { context: context.id, id, globals, code, runtime }
+        })?;
     }
     Ok(())
 }

@@ -1,67 +1,16 @@
-//! The shim's record of the driver's objects, and the reserve, call, roll back that keeps it true.
+//! Taking and giving back: ask the rules, call the driver, and withdraw what the driver refuses.
 
 use std::collections::hash_map::Entry;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use tightfit_client::Client;
-use tightfit_cuda_abi::{Address, Code, NO_DEVICE, Raw};
-use tightfit_model::{Api, Bytes, Capability, DeviceIndex, Handle, HandleMap, Request};
+use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, Request};
 
-use crate::hook::{Call, Outcome};
-use crate::{context, graph, launch, module, pool, real_use, virtual_memory};
-
-// SAFETY: this is the library's only client.
-pub static CLIENT: Client<Objects> = unsafe { Client::new(Api::Cuda) };
-
-pub type Session = tightfit_client::Session<Objects>;
-
-#[derive(Default)]
-pub struct Objects {
-    pub contexts: context::Contexts,
-    pub pools: pool::Pools,
-    pub physical: virtual_memory::Physical,
-    pub modules: module::Modules,
-    pub kernels: launch::Kernels,
-    pub graphs: graph::Graphs,
-    pub samples: real_use::Samples,
-    pub held: HandleMap<Key, Held>,
-    /// Held around the driver's call while a primary context starts or ends.
-    pub primary_turn: Arc<Mutex<()>>,
-    needed: Vec<(DeviceIndex, Capability)>,
-}
-
-/// What the program names an allocation by. Host and device memory share one address space.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Key {
-    Memory(Address),
-    Array(Raw),
-    Reservation(Address),
-}
-
-#[derive(Clone, Copy)]
-pub struct Held {
-    pub id: Handle,
-    pub owner: Owner,
-    number: u64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Owner {
-    Context(Handle),
-    Pool(DeviceIndex),
-    Process,
-}
-
-/// Outside a run there is no device.
-#[inline]
-pub fn session() -> Result<Session, Code> {
-    CLIENT.lock().ok_or(NO_DEVICE)
-}
+use crate::hook::{Call, Hooked};
+use crate::state::{Held, Key, Owner, Session, session};
 
 /// Asks for a capability. That the target has it is recorded once, for a replay on one that has not.
-pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> Outcome {
+pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> Hooked {
     let mut session = session()?;
     if !session.objects().needed.contains(&(device, capability)) {
         session.request(call.name, Request::Need { device, capability, size })?;
@@ -76,15 +25,15 @@ pub fn take(
     call: &Call,
     mut session: Session,
     request: impl FnOnce(Handle) -> Request,
-) -> Outcome<(Session, Handle)> {
+) -> Hooked<(Session, Handle)> {
     let id = session.new_handle();
     let request = request(id);
-    let size = request.size();
+    let size = session.model().settled(request.clone()).size();
     session.request(call.name, request)?;
     drop(session);
     let status = call.forward_granted(size);
     let mut session = self::session()?;
-    status.inspect_err(|_| session.tell(call.name, Request::Free { id }))?;
+    status.inspect_err(|_| session.withdraw(call.name, Request::Free { id }))?;
     Ok((session, id))
 }
 
@@ -99,14 +48,14 @@ pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner:
     if let Some(old) = session.objects().held.insert(key, Held { id, owner, number }) {
         session.tell(call.name, Request::Free { id: old.id });
         if let Owner::Pool(device) = old.owner {
-            pool::unsettle(device);
+            unsettle(device);
         }
     }
 }
 
 /// Forwards a free, and tells the rules if it was of something that they know.
 #[inline]
-pub fn give_back(call: &Call, key: Key) -> Outcome<Option<(Session, Owner)>> {
+pub fn give_back(call: &Call, key: Key) -> Hooked<Option<(Session, Owner)>> {
     let before = REMEMBERED.load(Relaxed);
     call.forward()?;
     let mut session = session()?;
@@ -117,4 +66,22 @@ pub fn give_back(call: &Call, key: Key) -> Outcome<Option<(Session, Owner)>> {
     };
     session.tell(call.name, Request::Free { id: held.id });
     Ok(Some((session, held.owner)))
+}
+
+/// One bit for each device on which the next synchronisation has something to do.
+pub static UNSETTLED: AtomicU32 = AtomicU32::new(0);
+
+#[inline]
+pub fn unsettle(device: DeviceIndex) {
+    if UNSETTLED.load(Relaxed) & 1 << device.0 == 0 {
+        UNSETTLED.fetch_or(1 << device.0, Relaxed);
+    }
+}
+
+pub fn settle(call: &Call, session: &mut Session, device: DeviceIndex) {
+    UNSETTLED.fetch_and(!(1 << device.0), Relaxed);
+    let (reserved, used) = session.model().pooled(device);
+    if reserved > used {
+        session.tell(call.name, Request::Synchronize { device });
+    }
 }

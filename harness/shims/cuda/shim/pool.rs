@@ -1,46 +1,19 @@
 //! Stream-ordered pools. Their queries are answered from the rules, so that timing never decides.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tightfit_cuda_abi::{
     Address, LOCATION_DEVICE, Location, Ordinal, POOL_RELEASE_THRESHOLD, Placement, Ptr, Raw, ask,
 };
-use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, HandleMap, Kind, Request, Space};
+use tightfit_model::{Bytes, Capability, DeviceIndex, Kind, Request, Space};
 
-use crate::context::Context;
-use crate::hook::{Call, Outcome, Stop, posing};
-use crate::objects::{Key, Owner, Session, give_back, need, remember, session, take};
+use crate::hook::{Call, Hooked, Stop, posing};
+use crate::objects::{UNSETTLED, give_back, need, remember, settle, take, unsettle};
+use crate::state::{Context, Key, Meter, Owner, Pool, Session, session};
 use crate::{context, device, driver, memory, real_use};
 
 const ALLOCATION_PINNED: u32 = 1;
 const ALLOCATION_MANAGED: u32 = 2;
-
-/// One bit for each device on which the next synchronisation has something to do.
-static UNSETTLED: AtomicU32 = AtomicU32::new(0);
-
-#[derive(Default)]
-pub struct Pools {
-    known: HandleMap<Raw, Pool>,
-    /// The pool that `cuMemAllocAsync` uses on each device, once the driver has been asked.
-    current: HandleMap<Ordinal, Raw>,
-}
-
-#[derive(Clone, Copy)]
-enum Pool {
-    Device(Meter),
-    /// Each allocation is counted by itself.
-    Elsewhere(Space),
-}
-
-/// A pool of the rules, with the high-water marks that the program can read and reset.
-#[derive(Clone, Copy)]
-pub struct Meter {
-    pub id: Handle,
-    pub device: DeviceIndex,
-    pub most_reserved: Bytes,
-    pub most_used: Bytes,
-}
 
 impl Meter {
     pub fn create(
@@ -73,11 +46,11 @@ pub fn on_device(id: Ordinal) -> Placement {
 }
 
 /// The device that memory lies on. For host memory, the first one answers for the capability.
-pub fn device_at(location: Location) -> Outcome<DeviceIndex> {
+pub fn device_at(location: Location) -> Hooked<DeviceIndex> {
     Ok(device::index(if location.kind == LOCATION_DEVICE { location.id } else { 0 })?)
 }
 
-fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Outcome {
+fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Hooked {
     let device = device_at(placement.location)?;
     let mut session = session()?;
     if !session.objects().pools.known.contains_key(&raw) {
@@ -95,20 +68,20 @@ fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Outcome {
 }
 
 /// A call that creates a pool or hands one out.
-pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) -> Outcome {
+pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) -> Hooked {
     need(call, device_at(placement.location)?, Capability::Pools, Bytes::ZERO)?;
     call.forward_granted(Bytes::ZERO)?;
     learn(call, out.get()?, placement, limit)
 }
 
-pub fn choose(call: &Call) -> Outcome {
+pub fn choose(call: &Call) -> Hooked {
     call.forward()?;
     session()?.objects().pools.current.clear();
     Ok(())
 }
 
 #[cold]
-fn find_current(call: &Call, context: Context, size: Bytes) -> Outcome<Raw> {
+fn find_current(call: &Call, context: Context, size: Bytes) -> Hooked<Raw> {
     need(call, context.device, Capability::Pools, size)?;
     let raw = ask(|out| driver::cuDeviceGetMemPool(out, context.ordinal));
     let raw = raw.or(Err(Stop::Unaccounted))?;
@@ -123,7 +96,7 @@ pub fn allocate(
     size: u64,
     pool: Option<Raw>,
     stream: Raw,
-) -> Outcome {
+) -> Hooked {
     let (size, stream) = (Bytes(size), call.stream(stream));
     let later = size == Bytes::ZERO || context::is_capturing(stream);
     let (mut session, context) = context::of_stream(call, stream)?;
@@ -172,7 +145,7 @@ fn change(session: &mut Session, raw: Raw, edit: impl FnOnce(&mut Session, &mut 
     }
 }
 
-pub fn free(call: &Call, address: Address, stream: Raw) -> Outcome {
+pub fn free(call: &Call, address: Address, stream: Raw) -> Hooked {
     if context::is_capturing(call.stream(stream)) {
         return Ok(call.forward()?);
     }
@@ -182,7 +155,7 @@ pub fn free(call: &Call, address: Address, stream: Raw) -> Outcome {
     Ok(())
 }
 
-pub fn destroy(call: &Call, raw: Raw) -> Outcome {
+pub fn destroy(call: &Call, raw: Raw) -> Hooked {
     let pool = session()?.objects().pools.known.remove(&raw);
     let status = call.forward();
     let mut session = session()?;
@@ -194,7 +167,7 @@ pub fn destroy(call: &Call, raw: Raw) -> Outcome {
     Ok(())
 }
 
-pub fn trim(call: &Call, raw: Raw, keep: u64) -> Outcome {
+pub fn trim(call: &Call, raw: Raw, keep: u64) -> Hooked {
     call.forward()?;
     change(&mut session()?, raw, |session, meter| {
         session.tell(call.name, Request::TrimPool { pool: meter.id, keep: Bytes(keep) });
@@ -208,7 +181,7 @@ const USED: u32 = 7;
 const MOST_USED: u32 = 8;
 
 /// `value` is read only for the attributes that are 64 bits wide.
-pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Outcome {
+pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Hooked {
     call.forward()?;
     change(&mut session()?, raw, |session, meter| match which {
         POOL_RELEASE_THRESHOLD => {
@@ -223,7 +196,7 @@ pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Outc
     Ok(())
 }
 
-pub fn attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Outcome {
+pub fn attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Hooked {
     call.forward()?;
     change(&mut session()?, raw, |session, meter| {
         let state = session.model().pool(meter.id).unwrap_or_default();
@@ -242,22 +215,7 @@ pub fn attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Outcome 
     Ok(())
 }
 
-#[inline]
-pub fn unsettle(device: DeviceIndex) {
-    if UNSETTLED.load(Relaxed) & 1 << device.0 == 0 {
-        UNSETTLED.fetch_or(1 << device.0, Relaxed);
-    }
-}
-
-pub fn settle(call: &Call, session: &mut Session, device: DeviceIndex) {
-    UNSETTLED.fetch_and(!(1 << device.0), Relaxed);
-    let (reserved, used) = session.model().pooled(device);
-    if reserved > used {
-        session.tell(call.name, Request::Synchronize { device });
-    }
-}
-
-pub fn synchronize(call: &Call, stream: Raw) -> Outcome {
+pub fn synchronize(call: &Call, stream: Raw) -> Hooked {
     call.forward_granted(Bytes::ZERO)?;
     if UNSETTLED.load(Relaxed) != 0
         && let Ok((mut session, context)) = context::of_stream(call, stream)
@@ -268,7 +226,7 @@ pub fn synchronize(call: &Call, stream: Raw) -> Outcome {
     Ok(())
 }
 
-pub fn synchronize_context(call: &Call, raw: Raw) -> Outcome {
+pub fn synchronize_context(call: &Call, raw: Raw) -> Hooked {
     if raw == 0 || raw == context::current_raw() {
         return synchronize(call, 0);
     }

@@ -4,24 +4,11 @@
 //! is taken to cost what the rules say. Other users of the card blur the figure.
 
 use tightfit_cuda_abi::{Code, Ptr, Raw, attribute};
-use tightfit_model::{Bytes, Device, DeviceIndex, HandleMap, Kind, Note};
+use tightfit_model::{Bytes, Device, DeviceIndex, Kind, Note};
 
-use crate::context::{self, Context};
 use crate::hook::{Call, on_gpu};
-use crate::objects::{Session, session};
-use crate::{device, driver};
-
-#[derive(Default)]
-pub struct Samples(HandleMap<DeviceIndex, Card>);
-
-struct Card {
-    /// The target with the host's geometry.
-    host: Device,
-    /// The card's use and the rules' figure at the start.
-    start: (Bytes, Bytes),
-    /// The rules' figure at the last sample. Only a new peak is sampled.
-    peak: Bytes,
-}
+use crate::state::{Context, Sampled, Session, session};
+use crate::{context, device, driver};
 
 /// What is free on the current context's card, and what is used.
 pub fn host_memory() -> Result<(Bytes, Bytes), Code> {
@@ -50,7 +37,7 @@ pub fn start(raw: Raw, context: Context) {
         };
         let mut session = session()?;
         let start = (memory?.1, modelled(&mut session, context.device, &host));
-        let card = Card { host, start, peak: Bytes::ZERO };
+        let card = Sampled { host, start, peak: Bytes::ZERO };
         session.objects().samples.0.entry(context.device).or_insert(card);
         Ok::<_, Code>(())
     };

@@ -1,28 +1,19 @@
 //! Virtual memory. It needs no context, and lives until it is both released and unmapped.
 
-use std::collections::BTreeMap;
-
 use tightfit_cuda_abi::{Address, LOCATION_DEVICE, Placement, Ptr, Raw, ask};
-use tightfit_model::{Bytes, Capability, Handle, HandleMap, Request, Space, layout};
+use tightfit_model::{Bytes, Capability, Request, Space};
 
-use crate::hook::{Call, Outcome, Stop};
-use crate::objects::{Key, Owner, give_back, need, remember, session, take};
+use crate::hook::{Call, Hooked, Stop};
+use crate::objects::{give_back, need, remember, take};
+use crate::state::{Key, Owner, session};
 use crate::{device, driver, pool};
 
-#[derive(Default)]
-pub struct Physical {
-    /// One entry for each time that the program was given the handle.
-    handles: HandleMap<Raw, Vec<Handle>>,
-    /// The end of each mapping, and what it maps.
-    mappings: BTreeMap<Address, (Address, Handle)>,
-}
-
-pub fn granularity(call: &Call, placement: Placement) -> Outcome {
+pub fn granularity(call: &Call, placement: Placement) -> Hooked {
     need(call, pool::device_at(placement.location)?, Capability::Vmm, Bytes::ZERO)?;
     Ok(call.forward_granted(Bytes::ZERO)?)
 }
 
-pub fn reserve(call: &Call, out: Ptr<Address>, size: u64) -> Outcome {
+pub fn reserve(call: &Call, out: Ptr<Address>, size: u64) -> Hooked {
     let device = device::index(ask(driver::cuCtxGetDevice).unwrap_or(0))?;
     let (size, space) = (Bytes(size), Space::Address);
     let (mut session, id) =
@@ -31,15 +22,15 @@ pub fn reserve(call: &Call, out: Ptr<Address>, size: u64) -> Outcome {
     Ok(())
 }
 
-pub fn unreserve(call: &Call, address: Address) -> Outcome {
+pub fn unreserve(call: &Call, address: Address) -> Hooked {
     give_back(call, Key::Reservation(address)).map(drop)
 }
 
-pub fn create(call: &Call, out: Ptr<Raw>, size: u64, placement: Placement) -> Outcome {
+pub fn create(call: &Call, out: Ptr<Raw>, size: u64, placement: Placement) -> Hooked {
     let (device, size) = (pool::device_at(placement.location)?, Bytes(size));
     let on_device = placement.location.kind == LOCATION_DEVICE;
     need(call, device, Capability::Vmm, size)?;
-    if size == Bytes::ZERO || on_device && size.round_down(layout::PAGE) != size {
+    if size == Bytes::ZERO || on_device && size.round_down(device::target(device).page()) != size {
         return Err(Stop::Unaccounted);
     }
     let (mut session, id) = take(call, session()?, |id| match on_device {
@@ -50,7 +41,7 @@ pub fn create(call: &Call, out: Ptr<Raw>, size: u64, placement: Placement) -> Ou
     Ok(())
 }
 
-pub fn release(call: &Call, raw: Raw) -> Outcome {
+pub fn release(call: &Call, raw: Raw) -> Hooked {
     let mut before = session()?;
     let handles = &mut before.objects().physical.handles;
     let id = handles.get_mut(&raw).and_then(Vec::pop);
@@ -68,7 +59,7 @@ pub fn release(call: &Call, raw: Raw) -> Outcome {
     Ok(status?)
 }
 
-pub fn retain(call: &Call, out: Ptr<Raw>, address: Address) -> Outcome {
+pub fn retain(call: &Call, out: Ptr<Raw>, address: Address) -> Hooked {
     call.forward()?;
     let mut session = session()?;
     let physical = &mut session.objects().physical;
@@ -80,7 +71,7 @@ pub fn retain(call: &Call, out: Ptr<Raw>, address: Address) -> Outcome {
     Ok(())
 }
 
-pub fn map(call: &Call, address: Address, size: usize, raw: Raw) -> Outcome {
+pub fn map(call: &Call, address: Address, size: usize, raw: Raw) -> Hooked {
     call.forward_granted(Bytes(size as u64))?;
     let mut session = session()?;
     let physical = &mut session.objects().physical;
@@ -92,7 +83,7 @@ pub fn map(call: &Call, address: Address, size: usize, raw: Raw) -> Outcome {
 }
 
 /// One call can end several mappings.
-pub fn unmap(call: &Call, address: Address, size: usize) -> Outcome {
+pub fn unmap(call: &Call, address: Address, size: usize) -> Hooked {
     let range = address..address.saturating_add(size);
     let ended: Vec<_> =
         session()?.objects().physical.mappings.extract_if(range, |_, _| true).collect();

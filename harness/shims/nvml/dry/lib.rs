@@ -62,6 +62,13 @@ give! {
     nvmlInternalGetExportTable(*const PrivateTable) = &[&raw const PRIVATE_TABLE];
 }
 
+/// No kernel runs, so the card is idle.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvmlDeviceGetUtilizationRates(_: usize, out: *mut u32) -> c_int {
+    // SAFETY: `nvmlUtilization_t` is two numbers.
+    unsafe { put(out, 2, &[0, 0]) }
+}
+
 /// The undocumented functions that `nvidia-smi` asks for, after their size in bytes.
 #[repr(C)]
 struct PrivateTable(usize, [extern "C" fn() -> c_int; 511]);

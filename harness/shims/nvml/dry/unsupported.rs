@@ -1,10 +1,21 @@
 //! The rest of NVML, to CUDA 13. A missing name would stop a linked program from starting.
 
+use tightfit_client::sys;
+use tightfit_protocol::libraries::NVML;
+
+/// A real card may answer, so the shim records that we did not.
+fn unanswered(name: &'static str) -> std::ffi::c_int {
+    let address = sys::loaded_export(NVML.soname, c"tightfit_unanswered");
+    // SAFETY: the shim's export has this type, and one compiler builds both ends.
+    unsafe { address.cast::<fn(&'static str)>().as_ref() }.inspect(|note| note(name));
+    crate::NOT_SUPPORTED
+}
+
 macro_rules! unsupported {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name() -> std::ffi::c_int {
-            crate::NOT_SUPPORTED
+            unanswered(stringify!($name))
         }
     )*};
 }
@@ -79,7 +90,7 @@ unsupported! {
     nvmlDeviceGetTemperature nvmlDeviceGetTemperatureThreshold nvmlDeviceGetTemperatureV
     nvmlDeviceGetThermalSettings nvmlDeviceGetTopologyCommonAncestor
     nvmlDeviceGetTopologyNearestGpus nvmlDeviceGetTotalEccErrors nvmlDeviceGetTotalEnergyConsumption
-    nvmlDeviceGetUnrepairableMemoryFlag_v1 nvmlDeviceGetUtilizationRates nvmlDeviceGetVbiosVersion
+    nvmlDeviceGetUnrepairableMemoryFlag_v1 nvmlDeviceGetVbiosVersion
     nvmlDeviceGetVgpuCapabilities nvmlDeviceGetVgpuHeterogeneousMode
     nvmlDeviceGetVgpuInstancesUtilizationInfo nvmlDeviceGetVgpuMetadata
     nvmlDeviceGetVgpuProcessUtilization nvmlDeviceGetVgpuProcessesUtilizationInfo

@@ -9,6 +9,14 @@ use crate::host;
 // SAFETY: this is the library's only client.
 static CLIENT: Client<()> = unsafe { Client::new(Api::Nvml) };
 
+#[unsafe(no_mangle)]
+#[allow(non_upper_case_globals)]
+static tightfit_unanswered: fn(&'static str) = |name| {
+    guard(None, || {
+        CLIENT.lock().map(|mut it| it.note(name, Note::Unanswered { query: name.into() }))
+    });
+};
+
 /// Why a call has no posed answer.
 pub enum Unanswered {
     Error(Code),

@@ -30,6 +30,6 @@ impl Devices {
         } else {
             settled_devices.iter().map(sourced).collect::<Result<Vec<_>>>()?.join("\n")
         };
-        print(&text)
+        if self.json { print(&text) } else { super::report(&text) }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, print, say};
+use super::{Exit, say};
 use crate::judge::{self, explain};
 use crate::outcome::Outcome;
 use crate::text::files;
@@ -21,12 +21,8 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<Exit> {
-        if let Some(path) = &self.html {
-            files::check_writable(path)?;
-            let same =
-                path.canonicalize().is_ok_and(|page| self.trace.canonicalize().ok() == Some(page));
-            ensure!(!same, "--html {} would overwrite the trace", path.display());
-        }
+        files::mark_input(&self.trace);
+        files::check_outputs([&self.html])?;
         let outcome = judge::of_trace(&self.trace)?;
         let mut text = outcome.to_string();
         if outcome.refusal.is_none() {
@@ -39,7 +35,7 @@ impl Explain {
             say(text);
             return Ok(Exit::Pass);
         }
-        print(&text)
+        super::report(&text)
     }
 }
 

@@ -6,9 +6,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::progress::Progress;
-use super::{Exit, print, say};
+use super::{Exit, say};
 use crate::commands::gate::{self, Baseline};
 use crate::host::interrupt::interrupted;
+use crate::scenario::Case;
 use crate::text::files;
 
 #[derive(Args)]
@@ -49,6 +50,8 @@ impl Gate {
             None => Baseline::read(&self.baseline)?,
         };
         let mut gathered = gate::gather(&self.paths, &self.baseline)?;
+        gathered.cases.iter().for_each(Case::mark_traces);
+        files::check_outputs([&self.junit, &self.markdown])?;
         gathered.results.extend(gate::run_all(gathered.cases, &Progress::new("gate")));
         if interrupted() {
             say("tightfit: interrupted, so nothing was compared or written\n");
@@ -71,7 +74,7 @@ impl Gate {
         let report = format!("{comparison}{}", updated.as_deref().unwrap_or_default());
         match outputs().any(|path| path == Path::new("-")) {
             true => say(report),
-            false => drop(print(&report)?),
+            false => drop(super::report(&report)?),
         }
         if let Some(path) = &self.junit {
             files::write_whole(path, comparison.junit()?.as_bytes())?;

@@ -31,7 +31,7 @@ use serde::Serialize;
 
 use crate::commands::doctor;
 use crate::scenario;
-use crate::text::files;
+use crate::text::{files, quote};
 
 /// Runs an unmodified CUDA or OpenCL program as if on a smaller GPU, and says whether it fits.
 #[derive(Parser)]
@@ -83,6 +83,20 @@ enum Command {
 }
 
 pub fn command_line() -> ExitCode {
+    // Before anything can fail, even a flag.
+    let words: Vec<_> = std::env::args_os().take_while(|word| word != "--").collect();
+    if words
+        .get(1)
+        .is_some_and(|it| ["run", "replay", "fit", "matrix", "sweep"].iter().any(|name| it == name))
+    {
+        let apart =
+            words.windows(2).filter(|pair| pair[0] == "--json").map(|pair| Path::new(&pair[1]));
+        let joined =
+            words.iter().filter_map(|word| word.to_str()?.strip_prefix("--json=").map(Path::new));
+        let is_named_once =
+            |path: &&Path| words.iter().filter(|word| Path::new(word) == *path).count() < 2;
+        apart.chain(joined).filter(is_named_once).for_each(files::remove_stale_outcome);
+    }
     let exit = match CommandLine::parse().command {
         Command::Test(test) => return conclude(test.execute()),
         Command::Runner(runner) => return conclude(runner.execute()),
@@ -120,7 +134,11 @@ fn conclude(result: Result<ExitCode>) -> ExitCode {
 
 /// To standard error, which leaves standard output to the program. A closed stream is no failure.
 fn say(text: impl Display) {
-    let _ = io::stderr().write_all(text.to_string().as_bytes());
+    let _ = io::stderr().write_all(quote::inert(&text.to_string()).as_bytes());
+}
+
+fn report(text: &str) -> Result<Exit> {
+    print(&quote::inert(text))
 }
 
 /// A command's whole result. A reader that stops early, like `head`, is no failure.

@@ -8,6 +8,7 @@ use clap::Args;
 use super::subject::MachineFlags;
 use super::{Exit, say, write_json};
 use crate::judge;
+use crate::text::files;
 
 #[derive(Args)]
 pub struct Replay {
@@ -29,6 +30,8 @@ impl Replay {
             }
             self.machine.apply(target)
         })?;
+        files::mark_input(&self.trace);
+        files::check_outputs([&self.json])?;
         say(&outcome);
         self.json.iter().try_for_each(|path| write_json(path, &outcome))?;
         Ok(outcome.verdict.into())

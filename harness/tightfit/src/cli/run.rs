@@ -1,7 +1,7 @@
 //! `tightfit run`.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
@@ -10,7 +10,7 @@ use super::subject::Subject;
 use super::{Exit, say, write_json};
 use crate::outcome::Verdict;
 use crate::run::Streams;
-use crate::scenario::Choice;
+use crate::scenario::{Case, Choice};
 use crate::target::Place;
 use crate::text::files;
 
@@ -24,6 +24,9 @@ pub struct Run {
     /// Keep the trace there, for `replay` and `explain`
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Keep each case's trace in the file that the scenario's `on` names for it
+    #[arg(long, requires = "scenario")]
+    record: bool,
     /// Write a page there, with the cause and memory over time
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -42,8 +45,10 @@ impl Run {
                 "{flag} needs one case, and the scenario has {count}"
             );
         }
-        let results = [&self.json, &self.trace, &self.html];
-        results.into_iter().flatten().try_for_each(|path| files::check_writable(path))?;
+        // A live run may record the trace that the scenario names. No other output may replace it.
+        files::check_outputs([&self.json, &self.trace, &self.html])?;
+        cases.iter().for_each(Case::mark_traces);
+        files::check_outputs([&self.json, &self.html])?;
         let (several, mut outcomes, mut exit) = (cases.len() > 1, Vec::new(), Exit::Pass);
         for case in &mut cases {
             if self.ballast {
@@ -52,6 +57,14 @@ impl Run {
                     "--ballast fills a real card, so it needs `--on gpu`"
                 );
                 (case.plan.ballast, case.choices) = (true, vec![Choice::Live(Place::Gpu)]);
+            }
+            let recorded = case.trace().filter(|_| self.record).map(Path::to_owned);
+            if self.record {
+                ensure!(
+                    recorded.is_some(),
+                    "--record needs a scenario with a trace in its `on`, and no --on"
+                );
+                case.choices.retain(|choice| matches!(choice, Choice::Live(_)));
             }
             let choice = match case.choose() {
                 Ok(choice) => choice,
@@ -69,13 +82,13 @@ impl Run {
             } else {
                 Streams::Echoed
             };
-            case.plan.symbols = self.trace.is_some() || self.html.is_some();
+            case.plan.symbols = self.record || self.trace.is_some() || self.html.is_some();
             if several {
                 say(format_args!("tightfit: running {}\n", case.name));
             }
             let finished = case.perform(&choice)?;
             say(&finished.outcome);
-            if let Some(path) = &self.trace {
+            for path in self.trace.iter().chain(&recorded) {
                 files::write_whole(path, File::open(&finished.trace)?)?;
             }
             if let Some(path) = &self.html {

@@ -7,9 +7,11 @@ use serde::Serialize;
 
 use super::progress::Progress;
 use super::subject::Subject;
-use super::{Exit, print, say, write_json};
+use super::{Exit, say, write_json};
+use crate::commands::input;
 use crate::commands::repeat::{Named, Repeater};
 use crate::host::interrupt::interrupted;
+use crate::host::memory_file;
 use crate::scenario::Case;
 use crate::text::files;
 
@@ -47,11 +49,14 @@ pub fn each_case<T>(
     outputs: &[&Option<PathBuf>],
     mut search: impl FnMut(Repeater) -> Result<Searched<T>>,
 ) -> Result<Searches<T>> {
+    cases.iter().for_each(Case::mark_traces);
+    files::check_outputs(outputs.iter().copied())?;
+    let input = input::keep()?;
     let mut outputs = outputs.iter().filter_map(|path| path.as_deref());
-    outputs.clone().try_for_each(files::check_writable)?;
     let stdout_is_taken = outputs.any(|path| ["-", "/dev/stdout"].map(Path::new).contains(&path));
     let mut searches = Searches { exit: Exit::Pass, found: Vec::new(), several: cases.len() > 1 };
-    for case in cases {
+    for mut case in cases {
+        case.plan.input = input.as_ref().map(memory_file::path_of);
         let name = case.name.clone();
         let choice = match case.choose() {
             Ok(choice) => choice,
@@ -72,7 +77,7 @@ pub fn each_case<T>(
                 if stdout_is_taken {
                     say(text)
                 } else {
-                    print(&text).map(drop)?
+                    super::report(&text).map(drop)?
                 }
                 searches.exit = searches.exit.max(exit);
                 searches.found.push(Named { case: name, value });

@@ -9,6 +9,7 @@ use clap::Args;
 use crate::run::{Plan, Program};
 use crate::scenario::{self, Case, Choice};
 use crate::target::{DeviceName, DeviceSpec, Place, SettledDevice, Switch, Target};
+use crate::text::files;
 use crate::text::size::{Size, Timeout};
 
 #[derive(Args, Clone, Debug)]
@@ -99,9 +100,18 @@ impl Subject {
                 case.choices = vec![Choice::Live(on)];
             }
             if !self.command.is_empty() {
+                let had_choices = !case.choices.is_empty();
+                case.choices.retain(|choice| matches!(choice, Choice::Live(_)));
+                ensure!(
+                    !had_choices || !case.choices.is_empty(),
+                    "the scenario only replays a trace, which cannot run another command; add --on"
+                );
                 let env = std::mem::take(&mut case.plan.program.env);
                 case.plan.program = Program { command: self.command.clone(), env, folder: None };
             }
+        }
+        for case in &cases {
+            files::mark_input(Path::new(&case.plan.program.command[0]));
         }
         Ok(cases)
     }

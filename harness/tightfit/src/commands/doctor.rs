@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tightfit_model::{Bytes, Vendor};
 
+use crate::device_code::opencl_compiler;
 use crate::host::{host, memory_file};
 use crate::judge::INSTALL_POCL;
-use crate::outcome::Verdict;
 use crate::run::{self, Plan, Program, Streams};
 use crate::target::{DeviceName, Place, SettledDevice, Target, catalogue};
 
@@ -46,6 +46,9 @@ pub fn examine() -> Result<(String, bool)> {
             )?;
         }
     }
+    if works.contains(&Place::Cpu) && opencl_compiler().is_none() {
+        text += "\nThe stack frames of OpenCL kernels are unknown here: apt-get install clang\n";
+    }
     let settled_devices = catalogue::all();
     if works.contains(&Place::Gpu) {
         text += &stand_ins(&settled_devices, largest_card(&probe)?);
@@ -82,7 +85,12 @@ fn try_out(probe: &std::path::Path, api: &str, on: Place) -> Result<(), String> 
     let finished = attempt().map_err(|error| format!("{error:#}"))?;
     let said = finished.output.first().map(|[_, stderr]| stderr.tail()).unwrap_or_default();
     match finished.outcome.verdict {
-        Verdict::Fits => Ok(()),
+        // The probe only lists the devices.
+        _ if finished.outcome.shunned_the_device()
+            && finished.outcome.notes.obstacles().count() == 1 =>
+        {
+            Ok(())
+        }
         verdict => Err(said
             .lines()
             .last()

@@ -4,6 +4,7 @@ pub mod devices;
 pub mod doctor;
 pub mod fit;
 pub mod gate;
+pub mod input;
 pub mod matrix;
 pub mod new;
 pub mod record;

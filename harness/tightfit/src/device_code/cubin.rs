@@ -61,7 +61,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
     let mut holds_globals = vec![false; sections.len()];
     let mut functions = vec![Function::default(); symbols.len()];
     let mut stacks = vec![None; symbols.len()];
-    let (mut globals_size, mut code) = (Bytes::ZERO, Bytes::ZERO);
+    let [mut globals_size, mut constants, mut code] = [Bytes::ZERO; 3];
 
     for (index, section) in sections.enumerate() {
         let name = budget.spend(sections.section_name(Le, section).ok()?)?;
@@ -70,6 +70,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
         match name {
             b".nv.global" | b".nv.global.init" | b".nv.constant3" => {
                 globals_size += size;
+                constants += size * u64::from(name == b".nv.constant3");
                 holds_globals[index.0] = true;
             }
             b".nv.info" => read_frames(data()?, &mut functions, &mut stacks)?,
@@ -127,7 +128,17 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
     kernels.sort_by(|a, b| a.name.cmp(&b.name));
     let runtime = needs.iter().map(|needs| needs.runtime).max().unwrap_or(DeviceRuntime::None);
     let format = Format::Cubin;
-    Some(Entry { format, architecture, reach, globals, globals_size, code, runtime, kernels })
+    Some(Entry {
+        format,
+        architecture,
+        reach,
+        globals,
+        globals_size,
+        constants,
+        code,
+        runtime,
+        kernels,
+    })
 }
 
 /// The layout of the flags changed with ABI version 8, as LLVM's `EF_CUDA_*` constants show.

@@ -56,7 +56,7 @@ pub(super) fn read(image: &[u8]) -> Option<ModuleCode> {
     });
     read.sort_by_key(|&(position, _)| position);
     let entries: Vec<_> = read.into_iter().filter_map(|(_, entry)| entry).collect();
-    Some(ModuleCode { incomplete: entries.len() < packed.len(), entries })
+    Some(ModuleCode { incomplete: entries.len() < packed.len(), entries, needs_doubles: false })
 }
 
 fn threads(total: u64) -> usize {

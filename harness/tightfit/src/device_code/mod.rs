@@ -1,4 +1,4 @@
-//! Reads frames, globals and kernels from PTX, cubins and fatbins, for the CUDA shim.
+//! Reads frames, globals and kernels from PTX, cubins and fatbins, for the shims.
 //!
 //! Images come from the program under test, so every reader is bounded in time and memory by the
 //! size of its input, and gives `None` for what it cannot read.
@@ -6,6 +6,7 @@
 mod call_tree;
 mod cubin;
 mod fatbin;
+mod opencl;
 mod ptx;
 mod server;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use tightfit_model::ComputeCapability;
 use tightfit_model::module_code::ModuleCode;
 use tightfit_protocol::device_code::{ELF_MAGIC, FATBIN_MAGIC};
 
+pub use opencl::compiler as opencl_compiler;
 pub use server::Server;
 
 pub fn read(image: &[u8]) -> Option<ModuleCode> {
@@ -22,7 +24,7 @@ pub fn read(image: &[u8]) -> Option<ModuleCode> {
         return fatbin::read(image);
     }
     let entry = if image.starts_with(&ELF_MAGIC) { cubin::read(image) } else { ptx::read(image) };
-    Some(ModuleCode { entries: vec![entry?], incomplete: false })
+    Some(ModuleCode { entries: vec![entry?], ..ModuleCode::default() })
 }
 
 /// The `N` bytes at `offset`, for a `from_le_bytes`.

@@ -10,7 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use tightfit_model::wire::Wire;
-use tightfit_protocol::device_code::{at_socket, receive, send};
+use tightfit_protocol::device_code::{OPENCL_MAGIC, at_socket, receive, send};
 
 /// Serves until it is dropped. Its thread sleeps in `accept`, and nothing waits for it to end.
 pub struct Server {
@@ -52,6 +52,10 @@ fn accept(listener: &UnixListener, running: &Weak<()>) {
 }
 
 fn answer(mut stream: UnixStream) -> io::Result<()> {
-    let code = super::read(&receive(&mut stream)?);
+    let question = receive(&mut stream)?;
+    let code = match question.strip_prefix(&OPENCL_MAGIC) {
+        Some(build) => super::opencl::compile(build),
+        None => super::read(&question),
+    };
     send(&mut stream, &code.to_bytes())
 }

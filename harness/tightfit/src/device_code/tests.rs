@@ -199,7 +199,7 @@ fn what_cannot_be_read_is_said_so() {
     for image in [b"".as_slice(), b"hello", &PTX[..PTX.len() / 2], &ZSTD[..999], &host_program] {
         assert_eq!(read(image), None);
     }
-    let unread = Some(ModuleCode { entries: Vec::new(), incomplete: true });
+    let unread = Some(ModuleCode { needs_doubles: false, entries: Vec::new(), incomplete: true });
     assert_eq!(read(&fatbin(1, 0, 0, PTX)), read(PTX));
     assert_eq!(read(&fatbin(2, 0, 0, PTX)), unread);
     for compression in [0x2000, 0x8000] {

@@ -2,6 +2,7 @@
 
 pub mod explain;
 mod peaks;
+mod probe;
 mod refusal;
 mod tally;
 mod verdict;

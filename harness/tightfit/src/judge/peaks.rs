@@ -1,53 +1,76 @@
 //! The most that a run held on each device, and the least that was left.
 
-use tightfit_model::{Bytes, DeviceIndex, Machine, Usage};
+use tightfit_model::{Bytes, DeviceIndex, Event, Machine, Note, ProcessId, Usage};
 
 use crate::outcome::DeviceUse;
 use crate::target::Target;
+use crate::trace::Step;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Peak {
-    /// What everyone held when the peak was last looked at.
-    used: Bytes,
     most_used: Bytes,
     usage: Usage,
     live: Bytes,
+    /// The step at which `usage` was reached, counted from 1.
+    step: u64,
 }
 
-pub(super) struct Peaks(Vec<Peak>);
+pub(super) struct Peaks {
+    peaks: Vec<Peak>,
+    /// What everyone held on each device when it was last looked at.
+    used: Vec<Bytes>,
+    steps: u64,
+    /// The peaks before the last request for memory, which its process may yet withdraw.
+    before: (Option<ProcessId>, Vec<Peak>),
+}
 
 impl Peaks {
     pub fn new(machine: &Machine) -> Self {
-        let start =
-            |used| Peak { used, most_used: used, usage: Usage::default(), live: Bytes::ZERO };
-        Self(
-            DeviceIndex::all(machine.target().devices.len())
-                .map(|device| start(machine.used(device)))
-                .collect(),
-        )
+        let devices = DeviceIndex::all(machine.target().devices.len());
+        let used: Vec<_> = devices.map(|device| machine.used(device)).collect();
+        let peaks = used.iter().map(|&most_used| Peak { most_used, ..Peak::default() }).collect();
+        Self { peaks, used, steps: 0, before: Default::default() }
     }
 
-    pub fn watch(&mut self, machine: &Machine, live_may_have_grown: bool) {
-        for (device, peak) in DeviceIndex::all(self.0.len()).zip(&mut self.0) {
+    pub fn follow(&mut self, machine: &Machine, step: &Step) {
+        self.steps += 1;
+        let process = Some(step.record.process);
+        let asks = match &step.record.event {
+            Event::Request { request, .. } => request.size() > Bytes::ZERO,
+            Event::Note { note: Note::Withdrawn, .. } if self.before.0 == process => {
+                return self.peaks.clone_from(&self.before.1);
+            }
+            Event::Gone { .. } | Event::Neighbour { .. } => false,
+            _ => return,
+        };
+        let devices = DeviceIndex::all(self.peaks.len());
+        if asks || devices.clone().zip(&self.used).any(|(it, &used)| machine.used(it) > used) {
+            self.before.0 = process;
+            self.before.1.clone_from(&self.peaks);
+        }
+        for ((device, peak), last) in devices.zip(&mut self.peaks).zip(&mut self.used) {
             let used = machine.used(device);
-            if std::mem::replace(&mut peak.used, used) != used {
+            if std::mem::replace(last, used) != used {
                 peak.most_used = peak.most_used.max(used);
                 if used - machine.neighbours(device).map(|(_, size)| size).sum()
                     > peak.usage.total()
                 {
-                    peak.usage = machine.usage(device);
+                    (peak.usage, peak.step) = (machine.usage(device), self.steps);
                 }
             }
-            if live_may_have_grown {
-                peak.live = peak
-                    .live
-                    .max(machine.processes().map(|(_, process)| process.live(device)).sum());
+            if asks {
+                peak.live = peak.live.max(machine.processes().map(|(_, it)| it.live(device)).sum());
             }
         }
     }
 
+    /// For each device, the step at which the run held the most; 0 if it held nothing.
+    pub fn steps(&self) -> Vec<u64> {
+        self.peaks.iter().map(|peak| peak.step).collect()
+    }
+
     pub fn devices(&self, target: &Target) -> Vec<DeviceUse> {
-        let devices = target.devices.iter().map(|settled| &settled.device).zip(&self.0);
+        let devices = target.devices.iter().map(|settled| &settled.device).zip(&self.peaks);
         devices
             .map(|(device, peak)| DeviceUse {
                 name: device.name.clone(),

@@ -14,6 +14,7 @@ impl Refusal {
         process: ProcessId,
         site: u32,
         refusal: &tightfit_model::Refusal,
+        number: u64,
     ) -> Self {
         let (site, member) = (playback.site(process, site), &playback.members[&process]);
         let (code, code_name) = refusal
@@ -31,6 +32,7 @@ impl Refusal {
             device: refusal.device.0,
             program: member.program.clone(),
             holders: holders(playback, process, refusal),
+            number,
             reason: Some(refusal.reason),
             stack: site.stack.clone(),
         }

@@ -10,9 +10,10 @@ use tightfit_model::{
 };
 
 use super::peaks::Peaks;
+use super::probe::Streak;
 use super::wording;
 use crate::outcome::note::{Code, Notes};
-use crate::outcome::{DeviceUse, Outcome, RanOn, Refusal};
+use crate::outcome::{DeviceUse, Outcome, RanOn, Refusal, Verdict};
 use crate::target::Place;
 use crate::trace::call_stack::kernel_name;
 use crate::trace::{Playback, Step};
@@ -32,7 +33,7 @@ pub(super) struct Tally {
     pub replaying: bool,
     pub stop: Option<Stop>,
     pub first: Option<Refusal>,
-    refusals: u64,
+    pub refusals: u64,
     /// Each refused process, with the number of its last refusal and whether that was for a capability.
     pub refused: BTreeMap<ProcessId, (u64, bool)>,
     pub notes: Notes,
@@ -44,6 +45,15 @@ pub(super) struct Tally {
     pub moves: BTreeSet<(usize, bool)>,
     /// The kernels that were launched with a frame from the scenario.
     pub stated: BTreeSet<String>,
+    /// Whether any process took memory for itself or launched a kernel.
+    pub did_work: bool,
+    streaks: BTreeMap<ProcessId, Streak>,
+    /// The refusals that were probes, by number, and the first of them.
+    probes: BTreeSet<u64>,
+    first_probe: Option<Refusal>,
+    /// What `refused` had for each process before its last refusal.
+    refused_before: BTreeMap<ProcessId, Option<(u64, bool)>>,
+    had_unanswered: bool,
     made_cuda_context: bool,
     peaks: Peaks,
     spaces: [Bytes; 2],
@@ -65,6 +75,12 @@ impl Tally {
             reads: BTreeSet::new(),
             moves: BTreeSet::new(),
             stated: BTreeSet::new(),
+            did_work: false,
+            streaks: BTreeMap::new(),
+            probes: BTreeSet::new(),
+            first_probe: None,
+            refused_before: BTreeMap::new(),
+            had_unanswered: false,
             made_cuda_context: false,
             peaks,
             spaces: Default::default(),
@@ -82,13 +98,32 @@ impl Tally {
         Ok(self.outcome())
     }
 
-    fn count(&mut self, Step { record, refusal }: Step) {
+    fn count(&mut self, step: Step) {
+        self.peaks.follow(&self.playback.machine, &step);
+        let Step { record, refusal, stood_in } = step;
         let process = record.process;
         match record.event {
             Event::Start { api: Api::Cuda, .. } if self.replaying && !self.is_nvidia() => {
                 self.stop = Some(Stop::NoCuda)
             }
             Event::Request { site, request, answer } => {
+                if self.playback.machine.process(process).is_none() {
+                    self.notes.add(
+                        Code::Incomplete,
+                        "a living process was taken for dead, so its requests are lost",
+                    );
+                }
+                let is_for_room =
+                    refusal.as_ref().is_some_and(|it| matches!(it.reason, Reason::Memory(_)));
+                let streak = self.streaks.entry(process).or_default();
+                if let Some(number) =
+                    streak.follow(&request, is_for_room.then_some(self.refusals + 1))
+                {
+                    self.excuse_probe(process, number);
+                }
+                if stood_in && refusal.is_none() {
+                    self.note_foreign_code();
+                }
                 match (refusal, answer) {
                     (Some(refusal), _) => {
                         if answer == Answer::Granted {
@@ -100,17 +135,56 @@ impl Tally {
                     (None, _) => self.diverge(None, process, site),
                 }
                 let asks = request.size() > Bytes::ZERO;
+                if asks && self.had_unanswered {
+                    self.notes.remove(Code::Unanswered);
+                }
                 self.asked_after_reading_back.iter_mut().for_each(|asked| *asked |= asks);
-                self.peaks.watch(&self.playback.machine, asks);
             }
-            Event::Note { site, note } => self.count_note(process, site, note),
-            Event::Gone { .. } => self.peaks.watch(&self.playback.machine, false),
+            Event::Note { site, note } => {
+                if matches!(note, Note::Read { .. } | Note::Unanswered { .. }) {
+                    self.go_on(process);
+                }
+                self.count_note(process, site, note);
+            }
+            Event::Start { .. } | Event::Exit { status: 0 } => self.go_on(process),
+            Event::Gone { process } => drop(self.streaks.remove(&process)),
             Event::Neighbour { position, present } => {
                 self.moves.insert((position as usize, present));
-                self.peaks.watch(&self.playback.machine, false);
             }
             _ => {}
         }
+    }
+
+    /// The process has got past whatever its earlier calls met, under any API.
+    fn go_on(&mut self, process: ProcessId) {
+        let members = &self.playback.members;
+        let pid = |process: &ProcessId| members.get(process).map(|member| member.pid);
+        let own = self.streaks.iter_mut().filter(|(other, _)| pid(other) == pid(&process));
+        let probes: Vec<_> = own.filter_map(|(&it, streak)| Some((it, streak.go_on()?))).collect();
+        probes.into_iter().for_each(|(process, number)| self.excuse_probe(process, number));
+    }
+
+    fn excuse_probe(&mut self, process: ProcessId, number: u64) {
+        self.probes.insert(number);
+        if self.refused.get(&process).is_some_and(|last| last.0 == number) {
+            self.refused.remove(&process);
+            self.refused.extend(self.refused_before[&process].map(|before| (process, before)));
+        }
+        if let Some(probe) = self.first.take_if(|first| first.number == number) {
+            self.first_probe.get_or_insert(probe);
+        }
+    }
+
+    /// A module with no code for the target was let through, as it may be meant for another card.
+    fn note_foreign_code(&mut self) {
+        let (code, meant) = match self.playback.header.ran_on {
+            Place::Gpu => (Code::ModuleCode, "the host's card"),
+            _ => (Code::Unmodelled, "the recording's device"),
+        };
+        let text = format!(
+            "a module has no code for the target; it may have been made or chosen for {meant}, and is charged as it was there"
+        );
+        self.notes.add(code, text);
     }
 
     pub fn is_nvidia(&self) -> bool {
@@ -134,6 +208,12 @@ impl Tally {
     fn count_grant(&mut self, process: ProcessId, request: &Request) {
         let Some(model) = self.playback.machine.process(process) else {
             return;
+        };
+        self.did_work |= match *request {
+            Request::Launch { .. } | Request::Reserve { space: Space::Managed, .. } => true,
+            Request::Reserve { .. } | Request::LoadModule { .. } | Request::Need { .. } => false,
+            Request::NeedSharedMemory { .. } => false,
+            _ => request.size() > Bytes::ZERO,
         };
         match *request {
             Request::CreateContext { device, .. }
@@ -171,10 +251,13 @@ impl Tally {
             self.stated.insert(name.clone());
         }
         let how = match source {
+            _ if self.playback.target.devices[device.position()].device.threads_per_sm == 0 => {
+                return;
+            }
             FrameSource::Unknown => {
-                let text =
-                    "some kernels' stack frames could not be read, and are taken to be small";
-                return self.notes.add(Code::Frame, text);
+                let text = "some kernels' stack frames are unknown, and are taken to be small; an \
+                    OpenCL kernel's is read from its source, by clang";
+                return self.notes.add(Code::UnknownFrame, text);
             }
             _ if frame <= DEFAULT_FRAME => return,
             FrameSource::Stated | FrameSource::Cubin => return,
@@ -190,6 +273,10 @@ impl Tally {
     fn count_note(&mut self, process: ProcessId, site: u32, note: Note) {
         match note {
             Note::Read { query } => drop(self.reads.insert(query)),
+            // A program that outlives one such refusal is not one to die of the next.
+            Note::Unanswered { .. } if std::mem::replace(&mut self.had_unanswered, true) => {
+                self.notes.remove(Code::Unanswered)
+            }
             Note::ReadSkippedResults => _ = self.asked_after_reading_back.get_or_insert(false),
             Note::RealUse { real, modelled, .. } => {
                 self.unmodelled =
@@ -257,12 +344,14 @@ impl Tally {
         refusal: &tightfit_model::Refusal,
     ) {
         self.refusals += 1;
-        self.refused.insert(process, (self.refusals, refusal.reason.is_unsupported()));
+        let before = self.refused.insert(process, (self.refusals, refusal.reason.is_unsupported()));
+        self.refused_before.insert(process, before);
         if let Some(&Request::Launch { kernel, .. }) = request {
             self.check_frame(process, kernel, refusal.device);
         }
         if self.first.is_none() {
-            self.first = Some(Refusal::describe(&self.playback, process, site, refusal));
+            self.first =
+                Some(Refusal::describe(&self.playback, process, site, refusal, self.refusals));
         }
     }
 
@@ -298,7 +387,8 @@ impl Tally {
             peak_bytes: devices.iter().map(|device| device.peak_bytes).max().unwrap_or(0),
             headroom_bytes: busy.map(|device| device.headroom_bytes).min().unwrap_or(0),
             notes,
-            refusal: self.first,
+            refusal: self.first.or(self.first_probe.filter(|_| verdict != Verdict::Failed)),
+            probes: self.probes,
             refusals: self.refusals,
             explanation: Default::default(),
             devices,

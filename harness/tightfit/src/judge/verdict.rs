@@ -1,12 +1,13 @@
 //! The verdict, and what its reader must know. Every way not to vouch for a pass is in here.
 
-use tightfit_model::{Api, Bytes, Query, names_kernel};
+use tightfit_model::layout::{DEFAULT_FRAME, PAGE};
+use tightfit_model::{Api, Bytes, Device, Kind, Query, Reason, names_kernel};
 
 use super::tally::{Stop, Tally};
 use super::wording::INSTALL_POCL;
-use crate::outcome::Verdict;
 use crate::outcome::note::{Code, Notes, Weight};
-use crate::target::{Basis, Place};
+use crate::outcome::{DeviceUse, Verdict};
+use crate::target::{Basis, Place, Target};
 use crate::trace::{Ending, Status};
 
 impl Tally {
@@ -30,8 +31,14 @@ impl Tally {
             (None, None) => Verdict::Inconclusive,
             (None, Some(ending)) => self.judge_whole_run(ending, &mut notes),
         };
+        if verdict.is_pass() {
+            self.doubt_the_pass(&mut notes);
+        }
         let doubted = verdict.is_pass() && notes.any_of(Weight::Doubts);
-        let voided = notes.any_of(Weight::Voids);
+        if verdict != Verdict::Failed {
+            notes.remove(Code::Unanswered);
+        }
+        let voided = notes.any_of(Weight::Voids) || notes.any_of(Weight::Excuses);
         let verdict = if doubted || voided { Verdict::Inconclusive } else { verdict };
         // A refusal before the cut stands.
         if self.playback.ending().is_none() {
@@ -48,7 +55,7 @@ impl Tally {
             notes.add(Code::Interrupted, "the run was interrupted");
         }
         if ending.incomplete {
-            notes.add(Code::Incomplete, "part of the run could not be recorded; is the disk full?");
+            notes.add(Code::Incomplete, "part of the run could not be recorded; is the disk full, or was tightfit's keeper process killed?");
         }
         match ending.ballast_held {
             Some(true) => notes.add(
@@ -85,10 +92,8 @@ impl Tally {
             }
             let remark = match status {
                 _ if ending.command != Some(Status::Exited(0)) => continue,
-                None if refusal.is_some() => {
-                    "was refused and then ended without calling `exit`, which is taken as a failure"
-                        .into()
-                }
+                _ if member.api == Api::Nvml && refusal.is_none() => continue,
+                None => "ended without calling `exit`, as when a signal kills it".into(),
                 Some(Status::Stopped) if member.service.is_none() => {
                     "was still running when the command ended, and was stopped".into()
                 }
@@ -97,7 +102,7 @@ impl Tally {
                 }
                 _ => continue,
             };
-            notes.add(Code::Process, format!("{} {remark}", member.program));
+            notes.add(Code::Unfinished, format!("{} {remark}", member.program));
         }
         let failed = ending.command != Some(Status::Exited(0))
             || ending.services.iter().any(|status| status.is_failure());
@@ -105,7 +110,7 @@ impl Tally {
         match refused_and_failed.or(self.refused.values().max().filter(|_| failed)) {
             Some(&(_, for_a_capability)) => Verdict::refused(for_a_capability),
             None if failed => Verdict::Failed,
-            None if self.refused.is_empty() => Verdict::Fits,
+            None if self.refusals == 0 => Verdict::Fits,
             None => Verdict::Recovered,
         }
     }
@@ -116,6 +121,12 @@ impl Tally {
                 "{program} reached a driver without the shim; did its parent clear the environment?"
             );
             notes.add(Code::Bypassed, text);
+        }
+        if ending.escaped {
+            notes.add(
+                Code::Bypassed,
+                "a program was started as another user, who cannot reach the run's shims",
+            );
         }
         let header = &self.playback.header;
         if self.playback.members.is_empty() {
@@ -138,7 +149,7 @@ impl Tally {
             let text = "the program found no CUDA device here, and went on without one";
             notes.add(Code::NoCudaDevice, text);
         }
-        if header.fault.is_some() && self.refused.is_empty() {
+        if header.fault.is_some() && self.refusals == 0 {
             let text = "the fault never struck: no allocation or launch matched it";
             notes.add(Code::NeverHappened, text);
         }
@@ -150,7 +161,12 @@ impl Tally {
             {
                 if trigger.is_some() && !self.moves.contains(&(position, present)) {
                     let name = &neighbour.name;
-                    let text = format!("`{name}` never {verb}: no call matched its event");
+                    let why = if self.replaying {
+                        "it did not in the recording"
+                    } else {
+                        "no call matched its event"
+                    };
+                    let text = format!("`{name}` never {verb}: {why}");
                     notes.add(Code::NeverHappened, text);
                 }
             }
@@ -165,11 +181,51 @@ impl Tally {
         }
     }
 
+    /// The ways in which a program can succeed without showing that it fits.
+    fn doubt_the_pass(&self, notes: &mut Notes) {
+        let read =
+            |queries: Vec<Query>| queries.into_iter().map(describe).collect::<Vec<_>>().join(", ");
+        if !self.did_work
+            && self.refusals == 0
+            && !notes.has(Code::NoDeviceCall)
+            && !notes.has(Code::NoCudaDevice)
+        {
+            let looked = match read(self.reads.iter().copied().collect()) {
+                all if all.is_empty() => "looked for a device".to_owned(),
+                all => format!("read the device's {all}"),
+            };
+            let text = format!(
+                "the program {looked}, and then neither took memory on it nor ran a kernel; it may have taken a CPU path"
+            );
+            notes.add(Code::NoDeviceUse, text);
+        }
+        let lower = read(self.read_figures(std::cmp::Ordering::is_lt));
+        if !lower.is_empty() {
+            let text = format!(
+                "the program read the device's {lower}, which this one has less of than the recording's, so it might give up here; run it live"
+            );
+            notes.add(Code::NeedsLiveRun, text);
+        }
+    }
+
+    /// The figures that the program read which compare in this way with the recording's.
+    fn read_figures(&self, wanted: fn(std::cmp::Ordering) -> bool) -> Vec<Query> {
+        let (now, was) = (&self.playback.target, &self.playback.header.target);
+        let differs = |query: &Query| {
+            (0..now.devices.len().min(was.devices.len()))
+                .any(|at| wanted(compare(*query, now, was, at)))
+        };
+        self.reads.iter().copied().filter(differs).collect()
+    }
+
     fn add_general_notes(&self, verdict: Verdict, notes: &mut Notes) {
         let devices = self.devices();
-        if verdict.is_pass() && devices.iter().all(|device| device.peak_bytes == 0) {
-            let text = "the program looked at the device but took no memory on it";
-            notes.add(Code::NoMemoryTaken, text);
+        // A compiler's spills seldom make a frame more than four times what its source shows.
+        let is_roomy = |it: &DeviceUse| {
+            it.at_peak.get("stacks").is_none_or(|stacks| stacks * 3 < it.headroom_bytes)
+        };
+        if verdict == Verdict::Fits && devices.iter().all(is_roomy) {
+            notes.remove(Code::Frame);
         }
         match self.asked_after_reading_back {
             Some(_) if matches!(verdict, Verdict::Failed | Verdict::Timeout) => notes.add(
@@ -198,28 +254,59 @@ impl Tally {
                 );
                 notes.add(Code::Uncertain, text);
             }
-            if settled.source("sm_count").0 == Basis::Estimated {
+            let stacks = Bytes(device.at_peak.get("stacks").copied().unwrap_or(0));
+            let refused_stacks =
+                self.first.as_ref().and_then(|it| it.reason) == Some(Reason::Memory(Kind::Stacks));
+            if settled.source("sm_count").0 == Basis::Estimated
+                && (stacks > headroom || refused_stacks)
+            {
                 let count = settled.device.sm_count;
                 let text = format!(
                     "{name}'s SM count ({count}) is an estimate, and thread stacks grow with it"
                 );
                 notes.add(Code::Uncertain, text);
             }
+            if self.managed() > headroom.max(PAGE) {
+                let size = self.managed();
+                let text = format!(
+                    "{size} of managed memory is not charged, since the driver can evict it, and it would have to"
+                );
+                notes.add(Code::Managed, text);
+            }
         }
-        if self.managed() > Bytes::ZERO {
-            let size = self.managed();
-            let text =
-                format!("{size} of managed memory is not charged, since the driver can evict it");
-            notes.add(Code::Managed, text);
-        }
-        if self.replaying && !self.reads.is_empty() {
-            let read: Vec<&str> = self.reads.iter().map(|&query| describe(query)).collect();
+        let read: Vec<_> =
+            self.read_figures(std::cmp::Ordering::is_ne).into_iter().map(describe).collect();
+        if !read.is_empty() && !notes.has(Code::NeedsLiveRun) {
             let text = format!(
                 "the program read the device's {}, and might have acted otherwise on this one",
                 read.join(", ")
             );
             notes.add(Code::ReadTheDevice, text);
         }
+    }
+}
+
+/// How one machine's answer to a query compares with another's. Only a figure that a program can
+/// find too small is ever `Less`.
+fn compare(query: Query, now: &Target, was: &Target, at: usize) -> std::cmp::Ordering {
+    let (a, b) = (&now.devices[at].device, &was.devices[at].device);
+    let free = |target: &Target, device: &Device| {
+        let held =
+            target.neighbours.iter().filter(|it| it.device as usize == at).map(|it| it.holds.0);
+        device.free(device.context + device.stacks(DEFAULT_FRAME) + held.sum())
+    };
+    let differs = |differs: bool| differs.cmp(&false);
+    match query {
+        Query::TotalMemory => a.memory.cmp(&b.memory),
+        Query::FreeMemory => free(now, a).cmp(&free(was, b)),
+        Query::SharedMemory => a.shared_memory.cmp(&b.shared_memory),
+        Query::Capability if b.pools > a.pools || b.managed > a.managed || b.vmm > a.vmm => {
+            std::cmp::Ordering::Less
+        }
+        Query::Capability => differs((a.pools, a.managed, a.vmm) != (b.pools, b.managed, b.vmm)),
+        Query::Name => differs(a.api_name != b.api_name),
+        Query::SmCount => differs((a.sm_count, a.threads_per_sm) != (b.sm_count, b.threads_per_sm)),
+        Query::ComputeCapability => differs(a.compute_capability != b.compute_capability),
     }
 }
 

@@ -14,6 +14,7 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
         Note::Read { .. }
         | Note::HostRefused { .. }
         | Note::RealUse { .. }
+        | Note::Withdrawn
         | Note::ReadSkippedResults => return None,
         Note::Doubt { text } => (Code::Unmodelled, text),
         Note::Caveat { text } => (Code::Other, text),
@@ -44,13 +45,6 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
                 kind that only a real driver loads"
             ),
         ),
-        Note::NoCodeFor { target } => (
-            Code::ModuleCode,
-            format!(
-                "a module has no code for the target's compute capability {target}, so unless it \
-                was compiled during the run, the target cannot load it"
-            ),
-        ),
         Note::DriverDidNotStart { code } => {
             (Code::CannotRun, format!("the host's CUDA driver did not start (error {code})"))
         }
@@ -78,12 +72,40 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
             Code::MissingFunction,
             format!("the program calls {function}, which tightfit cannot serve without a GPU"),
         ),
+        Note::VendorRuntime { file }
+            if file.starts_with("libcu") && !file.starts_with("libcudart") =>
+        {
+            (
+                Code::VendorRuntime,
+                format!(
+                    "the program uses NVIDIA's {file}, which needs a GPU; a trace that is recorded on one would answer"
+                ),
+            )
+        }
         Note::VendorRuntime { file } => (
             Code::VendorRuntime,
             format!(
                 "{file} has NVIDIA's CUDA runtime linked in, with no symbols by which to replace \
                 it. Build it without stripping, or link it again with {RELINK_NVCC} for nvcc or \
                 {RELINK_CARGO} for Cargo"
+            ),
+        ),
+        Note::Unwrapped { function } => (
+            Code::Bypassed,
+            format!(
+                "the driver gave the program a version of {function} that tightfit does not know; upgrade tightfit"
+            ),
+        ),
+        Note::HostCompilerRejected => (
+            Code::HostCompiler,
+            format!(
+                "{call} failed in the host's OpenCL compiler, on source that the target's may take, such as inline assembly; run it on a GPU"
+            ),
+        ),
+        Note::Unanswered { query } => (
+            Code::Unanswered,
+            format!(
+                "tightfit does not answer {query} without a GPU, and the program may have failed for that"
             ),
         ),
     })

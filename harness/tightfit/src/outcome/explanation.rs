@@ -61,4 +61,5 @@ pub enum CauseKind {
     Limit,
     Fault,
     GaveUp,
+    Probe,
 }

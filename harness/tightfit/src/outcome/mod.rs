@@ -28,7 +28,7 @@ pub struct Outcome {
     pub headroom_bytes: u64,
     #[serde(flatten)]
     pub notes: Notes,
-    /// The first.
+    /// The first that was not a probe, if there was one.
     pub refusal: Option<Refusal>,
     pub refusals: u64,
     #[serde(flatten)]
@@ -45,6 +45,9 @@ pub struct Outcome {
     /// What the program read about the device, and may have sized its work from.
     #[serde(skip)]
     pub reads: BTreeSet<Query>,
+    /// The refusals, by number, with which the program only measured free memory.
+    #[serde(skip)]
+    pub probes: BTreeSet<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -85,6 +88,9 @@ pub struct Refusal {
     pub program: String,
     /// What held the device's memory then, largest first.
     pub holders: Vec<Holder>,
+    /// Among the run's refusals, from 1.
+    #[serde(skip)]
+    pub number: u64,
     /// `None` when the host's own driver refused.
     #[serde(skip)]
     pub reason: Option<Reason>,
@@ -102,6 +108,11 @@ pub struct Holder {
 }
 
 impl Outcome {
+    /// The program succeeded after a look at the device, and did no work on it.
+    pub fn shunned_the_device(&self) -> bool {
+        self.notes.has(Code::NoDeviceUse)
+    }
+
     /// The program succeeded, and the only doubt is that it made no device call.
     pub fn used_no_device(&self) -> bool {
         self.verdict == Verdict::Inconclusive

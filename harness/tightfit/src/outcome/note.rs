@@ -17,6 +17,7 @@ pub enum Code {
     VendorRuntime,
     UnreadableImage,
     HostRefused,
+    HostCompiler,
     Interrupted,
     Incomplete,
     Truncated,
@@ -30,15 +31,20 @@ pub enum Code {
     Unmodelled,
     HostRefusedLater,
     NeverHappened,
+    NoDeviceUse,
+    Unfinished,
+    SharedName,
+
+    Unanswered,
 
     SkippedResults,
     ReplayStopped,
     ReadTheDevice,
     NoCuda,
-    NoMemoryTaken,
     Process,
     ModuleCode,
     Frame,
+    UnknownFrame,
     HostFigure,
     Ballast,
     Uncertain,
@@ -56,6 +62,8 @@ pub enum Weight {
     Voids,
     /// A failure stands, but a pass cannot be vouched for.
     Doubts,
+    /// A pass stands, but a failure with nothing refused may be ours.
+    Excuses,
     Informs,
 }
 
@@ -64,14 +72,14 @@ impl Code {
         use Code::*;
         match self {
             CannotRun | MissingFunction | VendorRuntime | UnreadableImage | HostRefused
-            | Interrupted | Incomplete | Truncated | BallastLost | ReplayDiverged
-            | NeedsLiveRun => Weight::Voids,
+            | HostCompiler | Interrupted | Incomplete | Truncated | BallastLost
+            | ReplayDiverged | NeedsLiveRun => Weight::Voids,
             NoDeviceCall | NoCudaDevice | Bypassed | Unmodelled | HostRefusedLater
-            | NeverHappened => Weight::Doubts,
-            SkippedResults | ReplayStopped | ReadTheDevice | NoCuda | NoMemoryTaken | Process
-            | ModuleCode | Frame | HostFigure | Ballast | Uncertain | Managed | Search | Other => {
-                Weight::Informs
-            }
+            | NeverHappened | NoDeviceUse | Unfinished | SharedName => Weight::Doubts,
+            Unanswered => Weight::Excuses,
+            SkippedResults | ReplayStopped | ReadTheDevice | NoCuda | Process | ModuleCode
+            | Frame | UnknownFrame | HostFigure | Ballast | Uncertain | Managed | Search
+            | Other => Weight::Informs,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use tightfit_model::{Bytes, Reason};
 
-use crate::outcome::{Allocation, Cause, Explanation, Holder, Outcome, RanOn, Refusal};
+use crate::outcome::{Allocation, Cause, Explanation, Holder, Outcome, RanOn, Refusal, Verdict};
 use crate::trace::call_stack;
 
 // The text is to be taken in at a glance. The JSON and the page have the rest.
@@ -167,8 +167,9 @@ impl Display for Outcome {
         explanation.cause.iter().for_each(|cause| rows.cause("cause", cause));
         explanation.other_causes.iter().for_each(|cause| rows.cause("also", cause));
         self.refusal.iter().for_each(|refusal| rows.explained_refusal(refusal, explanation));
-        if self.refusals > 1 {
-            rows.add("refusals", format_args!("{} in all; that was the first", self.refusals));
+        if self.refusals > 1 && self.refusal.is_some() {
+            let but = if self.probes.is_empty() { "" } else { ", probes aside" };
+            rows.add("refusals", format_args!("{} in all; that was the first{but}", self.refusals));
         }
         if let Some(last) = &explanation.last_refusal {
             rows.add("the last", format_args!("{} has another cause:", last.call));
@@ -179,7 +180,10 @@ impl Display for Outcome {
                 [device.peak_bytes, device.memory_bytes, device.headroom_bytes].map(Bytes);
             let name =
                 if self.devices.len() > 1 { format!(" on {}", device.name) } else { String::new() };
-            rows.add("peak", format_args!("{peak} of {memory}{name}, with {headroom} to spare"));
+            let fell_short = self.refusal.is_some() && self.verdict != Verdict::Fits;
+            let spare =
+                if fell_short { String::new() } else { format!(", with {headroom} to spare") };
+            rows.add("peak", format_args!("{peak} of {memory}{name}{spare}"));
         }
         if let Some(bytes) = self.unmodelled_bytes {
             let (size, side) =

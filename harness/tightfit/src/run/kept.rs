@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
-use std::process::{self, Child, Command, ExitStatus, Stdio};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -29,8 +29,9 @@ pub struct Kept {
 
 /// What a kept process is for.
 #[derive(Clone, Copy)]
-pub enum Role {
-    Command,
+pub enum Role<'a> {
+    /// With the file that it reads, if its streams are captured.
+    Command(Option<&'a Path>),
     /// At this position in the plan. What it leaves running stays until it is stopped.
     Service(usize),
     ReadyCheck,
@@ -47,7 +48,7 @@ impl Kept {
     ) -> Result<Self> {
         let mut variables = stage.variables(&program.env);
         let (log, leftovers, service) = match role {
-            Role::Command => ("command.log".into(), "stop", String::new()),
+            Role::Command(_) => ("command.log".into(), "stop", String::new()),
             Role::Service(position) => {
                 (format!("service-{position}.log"), "keep", position.to_string())
             }
@@ -78,9 +79,11 @@ impl Kept {
             );
             command.current_dir(folder);
         }
-        if streams == Streams::Captured || !matches!(role, Role::Command) {
-            command.stdin(Stdio::null());
-        }
+        match role {
+            Role::Command(Some(input)) => command.stdin(File::open(input)?),
+            Role::Command(None) if streams != Streams::Captured => &mut command,
+            _ => command.stdin(Stdio::null()),
+        };
         if streams != Streams::Inherited {
             command.stdout(Stdio::piped()).stderr(Stdio::piped());
         }
@@ -135,11 +138,7 @@ impl Kept {
                 Some(Line::Started(pid)) => own_pid = Some(pid),
                 Some(Line::Stopped(pid)) => drop(ending.processes.insert(pid, Status::Stopped)),
                 Some(Line::Ended(pid, raw)) => {
-                    let status = ExitStatus::from_raw(raw);
-                    let status = status
-                        .code()
-                        .map_or(Status::Killed(status.signal().unwrap_or(0)), Status::Exited);
-                    ending.processes.insert(pid, status);
+                    _ = ending.processes.insert(pid, Status::of_wait(raw))
                 }
                 None => {}
             }

@@ -1,7 +1,7 @@
 //! Merging the processes' journals into one trace, in the order of their sequence numbers.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tightfit_model::wire::Wire;
 use tightfit_model::{Event, ProcessId, Record};
-use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE};
+use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE, JOURNALS, REAPED};
 
 use super::symbols::Symbols;
-use crate::trace::{Ending, Header, Writer};
+use crate::trace::{Ending, Header, Status, Writer};
 
 const FIRST_READ: u64 = 512;
 const LARGEST_READ: u64 = 64 << 10;
@@ -79,15 +79,25 @@ impl Journal {
     }
 }
 
+/// How the processes ended that the run's own programs waited for.
+fn reaped(folder: &Path) -> HashMap<u32, Status> {
+    let records = fs::read(folder.join(REAPED)).unwrap_or_default();
+    let pairs = records.as_chunks::<4>().0.as_chunks::<2>().0.iter();
+    pairs
+        .map(|&[pid, raw]| (u32::from_ne_bytes(pid), Status::of_wait(i32::from_ne_bytes(raw))))
+        .collect()
+}
+
 pub fn merge_journals(
-    journals: &Path,
+    folder: &Path,
     header: &Header,
-    ending: &Ending,
+    mut ending: Ending,
     mut symbols: Symbols,
     trace: &Path,
 ) -> Result<()> {
+    let reaped = reaped(folder);
     let mut merge = || -> io::Result<()> {
-        let mut journals: Vec<Journal> = fs::read_dir(journals)?
+        let mut journals: Vec<Journal> = fs::read_dir(folder.join(JOURNALS))?
             .flatten()
             .filter_map(|entry| Journal::open(entry.path()))
             .collect();
@@ -99,6 +109,11 @@ pub fn merge_journals(
         while let Some(Reverse((_, position))) = queue.pop() {
             let journal = &mut journals[position];
             if let Some(mut event) = journal.next.take() {
+                if let Event::Start { pid, .. } = event
+                    && let Some(&status) = reaped.get(&pid)
+                {
+                    ending.processes.entry(pid).or_insert(status);
+                }
                 if let Event::Site { site } = &mut event {
                     site.stack = symbols.name(&site.stack);
                 }
@@ -111,7 +126,7 @@ pub fn merge_journals(
                 (None, None) => {}
             }
         }
-        writer.finish(ending)
+        writer.finish(&ending)
     };
     merge().with_context(|| format!("cannot write the trace {}", trace.display()))
 }

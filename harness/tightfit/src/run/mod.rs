@@ -10,7 +10,7 @@ mod stage;
 mod symbols;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -25,7 +25,7 @@ use tightfit_protocol::files;
 use tightfit_protocol::ledger::Summary;
 
 use crate::host::interrupt::{self, Waited, wait_until};
-use crate::host::{host, lock};
+use crate::host::{host, lock, memory_file};
 use crate::judge;
 use crate::outcome::Outcome;
 use crate::target::Place;
@@ -40,12 +40,12 @@ pub struct Finished {
     pub output: Vec<[Stream; 2]>,
     pub trace: PathBuf,
     /// Holds the trace of a live run.
-    _stage: Option<Stage>,
+    _kept: Option<(Stage, Option<fs::File>)>,
 }
 
 impl Finished {
     pub fn replayed(outcome: Outcome, trace: PathBuf) -> Self {
-        Self { outcome, output: Vec::new(), trace, _stage: None }
+        Self { outcome, output: Vec::new(), trace, _kept: None }
     }
 }
 
@@ -69,14 +69,27 @@ pub fn run(plan: &Plan, on: Place) -> Result<Finished> {
     drop(locks);
     let ledger = ledger(&stage);
     ending.incomplete |= ledger.incomplete;
+    ending.escaped = ledger.escaped;
     let header = header(plan, on);
-    let trace = stage.path("trace");
-    let symbols = match plan.symbols || plan.record_sites || ledger.refused {
-        true => Symbols::of_program_in(plan.program.folder.clone().unwrap_or_default()),
-        false => Symbols::none(),
+    let merge_into = |trace: &Path| {
+        let symbols = match plan.symbols || plan.record_sites || ledger.refused {
+            true => Symbols::of_program_in(plan.program.folder.clone().unwrap_or_default()),
+            false => Symbols::none(),
+        };
+        merge::merge_journals(stage.folder(), &header, ending.clone(), symbols, trace)
     };
-    merge::merge_journals(&stage.path(files::JOURNALS), &header, &ending, symbols, &trace)?;
-    Ok(Finished { outcome: judge::of_trace(&trace)?, output, trace, _stage: Some(stage) })
+    let (mut trace, mut in_memory) = (stage.path("trace"), None);
+    // A full disk must not cost the verdict.
+    if merge_into(&trace).is_err() {
+        trace = memory_file::path_of(in_memory.insert(memory_file::memory_file("trace", &[])?));
+        merge_into(&trace)?;
+    }
+    Ok(Finished {
+        outcome: judge::of_trace(&trace)?,
+        output,
+        trace,
+        _kept: Some((stage, in_memory)),
+    })
 }
 
 fn header(plan: &Plan, on: Place) -> Header {
@@ -87,6 +100,11 @@ fn header(plan: &Plan, on: Place) -> Header {
         fault: plan.fault.clone(),
         had_opencl_driver: host().opencl_driver(on).is_some(),
         cuda_ran_dry: plan.cuda_runs_dry,
+        constants: (plan.target.devices.iter())
+            .map(|it| {
+                it.device.constants.named().map(|(name, value)| (name.into(), value)).collect()
+            })
+            .collect(),
     }
 }
 
@@ -116,8 +134,13 @@ fn run_programs(stage: &Stage, plan: &Plan) -> Result<(Ending, Vec<[Stream; 2]>)
         services.push(kept);
     }
     if waited == Some(Waited::Done) {
-        let mut command =
-            Kept::start(stage, &plan.program, Role::Command, plan.streams, plan.look_for.clone())?;
+        let mut command = Kept::start(
+            stage,
+            &plan.program,
+            Role::Command(plan.input.as_deref()),
+            plan.streams,
+            plan.look_for.clone(),
+        )?;
         waited = Some(wait_until(deadline, || command.has_ended()));
         ending.command = Some(command.finish(&mut ending)?);
         output.push(command.output());
@@ -140,5 +163,5 @@ fn ledger(stage: &Stage) -> Summary {
     let journals = fs::read_dir(stage.path(files::JOURNALS)).map_or(0, Iterator::count);
     Summary::read(&fs::read(stage.path(files::LEDGER)).unwrap_or_default())
         .filter(|ledger| ledger.journals <= journals)
-        .unwrap_or(Summary { incomplete: true, refused: true, journals })
+        .unwrap_or(Summary { incomplete: true, refused: true, escaped: false, journals })
 }

@@ -39,7 +39,7 @@ pub enum Streams {
     Inherited,
     /// Read, and passed on.
     Echoed,
-    /// Read only. There is no input.
+    /// Read only.
     Captured,
 }
 
@@ -65,6 +65,8 @@ pub struct Plan {
     /// Name the functions in call stacks even if nothing is refused. Set it to keep the trace.
     pub symbols: bool,
     pub streams: Streams,
+    /// What a command whose streams are captured reads.
+    pub input: Option<PathBuf>,
     /// Texts to look for in standard output, and in standard error.
     pub look_for: [Vec<String>; 2],
 }

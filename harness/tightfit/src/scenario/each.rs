@@ -1,6 +1,6 @@
 //! The combinations that a scenario's `each` asks for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -9,11 +9,13 @@ use regex_lite::{Captures, Regex};
 use serde_saphyr::Spanned;
 
 use super::expect::Expect;
-use super::file::ScenarioFile;
+use super::file::{Command, ReadyFile, ScenarioFile, ServiceFile};
 use crate::target::DeviceName;
+use crate::text::yaml::Either;
 use crate::text::{suggest, yaml};
 
 const MOST_CASES: usize = 10_000;
+const MOST_TEXT: usize = 256 << 20;
 const DEVICE: &str = "device";
 
 static PLACEHOLDER: LazyLock<Regex> =
@@ -35,10 +37,51 @@ fn key(name: &str) -> &str {
     if name.eq_ignore_ascii_case(DEVICE) { DEVICE } else { name }
 }
 
+/// The names in the texts that are filled in, and the size of those texts.
+fn placeholders(file: &ScenarioFile) -> (BTreeSet<String>, usize) {
+    let words = |command: &Command| match command {
+        Either::Short(script) => vec![script.clone()],
+        Either::Long(words) => words.0.clone(),
+    };
+    let mut texts = words(&file.run.value);
+    texts.extend(file.env.values().cloned());
+    for ServiceFile { run, env, ready, .. } in file.services.iter().map(|service| &service.value) {
+        texts.extend(words(run).into_iter().chain(env.values().cloned()));
+        if let ReadyFile::Command(check) = ready {
+            texts.extend(words(check));
+        }
+    }
+    texts.extend(file.on.0.iter().filter_map(|on| match on {
+        Either::Long(named) => Some(named.trace.display().to_string()),
+        Either::Short(_) => None,
+    }));
+    let marked = texts.iter().filter(|text| text.contains("{{"));
+    let names =
+        marked.flat_map(|text| PLACEHOLDER.captures_iter(text)).map(|found| found[1].to_owned());
+    (names.collect(), texts.iter().map(String::len).sum())
+}
+
+/// A case must not be named for a value that has no effect on it.
+pub fn check_all_are_used(file: &ScenarioFile, path: &Path) -> Result<()> {
+    let (Some(each), (used, _)) = (&file.each, placeholders(file)) else { return Ok(()) };
+    let Some(name) = each.value.keys().find(|name| key(name) != DEVICE && !used.contains(*name))
+    else {
+        return Ok(());
+    };
+    let hint = match suggest::closest(name, [DEVICE]) {
+        Some(_) => "did you mean `device`?".to_owned(),
+        None => format!(
+            "write `{{{{{name}}}}}` in a command, a variable or a trace's name, or list device files under `device`"
+        ),
+    };
+    Err(yaml::at(path, each.referenced, format!("nothing uses `{name}`; {hint}")))
+}
+
 /// Never empty: a scenario without `each` has one.
 pub fn combinations(file: &ScenarioFile, path: &Path) -> Result<Vec<Combination>> {
     let mut all = vec![Combination::default()];
     if let Some(Spanned { value: each, referenced, .. }) = &file.each {
+        let (_, size) = placeholders(file);
         for (name, written) in each {
             let mut values = Vec::new();
             for value in written {
@@ -48,6 +91,11 @@ pub fn combinations(file: &ScenarioFile, path: &Path) -> Result<Vec<Combination>
                     return Err(fail(format!("`{value}` is listed twice")));
                 }
                 values.push(value);
+                if all.len() * values.len() * size > MOST_TEXT {
+                    return Err(fail(
+                        "the cases' commands and variables may come to at most 256 MiB".into(),
+                    ));
+                }
                 if all.len() * values.len() > MOST_CASES {
                     return Err(fail(format!("`each` may make at most {MOST_CASES} cases")));
                 }
@@ -102,6 +150,7 @@ impl Combination {
         exception
             .map(|exception| &exception.expect)
             .or(file.expect.as_ref().map(|expect| &expect.value))
+            .map(|written| &written.0)
             .cloned()
             .unwrap_or_default()
     }
@@ -115,7 +164,7 @@ impl Combination {
 
     /// Puts the values in for `{{NAME}}`, each passed through `quote`.
     pub fn fill(&self, text: &str, quote: fn(&str) -> String) -> Result<String, String> {
-        if self.0.is_empty() {
+        if self.0.is_empty() || !text.contains("{{") {
             return Ok(text.to_owned());
         }
         if let Some(unknown) =

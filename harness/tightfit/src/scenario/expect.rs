@@ -6,7 +6,7 @@ use tightfit_model::names_kernel;
 
 use crate::outcome::{RanOn, Verdict};
 use crate::run::Finished;
-use crate::text::yaml::Several;
+use crate::text::yaml::{Either, Several};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -16,8 +16,9 @@ pub struct Expect {
     pub verdict: Verdict,
     /// The first refused call.
     pub call: Option<String>,
-    /// The code that it returned.
-    pub code: Option<i32>,
+    /// The code that it returned, as a number or by its name.
+    #[schemars(with = "Option<Either<i32, String>>")]
+    pub code: Option<String>,
     /// The kernel that it launched.
     pub kernel: Option<String>,
     /// Text that the command or a service prints. The line goes into the snapshot.
@@ -25,6 +26,21 @@ pub struct Expect {
     pub stdout: Several<String>,
     #[serde(default)]
     pub stderr: Several<String>,
+}
+
+/// An expectation, which may be written as its verdict alone.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(from = "Either<Verdict, Expect>")]
+#[schemars(inline)]
+pub struct Written(pub Expect);
+
+impl From<Either<Verdict, Expect>> for Written {
+    fn from(written: Either<Verdict, Expect>) -> Self {
+        Self(match written {
+            Either::Short(verdict) => Expect { verdict, ..Expect::default() },
+            Either::Long(expect) => expect,
+        })
+    }
 }
 
 const STREAMS: [&str; 2] = ["stdout", "stderr"];
@@ -80,12 +96,14 @@ impl Expect {
             ));
         }
         let refusal = outcome.refusal.as_ref();
+        let is_number = self.code.as_ref().is_some_and(|code| code.trim().parse::<i32>().is_ok());
         for (what, expected, got) in [
             ("call", self.call.clone(), refusal.map(|refusal| refusal.call.clone())),
             (
                 "code",
-                self.code.map(|code| code.to_string()),
-                refusal.map(|refusal| refusal.code.to_string()),
+                self.code.clone(),
+                refusal
+                    .map(|it| if is_number { it.code.to_string() } else { it.code_name.clone() }),
             ),
             ("kernel", self.kernel.clone(), refusal.and_then(|refusal| refusal.kernel.clone())),
         ] {

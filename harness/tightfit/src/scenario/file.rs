@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::expect::Expect;
+use super::expect::Written;
 use crate::render::Pin;
 use crate::target::{DeviceName, DeviceSpec, Fault, Neighbour, Place, Trigger};
 use crate::text::size::{Size, Timeout};
@@ -70,8 +70,8 @@ pub struct ScenarioFile {
     /// or a variable stands for any other.
     #[schemars(with = "Option<BTreeMap<String, Vec<Scalar>>>")]
     pub each: Option<Spanned<BTreeMap<String, Vec<Spanned<String>>>>>,
-    #[schemars(with = "Option<Expect>")]
-    pub expect: Option<Spanned<Expect>>,
+    #[schemars(with = "Option<Written>")]
+    pub expect: Option<Spanned<Written>>,
     /// Other expectations for some of the combinations. The first that matches holds.
     #[serde(default)]
     #[schemars(with = "Vec<Exception>")]
@@ -155,5 +155,5 @@ pub struct Exception {
     /// Values from `each`.
     #[schemars(with = "BTreeMap<String, Scalar>")]
     pub when: BTreeMap<String, String>,
-    pub expect: Expect,
+    pub expect: Written,
 }

@@ -1,9 +1,10 @@
 //! Finding the scenario files under a path, and each one's name and snapshot folder.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::text::files;
 
@@ -35,7 +36,14 @@ pub fn find(path: &Path) -> Result<Vec<Found>> {
             place.strip_prefix(root).unwrap_or(&place).with_extension("").display().to_string();
         Found { path: file, name, snapshots: snapshots.clone() }
     };
-    Ok(paths.into_iter().map(found).collect())
+    let all: Vec<Found> = paths.into_iter().map(found).collect();
+    let mut named = HashMap::new();
+    for Found { path, name, .. } in &all {
+        if let Some(other) = named.insert(name, path) {
+            bail!("{} and {} are both named `{name}`; rename one", other.display(), path.display());
+        }
+    }
+    Ok(all)
 }
 
 fn walk(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {

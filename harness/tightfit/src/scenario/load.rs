@@ -14,10 +14,10 @@ use super::file::{Command, ReadyFile, ScenarioFile, ServiceFile};
 use super::{Case, Choice};
 use crate::run::output::TAIL;
 use crate::run::{Plan, Program, Ready, Service, Streams};
-use crate::target::{DeviceSpec, SettledDevice, Target};
-use crate::text::files;
+use crate::target::{DeviceSpec, Neighbour, SettledDevice, Target};
 use crate::text::size::Size;
 use crate::text::yaml::{self, Either};
+use crate::text::{files, quote};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -34,7 +34,9 @@ pub fn load(path: &Path, name: &str) -> Result<Vec<Case>> {
     let folder = std::path::absolute(files::folder_of(path))?;
     let case =
         |combination| Loader { path, folder: folder.clone(), file: &file, combination }.case(name);
-    each::combinations(&file, path)?.iter().map(case).collect()
+    let cases = each::combinations(&file, path)?.iter().map(case).collect::<Result<_>>()?;
+    each::check_all_are_used(&file, path)?;
+    Ok(cases)
 }
 
 impl Loader<'_> {
@@ -112,7 +114,7 @@ impl Loader<'_> {
         let frames = file.frames.iter().map(|(kernel, frame)| {
             format!("stated    {kernel} has a frame of {} bytes: {}", frame.bytes, frame.source)
         });
-        report.chain(assumed).chain(frames).collect()
+        report.chain(assumed).chain(frames).map(|note| quote::one_line(note.trim_end())).collect()
     }
 
     fn target(&self) -> Result<Target> {
@@ -155,7 +157,7 @@ impl Loader<'_> {
             target.check_as_typed().map_err(located(held.referenced))?;
         }
         for neighbour in &file.neighbours {
-            target.neighbours.push(neighbour.value.clone());
+            target.neighbours.push(Neighbour { is_listed: true, ..neighbour.value.clone() });
             target.check_as_typed().map_err(located(neighbour.referenced))?;
         }
         Ok(target)

@@ -67,6 +67,21 @@ impl Case {
         Err(reasons.join(", and "))
     }
 
+    pub fn trace(&self) -> Option<&Path> {
+        self.choices.iter().find_map(|choice| match choice {
+            Choice::Trace(path) => Some(path.as_path()),
+            Choice::Live(_) => None,
+        })
+    }
+
+    pub fn mark_traces(&self) {
+        for choice in &self.choices {
+            if let Choice::Trace(path) = choice {
+                crate::text::files::mark_input(path);
+            }
+        }
+    }
+
     fn unbuilt(&self) -> Option<String> {
         let (built_by, program) = (self.built_by.as_ref()?, &self.plan.program);
         let found = exists(program, &self.plan.program_folders);

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::{DeviceSpec, SettledDevice};
-use crate::text::{suggest, yaml};
+use crate::text::{quote, suggest, yaml};
 
 const CATALOGUE: &str = include_str!("../../catalogue.yaml");
 
@@ -33,6 +33,10 @@ pub fn find(typed: &str) -> Result<&'static str, String> {
             .find(|(_, text)| field(text, "api_name: ").is_some_and(|name| bare(name) == folded))
     };
     by_name.or_else(|| Some(by_driver()?.0)).ok_or_else(|| {
+        if typed.contains(',') {
+            return format!("`{}` is a list: `matrix` takes one, and a repeated --device makes one machine of several cards", quote::brief(typed));
+        }
+        let typed = quote::brief(typed);
         let hint =
             suggest::closest(&folded, names()).map(|name| format!("did you mean `{name}`? "));
         format!(

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use tightfit_model::{Bytes, ComputeCapability, Device};
+use tightfit_model::{Bytes, ComputeCapability, Constant, Constants, Device, Vendor};
 
 use super::spec::{Architecture, NvmlAnswerName, PartitionName, VendorName};
 use super::{Basis, DeviceName, DeviceSpec, Source, Switch, catalogue};
@@ -104,7 +104,13 @@ impl SettledDevice {
         changes.fill_from(&self.spec);
         changes.name = changes.name.or_else(|| self.spec.name.clone());
         changes.family = changes.family.or_else(|| self.spec.family.clone());
-        Self::complete(changes)
+        let mut changed = Self::complete(changes)?;
+        // A device from a trace keeps the constants that it was recorded with.
+        let kind = |it: &Device| (it.vendor, it.compute_capability, it.api_name.clone());
+        if kind(&changed.device) == kind(base) {
+            changed.device.constants = base.constants;
+        }
+        Ok(changed)
     }
 
     /// Estimates what `spec` leaves out, and marks it so.
@@ -128,8 +134,10 @@ impl SettledDevice {
         let compute_capability = spec.compute_capability.get_or_insert(Architecture(usual)).0;
         let (threads, shared) = geometry(compute_capability);
         let name = spec.name.get_or_insert_with(|| "custom".into()).clone();
+        let api_name = spec.api_name.get_or_insert_with(|| name.clone()).clone();
         let device = Device {
-            api_name: spec.api_name.get_or_insert_with(|| name.clone()).clone(),
+            constants: Constants::of(vendor.into(), compute_capability, &api_name),
+            api_name,
             name,
             vendor: vendor.into(),
             partition: (*spec.partition.get_or_insert(PartitionName::Whole)).into(),
@@ -198,13 +206,7 @@ impl DeviceSpec {
 
 /// Threads for each SM, and opt-in shared memory, which follow from the compute capability.
 fn geometry(capability: ComputeCapability) -> (u32, Bytes) {
-    match (capability.major, capability.minor) {
-        (0, _) => (0, Bytes::kib(64)),
-        (..=6, _) => (2048, Bytes::kib(48)),
-        (7, 5) => (1024, Bytes::kib(64)),
-        (7, _) => (2048, Bytes::kib(96)),
-        (8, 0) => (2048, Bytes::kib(163)),
-        (9 | 10, _) => (2048, Bytes::kib(227)),
-        _ => (1536, Bytes::kib(99)),
-    }
+    let vendor = if capability.major == 0 { Vendor::Amd } else { Vendor::Nvidia };
+    let constants = Constants::of(vendor, capability, "");
+    (constants[Constant::ThreadsPerSm].0 as u32, constants[Constant::SharedMemory])
 }

@@ -41,6 +41,9 @@ pub struct Neighbour {
     /// It takes the memory just after this call. Without it, it is there from the start.
     pub arrives: Option<Trigger>,
     pub leaves: Option<Trigger>,
+    /// It is among a scenario's `neighbours`, and did not come from `held`.
+    #[serde(skip)]
+    pub is_listed: bool,
 }
 
 /// One call of the program's, by name and not by the clock.
@@ -78,10 +81,14 @@ impl Target {
         Ok(())
     }
 
-    /// Puts one neighbour of this size on every device, in place of those that stay throughout.
+    /// Puts one neighbour of this size on every device, in place of one that was put there so before.
     pub fn hold(&mut self, holds: Size) {
-        self.neighbours
-            .retain(|neighbour| neighbour.arrives.is_some() || neighbour.leaves.is_some());
+        self.neighbours.retain(|it| {
+            it.is_listed
+                || it.name != Neighbour::unnamed()
+                || it.arrives.is_some()
+                || it.leaves.is_some()
+        });
         for device in 0..self.devices.len() as u32 {
             self.neighbours.push(Neighbour {
                 name: Neighbour::unnamed(),
@@ -89,6 +96,7 @@ impl Target {
                 device,
                 arrives: None,
                 leaves: None,
+                is_listed: false,
             });
         }
     }
@@ -134,6 +142,7 @@ impl Target {
             leaves: neighbour.leaves.as_ref().map(Into::into),
         };
         model::Target {
+            checks_limits: true,
             devices: self.devices.iter().map(|settled| settled.device.clone()).collect(),
             neighbours: self.neighbours.iter().map(neighbour).collect(),
             frames: self

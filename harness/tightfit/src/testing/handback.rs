@@ -1,4 +1,4 @@
-//! A test binary made with [`crate::Scenarios`] starts runs of its own, and must not be inside one.
+//! A test binary made with `Scenarios` starts runs of its own, and must not be inside one.
 //!
 //! The runner cannot tell such a binary from outside. So it offers a file that holds the binary's
 //! path; the binary empties the file and exits, and the runner starts it again as it is.

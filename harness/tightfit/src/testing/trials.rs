@@ -14,6 +14,7 @@ use crate::render::Pin;
 use crate::run::Finished;
 use crate::scenario::{self, Case, Found};
 use crate::testing::handback;
+use crate::text::quote;
 
 /// The exit code for bad usage or input.
 pub const BAD_INPUT: u8 = 2;
@@ -117,7 +118,7 @@ fn trial(
 }
 
 fn failed(error: anyhow::Error) -> Failed {
-    format!("{error:#}").into()
+    quote::inert(&format!("{error:#}")).into()
 }
 
 fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Failed> {
@@ -133,7 +134,7 @@ fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Faile
         {
             message += &format!("\n--- the end of its output ---\n{tail}");
         }
-        return Err(message.into());
+        return Err(quote::inert(&message).into());
     }
     if case.pin == Pin::Nothing {
         return Ok(());

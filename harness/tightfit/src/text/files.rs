@@ -1,16 +1,67 @@
 //! Reading users' text files, and writing results whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
 use tightfit_model::Bytes;
 
+/// Each file that this process has read for its user, by device and inode.
+static INPUTS: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()))
+}
+
+/// Keeps [`check_outputs`] from letting this file be replaced.
+pub fn mark_input(path: &Path) {
+    INPUTS.lock().expect("nothing panics").extend(identity(path));
+}
+
+/// Fails now, and not after a long run, if an output could not be written, or would replace an
+/// input or another output. Call it once the inputs have been read.
+pub fn check_outputs<'a>(outputs: impl IntoIterator<Item = &'a Option<PathBuf>>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for path in outputs.into_iter().flatten().filter(|path| *path != Path::new("-")) {
+        check_writable(path)?;
+        ensure!(
+            !is_input(path),
+            "{} is an input, and writing there would overwrite it",
+            path.display()
+        );
+        let whole = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        ensure!(
+            is_stream(path) || seen.insert(whole),
+            "{} is named for two outputs",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
+fn is_input(path: &Path) -> bool {
+    identity(path).is_some_and(|it| INPUTS.lock().expect("nothing panics").contains(&it))
+}
+
+/// Removes an earlier run's outcome, which must not pass for this one's. Other files are left.
+pub fn remove_stale_outcome(path: &Path) {
+    let is_outcome =
+        || std::fs::read(path).is_ok_and(|it| memchr::memmem::find(&it, b"\"verdict\":").is_some());
+    if !is_stream(path) && !is_input(path) && is_outcome() {
+        // Emptied where it is a link, which the next outcome should keep.
+        let _ =
+            if path.is_symlink() { std::fs::write(path, "") } else { std::fs::remove_file(path) };
+    }
+}
+
 /// Reads UTF-8, or UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path, limit: Bytes) -> Result<String> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    mark_input(path);
     read_text_from(file, path, limit)
 }
 

@@ -19,3 +19,23 @@ pub fn code(text: &str) -> String {
 pub fn cell(text: &str) -> String {
     code(text).replace('|', "\\|")
 }
+
+/// The start of a text that is echoed in an error.
+pub fn brief(text: &str) -> String {
+    let start: String = text.chars().take(80).collect();
+    one_line(&start) + if start.len() < text.len() { "…" } else { "" }
+}
+
+/// A report as it may go to a terminal or a CI log, where no text is taken for a command.
+pub fn inert(report: &str) -> String {
+    let line = |line: &str| {
+        let (line, end) = line.strip_suffix('\n').map_or((line, ""), |line| (line, "\n"));
+        let shown = |it: char| {
+            if it.is_control() && it != '\t' { it.escape_default().to_string() } else { it.into() }
+        };
+        let line = line.chars().map(shown).collect::<String>().replace("##[", "# #[");
+        let is_command = line.trim_start().starts_with("::");
+        (if is_command { line.replacen("::", ": :", 1) } else { line }) + end
+    };
+    report.split_inclusive('\n').map(line).collect()
+}

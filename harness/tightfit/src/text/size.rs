@@ -34,6 +34,16 @@ impl FromStr for Size {
         if digits.is_empty() || !digits.bytes().all(|digit| digit.is_ascii_digit()) {
             return Err(bad("write a number and a unit, like `16 GiB` or `3673 MiB`"));
         }
+        if fraction.len() == 3
+            && (1..=3).contains(&whole.len())
+            && !whole.starts_with('0')
+            && !unit.starts_with(['g', 'G', 't', 'T'])
+            && !unit.is_empty()
+        {
+            return Err(bad(&format!(
+                "the point is ambiguous: did you mean `{digits} {unit}` or `{number}0 {unit}`?"
+            )));
+        }
         let power = match unit.to_lowercase().as_str() {
             "" if digits.bytes().all(|digit| digit == b'0') => 0,
             // Nobody means a card of 16 or 11170 bytes.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_saphyr::{Error, Location, UserMessageFormatter};
 use tightfit_model::Bytes;
 
-use crate::text::{files, suggest};
+use crate::text::{files, quote, suggest};
 
 pub const LARGEST_FILE: Bytes = Bytes::mib(1);
 const MOST_RESPELLINGS: usize = 200;
@@ -24,11 +24,13 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 /// `path` only names the text in errors. Keys and fixed words may be in any letter case.
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    // Aliases must not make a small file large. Without them, no file passes this.
+    let most_nodes = text.len().max(100_000);
     let options = || {
         serde_saphyr::options! {
             with_snippet: false,
             strict_booleans: false,
-            budget: serde_saphyr::budget! { max_depth: 32, max_aliases: 1000, max_nodes: 100_000, max_events: 200_000 },
+            budget: serde_saphyr::budget! { max_depth: 32, max_aliases: 1000, max_nodes: most_nodes, max_events: 2 * most_nodes },
         }
     };
     let mut current = Cow::Borrowed(text);
@@ -39,6 +41,12 @@ pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
             Err(error) => error,
         };
         let location = error.location().unwrap_or(Location::UNKNOWN);
+        if let Some(bare) =
+            unquote_number(&current, location, &error).filter(|_| respellings < MOST_RESPELLINGS)
+        {
+            (current, respellings) = (Cow::Owned(bare), respellings + 1);
+            continue;
+        }
         let message = match error.without_snippet() {
             Error::SerdeUnknownField { field: typed, expected, .. }
             | Error::SerdeUnknownVariant { variant: typed, expected, .. } => {
@@ -54,7 +62,11 @@ pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
                 } else {
                     "value"
                 };
-                format!("unknown {what} `{typed}`; {}", suggest::hint(typed, expected))
+                format!(
+                    "unknown {what} `{}`; {}",
+                    quote::brief(typed),
+                    suggest::hint(typed, expected)
+                )
             }
             Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
             Error::Message { msg, .. } => msg.clone(),
@@ -95,6 +107,16 @@ pub fn at(path: &Path, location: Location, message: impl fmt::Display) -> anyhow
 
 fn de_locate(message: &str) -> String {
     message.rsplit_once(" at line ").map_or(message, |(message, _)| message).to_owned()
+}
+
+/// A number in quotes is that number.
+fn unquote_number(text: &str, location: Location, error: &Error) -> Option<String> {
+    error.to_string().contains("invalid u").then_some(())?;
+    let line = text.lines().nth(location.line().checked_sub(1)? as usize)?;
+    let rest: String = line.chars().skip(location.column().checked_sub(1)? as usize).collect();
+    let quote = rest.chars().next().filter(|first| "\"'".contains(*first))?;
+    let number = rest[1..].split(quote).next().filter(|it| it.trim().parse::<u64>().is_ok())?;
+    respell(text, location, &format!("{quote}{number}{quote}"), number)
 }
 
 fn respell(text: &str, location: Location, typed: &str, meant: &str) -> Option<String> {

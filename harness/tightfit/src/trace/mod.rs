@@ -6,6 +6,7 @@ mod stream;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::os::unix::process::ExitStatusExt;
 
 pub use playback::{Playback, Step};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,9 @@ pub struct Header {
     /// Beside OpenCL on the CPU, as in a run with no GPU that names no place.
     #[serde(default)]
     pub cuda_ran_dry: bool,
+    /// Each device's, by name. One that an older trace lacks has today's value.
+    #[serde(default)]
+    pub constants: Vec<BTreeMap<String, u64>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -36,6 +40,9 @@ pub struct Ending {
     pub processes: BTreeMap<u32, Status>,
     /// Programs seen with a driver and no shim.
     pub bypassed: Vec<String>,
+    /// A program was started as a user who could not reach the shims.
+    #[serde(default)]
+    pub escaped: bool,
     pub timed_out: bool,
     pub interrupted: bool,
     /// Something could not be recorded.
@@ -56,6 +63,12 @@ pub enum Status {
 }
 
 impl Status {
+    /// From what `waitpid` gives.
+    pub fn of_wait(raw: i32) -> Self {
+        let status = std::process::ExitStatus::from_raw(raw);
+        status.code().map_or(Self::Killed(status.signal().unwrap_or(0)), Self::Exited)
+    }
+
     pub fn is_failure(self) -> bool {
         !matches!(self, Self::Exited(0) | Self::Stopped)
     }

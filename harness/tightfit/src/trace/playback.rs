@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tightfit_model::{Api, Event, Machine, ProcessId, Record, Refusal, Site};
+use tightfit_model::module_code::Version;
+use tightfit_model::{Api, Event, Machine, ProcessId, Record, Refusal, Request, Site};
 
 use super::stream::Reader;
 use super::{Ending, Header, Status};
@@ -22,7 +23,10 @@ pub struct Member {
 }
 
 pub struct Step {
+    /// A request in it is in plain sizes, for the device that is played on.
     pub record: Record,
+    /// It loads code that the device cannot run.
+    pub stood_in: bool,
     /// The model's answer now, which on another device may not be the recorded one.
     pub refusal: Option<Box<Refusal>>,
 }
@@ -90,7 +94,20 @@ impl Playback {
             }
             _ => {}
         }
-        Ok(Some(Step { refusal: self.machine.apply(&record).err(), record }))
+        let refusal = self.machine.apply(&record).err();
+        let mut stood_in = false;
+        if let (Event::Request { request, .. }, Some(model)) =
+            (&mut record.event, self.machine.process(record.process))
+        {
+            if let (Request::LoadCode { versions, .. }, Some(device)) =
+                (&*request, model.device_of(request))
+            {
+                let target = self.target.devices[device.position()].device.compute_capability;
+                stood_in = Version::choose(versions, target).is_some_and(|it| !it.runs_on(target));
+            }
+            *request = model.settled(request.clone());
+        }
+        Ok(Some(Step { record, refusal, stood_in }))
     }
 
     /// The position, on the machine that is played on, of the neighbour that moves as this one did.

@@ -106,9 +106,14 @@ impl Reader {
             ending: None,
         };
         ensure!(reader.next_frame()?, "{} is cut short before its first event", path.display());
-        let header: Header =
+        let mut header: Header =
             serde_json::from_slice(&reader.frame).with_context(|| reader.damaged())?;
         header.target.check().with_context(|| reader.damaged())?;
+        for (settled, recorded) in header.target.devices.iter_mut().zip(&header.constants) {
+            let constants = &mut settled.device.constants;
+            recorded.iter().for_each(|(name, &value)| constants.set(name, value));
+            ensure!(constants.are_usable(), reader.damaged());
+        }
         Ok((reader, header))
     }
 

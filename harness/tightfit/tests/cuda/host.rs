@@ -6,7 +6,7 @@ use crate::support::MIB;
 #[test]
 fn the_target_is_posed_except_for_its_architecture() {
     on_gpu("host identity", &[])
-        .verdict("fits")
+        .only_looked()
         .says("1 x NVIDIA GeForce RTX 5080, 16 GiB, 84 SMs, architecture 9")
         .says("not the target's 12.0");
 }
@@ -66,7 +66,9 @@ fn the_host_is_never_asked_for_more_managed_memory_than_it_has() {
 
 #[test]
 fn with_no_cubin_for_the_target_the_frame_is_the_hosts() {
-    on_gpu("host frame_from_the_host", &[]).verdict("fits").says("(8192 bytes) is the host's");
+    let flags = "--on gpu --device rtx-5080 --memory 3GiB";
+    let ran = run_with(flags, "host frame_from_the_host", &[]);
+    ran.verdict("fits").says("(8192 bytes) is the host's");
 }
 
 #[test]
@@ -87,7 +89,7 @@ fn memory_that_cannot_be_sized_is_inconclusive() {
 
 #[test]
 fn a_thread_that_passes_through_is_not_charged() {
-    on_gpu("host passthrough", &[]).verdict("fits");
+    on_gpu("host passthrough", &[]).only_looked();
 }
 
 #[test]

@@ -26,8 +26,8 @@ fn an_enumerated_function_is_charged() {
 
 #[test]
 fn a_module_takes_its_globals_at_once() {
-    dry("kernels module_globals").verdict("fits");
-    dry("kernels linked_ptx").verdict("fits");
+    dry("kernels module_globals").only_looked();
+    dry("kernels linked_ptx").only_looked();
     dry("kernels no_code").verdict("inconclusive").says("its image could not be read");
 }
 
@@ -40,7 +40,7 @@ fn a_library_waits_for_its_first_launch_unless_loading_is_eager() {
 
 #[test]
 fn code_for_a_newer_card_does_not_load() {
-    dry_on("--device t4", "kernels code_for_a_newer_card").verdict("fits");
+    dry_on("--device t4", "kernels code_for_a_newer_card").refused("cuModuleLoadData", 209);
 }
 
 #[test]

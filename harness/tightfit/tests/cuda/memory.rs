@@ -41,7 +41,7 @@ fn virtual_memory_is_charged_with_no_context() {
 #[test]
 fn virtual_memory_on_the_host_counts_as_pinned() {
     let ran = dry("memory virtual_memory_on_the_host");
-    assert_eq!(ran.verdict("fits").number("/pinned_bytes"), 512 * MIB);
+    assert_eq!(ran.only_looked().number("/pinned_bytes"), 512 * MIB);
 }
 
 #[test]

@@ -59,9 +59,13 @@ fn from_a_child_with_its_own_search_path() {
 }
 
 #[test]
+fn from_a_child_with_no_environment() {
+    was_capped(in_a_child("env -i", "by_name libcuda.so.1", &[]));
+}
+
+#[test]
 fn a_process_that_gets_round_the_shim_makes_the_run_inconclusive() {
     let case = format!("lingering {} 700", host_path());
-    in_a_child("env -i", &case, &[]).exits(125).says("without the shim");
     in_a_child("", &case, &[("TIGHTFIT_AUDIT", "off")]).exits(125).says("without the shim");
 }
 

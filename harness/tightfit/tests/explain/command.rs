@@ -58,7 +58,7 @@ fn bad_input_is_refused_and_loses_nothing() {
     assert_eq!(project.read("p.html"), "old");
     project.run("--on dry --device t4 --trace t -- cu take=1");
     project.tightfit("explain t --html no/p.html").exits(2).says("cannot write no/p.html");
-    project.tightfit("explain t --html ./t").exits(2).says("would overwrite the trace");
+    project.tightfit("explain t --html ./t").exits(2).says("is an input");
     project.tightfit("explain t").exits(0);
 }
 

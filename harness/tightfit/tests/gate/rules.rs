@@ -91,7 +91,7 @@ fn a_case_without_figures_fails_unless_that_is_waived() {
 #[test]
 fn a_program_that_stops_using_the_device_fails() {
     let project = baselined(&[("prove", "take=100")]);
-    project.scenario("prove", "info").gate("").exits(1).says("no longer takes any memory");
+    project.scenario("prove", "info").gate("").exits(1).says("neither took memory on it");
 }
 
 #[test]

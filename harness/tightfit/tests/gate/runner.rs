@@ -54,8 +54,10 @@ fn a_success_that_was_refused_or_cannot_be_vouched_for_is_no_pass() {
         .says("recovered");
     let swallowed = format!("{RUNNER} --allow-recovered sh -c 'cl {REFUSED}; true'");
     project.tightfit(&swallowed).exits(1).says("out-of-memory");
-    let escaped =
-        format!("{RUNNER} env -i {} take=1 sleep=300", build_c("cl", &["-lOpenCL"]).display());
+    let escaped = format!(
+        "{RUNNER} env -u OCL_ICD_VENDORS {} take=1 sleep=300",
+        build_c("cl", &["-lOpenCL"]).display()
+    );
     project.tightfit(&escaped).exits(125).says("without the shim");
     project.tightfit(&format!("{RUNNER} --timeout 0.1 sleep 60")).exits(1).says("timeout");
 }

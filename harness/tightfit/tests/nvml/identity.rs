@@ -33,7 +33,7 @@ fn lists_the_nvidia_devices_and_finds_each_again() {
         assert!(matches!(nvml.device_by_index(2), Err(NvmlError::InvalidArg)));
         assert!(matches!(t4.power_usage(), Err(NvmlError::NotSupported)));
     })
-    .verdict("fits");
+    .only_looked();
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn the_target_is_posed_and_the_rest_is_the_hosts() {
         assert!(matches!(second.temperature(TemperatureSensor::Gpu), Err(NvmlError::InvalidArg)));
         assert!(matches!(first.power_usage(), Err(NvmlError::FailedToLoadSymbol(_))));
     })
-    .exits(0);
+    .only_looked();
 }
 
 #[test]
@@ -34,5 +34,5 @@ fn a_recording_poses_nothing() {
         );
         assert_eq!(second_version(nvml, &card).unwrap().total, 8192 * MIB);
     })
-    .exits(0);
+    .only_looked();
 }

@@ -74,7 +74,7 @@ fn a_program_that_needs_the_figures_is_unsupported_live_and_on_replay() {
         .run("--device unified.yaml --on dry -- python3 size.py")
         .verdict("unsupported")
         .exits(1);
-    project.run("--device t4 --on dry --trace t -- python3 size.py").verdict("fits");
+    project.run("--device t4 --on dry --trace t -- python3 size.py").only_looked();
     project.tightfit("replay t --device unified.yaml --json outcome.json").verdict("unsupported");
     project
         .tightfit("replay t --device l4")

@@ -6,7 +6,7 @@ fn the_program_sees_the_target_and_nothing_else() {
     for on in ["cpu", "dry"] {
         let ran = project.run(&format!("--device gtx-1080-ti --on {on} -- cl info"));
         assert_eq!(
-            ran.exits(0).stdout,
+            ran.only_looked().stdout,
             "platform NVIDIA CUDA\n\
              device GeForce GTX 1080 Ti type 4 vendor 0x10de memory 11706630144 largest 2926657536 units 28 arch 6.1 bus 1\n"
         );

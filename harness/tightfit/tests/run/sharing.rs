@@ -18,7 +18,8 @@ fn processes_share_one_budget_and_the_holder_is_named() {
 fn memory_is_back_when_a_process_ends_however_it_does() {
     let ran =
         with_cl().run(&format!("{PLAIN} -- sh -c 'cl take=600; cl take=600 abort; cl take=600'"));
-    assert_eq!(ran.verdict("fits").number("/peak_bytes"), 600 * MIB);
+    assert_eq!(ran.says("killed by SIGABRT").number("/peak_bytes"), 600 * MIB);
+    assert_eq!(ran.verdict("inconclusive").number("/refusals"), 0);
 }
 
 #[test]
@@ -45,6 +46,6 @@ fn threads_and_processes_racing_for_the_last_bytes_get_exactly_what_there_is() {
 fn a_thousand_kills_at_random_points_strand_and_leak_nothing() {
     build_c("stress", &["-lOpenCL"]);
     let ran = with_cl().run(&format!("{PLAIN} -- stress kill 1000 7"));
-    ran.verdict("fits").says("whole after 1000 kills\n");
+    assert_eq!(ran.says("whole after 1000 kills\n").number("/refusals"), 0);
     assert_eq!(ran.number("/peak_bytes"), 1000 * MIB);
 }

@@ -58,7 +58,7 @@ fn a_refused_child_that_dies_is_a_failure_whatever_its_wrapper_says() {
 
 #[test]
 fn a_child_that_gets_round_the_shim_makes_the_run_inconclusive() {
-    let escape = "env -i POCL_CACHE_DIR=$POCL_CACHE_DIR $(command -v cl) take=2000 sleep=500";
+    let escape = "env -u OCL_ICD_VENDORS $(command -v cl) take=2000 sleep=500";
     with_cl()
         .run(&format!("{SMALL} -- sh -c 'cl take=1; {escape}'"))
         .verdict("inconclusive")

@@ -41,7 +41,8 @@ fn main() -> ExitCode {
     let mut tests: Vec<(String, Box<dyn FnOnce() + Send>)> = Vec::new();
     for linkage in [Shared, Static, Relinked] {
         for case in SELF_CHECKING {
-            let test = move || _ = api(linkage, case).exits(0);
+            let test =
+                move || assert_eq!(api(linkage, case).passes_its_checks().number("/refusals"), 0);
             tests.push((format!("{linkage:?}::{case}"), Box::new(test)));
         }
         let each: [(&str, fn(Linkage)); _] = named![

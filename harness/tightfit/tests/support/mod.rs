@@ -15,6 +15,8 @@ use tempfile::TempDir;
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
 
+const FAILED_CHECK: i32 = 99;
+
 pub struct Project {
     folder: TempDir,
 }
@@ -78,11 +80,19 @@ impl Project {
         assert!(left.is_empty(), "left behind: {left:?}");
         let json = fs::read(self.path("outcome.json")).ok();
         let _ = fs::remove_file(self.path("outcome.json"));
+        let json = json.map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
+        // A C program's own check must not pass for the failure that a test expects.
+        assert_ne!(
+            json["command"]["exited"],
+            FAILED_CHECK,
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         Ran {
             code: output.status.code(),
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
             stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-            json: json.map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap()),
+            json,
         }
     }
 }
@@ -98,6 +108,20 @@ impl Ran {
     pub fn verdict(&self, verdict: &str) -> &Self {
         assert_eq!(self.json["verdict"], verdict, "\n{}\n{}", self.stdout, self.stderr);
         self
+    }
+
+    /// The program succeeded without working on the device, and nothing else stands against it.
+    #[track_caller]
+    pub fn only_looked(&self) -> &Self {
+        let codes = self.json["notes"].as_array().into_iter().flatten().map(|note| &note["code"]);
+        assert!(codes.take(1).all(|first| first == "no-device-use"), "{}", self.stderr);
+        self.exits(125).says("neither took memory on it nor ran a kernel")
+    }
+
+    /// As [`Self::only_looked`], or a pass.
+    #[track_caller]
+    pub fn passes_its_checks(&self) -> &Self {
+        if self.code == Some(0) { self } else { self.only_looked() }
     }
 
     #[track_caller]

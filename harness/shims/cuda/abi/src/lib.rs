@@ -156,12 +156,31 @@ pub struct Geometry {
     pub shared: u32,
 }
 
-/// The leading fields of `CUlaunchConfig`.
+/// `CUlaunchAttribute`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct LaunchAttribute {
+    pub which: u32,
+    padding: u32,
+    pub value: [u32; 16],
+}
+
+/// `CUlaunchConfig`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct LaunchConfig {
     pub geometry: Geometry,
     pub stream: Raw,
+    attributes: Ptr<'static, LaunchAttribute>,
+    attribute_count: u32,
+}
+
+impl LaunchConfig {
+    pub fn attribute(&self, which: u32) -> Option<[u32; 16]> {
+        // SAFETY: the program gave this many.
+        let all = unsafe { self.attributes.each(self.attribute_count as usize) };
+        all.filter_map(|it| it.get().ok()).find(|it| it.which == which).map(|it| it.value)
+    }
 }
 
 /// The first version of `CUDA_KERNEL_NODE_PARAMS`.
@@ -265,11 +284,6 @@ pub fn visible(devices: &[Device]) -> identity::Visible {
 /// The device at an ordinal.
 pub fn pick(visible: &[DeviceIndex], ordinal: Ordinal) -> Result<DeviceIndex, Code> {
     usize::try_from(ordinal).ok().and_then(|at| visible.get(at).copied()).ok_or(INVALID_DEVICE)
-}
-
-/// The shared memory of a whole SM. From 8.0 the driver keeps 1 KiB of it for each block.
-pub fn shared_per_sm(device: &Device) -> u64 {
-    device.shared_memory.0 + if device.compute_capability.major >= 8 { 1024 } else { 0 }
 }
 
 /// The address of an export of the driver beneath the shim, or null.

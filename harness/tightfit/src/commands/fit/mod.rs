@@ -30,14 +30,15 @@ pub struct Fit {
 pub struct Sample {
     pub outcome: Outcome,
     pub last_words: Option<String>,
+    /// It succeeded, and was refused only as it measured free memory.
+    only_probed: bool,
     /// For a pass: the least memory in which the very same requests would fit.
     suffices: Option<Bytes>,
 }
 
 impl Sample {
-    /// A program that turns its back on a small device has not fitted on it.
     pub fn passes(&self) -> bool {
-        self.outcome.verdict == Verdict::Fits && self.outcome.peak_bytes > 0
+        self.outcome.verdict == Verdict::Fits || self.only_probed
     }
 
     fn read_the_size(&self) -> bool {
@@ -49,6 +50,8 @@ impl Sample {
     /// Whether another size could change the result.
     fn depends_on_size(&self) -> bool {
         match (self.outcome.verdict, self.outcome.refusal.as_ref().and_then(|first| first.reason)) {
+            // A program that turns its back on a small device may use a larger one.
+            (Verdict::Inconclusive, _) if self.outcome.shunned_the_device() => self.read_the_size(),
             (Verdict::Inconclusive, _) | (Verdict::Timeout, None) => false,
             (_, Some(Reason::Memory(_) | Reason::LargestBuffer)) => true,
             (_, Some(_)) => false,
@@ -75,8 +78,11 @@ impl Fit {
     /// The sizes above the minimum at which the program fails all the same.
     pub fn relapses(&self) -> Vec<Bytes> {
         let above = self.runs.iter().skip_while(|(_, run)| !run.passes());
-        let failed =
-            above.filter(|(_, run)| !run.passes() && run.outcome.verdict != Verdict::Inconclusive);
+        let failed = above.filter(|(_, run)| {
+            !run.passes()
+                && (run.outcome.verdict != Verdict::Inconclusive
+                    || run.outcome.shunned_the_device())
+        });
         failed.map(|(&size, _)| size).collect()
     }
 
@@ -110,6 +116,7 @@ impl Fit {
         }
         if let Some((size, Sample { outcome, .. })) = self.below()
             && outcome.refusal.is_none()
+            && !outcome.shunned_the_device()
             && matches!(outcome.verdict, Verdict::Timeout | Verdict::Inconclusive)
         {
             caveats.push(format!(
@@ -203,10 +210,12 @@ impl Search<'_> {
             let mut run = Sample {
                 outcome: finished.outcome.clone(),
                 last_words: last_words(&finished),
+                only_probed: self.only_probed(&finished.outcome),
                 suffices: None,
             };
             if run.passes() {
-                run.suffices = Some(self.least_for(&finished.trace, size, &run.outcome)?);
+                let least = || self.least_for(&finished.trace, size, &run.outcome);
+                run.suffices = (!run.only_probed).then(least).transpose()?;
                 if self.fit.minimum().is_none() {
                     self.repeater.limit_time_by_run(started);
                 }
@@ -232,6 +241,21 @@ impl Search<'_> {
             if replayed.refusals == 0 { high = next } else { low = next }
         }
         Ok(high)
+    }
+
+    /// With too little memory for one piece, a probe is known by its likeness to a larger run's.
+    fn only_probed(&self, outcome: &Outcome) -> bool {
+        let mark = |it: &Outcome| {
+            Some((
+                it.refusals,
+                it.refusal.as_ref()?.call.clone(),
+                it.refusal.as_ref()?.requested_bytes,
+            ))
+        };
+        let mut probed = self.fit.runs.values().filter(|run| run.only_probed);
+        outcome.verdict == Verdict::Recovered
+            && (outcome.probes.len() as u64 == outcome.refusals
+                || probed.any(|run| mark(&run.outcome) == mark(outcome)))
     }
 
     fn resized(&self, size: Bytes) -> Result<Target> {

@@ -36,7 +36,6 @@ impl Fit {
         self.caveats().into_iter().for_each(|text| outcome.notes.add(Code::Search, text));
         let verdict = match (self.minimum(), outcome.verdict) {
             (Some(_), _) => Verdict::Fits,
-            _ if outcome.verdict == Verdict::Fits => Verdict::Inconclusive,
             _ if self.runs.values().any(|run| run.outcome.verdict == Verdict::Inconclusive) => {
                 Verdict::Inconclusive
             }
@@ -110,7 +109,7 @@ fn summary(Sample { outcome, last_words, .. }: &Sample) -> String {
         (Some(refusal), verdict, _) => {
             format!("{verdict}, refused {} for {}", refusal.signature(), refusal.wanted)
         }
-        (None, Verdict::Fits, _) => "it did not use the device".into(),
+        (None, ..) if outcome.shunned_the_device() => "it did not use the device".into(),
         (None, Verdict::Failed, Some(words)) => format!("failed with nothing refused: {words}"),
         (None, verdict, _) => verdict.to_string(),
     }

@@ -10,8 +10,12 @@ use serde::{Deserialize, Serialize};
 use tightfit_model::Bytes;
 
 use crate::testing::measure::Measured;
+use crate::text::files;
 use crate::text::size::Size;
 use crate::text::yaml::{self, Version, text_value};
+
+/// Room for more cases than one scenario can make.
+pub const LARGEST_BASELINE: Bytes = Bytes::mib(32);
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -63,7 +67,7 @@ pub enum Margin {
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
         ensure!(path.exists(), "there is no baseline {}; make it with --update", path.display());
-        yaml::read(path)
+        yaml::parse(&files::read_text(path, LARGEST_BASELINE)?, path)
     }
 
     /// The position of the first waiver that excuses this.

@@ -156,10 +156,6 @@ impl Row {
             let (old, new) = (before.describe_devices(), now.describe_devices());
             return self.find(Rule::Device, format!("{old} became {new}"));
         }
-        // A program that skips its work when it finds no usable device would shrink to nothing.
-        if before.used().next().is_some() && now.used().next().is_none() && now.verdict.is_pass() {
-            self.find(Rule::Inconclusive, "it no longer takes any memory on the device");
-        }
         // A run that was refused stopped short of the memory that it now gets.
         if improved {
             return;

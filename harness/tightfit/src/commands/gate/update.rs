@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use tightfit_model::Bytes;
 
-use super::baseline::{Baseline, Rule};
+use super::baseline::{Baseline, LARGEST_BASELINE, Rule};
 use super::collect::Merged;
 use crate::outcome::Verdict;
 use crate::testing::measure::Measured;
@@ -36,7 +36,7 @@ pub struct Update<'a> {
 /// Reads the file, so that a fault in it shows before any case is run.
 pub fn update(path: &Path) -> Result<Update<'_>> {
     files::check_writable(path)?;
-    let text = path.exists().then(|| files::read_text(path, yaml::LARGEST_FILE)).transpose()?;
+    let text = path.exists().then(|| files::read_text(path, LARGEST_BASELINE)).transpose()?;
     let text = text.filter(|text| !text.trim().is_empty()).unwrap_or(TEMPLATE.into());
     Ok(Update { path, baseline: yaml::parse(&text, path)?, text })
 }
@@ -82,7 +82,7 @@ impl Update<'_> {
         }
         let too_large =
             || format!("{} cases do not fit in one baseline; split them", baseline.cases.len());
-        ensure!(text.len() as u64 <= yaml::LARGEST_FILE.0, too_large());
+        ensure!(text.len() as u64 <= LARGEST_BASELINE.0, too_large());
         ensure!(reads_back(&text).with_context(too_large)?, "a name cannot be written as YAML");
         files::write_whole(path, text.as_bytes())?;
         Ok(Some((baseline, dropped)))

@@ -16,6 +16,9 @@ use variable::Type;
 /// The size of a machine instruction from 7.0 on. One of PTX is taken to become one of those.
 const INSTRUCTION: Bytes = Bytes(16);
 
+/// A thread has 255 registers of 4 bytes.
+const IN_REGISTERS: Bytes = Bytes(1020);
+
 struct Module<'a> {
     tokens: Tokens<'a>,
     target: Option<(ComputeCapability, Reach)>,
@@ -26,6 +29,7 @@ struct Module<'a> {
     shared: HashMap<&'a [u8], Bytes>,
     globals: Vec<Global>,
     globals_size: Bytes,
+    constants: Bytes,
     code: Bytes,
 }
 
@@ -34,6 +38,8 @@ struct Body {
     function: Function,
     shared: Bytes,
     code: Bytes,
+    /// The largest that it passes on the stack.
+    argument: Bytes,
 }
 
 pub(super) fn read(text: &[u8]) -> Option<Entry> {
@@ -46,6 +52,7 @@ pub(super) fn read(text: &[u8]) -> Option<Entry> {
         shared: HashMap::new(),
         globals: Vec::new(),
         globals_size: Bytes::ZERO,
+        constants: Bytes::ZERO,
         code: Bytes::ZERO,
     };
     module.tokens.eat(b".version").then_some(())?;
@@ -56,7 +63,9 @@ pub(super) fn read(text: &[u8]) -> Option<Entry> {
             b".func" => module.function(false)?,
             b".entry" => module.function(true)?,
             b".global" | b".const" | b".shared" if external => module.tokens.skip_past(b";")?,
-            b".global" | b".const" => module.globals()?,
+            b".global" => module.globals(false)?,
+            b".const" => module.globals(true)?,
+            b".alias" => module.alias()?,
             b".shared" => module.shared()?,
             b".section" => module.tokens.skip_past(b"}")?,
             _ => {}
@@ -79,13 +88,34 @@ impl<'a> Module<'a> {
         Some((super::architecture(str::from_utf8(digits).ok()?.parse().ok()?), reach))
     }
 
-    fn globals(&mut self) -> Option<()> {
+    fn globals(&mut self, is_constant: bool) -> Option<()> {
         let kind = Type::parse(&mut self.tokens)?;
         for variable in kind.variables(&mut self.tokens)? {
             kind.place(&variable, &mut self.globals_size);
+            if is_constant {
+                kind.place(&variable, &mut self.constants);
+            }
             variable.refers_to.iter().for_each(|name| self.take_address(name));
             let name = String::from_utf8_lossy(variable.name).into_owned();
             self.globals.push(Global { name, size: variable.size });
+        }
+        Some(())
+    }
+
+    /// `.alias name, function;`
+    fn alias(&mut self) -> Option<()> {
+        let name = *self.positions.get(self.tokens.next()?)?;
+        self.tokens.eat(b",");
+        self.functions[name].callees.extend(self.positions.get(self.tokens.next()?));
+        Some(())
+    }
+
+    /// What is passed by value to a call goes on the stack, unless it fits in registers.
+    fn argument(&mut self, largest: &mut Bytes) -> Option<()> {
+        let mut size = Bytes::ZERO;
+        self.reserve(&mut size)?;
+        if size > IN_REGISTERS {
+            *largest = size.max(*largest);
         }
         Some(())
     }
@@ -164,7 +194,8 @@ impl<'a> Module<'a> {
                     self.tokens.next();
                 }
                 b".loc" | b".file" => self.tokens.skip_line(),
-                b".global" | b".const" => self.globals()?,
+                space @ (b".global" | b".const") => self.globals(space == b".const")?,
+                b".param" => self.argument(&mut body.argument)?,
                 b".local" => self.reserve(&mut body.function.own.frame)?,
                 b".shared" => self.reserve(&mut body.shared)?,
                 [b'.', ..] => self.tokens.skip_past(b";")?,
@@ -178,6 +209,7 @@ impl<'a> Module<'a> {
                 }
             }
         }
+        body.function.own.frame += body.argument;
         body.shared += named.into_iter().map(|name| self.shared[name]).sum();
         Some(body)
     }
@@ -214,7 +246,7 @@ impl<'a> Module<'a> {
     }
 
     fn finish(self) -> Option<Entry> {
-        let Self { target, functions, kernels, globals, globals_size, code, .. } = self;
+        let Self { target, functions, kernels, globals, globals_size, constants, code, .. } = self;
         let (architecture, reach) = target?;
         let needs = call_tree::needs(&functions);
         let runtime = kernels.iter().map(|&(position, _)| needs[position].runtime).max();
@@ -226,6 +258,16 @@ impl<'a> Module<'a> {
         let mut kernels: Vec<_> = kernels.into_iter().map(complete).collect();
         kernels.sort_by(|a, b| a.name.cmp(&b.name));
         let (format, runtime) = (Format::Ptx, runtime.unwrap_or(DeviceRuntime::None));
-        Some(Entry { format, architecture, reach, globals, globals_size, code, runtime, kernels })
+        Some(Entry {
+            format,
+            architecture,
+            reach,
+            globals,
+            globals_size,
+            constants,
+            code,
+            runtime,
+            kernels,
+        })
     }
 }

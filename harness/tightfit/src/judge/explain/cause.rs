@@ -36,6 +36,19 @@ impl Cause {
             Reason::Limit(_) => {
                 limit(device.pinned_limit.unwrap_or_default(), "of pinned host memory")
             }
+            Reason::Exceeds { .. } => Self::new(
+                CauseKind::Limit,
+                Bytes::ZERO,
+                format!("a limit of {name}: the program asked for {}", refusal.reason),
+            ),
+            Reason::NoCode(built) => {
+                let wanted = device.compute_capability;
+                let text = format!(
+                    "no code for the card: the module has code for {built}, and {name} is {wanted}"
+                );
+                Self::new(CauseKind::Capability, Bytes::ZERO, text)
+                    .with(format!("build it for sm_{}{} too", wanted.major, wanted.minor))
+            }
             Reason::PoolLimit => {
                 let text = "a limit: the program set a maximum size for this pool";
                 Self::new(CauseKind::Limit, Bytes::ZERO, text.into())

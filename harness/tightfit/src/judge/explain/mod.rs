@@ -14,9 +14,11 @@ use holdings::{Holding, Holdings};
 pub use peak::{allocations_at_peak, at_peak};
 use reads::Reads;
 use shortage::Shortage;
-use tightfit_model::{Event, Kind, Note, Site};
+use tightfit_model::{Bytes, Event, Kind, Note, Site};
 
-use crate::outcome::{Allocation, Cause, Explanation, LastRefusal, Outcome, RanOn, Verdict};
+use crate::outcome::{
+    Allocation, Cause, CauseKind, Explanation, LastRefusal, Outcome, RanOn, Verdict,
+};
 use crate::trace::{Playback, Step, call_stack};
 
 const MOST_ALLOCATIONS: usize = 10;
@@ -25,12 +27,18 @@ const MOST_ALLOCATIONS: usize = 10;
 pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Result<Explanation> {
     let mut explanation = Explanation::default();
     let may_have_given_up = outcome.verdict == Verdict::Failed && !outcome.reads.is_empty();
-    if outcome.refusals == 0 && !may_have_given_up {
+    let first = outcome.refusal.as_ref().map_or(0, |first| first.number);
+    if let Some(probe) = outcome.refusal.as_ref().filter(|_| outcome.probes.contains(&first)) {
+        let text = "a probe: the program took memory until it was refused, and gave it all back";
+        let cause = Cause::new(CauseKind::Probe, Bytes(probe.requested_bytes), text.into());
+        return Ok(Explanation { cause: Some(cause), ..explanation });
+    }
+    if first == 0 && !may_have_given_up {
         return Ok(explanation);
     }
     let last = match outcome.verdict {
         Verdict::OutOfMemory | Verdict::Unsupported => outcome.refusals,
-        _ => outcome.refusals.min(1),
+        _ => first,
     };
     let (mut holdings, mut reads, mut refusals) = (Holdings::new(open()?), Reads::default(), 0);
     let host_decides = holdings.playback.header.uncapped && outcome.ran_on != RanOn::Replay;
@@ -43,7 +51,7 @@ pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Re
         };
         refusals += 1;
         let site = holdings.playback.site(step.record.process, site);
-        if refusals == 1 {
+        if refusals == first {
             explanation = of_refusal(&holdings, &reads, &step, site);
         } else if refusals == last {
             let first = explanation.cause.as_ref().map(|cause| cause.kind);

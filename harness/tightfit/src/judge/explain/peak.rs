@@ -10,6 +10,7 @@ use tightfit_model::{Bytes, DeviceIndex, Kind};
 
 use super::by_place;
 use super::holdings::{Holding, Holdings};
+use crate::judge::peaks::Peaks;
 use crate::outcome::Allocation;
 use crate::trace::{Playback, call_stack};
 
@@ -63,23 +64,16 @@ fn holdings_at_peak<T: Clone>(
 ) -> Result<Vec<Vec<T>>> {
     let mut playback = Playback::open(trace)?;
     let devices = DeviceIndex::all(playback.target.devices.len());
-    let mut peaks = vec![(Bytes::ZERO, 0u64); playback.target.devices.len()];
-    let mut steps = 0;
-    while playback.step()?.is_some() {
-        steps += 1;
-        for (device, peak) in devices.clone().zip(&mut peaks) {
-            let neighbours = playback.machine.neighbours(device).map(|(_, size)| size).sum();
-            let held = playback.machine.used(device) - neighbours;
-            if held > peak.0 {
-                *peak = (held, steps);
-            }
-        }
+    let mut peaks = Peaks::new(&playback.machine);
+    while let Some(step) = playback.step()? {
+        peaks.follow(&playback.machine, &step);
     }
+    let peaks = peaks.steps();
     let mut holdings = Holdings::new(Playback::open(trace)?);
     let mut found = vec![Vec::new(); peaks.len()];
-    for step in 1..=peaks.iter().map(|&(_, step)| step).max().unwrap_or(0) {
+    for step in 1..=peaks.iter().copied().max().unwrap_or(0) {
         holdings.step()?;
-        for device in devices.clone().filter(|device| peaks[device.position()].1 == step) {
+        for device in devices.clone().filter(|device| peaks[device.position()] == step) {
             found[device.position()] = sum_up(&holdings.playback, holdings.live(device, None));
         }
     }

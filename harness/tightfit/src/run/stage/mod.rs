@@ -11,6 +11,7 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use anyhow::Result;
 use rustix::fs::StatVfsMountFlags;
@@ -27,8 +28,12 @@ use crate::host::memory_file::{memory_file, path_of};
 const HOME_TOOLS: [(&str, &str); 3] =
     [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup"), ("PYTHONUSERBASE", ".local")];
 
+const PREFIX: &str = "tightfit-";
+
 pub struct Stage {
     folder: TempDir,
+    /// Tells a later run that the folder is in use.
+    _lock: File,
     /// Where libraries live when the folder's mount forbids running code.
     memory_files: Option<Vec<File>>,
     changes: Vec<(&'static str, Change)>,
@@ -49,6 +54,8 @@ enum Change {
 impl Stage {
     pub fn new(setup: &Setup, dry_cuda: bool) -> Result<Self> {
         let parent = temporary_folder();
+        static CLEARED: Once = Once::new();
+        CLEARED.call_once(|| clear_abandoned(&parent));
         Self::fill(&parent, setup, dry_cuda).map_err(|error| match error.chain().len() {
             // An error with no words of its own is the folder's.
             1 if error.is::<std::io::Error>() => error.context(format!(
@@ -62,13 +69,21 @@ impl Stage {
     fn fill(parent: &Path, setup: &Setup, dry_cuda: bool) -> Result<Self> {
         let private = Permissions::from_mode(0o700);
         let folder =
-            tempfile::Builder::new().prefix("tightfit-").permissions(private).tempdir_in(parent)?;
+            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+        let _lock = File::open(folder.path())?;
+        _lock.lock()?;
         let noexec = rustix::fs::statvfs(folder.path())?.f_flag.contains(StatVfsMountFlags::NOEXEC);
         let _device_code = device_code::Server::start(folder.path())?;
-        let mut stage =
-            Self { folder, memory_files: noexec.then(Vec::new), changes: Vec::new(), _device_code };
+        let mut stage = Self {
+            folder,
+            _lock,
+            memory_files: noexec.then(Vec::new),
+            changes: Vec::new(),
+            _device_code,
+        };
         fs::write(stage.path(files::SETUP), setup.to_bytes())?;
         fs::write(stage.path(files::LEDGER), vec![0; size_of::<ledger::Shared>()])?;
+        fs::write(stage.path(files::REAPED), [])?;
         stage.make_folder(files::JOURNALS)?;
         let libraries = stage.make_folder(files::LIBRARIES)?;
         stage.prepend("LD_LIBRARY_PATH", libraries);
@@ -185,4 +200,17 @@ fn temporary_folder() -> PathBuf {
         !folder.as_os_str().as_bytes().iter().any(|byte| b":;$\n".contains(byte))
     };
     std::path::absolute(env::temp_dir()).ok().filter(usable).unwrap_or_else(|| "/tmp".into())
+}
+
+/// Removes the folders of runs that were killed. A run locks its folder before it writes in it.
+fn clear_abandoned(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let (path, is_folder) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let is_a_runs = is_folder
+            && entry.file_name().as_bytes().starts_with(PREFIX.as_bytes())
+            && [files::SETUP, files::LEDGER].iter().all(|file| path.join(file).is_file());
+        if is_a_runs && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
+            let _ = fs::remove_dir_all(path);
+        }
+    }
 }

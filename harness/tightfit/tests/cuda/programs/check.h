@@ -31,7 +31,7 @@ static char **arguments;
 static inline void equal(long long value, long long wanted, const char *what, int line) {
     if (value != wanted) {
         fprintf(stderr, "line %d: %s is %lld, not %lld\n", line, what, value, wanted);
-        exit(1);
+        exit(99);
     }
 }
 

@@ -111,9 +111,11 @@ CASE(exec_gives_memory_back) {
 }
 
 CASE(child_shares_the_card) {
+    int status;
     start();
     OK(cuMemAlloc(&a, 10 * GIB));
     pid_t child = fork();
     if (child == 0) become_ten_gib();
-    wait_for(child);
+    waitpid(child, &status, 0);
+    EQUAL(WEXITSTATUS(status), CUDA_ERROR_OUT_OF_MEMORY);
 }

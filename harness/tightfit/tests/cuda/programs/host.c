@@ -11,6 +11,7 @@ CASE(identity) {
     char name[64];
     size_t free, total;
     int count;
+    if (cuInit(0)) exit(1);
     start();
     OK(cuDeviceGetCount(&count) || cuDeviceGetName(name, sizeof name, 0) || cuMemGetInfo(&free, &total));
     printf("%d x %s, %llu GiB, %d SMs, architecture %d\n", count, name, (total + GIB / 2) >> 30,

@@ -1,0 +1,84 @@
+//! What a card cannot do, however much memory is free.
+
+use std::fmt;
+
+use crate::constants::Constant;
+use crate::device::{ComputeCapability, Device};
+use crate::units::Bytes;
+
+wire_enum! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Limit {
+        StaticShared = 0,
+        ConstantMemory = 1,
+        Cluster = 2,
+        CooperativeGrid = 3,
+        WorkGroup = 4,
+        RequiredWorkGroup = 5,
+        ImageSide = 6,
+        VolumeSide = 7,
+        VolumeDepth = 8,
+        ImageLayers = 9,
+        Doubles = 10,
+    }
+}
+
+impl Limit {
+    /// The most that the device allows. A cooperative grid's depends on its blocks too.
+    pub fn on(self, device: &Device) -> u64 {
+        let constant = match self {
+            Self::CooperativeGrid => return device.resident_blocks(1, Bytes::ZERO),
+            Self::ConstantMemory if device.constants[Constant::ConstantMemory] == Bytes::ZERO => {
+                return device.largest_buffer.0;
+            }
+            Self::StaticShared => Constant::StaticShared,
+            Self::ConstantMemory => Constant::ConstantMemory,
+            Self::Cluster => Constant::Cluster,
+            Self::WorkGroup => Constant::WorkGroup,
+            Self::RequiredWorkGroup => Constant::RequiredWorkGroup,
+            Self::ImageSide => Constant::ImageSide,
+            Self::VolumeSide => Constant::VolumeSide,
+            Self::VolumeDepth => Constant::VolumeDepth,
+            Self::ImageLayers => Constant::ImageLayers,
+            Self::Doubles => Constant::Doubles,
+        };
+        device.constants[constant].0
+    }
+}
+
+/// What is counted, to follow a number.
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::StaticShared => "bytes of static shared memory in a block",
+            Self::ConstantMemory => "bytes of constant memory",
+            Self::Cluster => "blocks in a cluster",
+            Self::CooperativeGrid => "blocks of this size in a cooperative grid",
+            Self::WorkGroup | Self::RequiredWorkGroup => "work items in a group",
+            Self::ImageSide => "pixels along an image's side",
+            Self::VolumeSide => "pixels along a 3D image's side",
+            Self::VolumeDepth => "slices in a 3D image",
+            Self::ImageLayers => "images in an array",
+            Self::Doubles => "kernels that use double precision",
+        })
+    }
+}
+
+/// A set of compute capabilities.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Architectures(u128);
+
+impl FromIterator<ComputeCapability> for Architectures {
+    fn from_iter<I: IntoIterator<Item = ComputeCapability>>(all: I) -> Self {
+        let number = |it: ComputeCapability| it.major.saturating_mul(10).saturating_add(it.minor);
+        Self(all.into_iter().fold(0, |set, it| set | 1 << number(it).saturating_sub(30).min(127)))
+    }
+}
+
+/// As a compiler names them: `sm_75, sm_90`.
+impl fmt::Display for Architectures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let present = (0..128).filter(|bit| self.0 >> bit & 1 == 1);
+        f.write_str(&present.map(|bit| format!("sm_{}", bit + 30)).collect::<Vec<_>>().join(", "))
+    }
+}

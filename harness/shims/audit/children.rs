@@ -1,0 +1,190 @@
+//! Keeps a program's children in the run, and learns how they ended.
+//!
+//! The C library's functions that start a program or wait for one are swapped for ours as they are
+//! bound. Ours can run between `vfork` and `exec`, so they take no lock and allocate nothing.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_long, c_void};
+use std::os::unix::ffi::OsStringExt;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{env, ptr};
+
+use tightfit_client::{Run, own_path, run, sys};
+use tightfit_protocol::files;
+
+/// What leads a program to the shims, which a parent that clears its environment would drop.
+const KEPT: [&str; 6] = [
+    "LD_AUDIT",
+    "GLIBC_TUNABLES",
+    "OCL_ICD_VENDORS",
+    "POCL_DEVICES",
+    "CUDA_MODULE_LOADING",
+    files::SERVICE_VARIABLE,
+];
+
+/// A longer environment is passed on as it is: it is not one that was cleared.
+const MOST_VARIABLES: usize = 500;
+
+type Strings = *const *const c_char;
+
+struct Inherited {
+    /// Each as `NAME=value`.
+    variables: Vec<CString>,
+    reaped: CString,
+}
+
+static INHERITED: OnceLock<Inherited> = OnceLock::new();
+
+/// Opened before a program changes its user, after which it could not be.
+static RUN: OnceLock<Option<&Run>> = OnceLock::new();
+
+/// Addresses in the program's C library, which is not this namespace's.
+static ENVIRON: AtomicUsize = AtomicUsize::new(0);
+static EXECVE: AtomicUsize = AtomicUsize::new(0);
+static EXECVPE: AtomicUsize = AtomicUsize::new(0);
+
+unsafe extern "C" {
+    fn access(path: *const c_char, mode: c_int) -> c_int;
+    fn open(path: *const c_char, flags: c_int, ...) -> c_int;
+    fn write(file: c_int, bytes: *const u8, length: usize) -> isize;
+    fn close(file: c_int) -> c_int;
+    fn dlmopen(namespace: c_long, file: *const c_char, flags: c_int) -> *mut c_void;
+}
+
+pub fn start() {
+    let variable = |name: &&str| {
+        CString::new([name.as_bytes(), b"=", &env::var_os(name)?.into_vec()].concat()).ok()
+    };
+    let reaped = own_path().and_then(|own| Some(own.parent()?.with_file_name(files::REAPED)));
+    let reaped = CString::new(reaped.unwrap_or_default().into_os_string().into_vec());
+    INHERITED.get_or_init(|| Inherited {
+        variables: KEPT.iter().filter_map(variable).collect(),
+        reaped: reaped.unwrap_or_default(),
+    });
+}
+
+/// Call it once the program has been loaded.
+pub fn find_environment() {
+    for (place, name) in [(&ENVIRON, c"environ"), (&EXECVE, c"execve"), (&EXECVPE, c"execvpe")] {
+        // SAFETY: a null name means the program itself, which is loaded.
+        let address = unsafe { sys::dlsym(dlmopen(0, ptr::null(), sys::RTLD_NOW), name.as_ptr()) };
+        place.store(address as usize, Relaxed);
+    }
+}
+
+/// Calls `start` with the environment, and whichever of our variables it lacks.
+unsafe fn with_ours(given: Strings, start: impl FnOnce(Strings) -> c_int) -> c_int {
+    let Some(Inherited { variables, reaped }) = INHERITED.get() else { return start(given) };
+    // SAFETY: the path ends in a NUL. An environment is null, or strings and then a null.
+    let mut theirs = unsafe {
+        if let Some(Some(run)) = RUN.get()
+            && access(reaped.as_ptr(), 0) != 0
+        {
+            run.mark_escape();
+        }
+        let each = (0..).map(move |at| if given.is_null() { ptr::null() } else { *given.add(at) });
+        each.take_while(|it| !it.is_null()).map(|it| CStr::from_ptr(it))
+    };
+    let name = |variable: &'_ CStr| variable.to_bytes().iter().position(|&byte| byte == b'=');
+    let is_missing = |ours: &&CString| {
+        let prefix = &ours.to_bytes()[..=name(ours).unwrap_or(0)];
+        !theirs.clone().any(|theirs| theirs.to_bytes().starts_with(prefix))
+    };
+    // Only a dropped audit library shows that the rest were not removed on purpose.
+    if !variables.first().is_some_and(|audit| is_missing(&audit))
+        || theirs.clone().count() > MOST_VARIABLES
+    {
+        return start(given);
+    }
+    let mut all = [ptr::null(); MOST_VARIABLES + KEPT.len() + 1];
+    let missing = variables.iter().filter(is_missing).map(|ours| ours.as_ptr());
+    let count = all.iter_mut().zip(missing).map(|(place, ours)| *place = ours).count();
+    all[count..].iter_mut().zip(&mut theirs).for_each(|(place, theirs)| *place = theirs.as_ptr());
+    start(all.as_ptr())
+}
+
+/// The program's own environment.
+unsafe fn environment() -> Strings {
+    // SAFETY: it is the address of the program's variable.
+    unsafe { (ENVIRON.load(Relaxed) as *const Strings).as_ref() }.copied().unwrap_or(ptr::null())
+}
+
+/// Does the work of `execv` or `execvp` by its twin that takes an environment, once that is known.
+unsafe fn execute(twin: &AtomicUsize, file: usize, words: usize) -> Option<c_int> {
+    type Twin = Option<extern "C" fn(usize, usize, Strings) -> c_int>;
+    // SAFETY: the address is null or that of a function with this signature.
+    unsafe {
+        let twin = std::mem::transmute::<usize, Twin>(twin.load(Relaxed))?;
+        Some(with_ours(environment(), |mended| twin(file, words, mended)))
+    }
+}
+
+/// Calls a function that waits, and records the child that it found ended.
+unsafe fn recording(status: *mut c_int, wait: impl FnOnce(*mut c_int) -> c_int) -> c_int {
+    const APPEND: c_int = 0x1 | 0x400 | 0x8_0000;
+    const STOPPED: c_int = 0x7f;
+    let mut own = 0;
+    let status = if status.is_null() { &raw mut own } else { status };
+    let pid = wait(status);
+    // SAFETY: the call has filled `status`, and the path ends in a NUL.
+    unsafe {
+        if let Some(inherited) = INHERITED.get().filter(|_| pid > 0 && *status & STOPPED != STOPPED)
+        {
+            let (file, record) = (open(inherited.reaped.as_ptr(), APPEND), [pid, *status]);
+            write(file, record.as_ptr().cast(), size_of_val(&record));
+            close(file);
+        }
+    }
+    pid
+}
+
+macro_rules! swapped {
+    ($($($name:literal)|+ => |$real:ident, $($argument:ident: $type:ty),*| $body:expr;)*) => {
+        /// The address to bind in place of the C library's `address` for this name.
+        pub fn swap(name: &[u8], address: usize) -> usize {
+            if name.starts_with(b"set") && name.ends_with(b"uid") {
+                RUN.get_or_init(run);
+            }
+            $(swapped!(@each name, address, [$($name)+] $real ($($argument: $type),*) $body);)*
+            address
+        }
+    };
+    (@each $wanted:ident, $address:ident, [$($name:literal)+] $real:ident $arguments:tt $body:expr) => {
+        $(swapped!(@one $wanted, $address, $name $real $arguments $body);)+
+    };
+    (@one $wanted:ident, $address:ident, $name:literal $real:ident ($($argument:ident: $type:ty),*) $body:expr) => {
+        if $wanted == $name.as_bytes() {
+            static REAL: AtomicUsize = AtomicUsize::new(0);
+            extern "C-unwind" fn ours($($argument: $type),*) -> c_int {
+                // SAFETY: the C library's function has this signature, and the arguments are its own.
+                unsafe {
+                    type Real = extern "C-unwind" fn($($type),*) -> c_int;
+                    let $real = std::mem::transmute::<usize, Real>(REAL.load(Relaxed));
+                    $body
+                }
+            }
+            // A second version of the function is left alone.
+            let known = REAL.compare_exchange(0, $address, Relaxed, Relaxed).err();
+            return if known.is_none_or(|known| known == $address) { ours as *const () as usize } else { $address };
+        }
+    };
+}
+
+swapped! {
+    "execve" | "execvpe" => |real, file: usize, words: usize, given: Strings|
+        with_ours(given, |mended| real(file, words, mended));
+    "posix_spawn" | "posix_spawnp" => |real, pid: usize, file: usize, a: usize, b: usize, words: usize, given: Strings|
+        with_ours(given, |mended| real(pid, file, a, b, words, mended));
+    "execv" => |real, file: usize, words: usize|
+        execute(&EXECVE, file, words).unwrap_or_else(|| real(file, words));
+    "execvp" => |real, file: usize, words: usize|
+        execute(&EXECVPE, file, words).unwrap_or_else(|| real(file, words));
+    "wait" => |real, status: *mut c_int| recording(status, |status| real(status));
+    "wait3" => |real, status: *mut c_int, flags: c_int, usage: usize|
+        recording(status, |status| real(status, flags, usage));
+    "waitpid" => |real, pid: c_int, status: *mut c_int, flags: c_int|
+        recording(status, |status| real(pid, status, flags));
+    "wait4" => |real, pid: c_int, status: *mut c_int, flags: c_int, usage: usize|
+        recording(status, |status| real(pid, status, flags, usage));
+}

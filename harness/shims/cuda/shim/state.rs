@@ -1,0 +1,203 @@
+//! The shim's record of the driver's objects. The file for each kind of object has its hooks.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex};
+
+use tightfit_client::Client;
+use tightfit_cuda_abi::{Address, Code, NO_DEVICE, Ordinal, Raw};
+use tightfit_model::module_code::ModuleCode;
+use tightfit_model::{
+    Api, Bytes, Capability, Device, DeviceIndex, Handle, HandleMap, Request, Space,
+};
+
+// SAFETY: this is the library's only client.
+pub static CLIENT: Client<Objects> = unsafe { Client::new(Api::Cuda) };
+
+pub type Session = tightfit_client::Session<Objects>;
+
+#[derive(Default)]
+pub struct Objects {
+    pub contexts: Contexts,
+    pub pools: Pools,
+    pub physical: Physical,
+    pub modules: Modules,
+    pub kernels: Kernels,
+    pub graphs: Graphs,
+    pub samples: Samples,
+    pub held: HandleMap<Key, Held>,
+    /// Held around the driver's call while a primary context starts or ends.
+    pub primary_turn: Arc<Mutex<()>>,
+    pub needed: Vec<(DeviceIndex, Capability)>,
+}
+
+/// What the program names an allocation by. Host and device memory share one address space.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    Memory(Address),
+    Array(Raw),
+    Reservation(Address),
+}
+
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub id: Handle,
+    pub owner: Owner,
+    pub number: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owner {
+    Context(Handle),
+    Pool(DeviceIndex),
+    Process,
+}
+
+/// Outside a run there is no device.
+#[inline]
+pub fn session() -> Result<Session, Code> {
+    CLIENT.lock().ok_or(NO_DEVICE)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Context {
+    pub id: Handle,
+    pub device: DeviceIndex,
+    pub ordinal: Ordinal,
+}
+
+#[derive(Default)]
+pub struct Contexts {
+    pub living: HandleMap<Raw, Context>,
+    pub primaries: HandleMap<Ordinal, Raw>,
+    pub streams: HandleMap<Raw, Context>,
+}
+
+#[derive(Default)]
+pub struct Pools {
+    pub known: HandleMap<Raw, Pool>,
+    /// The pool that `cuMemAllocAsync` uses on each device, once the driver has been asked.
+    pub current: HandleMap<Ordinal, Raw>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Pool {
+    Device(Meter),
+    /// Each allocation is counted by itself.
+    Elsewhere(Space),
+}
+
+/// A pool of the rules, with the high-water marks that the program can read and reset.
+#[derive(Clone, Copy)]
+pub struct Meter {
+    pub id: Handle,
+    pub device: DeviceIndex,
+    pub most_reserved: Bytes,
+    pub most_used: Bytes,
+}
+
+#[derive(Default)]
+pub struct Physical {
+    /// One entry for each time that the program was given the handle.
+    pub handles: HandleMap<Raw, Vec<Handle>>,
+    /// The end of each mapping, and what it maps.
+    pub mappings: BTreeMap<Address, (Address, Handle)>,
+}
+
+/// An image that the program passed to the driver.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Data(pub *const c_void);
+
+// SAFETY: the image is only read, and one that is stored stays for as long as its library.
+unsafe impl Send for Data {}
+
+#[derive(Clone)]
+pub enum Image {
+    Read(Arc<ModuleCode>),
+    /// Not read until it is used: the runtime registers thousands that never are.
+    Kept(Data),
+    Unreadable,
+    /// Loaded through a private table, as by the CUDA 11 runtime.
+    Unseen,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// The globals, and whatever code does not wait for its kernel.
+    Base,
+    Kernel(Arc<str>),
+    /// A variable of an unseen module.
+    Global(String),
+}
+
+pub struct Module {
+    pub image: Image,
+    /// Whether it is part of the program's own files, and so was not made or chosen for a card.
+    pub is_fixed: bool,
+    /// A library has none.
+    pub context: Option<Context>,
+    /// What each context has taken.
+    pub loaded: BTreeMap<(Handle, Part), Handle>,
+}
+
+#[derive(Default)]
+pub struct Modules {
+    pub known: HandleMap<Raw, Module>,
+    /// The library behind each module that `cuLibraryGetModule` gave.
+    pub libraries: HandleMap<Raw, Raw>,
+}
+
+/// A `CUfunction`, or a `CUkernel`, which is what the runtime launches.
+#[derive(Clone)]
+pub struct Function {
+    pub name: Arc<str>,
+    /// Its module or library; 0 where an older driver cannot say.
+    pub module: Raw,
+    /// A `CUkernel` has none.
+    pub context: Option<Context>,
+    /// Its name in the rules, from its first launch on.
+    pub id: Option<Handle>,
+}
+
+#[derive(Default)]
+pub struct Kernels {
+    pub functions: HandleMap<Raw, Function>,
+    /// The functions whose next launch in a context takes nothing.
+    pub settled: HandleMap<(Handle, Raw), ()>,
+    /// The limits that launches have kept to.
+    pub checked: Vec<Request>,
+    /// Counts the requests that can have changed a stack reservation.
+    pub changes: u64,
+}
+
+#[derive(Default)]
+pub struct Graphs {
+    pub executables: HandleMap<Raw, Arc<Executable>>,
+    pub pools: HandleMap<DeviceIndex, Meter>,
+}
+
+#[derive(Clone, Default)]
+pub struct Executable {
+    /// Each function once, with its context.
+    pub kernels: Vec<(Raw, Context)>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Allocate { device: DeviceIndex, address: Address, size: Bytes },
+    Free(Address),
+}
+
+#[derive(Default)]
+pub struct Samples(pub HandleMap<DeviceIndex, Sampled>);
+
+pub struct Sampled {
+    /// The target with the host's geometry.
+    pub host: Device,
+    /// The card's use and the rules' figure at the start.
+    pub start: (Bytes, Bytes),
+    /// The rules' figure at the last sample. Only a new peak is sampled.
+    pub peak: Bytes,
+}
