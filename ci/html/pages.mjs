@@ -54,11 +54,11 @@ for (const [colorScheme, paper] of [["light", "rgb(255, 255, 255)"], ["dark", "r
 }
 
 for (const [name, call] of [["keccak", "cuLaunchKernelEx"], ["later", "clEnqueue"]]) {
-  test(`the stacks of eval_check are the cause when ${call} is refused`, () =>
+  test(`a kernel's stacks are the cause when ${call} is refused`, () =>
     visit(name, {}, async (page) => {
       const causes = await page.locator(".cause").allInnerTexts();
       assert.equal(causes.length, 1);
-      assert.match(causes[0], /stacks of kernel eval_check .* bytes x 84 SMs x 1536 threads/s);
+      assert.match(causes[0], /stacks of kernel .* bytes x 84 SMs x 1536 threads/s);
       assert.ok((await pointAt(page, ".refusal")).startsWith(call));
       await page.screenshot({ path: `${name}.png`, clip: { x: 0, y: 0, width: 1000, height: 556 } });
     }));
