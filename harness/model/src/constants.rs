@@ -78,10 +78,20 @@ impl Constants {
             }),
         };
         let mut constants = Self([Bytes::ZERO; NAMES.len()]);
-        for (name, _, value) in rows().filter(|&(_, devices, _)| holds(devices)) {
+        for (name, _, [value, _]) in rows().filter(|&(_, devices, _)| holds(devices)) {
             constants.set(name, value);
         }
         constants
+    }
+
+    /// With each constant at one end of its range.
+    pub fn moved(mut self, upwards: bool) -> Self {
+        let mut spreads = Self([Bytes::ZERO; NAMES.len()]);
+        rows().for_each(|(name, _, [_, spread])| spreads.set(name, spread));
+        for (value, spread) in self.0.iter_mut().zip(spreads.0) {
+            *value = if upwards { *value + spread } else { *value - spread };
+        }
+        self
     }
 
     pub fn named(&self) -> impl Iterator<Item = (&'static str, u64)> {
@@ -112,13 +122,17 @@ impl Constants {
     }
 }
 
-fn rows() -> impl Iterator<Item = (&'static str, &'static str, u64)> {
-    include_str!("constants.tsv").lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
-        let mut fields = line.split('\t');
-        let (name, devices, value) = (fields.next()?, fields.next()?, fields.next()?);
-        let (number, unit) = value.split_once(' ').unwrap_or((value, ""));
+/// Each row's name, devices, value and spread.
+fn rows() -> impl Iterator<Item = (&'static str, &'static str, [u64; 2])> {
+    let amount = |field: &str| {
+        let (number, unit) = field.split_once(' ').unwrap_or((field, ""));
         let shift = 10 * ["", "KiB", "MiB"].iter().position(|known| *known == unit)?;
-        Some((name, devices, number.parse::<u64>().ok()? << shift))
+        Some(number.parse::<u64>().ok()? << shift)
+    };
+    let lines = include_str!("constants.tsv").lines().filter(|line| !line.starts_with('#'));
+    lines.filter_map(move |line| {
+        let mut fields = line.split('\t');
+        Some((fields.next()?, fields.next()?, [amount(fields.next()?)?, amount(fields.next()?)?]))
     })
 }
 

@@ -64,5 +64,10 @@ wire_enum! {
         HostCompilerRejected = 23,
         /// A query that the real driver may answer was refused as unsupported.
         Unanswered { query: String } = 24,
+        /// A kernel that was chosen for the host's architecture got more shared memory than the
+        /// target has.
+        HostSharedMemory { kernel: String, size: Bytes } = 25,
+        /// The program made the host's driver show more cards than the target has.
+        MoreDevices { wanted: u32, shown: u32 } = 26,
     }
 }

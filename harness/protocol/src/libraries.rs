@@ -94,3 +94,8 @@ mod tests {
         }
     }
 }
+
+/// What stands in for NVIDIA's libraries in a dry run.
+pub fn dry_cuda() -> impl Iterator<Item = &'static Library> {
+    [&CUDA_DRIVER, &CUDA_RUNTIME].into_iter().chain(&CUDA_FRONTS)
+}

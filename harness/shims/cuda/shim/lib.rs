@@ -13,6 +13,7 @@ mod device;
 mod driver;
 mod graph;
 mod launch;
+mod library;
 mod lifetime;
 mod lookup;
 mod memory;

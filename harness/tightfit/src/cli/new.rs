@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, print};
+use super::{Exit, print, say};
 use crate::commands::new::{LARGEST_LISTING, Listing, Selector, Wishes, this_machine};
 use crate::text::files;
 use crate::text::size::Size;
@@ -46,8 +46,25 @@ impl New {
                 text => Listing::read(text)?,
             },
         };
-        let wishes =
-            Wishes { gpu: self.gpu, memory: self.memory.map(|size| size.0), command: self.command };
-        print(&listing.scenario(&wishes)?)
+        let (memory, cwd) = (self.memory.map(|size| size.0), folder_for(&self.command));
+        let wishes = Wishes { gpu: self.gpu, memory, command: self.command, cwd };
+        let (scenario, question) = listing.scenario(&wishes)?;
+        question.iter().for_each(|question| say(format_args!("tightfit: {question}\n")));
+        print(&scenario)
+    }
+}
+
+/// A scenario's command runs in the scenario's folder, and this one may name files of today's.
+fn folder_for(command: &[String]) -> Option<String> {
+    let is_local = |word: &String| {
+        Path::new(word).is_relative() && (word.starts_with("./") || Path::new(word).exists())
+    };
+    let here = std::env::current_dir().ok().filter(|_| command.iter().any(is_local))?;
+    let output = std::fs::read_link("/proc/self/fd/1").ok().filter(|path| path.is_file());
+    match output.as_ref().and_then(|file| files::folder_of(file).strip_prefix(&here).ok()) {
+        Some(below) => {
+            Some(vec![".."; below.components().count()].join("/")).filter(|up| !up.is_empty())
+        }
+        None => Some(here.display().to_string()),
     }
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::target::{Basis, SettledDevice};
+use crate::text::suggest::fold;
 
 pub fn as_json(settled: &SettledDevice) -> Value {
     let figure = |(key, value): (&str, Value)| {
@@ -23,9 +24,18 @@ pub fn as_json(settled: &SettledDevice) -> Value {
     })
 }
 
+pub fn mentions(settled: &SettledDevice, text: &str) -> bool {
+    let (device, family) = (&settled.device, settled.spec.family.as_deref().unwrap_or_default());
+    device.compute_capability.to_string() == text.trim()
+        || !text.trim().parse::<f64>().is_ok_and(|_| text.contains('.'))
+            && [&device.name, &device.api_name, family]
+                .iter()
+                .any(|own| fold(own).contains(&fold(text)))
+}
+
 pub fn table(settled_devices: &[SettledDevice]) -> Result<String> {
     let mut text = format!(
-        "{:<22}{:<12}{:>11}  {:>4}  {:<6}{:<19}{}\n",
+        "{:<26}{:<13}{:>11}  {:>4}  {:<6}{:<19}{}\n",
         "name", "family", "memory", "SMs", "arch", "lacks", "driver's name"
     );
     for settled in settled_devices {
@@ -39,7 +49,7 @@ pub fn table(settled_devices: &[SettledDevice]) -> Result<String> {
             switches.into_iter().filter(|&(has, _)| !has).map(|(_, name)| name).collect();
         writeln!(
             text,
-            "{:<22}{:<12}{:>11}{} {:>4}{} {architecture:<6}{:<19}{}",
+            "{:<26}{:<13}{:>11}{} {:>4}{} {architecture:<6}{:<19}{}",
             device.name,
             settled.spec.family.as_deref().unwrap_or_default(),
             device.memory,

@@ -4,13 +4,13 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tightfit_model::{Bytes, Vendor};
+use tightfit_model::Bytes;
 
 use crate::device_code::opencl_compiler;
 use crate::host::{host, memory_file};
 use crate::judge::INSTALL_POCL;
 use crate::run::{self, Plan, Program, Streams};
-use crate::target::{DeviceName, Place, SettledDevice, Target, catalogue};
+use crate::target::{Place, SettledDevice, Target, catalogue};
 
 const INSTALL_GPU_DRIVER: &str =
     "install the vendor's driver; in a container, pass the card in (docker run --gpus all)";
@@ -49,20 +49,15 @@ pub fn examine() -> Result<(String, bool)> {
     if works.contains(&Place::Cpu) && opencl_compiler().is_none() {
         text += "\nThe stack frames of OpenCL kernels are unknown here: apt-get install clang\n";
     }
-    let settled_devices = catalogue::all();
     if works.contains(&Place::Gpu) {
-        text += &stand_ins(&settled_devices, largest_card(&probe)?);
+        text += &stand_ins(largest_card(&probe)?);
     }
     if works.contains(&Place::Cpu) {
         text += "\nOn the CPU this host stands in for every device, for OpenCL programs whose buffers fit in its own memory.\n";
     }
     if works.contains(&Place::Dry) {
-        writeln!(
-            text,
-            "\nDry, it stands in for all {} devices at full size:\n{}",
-            settled_devices.len(),
-            list(settled_devices.iter())
-        )?;
+        text +=
+            "\nDry, it stands in for every device, at full size; `tightfit devices` lists them.\n";
     }
     Ok((text, !works.is_empty()))
 }
@@ -72,7 +67,7 @@ fn try_out(probe: &std::path::Path, api: &str, on: Place) -> Result<(), String> 
     let attempt = || -> Result<_> {
         let plan = Plan {
             target: Target {
-                devices: vec![SettledDevice::named(&DeviceName::Catalogue("t4"))?],
+                devices: vec![SettledDevice::named(&"t4".parse().map_err(anyhow::Error::msg)?)?],
                 ..Target::default()
             },
             program: Program { command: vec![probe.into(), api.into()], ..Program::default() },
@@ -113,26 +108,12 @@ fn largest_card(probe: &std::path::Path) -> Result<(String, Bytes)> {
     Ok((name.to_owned(), memory))
 }
 
-fn stand_ins(settled_devices: &[SettledDevice], (name, memory): (String, Bytes)) -> String {
-    let (smaller, larger): (Vec<_>, Vec<_>) =
-        settled_devices.iter().partition(|settled| settled.device.memory <= memory);
-    let mut text = format!(
-        "\nOn its {name} ({memory}) this host stands in for:\n{}\n",
-        list(smaller.iter().copied())
-    );
-    if smaller.iter().any(|settled| settled.device.vendor != Vendor::Nvidia) {
-        text += "AMD's and Intel's devices serve OpenCL programs only.\n";
-    }
-    if !larger.is_empty() {
-        text += &format!(
-            "These are larger, so a run that fills them is inconclusive; use `--on dry` or `replay`:\n{}\n",
-            list(larger.into_iter())
-        );
-    }
-    text
-}
-
-fn list<'a>(settled_devices: impl Iterator<Item = &'a SettledDevice>) -> String {
-    let names: Vec<&str> = settled_devices.map(|settled| settled.device.name.as_str()).collect();
-    names.chunks(6).map(|row| format!("  {}", row.join("  "))).collect::<Vec<_>>().join("\n")
+fn stand_ins((name, memory): (String, Bytes)) -> String {
+    let all = catalogue::all();
+    let count = all.iter().filter(|settled| settled.device.memory <= memory).count();
+    format!(
+        "\nOn its {name} ({memory}) this host stands in for {count} of the {} listed devices. A run \
+        that fills a larger one is inconclusive; use `--on dry` or `replay`.\n",
+        all.len()
+    )
 }

@@ -1,5 +1,6 @@
 //! From a trace to its outcome, which is a pure function of it.
 
+mod ends;
 pub mod explain;
 mod peaks;
 mod probe;

@@ -1,9 +1,8 @@
 //! The most that a run held on each device, and the least that was left.
 
-use tightfit_model::{Bytes, DeviceIndex, Event, Machine, Note, ProcessId, Usage};
+use tightfit_model::{Bytes, Device, DeviceIndex, Event, Machine, Note, ProcessId, Usage};
 
 use crate::outcome::DeviceUse;
-use crate::target::Target;
 use crate::trace::Step;
 
 #[derive(Clone, Copy, Default)]
@@ -69,8 +68,12 @@ impl Peaks {
         self.peaks.iter().map(|peak| peak.step).collect()
     }
 
-    pub fn devices(&self, target: &Target) -> Vec<DeviceUse> {
-        let devices = target.devices.iter().map(|settled| &settled.device).zip(&self.peaks);
+    pub fn devices(&self, machine: &Machine) -> Vec<DeviceUse> {
+        self.on(machine.target().devices.iter())
+    }
+
+    pub fn on<'a>(&self, devices: impl Iterator<Item = &'a Device>) -> Vec<DeviceUse> {
+        let devices = devices.zip(&self.peaks);
         devices
             .map(|(device, peak)| DeviceUse {
                 name: device.name.clone(),

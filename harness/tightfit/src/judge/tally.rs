@@ -9,6 +9,7 @@ use tightfit_model::{
     Reason, Request, Space, Vendor,
 };
 
+use super::ends::Ends;
 use super::peaks::Peaks;
 use super::probe::Streak;
 use super::wording;
@@ -56,6 +57,8 @@ pub(super) struct Tally {
     had_unanswered: bool,
     made_cuda_context: bool,
     peaks: Peaks,
+    /// A run on the host's own driver has none.
+    pub ends: Option<Ends>,
     spaces: [Bytes; 2],
     unmodelled: Option<i64>,
 }
@@ -64,6 +67,7 @@ impl Tally {
     pub fn new(playback: Playback, replaying: bool) -> Self {
         let peaks = Peaks::new(&playback.machine);
         Self {
+            ends: (replaying || !playback.header.uncapped).then(|| Ends::new(&playback.target)),
             playback,
             replaying,
             stop: None,
@@ -100,6 +104,7 @@ impl Tally {
 
     fn count(&mut self, step: Step) {
         self.peaks.follow(&self.playback.machine, &step);
+        self.ends.iter_mut().for_each(|ends| ends.follow(&self.playback.machine, &step));
         let Step { record, refusal, stood_in } = step;
         let process = record.process;
         match record.event {
@@ -356,11 +361,15 @@ impl Tally {
     }
 
     pub fn devices(&self) -> Vec<DeviceUse> {
-        self.peaks.devices(&self.playback.target)
+        self.peaks.on(self.playback.target.devices.iter().map(|settled| &settled.device))
     }
 
     pub fn managed(&self) -> Bytes {
         self.spaces[0]
+    }
+
+    pub fn pinned(&self) -> Bytes {
+        self.spaces[1]
     }
 
     /// With no GPU and no place named, OpenCL runs on the CPU and CUDA runs dry, side by side.
@@ -375,17 +384,24 @@ impl Tally {
     }
 
     fn outcome(self) -> Outcome {
-        let (verdict, notes) = self.judge();
+        let (verdict, mut notes) = self.judge();
+        let change = self
+            .ends
+            .as_ref()
+            .and_then(|ends| ends.change(verdict, |it| self.probes.contains(&it)));
+        change
+            .iter()
+            .for_each(|text| notes.add(Code::Marginal, format!("this is marginal: {text}")));
         let (devices, recorded_on) = (self.devices(), self.place());
-        let busy = devices.iter().filter(|device| {
-            device.peak_bytes > 0 || devices.iter().all(|other| other.peak_bytes == 0)
-        });
+        let [peak_bytes, headroom_bytes] = DeviceUse::overall(&devices);
         Outcome {
             verdict,
             ran_on: if self.replaying { RanOn::Replay } else { recorded_on.into() },
             recorded_on: self.replaying.then_some(recorded_on),
-            peak_bytes: devices.iter().map(|device| device.peak_bytes).max().unwrap_or(0),
-            headroom_bytes: busy.map(|device| device.headroom_bytes).min().unwrap_or(0),
+            peak_bytes,
+            headroom_bytes,
+            marginal: change.is_some(),
+            range: self.ends.as_ref().map(|ends| ends.range([peak_bytes, headroom_bytes])),
             notes,
             refusal: self.first.or(self.first_probe.filter(|_| verdict != Verdict::Failed)),
             probes: self.probes,
@@ -402,6 +418,7 @@ impl Tally {
             unmodelled_bytes: self.unmodelled.filter(|_| !self.replaying),
             truncated: self.playback.ending().is_none(),
             reads: self.reads,
+            apis: self.playback.members.values().map(|member| member.api).collect(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use tightfit_model::layout::{DEFAULT_FRAME, PAGE};
 use tightfit_model::{Api, Bytes, Device, Kind, Query, Reason, names_kernel};
 
+use super::ends::Ends;
 use super::tally::{Stop, Tally};
 use super::wording::INSTALL_POCL;
 use crate::outcome::note::{Code, Notes, Weight};
@@ -199,6 +200,24 @@ impl Tally {
             );
             notes.add(Code::NoDeviceUse, text);
         }
+        if self.ends.as_ref().is_some_and(Ends::namesake_refuses) {
+            let text = "a smaller card has this name too, and the run would not fit on that one; \
+                name the card with its size";
+            notes.add(Code::SharedName, text);
+        }
+        let on_windows = self
+            .playback
+            .target
+            .devices
+            .iter()
+            .zip(self.devices())
+            .filter(|(it, _)| it.is_on_windows());
+        if on_windows.into_iter().any(|(_, device)| self.managed().0 > device.headroom_bytes) {
+            notes.add(
+                Code::Unmodelled,
+                "under Windows, managed memory must fit on the card, and this may not",
+            );
+        }
         let lower = read(self.read_figures(std::cmp::Ordering::is_lt));
         if !lower.is_empty() {
             let text = format!(
@@ -245,14 +264,30 @@ impl Tally {
             .zip(&self.playback.target.devices)
             .filter(|(device, _)| device.peak_bytes > 0)
         {
-            let (name, headroom, uncertainty) =
-                (&device.name, Bytes(device.headroom_bytes), settled.uncertainty());
-            if verdict.is_pass() && headroom < uncertainty {
+            let (name, headroom) = (&device.name, Bytes(device.headroom_bytes));
+            if settled.is_on_windows() && self.refusals > 0 && verdict != Verdict::Unsupported {
+                let text = "Windows may page to the host's memory instead of refusing, so there \
+                    the program may only slow down";
+                notes.add(Code::Paging, text);
+            }
+            if settled.is_on_windows()
+                && settled.device.pinned_limit.is_none()
+                && self.pinned() > Bytes::gib(1)
+            {
                 let text = format!(
-                    "the headroom on {name} ({headroom}) is within the model's uncertainty of \
-                    {uncertainty}"
+                    "{} of the host's memory is pinned, and WSL2 limits that; the device's `pinned_limit` can say to what",
+                    self.pinned()
                 );
                 notes.add(Code::Uncertain, text);
+            }
+            if verdict == Verdict::Unsupported
+                && settled.source("compute_capability").0 == Basis::Estimated
+            {
+                let capability = settled.device.compute_capability;
+                notes.add(
+                    Code::Uncertain,
+                    format!("{name}'s compute capability ({capability}) is an estimate"),
+                );
             }
             let stacks = Bytes(device.at_peak.get("stacks").copied().unwrap_or(0));
             let refused_stacks =

@@ -96,6 +96,19 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
                 "the driver gave the program a version of {function} that tightfit does not know; upgrade tightfit"
             ),
         ),
+        Note::HostSharedMemory { kernel, size } => (
+            Code::HostFigure,
+            format!(
+                "{} takes {size} of shared memory, which the target lacks; it was let through, since libraries choose their kernels for the host's architecture",
+                crate::trace::call_stack::kernel_name(&kernel)
+            ),
+        ),
+        Note::MoreDevices { wanted, shown } => (
+            Code::CannotRun,
+            format!(
+                "the target has {wanted} devices and the program saw {shown}; it must leave CUDA_VISIBLE_DEVICES as it is"
+            ),
+        ),
         Note::HostCompilerRejected => (
             Code::HostCompiler,
             format!(

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use explanation::{Allocation, Cause, CauseKind, Explanation, LastRefusal};
 use note::{Code, Notes};
 use serde::{Deserialize, Serialize};
-use tightfit_model::{Query, Reason, StackFrame};
+use tightfit_model::{Api, Query, Reason, StackFrame};
 pub use verdict::Verdict;
 
 use crate::target::Place;
@@ -26,6 +26,12 @@ pub struct Outcome {
     pub peak_bytes: u64,
     /// The least that could still be taken, at any time and on any device.
     pub headroom_bytes: u64,
+    /// Whether a driver at one end of the known range gives another verdict.
+    #[serde(default)]
+    pub marginal: bool,
+    /// `None` where the host's own driver answered.
+    #[serde(default)]
+    pub range: Option<Range>,
     #[serde(flatten)]
     pub notes: Notes,
     /// The first that was not a probe, if there was one.
@@ -45,9 +51,18 @@ pub struct Outcome {
     /// What the program read about the device, and may have sized its work from.
     #[serde(skip)]
     pub reads: BTreeSet<Query>,
+    #[serde(skip)]
+    pub apis: Vec<Api>,
     /// The refusals, by number, with which the program only measured free memory.
     #[serde(skip)]
     pub probes: BTreeSet<u64>,
+}
+
+/// The least and the most, over the drivers' known range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Range {
+    pub peak_bytes: [u64; 2],
+    pub headroom_bytes: [u64; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -107,7 +122,21 @@ pub struct Holder {
     pub bytes: u64,
 }
 
+impl DeviceUse {
+    /// The highest peak, and the least headroom of a device that was used.
+    pub fn overall(devices: &[Self]) -> [u64; 2] {
+        let peak = devices.iter().map(|device| device.peak_bytes).max().unwrap_or(0);
+        let busy = devices.iter().filter(|device| device.peak_bytes > 0 || peak == 0);
+        [peak, busy.map(|device| device.headroom_bytes).min().unwrap_or(0)]
+    }
+}
+
 impl Outcome {
+    /// The verdict, for a table.
+    pub fn qualified_verdict(&self) -> String {
+        format!("{}{}", self.verdict, if self.marginal { ", marginal" } else { "" })
+    }
+
     /// The program succeeded after a look at the device, and did no work on it.
     pub fn shunned_the_device(&self) -> bool {
         self.notes.has(Code::NoDeviceUse)

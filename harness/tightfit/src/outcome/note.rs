@@ -48,6 +48,8 @@ pub enum Code {
     HostFigure,
     Ballast,
     Uncertain,
+    Marginal,
+    Paging,
     Managed,
     Search,
     /// Also stands for a code from a later release.
@@ -78,8 +80,8 @@ impl Code {
             | NeverHappened | NoDeviceUse | Unfinished | SharedName => Weight::Doubts,
             Unanswered => Weight::Excuses,
             SkippedResults | ReplayStopped | ReadTheDevice | NoCuda | Process | ModuleCode
-            | Frame | UnknownFrame | HostFigure | Ballast | Uncertain | Managed | Search
-            | Other => Weight::Informs,
+            | Frame | UnknownFrame | HostFigure | Ballast | Uncertain | Marginal | Paging
+            | Managed | Search | Other => Weight::Informs,
         }
     }
 }

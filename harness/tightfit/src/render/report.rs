@@ -185,6 +185,13 @@ impl Display for Outcome {
                 if fell_short { String::new() } else { format!(", with {headroom} to spare") };
             rows.add("peak", format_args!("{peak} of {memory}{name}{spare}"));
         }
+        if let Some(range) = self.range.filter(|_| self.verdict == Verdict::Fits) {
+            let [least, most] = range.headroom_bytes.map(Bytes);
+            rows.add(
+                "range",
+                format_args!("from {least} to {most} to spare, as the driver varies"),
+            );
+        }
         if let Some(bytes) = self.unmodelled_bytes {
             let (size, side) =
                 (Bytes(bytes.unsigned_abs()), if bytes < 0 { "less" } else { "more" });

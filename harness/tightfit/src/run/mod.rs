@@ -3,6 +3,7 @@
 mod ballast;
 mod kept;
 mod merge;
+pub mod origin;
 pub mod output;
 mod plan;
 mod service;
@@ -62,6 +63,9 @@ pub fn run(plan: &Plan, on: Place) -> Result<Finished> {
         plan.ballast.then(|| Ballast::fill(plan)).transpose()?.unzip();
     let plan = on_what_is_left.as_ref().unwrap_or(plan);
     let mut stage = Stage::new(&setup(plan, on), on == Place::Dry || plan.cuda_runs_dry)?;
+    if on != Place::Gpu && !plan.keeps_home {
+        stage.make_private_home()?;
+    }
     locks.names.iter().for_each(|name| stage.prepend(lock::HELD_VARIABLE, name));
     plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
     let (mut ending, output) = run_programs(&stage, plan)?;
@@ -100,6 +104,7 @@ fn header(plan: &Plan, on: Place) -> Header {
         fault: plan.fault.clone(),
         had_opencl_driver: host().opencl_driver(on).is_some(),
         cuda_ran_dry: plan.cuda_runs_dry,
+        origin: origin::of(plan),
         constants: (plan.target.devices.iter())
             .map(|it| {
                 it.device.constants.named().map(|(name, value)| (name.into(), value)).collect()

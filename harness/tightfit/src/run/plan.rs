@@ -58,6 +58,10 @@ pub struct Plan {
     pub uncapped: bool,
     /// On the CPU, which has no CUDA, the program is given the dry driver.
     pub cuda_runs_dry: bool,
+    /// On a GPU of another architecture, hold kernels to the target's shared memory all the same.
+    pub strict_shared_memory: bool,
+    /// The programs get the caller's home folder, and not an empty one.
+    pub keeps_home: bool,
     /// Really fill the host's card down to the device's memory, and run uncapped.
     pub ballast: bool,
     /// Record every launch, and a call stack for everything that a fault could refuse.

@@ -21,9 +21,9 @@ const DEVICE: &str = "device";
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{\{ *(\w+) *\}\}").expect("the pattern is fixed"));
 
-/// One value for each of the names.
+/// One value for each of the names, and the device as it was named.
 #[derive(Clone, Default)]
-pub struct Combination(BTreeMap<String, String>);
+pub struct Combination(BTreeMap<String, String>, Option<DeviceName>);
 
 /// A device's name as the catalogue spells it, and any other value as it is.
 fn normal(name: &str, value: &str) -> Result<String, String> {
@@ -86,11 +86,12 @@ pub fn combinations(file: &ScenarioFile, path: &Path) -> Result<Vec<Combination>
             let mut values = Vec::new();
             for value in written {
                 let fail = |message| yaml::at(path, value.referenced, message);
+                let device = (key(name) == DEVICE).then(|| value.value.parse().ok()).flatten();
                 let value = normal(key(name), &value.value).map_err(fail)?;
-                if values.contains(&value) {
+                if values.iter().any(|(other, _)| *other == value) {
                     return Err(fail(format!("`{value}` is listed twice")));
                 }
-                values.push(value);
+                values.push((value, device));
                 if all.len() * values.len() * size > MOST_TEXT {
                     return Err(fail(
                         "the cases' commands and variables may come to at most 256 MiB".into(),
@@ -107,8 +108,9 @@ pub fn combinations(file: &ScenarioFile, path: &Path) -> Result<Vec<Combination>
                     format!("`{name}` has no values, so nothing would run"),
                 ));
             }
-            let extend = |base: &Combination, value: &String| {
+            let extend = |base: &Combination, (value, device): &(String, Option<DeviceName>)| {
                 let mut extended = base.clone();
+                extended.1 = device.clone().or(extended.1);
                 extended.0.insert(key(name).to_owned(), value.clone());
                 extended
             };
@@ -138,7 +140,7 @@ impl Combination {
     }
 
     pub fn device(&self) -> Option<DeviceName> {
-        self.0.get(DEVICE)?.parse().ok()
+        self.1.clone()
     }
 
     pub fn expectation(&self, file: &ScenarioFile) -> Expect {

@@ -65,6 +65,12 @@ pub struct ScenarioFile {
     pub services: Vec<Spanned<ServiceFile>>,
     /// A name, such as a socket's, that no two runs on a machine may hold at once.
     pub exclusive: Option<Exclusive>,
+    /// On a GPU of another architecture, hold kernels to the device's shared memory all the same.
+    #[serde(default)]
+    pub strict_shared_memory: bool,
+    /// Give the programs your own home folder. With no GPU they otherwise get an empty one.
+    #[serde(default)]
+    pub keep_home: bool,
     pub fault: Option<Fault>,
     /// Values to run with, in every combination. `device` names devices; `{{NAME}}` in a command
     /// or a variable stands for any other.

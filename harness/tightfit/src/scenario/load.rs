@@ -80,6 +80,8 @@ impl Loader<'_> {
             timeout: Some(file.timeout.map_or(USUAL_TIMEOUT, |timeout| timeout.0)),
             exclusive: exclusive.map(|name| name.0.clone()).collect(),
             fault: file.fault.clone(),
+            strict_shared_memory: file.strict_shared_memory,
+            keeps_home: file.keep_home,
             streams: Streams::Captured,
             look_for: expect.texts(),
             program_folders: super::own_folders(),

@@ -3,19 +3,36 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use tightfit_model::{Bytes, ComputeCapability, Constant, Constants, Device, Vendor};
+use tightfit_model::layout::DEFAULT_FRAME;
+use tightfit_model::{Bytes, ComputeCapability, Constant, Constants, Device, Partition, Vendor};
 
-use super::spec::{Architecture, NvmlAnswerName, PartitionName, VendorName};
-use super::{Basis, DeviceName, DeviceSpec, Source, Switch, catalogue};
+use super::catalogue::driver::{self, Firmware};
+use super::spec::{Architecture, NvmlAnswerName, PartitionName, System, VendorName};
+use super::{Basis, DeviceName, DeviceSpec, Switch, catalogue};
 use crate::text::size::Size;
+use crate::text::yaml::Either;
 use crate::text::{files, yaml};
 
 /// Device files may build on one another this deep.
 const LONGEST_CHAIN: usize = 8;
 
-/// The driver's reserve on a card that the catalogue lacks: those that it has run from 316 to 768.
-pub const USUAL_RESERVE: Bytes = Bytes::mib(448);
+/// What CUDA's total lacks of the card's under Windows.
+const WINDOWS_RESERVE: Bytes = Bytes::mib(1);
+/// As on the recording of an H200.
+const IDLE_USE: Bytes = Bytes::kib(3328);
+
+/// A scenario serves as the device that it names.
+#[derive(Deserialize)]
+struct ScenarioDevice {
+    #[serde(alias = "Device", alias = "DEVICE")]
+    device: Option<Either<DeviceName, DeviceSpec>>,
+    #[serde(alias = "Held", alias = "HELD")]
+    held: Option<Size>,
+    #[serde(default, alias = "Neighbours", alias = "NEIGHBOURS")]
+    neighbours: Vec<IgnoredAny>,
+}
 
 /// A device with every figure settled. It is stored as its `spec`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -53,7 +70,7 @@ impl SettledDevice {
     fn resolve_chain(mut spec: DeviceSpec, folder: &Path, links: usize) -> Result<Self> {
         let base = match spec.like.take() {
             None => return Self::complete(spec),
-            Some(DeviceName::Catalogue(name)) => Self::complete(catalogue::spec(name))?,
+            Some(DeviceName::Catalogue(spec)) => Self::complete(*spec)?,
             Some(DeviceName::File(path)) => {
                 let path = folder.join(path);
                 ensure!(
@@ -61,22 +78,67 @@ impl SettledDevice {
                     "{}: device files are `like` each other in a circle",
                     path.display()
                 );
-                let mut written: DeviceSpec = yaml::read(&path)?;
-                written.name.get_or_insert_with(|| {
-                    path.file_stem().unwrap_or_default().display().to_string()
-                });
-                let resolved = Self::resolve_chain(written, files::folder_of(&path), links - 1);
-                resolved.with_context(|| format!("in {}", path.display()))?
+                Self::read(&path, links - 1)?
             }
         };
         base.with(spec)
+    }
+
+    fn read(path: &Path, links: usize) -> Result<Self> {
+        let text = files::read_text(path, yaml::LARGEST_FILE)?;
+        let scenario: ScenarioDevice = yaml::parse(&text, path)?;
+        let written = match scenario.device {
+            Some(Either::Short(name)) => name.into(),
+            Some(Either::Long(spec)) => spec,
+            None => {
+                let spec: DeviceSpec = yaml::parse(&text, path)?;
+                let stem = || path.file_stem().unwrap_or_default().display().to_string();
+                DeviceSpec { name: spec.name.clone().or_else(|| Some(stem())), ..spec }
+            }
+        };
+        let settle = || {
+            ensure!(
+                scenario.neighbours.is_empty(),
+                "a device has no `neighbours`; use `held`, or run the scenario"
+            );
+            let settled = Self::resolve_chain(written, files::folder_of(path), links)?;
+            let Some(Size(held)) = scenario.held else { return Ok(settled) };
+            let driver_use = Some(Size(settled.device.driver_use + held));
+            settled.with(DeviceSpec { driver_use, ..DeviceSpec::default() })
+        };
+        settle().with_context(|| format!("in {}", path.display()))
     }
 
     /// This device with other figures. A new size keeps the driver's reserve, and the share that
     /// the largest buffer has.
     pub fn with(&self, mut changes: DeviceSpec) -> Result<Self> {
         let base = &self.device;
-        let reserve = base.total - base.memory;
+        let mut inherited = self.spec.clone();
+        let mut reserve = base.total - base.memory;
+        if changes.memory.is_some() {
+            (inherited.memory_margin, inherited.namesake_memory) = (None, None);
+        }
+        if changes.os.is_some_and(|os| (os == System::Windows) != self.is_on_windows()) {
+            ensure!(base.partition != Partition::Mig, "MIG works only on Linux");
+            // A vGPU's figures are its profile's, and no reading of another vendor's is known.
+            if base.partition == Partition::Whole && base.vendor == Vendor::Nvidia {
+                (inherited.driver_use, inherited.memory_margin) = (None, None);
+                reserve = usual_reserve(changes.os, base.compute_capability, base.total);
+                if changes.memory.is_none() {
+                    changes.total.get_or_insert(Size(base.total));
+                    changes.cite(&["memory"], Basis::Estimated, driver::FIT);
+                }
+            }
+        }
+        let is_another_chip = changes.sm_count.is_some_and(|count| count != base.sm_count)
+            || changes.compute_capability.is_some_and(|it| it.0 != base.compute_capability);
+        if is_another_chip && self.source("context").0 == Basis::Estimated {
+            inherited.context = None;
+        }
+        if changes.total.is_some() && changes.memory.is_none() {
+            let (basis, from) = self.source("memory");
+            changes.cite(&["memory"], basis.max(Basis::Estimated), from);
+        }
         match (changes.total, changes.memory) {
             (Some(Size(total)), None) => changes.memory = Some(Size(total - reserve)),
             (None, Some(Size(memory))) => changes.total = Some(Size(memory + reserve)),
@@ -96,12 +158,15 @@ impl SettledDevice {
             changes.shared_memory.get_or_insert(Size(shared));
         }
         changes.switch_off();
-        let changed = changes.figures();
+        let (changed, kept) = (changes.figures(), inherited.figures());
         for mut source in self.spec.sources.clone() {
-            source.of.retain(|figure| changed.iter().all(|(key, _)| key != figure));
+            source.of.retain(|figure| {
+                let is_it = |(key, _): &(&str, _)| figure.split('=').next() == Some(key);
+                !changed.iter().any(is_it) && kept.iter().any(is_it)
+            });
             changes.sources.extend((!source.of.is_empty()).then_some(source));
         }
-        changes.fill_from(&self.spec);
+        changes.fill_from(&inherited);
         changes.name = changes.name.or_else(|| self.spec.name.clone());
         changes.family = changes.family.or_else(|| self.spec.family.clone());
         let mut changed = Self::complete(changes)?;
@@ -120,11 +185,6 @@ impl SettledDevice {
         let vendor = *spec.vendor.get_or_insert(VendorName::Nvidia);
         let on_nvidia =
             |size: Bytes| Size(if vendor == VendorName::Nvidia { size } else { Bytes::ZERO });
-        let memory = match (spec.memory, spec.total) {
-            (Some(memory), _) => memory.0,
-            (None, Some(total)) => spec.memory.insert(Size(total.0 - on_nvidia(USUAL_RESERVE).0)).0,
-            (None, None) => bail!("a device needs `like`, `memory` or `total`"),
-        };
         let nvidia = vendor == VendorName::Nvidia;
         let usual = if nvidia {
             ComputeCapability { major: 8, minor: 6 }
@@ -132,23 +192,33 @@ impl SettledDevice {
             ComputeCapability::default()
         };
         let compute_capability = spec.compute_capability.get_or_insert(Architecture(usual)).0;
+        let os = spec.os;
+        let reserve = |total| on_nvidia(usual_reserve(os, compute_capability, total)).0;
+        let memory = match (spec.memory, spec.total) {
+            (Some(memory), _) => memory.0,
+            (None, Some(Size(total))) => spec.memory.insert(Size(total - reserve(total))).0,
+            (None, None) => bail!("a device needs `like`, `memory` or `total`"),
+        };
         let (threads, shared) = geometry(compute_capability);
+        let (sm_count, threads) =
+            (*spec.sm_count.get_or_insert(68), *spec.threads_per_sm.get_or_insert(threads));
+        let context = driver::used_by_a_context(compute_capability, sm_count, threads) - IDLE_USE;
         let name = spec.name.get_or_insert_with(|| "custom".into()).clone();
         let api_name = spec.api_name.get_or_insert_with(|| name.clone()).clone();
-        let device = Device {
+        let mut device = Device {
             constants: Constants::of(vendor.into(), compute_capability, &api_name),
             api_name,
             name,
             vendor: vendor.into(),
             partition: (*spec.partition.get_or_insert(PartitionName::Whole)).into(),
-            total: spec.total.get_or_insert(Size(memory + on_nvidia(USUAL_RESERVE).0)).0,
+            total: spec.total.get_or_insert(Size(memory + reserve(memory))).0,
             memory,
-            driver_use: spec.driver_use.get_or_insert(on_nvidia(Bytes::kib(3328))).0,
+            driver_use: spec.driver_use.unwrap_or(on_nvidia(IDLE_USE)).0,
             unreachable: spec.unreachable.get_or_insert(on_nvidia(Bytes::mib(3))).0,
-            context: spec.context.get_or_insert(on_nvidia(Bytes::kib(112_192))).0,
+            context: spec.context.get_or_insert(on_nvidia(context)).0,
             largest_buffer: spec.largest_buffer.get_or_insert(Size(Bytes(memory.0 / 4))).0,
-            sm_count: *spec.sm_count.get_or_insert(68),
-            threads_per_sm: *spec.threads_per_sm.get_or_insert(threads),
+            sm_count,
+            threads_per_sm: threads,
             compute_capability,
             shared_memory: spec.shared_memory.get_or_insert(Size(shared)).0,
             pools: *spec.pools.get_or_insert(nvidia),
@@ -167,28 +237,69 @@ impl SettledDevice {
         );
         ensure!((1..=4096).contains(&device.sm_count), "`sm_count` must be from 1 to 4096");
         ensure!(device.threads_per_sm <= 8192, "`threads_per_sm` must be at most 8192");
-        let added = spec.figures().into_iter().filter(|figure| !given.contains(figure));
-        let of: Vec<String> = added.map(|(key, _)| key.to_owned()).collect();
-        if !of.is_empty() {
-            spec.sources.push(Source {
-                of,
-                basis: Basis::Estimated,
-                from: "tightfit's default".into(),
-            });
+        if spec.driver_use.is_none() && nvidia && os == Some(System::Windows) {
+            device.driver_use = windows_use(&device);
+        }
+        spec.driver_use = Some(Size(device.driver_use));
+        for (key, _) in spec.figures().into_iter().filter(|figure| !given.contains(figure)) {
+            spec.cite(&[key], Basis::Estimated, how_it_is_estimated(key, &spec));
         }
         Ok(Self { spec, device })
     }
 
     pub fn source(&self, figure: &str) -> (Basis, &str) {
-        let source =
-            self.spec.sources.iter().find(|source| source.of.iter().any(|key| key == figure));
+        let is_it =
+            |written: &String| match written.split_once('=') {
+                None => written == figure,
+                Some((key, value)) => {
+                    key == figure
+                        && self.spec.figures().iter().any(|(own, has)| {
+                            *own == key && has.to_string().trim_matches('"') == value
+                        })
+                }
+            };
+        let source = self.spec.sources.iter().find(|source| source.of.iter().any(is_it));
         source.map_or((Basis::Stated, ""), |source| (source.basis, &source.from))
     }
 
-    /// How far the real card may be from the model: the reserve moves with the driver, by up to
-    /// about 200 MiB, and kernel code and contexts are estimates.
-    pub fn uncertainty(&self) -> Bytes {
-        Bytes::mib(if self.source("memory").0 == Basis::Estimated { 512 } else { 256 })
+    pub fn is_on_windows(&self) -> bool {
+        self.spec.os == Some(System::Windows)
+    }
+}
+
+fn usual_reserve(os: Option<System>, capability: ComputeCapability, total: Bytes) -> Bytes {
+    match os {
+        Some(System::Windows) => WINDOWS_RESERVE,
+        _ => driver::reserve(capability, total, Firmware::Recent),
+    }
+}
+
+/// What Windows keeps out of a program's budget: as it was read on this card, or else by the fit.
+fn windows_use(device: &Device) -> Bytes {
+    let same = |card: &&catalogue::Card| {
+        card.api_name() == device.api_name && card.total() == device.total
+    };
+    match catalogue::cards().iter().find(same).and_then(catalogue::Card::windows_free) {
+        Some(free) => {
+            device.total - WINDOWS_RESERVE - free - device.context - device.stacks(DEFAULT_FRAME)
+        }
+        None => IDLE_USE + driver::windows_share(device.total),
+    }
+}
+
+fn how_it_is_estimated(figure: &str, spec: &DeviceSpec) -> &'static str {
+    match figure {
+        "context" | "driver_use" | "unreachable" if spec.vendor != Some(VendorName::Nvidia) => {
+            "not recorded on this vendor's driver, so nothing is charged"
+        }
+        "driver_use" if spec.os == Some(System::Windows) => driver::FIT,
+        "context" | "total" | "memory" => driver::FIT,
+        "driver_use" | "unreachable" => {
+            "as on the project's recording of an H200, driver 580.178.04"
+        }
+        "largest_buffer" => "a quarter of memory, as in NVIDIA's recent listings",
+        "threads_per_sm" | "shared_memory" => "follows from the compute capability",
+        _ => "tightfit's default",
     }
 }
 

@@ -3,14 +3,16 @@
 pub mod catalogue;
 mod device;
 mod place;
+mod range;
 pub mod spec;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
 use anyhow::{Result, ensure};
-pub use device::{SettledDevice, USUAL_RESERVE};
+pub use device::SettledDevice;
 pub use place::Place;
+pub use range::End;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use spec::{Basis, DeviceName, DeviceSpec, Source, Switch};

@@ -60,10 +60,17 @@ figures! {
     api_name: String,
     vendor: VendorName,
     partition: PartitionName,
+    /// `linux`, or `windows`, which covers WSL2.
+    os: System,
     /// The total that `nvidia-smi` shows.
     total: Size,
     /// The total that CUDA and OpenCL report.
     memory: Size,
+    /// How much less, and how much more, `memory` may be on another driver.
+    memory_margin: [Size; 2],
+    /// The memory of a smaller card that the name could also have meant.
+    #[schemars(skip)]
+    namesake_memory: Size,
     /// The part of `memory` that counts as used before any context exists.
     driver_use: Size,
     /// The last bytes, which are reported free and cannot be had.
@@ -94,14 +101,16 @@ figures! {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
-    /// The keys of the figures.
+    /// The keys of the figures. One written as `key=value` counts while it has that value.
     pub of: Vec<String>,
     pub basis: Basis,
     /// An address, or how the figures were worked out.
     pub from: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Basis {
     /// Seen on this very model.
@@ -119,6 +128,29 @@ pub enum Switch {
     Pools,
     Managed,
     Vmm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum System {
+    Linux,
+    #[serde(alias = "wsl", alias = "wsl2")]
+    Windows,
+}
+
+impl DeviceSpec {
+    /// Gives a source to those of the figures that have none yet.
+    pub fn cite(&mut self, figures: &[&str], basis: Basis, from: &str) {
+        let is_new =
+            |figure: &&&str| self.sources.iter().all(|it| !it.of.iter().any(|key| key == **figure));
+        let of: Vec<String> = figures.iter().filter(is_new).map(|&figure| figure.into()).collect();
+        self.sources.extend((!of.is_empty()).then(|| Source { of, basis, from: from.into() }));
+    }
+
+    pub(super) fn cite_the_rest(&mut self, basis: Basis, from: &str) {
+        let given: Vec<_> = self.figures().into_iter().map(|(key, _)| key).collect();
+        self.cite(&given, basis, from);
+    }
 }
 
 /// Declares the written form of one of the model's enums.
@@ -162,9 +194,9 @@ impl fmt::Display for Architecture {
 
 text_value!(Architecture, "a compute capability, like `8.6`");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum DeviceName {
-    Catalogue(&'static str),
+    Catalogue(Box<DeviceSpec>),
     File(PathBuf),
 }
 
@@ -179,14 +211,14 @@ impl FromStr for DeviceName {
         {
             return Ok(Self::File(text.into()));
         }
-        catalogue::find(text).map(Self::Catalogue)
+        catalogue::find(text).map(|spec| Self::Catalogue(spec.into()))
     }
 }
 
 impl fmt::Display for DeviceName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Catalogue(name) => f.write_str(name),
+            Self::Catalogue(spec) => f.write_str(spec.name.as_deref().unwrap_or_default()),
             Self::File(path) => path.display().fmt(f),
         }
     }

@@ -16,11 +16,20 @@ use crate::text::size::Size;
 const MOST_LABELS: usize = 16;
 const THE_REST: &str = "everything smaller";
 
+/// Raise it with each release that moves a figure of the catalogue or of the drivers' rules.
+const MODEL: u32 = 2;
+
+fn first_model() -> u32 {
+    1
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Measured {
     pub verdict: Verdict,
     pub ran_on: RanOn,
+    #[serde(default = "first_model")]
+    pub model: u32,
     pub devices: Vec<Figures>,
 }
 
@@ -32,7 +41,7 @@ pub struct Figures {
     pub reserved: Size,
     pub live: Size,
     pub headroom: Size,
-    /// What made up `reserved`. It explains a growth, and never decides.
+    /// What made up `reserved`. It explains a growth.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub at_peak: BTreeMap<String, Size>,
 }
@@ -56,11 +65,17 @@ impl Measured {
             .zip(at_peak)
             .map(|(device, held)| Figures::new(device, held))
             .collect();
-        Ok(Self { verdict: outcome.verdict, ran_on: outcome.ran_on, devices })
+        Ok(Self { verdict: outcome.verdict, ran_on: outcome.ran_on, model: MODEL, devices })
     }
 
     pub fn has_the_devices_of(&self, other: &Self) -> bool {
-        self.describe_devices() == other.describe_devices()
+        // No model has moved a card's memory by more than this.
+        let leeway = if self.model == other.model { 0 } else { Bytes::mib(256).0 };
+        let same = |(a, b): (&Figures, &Figures)| {
+            a.name == b.name && a.memory.0.0.abs_diff(b.memory.0.0) <= leeway
+        };
+        self.devices.len() == other.devices.len()
+            && self.devices.iter().zip(&other.devices).all(same)
     }
 
     pub fn describe_devices(&self) -> String {
@@ -87,6 +102,13 @@ impl Measured {
 }
 
 impl Figures {
+    /// `reserved`, less what the labels that start in these ways hold.
+    pub fn reserved_but(&self, labels: &[&str]) -> Bytes {
+        let left_out =
+            self.at_peak.iter().filter(|(label, _)| labels.iter().any(|it| label.starts_with(it)));
+        self.reserved.0 - left_out.map(|(_, size)| size.0).sum()
+    }
+
     fn new(device: &DeviceUse, at_peak: BTreeMap<String, u64>) -> Self {
         let mut largest = Vec::from_iter(at_peak);
         largest.sort_by_key(|&(_, bytes)| Reverse(bytes));

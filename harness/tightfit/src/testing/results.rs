@@ -6,7 +6,7 @@ use std::{env, fs, process};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tightfit_model::Bytes;
+use tightfit_model::{Api, Bytes};
 
 use super::measure::Measured;
 use crate::outcome::{Outcome, Verdict};
@@ -43,6 +43,8 @@ pub struct Ran {
     pub expected: Verdict,
     /// A test, and not a scenario, that succeeded without a device call.
     pub is_cpu_only: bool,
+    #[serde(default)]
+    pub uses_opencl: bool,
     pub measured: Measured,
     pub outcome: Outcome,
 }
@@ -54,6 +56,7 @@ impl CaseResult {
             Ok(Box::new(Ran {
                 expected: expected.unwrap_or(Verdict::Fits),
                 is_cpu_only: expected.is_none() && finished.outcome.used_no_device(),
+                uses_opencl: finished.outcome.apis.contains(&Api::OpenCl),
                 measured: Measured::of(finished)?,
                 outcome: finished.outcome.clone(),
             }))

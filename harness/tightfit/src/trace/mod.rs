@@ -29,7 +29,12 @@ pub struct Header {
     /// Each device's, by name. One that an older trace lacks has today's value.
     #[serde(default)]
     pub constants: Vec<BTreeMap<String, u64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
 }
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Origin {}
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Ending {

@@ -33,6 +33,20 @@ impl Fit {
     /// The text, what the search as a whole comes to, and the JSON.
     pub fn report(&self, devices: &[SettledDevice]) -> Result<(String, Verdict, Found)> {
         let mut outcome = self.main_run().outcome.clone();
+        // At its minimum every run is marginal. What matters is whether the device is near that.
+        outcome.notes.remove(Code::Marginal);
+        let needs = self.minimum().and_then(|minimum| needs(minimum, &outcome));
+        let is_near = |settled: &&SettledDevice| {
+            let ([less, more], memory) = (settled.margin(), settled.device.memory);
+            needs.is_some_and(|[least, most]| memory - less < most && memory + more >= least)
+        };
+        let near: Vec<_> = devices.iter().filter(is_near).collect();
+        outcome.marginal = !near.is_empty();
+        for SettledDevice { device, .. } in near {
+            let text =
+                format!("this is marginal: on {} the driver decides whether it fits", device.name);
+            outcome.notes.add(Code::Marginal, text);
+        }
         self.caveats().into_iter().for_each(|text| outcome.notes.add(Code::Search, text));
         let verdict = match (self.minimum(), outcome.verdict) {
             (Some(_), _) => Verdict::Fits,
@@ -60,6 +74,13 @@ impl Fit {
     }
 }
 
+/// The least and the most that the minimum may be, as the driver varies.
+fn needs(minimum: Bytes, outcome: &Outcome) -> Option<[Bytes; 2]> {
+    // The high driver is refused before the peak, so the low one gives the spread.
+    let spread = Bytes(outcome.peak_bytes - outcome.range?.peak_bytes[0]);
+    Some([minimum - spread, minimum + spread])
+}
+
 fn found(
     fit: &Fit,
     minimum: Bytes,
@@ -79,6 +100,9 @@ fn found(
         Size(minimum),
         Bytes(outcome.peak_bytes)
     )?;
+    if let Some([least, most]) = needs(minimum, outcome) {
+        writeln!(text, "  range     from {least} to {most}, as the driver varies")?;
+    }
     if let Some((size, run)) = fit.below() {
         writeln!(text, "  fails     in {}: {}", Size(size), summary(run))?;
     }

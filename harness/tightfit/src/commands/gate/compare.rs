@@ -26,6 +26,7 @@ pub struct Row {
     pub before: Option<Measured>,
     /// `None` when there are no figures to vouch for.
     pub now: Option<Measured>,
+    pub marginal: bool,
     pub findings: Vec<Finding>,
     pub notes: Vec<String>,
 }
@@ -137,6 +138,7 @@ impl Row {
                 self.find(Rule::Headroom, text);
             }
         }
+        self.marginal = ran.outcome.marginal;
         self.now = Some(now.clone());
     }
 
@@ -160,9 +162,22 @@ impl Row {
         if improved {
             return;
         }
+        // What the model alone decides cannot be held against the program when the model has changed.
+        let modelled: &[&str] = match (now.model == before.model, ran.uses_opencl) {
+            (true, _) => &[],
+            (false, false) => &["context", "libraries", "runtime"],
+            (false, true) => &["context", "libraries", "runtime", "stacks", "modules"],
+        };
         for (position, (old, new)) in before.devices.iter().zip(&now.devices).enumerate() {
+            if !modelled.is_empty() && (old.reserved, old.memory) != (new.reserved, new.memory) {
+                self.notes.push(format!(
+                    "tightfit's model went from version {} to {}, and with it {} of {} became {} of {}; --update records that",
+                    before.model, now.model, old.reserved.0, old.memory.0, new.reserved.0, new.memory.0
+                ));
+            }
+            let reserved = [old, new].map(|figures| figures.reserved_but(modelled));
             let figures =
-                [("reserved", old.reserved.0, new.reserved.0), ("live", old.live.0, new.live.0)];
+                [("reserved", reserved[0], reserved[1]), ("live", old.live.0, new.live.0)];
             let grown: Vec<String> = figures
                 .into_iter()
                 .filter(|&(_, old, new)| new > old && new - old > baseline.tolerance.of(old))

@@ -42,7 +42,7 @@ fn table_line(row: &Row) -> String {
             _ => String::new(),
         };
         let (reserved, headroom) = (now.reserved(), now.headroom());
-        format!("{} ({}) | {reserved} | {change} | {headroom}", now.verdict, now.ran_on)
+        format!("{} | {reserved} | {change} | {headroom}", row.verdict().unwrap_or_default())
     });
     format!("| {} | {} | {figures} |\n", row.standing(), cell(&row.name))
 }

@@ -38,7 +38,12 @@ impl Row {
     pub fn summary(&self) -> Option<String> {
         let now = self.now.as_ref()?;
         let (reserved, headroom) = (now.reserved(), now.headroom());
-        Some(format!("{} ({}), {reserved} reserved, {headroom} to spare", now.verdict, now.ran_on))
+        Some(format!("{}, {reserved} reserved, {headroom} to spare", self.verdict()?))
+    }
+
+    pub fn verdict(&self) -> Option<String> {
+        let (now, marginal) = (self.now.as_ref()?, if self.marginal { ", marginal" } else { "" });
+        Some(format!("{}{marginal} ({})", now.verdict, now.ran_on))
     }
 
     /// Each finding with its details indented below it, then the notes.

@@ -20,7 +20,6 @@ pub struct Recording {
     /// As it was recorded.
     outcome: Outcome,
     target: Target,
-    apis: Vec<Api>,
 }
 
 /// Why a recording cannot stand in, from the recording that is furthest off to the nearest.
@@ -55,14 +54,8 @@ impl fmt::Display for Obstacle {
 
 impl Recording {
     pub fn open(trace: &Path) -> Result<Self> {
-        let mut playback = Playback::open(trace)?;
-        while playback.step()?.is_some() {}
-        Ok(Self {
-            trace: trace.to_owned(),
-            outcome: judge::of_trace(trace)?,
-            apis: playback.members.values().map(|member| member.api).collect(),
-            target: playback.target,
-        })
+        let target = Playback::open(trace)?.target;
+        Ok(Self { trace: trace.to_owned(), outcome: judge::of_trace(trace)?, target })
     }
 
     pub fn device_name(&self) -> &str {
@@ -113,7 +106,7 @@ impl Recording {
         ) {
             return Some(Obstacle::NoResult);
         }
-        if self.apis.contains(&Api::Nvml) {
+        if self.outcome.apis.contains(&Api::Nvml) {
             return Some(Obstacle::Nvml);
         }
         if let Some(&query) =
@@ -122,7 +115,7 @@ impl Recording {
             return Some(Obstacle::Read(query));
         }
         // The driver picks a module's code by it, and may find none.
-        (self.apis.contains(&Api::Cuda) && was.compute_capability != now.compute_capability)
+        (self.outcome.apis.contains(&Api::Cuda) && was.compute_capability != now.compute_capability)
             .then_some(Obstacle::Architecture)
     }
 

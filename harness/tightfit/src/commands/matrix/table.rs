@@ -67,15 +67,17 @@ pub fn for_terminal(rows: &[Row]) -> Result<String> {
         remarks(row).into_iter().chain(said).chain(why).collect()
     });
     let width = rows.iter().map(|row| row.device.chars().count()).fold("device".len(), usize::max);
+    let verdict_width =
+        rows.iter().map(|row| row.outcome.qualified_verdict().len()).fold(13, usize::max);
     let line = |[device, memory, verdict, headroom, obtained, notes]: [&str; 6]| {
         let line = format!(
-            "{device:<width$}  {memory:>10}  {verdict:<13}  {headroom:>10}  {obtained:<29}  {notes}"
+            "{device:<width$}  {memory:>10}  {verdict:<verdict_width$}  {headroom:>10}  {obtained:<29}  {notes}"
         );
         format!("{}\n", line.trim_end())
     };
     let mut text = line(["device", "memory", "verdict", "headroom", "obtained", "notes"]);
     for (row, marks) in rows.iter().zip(&marks) {
-        let (memory, verdict) = (memory(row).to_string(), row.outcome.verdict.to_string());
+        let (memory, verdict) = (memory(row).to_string(), row.outcome.qualified_verdict());
         text += &line([&row.device, &memory, &verdict, &headroom(row), &obtained(row), marks]);
     }
     let fitting = rows.iter().filter(|row| row.outcome.verdict == Verdict::Fits).count();
@@ -107,7 +109,7 @@ pub fn as_markdown(tables: &[Named<Table>]) -> Result<String> {
         text +=
             "| GPU | Memory | Verdict | Headroom | Obtained | Notes |\n|---|--:|---|--:|---|---|\n";
         for (row, marks) in rows.iter().zip(marks) {
-            let (device, verdict) = (quote::cell(&row.device), row.outcome.verdict);
+            let (device, verdict) = (quote::cell(&row.device), row.outcome.qualified_verdict());
             writeln!(
                 text,
                 "| {device} | {} | {verdict} | {} | {} | {marks} |",

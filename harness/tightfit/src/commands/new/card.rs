@@ -31,6 +31,10 @@ pub struct ListedCard {
     pub used: Option<Bytes>,
     /// The part of `used` that the failing program is known to hold.
     pub own: Option<Bytes>,
+    /// What the program found free as it started.
+    pub free: Option<Bytes>,
+    /// The part of `used` that computing processes hold, one of which may be the failing program.
+    pub computing: Bytes,
     pub largest_buffer: Option<Bytes>,
     pub sm_count: Option<u32>,
     pub threads_per_sm: Option<u32>,
@@ -40,6 +44,8 @@ pub struct ListedCard {
     /// The driver's major version.
     pub driver: Option<u32>,
     pub windows: bool,
+    /// The listing itself shows that it is not from Windows.
+    pub linux: bool,
     pub vgpu: bool,
     pub mig: bool,
     pub slices: Vec<Slice>,
@@ -80,6 +86,23 @@ impl ListedCard {
 
     pub fn size(&self) -> Option<Bytes> {
         self.total.or(self.memory).or(self.nominal)
+    }
+
+    /// How much the listing gave.
+    pub fn figure_count(&self) -> usize {
+        let sizes =
+            [self.total, self.reserved, self.memory, self.used, self.free, self.largest_buffer];
+        let numbers = [self.sm_count, self.threads_per_sm, self.driver];
+        let others = [
+            self.whole_name().is_some(),
+            self.compute_capability.is_some(),
+            self.managed.is_some(),
+        ];
+        let slices = self.slices.len() + usize::from(self.computing > Bytes::ZERO);
+        sizes.iter().flatten().count()
+            + numbers.iter().flatten().count()
+            + others.iter().filter(|&&it| it).count()
+            + slices
     }
 
     pub fn is_vgpu(&self) -> bool {
@@ -135,11 +158,12 @@ impl ListedCard {
             self.name = other.name.take();
         }
         if other.used > self.used {
-            (self.used, self.own) = (other.used, other.own);
+            (self.used, self.own, self.computing) = (other.used, other.own, other.computing);
         }
         fill!(self from other: name board vendor total reserved memory nominal largest_buffer sm_count);
-        fill!(self from other: threads_per_sm compute_capability managed nvml_memory driver);
+        fill!(self from other: threads_per_sm compute_capability managed nvml_memory driver free);
         self.windows |= other.windows;
+        self.linux |= other.linux;
         self.vgpu |= other.vgpu;
         self.mig |= other.mig;
         other.slices.into_iter().for_each(|slice| self.add_slice(slice));

@@ -1,86 +1,102 @@
-//! From a listing's figures to a device, with a note of everything that had to be assumed.
+//! From a listing's figures to a device, with a note of everything that had to be guessed.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use tightfit_model::{Bytes, Partition, Vendor};
+use tightfit_model::layout::DEFAULT_FRAME;
+use tightfit_model::{Bytes, Device};
 
 use super::card::{self, ListedCard, Slice};
 use super::choose::Choice;
 use super::identify::{self, Match};
 use super::text::{pattern, size, whole_mib};
-use crate::target::spec::PartitionName;
-use crate::target::{DeviceName, DeviceSpec, SettledDevice, Switch, USUAL_RESERVE, catalogue};
+use crate::target::catalogue::driver::{self, Firmware};
+use crate::target::catalogue::{self, Card, mig, vgpu};
+use crate::target::spec::{Architecture, PartitionName, System, VendorName};
+use crate::target::{DeviceName, DeviceSpec, SettledDevice, Switch};
 use crate::text::size::Size;
 
 /// From this driver on, `nvidia-smi`'s total includes the driver's reserve.
 const COUNTS_RESERVE_FROM: u32 = 510;
-
 /// Totals this close are the same figure on two machines.
-const SAME: Bytes = Bytes::mib(16);
+const SAME: Bytes = Bytes::mib(48);
 
 const GIVE_SIZE: &str = "give the total that CUDA or OpenCL reports with `--memory SIZE`, or paste \
     the output of `clinfo` or `deviceQuery` too";
+const GIVE_NAME: &str = "add the card's whole name to the text (`nvidia-smi -L` prints it), or paste \
+    the output of `deviceQuery` or `clinfo` too";
 
+#[derive(Default)]
 pub struct Description {
     pub device: DeviceSpec,
     /// The keys of the figures that are guesses.
-    pub estimated: Vec<&'static str>,
+    pub guessed: Vec<&'static str>,
     pub assumed: Vec<String>,
-    base: &'static SettledDevice,
+    /// What others held when the program started, where the text says.
+    pub held: Option<Bytes>,
+    /// What to ask the reporter for.
+    pub question: Option<String>,
 }
 
 /// `stated` overrules the listing's size.
 pub fn describe(choice: &Choice, stated: Option<Bytes>) -> Result<Description> {
     let card = choice.card;
-    let in_name = || size(pattern!(r"\b\d+GB\b").find(card.whole_name()?)?.as_str());
-    let nominal = card.nominal.or_else(in_name);
-    let whole_size = stated.filter(|_| choice.slice.is_none()).or(card.size()).or(nominal);
-    let found = identify::card(card, whole_size);
-    let mut it = Description {
-        device: DeviceSpec::default(),
-        estimated: Vec::new(),
-        assumed: card.assumed.clone(),
-        base: found.profile(),
-    };
+    let mut it = Description { assumed: card.assumed.clone(), ..Description::default() };
+    if let Some(message) = card.whole_name().and_then(catalogue::shared_memory_board) {
+        ensure!(stated.is_some(), message);
+        it.assumed
+            .push("the board, which shares the host's memory, has that much to itself".into());
+    }
     ensure!(
         stated.is_some() || choice.slice.is_some() || !card.mig,
         "{choice} is split by MIG, and the text does not show its slices; paste the whole output of `nvidia-smi`"
     );
-    let known = it.name(choice, &found);
-    match choice.slice.filter(|_| !card.is_vgpu()) {
-        Some(slice) => it.slice(card, slice, stated)?,
+    let in_name = || size(pattern!(r"\b\d+GB\b").find(card.whole_name()?)?.as_str());
+    let nominal = card.nominal.or_else(in_name);
+    let whole_size = stated.filter(|_| choice.slice.is_none()).or(card.size()).or(nominal);
+    let found = identify::card(card, whole_size);
+    match choice.slice {
+        _ if card.is_vgpu() => it.vgpu(card, choice.slice, stated, &found)?,
+        Some(slice) => it.slice(card, slice, stated, &found)?,
         None => {
-            let one_size =
-                known && card.whole_name().is_some_and(|name| identify::named(name).len() == 1);
+            let sizes_differ =
+                |cards: &[&'static Card]| cards.iter().any(|it| it.gb != cards[0].gb);
+            let usual = found.cards[0].name.ends_with("gb") && sizes_differ(&found.cards);
             ensure!(
-                whole_size.is_some() || one_size || card.is_vgpu(),
+                whole_size.is_some() || found.is_named,
                 "the text gives no size for {choice}; {GIVE_SIZE}"
             );
-            match card.is_vgpu() {
-                true => it.vgpu(card, choice.slice, stated)?,
-                false => it.whole(card, stated, nominal),
-            }
+            let names = || found.cards.iter().map(|it| it.name).collect::<Vec<_>>().join(", ");
+            ensure!(
+                whole_size.is_some() || !usual,
+                "{choice} comes in several sizes ({}); put the size after its name, or {GIVE_SIZE}",
+                names()
+            );
+            it.name(card, &found);
+            it.whole(card, stated, nominal, &found);
         }
     }
     it.copy_figures(choice);
-    if card.windows {
-        it.assumed.push(
-            "the driver spends memory as on Linux; under Windows it can also page to the host's"
-                .into(),
-        );
+    let impossible =
+        || format!("the figures of {choice} cannot be right; {}", super::WHAT_TO_PASTE);
+    let settle = |spec: &DeviceSpec| {
+        SettledDevice::resolve(spec.clone(), Path::new("")).with_context(impossible)
+    };
+    if let Some(free) = card.free.filter(|_| choice.slice.is_none() && stated.is_none()) {
+        it.meet_free_memory(card, &settle(&it.device)?.device, free);
     }
-    it.device.like = catalogue::find(&it.base.device.name).ok().map(DeviceName::Catalogue);
-    SettledDevice::resolve(it.device.clone(), Path::new("")).with_context(|| {
-        format!("the figures of {choice} cannot be right; {}", super::WHAT_TO_PASTE)
-    })?;
+    settle(&it.device)?;
     Ok(it)
 }
 
 impl Description {
-    fn estimate(&mut self, figure: &'static str, how: String) {
-        self.estimated.push(figure);
+    fn guess(&mut self, figure: &'static str, how: String) {
+        self.guessed.push(figure);
         self.assumed.push(how);
+    }
+
+    fn start_from(&mut self, base: DeviceSpec) {
+        self.device.like = Some(DeviceName::Catalogue(base.into()));
     }
 
     fn set_sizes(&mut self, total: Option<Bytes>, memory: Bytes) {
@@ -88,164 +104,207 @@ impl Description {
         self.device.memory = Some(Size(memory));
     }
 
-    /// Returns whether the catalogue has the card.
-    fn name(&mut self, choice: &Choice, found: &Match) -> bool {
-        let (card, base) = (choice.card, &self.base.device);
-        let printed = card.name.as_deref().unwrap_or_default();
-        if let Match::Nearest(_) = found {
-            let product = card.board.as_deref().unwrap_or(printed);
-            let words = product.split(|letter: char| !letter.is_alphanumeric());
-            let words: Vec<_> = words.filter(|word| !card::model(word).is_empty()).collect();
-            self.device.name = Some(if words.is_empty() {
-                "unnamed-gpu".into()
-            } else {
-                words.join("-").to_lowercase()
-            });
-            let has_name = !card::model(printed).is_empty();
-            self.device.api_name =
-                has_name.then(|| identify::respelt(printed.trim_end_matches(['.', ' '])));
-            let why = if card.whole_name().is_some() {
-                "the card is not in the catalogue"
-            } else {
-                "the text does not say which card it is"
-            };
-            self.assumed
-                .push(format!("{why}, so the figures not given here are those of {}", base.name));
-            let missing = [
-                ("sm_count", choice.slice.map_or(card.sm_count, |slice| slice.sm_count).is_none()),
-                (
-                    "compute_capability",
-                    card.compute_capability.is_none() && base.vendor == Vendor::Nvidia,
-                ),
-            ];
-            self.estimated
-                .extend(missing.into_iter().filter_map(|(key, missing)| missing.then_some(key)));
-            return false;
-        }
-        if let Match::Cut(fitting) = found {
-            let others: Vec<_> =
-                fitting[1..].iter().map(|other| other.device.name.as_str()).collect();
-            let others = if others.is_empty() {
-                String::new()
-            } else {
-                format!(" (so do {})", others.join(", "))
-            };
-            self.assumed.push(format!(
-                "the name is cut short, and {} fits it and the size{others}",
+    /// Says which card it is, and writes out each figure in which the possible cards differ.
+    fn name(&mut self, card: &ListedCard, found: &Match) {
+        let (base, printed) = (found.cards[0], card.name.as_deref().unwrap_or_default());
+        let differs = |same: fn(&Card, &Card) -> bool| {
+            !found.is_named || found.cards.iter().any(|it| !same(it, base))
+        };
+        let others: Vec<_> = found
+            .cards
+            .iter()
+            .skip(1)
+            .take(6)
+            .map(|it| format!("{} ({} SMs)", it.name, it.sm_count))
+            .collect();
+        let why = match found.is_named {
+            true => format!("the card is {}, though it could be {}", base.name, others.join(", ")),
+            false => format!(
+                "the card is not in the catalogue, or the text does not say which it is; the guess is from {}",
                 base.name
+            ),
+        };
+        if card.sm_count.is_none() && differs(|a, b| a.sm_count == b.sm_count) {
+            self.device.sm_count = Some(base.sm_count);
+            self.guess("sm_count", format!("{} SMs: {why}", base.sm_count));
+        }
+        let is_nvidia = base.vendor() == VendorName::Nvidia;
+        if is_nvidia
+            && card.compute_capability.is_none()
+            && differs(|a, b| a.capability() == b.capability())
+        {
+            self.device.compute_capability = Some(Architecture(base.capability()));
+            self.guess(
+                "compute_capability",
+                format!("compute capability {}: {why}", base.capability()),
+            );
+        }
+        if !self.guessed.is_empty() && (!found.is_named || card.whole_name().is_none()) {
+            self.question = Some(format!(
+                "the text does not settle `{}`; {GIVE_NAME}",
+                self.guessed.join("` and `")
             ));
         }
+        if !found.is_named {
+            let product = card.board.as_deref().unwrap_or(printed);
+            let words = product.split(|letter: char| !letter.is_alphanumeric());
+            let name =
+                words.filter(|word| !card::model(word).is_empty()).collect::<Vec<_>>().join("-");
+            self.device.name =
+                Some(if name.is_empty() { "unnamed-gpu".into() } else { name.to_lowercase() });
+            self.device.api_name = (!card::model(printed).is_empty())
+                .then(|| printed.trim_end_matches(['.', ' ']).into());
+            self.device.vendor = Some(base.vendor()).filter(|_| !is_nvidia);
+            return;
+        }
+        self.start_from(base.spec());
         // Drivers put `NVIDIA` in front from about 465, and programs look cards up by name.
-        let lower = printed.to_lowercase();
-        let bare = base.api_name.trim_start_matches("NVIDIA ");
+        let (lower, bare) = (printed.to_lowercase(), base.api_name().trim_start_matches("NVIDIA "));
         let as_printed = match (lower.starts_with("geforce"), lower.starts_with("nvidia geforce")) {
             (true, _) => bare.to_owned(),
             (_, true) => format!("NVIDIA {bare}"),
-            _ if card.board.is_some() && !printed.is_empty() => identify::respelt(printed),
-            _ => base.api_name.clone(),
+            _ => base.api_name().to_owned(),
         };
-        self.device.api_name = (as_printed != base.api_name).then_some(as_printed);
-        true
+        self.device.api_name = (as_printed != base.api_name()).then_some(as_printed);
     }
 
-    fn whole(&mut self, card: &ListedCard, stated: Option<Bytes>, nominal: Option<Bytes>) {
-        let base = &self.base.device;
-        let usual_size =
-            self.device.name.is_none() && nominal.is_none_or(|size| card::close(size, base.total));
-        match (stated.or(card.memory), card.total.or(nominal.filter(|_| !usual_size))) {
-            (Some(memory), _) => self.set_sizes(card.total.filter(|_| stated.is_none()), memory),
-            (None, Some(total)) => {
-                if card.total.is_none() {
-                    self.estimate("total", format!("the card has all of its nominal {total}"));
-                }
-                let memory = card
-                    .reserved
-                    .map_or_else(|| self.less_reserve(card, total), |reserved| total - reserved);
-                self.set_sizes(Some(total), memory);
+    fn whole(
+        &mut self,
+        card: &ListedCard,
+        stated: Option<Bytes>,
+        nominal: Option<Bytes>,
+        found: &Match,
+    ) {
+        let base = found.cards[0];
+        let is_nvidia = base.vendor() == VendorName::Nvidia;
+        let shows_it_all = found.is_named
+            && base.family != "datacenter"
+            && card
+                .memory
+                .is_some_and(|memory| memory.0.abs_diff(base.total().0) <= Bytes::mib(32).0);
+        let on_windows = is_nvidia && (card.windows || shows_it_all);
+        if on_windows {
+            self.device.os = Some(System::Windows);
+            self.assumed.push(
+                "the system is Windows or WSL2, which may page instead of refusing; WSL2 also limits \
+                pinned memory, to a size that `pinned_limit` can give"
+                    .into(),
+            );
+        }
+        if let Some(memory) = stated.or(card.memory) {
+            return self.set_sizes(card.total.filter(|_| stated.is_none()), memory);
+        }
+        let is_usual = found.is_named && nominal.is_none_or(|size| base.has_size(size, false));
+        let total = card.total.or(nominal.filter(|_| !is_usual)).unwrap_or(base.total());
+        let is_whole =
+            card.driver.map_or(total.0 % (1 << 30) == 0 || total + SAME >= base.total(), |it| {
+                it >= COUNTS_RESERVE_FROM
+            });
+        match card.reserved {
+            _ if on_windows => {
+                self.device.total =
+                    Some(Size(if is_whole { total } else { base.total().max(total) }))
             }
-            (None, None) => self.assumed.push(format!(
-                "the card has the catalogue's {}, since the text gives no exact size",
-                base.total
-            )),
+            Some(reserved) => self.set_sizes(Some(total), total - reserved),
+            None if card.total.is_some() && (!is_nvidia || !is_whole) => {
+                self.set_sizes(Some(total), total)
+            }
+            None => self.guess_reserve(card, total, found),
+        }
+        if card.total.is_none() && !is_usual {
+            self.guess("total", format!("the card has all of its nominal {total}"));
+            self.device.memory_margin = Some([Bytes::gib(1), Bytes::mib(256)].map(Size));
         }
     }
 
-    fn less_reserve(&mut self, card: &ListedCard, total: Bytes) -> Bytes {
-        let base = &self.base.device;
-        let known = self.device.name.is_none();
-        let counts_reserve = match card.driver {
-            Some(driver) => driver >= COUNTS_RESERVE_FROM,
-            None => {
-                !(known && total <= base.memory + SAME && base.memory - total <= Bytes::mib(256))
-            }
+    fn guess_reserve(&mut self, card: &ListedCard, total: Bytes, found: &Match) {
+        let base = found.cards[0];
+        let capability = card.compute_capability.map_or(base.capability(), |it| it.0);
+        let firmware = card.driver.map(|driver| Firmware::of(capability, base.family, driver));
+        let by_rule = driver::reserve(capability, total, firmware.unwrap_or(Firmware::Recent));
+        let own = base.total() - base.memory();
+        let takes_own = base.vendor() != VendorName::Nvidia
+            || found.is_named
+                && base.has_size(total, true)
+                && (firmware.is_none() || own.0.abs_diff(by_rule.0) <= SAME.0);
+        let reserve = if takes_own { own } else { by_rule };
+        self.set_sizes(Some(total), total - reserve);
+        self.device.memory_margin = match firmware {
+            _ if !found.is_named => Some([Size(Bytes::mib(256)); 2]),
+            Some(_) => Some([Size(Bytes::mib(64)); 2]),
+            None => base.spec().memory_margin,
         };
-        if base.vendor != Vendor::Nvidia || !counts_reserve {
-            return if known && total - base.memory <= SAME {
-                total.min(base.memory)
-            } else {
-                total
-            };
-        }
-        let memory = match base.total - base.memory {
-            // The catalogue's total for an old card leaves the reserve out, so its CUDA total counts.
-            _ if known && total >= base.total && total.0 - base.total.0 <= total.0 / 32 => {
-                base.memory
-            }
-            reserve if reserve > SAME => total - reserve.min(Bytes(total.0 / 16)),
-            _ => total - USUAL_RESERVE.min(Bytes(total.0 / 16)),
-        };
-        if !known || total != base.total {
-            self.estimate(
+        self.guess(
+            "memory",
+            format!("the driver reserves {reserve} of the total, as it does on such cards"),
+        );
+    }
+
+    /// Makes a new context find as much free as the program's did.
+    fn meet_free_memory(&mut self, card: &ListedCard, device: &Device, free: Bytes) {
+        let usual = device.free(device.context + device.stacks(DEFAULT_FRAME));
+        if free <= usual {
+            self.held = Some(whole_mib(usual - free)).filter(|&held| held > Bytes::ZERO);
+        } else if card.memory.is_some() {
+            self.device.driver_use = Some(Size(device.driver_use - (free - usual)));
+            self.device.context = Some(Size(device.context - (free - usual - device.driver_use)));
+        } else {
+            let memory = whole_mib(device.memory + (free - usual));
+            self.set_sizes(None, memory);
+            self.device.memory_margin = Some([Bytes::mib(32), Bytes::gib(1)].map(Size));
+            self.assumed.retain(|it| !it.starts_with("the driver reserves"));
+            self.guessed.retain(|&it| it != "memory");
+            let usual = device.memory;
+            self.guess(
                 "memory",
                 format!(
-                    "the driver reserves {} of the total, judging by {}",
-                    total - memory,
-                    base.name
+                    "{free} was free, so the card has at least {memory}, and not the usual {usual}"
                 ),
             );
         }
-        if memory == base.memory { memory } else { whole_mib(memory).min(total) }
     }
 
     /// CUDA's total on a slice is the slice's size.
-    fn slice(&mut self, card: &ListedCard, slice: &Slice, stated: Option<Bytes>) -> Result<()> {
-        let parent = self.base;
-        let (itself, siblings) = identify::slices(card, parent, slice);
-        let mut size = stated.or(slice.size);
-        if let Some(itself) = itself {
-            (self.base, self.device) = (itself, DeviceSpec::default());
-        } else {
-            let label = slice.profile.as_deref().unwrap_or("slice");
-            let name = self.device.name.as_ref().unwrap_or(&parent.device.name);
-            self.device.name = Some(format!("{name}-mig-{label}"));
-            if let Some(profile) = &slice.profile {
-                let name = self.device.api_name.as_ref().unwrap_or(&parent.device.api_name);
-                self.device.api_name = Some(format!("{name} MIG {profile}"));
+    fn slice(
+        &mut self,
+        card: &ListedCard,
+        slice: &Slice,
+        stated: Option<Bytes>,
+        found: &Match,
+    ) -> Result<()> {
+        let size = stated.or(slice.size);
+        // A compute instance, such as `2c.3g.71gb`, has all of its slice's memory.
+        let profile = slice
+            .profile
+            .as_deref()
+            .and_then(|it| pattern!(r"\dg\.\d+gb").find(it))
+            .map(|it| it.as_str());
+        let is_it = |spec: &DeviceSpec| match profile {
+            Some(profile) => mig::profile_of(spec) == profile,
+            None => {
+                spec.sm_count == slice.sm_count
+                    && size.zip(spec.memory).is_some_and(|(a, b)| card::close(a, b.0))
             }
-            self.device.partition = Some(PartitionName::Mig);
-            let shares = identify::shares(label);
-            if size.is_none() {
-                let Some((_, nominal)) = shares else {
-                    bail!("the text gives no size for the slice; {GIVE_SIZE}")
-                };
-                let share = |sibling: &&SettledDevice| {
-                    Some(
-                        sibling.device.memory.0 * 1000
-                            / identify::shares(&sibling.device.api_name)?.1.0,
-                    )
-                };
-                // The least that any slice in the catalogue has is 896 thousandths.
-                let thousandths = siblings.iter().filter_map(share).min().unwrap_or(896);
-                let guess = whole_mib(Bytes(nominal.0 / 1000 * thousandths));
-                self.estimate(
-                    "memory",
-                    format!("the slice has {guess}, judging by its profile and by other slices"),
-                );
-                size = Some(guess);
+        };
+        let parents = found.cards.iter().filter(|_| found.is_named);
+        match parents.flat_map(|parent| mig::slices(parent)).find(is_it) {
+            Some(known) => {
+                if size.is_none() {
+                    (self.device.memory, self.device.total) = (known.memory, known.total);
+                    self.device.memory_margin = known.memory_margin;
+                    self.guess(
+                        "memory",
+                        "the slice has the size that its profile usually has".into(),
+                    );
+                }
+                self.start_from(known);
             }
-            if let (None, Some((sevenths, _))) = (slice.sm_count, shares) {
-                self.device.sm_count = Some(parent.device.sm_count * sevenths / 7);
-                self.estimate("sm_count", format!("the slice has {sevenths}/7 of the card's SMs"));
+            None if size.is_none() => bail!("the text gives no size for the slice; {GIVE_SIZE}"),
+            None => {
+                self.name(&ListedCard { sm_count: slice.sm_count, ..card.clone() }, found);
+                let name = self.device.name.as_deref().unwrap_or(found.cards[0].name);
+                self.device.name = Some(format!("{name}-mig-{}", profile.unwrap_or("slice")));
+                self.device.partition = Some(PartitionName::Mig);
             }
         }
         size.into_iter().for_each(|size| self.set_sizes(Some(size), size));
@@ -258,60 +317,59 @@ impl Description {
         card: &ListedCard,
         slice: Option<&Slice>,
         stated: Option<Bytes>,
+        found: &Match,
     ) -> Result<()> {
-        let base = &self.base.device;
-        let known = base.partition == Partition::Vgpu;
-        let in_name = || {
-            Some(Bytes::gib(
-                pattern!(r"-(\d{1,3})[ABCQ]\d?$").captures(card.name.as_ref()?)?[1].parse().ok()?,
-            ))
+        let known = card.whole_name().and_then(vgpu::profile);
+        let usual = |figure: fn(&DeviceSpec) -> Option<Size>| {
+            known.as_ref().and_then(figure).map(|size| size.0)
         };
-        let total = card.total.or_else(in_name);
+        let total = card.total.or(usual(|it| it.total));
         let memory = stated
             .or(card.memory)
-            .or((known && total == Some(base.total)).then_some(base.memory))
+            .or(usual(|it| it.memory).filter(|_| total == usual(|it| it.total)))
             .or(total);
         let memory =
             memory.with_context(|| format!("the text gives no size for the vGPU; {GIVE_SIZE}"))?;
-        self.set_sizes(total, memory);
         let usable = slice
             .and_then(|slice| slice.size)
             .or(total.zip(card.reserved).map(|(total, reserved)| total - reserved));
-        self.device.driver_use = usable.map(|usable| Size(memory - usable));
-        if !known {
-            self.device.partition = Some(PartitionName::Vgpu);
-            self.device.without = [Switch::Pools, Switch::Managed, Switch::Vmm].into();
-            self.device
-                .without
-                .retain(|&switch| switch != Switch::Managed || card.managed.is_none());
-            self.assumed.push(
-                "the vGPU lacks what `without` lists, as those without unified memory do".into(),
-            );
-            if usable.is_none() {
-                // The line through the reserves of the L4-3Q, L4-6Q and L4-12Q on driver 580.
-                let reserve = whole_mib(Bytes::mib(210) + Bytes(memory.0 / 1000 * 148));
-                self.device.driver_use = Some(Size(reserve));
-                self.estimate(
-                    "driver_use",
-                    format!("the vGPU keeps {reserve} for itself, as profiles of the L4 do"),
-                );
+        let reserve = usable
+            .map_or(usual(|it| it.driver_use).unwrap_or(vgpu::reserve(memory)), |usable| {
+                memory - usable
+            });
+        if usable.is_none() {
+            self.device.memory_margin = known.as_ref().and_then(|it| it.memory_margin);
+        }
+        match known {
+            Some(known) => self.start_from(known),
+            None => {
+                self.name(card, found);
+                self.device.partition = Some(PartitionName::Vgpu);
             }
         }
+        self.set_sizes(total, memory);
+        self.device.driver_use = Some(Size(reserve));
+        if usable.is_none() {
+            self.guess(
+                "driver_use",
+                format!("the vGPU keeps {reserve} for itself, as other profiles do"),
+            );
+        }
+        self.device.without = [Switch::Pools, Switch::Managed, Switch::Vmm].into();
+        self.device.without.retain(|&switch| switch != Switch::Managed || card.managed.is_none());
+        self.assumed
+            .push("the vGPU lacks what `without` lists, as those without unified memory do".into());
         Ok(())
     }
 
-    /// Those that the listing gives and that the device would not have anyway.
     fn copy_figures(&mut self, choice: &Choice) {
-        let (card, base, device) = (choice.card, &self.base.spec, &mut self.device);
-        let sm_count = choice.slice.map_or(card.sm_count, |slice| slice.sm_count);
-        let borrowed = device.name.is_some();
+        let (card, device) = (choice.card, &mut self.device);
         device.sm_count =
-            sm_count.filter(|_| borrowed || sm_count != base.sm_count).or(device.sm_count);
-        device.compute_capability =
-            card.compute_capability.filter(|&own| borrowed || Some(own) != base.compute_capability);
-        device.threads_per_sm = card.threads_per_sm.filter(|&own| Some(own) != base.threads_per_sm);
+            choice.slice.map_or(card.sm_count, |slice| slice.sm_count).or(device.sm_count);
+        device.compute_capability = card.compute_capability.or(device.compute_capability);
+        device.threads_per_sm = card.threads_per_sm;
         device.largest_buffer = card.largest_buffer.map(Size);
-        device.managed = card.managed.filter(|&own| Some(own) != base.managed);
+        device.managed = card.managed;
         device.nvml_memory = card.nvml_memory;
     }
 }

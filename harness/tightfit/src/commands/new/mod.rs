@@ -9,7 +9,7 @@ mod text;
 pub mod this_machine;
 mod write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use card::ListedCard;
 pub use choose::Selector;
 use tightfit_model::Bytes;
@@ -26,6 +26,8 @@ pub struct Wishes {
     pub gpu: Option<Selector>,
     pub memory: Option<Bytes>,
     pub command: Vec<String>,
+    /// Where the command is to run, as seen from the scenario.
+    pub cwd: Option<String>,
 }
 
 /// The GPUs that a text shows, each once.
@@ -35,16 +37,41 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// A log puts words before each line. Of the ways to take them off, the one that leaves the most
+    /// figures to be read is right.
     pub fn read(pasted: &str) -> Result<Self> {
         let lines = text::lines(pasted);
+        let mut best = Self::of_lines(&lines)?;
+        let figures = |listing: &Self| listing.cards.iter().map(ListedCard::figure_count).max();
+        for listing in
+            text::without_prefixes(&lines).filter_map(|lines| Self::of_lines(&lines).ok())
+        {
+            if figures(&listing) > figures(&best) {
+                best = listing;
+            }
+        }
+        if best.cards.is_empty() {
+            bail!("the text names no GPU and shows none; {WHAT_TO_PASTE}");
+        }
+        let windows = text::pattern!(
+            r"\bwsl ?2?\b|\bwindows (?:1[01]|server)|\b(?:on|under|os:?) windows\b|\b[cd]:\\"
+        );
+        let says_windows = lines
+            .iter()
+            .any(|line| line.lower.contains(['w', '\\']) && windows.is_match(&line.lower));
+        best.cards.iter_mut().for_each(|card| card.windows |= says_windows && !card.linux);
+        Ok(best)
+    }
+
+    fn of_lines(lines: &[text::Line]) -> Result<Self> {
         let mut listing = Self::default();
         for form in forms::ALL {
-            listing.add(form(&lines))?;
+            listing.add(form(lines))?;
         }
         // Prose names other cards too ("it works on my 4090"), so a listing overrules it.
         if listing.cards.iter().all(|card| card.whole_name().is_none()) {
             let mut mentioned = Self::default();
-            mentioned.add(forms::prose::read(&lines))?;
+            mentioned.add(forms::prose::read(lines))?;
             if listing.cards.is_empty() {
                 listing = mentioned;
             } else {
@@ -53,8 +80,13 @@ impl Listing {
                     .iter_mut()
                     .for_each(|card| identify::name_from(card, &mentioned.cards));
             }
+        } else if let [card] = &mut listing.cards[..] {
+            // The program's own log may know what the listing's tool does not.
+            let logged =
+                forms::prose::read(lines).into_iter().filter(|it| it.memory.or(it.free).is_some());
+            let same = logged.into_iter().find(|it| card.may_be(it));
+            card.absorb(same.unwrap_or_default());
         }
-        ensure!(!listing.cards.is_empty(), "the text names no GPU and shows none; {WHAT_TO_PASTE}");
         Ok(listing)
     }
 
@@ -85,10 +117,11 @@ impl Listing {
         Ok(())
     }
 
-    pub fn scenario(&self, wishes: &Wishes) -> Result<String> {
+    /// The scenario, and a question for the reporter if it rests on a guess of the card.
+    pub fn scenario(&self, wishes: &Wishes) -> Result<(String, Option<String>)> {
         let choice = choose::choose(&self.cards, wishes.gpu)?;
         let description = describe::describe(&choice, wishes.memory)?;
-        Ok(write::scenario(&choice, &description, &wishes.command))
+        Ok((write::scenario(&choice, &description, wishes), description.question))
     }
 }
 
@@ -133,7 +166,9 @@ mod tests {
             }
             let text: String = text.into_iter().collect();
             let wishes = Wishes { command: vec!["mine".into()], ..Wishes::default() };
-            if let Ok(scenario) = Listing::read(&text).and_then(|found| found.scenario(&wishes)) {
+            if let Ok((scenario, _)) =
+                Listing::read(&text).and_then(|found| found.scenario(&wishes))
+            {
                 crate::text::yaml::parse::<ScenarioFile>(&scenario, path).expect(&text);
                 let commands: Vec<_> =
                     scenario.lines().filter(|line| line.starts_with("run")).collect();

@@ -2,18 +2,8 @@
 
 use tightfit_model::Bytes;
 
+pub(super) use crate::text::pattern;
 use crate::text::size::Size;
-
-/// A regular expression that ignores case and is compiled once.
-macro_rules! pattern {
-    ($($part:literal)+) => {{
-        static PATTERN: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
-            regex_lite::Regex::new(concat!("(?i)", $($part),+)).expect("the tests use every pattern")
-        });
-        &*PATTERN
-    }};
-}
-pub(super) use pattern;
 
 const MARKUP: [(&str, &str); 14] = [
     ("\r", "\n"),
@@ -54,6 +44,38 @@ pub fn lines(pasted: &str) -> Vec<Line> {
         Line { lower: text.to_lowercase(), text, tabbed: line.to_owned() }
     };
     plain.lines().map(line).filter(|line| !line.text.is_empty()).collect()
+}
+
+/// The lines with one, two and more words taken off, for as long as many lines begin alike.
+pub fn without_prefixes(all: &[Line]) -> impl Iterator<Item = Vec<Line>> {
+    const MOST_WORDS: usize = 10;
+    const MOST_LINES: usize = 5000;
+    // Numbers and log levels vary from line to line.
+    let shape = |words: &[&str]| {
+        pattern!(r"\d+|info|warn(?:ing)?|debug|error")
+            .replace_all(&words.join(" "), "0")
+            .into_owned()
+    };
+    let all = if all.len() > MOST_LINES { &[] } else { all };
+    (1..=MOST_WORDS).map_while(move |count| {
+        let words: Vec<Vec<&str>> =
+            all.iter().map(|line| line.text.splitn(count + 1, ' ').collect()).collect();
+        let shapes: Vec<_> =
+            words.iter().map(|words| shape(&words[..count.min(words.len())])).collect();
+        let mut counts = std::collections::BTreeMap::<&str, usize>::new();
+        shapes.iter().for_each(|shape| *counts.entry(shape).or_default() += 1);
+        let (usual, _) = counts
+            .into_iter()
+            .max_by_key(|&(_, lines)| lines)
+            .filter(|&(_, lines)| lines > 1 && lines * 3 >= all.len())?;
+        let rest = all.iter().zip(&words).zip(&shapes).map(|((line, words), shape)| {
+            match shape == usual {
+                true => words.get(count).copied().unwrap_or_default(),
+                false => &line.tabbed,
+            }
+        });
+        Some(lines(&rest.collect::<Vec<_>>().join("\n")))
+    })
 }
 
 pub fn printable(text: &str) -> String {

@@ -11,7 +11,7 @@ use object::elf::{FileHeader64, SHT_DYNSYM, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, ReadRef};
 use tightfit_model::{Place, Setup};
-use tightfit_protocol::libraries::{AUDIT, CUDA, CUDA_DRIVER, CUDA_FRONTS, CUDA_RUNTIME};
+use tightfit_protocol::libraries::{AUDIT, CUDA, CUDA_DRIVER, dry_cuda};
 
 use super::Stage;
 use crate::host::host;
@@ -34,7 +34,7 @@ pub fn install(stage: &mut Stage, setup: &Setup, dry: bool) -> Result<()> {
     let mut shim = tightfit_shims::code(&CUDA).to_vec();
     match (setup.place, &host().cuda_driver) {
         _ if dry => {
-            for library in [&CUDA_DRIVER, &CUDA_RUNTIME].into_iter().chain(&CUDA_FRONTS) {
+            for library in dry_cuda() {
                 stage.add(library)?;
             }
         }

@@ -16,8 +16,8 @@ use std::sync::Once;
 use anyhow::Result;
 use rustix::fs::StatVfsMountFlags;
 use tempfile::TempDir;
+use tightfit_model::Setup;
 use tightfit_model::wire::Wire;
-use tightfit_model::{Place, Setup};
 use tightfit_protocol::libraries::Library;
 use tightfit_protocol::{files, ledger};
 
@@ -90,9 +90,7 @@ impl Stage {
         // Provers keep their locks there, and parallel runs must not wait for each other.
         let temporary = stage.make_folder("tmp")?;
         stage.fix("TMPDIR", temporary);
-        if setup.place != Place::Gpu {
-            stage.make_private_home()?;
-        }
+        stage.drop_runner_variables();
         opencl::install(&mut stage, setup)?;
         cuda::install(&mut stage, setup, dry_cuda)?;
         nvml::install(&mut stage, setup)?;
@@ -100,7 +98,7 @@ impl Stage {
     }
 
     /// Provers cache binaries by the device's name, and PoCL's must not be taken for the card's.
-    fn make_private_home(&mut self) -> Result<()> {
+    pub fn make_private_home(&mut self) -> Result<()> {
         let home = self.make_folder("home")?;
         self.fix("XDG_CACHE_HOME", home.join(".cache"));
         self.fix("HOME", home);
@@ -110,6 +108,17 @@ impl Stage {
             }
         }
         Ok(())
+    }
+
+    /// A `cargo test` in this run must not start a run of its own round each test.
+    fn drop_runner_variables(&mut self) {
+        for (name, value) in env::vars_os() {
+            let name = name.to_string_lossy();
+            let is_a_runner = name.starts_with("CARGO_TARGET_") && name.ends_with("_RUNNER");
+            if is_a_runner && value.to_string_lossy().contains("tightfit") {
+                self.unset(name.into_owned().leak());
+            }
+        }
     }
 
     pub fn folder(&self) -> &Path {

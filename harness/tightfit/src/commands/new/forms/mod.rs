@@ -2,8 +2,10 @@
 
 mod clinfo;
 mod device_query;
+mod labelled;
 pub mod prose;
 mod pytorch;
+mod rocm_smi;
 mod smi_columns;
 mod smi_list;
 mod smi_query;
@@ -16,23 +18,24 @@ use crate::target::spec::{NvmlAnswerName, VendorName};
 type Form = fn(&[Line]) -> Vec<ListedCard>;
 
 /// Where two give the same figure for a card, the earlier one's is kept.
-pub const ALL: [Form; 7] = [
+pub const ALL: [Form; 8] = [
     smi_table::read,
     smi_query::read,
     smi_columns::read,
     smi_list::read,
     device_query::read,
     clinfo::read,
+    rocm_smi::read,
     pytorch::read,
 ];
 
 /// What NVML answered, from the words that `nvidia-smi` prints in place of a size.
 fn nvml_answer(lower: &str) -> Option<NvmlAnswerName> {
-    let searches = [
+    let answers = [
         ("insufficient permissions", NvmlAnswerName::NoPermission),
         ("not supported", NvmlAnswerName::NotSupported),
     ];
-    searches.into_iter().find_map(|(words, answer)| lower.contains(words).then_some(answer))
+    answers.into_iter().find_map(|(words, answer)| lower.contains(words).then_some(answer))
 }
 
 /// From a vendor's or a product's name.

@@ -37,6 +37,18 @@ fn card(message: &str) -> Option<ListedCard> {
         r"of which ([\d.]+ \w+) is free|; ([\d.]+ \w+) free|to cuda\) ?: ([\d.]+ \w+)"
     ));
     let own = figure(pattern!(r"this process has ([\d.]+ \w+)|; ([\d.]+ \w+) reserved in total"));
+    // In a container PyTorch cannot tell its own process. It is the least that holds all PyTorch has.
+    let own = own.or_else(|| {
+        let allocated = figure(pattern!(r"([\d.]+ \w+) is allocated by pytorch"))?;
+        let reserved = allocated
+            + figure(pattern!(r"([\d.]+ \w+) is reserved by pytorch")).unwrap_or_default();
+        let processes = pattern!(r"process \d+ has ([\d.]+ \w+)").captures_iter(message);
+        processes
+            .filter_map(|found| size(&found[1]))
+            .filter(|&it| it >= allocated)
+            .min()
+            .or(Some(reserved))
+    });
     let index =
         pattern!(r"\bgpu (\d\d?)[; ]").captures(message).and_then(|found| number(&found[1]));
     Some(ListedCard {

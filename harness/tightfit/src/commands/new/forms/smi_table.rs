@@ -1,5 +1,7 @@
 //! Plain `nvidia-smi`. Columns move between drivers and spaces get lost, so rows are known by content.
 
+use tightfit_model::Bytes;
+
 use crate::commands::new::card::{ListedCard, Slice};
 use crate::commands::new::text::{Line, number, pattern, size};
 
@@ -9,7 +11,7 @@ const ROWS: usize = 3;
 pub fn read(lines: &[Line]) -> Vec<ListedCard> {
     let mut cards: Vec<ListedCard> = Vec::new();
     let mut by_index = std::collections::HashMap::new();
-    let (mut driver, mut rows_left) = (None, 0);
+    let (mut driver, mut rows_left, mut is_wsl) = (None, 0, None);
     // Outside a code block, Markdown joins the rows into one line.
     let rows = lines.iter().flat_map(|line| line.text.split("| |"));
     for row in rows.filter(|row| row.chars().any(char::is_alphanumeric)) {
@@ -18,9 +20,20 @@ pub fn read(lines: &[Line]) -> Vec<ListedCard> {
             lower.split_once("driver version: ").or_else(|| lower.split_once("nvidia-smi "))
         {
             driver = number(version).filter(|&major| major >= 100).or(driver);
+            // Under WSL2 the tool is Linux's and the driver is Windows's, so their versions differ.
+            let versions =
+                pattern!(r"nvidia-smi ([\d.]+) driver version: ([\d.]+)").captures(&lower);
+            is_wsl = versions.map(|found| found[1] != found[2]);
+        } else if let Some((index, size)) = computing_process(&lower) {
+            by_index
+                .get(&Some(index))
+                .into_iter()
+                .for_each(|&position: &usize| cards[position].computing += size);
         } else if let Some(card) = first_row(row) {
             by_index.insert(card.index, cards.len());
-            cards.push(ListedCard { driver, ..card });
+            let (windows, linux) =
+                (card.windows || is_wsl == Some(true), !card.windows && is_wsl == Some(false));
+            cards.push(ListedCard { driver, windows, linux, ..card });
             rows_left = ROWS - 1;
         } else if let Some((index, slice)) = slice_row(&lower) {
             let position = *by_index.entry(Some(index)).or_insert_with(|| {
@@ -39,6 +52,12 @@ pub fn read(lines: &[Line]) -> Vec<ListedCard> {
         }
     }
     cards
+}
+
+fn computing_process(lower: &str) -> Option<(u32, Bytes)> {
+    let shape = pattern!(r"(?:^|\|) ?(\d\d?) (?:(?:\d+|n/a) ){1,3}(?:m\+)?c .* (\d+ ?MiB) ?\|?$");
+    let found = lower.contains("c ").then(|| shape.captures(lower))??;
+    Some((number(&found[1])?, size(&found[2])?))
 }
 
 fn first_row(row: &str) -> Option<ListedCard> {

@@ -1,0 +1,1 @@
+//! The memory that NVIDIA's libraries take for themselves.
