@@ -86,7 +86,8 @@ impl Job {
 
     fn all_for(library: &Library, crates: &[(String, PathBuf)]) -> Vec<Self> {
         let Some(major) = library.cuda_major else { return vec![Self::library(library, crates)] };
-        vec![Self::shared_front(library, major), Self::archived_front(library, major)]
+        let archive = libraries::CUDA_FRONTS.contains(library).then(|| Self::archived_front(library, major));
+        [Self::shared_front(library, major)].into_iter().chain(archive).collect()
     }
 
     /// `rustc` links no library whose exports are written in assembly, so it stops at the object.
@@ -103,7 +104,7 @@ impl Job {
         let mut job = Self::front(library, major, soname);
         // Programs ask for each function in a symbol version that has the library's name.
         let versions = job.output.with_added_extension("map");
-        let script = format!("{soname} {{ global: cuda*; __cuda*; local: *; }};");
+        let script = format!("{soname} {{ global: cu*; __cuda*; local: *; }};");
         fs::write(&versions, script).expect("the output folder is writable");
         let mut linker = Command::new(env::var("RUSTC_LINKER").unwrap_or("cc".to_owned()));
         linker.args(["-shared", "-s", &format!("-Wl,-z,nodelete,-soname,{soname}"), "-o"]);

@@ -54,6 +54,11 @@ constants! {
     ImageLayers "image_layers",
     /// 1 where kernels can use `double`.
     Doubles "doubles",
+    /// What cuBLAS or cuBLASLt loads into a context.
+    CublasCode "cublas_code",
+    /// A handle with its default workspaces.
+    CublasHandle "cublas_handle",
+    CurandGenerator "curand_generator",
 }
 
 /// The rules divide by these.

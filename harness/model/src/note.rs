@@ -69,5 +69,7 @@ wire_enum! {
         HostSharedMemory { kernel: String, size: Bytes } = 25,
         /// The program made the host's driver show more cards than the target has.
         MoreDevices { wanted: u32, shown: u32 } = 26,
+        /// The host read what a skipped kernel would have counted, in a framework that sizes by it.
+        ReadSkippedCount { kernel: String } = 27,
     }
 }

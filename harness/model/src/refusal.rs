@@ -119,6 +119,7 @@ impl fmt::Display for Reason {
             Self::Memory(Kind::Modules) => "a module's code and globals",
             Self::Memory(Kind::Runtime) => "the device's runtime or heap",
             Self::Memory(Kind::Context) => "a context or stream",
+            Self::Memory(Kind::Libraries) => "a library's own memory",
             Self::LargestBuffer => "one buffer, past the largest that the device allows",
             Self::PoolLimit => "memory from a pool, past the pool's own limit",
             Self::Limit(Space::Address) => "address space, past the device's limit",

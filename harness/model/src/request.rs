@@ -1,6 +1,6 @@
 //! What a program asks of a driver, with no word of the device that will answer.
 
-use crate::constants::Constants;
+use crate::constants::{Constant, Constants};
 use crate::device::{Capability, ComputeCapability, Device};
 use crate::limit::Limit;
 use crate::module_code::Version;
@@ -45,6 +45,16 @@ wire_enum! {
         Unknown = 5,
         /// Machine code for another architecture, whose frame is larger than PTX shows.
         OtherCubin = 6,
+    }
+}
+
+wire_enum! {
+    #[repr(u8)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum LibraryPart {
+        CublasCode = 0,
+        CublasHandle = 1,
+        CurandGenerator = 2,
     }
 }
 
@@ -122,6 +132,8 @@ wire_enum! {
         Check { device: DeviceIndex, limit: Limit, amount: u64 } = 28,
         CheckCooperative { device: DeviceIndex, blocks: u64, threads: u32, shared: Bytes } = 29,
         SetPrintfLimit { context: Handle, size: Bytes } = 30,
+        /// As `Allocate`, of the size that the library takes on the device.
+        UseLibrary { context: Handle, id: Handle, part: LibraryPart } = 31,
         /// OpenCL's name for shared memory, which has no opting in.
         NeedLocalMemory { device: DeviceIndex, size: Bytes } = 40,
     }
@@ -154,6 +166,14 @@ impl Request {
                 let kind =
                     if let Shape::Pitched { .. } = shape { Kind::Buffers } else { Kind::Arrays };
                 Self::Allocate { context, id, size: shape.size(&device.constants), kind }
+            }
+            Self::UseLibrary { context, id, part } => {
+                let size = device.constants[match part {
+                    LibraryPart::CublasCode => Constant::CublasCode,
+                    LibraryPart::CublasHandle => Constant::CublasHandle,
+                    LibraryPart::CurandGenerator => Constant::CurandGenerator,
+                }];
+                Self::Allocate { context, id, size: size.max(Bytes(1)), kind: Kind::Libraries }
             }
             Self::CreateImage { context, id, shape } => Self::CreateBuffer {
                 context,

@@ -22,11 +22,13 @@ wire_enum! {
         Runtime = 7,
         /// Contexts and their streams.
         Context = 8,
+        /// What cuBLAS and cuRAND take for themselves, in a dry run.
+        Libraries = 9,
     }
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Buffers,
         Self::Arrays,
         Self::Pools,
@@ -36,6 +38,7 @@ impl Kind {
         Self::Modules,
         Self::Runtime,
         Self::Context,
+        Self::Libraries,
     ];
 
     pub fn name(self) -> &'static str {
@@ -49,6 +52,7 @@ impl Kind {
             Self::Modules => "modules",
             Self::Runtime => "runtime",
             Self::Context => "context",
+            Self::Libraries => "libraries",
         }
     }
 }

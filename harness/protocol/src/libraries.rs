@@ -52,8 +52,22 @@ pub const CUDA_FRONTS: [Library; 3] = [
     front("libcudart.so.13", "libcudart.so.13", 13),
 ];
 
+/// They share the runtime's front, and its code.
+pub const LIBRARY_FRONTS: [Library; 5] = [
+    front("libcublas.so.12", "libcublas.so.12", 12),
+    front("libcublas.so.13", "libcublas.so.13", 13),
+    front("libcublasLt.so.12", "libcublasLt.so.12", 12),
+    front("libcublasLt.so.13", "libcublasLt.so.13", 13),
+    front("libcurand.so.10", "libcurand.so.10", 12),
+];
+
+/// What stands in for NVIDIA's libraries in a dry run.
+pub fn dry_cuda() -> impl Iterator<Item = &'static Library> {
+    [&CUDA_DRIVER, &CUDA_RUNTIME].into_iter().chain(&CUDA_FRONTS).chain(&LIBRARY_FRONTS)
+}
+
 /// Each comes after what is beneath it.
-pub const ALL: [&Library; 10] = [
+pub const ALL: [&Library; 15] = [
     &CUDA_DRIVER,
     &OPENCL,
     &NVML_DRIVER,
@@ -63,6 +77,11 @@ pub const ALL: [&Library; 10] = [
     &CUDA_FRONTS[0],
     &CUDA_FRONTS[1],
     &CUDA_FRONTS[2],
+    &LIBRARY_FRONTS[0],
+    &LIBRARY_FRONTS[1],
+    &LIBRARY_FRONTS[2],
+    &LIBRARY_FRONTS[3],
+    &LIBRARY_FRONTS[4],
     &CUDA_RUNTIME,
 ];
 
@@ -93,9 +112,4 @@ mod tests {
             assert_eq!(meant(other), None, "{other}");
         }
     }
-}
-
-/// What stands in for NVIDIA's libraries in a dry run.
-pub fn dry_cuda() -> impl Iterator<Item = &'static Library> {
-    [&CUDA_DRIVER, &CUDA_RUNTIME].into_iter().chain(&CUDA_FRONTS)
 }

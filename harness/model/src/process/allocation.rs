@@ -81,7 +81,7 @@ impl Allocation {
         match &self.backing {
             Backing::Reserved { .. } => false,
             Backing::Buffer { copies, .. } => !copies.is_empty(),
-            _ => true,
+            _ => self.kind != Kind::Libraries,
         }
     }
 }

@@ -141,6 +141,10 @@ impl Process {
             let whole = self.allocations.get(&id).map_or(size, |buffer| buffer.size);
             return Request::UseBuffer { context, id, offset, size: size.min(whole) };
         }
+        // Its size is a constant with a range, so each driver that it is put to settles it anew.
+        if let Request::UseLibrary { .. } = request {
+            return request;
+        }
         let device = self.device_of(&request).map(|it| &self.totals.target.devices[it.position()]);
         device.and_then(|device| request.settled_on(device)).unwrap_or(request)
     }
@@ -250,6 +254,7 @@ impl Process {
             | Request::SetPrintfLimit { context, .. }
             | Request::AllocateShaped { context, .. }
             | Request::CreateImage { context, .. }
+            | Request::UseLibrary { context, .. }
             | Request::LoadCode { context, .. }
             | Request::Allocate { context, .. }
             | Request::AllocateShared { context, .. }

@@ -8,7 +8,7 @@ use tightfit_model::{Event, HandleMap, Site, StackFrame};
 use tightfit_protocol::libraries;
 
 use crate::ledger::Turn;
-use crate::sys;
+use crate::{python, sys};
 
 const DEEPEST_STACK: usize = 48;
 
@@ -31,7 +31,7 @@ impl From<&'static str> for Call<'_> {
 pub(crate) struct Sites {
     /// By the name's address and length: the path that small allocations take.
     plain: HandleMap<(usize, usize), u32>,
-    detailed: HashMap<(&'static str, Option<String>, Vec<usize>), u32>,
+    detailed: HashMap<(&'static str, Option<String>, Vec<usize>, Vec<StackFrame>), u32>,
 }
 
 impl Sites {
@@ -39,21 +39,26 @@ impl Sites {
     #[inline]
     pub fn number(&mut self, call: Call, with_stack: bool, turn: &mut Turn) -> u32 {
         let next = (self.plain.len() + self.detailed.len()) as u32;
-        let mut addresses = Vec::new();
+        let (mut addresses, mut script) = (Vec::new(), Vec::new());
         let number = if with_stack || call.kernel.is_some() {
             if with_stack {
                 turn.stand_aside();
-                addresses = return_addresses();
+                (addresses, script) = (return_addresses(), python::stack());
             }
             *self
                 .detailed
-                .entry((call.name, call.kernel.map(str::to_owned), addresses.clone()))
+                .entry((call.name, call.kernel.map(str::to_owned), addresses.clone(), script.clone()))
                 .or_insert(next)
         } else {
             *self.plain.entry((call.name.as_ptr() as usize, call.name.len())).or_insert(next)
         };
         if number == next {
-            let (kernel, stack) = (call.kernel.map(str::to_owned), locate(&addresses));
+            let (kernel, mut stack) = (call.kernel.map(str::to_owned), locate(&addresses));
+            if !script.is_empty() {
+                // The interpreter's and the framework's own code say nothing that the script does not.
+                stack.retain(|frame| !python::is_installed(&frame.module));
+                stack.extend(script);
+            }
             turn.record(&Event::Site { site: Site { call: call.name.to_owned(), kernel, stack } });
         }
         number

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
@@ -54,6 +54,16 @@ type Handle = Option<&'static Function>;
 static FUNCTIONS: Arena<Function> = Arena::new();
 
 static MODULES: Mutex<BTreeMap<Raw, Module>> = Mutex::new(BTreeMap::new());
+
+pub static LAST_SKIPPED: AtomicUsize = AtomicUsize::new(0);
+
+/// The last kernel that was skipped, if its name says that it counts elements for a result's size.
+pub fn counting_kernel() -> Option<String> {
+    const SIGNS: [&str; 9] =
+        ["nonzero", "unique", "deviceselect", "reducebykey", "devicescan", "cupy_scan", "cupy_bsum", "cupy_add_scan", "_scan_"];
+    let name = given(LAST_SKIPPED.load(Relaxed)).ok()?.name.to_string_lossy().into_owned();
+    SIGNS.iter().any(|sign| name.to_lowercase().contains(sign)).then_some(name)
+}
 
 /// A library needs no context.
 fn device_in_use() -> Result<&'static Device, Code> {
@@ -198,6 +208,7 @@ fn launch(handle: Raw, geometry: Geometry, stream: Stream) -> Status {
     require(shared <= function.dynamic_shared.load(Relaxed), INVALID_VALUE)?;
     let node = || KernelNode { function: handle, geometry, ..Default::default() };
     if !stream.capture(|| Work::Kernel(node().into())) {
+        LAST_SKIPPED.store(handle, Relaxed);
         transfer::skip_kernel();
     }
     Ok(())

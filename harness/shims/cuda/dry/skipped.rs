@@ -42,6 +42,17 @@ skipped! { transfer::skip_kernel();
     cuStreamWriteValue64_v2_ptsz
 }
 
+// For the libraries' stand-ins.
+exports! {
+    after nothing;
+
+    tightfit_skip_kernel() {
+        crate::code::LAST_SKIPPED.store(0, std::sync::atomic::Ordering::Relaxed);
+        transfer::skip_kernel();
+        Ok(())
+    }
+}
+
 // This driver logs nothing, so the callback is never called.
 exports! {
     after nothing;

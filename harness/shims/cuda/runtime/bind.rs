@@ -10,7 +10,7 @@ use tightfit_protocol::libraries::CUDA;
 use crate::call::Binding;
 use crate::gate::Gate;
 use crate::table::{Declaration, declarations};
-use crate::{array, code, device, errors, forward, launch, memory, properties, transfer};
+use crate::{array, code, device, errors, forward, launch, libraries, memory, properties, transfer};
 
 /// A function that is written here, because the driver has none that takes the same arguments.
 pub struct Function {
@@ -68,6 +68,7 @@ extern "C" fn tightfit_runtime_bind(gate: &Gate) {
         twin: 0,
         kernel_argument: None,
         needs_context: forward::needs_context(name),
+        routine: (!name.contains("cuda")).then(|| libraries::Routine::named(name)).flatten(),
     };
     let declared = declarations().find(|it| it.name == name && it.majors.contains(&gate.major));
     let target = declared.and_then(|declaration| {
@@ -77,6 +78,7 @@ extern "C" fn tightfit_runtime_bind(gate: &Gate) {
             forward::taking(declaration.sizes()?.len())
         })
     });
+    let target = target.or(binding.routine.as_ref().map(|_| libraries::enter as *const ()));
     gate.binding.store(Box::into_raw(Box::new(binding)) as usize, Release);
     gate.target.store(target.unwrap_or(LACKING.address) as usize, Release);
 }

@@ -9,6 +9,7 @@ use tightfit_model::Note;
 
 use crate::errors::NOT_READY;
 use crate::gate::Gate;
+use crate::libraries::Routine;
 
 /// What is known of the function behind a gate.
 pub struct Binding {
@@ -17,6 +18,8 @@ pub struct Binding {
     pub twin: Raw,
     pub kernel_argument: Option<usize>,
     pub needs_context: bool,
+    /// Set for a function of another library than the runtime.
+    pub routine: Option<Routine>,
 }
 
 /// The address of a gate that is bound, as it arrives in `xmm0`.

@@ -3,6 +3,7 @@
 use tightfit_cuda_abi::{
     Address, ArrayShape, Buffer, Code, CopyShape, FillShape, KernelNode, Ordinal, Ptr, Raw, Text,
 };
+use tightfit_model::LibraryPart;
 use tightfit_protocol::libraries::CUDA;
 
 use crate::launch::Config;
@@ -31,6 +32,7 @@ tightfit_cuda_abi::driver_functions! {
     cuDevicePrimaryCtxGetState(device: Ordinal, flags: Ptr<u32>, active: Ptr<i32>);
     cuDevicePrimaryCtxSetFlags_v2(device: Ordinal, flags: u32);
     cuCtxGetDevice(device: Ptr<Ordinal>);
+    cuCtxGetCurrent(context: Ptr<Raw>);
     cuCtxSetCurrent(context: Raw);
     cuStreamCreate(stream: Ptr<Raw>, flags: u32);
     cuEventCreate(event: Ptr<Raw>, flags: u32);
@@ -56,6 +58,12 @@ tightfit_cuda_abi::driver_functions! {
     cuGraphExecMemcpyNodeSetParams(executable: Raw, node: Raw, copy: Ptr<CopyShape>, context: Raw);
     cuGraphAddMemsetNode(node: Ptr<Raw>, graph: Raw, after: Raw, count: usize, fill: Ptr<FillShape>, context: Raw);
     cuGraphExecMemsetNodeSetParams(executable: Raw, node: Raw, fill: Ptr<FillShape>, context: Raw);
+
+    cuMemcpy(to: Address, from: Address, size: usize);
+    cuPointerGetAttribute(value: Ptr<Raw>, which: u32, address: Address);
+    tightfit_skip_kernel();
+    tightfit_take_library(call: Ptr<&'static str>, context: Raw, part: LibraryPart, id: Ptr<u64>);
+    tightfit_give_back_library(call: Ptr<&'static str>, id: u64);
 
     cuLibraryLoadData(library: Ptr<Raw>, image: Raw, a: Raw, b: Raw, c: u32, d: Raw, e: Raw, f: u32);
     cuLibraryUnload(library: Raw);

@@ -43,6 +43,8 @@ mod errors;
 mod forward;
 mod gate;
 mod launch;
+#[path = "../libraries/mod.rs"]
+mod libraries;
 mod memory;
 mod properties;
 mod table;

@@ -103,6 +103,13 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
                 crate::trace::call_stack::kernel_name(&kernel)
             ),
         ),
+        Note::ReadSkippedCount { kernel } => (
+            Code::Unmodelled,
+            format!(
+                "the program read a count from the skipped kernel {}, as `nonzero`, `unique` and masks do, so a result that is sized by it is empty here; a trace that is recorded on a GPU would answer",
+                crate::trace::call_stack::kernel_name(&kernel)
+            ),
+        ),
         Note::MoreDevices { wanted, shown } => (
             Code::CannotRun,
             format!(

@@ -9,7 +9,7 @@ const PLACE: &str = " at ";
 
 /// Drivers, loaders and the C library: no part of the program that a user could change.
 static SYSTEM_MODULE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(ld-linux|lib(c|pthread|ffi|stdc\+\+|OpenCL|cuda|cudart|nvidia-ml|tightfit)[.-])")
+    pattern(r"^(ld-linux|lib(c|pthread|ffi|stdc\+\+|OpenCL|cuda|cudart|cublas|cublasLt|curand|nvidia-ml|tightfit)[.-])")
 });
 
 /// The Rust crates through which every call passes.
@@ -153,7 +153,7 @@ mod tests {
             ("libcuda.so.1", None),
             ("app", Some("cudaMalloc")),
             ("app", Some("cudarc::driver::alloc at core.rs:1")),
-            ("libcublas.so.12", None),
+            ("libcufft.so.12", None),
             ("app", Some("cudaish::take at a.rs:2")),
             ("app", Some("clear")),
             ("libc.so.6", Some("__libc_start_main")),
@@ -165,6 +165,6 @@ mod tests {
             symbol: symbol.map(Into::into),
         });
         let own: Vec<_> = own_frames(&stack).map(describe).collect();
-        assert_eq!(own, ["libcublas.so.12+0x10", "cudaish::take at a.rs:2", "clear in app"]);
+        assert_eq!(own, ["libcufft.so.12+0x10", "cudaish::take at a.rs:2", "clear in app"]);
     }
 }

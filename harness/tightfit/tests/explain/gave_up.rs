@@ -8,13 +8,13 @@ fn a_program_that_reads_the_size_and_fails_gave_up() {
     let ran = with_cl().run("--on dry --device t4 -- cl info abort");
     ran.verdict("failed")
         .causes(&["gave-up"])
-        .says("cl read the card's size (15110 MiB) and gave up");
+        .says("cl read the card's size (14913 MiB) and gave up");
 }
 
 #[test]
 fn a_second_read_counts_and_says_who_held_the_memory() {
     let ran = cu("--held 4GiB", "ask-free take=1000 ask-free fail");
-    ran.causes(&["gave-up"]).says("10473 MiB free of 15880 MiB").says("others held 4096 MiB");
+    ran.causes(&["gave-up"]).says("10525 MiB free of 15880 MiB").says("others held 4096 MiB");
     let ran = cu("", "keep pooled=12000 pooled-free=0 ask-free fail");
     ran.causes(&["gave-up"]).says("its pools kept 12000 MiB");
 }

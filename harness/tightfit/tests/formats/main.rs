@@ -49,10 +49,11 @@ fn scenarios_with_every_key_meet_their_snapshots() {
 #[test]
 fn a_trace_gives_the_outcome_that_it_did() {
     let project = version_1();
+    project.write("l4-3q.yaml", "{like: l4-3q, context: 112192 KiB}");
     for (replay, outcome) in [
         ("both-apis.trace", "both-apis.json"),
         ("cuda-shapes.trace", "cuda-shapes.json"),
-        ("cuda-shapes.trace --device l4-3q", "cuda-shapes-on-l4-3q.json"),
+        ("cuda-shapes.trace --device l4-3q.yaml", "cuda-shapes-on-l4-3q.json"),
         ("cuda-doubt.trace", "cuda-doubt.json"),
         ("cuda-cannot.trace", "cuda-cannot.json"),
     ] {

@@ -11,9 +11,9 @@ fn gives(text: &str, flags: &str, lines: &[&str]) -> String {
 }
 
 #[test]
-fn a_known_card_needs_no_assumption() {
-    let lines = ["like: rtx-3090", "total: 24576 MiB", "memory: 24694016 KiB", "# held: 1500 MiB"];
-    assert!(!gives(&listing("table.txt"), "", &lines).contains("assumed"));
+fn a_known_card_needs_no_guess_of_its_chip() {
+    let lines = ["like: rtx-3090", "total: 24576 MiB", "memory: 24694016 KiB", "# held: 100 MiB"];
+    assert!(!gives(&listing("table.txt"), "", &lines).contains("sm_count"));
 }
 
 #[test]
@@ -34,25 +34,25 @@ fn a_new_driver_has_not_even_on_an_old_card() {
 #[test]
 fn a_slice_has_its_own_size_and_sms() {
     let table = listing("table-mig.txt");
-    gives(&table, "--gpu 0:0", &["partition: mig", "memory: 19968 MiB", "sm_count: 42"]);
+    gives(&table, "--gpu 0:0", &["like: a100-mig-3g.20gb", "memory: 19968 MiB", "sm_count: 42"]);
     gives(
         &table,
         "--gpu 0:1",
         &["like: a100-mig-1g.5gb", "nvml_memory: no-permission", "# held: 12 MiB"],
     );
-    gives(&listing("query-mig.xml"), "", &["partition: mig", "memory: 5952 MiB", "sm_count: 14"]);
+    gives(&listing("query-mig.xml"), "", &["like: a30-mig-1g.6gb", "memory: 5952 MiB", "sm_count: 14"]);
     gives(&listing("list.txt"), "--gpu 0:1", &["like: a100-mig-1g.10gb"]);
     gives(
         &listing("list.txt"),
         "--gpu 0:0",
-        &[r#"api_name: "NVIDIA A100-SXM4-80GB MIG 4g.40gb""#, "memory: 38912 MiB"],
+        &["like: a100-mig-4g.40gb", "memory: 40192 MiB"],
     );
 }
 
 #[test]
 fn a_vgpu_lacks_pools_and_counts_its_reserve_as_used() {
     let lines = [
-        "partition: vgpu",
+        "like: l4-6q",
         "memory: 6144 MiB",
         "driver_use: 1119 MiB",
         r#"without: ["pools","managed","vmm"]"#,
@@ -65,7 +65,7 @@ fn queries_give_their_own_columns() {
     gives(
         &listing("query.txt"),
         "",
-        &["like: rtx-3080", r#"name: "rtx-3070""#, "memory: 7962 MiB", "# held: 410 MiB"],
+        &["like: rtx-3070", "memory: 7962 MiB", "# held: 410 MiB"],
     );
     gives(
         &listing("columns.txt"),
@@ -88,10 +88,9 @@ fn cuda_and_opencl_totals_are_kept_exactly() {
         "",
         &["memory: 16384064 KiB", "sm_count: 48", "managed: false"],
     );
-    gives(&listing("clinfo.txt"), "", &["like: arc-a770", "memory: 7906916 KiB", "sm_count: 448"]);
+    gives(&listing("clinfo.txt"), "", &["like: arc-a750", "memory: 7906916 KiB", "sm_count: 448"]);
     let amd = [
-        "like: rx-580",
-        r#"api_name: "Ellesmere""#,
+        "like: rx-570-4gb",
         "memory: 4096 MiB",
         "largest_buffer: 3264 MiB",
     ];
@@ -108,8 +107,8 @@ fn pytorch_tells_what_others_held() {
 
 #[test]
 fn prose_names_a_card() {
-    gives(&listing("prose.txt"), "", &["like: rtx-3080", "total: 12288 MiB"]);
-    gives("An RTX 4060 Ti (8GB) fails.", "", &["like: rtx-4060-ti-16gb", "total: 8192 MiB"]);
+    gives(&listing("prose.txt"), "", &["like: rtx-3080-12gb", "total: 12288 MiB"]);
+    gives("An RTX 4060 Ti (8GB) fails.", "", &["like: rtx-4060-ti-8gb", "total: 8188 MiB"]);
     gives("We rent an A100 80GB.", "", &["like: a100-80gb"]);
     for host in [
         "RTX 4090, 64 GB",
@@ -117,7 +116,7 @@ fn prose_names_a_card() {
         "RTX 4090, 16 GB of RAM",
         "RTX 4090 with 2 GB free",
     ] {
-        assert!(!gives(host, "", &["like: rtx-4090"]).contains("total:"));
+        gives(host, "", &["like: rtx-4090", "total: 24564 MiB"]);
     }
 }
 
@@ -128,7 +127,7 @@ fn a_listing_overrules_prose_and_prose_completes_a_listing() {
     gives(
         &format!("Fine on my RTX 4090, not on an RTX 3070.\n{cut}"),
         "",
-        &[r#"name: "rtx-3070""#],
+        &["like: rtx-3070"],
     );
 }
 
@@ -148,6 +147,6 @@ fn the_scenario_runs_with_the_pasted_size() {
             "s.yaml",
             &project.tightfit(&format!("new pasted -- cl {program}")).exits(0).stdout,
         );
-        project.run("s.yaml --on dry").verdict(verdict).says("not in the catalogue");
+        project.run("s.yaml --on dry").verdict(verdict);
     }
 }

@@ -5,6 +5,7 @@ mod support;
 
 mod as_pasted;
 mod forms;
+mod logs;
 mod refusals;
 mod stays_text;
 mod this_machine;

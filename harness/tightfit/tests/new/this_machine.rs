@@ -31,8 +31,8 @@ fn slices_and_vgpus_are_recognised() {
 #[test]
 fn another_vendor_comes_from_opencl() {
     assert_has(
-        &described("--device arc-a770 --memory 9GiB"),
-        &["like: arc-a770", "memory: 9216 MiB"],
+        &described("--device arc-a770 --memory 15GiB"),
+        &["like: arc-a770", "memory: 15360 MiB"],
     );
 }
 

@@ -44,3 +44,33 @@ fn device_files_that_are_like_each_other_are_refused() {
     project.write("a.yaml", "like: a.yaml\n");
     project.tightfit("devices a.yaml").exits(2).says("in a circle");
 }
+
+#[test]
+fn the_list_can_be_filtered() {
+    let listed = Project::new().tightfit("devices --family laptop --filter 4060").stdout;
+    assert!(listed.contains("rtx-4060-laptop") && !listed.contains("rtx-4060-ti"), "{listed}");
+    Project::new().tightfit("devices --filter 7.0").says("v100-16gb");
+    Project::new().tightfit("devices --filter voodoo").exits(2);
+}
+
+#[test]
+fn windows_shows_the_whole_card_and_gives_less_of_it() {
+    let project = with_cl();
+    project.write("windows.yaml", "like: rtx-4070\nos: windows\n");
+    project.run("--device rtx-4070 --on dry -- cl take=11400").verdict("fits");
+    let ran = project.run("--device windows.yaml --on dry -- cl take=11400");
+    ran.verdict("out-of-memory").says("of 12281 MiB").says("Windows may page");
+}
+
+#[test]
+fn a_released_name_that_two_cards_share_passes_only_what_both_would() {
+    let project = with_cl();
+    let take = |name: &str, mib: u32| project.run(&format!("--device '{name}' --on dry -- cl take={mib}"));
+    take("RTX 4060 Ti", 6000).verdict("fits");
+    take("RTX 4060 Ti", 9000).verdict("inconclusive").says("a smaller card has this name too");
+    take("RTX 4060 Ti", 20000).verdict("out-of-memory");
+    take("rtx-4060-ti-16gb", 9000).verdict("fits");
+    take("V100", 10).exits(2).says("v100-32gb");
+    project.write("s.yaml", "each: {device: [rtx-5060-ti]}\non: dry\nrun: [cl, take=9000]\n");
+    project.run("s.yaml").verdict("inconclusive");
+}

@@ -32,16 +32,22 @@ fn the_json_has_the_contracts_fields() {
 }
 
 #[test]
-fn a_narrow_pass_carries_a_caveat_and_a_wide_one_does_not() {
+fn a_verdict_that_another_driver_would_change_is_marginal_either_way() {
     let project = with_cl();
-    project
-        .run(&format!("{SMALL} -- cl take=800"))
-        .verdict("fits")
-        .says("within the model's uncertainty");
-    assert_eq!(
-        project.run(&format!("{SMALL} -- cl take=10")).json["caveats"],
-        serde_json::json!([])
-    );
+    let take = |mib: u64| project.run(&format!("--device rtx-3060 --on dry -- cl take={mib}"));
+    let room = (take(2).number("/headroom_bytes") >> 20) + 2;
+    for (mib, verdict, marginal) in [
+        (room - 600, "fits", false),
+        (room - 10, "fits", true),
+        (room + 10, "out-of-memory", true),
+        (room + 600, "out-of-memory", false),
+    ] {
+        let ran = take(mib);
+        assert_eq!(ran.verdict(verdict).json["marginal"], marginal, "{mib}");
+        assert_eq!(ran.stderr.contains("caveat"), marginal, "{}", ran.stderr);
+        let [least, most] = [0, 1].map(|end| ran.number(&format!("/range/headroom_bytes/{end}")));
+        assert!(least < most && (least..=most).contains(&ran.number("/headroom_bytes")));
+    }
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! What a program links with: a gate for each function of one major version of the CUDA runtime.
+//! What a program links with: a gate for each function of one major version of the CUDA runtime,
+//! or of one of the libraries that we stand in for.
 //!
 //! It is built as `libcudart.so.N` and as `libcudart_static.a`. It uses the C library alone, so
 //! that it adds nothing to a program that has a Rust library of its own.
@@ -22,6 +23,13 @@ const MAJOR: u32 = match u32::from_str_radix(setting(option_env!("FRONT_MAJOR"),
     Ok(major) => major,
     Err(_) => panic!("FRONT_MAJOR is a number"),
 };
+/// The library's number in `routine`, or 0 for the runtime.
+const LIBRARY: u8 = match SONAME.as_bytes() {
+    [_, _, _, _, _, b'b', b'l', b'a', b's', b'.', ..] => 1,
+    [_, _, _, _, _, b'b', b'l', b'a', b's', ..] => 2,
+    [_, _, _, _, _, b'r', b'a', b'n', b'd', ..] => 3,
+    _ => 0,
+};
 const SONAME: &str = setting(option_env!("FRONT_SONAME"), "");
 const IS_ARCHIVE: bool = option_env!("FRONT_ARCHIVE").is_some();
 
@@ -44,8 +52,23 @@ core::arch::global_asm!(
     .data
     .Lcopy: .byte 0
 
+    .set .Lcublas, 1
+    .set .LcublasLt, 2
+    .set .Lcurand, 3
+
     .macro function name, first, last, takes, twin
-    .if \first <= {major} && {major} <= \last
+    .if {library} == 0 && \first <= {major} && {major} <= \last
+        gate \name
+    .endif
+    .endm
+
+    .macro routine name, library, takes
+    .if {library} == .L\library
+        gate \name
+    .endif
+    .endm
+
+    .macro gate name
         .section .rodata
         .Lname\name: .asciz "\name"
         .data
@@ -62,10 +85,11 @@ core::arch::global_asm!(
         movq xmm0, r11
         jmp [r11]
         .size \name, . - \name
-    .endif
     .endm
     "#,
     include_str!("../generated/functions.s"),
+    include_str!("../../libraries/generated.s"),
+    library = const LIBRARY,
     major = const MAJOR,
     is_archive = const IS_ARCHIVE as u8,
     first_call = sym first_call::first_call,

@@ -37,8 +37,7 @@ pub fn card(listed: &ListedCard, size: Option<Bytes>) -> Match {
         cards.retain(|card| has_size(card, true));
     }
     let tells_the_model = listed.name.iter().any(|name| name.contains(char::is_numeric));
-    let is_named =
-        !cards.is_empty() && (listed.whole_name().is_some() || tells_the_model || cards.len() == 1);
+    let has_a_name = !cards.is_empty();
     if cards.is_empty() {
         let vendor = listed.vendor.unwrap_or(VendorName::Nvidia);
         cards = catalogue::cards().iter().filter(|card| card.vendor() == vendor).collect();
@@ -56,6 +55,7 @@ pub fn card(listed: &ListedCard, size: Option<Bytes>) -> Match {
         let distance = size.filter(|_| !fits_a_size).map(|size| card.total().0.abs_diff(size.0));
         (distance, Some(card.name) != usual, Reverse(card.sm_count))
     });
+    let is_named = has_a_name && (listed.whole_name().is_some() || tells_the_model || cards.len() == 1);
     Match { cards, is_named }
 }
 

@@ -22,7 +22,7 @@ pub fn read(lines: &[Line]) -> Vec<ListedCard> {
             driver = number(version).filter(|&major| major >= 100).or(driver);
             // Under WSL2 the tool is Linux's and the driver is Windows's, so their versions differ.
             let versions =
-                pattern!(r"nvidia-smi ([\d.]+) driver version: ([\d.]+)").captures(&lower);
+                pattern!(r"nvidia-smi (\d{3}[\d.]+) driver version: ([\d.]+)").captures(&lower);
             is_wsl = versions.map(|found| found[1] != found[2]);
         } else if let Some((index, size)) = computing_process(&lower) {
             by_index

@@ -1,0 +1,69 @@
+//! Calls that would compute, and copies.
+
+use tightfit_cuda_abi::{Ptr, Raw, ask, note};
+use tightfit_model::Note;
+
+use super::table::Argument;
+use super::{Answer, Arguments, Failure, objects, write};
+use crate::driver::{cuMemcpy, cuPointerGetAttribute, tightfit_skip_kernel};
+
+const DEVICE_POINTER: u32 = 3;
+
+fn is_for_the_device(address: Raw) -> bool {
+    ask(|out: Ptr<Raw>| cuPointerGetAttribute(out, DEVICE_POINTER, address)).is_ok()
+}
+
+/// The size of a `cudaDataType`.
+fn size_of_type(data_type: Raw) -> usize {
+    match data_type {
+        2 | 14 => 2,
+        0 | 6 | 10 | 15 => 4,
+        1 | 4 => 8,
+        5 => 16,
+        _ => 1,
+    }
+}
+
+pub fn skip(it: &Arguments) -> Answer {
+    objects::check(it)?;
+    let arguments = || it.routine.kinds.iter().copied().zip(it.values.iter().copied());
+    let is_empty = arguments().any(|(kind, value)| matches!(kind, Argument::Count(_)) && value == 0);
+    // cuBLASLt and `geam` do without an input whose factor is zero, but never without their output.
+    let may_omit = it.routine.name.starts_with("cublasLt") || it.routine.name.contains("geam");
+    let operands: Vec<Raw> = arguments().filter(|it| it.0 == Argument::Operand).map(|it| it.1).collect();
+    let is_good = |(position, &address): (usize, &Raw)| {
+        is_for_the_device(address) || address == 0 && may_omit && position + 1 < operands.len()
+    };
+    if !is_empty && !operands.iter().enumerate().all(is_good) {
+        return Err(Failure::BadOperand);
+    }
+    let _ = tightfit_skip_kernel();
+    for (position, (kind, address)) in arguments().enumerate() {
+        if let Argument::Output(size) = kind
+            && address != 0
+            && !is_for_the_device(address)
+        {
+            let stated = || it.values.get(position + 1).map_or(1, |&data_type| size_of_type(data_type));
+            write(address, &vec![0; if size > 0 { size } else { stated() }])?;
+            note(it.routine.name, Note::ReadSkippedResults);
+        }
+    }
+    Ok(0)
+}
+
+fn copy(rows: usize, width: usize, [from, from_step, to, to_step]: [usize; 4]) -> Answer {
+    let is_one_piece = from_step == width && to_step == width;
+    let (rows, width) = if is_one_piece { (rows.min(1), rows * width) } else { (rows, width) };
+    let copied = (0..rows).try_for_each(|row| cuMemcpy(to + row * to_step, from + row * from_step, width));
+    copied.map(|()| 0).map_err(|_| Failure::BadOperand)
+}
+
+pub fn copy_vector(it: &Arguments) -> Answer {
+    let [count, size, from, from_step, to, to_step, ..] = it.values[..] else { return Err(Failure::Lacking) };
+    copy(count, size, [from, from_step * size, to, to_step * size])
+}
+
+pub fn copy_matrix(it: &Arguments) -> Answer {
+    let [rows, columns, size, from, from_step, to, to_step, ..] = it.values[..] else { return Err(Failure::Lacking) };
+    copy(columns, rows * size, [from, from_step * size, to, to_step * size])
+}

@@ -1,0 +1,175 @@
+//! Stand-ins for cuBLAS, cuBLASLt and cuRAND in a dry run, from their public headers.
+//!
+//! A function's name says what kind it is, and the table says what its arguments are. Objects keep
+//! what was set on them, and computing calls check their pointers and do nothing.
+
+mod compute;
+mod objects;
+mod table;
+
+use std::ffi::CStr;
+use std::ptr;
+
+use table::Argument;
+use tightfit_client::guard;
+use tightfit_cuda_abi::{Raw, note};
+use tightfit_model::Note;
+
+use crate::call::Call;
+
+/// The libraries share these, but not their numbers.
+#[derive(Clone, Copy)]
+enum Failure {
+    NotInitialised,
+    NoMemory,
+    BadValue,
+    BadOperand,
+    Lacking,
+}
+
+type Answer = Result<usize, Failure>;
+
+pub struct Routine {
+    name: &'static str,
+    kinds: Vec<Argument>,
+    answer: fn(&Arguments) -> Answer,
+}
+
+struct Arguments<'a> {
+    routine: &'a Routine,
+    values: Vec<Raw>,
+    /// The CUDA version that the library is of.
+    major: usize,
+}
+
+const STATUS_NAMES: [(usize, &CStr); 6] = [
+    (0, c"CUBLAS_STATUS_SUCCESS"),
+    (1, c"CUBLAS_STATUS_NOT_INITIALIZED"),
+    (3, c"CUBLAS_STATUS_ALLOC_FAILED"),
+    (7, c"CUBLAS_STATUS_INVALID_VALUE"),
+    (13, c"CUBLAS_STATUS_EXECUTION_FAILED"),
+    (15, c"CUBLAS_STATUS_NOT_SUPPORTED"),
+];
+
+impl Routine {
+    pub fn named(name: &str) -> Option<Self> {
+        let (name, takes) = table::declarations().find(|it| it.0 == name)?;
+        let kinds = table::arguments(takes);
+        Some(Self { name, answer: choose(name, &kinds).unwrap_or(|_| Err(Failure::Lacking)), kinds })
+    }
+
+    fn status(&self, failure: Failure) -> usize {
+        let (cublas, curand) = match failure {
+            Failure::NotInitialised => (1, 101),
+            Failure::NoMemory => (3, 102),
+            Failure::BadValue => (7, 104),
+            Failure::BadOperand => (13, 201),
+            Failure::Lacking => {
+                note(self.name, Note::Lacking { function: self.name.to_owned() });
+                (15, 999)
+            }
+        };
+        if self.name.starts_with("curand") { curand } else { cublas }
+    }
+}
+
+/// The name without its library and its version: `SetStream`.
+fn verb(name: &str) -> &str {
+    let name = ["cublasLt", "cublas", "curand"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
+    name.split('_').next().unwrap_or(name)
+}
+
+fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
+    use Argument::*;
+    let verb = verb(name);
+    Some(match (verb, kinds) {
+        _ if kinds.contains(&Structure) || verb.starts_with("Xt") || verb.ends_with("Host") => return None,
+        ("GetVersion", [.., Output(4)]) => |it| it.set(it.values.len() - 1, it.version()),
+        ("GetVersion", []) => |it| Ok(it.version()),
+        ("GetCudartVersion", []) => |it| Ok(it.major * 1000),
+        ("GetProperty", _) => |it| it.set(1, [it.version() / 10_000, it.version() / 100 % 100, 0][it.values[0].min(2)]),
+        ("GetStatusName" | "GetStatusString", _) => |it| {
+            let known = STATUS_NAMES.iter().find(|(status, _)| *status == it.values[0]);
+            Ok(known.map_or(c"<unknown>", |found| found.1).as_ptr() as usize)
+        },
+        ("SetVector" | "GetVector" | "SetVectorAsync" | "GetVectorAsync", _) => compute::copy_vector,
+        ("SetMatrix" | "GetMatrix" | "SetMatrixAsync" | "GetMatrixAsync", _) => compute::copy_matrix,
+        ("MatmulAlgoGetHeuristic", _) => objects::offer_an_algorithm,
+        ("Create" | "CreateGenerator", _) => objects::create_library,
+        (_, [Output(8), ..]) if verb.ends_with("Create") => objects::create,
+        (_, [Handle, ..]) if verb.ends_with("Init") && name.ends_with("_internal") => objects::initialise,
+        (_, [Handle]) if verb.contains("Destroy") => objects::destroy,
+        (_, [Handle, ..]) if verb.ends_with("SetAttribute") => objects::set_attribute,
+        (_, [Handle, ..]) if verb.ends_with("GetAttribute") => objects::get_attribute,
+        (_, [Handle, ..]) if verb.starts_with("Set") => objects::set,
+        (_, [Handle, Output(1..=8)]) if verb.starts_with("Get") => objects::get,
+        ("GenerateSeeds", _) => compute::skip,
+        (_, [Handle, ..]) if kinds.contains(&Operand) => compute::skip,
+        _ => return None,
+    })
+}
+
+impl Arguments<'_> {
+    fn version(&self) -> usize {
+        match (self.routine.name.starts_with("curand"), self.major) {
+            (true, _) => 10_300,
+            (false, 12) => 120_900,
+            (false, major) => major * 10_000 + 400,
+        }
+    }
+
+    /// Sets the output at this position.
+    fn set(&self, position: usize, value: usize) -> Answer {
+        let Argument::Output(size @ 1..=8) = self.routine.kinds[position] else { return Err(Failure::Lacking) };
+        write(self.values[position], &value.to_le_bytes()[..size])
+    }
+}
+
+/// Writes where the program asked for a result.
+fn write(address: Raw, bytes: &[u8]) -> Answer {
+    if address == 0 {
+        return Err(Failure::BadValue);
+    }
+    // SAFETY: the library's contract gives the output this much room.
+    unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) };
+    Ok(0)
+}
+
+/// The target of every routine's gate. It lays the arguments that came in registers out in memory.
+#[unsafe(naked)]
+pub extern "C" fn enter() {
+    core::arch::naked_asm!(
+        "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi", "push rax",
+        "lea rdi, [rsp + 8]",
+        "call {answer}",
+        "add rsp, 56",
+        "ret",
+        answer = sym answer,
+    )
+}
+
+/// `words` are six arguments, the return address, and then the rest of the arguments.
+extern "C" fn answer(call: Call, words: *const Raw) -> usize {
+    let Some(routine) = &call.binding().routine else { return 0 };
+    let value = |(position, kind): (usize, &Argument)| {
+        // SAFETY: the caller passed each argument that the header declares.
+        let word = unsafe { *words.add(position + usize::from(position >= 6)) };
+        if matches!(kind, Argument::Count(4) | Argument::Input(4)) { word as u32 as usize } else { word }
+    };
+    let values = routine.kinds.iter().enumerate().map(value).collect();
+    let answer = guard(Err(Failure::Lacking), || (routine.answer)(&Arguments { routine, values, major: call.major() }));
+    answer.unwrap_or_else(|failure| routine.status(failure))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_computing_function_of_todays_interface_is_answered() {
+        for (name, takes) in table::declarations().filter(|it| it.0.ends_with("_v2") || it.0.contains("Generate")) {
+            let only_scalars = name.contains("rotg") || name.contains("rotmg");
+            assert!(only_scalars || choose(name, &table::arguments(takes)).is_some(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Handles, generators and descriptors, which give back what was set on them.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tightfit_cuda_abi::{OUT_OF_MEMORY, Raw, ask};
+use tightfit_model::{Handle, LibraryPart};
+
+use super::table::Argument;
+use super::{Answer, Arguments, Failure, verb, write};
+use crate::driver::{cuCtxGetCurrent, tightfit_give_back_library, tightfit_take_library};
+use crate::{device, lock};
+
+const MAX_WORKSPACE_BYTES: usize = 1;
+
+/// The attributes that a descriptor's `Create` sets, in the order of its arguments.
+const CREATED_WITH: [(&str, &[usize]); 3] =
+    [("MatrixLayout", &[0, 2, 3, 4]), ("MatmulDesc", &[0, 1]), ("MatrixTransformDesc", &[0])];
+
+#[derive(Default)]
+struct Object {
+    /// By the name after `Set`.
+    settings: BTreeMap<&'static str, Raw>,
+    attributes: BTreeMap<usize, Vec<u8>>,
+    memory: Option<Handle>,
+}
+
+static OBJECTS: Mutex<BTreeMap<Raw, Object>> = Mutex::new(BTreeMap::new());
+
+fn with<T>(it: &Arguments, position: usize, act: impl FnOnce(&mut Object) -> T) -> Result<T, Failure> {
+    lock(&OBJECTS).get_mut(&it.values[position]).map(act).ok_or(Failure::NotInitialised)
+}
+
+fn add(it: &Arguments, object: Object) -> Answer {
+    static NEXT: AtomicUsize = AtomicUsize::new(0x7100_0000);
+    let handle = NEXT.fetch_add(64, Relaxed);
+    it.set(0, handle)?;
+    lock(&OBJECTS).insert(handle, object);
+    Ok(0)
+}
+
+pub fn check(it: &Arguments) -> Result<(), Failure> {
+    with(it, 0, |_| ())
+}
+
+pub fn create_library(it: &Arguments) -> Answer {
+    let failure = |code| if code == OUT_OF_MEMORY { Failure::NoMemory } else { Failure::NotInitialised };
+    device::enter().map_err(failure)?;
+    let (context, name) = (ask(cuCtxGetCurrent).map_err(failure)?, it.routine.name);
+    let take = |part| ask(|id| tightfit_take_library((&mut { name }).into(), context, part, id)).map_err(failure);
+    let memory = if name.starts_with("curand") {
+        Some(take(LibraryPart::CurandGenerator)?)
+    } else {
+        take(LibraryPart::CublasCode)?;
+        (!name.starts_with("cublasLt")).then(|| take(LibraryPart::CublasHandle)).transpose()?
+    };
+    add(it, Object { memory: memory.map(Handle), ..Object::default() })
+}
+
+fn described(it: &Arguments, first: usize) -> Object {
+    let known = CREATED_WITH.iter().find(|(kind, _)| verb(it.routine.name).starts_with(kind));
+    let values = it.values.iter().zip(&it.routine.kinds).skip(first).map(|(value, kind)| match *kind {
+        Argument::Count(size) | Argument::Input(size) => value.to_le_bytes()[..size].to_vec(),
+        _ => Vec::new(),
+    });
+    let attributes = known.into_iter().flat_map(|known| known.1.iter().copied()).zip(values).collect();
+    Object { attributes, ..Object::default() }
+}
+
+pub fn create(it: &Arguments) -> Answer {
+    add(it, described(it, 1))
+}
+
+/// For a descriptor in the program's own memory, whose size is the second argument.
+pub fn initialise(it: &Arguments) -> Answer {
+    lock(&OBJECTS).insert(it.values[0], described(it, 2));
+    Ok(0)
+}
+
+pub fn destroy(it: &Arguments) -> Answer {
+    let object = lock(&OBJECTS).remove(&it.values[0]);
+    if let Some(id) = object.and_then(|object| object.memory) {
+        let _ = tightfit_give_back_library((&mut { it.routine.name }).into(), id.0);
+    }
+    Ok(0)
+}
+
+pub fn set(it: &Arguments) -> Answer {
+    let (setting, value) = (&verb(it.routine.name)["Set".len()..], it.values.get(1).copied());
+    with(it, 0, |object| object.settings.extend(value.map(|value| (setting, value)))).map(|()| 0)
+}
+
+/// The first value of each of the libraries' settings is its default.
+pub fn get(it: &Arguments) -> Answer {
+    let setting = &verb(it.routine.name)["Get".len()..];
+    it.set(1, with(it, 0, |object| object.settings.get(setting).copied().unwrap_or(0))?)
+}
+
+pub fn set_attribute(it: &Arguments) -> Answer {
+    let [_, which, from @ (1..), size @ ..=4096] = it.values[..] else { return Err(Failure::BadValue) };
+    // SAFETY: the caller gives the buffer's size.
+    let bytes = unsafe { std::slice::from_raw_parts(from as *const u8, size) }.to_vec();
+    with(it, 0, |object| object.attributes.insert(which, bytes)).map(|_| 0)
+}
+
+pub fn get_attribute(it: &Arguments) -> Answer {
+    const BATCH_COUNT: usize = 5;
+    let [_, which, to, size @ ..=4096, _] = it.values[..] else { return Err(Failure::BadValue) };
+    let usual = || vec![u8::from(it.routine.name.contains("Layout") && which == BATCH_COUNT), 0, 0, 0];
+    let mut bytes = with(it, 0, |object| object.attributes.get(&which).cloned())?.unwrap_or_else(usual);
+    if size > 0 {
+        bytes.resize(size, 0);
+        write(to, &bytes)?;
+    }
+    it.set(4, bytes.len()).or(Ok(0))
+}
+
+/// One algorithm, which wants all the workspace that the program allows, as a real one may.
+pub fn offer_an_algorithm(it: &Arguments) -> Answer {
+    check(it)?;
+    let allowed = with(it, 6, |preference| preference.attributes.get(&MAX_WORKSPACE_BYTES).cloned())?;
+    let mut result = [0; 96];
+    result[64..72].iter_mut().zip(allowed.unwrap_or_default()).for_each(|(to, from)| *to = from);
+    result[76..80].copy_from_slice(&1f32.to_le_bytes());
+    if it.values[7] == 0 {
+        return Err(Failure::BadValue);
+    }
+    write(it.values[8], &result)?;
+    it.set(9, 1)
+}
