@@ -86,7 +86,8 @@ impl Job {
 
     fn all_for(library: &Library, crates: &[(String, PathBuf)]) -> Vec<Self> {
         let Some(major) = library.cuda_major else { return vec![Self::library(library, crates)] };
-        let archive = libraries::CUDA_FRONTS.contains(library).then(|| Self::archived_front(library, major));
+        let archive =
+            libraries::CUDA_FRONTS.contains(library).then(|| Self::archived_front(library, major));
         [Self::shared_front(library, major)].into_iter().chain(archive).collect()
     }
 

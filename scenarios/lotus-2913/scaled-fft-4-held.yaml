@@ -4,7 +4,7 @@ report: https://github.com/filecoin-project/lotus/issues/2913
 assumed:
   - a card with 12 MiB left beside its context
   - 2^17 elements
-device: {like: gtx-1080-ti, memory: 216 MiB}
+device: {like: gtx-1080-ti, memory: 216 MiB, context: 112192 KiB}
 held: 4 MiB
 run: [bellperson-0-9, fft, "17", --check]
 on: [cpu]

@@ -39,7 +39,7 @@ pub use machine::Machine;
 pub use note::{Note, Query};
 pub use process::{LiveAllocation, PoolState, Process};
 pub use refusal::{Reason, Refusal};
-pub use request::{LibraryPart, DeviceRuntime, FrameSource, Kernel, Request, Shape, Space};
+pub use request::{DeviceRuntime, FrameSource, Kernel, LibraryPart, Request, Shape, Space};
 pub use setup::{Fault, Neighbour, Place, Setup, Target, Trigger, names_kernel};
 pub use units::{Bytes, DeviceIndex, Handle, MAX_DEVICES, ProcessId};
 pub use usage::{Kind, Usage};

@@ -80,7 +80,8 @@ fn find() -> Option<Python> {
         let version = export::<extern "C" fn() -> *const c_char>(c"Py_GetVersion")?();
         let version = String::from_utf8_lossy(sys::bytes_at(version));
         let is_usual = !version.contains("free-threading") && !version.contains("PyPy");
-        let minor = version.strip_prefix("3.").filter(|_| is_usual)?.split('.').next()?.parse().ok()?;
+        let minor =
+            version.strip_prefix("3.").filter(|_| is_usual)?.split('.').next()?.parse().ok()?;
         Some(Python {
             minor,
             layout: layout(minor)?,
@@ -108,7 +109,9 @@ pub fn is_running() -> bool {
 /// `address` is null, or in an object that has a word at this offset.
 unsafe fn word(address: usize, offset: usize) -> Option<usize> {
     // SAFETY: the caller's promise. From 3.14, a reference has flags in its lowest bits.
-    (address != 0).then(|| unsafe { *((address + offset) as *const usize) } & !3).filter(|&it| it != 0)
+    (address != 0)
+        .then(|| unsafe { *((address + offset) as *const usize) } & !3)
+        .filter(|&it| it != 0)
 }
 
 impl Python {
@@ -122,12 +125,18 @@ impl Python {
             let describe = |frame: usize| {
                 let code = word(frame, code).filter(|&it| word(it, 8) == Some(self.code_type))?;
                 let line = match self.minor {
-                    11 => (self.line)(code, (*((frame + 56) as *const usize)).wrapping_sub(code + 184) as c_int),
+                    11 => (self.line)(
+                        code,
+                        (*((frame + 56) as *const usize)).wrapping_sub(code + 184) as c_int,
+                    ),
                     _ => (self.line)(frame, 0),
                 };
                 Some((self.text(word(code, file + 8)?), self.text(word(code, file)?), line))
             };
-            std::iter::successors(first, |&frame| word(frame, caller)).take(DEEPEST).filter_map(describe).collect()
+            std::iter::successors(first, |&frame| word(frame, caller))
+                .take(DEEPEST)
+                .filter_map(describe)
+                .collect()
         }
     }
 
@@ -137,10 +146,16 @@ impl Python {
         // SAFETY: the caller's promise. A compact string's characters follow its header.
         unsafe {
             let (length, state) = (*((string + 16) as *const usize), *((string + 32) as *const u8));
-            let (width, is_compact, is_ascii) = (usize::from(state >> 2 & 7), state & 32 != 0, state & 64 != 0);
+            let (width, is_compact, is_ascii) =
+                (usize::from(state >> 2 & 7), state & 32 != 0, state & 64 != 0);
             let header = self.layout.text + if is_ascii { 0 } else { (self.layout.text / 2) & !7 };
-            let bytes = slice::from_raw_parts((string + header) as *const u8, if is_compact { length * width } else { 0 });
-            let letter = |unit: &[u8]| char::from_u32(unit.iter().rev().fold(0, |sum, &byte| sum << 8 | u32::from(byte)));
+            let bytes = slice::from_raw_parts(
+                (string + header) as *const u8,
+                if is_compact { length * width } else { 0 },
+            );
+            let letter = |unit: &[u8]| {
+                char::from_u32(unit.iter().rev().fold(0, |sum, &byte| sum << 8 | u32::from(byte)))
+            };
             bytes.chunks(width.max(1)).filter_map(letter).collect()
         }
     }
@@ -149,14 +164,20 @@ impl Python {
     fn waiting_main_thread(&self) -> Option<usize> {
         let status = fs::read_to_string("/proc/self/stat").ok()?;
         status.rsplit_once(") ").filter(|(_, fields)| fields.starts_with('S'))?;
-        let first = Some((self.main_interpreter)()).filter(|&it| it != 0).map(|it| (self.first_thread)(it));
-        std::iter::successors(first.filter(|&it| it != 0), |&thread| Some((self.next_thread)(thread)).filter(|&it| it != 0)).last()
+        let first =
+            Some((self.main_interpreter)()).filter(|&it| it != 0).map(|it| (self.first_thread)(it));
+        std::iter::successors(first.filter(|&it| it != 0), |&thread| {
+            Some((self.next_thread)(thread)).filter(|&it| it != 0)
+        })
+        .last()
     }
 }
 
 /// Whether a file came with Python or with a package, and so is not the user's own.
 pub(crate) fn is_installed(path: &str) -> bool {
-    ["-packages/", "/lib/python", "/bin/python", "/libpython", "<frozen"].iter().any(|part| path.contains(part))
+    ["-packages/", "/lib/python", "/bin/python", "/libpython", "<frozen", "<shim>"]
+        .iter()
+        .any(|part| path.contains(part))
 }
 
 /// The user's own frames, innermost first. A program that is wholly installed gives all of them.
@@ -176,7 +197,10 @@ pub(crate) fn stack() -> Vec<StackFrame> {
     let frame = |(function, file, line): (String, String, c_int)| StackFrame {
         module: MODULE.into(),
         offset: 0,
-        symbol: Some(format!("{function} at {}:{line}", file.rsplit('/').next().unwrap_or_default())),
+        symbol: Some(format!(
+            "{function} at {}:{line}",
+            file.rsplit('/').next().unwrap_or_default()
+        )),
     };
     frames.into_iter().map(frame).collect()
 }

@@ -47,7 +47,12 @@ impl Sites {
             }
             *self
                 .detailed
-                .entry((call.name, call.kernel.map(str::to_owned), addresses.clone(), script.clone()))
+                .entry((
+                    call.name,
+                    call.kernel.map(str::to_owned),
+                    addresses.clone(),
+                    script.clone(),
+                ))
                 .or_insert(next)
         } else {
             *self.plain.entry((call.name.as_ptr() as usize, call.name.len())).or_insert(next)

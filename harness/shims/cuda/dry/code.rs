@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use tightfit_cuda_abi::{
@@ -55,14 +55,35 @@ static FUNCTIONS: Arena<Function> = Arena::new();
 
 static MODULES: Mutex<BTreeMap<Raw, Module>> = Mutex::new(BTreeMap::new());
 
-pub static LAST_SKIPPED: AtomicUsize = AtomicUsize::new(0);
+/// A large sum takes two kernels, and only the first is named for what it adds.
+static LAST_SKIPPED: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
 
-/// The last kernel that was skipped, if its name says that it counts elements for a result's size.
+#[inline]
+pub fn remember_skipped(function: Raw) {
+    // Without a store, threads that launch one kernel do not contend.
+    let last = LAST_SKIPPED[0].load(Relaxed);
+    if last != function {
+        LAST_SKIPPED[1].store(last, Relaxed);
+        LAST_SKIPPED[0].store(function, Relaxed);
+    }
+}
+
+/// A kernel that was just skipped, if its name says that it counts elements for a result's size.
 pub fn counting_kernel() -> Option<String> {
-    const SIGNS: [&str; 9] =
-        ["nonzero", "unique", "deviceselect", "reducebykey", "devicescan", "cupy_scan", "cupy_bsum", "cupy_add_scan", "_scan_"];
-    let name = given(LAST_SKIPPED.load(Relaxed)).ok()?.name.to_string_lossy().into_owned();
-    SIGNS.iter().any(|sign| name.to_lowercase().contains(sign)).then_some(name)
+    const SIGNS: [&str; 9] = [
+        "nonzero",
+        "unique",
+        "deviceselect",
+        "reducebykey",
+        "devicescan",
+        "cupy_scan",
+        "cupy_bsum",
+        "cupy_add_scan",
+        "_scan_",
+    ];
+    let names = LAST_SKIPPED.iter().filter_map(|handle| given(handle.load(Relaxed)).ok());
+    let mut names = names.map(|function| function.name.to_string_lossy().into_owned());
+    names.find(|name| SIGNS.iter().any(|sign| name.to_lowercase().contains(sign)))
 }
 
 /// A library needs no context.
@@ -208,7 +229,7 @@ fn launch(handle: Raw, geometry: Geometry, stream: Stream) -> Status {
     require(shared <= function.dynamic_shared.load(Relaxed), INVALID_VALUE)?;
     let node = || KernelNode { function: handle, geometry, ..Default::default() };
     if !stream.capture(|| Work::Kernel(node().into())) {
-        LAST_SKIPPED.store(handle, Relaxed);
+        remember_skipped(handle);
         transfer::skip_kernel();
     }
     Ok(())

@@ -47,7 +47,7 @@ exports! {
     after nothing;
 
     tightfit_skip_kernel() {
-        crate::code::LAST_SKIPPED.store(0, std::sync::atomic::Ordering::Relaxed);
+        crate::code::remember_skipped(0);
         transfer::skip_kernel();
         Ok(())
     }

@@ -63,7 +63,9 @@ pub fn wait() {
 
 fn note_reading_back(call: &'static str) {
     // A framework serves the size from a cache of its own, so no later request would show it.
-    if let Some(kernel) = tightfit_client::python::is_running().then(crate::code::counting_kernel).flatten() {
+    if let Some(kernel) =
+        tightfit_client::python::is_running().then(crate::code::counting_kernel).flatten()
+    {
         cuda_abi::note(call, Note::ReadSkippedCount { kernel });
     }
     static NOTED: AtomicBool = AtomicBool::new(false);

@@ -27,10 +27,12 @@ fn size_of_type(data_type: Raw) -> usize {
 pub fn skip(it: &Arguments) -> Answer {
     objects::check(it)?;
     let arguments = || it.routine.kinds.iter().copied().zip(it.values.iter().copied());
-    let is_empty = arguments().any(|(kind, value)| matches!(kind, Argument::Count(_)) && value == 0);
+    let is_empty =
+        arguments().any(|(kind, value)| matches!(kind, Argument::Count(_)) && value == 0);
     // cuBLASLt and `geam` do without an input whose factor is zero, but never without their output.
     let may_omit = it.routine.name.starts_with("cublasLt") || it.routine.name.contains("geam");
-    let operands: Vec<Raw> = arguments().filter(|it| it.0 == Argument::Operand).map(|it| it.1).collect();
+    let operands: Vec<Raw> =
+        arguments().filter(|it| it.0 == Argument::Operand).map(|it| it.1).collect();
     let is_good = |(position, &address): (usize, &Raw)| {
         is_for_the_device(address) || address == 0 && may_omit && position + 1 < operands.len()
     };
@@ -43,7 +45,8 @@ pub fn skip(it: &Arguments) -> Answer {
             && address != 0
             && !is_for_the_device(address)
         {
-            let stated = || it.values.get(position + 1).map_or(1, |&data_type| size_of_type(data_type));
+            let stated =
+                || it.values.get(position + 1).map_or(1, |&data_type| size_of_type(data_type));
             write(address, &vec![0; if size > 0 { size } else { stated() }])?;
             note(it.routine.name, Note::ReadSkippedResults);
         }
@@ -54,16 +57,21 @@ pub fn skip(it: &Arguments) -> Answer {
 fn copy(rows: usize, width: usize, [from, from_step, to, to_step]: [usize; 4]) -> Answer {
     let is_one_piece = from_step == width && to_step == width;
     let (rows, width) = if is_one_piece { (rows.min(1), rows * width) } else { (rows, width) };
-    let copied = (0..rows).try_for_each(|row| cuMemcpy(to + row * to_step, from + row * from_step, width));
+    let copied =
+        (0..rows).try_for_each(|row| cuMemcpy(to + row * to_step, from + row * from_step, width));
     copied.map(|()| 0).map_err(|_| Failure::BadOperand)
 }
 
 pub fn copy_vector(it: &Arguments) -> Answer {
-    let [count, size, from, from_step, to, to_step, ..] = it.values[..] else { return Err(Failure::Lacking) };
+    let [count, size, from, from_step, to, to_step, ..] = it.values[..] else {
+        return Err(Failure::Lacking);
+    };
     copy(count, size, [from, from_step * size, to, to_step * size])
 }
 
 pub fn copy_matrix(it: &Arguments) -> Answer {
-    let [rows, columns, size, from, from_step, to, to_step, ..] = it.values[..] else { return Err(Failure::Lacking) };
+    let [rows, columns, size, from, from_step, to, to_step, ..] = it.values[..] else {
+        return Err(Failure::Lacking);
+    };
     copy(columns, rows * size, [from, from_step * size, to, to_step * size])
 }

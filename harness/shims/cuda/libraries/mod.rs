@@ -55,7 +55,11 @@ impl Routine {
     pub fn named(name: &str) -> Option<Self> {
         let (name, takes) = table::declarations().find(|it| it.0 == name)?;
         let kinds = table::arguments(takes);
-        Some(Self { name, answer: choose(name, &kinds).unwrap_or(|_| Err(Failure::Lacking)), kinds })
+        Some(Self {
+            name,
+            answer: choose(name, &kinds).unwrap_or(|_| Err(Failure::Lacking)),
+            kinds,
+        })
     }
 
     fn status(&self, failure: Failure) -> usize {
@@ -75,7 +79,10 @@ impl Routine {
 
 /// The name without its library and its version: `SetStream`.
 fn verb(name: &str) -> &str {
-    let name = ["cublasLt", "cublas", "curand"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
+    let name = ["cublasLt", "cublas", "curand"]
+        .iter()
+        .find_map(|it| name.strip_prefix(it))
+        .unwrap_or(name);
     name.split('_').next().unwrap_or(name)
 }
 
@@ -83,21 +90,31 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     use Argument::*;
     let verb = verb(name);
     Some(match (verb, kinds) {
-        _ if kinds.contains(&Structure) || verb.starts_with("Xt") || verb.ends_with("Host") => return None,
+        _ if kinds.contains(&Structure) || verb.starts_with("Xt") || verb.ends_with("Host") => {
+            return None;
+        }
         ("GetVersion", [.., Output(4)]) => |it| it.set(it.values.len() - 1, it.version()),
         ("GetVersion", []) => |it| Ok(it.version()),
         ("GetCudartVersion", []) => |it| Ok(it.major * 1000),
-        ("GetProperty", _) => |it| it.set(1, [it.version() / 10_000, it.version() / 100 % 100, 0][it.values[0].min(2)]),
+        ("GetProperty", _) => |it| {
+            it.set(1, [it.version() / 10_000, it.version() / 100 % 100, 0][it.values[0].min(2)])
+        },
         ("GetStatusName" | "GetStatusString", _) => |it| {
             let known = STATUS_NAMES.iter().find(|(status, _)| *status == it.values[0]);
             Ok(known.map_or(c"<unknown>", |found| found.1).as_ptr() as usize)
         },
-        ("SetVector" | "GetVector" | "SetVectorAsync" | "GetVectorAsync", _) => compute::copy_vector,
-        ("SetMatrix" | "GetMatrix" | "SetMatrixAsync" | "GetMatrixAsync", _) => compute::copy_matrix,
+        ("SetVector" | "GetVector" | "SetVectorAsync" | "GetVectorAsync", _) => {
+            compute::copy_vector
+        }
+        ("SetMatrix" | "GetMatrix" | "SetMatrixAsync" | "GetMatrixAsync", _) => {
+            compute::copy_matrix
+        }
         ("MatmulAlgoGetHeuristic", _) => objects::offer_an_algorithm,
         ("Create" | "CreateGenerator", _) => objects::create_library,
         (_, [Output(8), ..]) if verb.ends_with("Create") => objects::create,
-        (_, [Handle, ..]) if verb.ends_with("Init") && name.ends_with("_internal") => objects::initialise,
+        (_, [Handle, ..]) if verb.ends_with("Init") && name.ends_with("_internal") => {
+            objects::initialise
+        }
         (_, [Handle]) if verb.contains("Destroy") => objects::destroy,
         (_, [Handle, ..]) if verb.ends_with("SetAttribute") => objects::set_attribute,
         (_, [Handle, ..]) if verb.ends_with("GetAttribute") => objects::get_attribute,
@@ -120,7 +137,9 @@ impl Arguments<'_> {
 
     /// Sets the output at this position.
     fn set(&self, position: usize, value: usize) -> Answer {
-        let Argument::Output(size @ 1..=8) = self.routine.kinds[position] else { return Err(Failure::Lacking) };
+        let Argument::Output(size @ 1..=8) = self.routine.kinds[position] else {
+            return Err(Failure::Lacking);
+        };
         write(self.values[position], &value.to_le_bytes()[..size])
     }
 }
@@ -154,10 +173,16 @@ extern "C" fn answer(call: Call, words: *const Raw) -> usize {
     let value = |(position, kind): (usize, &Argument)| {
         // SAFETY: the caller passed each argument that the header declares.
         let word = unsafe { *words.add(position + usize::from(position >= 6)) };
-        if matches!(kind, Argument::Count(4) | Argument::Input(4)) { word as u32 as usize } else { word }
+        if matches!(kind, Argument::Count(4) | Argument::Input(4)) {
+            word as u32 as usize
+        } else {
+            word
+        }
     };
     let values = routine.kinds.iter().enumerate().map(value).collect();
-    let answer = guard(Err(Failure::Lacking), || (routine.answer)(&Arguments { routine, values, major: call.major() }));
+    let answer = guard(Err(Failure::Lacking), || {
+        (routine.answer)(&Arguments { routine, values, major: call.major() })
+    });
     answer.unwrap_or_else(|failure| routine.status(failure))
 }
 
@@ -167,7 +192,9 @@ mod tests {
 
     #[test]
     fn every_computing_function_of_todays_interface_is_answered() {
-        for (name, takes) in table::declarations().filter(|it| it.0.ends_with("_v2") || it.0.contains("Generate")) {
+        for (name, takes) in
+            table::declarations().filter(|it| it.0.ends_with("_v2") || it.0.contains("Generate"))
+        {
             let only_scalars = name.contains("rotg") || name.contains("rotmg");
             assert!(only_scalars || choose(name, &table::arguments(takes)).is_some(), "{name}");
         }

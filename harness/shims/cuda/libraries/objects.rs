@@ -29,7 +29,11 @@ struct Object {
 
 static OBJECTS: Mutex<BTreeMap<Raw, Object>> = Mutex::new(BTreeMap::new());
 
-fn with<T>(it: &Arguments, position: usize, act: impl FnOnce(&mut Object) -> T) -> Result<T, Failure> {
+fn with<T>(
+    it: &Arguments,
+    position: usize,
+    act: impl FnOnce(&mut Object) -> T,
+) -> Result<T, Failure> {
     lock(&OBJECTS).get_mut(&it.values[position]).map(act).ok_or(Failure::NotInitialised)
 }
 
@@ -46,10 +50,13 @@ pub fn check(it: &Arguments) -> Result<(), Failure> {
 }
 
 pub fn create_library(it: &Arguments) -> Answer {
-    let failure = |code| if code == OUT_OF_MEMORY { Failure::NoMemory } else { Failure::NotInitialised };
+    let failure =
+        |code| if code == OUT_OF_MEMORY { Failure::NoMemory } else { Failure::NotInitialised };
     device::enter().map_err(failure)?;
     let (context, name) = (ask(cuCtxGetCurrent).map_err(failure)?, it.routine.name);
-    let take = |part| ask(|id| tightfit_take_library((&mut { name }).into(), context, part, id)).map_err(failure);
+    let take = |part| {
+        ask(|id| tightfit_take_library((&mut { name }).into(), context, part, id)).map_err(failure)
+    };
     let memory = if name.starts_with("curand") {
         Some(take(LibraryPart::CurandGenerator)?)
     } else {
@@ -61,11 +68,13 @@ pub fn create_library(it: &Arguments) -> Answer {
 
 fn described(it: &Arguments, first: usize) -> Object {
     let known = CREATED_WITH.iter().find(|(kind, _)| verb(it.routine.name).starts_with(kind));
-    let values = it.values.iter().zip(&it.routine.kinds).skip(first).map(|(value, kind)| match *kind {
-        Argument::Count(size) | Argument::Input(size) => value.to_le_bytes()[..size].to_vec(),
-        _ => Vec::new(),
-    });
-    let attributes = known.into_iter().flat_map(|known| known.1.iter().copied()).zip(values).collect();
+    let values =
+        it.values.iter().zip(&it.routine.kinds).skip(first).map(|(value, kind)| match *kind {
+            Argument::Count(size) | Argument::Input(size) => value.to_le_bytes()[..size].to_vec(),
+            _ => Vec::new(),
+        });
+    let attributes =
+        known.into_iter().flat_map(|known| known.1.iter().copied()).zip(values).collect();
     Object { attributes, ..Object::default() }
 }
 
@@ -99,7 +108,9 @@ pub fn get(it: &Arguments) -> Answer {
 }
 
 pub fn set_attribute(it: &Arguments) -> Answer {
-    let [_, which, from @ (1..), size @ ..=4096] = it.values[..] else { return Err(Failure::BadValue) };
+    let [_, which, from @ (1..), size @ ..=4096] = it.values[..] else {
+        return Err(Failure::BadValue);
+    };
     // SAFETY: the caller gives the buffer's size.
     let bytes = unsafe { std::slice::from_raw_parts(from as *const u8, size) }.to_vec();
     with(it, 0, |object| object.attributes.insert(which, bytes)).map(|_| 0)
@@ -108,8 +119,10 @@ pub fn set_attribute(it: &Arguments) -> Answer {
 pub fn get_attribute(it: &Arguments) -> Answer {
     const BATCH_COUNT: usize = 5;
     let [_, which, to, size @ ..=4096, _] = it.values[..] else { return Err(Failure::BadValue) };
-    let usual = || vec![u8::from(it.routine.name.contains("Layout") && which == BATCH_COUNT), 0, 0, 0];
-    let mut bytes = with(it, 0, |object| object.attributes.get(&which).cloned())?.unwrap_or_else(usual);
+    let usual =
+        || vec![u8::from(it.routine.name.contains("Layout") && which == BATCH_COUNT), 0, 0, 0];
+    let mut bytes =
+        with(it, 0, |object| object.attributes.get(&which).cloned())?.unwrap_or_else(usual);
     if size > 0 {
         bytes.resize(size, 0);
         write(to, &bytes)?;
@@ -120,7 +133,8 @@ pub fn get_attribute(it: &Arguments) -> Answer {
 /// One algorithm, which wants all the workspace that the program allows, as a real one may.
 pub fn offer_an_algorithm(it: &Arguments) -> Answer {
     check(it)?;
-    let allowed = with(it, 6, |preference| preference.attributes.get(&MAX_WORKSPACE_BYTES).cloned())?;
+    let allowed =
+        with(it, 6, |preference| preference.attributes.get(&MAX_WORKSPACE_BYTES).cloned())?;
     let mut result = [0; 96];
     result[64..72].iter_mut().zip(allowed.unwrap_or_default()).for_each(|(to, from)| *to = from);
     result[76..80].copy_from_slice(&1f32.to_le_bytes());

@@ -10,7 +10,9 @@ use tightfit_protocol::libraries::CUDA;
 use crate::call::Binding;
 use crate::gate::Gate;
 use crate::table::{Declaration, declarations};
-use crate::{array, code, device, errors, forward, launch, libraries, memory, properties, transfer};
+use crate::{
+    array, code, device, errors, forward, launch, libraries, memory, properties, transfer,
+};
 
 /// A function that is written here, because the driver has none that takes the same arguments.
 pub struct Function {

@@ -4,26 +4,49 @@ use std::sync::Mutex;
 
 use tightfit_client::guard;
 use tightfit_cuda_abi::{Code, INVALID_CONTEXT, Ptr, Raw, Status, UNKNOWN};
-use tightfit_model::{Handle, LibraryPart, Request};
+use tightfit_model::{Bytes, Handle, Kind, LibraryPart, Request};
 
 use crate::state::session;
 
 /// The contexts that have cuBLAS's code.
 static WITH_CODE: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 
+/// By cuBLAS's guide, a list such as `:4096:2:16:8`: each size in KiB, and how many of it.
+fn configured_workspaces() -> Option<Bytes> {
+    let setting = std::env::var("CUBLAS_WORKSPACE_CONFIG").ok()?;
+    let numbers: Option<Vec<u64>> =
+        setting.strip_prefix(':')?.split(':').map(|it| it.parse().ok()).collect();
+    numbers?.chunks(2).map(|pair| Some(Bytes::kib(1) * pair[0] * *pair.get(1)?)).sum()
+}
+
 fn answer(body: impl FnOnce() -> Status) -> Code {
     guard(Err(UNKNOWN), body).err().unwrap_or(0)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn tightfit_take_library(call: Ptr<&'static str>, context: Raw, part: LibraryPart, out: Ptr<u64>) -> Code {
+extern "C" fn tightfit_take_library(
+    call: Ptr<&'static str>,
+    context: Raw,
+    part: LibraryPart,
+    out: Ptr<u64>,
+) -> Code {
     answer(|| {
         let mut session = session()?;
         let context = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.id;
         let (id, mut with_code) = (session.new_handle(), WITH_CODE.lock().map_err(|_| UNKNOWN)?);
         let is_code = part == LibraryPart::CublasCode;
         if !is_code || !with_code.contains(&context) {
-            session.request(call.get()?, Request::UseLibrary { context, id, part })?;
+            let request =
+                match configured_workspaces().filter(|_| part == LibraryPart::CublasHandle) {
+                    Some(size) => Request::Allocate {
+                        context,
+                        id,
+                        size: size.max(Bytes(1)),
+                        kind: Kind::Libraries,
+                    },
+                    None => Request::UseLibrary { context, id, part },
+                };
+            session.request(call.get()?, request)?;
             with_code.extend(is_code.then_some(context));
         }
         out.set(id.0)

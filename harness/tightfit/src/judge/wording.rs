@@ -104,9 +104,9 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
             ),
         ),
         Note::ReadSkippedCount { kernel } => (
-            Code::Unmodelled,
+            Code::CannotRun,
             format!(
-                "the program read a count from the skipped kernel {}, as `nonzero`, `unique` and masks do, so a result that is sized by it is empty here; a trace that is recorded on a GPU would answer",
+                "the program read a count from the skipped kernel {}, as `nonzero`, `unique` and masks do, so a result that is sized by it is wrong here; a trace that is recorded on a GPU would answer",
                 crate::trace::call_stack::kernel_name(&kernel)
             ),
         ),

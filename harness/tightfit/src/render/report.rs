@@ -185,9 +185,16 @@ impl Display for Outcome {
                 if fell_short { String::new() } else { format!(", with {headroom} to spare") };
             rows.add("peak", format_args!("{peak} of {memory}{name}{spare}"));
         }
-        let libraries: u64 = self.devices.iter().filter_map(|device| device.at_peak.get("libraries")).sum();
+        let libraries: u64 =
+            self.devices.iter().filter_map(|device| device.at_peak.get("libraries")).sum();
         if libraries > 0 {
-            rows.add("libraries", format_args!("{} of that is what NVIDIA's libraries take for themselves", Bytes(libraries)));
+            rows.add(
+                "libraries",
+                format_args!(
+                    "{} of that is what NVIDIA's libraries take for themselves",
+                    Bytes(libraries)
+                ),
+            );
         }
         if let Some(range) = self.range.filter(|_| self.verdict == Verdict::Fits) {
             let [least, most] = range.headroom_bytes.map(Bytes);

@@ -62,8 +62,11 @@ pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
                 } else {
                     "value"
                 };
+                let is_near = suggest::closest(typed, expected.iter().copied()).is_some();
+                let newer =
+                    if is_near { "" } else { "; if a newer tightfit wrote this file, upgrade" };
                 format!(
-                    "unknown {what} `{}`; {}",
+                    "unknown {what} `{}`; {}{newer}",
                     quote::brief(typed),
                     suggest::hint(typed, expected)
                 )

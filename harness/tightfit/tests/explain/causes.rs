@@ -92,7 +92,7 @@ fn another_process_of_the_run_is_a_neighbour() {
         format!("version: 1\ndevice: t4\non: [dry]\nservices: [{service}]\n{rest}"),
     );
     let ran = project.run("it.yaml");
-    ran.exits(0).causes(&["neighbour"]).says("another process (cl) holds 9098 MiB");
+    ran.exits(0).causes(&["neighbour"]).says("another process (cl) holds 9102 MiB");
     ran.says("read the device's size, not what is free");
 }
 

@@ -36,7 +36,12 @@ fn saving_and_quoting_change_nothing() {
         for (position, variant) in variants.into_iter().enumerate() {
             assert_eq!(new(variant, flags).exits(0).stdout, clean, "{name}, variant {position}");
         }
-        for prefix in ["prover-1  | ", "Dec 26 07:00:00 rig prover[812]: ", "build\tRun it\t2026-01-02T03:04:05.678Z ", " 0: "] {
+        for prefix in [
+            "prover-1  | ",
+            "Dec 26 07:00:00 rig prover[812]: ",
+            "build\tRun it\t2026-01-02T03:04:05.678Z ",
+            " 0: ",
+        ] {
             let logged = each_line(&text, |line| format!("{prefix}{line}"));
             assert_eq!(new(logged, flags).exits(0).stdout, clean, "{name} after {prefix}");
         }

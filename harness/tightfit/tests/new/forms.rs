@@ -40,13 +40,13 @@ fn a_slice_has_its_own_size_and_sms() {
         "--gpu 0:1",
         &["like: a100-mig-1g.5gb", "nvml_memory: no-permission", "# held: 12 MiB"],
     );
-    gives(&listing("query-mig.xml"), "", &["like: a30-mig-1g.6gb", "memory: 5952 MiB", "sm_count: 14"]);
-    gives(&listing("list.txt"), "--gpu 0:1", &["like: a100-mig-1g.10gb"]);
     gives(
-        &listing("list.txt"),
-        "--gpu 0:0",
-        &["like: a100-mig-4g.40gb", "memory: 40192 MiB"],
+        &listing("query-mig.xml"),
+        "",
+        &["like: a30-mig-1g.6gb", "memory: 5952 MiB", "sm_count: 14"],
     );
+    gives(&listing("list.txt"), "--gpu 0:1", &["like: a100-mig-1g.10gb"]);
+    gives(&listing("list.txt"), "--gpu 0:0", &["like: a100-mig-4g.40gb", "memory: 40192 MiB"]);
 }
 
 #[test]
@@ -62,11 +62,7 @@ fn a_vgpu_lacks_pools_and_counts_its_reserve_as_used() {
 
 #[test]
 fn queries_give_their_own_columns() {
-    gives(
-        &listing("query.txt"),
-        "",
-        &["like: rtx-3070", "memory: 7962 MiB", "# held: 410 MiB"],
-    );
+    gives(&listing("query.txt"), "", &["like: rtx-3070", "memory: 7962 MiB", "# held: 410 MiB"]);
     gives(
         &listing("columns.txt"),
         "--gpu 0",
@@ -89,11 +85,7 @@ fn cuda_and_opencl_totals_are_kept_exactly() {
         &["memory: 16384064 KiB", "sm_count: 48", "managed: false"],
     );
     gives(&listing("clinfo.txt"), "", &["like: arc-a750", "memory: 7906916 KiB", "sm_count: 448"]);
-    let amd = [
-        "like: rx-570-4gb",
-        "memory: 4096 MiB",
-        "largest_buffer: 3264 MiB",
-    ];
+    let amd = ["like: rx-570-4gb", "memory: 4096 MiB", "largest_buffer: 3264 MiB"];
     gives(&listing("clinfo-amd.txt"), "", &amd);
 }
 
@@ -124,11 +116,7 @@ fn prose_names_a_card() {
 fn a_listing_overrules_prose_and_prose_completes_a_listing() {
     gives(&format!("Fine on my RTX 4090.\n{}", listing("table.txt")), "", &["like: rtx-3090"]);
     let cut = listing("table.txt").replace("RTX 3090", "...").replace("24576", "8192");
-    gives(
-        &format!("Fine on my RTX 4090, not on an RTX 3070.\n{cut}"),
-        "",
-        &["like: rtx-3070"],
-    );
+    gives(&format!("Fine on my RTX 4090, not on an RTX 3070.\n{cut}"), "", &["like: rtx-3070"]);
 }
 
 #[test]

@@ -65,7 +65,8 @@ fn windows_shows_the_whole_card_and_gives_less_of_it() {
 #[test]
 fn a_released_name_that_two_cards_share_passes_only_what_both_would() {
     let project = with_cl();
-    let take = |name: &str, mib: u32| project.run(&format!("--device '{name}' --on dry -- cl take={mib}"));
+    let take =
+        |name: &str, mib: u32| project.run(&format!("--device '{name}' --on dry -- cl take={mib}"));
     take("RTX 4060 Ti", 6000).verdict("fits");
     take("RTX 4060 Ti", 9000).verdict("inconclusive").says("a smaller card has this name too");
     take("RTX 4060 Ti", 20000).verdict("out-of-memory");

@@ -97,6 +97,10 @@ impl ListedCard {
             self.whole_name().is_some(),
             self.compute_capability.is_some(),
             self.managed.is_some(),
+            self.nvml_memory.is_some(),
+            self.mig,
+            self.vgpu,
+            self.windows || self.linux,
         ];
         let slices = self.slices.len() + usize::from(self.computing > Bytes::ZERO);
         sizes.iter().flatten().count()

@@ -152,8 +152,8 @@ impl Description {
                 words.filter(|word| !card::model(word).is_empty()).collect::<Vec<_>>().join("-");
             self.device.name =
                 Some(if name.is_empty() { "unnamed-gpu".into() } else { name.to_lowercase() });
-            self.device.api_name = (!printed.is_empty())
-                .then(|| printed.trim_end_matches(['.', ' ']).into());
+            self.device.api_name =
+                (!printed.is_empty()).then(|| printed.trim_end_matches(['.', ' ']).into());
             self.device.vendor = Some(base.vendor()).filter(|_| !is_nvidia);
             return;
         }

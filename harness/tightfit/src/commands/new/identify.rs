@@ -55,7 +55,8 @@ pub fn card(listed: &ListedCard, size: Option<Bytes>) -> Match {
         let distance = size.filter(|_| !fits_a_size).map(|size| card.total().0.abs_diff(size.0));
         (distance, Some(card.name) != usual, Reverse(card.sm_count))
     });
-    let is_named = has_a_name && (listed.whole_name().is_some() || tells_the_model || cards.len() == 1);
+    let is_named =
+        has_a_name && (listed.whole_name().is_some() || tells_the_model || cards.len() == 1);
     Match { cards, is_named }
 }
 

@@ -80,8 +80,11 @@ impl Listing {
                     .iter_mut()
                     .for_each(|card| identify::name_from(card, &mentioned.cards));
             }
-        } else if let [card] = &mut listing.cards[..] {
-            // The program's own log may know what the listing's tool does not.
+        } else if let [card] = &mut listing.cards[..]
+            && card.tool != forms::smi_query::TOOL
+        {
+            // The program's own log may know what the listing's tool does not. `nvidia-smi -q` has
+            // a log's labels, for other figures.
             let logged =
                 forms::prose::read(lines).into_iter().filter(|it| it.memory.or(it.free).is_some());
             let same = logged.into_iter().find(|it| card.may_be(it));

@@ -29,7 +29,7 @@ pub fn take(card: &mut ListedCard, line: &str) {
         return;
     }
     let memory = pattern!(
-        r"\d/(\d+) mb(?:,| \()|(?:^total|total_memory|, vram|\btotal) ?[:=] ?.?([\d.]+ ?[mg]i?b)"
+        r"\d/(\d+) mb(?:,| \()|(?:^total|total_memory|, vram|\btotal) ?[:=] ?[^\d ]?([\d.]+ ?[mg]i?b)"
         r"|\((\d+ mib), \d+ mib free\)|([\d,.]+ ?[mg]i?b) (?:\w+ )?(?:to|in|by|under) (?:cuda|opencl|pytorch)\b"
         r"|(?:cuda|opencl|pytorch) (?:reports|sees|shows) (?:only )?([\d,.]+ ?[mg]i?b)"
     );

@@ -8,7 +8,7 @@ mod pytorch;
 mod rocm_smi;
 mod smi_columns;
 mod smi_list;
-mod smi_query;
+pub mod smi_query;
 mod smi_table;
 
 use super::card::ListedCard;

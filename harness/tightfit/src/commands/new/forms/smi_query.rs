@@ -3,7 +3,7 @@
 use crate::commands::new::card::{ListedCard, Slice, tidy_name};
 use crate::commands::new::text::{Line, number, pattern, size};
 
-const TOOL: &str = "nvidia-smi -q";
+pub const TOOL: &str = "nvidia-smi -q";
 
 pub fn read(lines: &[Line]) -> Vec<ListedCard> {
     let mut cards: Vec<ListedCard> = Vec::new();

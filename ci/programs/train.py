@@ -1,0 +1,25 @@
+"""A few training steps of a small transformer. usage: train.py BATCH [mask|conv|fft|compile]"""
+
+import sys
+
+import torch
+
+extra = sys.argv[2:]
+layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True)
+model = torch.nn.TransformerEncoder(layer, 4).cuda()
+optimizer = torch.optim.AdamW(model.parameters())
+for precision in (torch.float32, torch.bfloat16):
+    batch = torch.randn(int(sys.argv[1]), 256, 1024, device="cuda")
+    with torch.autocast("cuda", precision, enabled=precision != torch.float32):
+        loss = model(batch).square().mean()
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+if extra == ["mask"]:
+    print(batch[batch > 0].shape)
+elif extra == ["conv"]:
+    torch.nn.Conv1d(256, 8, 3).cuda()(batch)
+elif extra == ["fft"]:
+    torch.fft.fft(batch)
+elif extra == ["compile"]:
+    torch.compile(lambda x: x.sin() + x.cos())(batch)
