@@ -18,7 +18,7 @@ for precision in (torch.float32, torch.bfloat16):
 if extra == ["mask"]:
     print(batch[batch > 0].shape)
 elif extra == ["conv"]:
-    torch.nn.Conv1d(256, 8, 3).cuda()(batch)
+    torch.nn.Sequential(torch.nn.Conv1d(256, 8, 3), torch.nn.BatchNorm1d(8)).cuda()(batch).sum().backward()
 elif extra == ["fft"]:
     torch.fft.fft(batch)
 elif extra == ["compile"]:

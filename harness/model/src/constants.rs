@@ -59,6 +59,9 @@ constants! {
     /// A handle with its default workspaces.
     CublasHandle "cublas_handle",
     CurandGenerator "curand_generator",
+    CudnnHandle "cudnn_handle",
+    /// What convolutions want beyond their tensors.
+    CudnnWorkspace "cudnn_workspace",
 }
 
 /// The rules divide by these.

@@ -55,6 +55,8 @@ wire_enum! {
         CublasCode = 0,
         CublasHandle = 1,
         CurandGenerator = 2,
+        CudnnHandle = 3,
+        CudnnWorkspace = 4,
     }
 }
 
@@ -172,6 +174,8 @@ impl Request {
                     LibraryPart::CublasCode => Constant::CublasCode,
                     LibraryPart::CublasHandle => Constant::CublasHandle,
                     LibraryPart::CurandGenerator => Constant::CurandGenerator,
+                    LibraryPart::CudnnHandle => Constant::CudnnHandle,
+                    LibraryPart::CudnnWorkspace => Constant::CudnnWorkspace,
                 }];
                 Self::Allocate { context, id, size: size.max(Bytes(1)), kind: Kind::Libraries }
             }

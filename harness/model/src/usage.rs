@@ -22,7 +22,7 @@ wire_enum! {
         Runtime = 7,
         /// Contexts and their streams.
         Context = 8,
-        /// What cuBLAS and cuRAND take for themselves, in a dry run.
+        /// What NVIDIA's libraries take for themselves, in a dry run.
         Libraries = 9,
     }
 }

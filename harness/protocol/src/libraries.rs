@@ -53,12 +53,13 @@ pub const CUDA_FRONTS: [Library; 3] = [
 ];
 
 /// They share the runtime's front, and its code.
-pub const LIBRARY_FRONTS: [Library; 5] = [
+pub const LIBRARY_FRONTS: [Library; 6] = [
     front("libcublas.so.12", "libcublas.so.12", 12),
     front("libcublas.so.13", "libcublas.so.13", 13),
     front("libcublasLt.so.12", "libcublasLt.so.12", 12),
     front("libcublasLt.so.13", "libcublasLt.so.13", 13),
     front("libcurand.so.10", "libcurand.so.10", 12),
+    front("libcudnn.so.9", "libcudnn.so.9", 13),
 ];
 
 /// What stands in for NVIDIA's libraries in a dry run.
@@ -67,7 +68,7 @@ pub fn dry_cuda() -> impl Iterator<Item = &'static Library> {
 }
 
 /// Each comes after what is beneath it.
-pub const ALL: [&Library; 15] = [
+pub const ALL: [&Library; 16] = [
     &CUDA_DRIVER,
     &OPENCL,
     &NVML_DRIVER,
@@ -82,6 +83,7 @@ pub const ALL: [&Library; 15] = [
     &LIBRARY_FRONTS[2],
     &LIBRARY_FRONTS[3],
     &LIBRARY_FRONTS[4],
+    &LIBRARY_FRONTS[5],
     &CUDA_RUNTIME,
 ];
 

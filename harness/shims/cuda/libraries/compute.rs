@@ -29,8 +29,8 @@ pub fn skip(it: &Arguments) -> Answer {
     let arguments = || it.routine.kinds.iter().copied().zip(it.values.iter().copied());
     let is_empty =
         arguments().any(|(kind, value)| matches!(kind, Argument::Count(_)) && value == 0);
-    // cuBLASLt and `geam` do without an input whose factor is zero, but never without their output.
-    let may_omit = it.routine.name.starts_with("cublasLt") || it.routine.name.contains("geam");
+    // These do without some of their inputs, but never without their output.
+    let may_omit = ["cublasLt", "geam", "cudnn"].iter().any(|part| it.routine.name.contains(part));
     let operands: Vec<Raw> =
         arguments().filter(|it| it.0 == Argument::Operand).map(|it| it.1).collect();
     let is_good = |(position, &address): (usize, &Raw)| {

@@ -1,9 +1,10 @@
-//! Stand-ins for cuBLAS, cuBLASLt and cuRAND in a dry run, from their public headers.
+//! Stand-ins for cuBLAS, cuBLASLt, cuRAND and part of cuDNN in a dry run, from their public headers.
 //!
 //! A function's name says what kind it is, and the table says what its arguments are. Objects keep
 //! what was set on them, and computing calls check their pointers and do nothing.
 
 mod compute;
+mod cudnn;
 mod objects;
 mod table;
 
@@ -63,23 +64,27 @@ impl Routine {
     }
 
     fn status(&self, failure: Failure) -> usize {
-        let (cublas, curand) = match failure {
-            Failure::NotInitialised => (1, 101),
-            Failure::NoMemory => (3, 102),
-            Failure::BadValue => (7, 104),
-            Failure::BadOperand => (13, 201),
+        let (cublas, curand, cudnn) = match failure {
+            Failure::NotInitialised => (1, 101, 1001),
+            Failure::NoMemory => (3, 102, 4004),
+            Failure::BadValue => (7, 104, 2000),
+            Failure::BadOperand => (13, 201, 5000),
             Failure::Lacking => {
                 note(self.name, Note::Lacking { function: self.name.to_owned() });
-                (15, 999)
+                (15, 999, 3000)
             }
         };
-        if self.name.starts_with("curand") { curand } else { cublas }
+        match &self.name[..5] {
+            "curan" => curand,
+            "cudnn" => cudnn,
+            _ => cublas,
+        }
     }
 }
 
 /// The name without its library and its version: `SetStream`.
 fn verb(name: &str) -> &str {
-    let name = ["cublasLt", "cublas", "curand"]
+    let name = ["cublasLt", "cublas", "curand", "cudnn"]
         .iter()
         .find_map(|it| name.strip_prefix(it))
         .unwrap_or(name);
@@ -89,6 +94,10 @@ fn verb(name: &str) -> &str {
 fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     use Argument::*;
     let verb = verb(name);
+    let is_cudnn = name.starts_with("cudnn");
+    if let Some(answer) = is_cudnn.then(|| cudnn::choose(verb, kinds)).flatten() {
+        return Some(answer);
+    }
     Some(match (verb, kinds) {
         _ if kinds.contains(&Structure) || verb.starts_with("Xt") || verb.ends_with("Host") => {
             return None;
@@ -119,19 +128,24 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
         (_, [Handle, ..]) if verb.ends_with("SetAttribute") => objects::set_attribute,
         (_, [Handle, ..]) if verb.ends_with("GetAttribute") => objects::get_attribute,
         (_, [Handle, ..]) if verb.starts_with("Set") => objects::set,
-        (_, [Handle, Output(1..=8)]) if verb.starts_with("Get") => objects::get,
+        (_, [Handle, Output(1..=8)])
+            if verb.starts_with("Get") && (!is_cudnn || verb == "GetStream") =>
+        {
+            objects::get
+        }
         ("GenerateSeeds", _) => compute::skip,
-        (_, [Handle, ..]) if kinds.contains(&Operand) => compute::skip,
+        (_, [Handle, ..]) if kinds.contains(&Operand) && !is_cudnn => compute::skip,
         _ => return None,
     })
 }
 
 impl Arguments<'_> {
     fn version(&self) -> usize {
-        match (self.routine.name.starts_with("curand"), self.major) {
-            (true, _) => 10_300,
-            (false, 12) => 120_900,
-            (false, major) => major * 10_000 + 400,
+        match (&self.routine.name[..5], self.major) {
+            ("curan", _) => 10_300,
+            ("cudnn", _) => cudnn::VERSION,
+            (_, 12) => 120_900,
+            (_, major) => major * 10_000 + 400,
         }
     }
 

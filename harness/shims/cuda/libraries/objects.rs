@@ -20,16 +20,16 @@ const CREATED_WITH: [(&str, &[usize]); 3] =
     [("MatrixLayout", &[0, 2, 3, 4]), ("MatmulDesc", &[0, 1]), ("MatrixTransformDesc", &[0])];
 
 #[derive(Default)]
-struct Object {
+pub struct Object {
     /// By the name after `Set`.
     settings: BTreeMap<&'static str, Raw>,
-    attributes: BTreeMap<usize, Vec<u8>>,
+    pub attributes: BTreeMap<usize, Vec<u8>>,
     memory: Option<Handle>,
 }
 
 static OBJECTS: Mutex<BTreeMap<Raw, Object>> = Mutex::new(BTreeMap::new());
 
-fn with<T>(
+pub fn with<T>(
     it: &Arguments,
     position: usize,
     act: impl FnOnce(&mut Object) -> T,
@@ -37,10 +37,11 @@ fn with<T>(
     lock(&OBJECTS).get_mut(&it.values[position]).map(act).ok_or(Failure::NotInitialised)
 }
 
-fn add(it: &Arguments, object: Object) -> Answer {
+/// Gives the program its handle, in the output at this position.
+pub fn add(it: &Arguments, position: usize, object: Object) -> Answer {
     static NEXT: AtomicUsize = AtomicUsize::new(0x7100_0000);
     let handle = NEXT.fetch_add(64, Relaxed);
-    it.set(0, handle)?;
+    it.set(position, handle)?;
     lock(&OBJECTS).insert(handle, object);
     Ok(0)
 }
@@ -59,11 +60,14 @@ pub fn create_library(it: &Arguments) -> Answer {
     };
     let memory = if name.starts_with("curand") {
         Some(take(LibraryPart::CurandGenerator)?)
+    } else if name.starts_with("cudnn") {
+        take(LibraryPart::CudnnWorkspace)?;
+        Some(take(LibraryPart::CudnnHandle)?)
     } else {
         take(LibraryPart::CublasCode)?;
         (!name.starts_with("cublasLt")).then(|| take(LibraryPart::CublasHandle)).transpose()?
     };
-    add(it, Object { memory: memory.map(Handle), ..Object::default() })
+    add(it, 0, Object { memory: memory.map(Handle), ..Object::default() })
 }
 
 fn described(it: &Arguments, first: usize) -> Object {
@@ -79,7 +83,7 @@ fn described(it: &Arguments, first: usize) -> Object {
 }
 
 pub fn create(it: &Arguments) -> Answer {
-    add(it, described(it, 1))
+    add(it, 0, described(it, 1))
 }
 
 /// For a descriptor in the program's own memory, whose size is the second argument.
@@ -108,11 +112,18 @@ pub fn get(it: &Arguments) -> Answer {
 }
 
 pub fn set_attribute(it: &Arguments) -> Answer {
-    let [_, which, from @ (1..), size @ ..=4096] = it.values[..] else {
-        return Err(Failure::BadValue);
+    let [_, which, from, size @ ..=4096] = it.values[..] else { return Err(Failure::BadValue) };
+    keep(it, which, from, size)
+}
+
+/// Copies an attribute from the program's buffer to the first argument's object.
+pub fn keep(it: &Arguments, which: usize, from: Raw, size: usize) -> Answer {
+    let bytes = match (from, size) {
+        (_, 0) => Vec::new(),
+        (0, _) => return Err(Failure::BadValue),
+        // SAFETY: the caller gives the buffer's size.
+        _ => unsafe { std::slice::from_raw_parts(from as *const u8, size) }.to_vec(),
     };
-    // SAFETY: the caller gives the buffer's size.
-    let bytes = unsafe { std::slice::from_raw_parts(from as *const u8, size) }.to_vec();
     with(it, 0, |object| object.attributes.insert(which, bytes)).map(|_| 0)
 }
 

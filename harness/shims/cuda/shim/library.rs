@@ -8,8 +8,8 @@ use tightfit_model::{Bytes, Handle, Kind, LibraryPart, Request};
 
 use crate::state::session;
 
-/// The contexts that have cuBLAS's code.
-static WITH_CODE: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
+/// The parts that a context takes only once, and has taken.
+static TAKEN: Mutex<Vec<(Handle, LibraryPart)>> = Mutex::new(Vec::new());
 
 /// By cuBLAS's guide, a list such as `:4096:2:16:8`: each size in KiB, and how many of it.
 fn configured_workspaces() -> Option<Bytes> {
@@ -33,9 +33,9 @@ extern "C" fn tightfit_take_library(
     answer(|| {
         let mut session = session()?;
         let context = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.id;
-        let (id, mut with_code) = (session.new_handle(), WITH_CODE.lock().map_err(|_| UNKNOWN)?);
-        let is_code = part == LibraryPart::CublasCode;
-        if !is_code || !with_code.contains(&context) {
+        let (id, mut taken) = (session.new_handle(), TAKEN.lock().map_err(|_| UNKNOWN)?);
+        let is_once = matches!(part, LibraryPart::CublasCode | LibraryPart::CudnnWorkspace);
+        if !is_once || !taken.contains(&(context, part)) {
             let request =
                 match configured_workspaces().filter(|_| part == LibraryPart::CublasHandle) {
                     Some(size) => Request::Allocate {
@@ -47,7 +47,7 @@ extern "C" fn tightfit_take_library(
                     None => Request::UseLibrary { context, id, part },
                 };
             session.request(call.get()?, request)?;
-            with_code.extend(is_code.then_some(context));
+            taken.extend(is_once.then_some((context, part)));
         }
         out.set(id.0)
     })

@@ -10,7 +10,7 @@ const PLACE: &str = " at ";
 /// Drivers, loaders and the C library: no part of the program that a user could change.
 static SYSTEM_MODULE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(ld-linux|lib(c|pthread|ffi|stdc\+\+|OpenCL|cuda|cudart|cublas|cublasLt|curand|nvidia-ml|tightfit)[.-])",
+        r"^(ld-linux|lib(c|pthread|ffi|stdc\+\+|OpenCL|cuda|cudart|cublas|cublasLt|curand|cudnn|nvidia-ml|tightfit)[.-])",
     )
 });
 

@@ -45,7 +45,10 @@ fn a_handle_can_be_what_does_not_fit() {
 
 #[test]
 fn a_function_with_no_stand_in_is_named() {
-    run("--device t4", "lacking").verdict("inconclusive").says("cublasXtCreate");
+    run("--device t4", "lacking")
+        .verdict("inconclusive")
+        .says("cublasXtCreate")
+        .says("cudnnRNNForward");
 }
 
 const SCRIPT: &str = "\

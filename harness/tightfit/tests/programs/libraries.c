@@ -1,4 +1,4 @@
-/* Uses cuBLAS, cuBLASLt and cuRAND as its first argument says. It opens them by name, so that it
+/* Uses cuBLAS, cuBLASLt, cuRAND and cuDNN as its first argument says. It opens them by name, so that it
    needs none of NVIDIA's files. */
 #include <dlfcn.h>
 #include <stdint.h>
@@ -15,6 +15,7 @@
 #define BLAS(name) IN("libcublas.so.12", name)
 #define LT(name) IN("libcublasLt.so.13", name)
 #define RAND(name) IN("libcurand.so.10", name)
+#define DNN(name) IN("libcudnn.so.9", name)
 #define RUNTIME(name) IN("libcudart.so.12", name)
 
 static void *take(size_t size) {
@@ -73,14 +74,26 @@ static void descriptors(void *matrix) {
     EXPECT(RAND(curandGenerateUniform)(generator, NULL, 16L), 201);
 }
 
+static void convolution(void *matrix) {
+    void *handle, *heuristic, *plan, *pack, *nothing = NULL;
+    int64_t count = 0, workspace = -1;
+    EXPECT(DNN(cudnnCreate)(&handle) | DNN(cudnnBackendCreateDescriptor)(4, &heuristic), 0);
+    EXPECT(DNN(cudnnBackendGetAttribute)(heuristic, 202, 15, 0L, &count, NULL), 0);
+    EXPECT(count, 1);
+    EXPECT(DNN(cudnnBackendCreateDescriptor)(5, &plan) | DNN(cudnnBackendCreateDescriptor)(16, &pack), 0);
+    EXPECT(DNN(cudnnBackendGetAttribute)(plan, 402, 3, 1L, NULL, &workspace) | workspace, 0);
+    EXPECT(DNN(cudnnBackendSetAttribute)(pack, 1001, 6, 1L, &matrix) | DNN(cudnnBackendExecute)(handle, plan, pack), 0);
+    EXPECT(DNN(cudnnBackendSetAttribute)(pack, 1001, 6, 1L, &nothing) | DNN(cudnnBackendExecute)(handle, plan, pack), 5000);
+}
+
 int main(int count, char **words) {
     void *matrix = take(4 << 20), *handle, *other;
     if (count != 2 || BLAS(cublasCreate_v2)(&handle) != 0) return 1;
-    if (!strcmp(words[1], "behaves")) settings(handle), pointers(handle, matrix), descriptors(matrix);
+    if (!strcmp(words[1], "behaves")) settings(handle), pointers(handle, matrix), descriptors(matrix), convolution(matrix);
     if (!strcmp(words[1], "handles")) {
         EXPECT(BLAS(cublasCreate_v2)(&other) | BLAS(cublasDestroy_v2)(other), 0);
         EXPECT(BLAS(cublasCreate_v2)(&other), 0);
     }
-    if (!strcmp(words[1], "lacking")) BLAS(cublasXtCreate)(&other);
+    if (!strcmp(words[1], "lacking")) BLAS(cublasXtCreate)(&other), DNN(cudnnRNNForward)(other);
     return 0;
 }

@@ -28,6 +28,7 @@ const LIBRARY: u8 = match SONAME.as_bytes() {
     [_, _, _, _, _, b'b', b'l', b'a', b's', b'.', ..] => 1,
     [_, _, _, _, _, b'b', b'l', b'a', b's', ..] => 2,
     [_, _, _, _, _, b'r', b'a', b'n', b'd', ..] => 3,
+    [_, _, _, _, _, b'd', b'n', b'n', ..] => 4,
     _ => 0,
 };
 const SONAME: &str = setting(option_env!("FRONT_SONAME"), "");
@@ -55,6 +56,7 @@ core::arch::global_asm!(
     .set .Lcublas, 1
     .set .LcublasLt, 2
     .set .Lcurand, 3
+    .set .Lcudnn, 4
 
     .macro function name, first, last, takes, twin
     .if {library} == 0 && \first <= {major} && {major} <= \last
