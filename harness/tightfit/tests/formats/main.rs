@@ -95,3 +95,16 @@ fn a_baseline_passes_its_scenarios_and_its_stored_results() {
             .says("3 compared");
     }
 }
+
+/// `cargo insta review` reads a pending snapshot with this function, and renames it to accept it.
+#[test]
+fn a_changed_snapshot_waits_in_a_file_that_insta_reads() {
+    let project = with_cl();
+    project.write("scenarios/a.yaml", "device: t4\non: dry\nrun: [cl, take=100]\n");
+    project.tightfit("test").exits(101);
+    let pending = project.path("snapshots/a.snap.new");
+    let read = insta::Snapshot::from_file(&pending).unwrap();
+    assert!(read.as_text().unwrap().to_string().starts_with("verdict: fits"));
+    std::fs::rename(pending, project.path("snapshots/a.snap")).unwrap();
+    project.tightfit("test").exits(0);
+}
