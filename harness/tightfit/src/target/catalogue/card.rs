@@ -1,0 +1,188 @@
+//! The rows of `cards.tsv`, and the figures that follow from a row.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use tightfit_model::{Bytes, ComputeCapability};
+
+use super::driver::{self, Firmware};
+use crate::target::spec::{Architecture, PartitionName, VendorName};
+use crate::target::{Basis, DeviceSpec};
+use crate::text::size::Size;
+
+const TABLE: &str = include_str!("../../../catalogue/cards.tsv");
+
+pub struct Card {
+    pub name: &'static str,
+    pub family: &'static str,
+    pub product: &'static str,
+    /// The size on the box.
+    pub gb: u64,
+    pub sm_count: u32,
+    /// The compute capability, or AMD's chip.
+    architecture: &'static str,
+    total: &'static str,
+    memory: &'static str,
+    windows_free: &'static str,
+    source: &'static str,
+}
+
+pub fn cards() -> &'static [Card] {
+    static CARDS: LazyLock<Vec<Card>> = LazyLock::new(|| {
+        let (mut cards, mut family, mut sources) = (Vec::new(), "", HashMap::new());
+        for line in TABLE.lines() {
+            if let Some(comment) = line.strip_prefix('#') {
+                sources.extend(comment.trim_start().split_once(" = "));
+            } else if let Some(heading) = line.strip_prefix('[') {
+                family = heading.trim_end_matches(']');
+            } else {
+                let mut fields = line.split('\t');
+                let mut next = || fields.next().expect("a test reads every row");
+                cards.push(Card {
+                    name: next(),
+                    family,
+                    product: next(),
+                    gb: next().parse().expect("a test reads every row"),
+                    sm_count: next().parse().expect("a test reads every row"),
+                    architecture: next(),
+                    total: next(),
+                    memory: next(),
+                    windows_free: next(),
+                    source: Some(next()).map_or("", |key| sources.get(key).unwrap_or(&key)),
+                });
+            }
+        }
+        cards
+    });
+    &CARDS
+}
+
+impl Card {
+    pub fn vendor(&self) -> VendorName {
+        match self.family {
+            "amd" => VendorName::Amd,
+            "intel" => VendorName::Intel,
+            _ => VendorName::Nvidia,
+        }
+    }
+
+    pub fn api_name(&self) -> &'static str {
+        if self.vendor() == VendorName::Amd { self.architecture } else { self.product }
+    }
+
+    pub fn capability(&self) -> ComputeCapability {
+        self.architecture.parse().unwrap_or_default()
+    }
+
+    pub fn total(&self) -> Bytes {
+        let (nominal, capability) = (self.gb << 10, self.capability());
+        let usual = match (self.vendor(), capability.major, capability.minor) {
+            (VendorName::Nvidia, 8, 9) => Bytes::mib(nominal - nominal / 2048),
+            (VendorName::Nvidia, 12.., _) => Bytes::mib(nominal * 32607 / 32768),
+            (VendorName::Nvidia, ..) => Bytes::mib(nominal),
+            _ => self.memory(),
+        };
+        self.total.trim_start_matches('~').parse().map_or(usual, Bytes::mib)
+    }
+
+    /// On the card's own reading, or else on a recent driver.
+    pub fn memory(&self) -> Bytes {
+        let read = self.memory.trim_start_matches('~').parse().ok().map(|Size(size)| size);
+        read.unwrap_or_else(|| match self.vendor() {
+            VendorName::Nvidia => self.total() - self.reserve(Firmware::Recent),
+            VendorName::Amd => Bytes::gib(self.gb) - Bytes::mib(16),
+            VendorName::Intel => Bytes::mib(self.gb * 1024 * 944 / 1000),
+        })
+    }
+
+    pub fn reserve(&self, firmware: Firmware) -> Bytes {
+        driver::reserve(self.capability(), self.total(), firmware)
+    }
+
+    /// What CUDA shows as free after a context under Windows, where that was seen.
+    pub fn windows_free(&self) -> Option<Bytes> {
+        self.windows_free.parse().ok().map(Bytes::mib)
+    }
+
+    /// The ways in which drivers have run this card.
+    pub fn firmwares(&self) -> Vec<Firmware> {
+        let drivers = [470, 535, 580].into_iter();
+        drivers.map(|driver| Firmware::of(self.capability(), self.family, driver)).collect()
+    }
+
+    /// Whether a tool could give this size for the card. With `loosely`, ECC may be set either way.
+    pub fn has_size(&self, size: Bytes, loosely: bool) -> bool {
+        let nominal = Bytes::gib(self.gb);
+        let near = |own: &Bytes| own.0.abs_diff(size.0) <= size.0 / 32;
+        [self.total(), self.memory(), nominal].iter().any(near)
+            || loosely && (nominal.0 / 9 * 8..=nominal.0).contains(&size.0)
+    }
+
+    pub fn spec(&self) -> DeviceSpec {
+        let (vendor, total, memory) = (self.vendor(), self.total(), self.memory());
+        let is_nvidia = vendor == VendorName::Nvidia;
+        let mut spec = DeviceSpec {
+            name: Some(self.name.into()),
+            family: Some(self.family.into()),
+            api_name: Some(self.api_name().into()),
+            vendor: Some(vendor),
+            partition: Some(PartitionName::Whole),
+            total: Some(Size(total)),
+            memory: Some(Size(memory)),
+            sm_count: Some(self.sm_count),
+            compute_capability: is_nvidia.then(|| Architecture(self.capability())),
+            ..DeviceSpec::default()
+        };
+        let is_read = |field: &str| !field.is_empty() && !field.starts_with('~');
+        if !is_read(self.total) {
+            spec.cite(&["total"], Basis::Estimated, "what cards of its size and kind show");
+        }
+        if self.memory.is_empty() && is_nvidia {
+            spec.cite(&["memory"], Basis::Estimated, driver::FIT);
+        } else if self.memory.is_empty() {
+            spec.cite(&["memory"], Basis::Estimated, "as on other cards of this vendor");
+        } else if !is_read(self.memory) {
+            let from = format!("the total less the reserve in {}", self.source);
+            spec.cite(&["memory"], Basis::Estimated, &from);
+        }
+        if self.total.is_empty() && self.memory.is_empty() {
+            spec.cite(&["api_name"], Basis::Estimated, "as the driver names similar cards");
+        }
+        match (vendor, self.name) {
+            (_, "h200") => spec.context = Some(Size(Bytes::kib(112_192))),
+            (VendorName::Nvidia, _) => {}
+            _ => self.add_largest_buffer(&mut spec),
+        }
+        if is_nvidia {
+            let ends = self.firmwares().into_iter().map(|it| total - self.reserve(it));
+            let (least, most) = ends.fold((memory, memory), |(a, b), it| (a.min(it), b.max(it)));
+            let error = Bytes::mib(if self.memory.is_empty() { 64 } else { 16 });
+            spec.memory_margin = Some([memory - least + error, most - memory + error].map(Size));
+            spec.cite(&["memory_margin"], Basis::Estimated, driver::FIT);
+        }
+        let basis =
+            if self.source.contains("not checked") { Basis::Estimated } else { Basis::Measured };
+        spec.cite_the_rest(basis, self.source);
+        spec
+    }
+
+    fn add_largest_buffer(&self, spec: &mut DeviceSpec) {
+        let memory = self.memory();
+        let (largest, seen_on) = match (self.vendor(), self.architecture) {
+            (VendorName::Amd, "Ellesmere" | "Baffin") => {
+                (Bytes::mib(4048).min(Bytes(memory.0 / 20 * 17)), "rx-580")
+            }
+            (VendorName::Amd, _) => (Bytes((memory.0 * 17 / 20) & !7), "rx-6800-xt"),
+            _ if self.product.contains(" B") => (memory, "arc-b580"),
+            _ => (Bytes(4_294_959_104).min(memory), "intel-0x46a6"),
+        };
+        spec.largest_buffer = Some(Size(largest));
+        if seen_on != self.name || self.memory.is_empty() {
+            spec.cite(
+                &["largest_buffer"],
+                Basis::Estimated,
+                &format!("as listings of {seen_on} show"),
+            );
+        }
+    }
+}

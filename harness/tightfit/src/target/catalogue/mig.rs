@@ -1,0 +1,101 @@
+//! MIG slices, by rule from their card. The sizes are those of `nvidia-smi mig -lgip`.
+
+use tightfit_model::Bytes;
+
+use super::{Card, cards};
+use crate::target::spec::PartitionName;
+use crate::target::{Basis, DeviceSpec};
+use crate::text::size::Size;
+
+/// Each profile's compute units, and its eighths of the memory.
+const OF_SEVEN: [(u32, u64); 6] = [(1, 1), (1, 2), (2, 2), (3, 4), (4, 4), (7, 8)];
+const OF_FOUR: [(u32, u64); 3] = [(1, 2), (2, 4), (4, 8)];
+
+/// By a card's major version and GB: the MiB that one, two, four and eight eighths come to.
+const SIZES: [(u32, u64, [u64; 4]); 5] = [
+    (8, 24, [0, 5952, 11968, 24062]),
+    (8, 40, [4864, 9856, 19968, 40192]),
+    (8, 80, [9728, 19968, 40192, 80896]),
+    (9, 80, [9984, 20096, 40448, 81152]),
+    (9, 94, [11008, 22144, 47488, 95360]),
+];
+
+/// By a card's SMs: those of each profile. The others have an even share.
+const SM_COUNTS: [(u32, [u32; 6]); 3] = [
+    (108, [14, 14, 28, 42, 56, 98]),
+    (114, [14, 14, 30, 46, 62, 114]),
+    (132, [16, 26, 32, 60, 64, 132]),
+];
+
+const SOURCE: &str = "public listings of this card's profiles, such as \
+    https://github.com/NVIDIA/gpu-operator/pull/900 and https://github.com/XuehaiPan/nvitop/pull/8";
+
+/// The cards whose slices `tightfit devices` shows.
+const LISTED: [&str; 7] = ["a30", "a100-40gb", "a100-80gb", "h100", "h100-nvl", "h200", "b200"];
+
+pub fn listed() -> impl Iterator<Item = DeviceSpec> {
+    cards().iter().filter(|card| LISTED.contains(&card.name)).flat_map(slices)
+}
+
+/// None for a card that cannot be split.
+pub fn slices(card: &Card) -> Vec<DeviceSpec> {
+    let capability = card.capability();
+    let profiles: &[_] = match (capability.major, capability.minor, card.family) {
+        (8, 0, "datacenter") if card.gb == 24 => &OF_FOUR,
+        (8, 0, "datacenter") | (9 | 10, ..) => &OF_SEVEN,
+        (12, ..) if card.gb >= 84 => &OF_FOUR,
+        _ => &[],
+    };
+    (0..profiles.len()).map(|position| slice(card, profiles, position)).collect()
+}
+
+/// Such as `3g.40gb`.
+pub fn profile_of(slice: &DeviceSpec) -> &str {
+    slice.api_name.as_deref().and_then(|name| name.rsplit(' ').next()).unwrap_or_default()
+}
+
+fn slice(card: &Card, profiles: &[(u32, u64)], position: usize) -> DeviceSpec {
+    let ((units, eighths), (all_units, _)) = (profiles[position], profiles[profiles.len() - 1]);
+    let profile = format!("{units}g.{}gb", (card.gb * eighths + 4) / 8);
+    let seen = SIZES.iter().find(|row| (row.0, row.1) == (card.capability().major, card.gb));
+    // No slice in those listings is further below its share than this.
+    let share =
+        Bytes(card.memory().0 / 8 * eighths) - Bytes::mib(if eighths < 8 { 1536 } else { 256 });
+    let size = seen.map_or(share.round_down(Bytes::mib(128)), |row| {
+        Bytes::mib(row.2[eighths.ilog2() as usize])
+    });
+    let counts = SM_COUNTS.iter().find(|row| row.0 == card.sm_count);
+    let sm_count = counts.map_or((card.sm_count * units / all_units) & !1, |row| row.1[position]);
+    // The A100's two sizes share a name, wherever the profile tells them apart.
+    let stem = match card.name {
+        "a100-40gb" | "a100-80gb" if (units, eighths) != (1, 2) => "a100",
+        name => name,
+    };
+    let margin = [0, if seen.is_some() { 128 } else { 1536 }];
+    let mut spec = DeviceSpec {
+        name: Some(format!("{stem}-mig-{profile}")),
+        family: Some("mig".into()),
+        api_name: Some(format!("{} MIG {profile}", card.product)),
+        partition: Some(PartitionName::Mig),
+        total: Some(Size(size)),
+        memory: Some(Size(size)),
+        memory_margin: Some(margin.map(|mib| Size(Bytes::mib(mib + 16)))),
+        driver_use: Some(Size(Bytes::mib(8) * u64::from(units))),
+        sm_count: Some(sm_count),
+        compute_capability: card.spec().compute_capability,
+        ..DeviceSpec::default()
+    };
+    spec.cite(
+        &["driver_use", "memory_margin"],
+        Basis::Estimated,
+        "as idle slices of the H100 and H200 show",
+    );
+    if seen.is_none() {
+        spec.cite(&["total", "memory"], Basis::Estimated, "the profile's share of its card");
+    }
+    if counts.is_none() {
+        spec.cite(&["sm_count"], Basis::Estimated, "the profile's share of its card");
+    }
+    spec.cite_the_rest(Basis::Measured, SOURCE);
+    spec
+}

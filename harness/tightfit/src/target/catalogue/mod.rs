@@ -1,0 +1,66 @@
+//! The devices that tightfit knows: cards from a table, and their slices and profiles by rule.
+
+mod card;
+pub mod driver;
+pub mod mig;
+mod name;
+pub mod vgpu;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+pub use card::{Card, cards};
+pub use name::{find, matching, preferred, shared_memory_board};
+
+use super::{DeviceSpec, SettledDevice};
+use crate::text::suggest;
+
+/// Every device that is listed. The rules know more slices and profiles than these.
+fn listed() -> impl Iterator<Item = DeviceSpec> {
+    cards().iter().map(Card::spec).chain(mig::listed()).chain(vgpu::listed())
+}
+
+pub fn all() -> Vec<SettledDevice> {
+    listed().map(|spec| SettledDevice::complete(spec).expect("a test settles them all")).collect()
+}
+
+pub fn family(typed: &str) -> Result<Vec<SettledDevice>> {
+    let (mut members, wanted) = (all(), suggest::fold(typed));
+    let known: BTreeSet<String> = members.iter().flat_map(|it| it.spec.family.clone()).collect();
+    members.retain(|it| it.spec.family.as_ref() == Some(&wanted));
+    if members.is_empty() {
+        bail!("unknown family `{typed}`; the families are {}", Vec::from_iter(known).join(", "));
+    }
+    Ok(members)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::Basis;
+
+    #[test]
+    fn every_device_has_a_name_of_its_own_and_a_source_for_each_figure() {
+        let mut names = BTreeSet::new();
+        for settled in all() {
+            let name = &settled.device.name;
+            assert!(names.insert(name.clone()), "{name}");
+            assert_eq!(find(name).unwrap().name.as_ref(), Some(name));
+            for (figure, _) in settled.spec.figures() {
+                let (basis, from) = settled.source(figure);
+                assert!(basis != Basis::Stated && from.len() > 12, "{name} {figure}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_card_answers_to_its_drivers_name() {
+        for card in cards() {
+            assert!(
+                matching(card.api_name()).iter().any(|it| it.name == card.name),
+                "{}",
+                card.name
+            );
+        }
+    }
+}
