@@ -1,6 +1,6 @@
 # Runs the tests in shards, then compares all their results with the committed baseline.
-# Set the repository variable TIGHTFIT_GIT to the address of tightfit's repository.
-# `--on cpu` serves OpenCL. For CUDA, use `--on gpu` and a runner that has one.
+# Fill in the two values under `env`.
+# `--on cpu` serves OpenCL. For CUDA, use `--on dry`, or `--on gpu` and a runner that has one.
 name: GPU memory gate
 
 on:
@@ -11,8 +11,11 @@ on:
 permissions:
   contents: read
 
+# Written here, because a pull request from a fork gets none of the repository's variables.
 env:
-  TIGHTFIT_GIT: ${{ vars.TIGHTFIT_GIT }}
+  TIGHTFIT_GIT: ADDRESS-OF-TIGHTFITS-REPOSITORY
+  # The commit or tag that made the baseline. Another version may give other figures.
+  TIGHTFIT_REV: COMMIT-OF-TIGHTFIT
 
 jobs:
   shard:
@@ -23,16 +26,16 @@ jobs:
       matrix:
         shard: [1, 2]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: taiki-e/install-action@nextest
       - run: sudo apt-get update && sudo apt-get install -y pocl-opencl-icd ocl-icd-opencl-dev
-      - run: cargo install --locked --git "$TIGHTFIT_GIT" tightfit
+      - run: cargo install --locked --git "$TIGHTFIT_GIT" --rev "$TIGHTFIT_REV" tightfit
       - run: cargo nextest run --no-fail-fast --partition "hash:$SHARD"
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
           CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER: tightfit runner --on cpu --device rtx-3060
           TIGHTFIT_RESULTS: ${{ runner.temp }}/results
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: tightfit-results-${{ matrix.shard }}
@@ -46,16 +49,16 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
-      - run: cargo install --locked --git "$TIGHTFIT_GIT" tightfit
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - run: cargo install --locked --git "$TIGHTFIT_GIT" --rev "$TIGHTFIT_REV" tightfit
+      - uses: actions/download-artifact@v8
         with:
           pattern: tightfit-results-*
           path: ${{ runner.temp }}/results
       - run: >-
           tightfit gate --baseline baseline.yaml --junit gate.xml --markdown -
           "$RUNNER_TEMP/results" >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: tightfit-gate

@@ -6,6 +6,7 @@ assumed:
   - an empty kernel stands in for the real one
 device: rtx-4090
 run: [public-report, triton-shared, --unchecked]
+strict_shared_memory: true
 on: [gpu, dry]
 expect:
   verdict: unsupported

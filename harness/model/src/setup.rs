@@ -72,6 +72,11 @@ wire_struct! {
         pub pauses: Vec<Option<Trigger>>,
         /// Record every launch, and the call stack of everything that a fault could refuse.
         pub record_sites: bool,
+        /// On a GPU, the UUID of the card that stands in for each NVIDIA device, without `GPU-`.
+        /// There may be too few, and there are none if the driver did not say.
+        pub host_cards: Vec<String>,
+        /// Hold kernels to the target's shared memory even on a GPU of another architecture.
+        pub strict_shared_memory: bool,
     }
 }
 

@@ -7,6 +7,8 @@ use std::fmt::Display;
 pub enum Figure {
     /// How many cards CUDA shows.
     Cards,
+    /// Their UUIDs, in CUDA's order, with commas between.
+    Uuids,
     Name,
     /// The total that CUDA reports.
     Memory,
@@ -41,6 +43,13 @@ pub enum Figure {
     Frame,
     FreeWithDoubleFrame,
     FreeWhenFull,
+}
+
+/// A UUID as NVIDIA's tools write it, without `GPU-` or `MIG-`.
+pub fn uuid_text(uuid: [u8; 16]) -> String {
+    let mut text = format!("{:032x}", u128::from_be_bytes(uuid));
+    [20, 16, 12, 8].into_iter().for_each(|position| text.insert(position, '-'));
+    text
 }
 
 impl Figure {

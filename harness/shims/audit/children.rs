@@ -13,13 +13,14 @@ use std::{env, ptr};
 use tightfit_client::{Run, own_path, run, sys};
 use tightfit_protocol::files;
 
-/// What leads a program to the shims, which a parent that clears its environment would drop.
-const KEPT: [&str; 6] = [
+/// What leads a program to the shims and to the run's cards, which a parent that clears its environment would drop.
+const KEPT: [&str; 7] = [
     "LD_AUDIT",
     "GLIBC_TUNABLES",
     "OCL_ICD_VENDORS",
     "POCL_DEVICES",
     "CUDA_MODULE_LOADING",
+    "CUDA_VISIBLE_DEVICES",
     files::SERVICE_VARIABLE,
 ];
 

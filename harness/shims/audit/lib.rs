@@ -42,13 +42,28 @@ extern "C" fn la_version(_: c_uint) -> c_uint {
 }
 
 /// # Safety
-/// The loader passes a C string.
+/// The loader passes a C string, and the cookie of the object that asks, which is its `link_map`.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn la_objsearch(name: *const c_char, _: usize, stage: c_uint) -> *const c_char {
+unsafe extern "C" fn la_objsearch(
+    name: *const c_char,
+    asker: &*const Loaded,
+    stage: c_uint,
+) -> *const c_char {
     // SAFETY: the caller's promise.
-    let file = unsafe { sys::bytes_at(name) }.rsplit(|&byte| byte == b'/').next();
-    let meant = staged(|library, _| library.is_meant_by(file.unwrap_or_default()));
+    let (file, asker) = unsafe { (file_name(name), asker.as_ref().map(|it| file_name(it.path))) };
+    let meant = staged(|library, _| {
+        // WSL2's drivers are loaders, which open the real library under a name of the same kind.
+        let is_its_driver = library.beneath.is_some_and(|it| Some(it.soname.as_bytes()) == asker);
+        library.is_meant_by(file) && !is_its_driver
+    });
     meant.filter(|_| stage == LA_SER_ORIG).map_or(name, CStr::as_ptr)
+}
+
+/// # Safety
+/// As for `sys::bytes_at`.
+unsafe fn file_name<'a>(path: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { sys::bytes_at(path) }.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 
 /// The leading fields of `link_map`.

@@ -39,6 +39,8 @@ const LUID: u32 = 0x106d;
 const NODE_MASK: u32 = 0x106e;
 const PCI_BUS_INFO: u32 = 0x410f;
 const NVIDIA_QUERIES: std::ops::RangeInclusive<u32> = 0x4000..=0x400a;
+const NVIDIA_ARCHITECTURE: [u32; 2] = [0x4000, 0x4001];
+const NVIDIA_PLACE: std::ops::RangeInclusive<u32> = 0x4008..=0x400a;
 const AMD_QUERIES: std::ops::RangeInclusive<u32> = 0x4030..=0x404c;
 const AMD_TOPOLOGY: u32 = 0x4037;
 const AMD_BOARD_NAME: u32 = 0x4038;
@@ -184,6 +186,9 @@ pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
         reply.value(if vendor::is_dry() { limit.on(device) } else { limit.on(device).min(hosts) })
     };
     let has_doubles = Limit::Doubles.on(device) > 0;
+    if is_the_hosts(name, device) && real::clGetDeviceInfo(id, name, reply).is_ok() {
+        return note_architecture(id, name, device);
+    }
     match name {
         TYPE => reply.value(abi::TYPE_GPU),
         VENDOR_ID => reply.value(maker.id),
@@ -237,6 +242,27 @@ pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
             Err(code)
         }),
     }
+}
+
+/// Programs match a card's UUID and place with CUDA's and NVML's, and compile for its architecture.
+unsafe fn is_the_hosts(name: u32, device: &Device) -> bool {
+    let is_nvidias = NVIDIA_ARCHITECTURE.contains(&name) || NVIDIA_PLACE.contains(&name);
+    let is_identity = [DEVICE_UUID, DRIVER_UUID, PCI_BUS_INFO].contains(&name);
+    (is_identity || is_nvidias && device.vendor == Vendor::Nvidia)
+        && vendor::on_gpu()
+        && host_is_nvidia()
+}
+
+unsafe fn note_architecture(id: Id, name: u32, device: &Device) -> Status {
+    let (target, host) = (device.compute_capability, |name| {
+        abi::ask::<u32>(|reply| real::clGetDeviceInfo(id, name, reply))
+    });
+    if NVIDIA_ARCHITECTURE.contains(&name)
+        && NVIDIA_ARCHITECTURE.map(host) != [Ok(target.major), Ok(target.minor)]
+    {
+        session()?.note("clGetDeviceInfo", Note::HostArchitecture { target });
+    }
+    Ok(())
 }
 
 fn note_read(name: u32, device: &Device) -> Status {

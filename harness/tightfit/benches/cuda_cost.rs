@@ -1,10 +1,11 @@
-//! What the CUDA shim adds to a call: `cargo bench --bench cuda_cost [-- gpu]`.
+//! What the CUDA shim adds to a call: `cargo bench --bench cuda_cost [-- [gpu] [OTHER_TIGHTFIT]]`.
 //!
 //! The benchmark runs itself under `tightfit`, where it opens both the shim and the driver beneath
-//! it, and times the two in turn.
+//! it, and times the two in turn. Given another build, it takes turns with that one too. Every
+//! figure is the best of its rounds. `TIGHTFIT` names the build to measure.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 use std::{env, mem, ptr, thread};
@@ -14,8 +15,9 @@ const SHIM: &CStr = c"libcuda.so.1";
 const PTX: &CStr =
     c".version 6.0\n.target sm_60\n.address_size 64\n.visible .entry idle() { ret; }";
 
-const ROUNDS: usize = 15;
-const CALLS: u32 = 16_000;
+/// Runs under each build, and rounds in each run.
+const RUNS: usize = 8;
+const ROUNDS: usize = 4;
 
 unsafe extern "C" {
     fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
@@ -81,14 +83,20 @@ fn processor_time() -> Duration {
 }
 
 /// Processor time and elapsed time for each call, in nanoseconds.
-fn time(driver: &Driver, context: Word, threads: u32, call: &(dyn Fn(&Driver) + Sync)) -> [f64; 2] {
+fn time(
+    driver: &Driver,
+    context: Word,
+    threads: u32,
+    calls: u32,
+    call: &(dyn Fn(&Driver) + Sync),
+) -> [f64; 2] {
     let together = Barrier::new(threads as usize);
     let work = || {
         driver.cuCtxSetCurrent(context);
         call(driver);
         together.wait();
         let (began, before) = (Instant::now(), processor_time());
-        (0..CALLS / threads).for_each(|_| call(driver));
+        (0..calls / threads).for_each(|_| call(driver));
         (processor_time() - before, began, Instant::now())
     };
     let times: Vec<_> = thread::scope(|scope| {
@@ -99,72 +107,118 @@ fn time(driver: &Driver, context: Word, threads: u32, call: &(dyn Fn(&Driver) + 
     let began = times.iter().map(|time| time.1).min().unwrap();
     let ended = times.iter().map(|time| time.2).max().unwrap();
     let totals = [times.iter().map(|time| time.0).sum(), ended - began];
-    totals.map(|total: Duration| total.as_nanos() as f64 / f64::from(CALLS))
+    totals.map(|total: Duration| total.as_nanos() as f64 / f64::from(calls))
 }
 
-/// Measures the bare driver and the shim in turn, and prints the best of each.
-fn compare(what: &str, unit: &str, mut measure: impl FnMut(usize) -> [f64; 2]) {
-    let mut best = [[f64::MAX; 2]; 2];
-    for side in [0, 1].repeat(ROUNDS) {
-        let times = measure(side);
-        best[side] = [0, 1].map(|clock| best[side][clock].min(times[clock]));
-    }
-    let [[bare, bare_elapsed], [shim, shim_elapsed]] = best;
-    let (added, elapsed) = (shim - bare, shim_elapsed - bare_elapsed);
-    println!("| {what} | {bare:.0} {unit} | {added:.0} {unit} | {elapsed:.0} {unit} |");
-}
-
+/// Prints a line for each round: what was timed, 0 for the driver or 1 for the shim, and both times.
 fn measure() {
-    let drivers = [BARE, SHIM].map(Driver::open);
-    let (shim, context) = (&drivers[1], start(&drivers[1]));
+    // The shim first: the real driver has its SONAME, and would be taken for it.
+    let (shim, bare) = (Driver::open(SHIM), Driver::open(BARE));
+    let context = start(&shim);
     let module = result(|out| shim.cuModuleLoadData(out, PTX.as_ptr() as Word));
     let idle = result(|out| shim.cuModuleGetFunction(out, module, c"idle".as_ptr() as Word));
+    // With no other alive, each small allocation would take a page and give it back.
+    result(|out| shim.cuMemAlloc_v2(out, 4096));
     let launch = |driver: &Driver| driver.cuLaunchKernel(idle, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0);
-    let small =
-        |driver: &Driver| driver.cuMemFree_v2(result(|out| driver.cuMemAlloc_v2(out, 4096)));
+    let plain = |size| {
+        move |driver: &Driver| driver.cuMemFree_v2(result(|out| driver.cuMemAlloc_v2(out, size)))
+    };
     let pooled = |driver: &Driver| {
         driver.cuMemFreeAsync(result(|out| driver.cuMemAllocAsync(out, 1 << 20, 0)), 0)
     };
-    println!("| Call | Bare driver | Added | Added, elapsed |\n|---|---|---|---|");
-    for (what, call) in [
-        ("launch", &launch as &(dyn Fn(&Driver) + Sync)),
-        ("4 KiB allocation and free", &small),
-        ("1 MiB from a pool and free", &pooled),
+    for (what, calls, call) in [
+        ("launch", 16_000, &launch as &(dyn Fn(&Driver) + Sync)),
+        ("4 KiB allocation and free", 4000, &plain(4096)),
+        ("1 MiB from a pool and free", 4000, &pooled),
+        ("64 MiB allocation and free", 800, &plain(64 << 20)),
     ] {
         for (threads, plural) in [(1, ""), (16, "s")] {
-            let what = format!("{what}, {threads} thread{plural}");
-            compare(&what, "ns", |side| time(&drivers[side], context, threads, call));
+            for side in [0, 1].repeat(ROUNDS) {
+                let [own, elapsed] = time([&bare, &shim][side], context, threads, calls, call);
+                println!("{what}, {threads} thread{plural} (ns)|{side}|{own}|{elapsed}");
+            }
         }
     }
-    compare("a process's start, to its first context", "µs", time_start);
 }
 
-fn time_start(side: usize) -> [f64; 2] {
-    let mut child = Command::new(env::current_exe().unwrap());
-    child.arg(["start-bare", "start-shim"][side]).stderr(Stdio::inherit());
-    if side == 0 {
-        child.env_remove("LD_AUDIT");
-    }
+/// The same line for this process's start. It is a run of its own, so that no process in a run
+/// has the bare driver of a GPU.
+fn measure_start(side: &str, library: &str) {
     let began = Instant::now();
-    let printed = String::from_utf8(child.output().unwrap().stdout).unwrap();
-    [printed.parse().unwrap(), began.elapsed().as_micros() as f64]
+    start(&Driver::open(&CString::new(library).unwrap()));
+    let (own, elapsed) = (processor_time().as_micros(), began.elapsed().as_micros());
+    println!("a process's start, to its first context (µs)|{side}|{own}|{elapsed}");
+}
+
+/// One turn of a build's: the lines of `measure` and of both starts.
+fn take_turn(tightfit: &str, place: &str) -> String {
+    let own = env::current_exe().unwrap().display().to_string();
+    let (shim, bare) = (SHIM.to_str().unwrap(), BARE.to_str().unwrap());
+    let run = [tightfit, "run", "--device", "t4", "--on", place, "--"];
+    let bare_start = match place {
+        "gpu" => vec![&own, "start", "0", shim],
+        // The dry driver exists only inside a run.
+        _ => [&run[..], &["env", "-u", "LD_AUDIT", &own, "start", "0", bare]].concat(),
+    };
+    let output = |words: Vec<&str>| {
+        let output = Command::new(words[0]).args(&words[1..]).output().unwrap();
+        // A run that only starts is inconclusive.
+        let passed =
+            output.status.success() || words.contains(&"start") && !output.stdout.is_empty();
+        assert!(passed, "{words:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let in_a_run = |words: &[&str]| output([&run[..], &[&own], words].concat());
+    in_a_run(&["measure"]) + &output(bare_start) + &in_a_run(&["start", "1", shim])
+}
+
+/// For each thing timed, the best processor time and elapsed time of the driver and of the shim.
+#[derive(Default)]
+struct Best(Vec<(String, [[f64; 2]; 2])>);
+
+impl Best {
+    fn add(&mut self, line: &str) {
+        let [what, side, own, elapsed] = line.split('|').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let at = self.0.iter().position(|row| row.0 == what).unwrap_or_else(|| {
+            self.0.push((what.to_owned(), [[f64::MAX; 2]; 2]));
+            self.0.len() - 1
+        });
+        let best = &mut self.0[at].1[side.parse::<usize>().unwrap()];
+        *best = [best[0].min(own.parse().unwrap()), best[1].min(elapsed.parse().unwrap())];
+    }
+}
+
+fn compare(builds: &[&str], place: &str) {
+    let mut best: Vec<Best> = builds.iter().map(|_| Best::default()).collect();
+    for _ in 0..RUNS {
+        for (build, best) in builds.iter().zip(&mut best) {
+            take_turn(build, place).lines().for_each(|line| best.add(line));
+        }
+    }
+    let (more, rule) =
+        if builds.len() > 1 { (" The other build adds | Ratio |", 6) } else { ("", 4) };
+    println!("| Call | Bare driver | Added | Added, elapsed |{more}\n|{}", "---|".repeat(rule));
+    for (at, (what, [bare, shim])) in best[0].0.iter().enumerate() {
+        let added = shim[0] - bare[0];
+        print!("| {what} | {:.0} | {added:.0} | {:.0} |", bare[0], shim[1] - bare[1]);
+        if let Some([bare, shim]) = best.get(1).map(|other| other.0[at].1) {
+            print!(" {:.0} | {:.2} |", shim[0] - bare[0], added / (shim[0] - bare[0]));
+        }
+        println!();
+    }
 }
 
 fn main() {
-    match env::args().nth(1).as_deref() {
-        Some("measure") => measure(),
-        Some(which @ ("start-bare" | "start-shim")) => {
-            start(&Driver::open(if which == "start-bare" { BARE } else { SHIM }));
-            print!("{}", processor_time().as_micros());
-        }
-        // Cargo passes `--bench`.
-        place => {
-            let place = place.filter(|&place| place == "gpu").unwrap_or("dry");
-            let mut run = Command::new(env!("CARGO_BIN_EXE_tightfit"));
-            run.args(["run", "--device", "t4", "--on", place, "--"]);
-            assert!(
-                run.arg(env::current_exe().unwrap()).arg("measure").status().unwrap().success()
-            );
-        }
+    // Cargo passes `--bench`.
+    let words: Vec<_> = env::args().skip(1).filter(|word| word != "--bench").collect();
+    let own = env::var("TIGHTFIT");
+    let own = own.as_deref().ok().or(option_env!("CARGO_BIN_EXE_tightfit")).unwrap_or("tightfit");
+    match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["measure"] => measure(),
+        ["start", side, library] => measure_start(side, library),
+        ["gpu", other @ ..] => compare(&[&[own], other].concat(), "gpu"),
+        other => compare(&[&[own], other].concat(), "dry"),
     }
 }

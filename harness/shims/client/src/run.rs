@@ -4,7 +4,7 @@ use std::ffi::{OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::{fs, panic, ptr};
+use std::{fs, panic};
 
 use tightfit_model::wire::Wire;
 use tightfit_model::{Setup, Target};
@@ -66,7 +66,7 @@ fn open() -> Option<Run> {
 
 /// The path by which this shim was loaded. Unlike a variable, a parent cannot drop it.
 pub fn own_path() -> Option<&'static Path> {
-    let mut info = sys::DlInfo { file: ptr::null(), rest: [0; 3] };
+    let mut info = sys::DlInfo::default();
     // SAFETY: `info` has the layout of `Dl_info`, and a shim is never unloaded, so its name stays.
     unsafe {
         let found = sys::dladdr(own_path as *const c_void, &mut info) != 0;

@@ -25,9 +25,12 @@ pub(crate) const EOWNERDEAD: c_int = 130;
 pub(crate) const PT_LOAD: u32 = 1;
 
 #[repr(C)]
+#[derive(Default)]
 pub(crate) struct DlInfo {
     pub file: *const c_char,
-    pub rest: [usize; 3],
+    base: usize,
+    symbol: *const c_char,
+    symbol_address: *const c_void,
 }
 
 /// The leading fields of `dl_phdr_info`.
@@ -124,6 +127,16 @@ pub fn loaded_export(library: &str, name: &CStr) -> *mut c_void {
         // The program must not find our failed look-up.
         dlerror();
         address
+    }
+}
+
+/// The name of the export that starts at this address. It waits for the loader's lock.
+pub fn export_at(address: *const c_void) -> Option<CString> {
+    let mut info = DlInfo::default();
+    // SAFETY: `info` has the layout of `Dl_info`, and its name lasts while the library is loaded.
+    unsafe {
+        let found = dladdr(address.cast_mut(), &mut info) != 0 && info.symbol_address == address;
+        CString::new(bytes_at(info.symbol)).ok().filter(|_| found)
     }
 }
 

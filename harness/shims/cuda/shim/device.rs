@@ -3,8 +3,9 @@
 use std::sync::OnceLock;
 
 use tightfit_client::run;
-use tightfit_cuda_abi::{self as cuda_abi, Code, Ordinal, ask};
-use tightfit_model::{Device, DeviceIndex, identity};
+use tightfit_cuda_abi::{self as cuda_abi, Code, Ordinal, ask, attribute};
+use tightfit_model::{ComputeCapability, Device, DeviceIndex, Note, identity};
+use tightfit_protocol::gauge::uuid_text;
 
 use crate::driver;
 use crate::hook::{on_gpu, posing};
@@ -17,34 +18,63 @@ pub fn target(device: DeviceIndex) -> &'static Device {
     &devices()[device.position()]
 }
 
-/// The devices that the process should see. On a GPU, a `CUDA_VISIBLE_DEVICES` that does not fit
-/// the target is there to choose among the host's cards, which then take the targets in order.
-pub fn wanted() -> identity::Visible {
-    let mut visible = cuda_abi::visible(devices());
-    if on_gpu() && !visible.understood {
-        visible.devices = identity::visible(devices(), None).devices;
-    }
-    visible
+/// The target's NVIDIA devices.
+pub fn all() -> Vec<DeviceIndex> {
+    identity::visible(devices(), None).devices
 }
 
-/// The target's device at each ordinal, fixed once the driver has started.
+/// The devices that the process should see. On a GPU the driver reads `CUDA_VISIBLE_DEVICES`.
+pub fn wanted() -> Vec<DeviceIndex> {
+    if on_gpu() { all() } else { cuda_abi::visible(devices()).devices }
+}
+
+fn host_cards() -> &'static [String] {
+    run().map_or(&[], |run| &run.setup.host_cards)
+}
+
+/// The device that the harness gave to the card at this ordinal.
+fn given_to(ordinal: Ordinal) -> Option<DeviceIndex> {
+    if host_cards().is_empty() {
+        return wanted().get(ordinal as usize).copied();
+    }
+    let uuid = ask(|uuid| driver::cuDeviceGetUuid_v2(uuid, ordinal))
+        .or_else(|_| ask(|uuid| driver::cuDeviceGetUuid(uuid, ordinal)));
+    let uuid = uuid_text(uuid.ok()?);
+    all().get(host_cards().iter().position(|card| *card == uuid)?).copied()
+}
+
+/// The target's device at each ordinal, fixed once the driver has started. No card is hidden, so
+/// one that was given none poses as the last.
 pub fn visible() -> Result<&'static [DeviceIndex], Code> {
     static VISIBLE: OnceLock<Vec<DeviceIndex>> = OnceLock::new();
-    let count = ask(driver::cuDeviceGetCount)? as usize;
+    let count = ask(driver::cuDeviceGetCount)?;
     Ok(VISIBLE.get_or_init(|| {
-        let mut devices = wanted().devices;
-        match devices.last() {
-            // The host's driver is to answer, so none of its cards is hidden.
-            Some(&last) if !posing() => devices.resize(count, last),
-            _ => devices.truncate(count),
-        }
-        devices
+        (0..count).filter_map(|ordinal| given_to(ordinal).or(all().last().copied())).collect()
     }))
+}
+
+/// How the cards that the driver shows fail to be the target's, if they do.
+pub fn mismatch() -> Result<Option<Note>, Code> {
+    let (count, wanted) = (ask(driver::cuDeviceGetCount)?, wanted().len() as u32);
+    let strangers = (0..count).filter(|&ordinal| given_to(ordinal).is_none()).count() as u32;
+    let shown = if host_cards().is_empty() { count as u32 } else { host_cards().len() as u32 };
+    Ok(match () {
+        () if shown < wanted => Some(Note::TooFewDevices { wanted, shown }),
+        () if strangers > 0 && posing() => {
+            Some(Note::MoreDevices { wanted, shown: wanted + strangers })
+        }
+        () => None,
+    })
 }
 
 /// Fails as the driver would before `cuInit`, or for an ordinal that names nothing.
 pub fn index(ordinal: Ordinal) -> Result<DeviceIndex, Code> {
     cuda_abi::pick(visible()?, ordinal)
+}
+
+pub fn host_architecture(ordinal: Ordinal) -> Result<ComputeCapability, Code> {
+    let read = |which| host_attribute(which, ordinal);
+    Ok(ComputeCapability { major: read(attribute::MAJOR)?, minor: read(attribute::MINOR)? })
 }
 
 pub fn host_attribute(which: u32, ordinal: Ordinal) -> Result<u32, Code> {

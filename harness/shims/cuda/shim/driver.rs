@@ -6,6 +6,8 @@ use tightfit_cuda_abi::{
 
 driver_functions! {
     cuDeviceGetCount(count: Ptr<i32>);
+    cuDeviceGetUuid(uuid: Ptr<[u8; 16]>, ordinal: Ordinal);
+    cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, ordinal: Ordinal);
     cuDeviceGetAttribute(value: Ptr<i32>, which: u32, ordinal: Ordinal);
     cuDeviceGetMemPool(pool: Ptr<Raw>, ordinal: Ordinal);
     cuDevicePrimaryCtxGetState(ordinal: Ordinal, flags: Ptr<u32>, active: Ptr<i32>);

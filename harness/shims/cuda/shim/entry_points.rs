@@ -1,5 +1,5 @@
 // Every hooked entry point: its exports, its signature in `cuda.h`, and what it does. The exports,
-// their forwarding and the table in `docs/cuda.md` all come from here.
+// their forwarding and the table in `docs/formats.md` all come from here.
 
 entry_points! { |call|
     "The way in" {
@@ -11,8 +11,8 @@ entry_points! { |call|
     }
 
     "Identity" {
-        cuDeviceGetCount(count: Ptr<i32>) => query::count(call, count);
-        cuDeviceGet(out: Raw, ordinal: Ordinal) => query::get(call, ordinal);
+        cuDeviceGetCount(count: Raw) => query::unchanged(call);
+        cuDeviceGet(out: Raw, ordinal: Ordinal) => query::unchanged(call);
         cuDeviceGetName(name: Buffer, length: i32, ordinal: Ordinal)
             => query::name(call, name, length, ordinal);
         cuDeviceGetUuid | cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, ordinal: Ordinal)
@@ -164,9 +164,9 @@ entry_points! { |call|
         cuLaunchGridAsync(function: Raw, width: i32, height: i32, stream: Raw)
             => launch::launch(call, function, stream);
         cuFuncSetAttribute(function: Raw, which: u32, value: i32)
-            => launch::set_attribute(call, function, None, which, value);
+            => architecture::set_attribute(call, function, None, which, value);
         cuKernelSetAttribute(which: u32, value: i32, kernel: Raw, ordinal: Ordinal)
-            => launch::set_attribute(call, kernel, Some(ordinal), which, value);
+            => architecture::set_attribute(call, kernel, Some(ordinal), which, value);
     }
 
     "Graphs" {

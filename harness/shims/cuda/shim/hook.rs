@@ -71,6 +71,8 @@ pub struct Call<'a> {
     forward: &'a dyn Fn() -> Status,
     /// The driver's answer, so that it is never asked twice.
     answer: Cell<Option<Status>>,
+    /// Set where a program may try the call to learn what the machine has, and a refusal tells it.
+    pub is_probe: Cell<bool>,
     /// Set by a launch, so that a scenario can name it.
     pub kernel: OnceCell<Arc<str>>,
 }
@@ -98,8 +100,14 @@ pub fn serve(
         return forward().err().unwrap_or(0);
     }
     guard(UNKNOWN, || {
-        let call =
-            Call { name, per_thread, forward, answer: Cell::new(None), kernel: OnceCell::new() };
+        let call = Call {
+            name,
+            per_thread,
+            forward,
+            answer: Cell::new(None),
+            is_probe: Cell::new(false),
+            kernel: OnceCell::new(),
+        };
         let status = match body(&call) {
             Ok(()) => Ok(()),
             Err(Stop::Code(code)) => Err(code),
@@ -135,7 +143,9 @@ impl Call<'_> {
     #[inline]
     pub fn forward_granted(&self, size: Bytes) -> Status {
         let status = self.forward();
-        if let Err(code @ (OUT_OF_MEMORY | NOT_SUPPORTED)) = status {
+        if let Err(code) = status
+            && (code == OUT_OF_MEMORY || code == NOT_SUPPORTED && !self.is_probe.get())
+        {
             self.note(Note::HostRefused { code, size });
         }
         status

@@ -8,15 +8,15 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
-    Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry,
-    INVALID_VALUE, LaunchConfig, Ordinal, Ptr, Raw, Text, ask, attribute,
+    Code, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry, LaunchConfig, Ordinal, Ptr, Raw,
+    Text, ask,
 };
-use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Request};
+use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Query, Request};
 
 use crate::hook::{Call, Hooked, Stop, on_gpu};
 use crate::objects::unsettle;
 use crate::state::{Context, Function, Kernels, Session, session};
-use crate::{context, device, driver, module};
+use crate::{architecture, context, device, driver, module};
 
 /// A launch that this thread has seen to take nothing: function, stream, context and `EPOCH`.
 type Shortcut = (Raw, Raw, Raw, u64);
@@ -59,13 +59,21 @@ impl Kernels {
         }
     }
 
+    /// The one library from which the program has taken a kernel of this name.
+    fn library_of(&self, name: &str) -> Option<Raw> {
+        let kernels =
+            self.functions.values().filter(|it| it.context.is_none() && *it.name == *name);
+        let mut libraries = kernels.map(|kernel| kernel.module);
+        libraries.next().filter(|&first| libraries.all(|other| other == first))
+    }
+
     /// The context that a `CUfunction` belongs to.
     pub fn context_of(&self, raw: Raw) -> Option<Context> {
         self.functions.get(&raw)?.context
     }
 }
 
-fn host_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> Result<Bytes, Code> {
+pub fn host_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> Result<Bytes, Code> {
     let value = ask(|value| match kernel_on {
         Some(ordinal) => driver::cuKernelGetAttribute(value, which, raw, ordinal),
         None => driver::cuFuncGetAttribute(value, which, raw),
@@ -86,9 +94,14 @@ fn identify(raw: Raw, context: Context) -> Hooked<Function> {
         driver::cuKernelGetName((&mut name).into(), raw).or(Err(Stop::Unaccounted))?;
         (ask(|library| driver::cuKernelGetLibrary(library, raw)), None)
     };
-    let name = name.string().unwrap_or_else(|_| "unnamed kernel".to_owned()).into();
+    let name: Arc<str> = name.string().unwrap_or_else(|_| "unnamed kernel".to_owned()).into();
     let mut session = session()?;
-    let module = session.objects().modules.resolve(module.unwrap_or(0));
+    let objects = session.objects();
+    let mut module = objects.modules.resolve(module.unwrap_or(0));
+    // A captured launch of a library's kernel names a module that was never handed out.
+    if !objects.modules.known.contains_key(&module) {
+        module = objects.kernels.library_of(&name).unwrap_or(module);
+    }
     let function = Function { name, module, context, id: None };
     session.objects().kernels.learn(raw, function.clone());
     Ok(function)
@@ -234,13 +247,31 @@ fn check_cooperative(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> 
     check(call, raw, stream, |context, function| {
         let kernel_on = function.context.is_none().then_some(context.ordinal);
         let fixed = host_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on).unwrap_or_default();
+        let mut shared = fixed + Bytes(geometry.shared.into());
+        if architecture::is_foreign(context.ordinal) {
+            shared = shared.min(device::target(context.device).shared_memory);
+        }
         Request::CheckCooperative {
             device: context.device,
             blocks: geometry.grid.map(u64::from).into_iter().fold(1, u64::saturating_mul),
             threads: geometry.block.into_iter().fold(1, u32::saturating_mul),
-            shared: fixed + Bytes(geometry.shared.into()),
+            shared,
         }
     })
+}
+
+fn check_cluster(call: &Call, raw: Raw, stream: Raw, amount: u64) -> Hooked {
+    let (session, context) = context::of_stream(call, call.stream(stream))?;
+    let knows_the_host = session.has_read(Query::ComputeCapability);
+    drop(session);
+    let (device, limit) = (context.device, Limit::Cluster);
+    let target = device::target(device);
+    // Libraries choose clusters, like shared memory, for the architecture that they read.
+    if knows_the_host && amount > limit.on(target) && architecture::is_foreign(context.ordinal) {
+        call.note(Note::HostArchitecture { target: target.compute_capability });
+        return Ok(());
+    }
+    check(call, raw, stream, |_, _| Request::Check { device, limit, amount })
 }
 
 /// A launch whose blocks must all be resident at once.
@@ -257,12 +288,7 @@ pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> Hooked {
         check_cooperative(call, function, config.stream, config.geometry)?;
     }
     if let Some([x, y, z, ..]) = config.attribute(CLUSTER) {
-        let amount = u64::from(x.saturating_mul(y).saturating_mul(z));
-        check(call, function, config.stream, |context, _| Request::Check {
-            device: context.device,
-            limit: Limit::Cluster,
-            amount,
-        })?;
+        check_cluster(call, function, config.stream, x.saturating_mul(y).saturating_mul(z).into())?;
     }
     launch(call, function, config.stream)
 }
@@ -287,35 +313,4 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked<bool> {
         }
     }
     Ok(status.map(|()| true)?)
-}
-
-/// Opting in to shared memory is where a device's limit shows. A launch then checks against that.
-pub fn set_attribute(
-    call: &Call,
-    raw: Raw,
-    kernel_on: Option<Ordinal>,
-    which: u32,
-    value: i32,
-) -> Hooked {
-    let (FUNCTION_DYNAMIC_SHARED, Ok(dynamic)) = (which, u64::try_from(value)) else {
-        return Ok(call.forward()?);
-    };
-    let owner = session()?.objects().kernels.context_of(raw).map(|context| context.ordinal);
-    let ordinal = kernel_on.or(owner).or(ask(driver::cuCtxGetDevice).ok()).unwrap_or(0);
-    let fixed = host_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on)
-        .or_else(|_| host_attribute(FUNCTION_STATIC_SHARED, raw, Some(ordinal)));
-    let size = fixed.or(Err(Stop::Unaccounted))? + Bytes(dynamic);
-    let device = device::index(ordinal)?;
-    let mut session = session()?;
-    let name = session.objects().kernels.functions.get(&raw).map(|function| function.name.clone());
-    let site = tightfit_client::Call { name: call.name, kernel: name.as_deref() };
-    session.request(site, Request::NeedSharedMemory { device, size })?;
-    drop(session);
-    let status = call.forward();
-    if status == Err(INVALID_VALUE)
-        && size.0 > device::host_attribute(attribute::SHARED_OPT_IN, ordinal)?.into()
-    {
-        call.note(Note::HostRefused { code: INVALID_VALUE, size });
-    }
-    Ok(status?)
 }

@@ -7,6 +7,7 @@
 #[macro_use]
 mod hook;
 
+mod architecture;
 mod array;
 mod context;
 mod device;

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use tightfit_client::sys;
 use tightfit_cuda_abi::{Ptr, Text, documented};
 use tightfit_model::Note;
 
@@ -24,10 +25,21 @@ pub fn get_address(
     let wrapped = all.iter().find(|entry| {
         entry.real.address().cast_const() == found && entry.real.name().as_bytes().starts_with(name)
     });
-    if let Some(entry) = wrapped.filter(|_| !found.is_null()) {
-        out.set(entry.hook)?;
-    } else if !found.is_null() && all.iter().any(|entry| is_version_of(entry, name)) {
-        call.note(Note::Unwrapped { function: String::from_utf8_lossy(name).into_owned() });
+    let versions = || all.iter().filter(|entry| is_version_of(entry, name));
+    if found.is_null() || wrapped.is_none() && versions().next().is_none() {
+        return Ok(());
+    }
+    // WSL2's driver is a loader, and hands out the exports of the library that it forwards to.
+    let by_name = || {
+        let export = sys::export_at(found)?;
+        versions().find(|entry| {
+            entry.real.name().as_bytes() == export.as_bytes_with_nul()
+                && !entry.real.address().is_null()
+        })
+    };
+    match wrapped.or_else(by_name) {
+        Some(entry) => out.set(entry.hook)?,
+        None => call.note(Note::Unwrapped { function: String::from_utf8_lossy(name).into_owned() }),
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use tightfit_client::device_code;
-use tightfit_cuda_abi::{Code, Ptr, Raw, Text, attribute, loads_eagerly};
+use tightfit_cuda_abi::{Code, Ptr, Raw, Text, loads_eagerly};
 use tightfit_model::module_code::{Entry, ModuleCode, Version};
 use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime, Handle, Note, Query, Request};
 
@@ -132,8 +132,7 @@ fn told(context: Context) -> Result<Option<ComputeCapability>, Code> {
     if !session()?.has_read(Query::ComputeCapability) {
         return Ok(None);
     }
-    let read = |which| device::host_attribute(which, context.ordinal);
-    Ok(Some(ComputeCapability { major: read(attribute::MAJOR)?, minor: read(attribute::MINOR)? }))
+    device::host_architecture(context.ordinal).map(Some)
 }
 
 impl Modules {

@@ -4,10 +4,12 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use tightfit_cuda_abi::Placement;
 use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, Request};
 
 use crate::hook::{Call, Hooked};
 use crate::state::{Held, Key, Owner, Session, session};
+use crate::{device, pool};
 
 /// Asks for a capability. That the target has it is recorded once, for a replay on one that has not.
 pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> Hooked {
@@ -17,6 +19,26 @@ pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Byte
         session.objects().needed.push((device, capability));
     }
     Ok(())
+}
+
+/// As `need`, for memory that may be shared. Programs try a kind of handle, and go on without it
+/// if the machine lacks it. So where the host has the capability, its refusal is an answer.
+pub fn need_at(
+    call: &Call,
+    placement: Placement,
+    capability: Capability,
+    size: Bytes,
+) -> Hooked<DeviceIndex> {
+    const VMM_SUPPORTED: u32 = 102;
+    const POOLS_SUPPORTED: u32 = 115;
+    let device = pool::device_at(placement.location)?;
+    need(call, device, capability, size)?;
+    if placement.handle_types != 0 {
+        let which = if capability == Capability::Vmm { VMM_SUPPORTED } else { POOLS_SUPPORTED };
+        let host = device::host_attribute(which, pool::ordinal_at(placement.location));
+        call.is_probe.set(host.is_ok_and(|has| has != 0));
+    }
+    Ok(device)
 }
 
 /// Puts a request to the rules and then to the driver, and frees it again if the driver refuses.

@@ -8,7 +8,7 @@ use tightfit_cuda_abi::{
 use tightfit_model::{Bytes, Capability, DeviceIndex, Kind, Request, Space};
 
 use crate::hook::{Call, Hooked, Stop, posing};
-use crate::objects::{UNSETTLED, give_back, need, remember, settle, take, unsettle};
+use crate::objects::{UNSETTLED, give_back, need, need_at, remember, settle, take, unsettle};
 use crate::state::{Context, Key, Meter, Owner, Pool, Session, session};
 use crate::{context, device, driver, memory, real_use};
 
@@ -46,8 +46,12 @@ pub fn on_device(id: Ordinal) -> Placement {
 }
 
 /// The device that memory lies on. For host memory, the first one answers for the capability.
+pub fn ordinal_at(location: Location) -> Ordinal {
+    if location.kind == LOCATION_DEVICE { location.id } else { 0 }
+}
+
 pub fn device_at(location: Location) -> Hooked<DeviceIndex> {
-    Ok(device::index(if location.kind == LOCATION_DEVICE { location.id } else { 0 })?)
+    Ok(device::index(ordinal_at(location))?)
 }
 
 fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Hooked {
@@ -69,7 +73,7 @@ fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Hooked {
 
 /// A call that creates a pool or hands one out.
 pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) -> Hooked {
-    need(call, device_at(placement.location)?, Capability::Pools, Bytes::ZERO)?;
+    need_at(call, placement, Capability::Pools, Bytes::ZERO)?;
     call.forward_granted(Bytes::ZERO)?;
     learn(call, out.get()?, placement, limit)
 }

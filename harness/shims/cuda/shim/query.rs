@@ -3,10 +3,10 @@
 use tightfit_cuda_abi::{self as cuda_abi, Buffer, NO_DEVICE, Ordinal, Ptr, Text, attribute};
 use tightfit_model::{Bytes, Capability, Device, DeviceIndex, Note, Query, identity};
 
-use crate::context;
-use crate::device::{host_attribute, index, target, visible, wanted};
+use crate::device::{self, index, target, visible, wanted};
 use crate::hook::{Call, Hooked, on_gpu, posing};
 use crate::state::session;
+use crate::{architecture, context};
 
 /// The attributes that read 0 on a device without each capability.
 const SWITCHES: [(Capability, &[u32]); 3] = [
@@ -15,45 +15,40 @@ const SWITCHES: [(Capability, &[u32]); 3] = [
     (Capability::Vmm, &[102, 103, 107, 110, 128, 132, 141, 145]),
 ];
 
+/// Fabric handles and multicast, which only the data centre cards of 9.0 and 10.x have.
+const NEEDS_A_FABRIC: [u32; 2] = [128, 132];
+
 pub fn start(call: &Call) -> Hooked {
     drop(session()?);
     let status = call.forward();
-    let wanted = wanted();
-    if wanted.devices.is_empty() {
+    if wanted().is_empty() {
         return Err(status.err().unwrap_or(NO_DEVICE).into());
     }
     match status {
         // A bad argument, or a child that was forked too late, fails on the target as well.
         Err(cuda_abi::INVALID_VALUE | cuda_abi::NOT_INITIALIZED) => {}
-        Err(NO_DEVICE) if !wanted.understood && visible_list_is_closed() => {}
+        Err(NO_DEVICE) if visible_list_is_closed() => {}
         Err(code) => call.note(Note::DriverDidNotStart { code }),
-        Ok(()) => {
-            let (have, want) = (visible()?.len(), wanted.devices.len());
-            if have < want {
-                call.note(Note::TooFewDevices { wanted: want as u32, shown: have as u32 });
-            }
-            if on_gpu() && !wanted.understood && want > 1 {
-                call.note(Note::HostChoseCards);
-            }
-        }
+        Ok(()) => device::mismatch()?.into_iter().for_each(|note| call.note(note)),
     }
     Ok(status?)
 }
 
-/// Programs hide every GPU with `-1` or a word.
+/// Programs hide every GPU with nothing, `-1` or a word.
 fn visible_list_is_closed() -> bool {
-    let list = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-    !list.starts_with(|first: char| first.is_ascii_digit()) && !list.contains("GPU-")
+    std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| {
+        !list.starts_with(|first: char| first.is_ascii_digit()) && !list.contains("GPU-")
+    })
 }
 
-pub fn count(call: &Call, count: Ptr<i32>) -> Hooked {
-    call.forward()?;
-    Ok(count.set(visible()?.len() as i32)?)
-}
-
-pub fn get(call: &Call, ordinal: Ordinal) -> Hooked {
-    index(ordinal)?;
+/// A call that the driver answers by itself. It is listed so that a scenario can name it.
+pub fn unchanged(call: &Call) -> Hooked {
     Ok(call.forward()?)
+}
+
+/// On a GPU a card keeps its UUID and its place, which the CUDA runtime compares with the driver's.
+fn makes_up_identity() -> bool {
+    posing() && !on_gpu()
 }
 
 /// Lets the driver check the call and answer it, then puts the target's answer in its place.
@@ -78,10 +73,16 @@ pub fn name(call: &Call, name: Buffer, length: i32, ordinal: Ordinal) -> Hooked 
 }
 
 pub fn uuid(call: &Call, uuid: Ptr<[u8; 16]>, ordinal: Ordinal) -> Hooked {
+    if !makes_up_identity() {
+        return unchanged(call);
+    }
     pose(call, ordinal, None, |device, _| uuid.set(identity::uuid(device)))
 }
 
 pub fn bus_id(call: &Call, text: Buffer, length: i32, ordinal: Ordinal) -> Hooked {
+    if !makes_up_identity() {
+        return unchanged(call);
+    }
     pose(call, ordinal, None, |device, _| {
         // SAFETY: the program gave this length.
         unsafe { text.fill(length, &cuda_abi::bus_id(identity::pci_bus(device))) }
@@ -89,7 +90,10 @@ pub fn bus_id(call: &Call, text: Buffer, length: i32, ordinal: Ordinal) -> Hooke
 }
 
 pub fn at_bus_id(call: &Call, out: Ptr<Ordinal>, text: Text) -> Hooked {
-    Ok(if posing() { out.set(cuda_abi::at_bus_id(visible()?, text)?) } else { call.forward() }?)
+    if !makes_up_identity() {
+        return unchanged(call);
+    }
+    Ok(out.set(cuda_abi::at_bus_id(visible()?, text)?)?)
 }
 
 /// A size in the 64-bit interface or in the 32-bit one.
@@ -129,10 +133,8 @@ pub fn memory<T: Size>(call: &Call, free: Ptr<T>, total: Ptr<T>) -> Hooked {
 
 /// Compilers build for what they read, and the host has to run it, so this stays the host's.
 fn note_architecture(call: &Call, ordinal: Ordinal, target: &Device) -> cuda_abi::Status {
-    let host = |which| host_attribute(which, ordinal);
-    let (major, minor, wanted) =
-        (host(attribute::MAJOR)?, host(attribute::MINOR)?, target.compute_capability);
-    if (major, minor) != (wanted.major, wanted.minor) {
+    let wanted = target.compute_capability;
+    if device::host_architecture(ordinal)? != wanted {
         call.note(Note::HostArchitecture { target: wanted });
     }
     Ok(())
@@ -156,6 +158,8 @@ pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> 
     let query = match which {
         attribute::SM_COUNT | attribute::THREADS_PER_SM => Some(Query::SmCount),
         attribute::MAJOR | attribute::MINOR => Some(Query::ComputeCapability),
+        // Any other target would have been given the host's figure too.
+        attribute::SHARED_OPT_IN | attribute::SHARED_PER_SM if architecture::is_lenient() => None,
         attribute::SHARED_OPT_IN | attribute::SHARED_PER_SM => Some(Query::SharedMemory),
         _ => switch.map(|_| Query::Capability),
     };
@@ -171,12 +175,22 @@ pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> 
         value.set(match which {
             attribute::SM_COUNT => at_most(target.sm_count.into()),
             attribute::THREADS_PER_SM => at_most(target.threads_per_sm.into()),
+            attribute::SHARED_OPT_IN | attribute::SHARED_PER_SM
+                if architecture::is_foreign(ordinal) =>
+            {
+                host
+            }
             attribute::SHARED_OPT_IN => at_most(target.shared_memory.0),
             attribute::SHARED_PER_SM => at_most(target.shared_per_sm().0),
-            attribute::PCI_BUS => identity::pci_bus(device) as i32,
-            attribute::PCI_DEVICE | attribute::PCI_DOMAIN => 0,
+            attribute::PCI_BUS if makes_up_identity() => identity::pci_bus(device) as i32,
+            attribute::PCI_DEVICE | attribute::PCI_DOMAIN if makes_up_identity() => 0,
             attribute::MAJOR | attribute::MINOR => return note_architecture(call, ordinal, target),
             _ if switch.is_some_and(|&(capability, _)| !target.has(capability)) => 0,
+            _ if NEEDS_A_FABRIC.contains(&which)
+                && !matches!(target.compute_capability.major, 9 | 10) =>
+            {
+                0
+            }
             _ => host,
         })
     })

@@ -4,12 +4,12 @@ use tightfit_cuda_abi::{Address, LOCATION_DEVICE, Placement, Ptr, Raw, ask};
 use tightfit_model::{Bytes, Capability, Request, Space};
 
 use crate::hook::{Call, Hooked, Stop};
-use crate::objects::{give_back, need, remember, take};
+use crate::objects::{give_back, need_at, remember, take};
 use crate::state::{Key, Owner, session};
-use crate::{device, driver, pool};
+use crate::{device, driver};
 
 pub fn granularity(call: &Call, placement: Placement) -> Hooked {
-    need(call, pool::device_at(placement.location)?, Capability::Vmm, Bytes::ZERO)?;
+    need_at(call, placement, Capability::Vmm, Bytes::ZERO)?;
     Ok(call.forward_granted(Bytes::ZERO)?)
 }
 
@@ -27,9 +27,9 @@ pub fn unreserve(call: &Call, address: Address) -> Hooked {
 }
 
 pub fn create(call: &Call, out: Ptr<Raw>, size: u64, placement: Placement) -> Hooked {
-    let (device, size) = (pool::device_at(placement.location)?, Bytes(size));
+    let size = Bytes(size);
     let on_device = placement.location.kind == LOCATION_DEVICE;
-    need(call, device, Capability::Vmm, size)?;
+    let device = need_at(call, placement, Capability::Vmm, size)?;
     if size == Bytes::ZERO || on_device && size.round_down(device::target(device).page()) != size {
         return Err(Stop::Unaccounted);
     }

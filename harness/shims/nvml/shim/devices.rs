@@ -1,7 +1,7 @@
 //! Starting and stopping, and the handles of the target's NVIDIA devices.
 //!
-//! On a GPU, device N has the handle of the host's Nth card, so that the calls which are not posed
-//! (clocks, temperature) still work.
+//! On a GPU the host's cards keep their count, order and handles. Those that the run uses are posed,
+//! and the calls which are not posed (clocks, temperature) still work.
 
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
@@ -23,6 +23,15 @@ static USERS: AtomicU32 = AtomicU32::new(0);
 static HOST_CARDS: [AtomicPtr<c_void>; MAX_DEVICES] =
     [const { AtomicPtr::new(ptr::null_mut()) }; MAX_DEVICES];
 
+/// Its handle for the slice that stands in for each device, on a host that is itself partitioned.
+static HOST_SLICES: [AtomicPtr<c_void>; MAX_DEVICES] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; MAX_DEVICES];
+
+/// Leaves the answer to the host's library, if there is one beneath.
+pub fn leave_to_a_host() -> Answer {
+    if HOST_CARDS[0].load(Acquire).is_null() { Ok(()) } else { Err(Unanswered::Forward) }
+}
+
 /// Our own handles point here. The host's library reads fields through any handle that it is
 /// given, so they lead to plenty of zeros: a device that is not attached.
 struct Zeros(UnsafeCell<[u64; 1 << 17]>);
@@ -35,7 +44,7 @@ static ZEROS: Zeros = Zeros(UnsafeCell::new([0; _]));
 /// What a handle names.
 #[derive(Clone, Copy)]
 pub struct Posed {
-    /// NVML's index, which counts NVIDIA's devices alone.
+    /// Its place among the target's NVIDIA devices.
     pub number: u32,
     pub index: DeviceIndex,
     pub device: &'static Device,
@@ -99,10 +108,11 @@ pub fn find(call: Call, wanted: impl Fn(Posed) -> bool) -> Result<Posed, Code> {
 }
 
 pub fn posed(call: Call, handle: DeviceHandle) -> Answer<Posed> {
-    match find(call, |posed| posed.handle() == handle) {
-        // The host's library also hands out handles, in its topology queries.
-        Err(NOT_FOUND) if !HOST_CARDS[0].load(Acquire).is_null() => Err(Unanswered::Forward),
-        Err(NOT_FOUND) => Err(INVALID_ARGUMENT.into()),
+    let is_on_slice = |posed: Posed| {
+        !handle.is_null() && HOST_SLICES[posed.number as usize].load(Acquire) == handle
+    };
+    match find(call, |posed| posed.handle() == handle || is_on_slice(posed)) {
+        Err(NOT_FOUND) => leave_to_a_host().and(Err(INVALID_ARGUMENT.into())),
         found => Ok(found?),
     }
 }
@@ -117,19 +127,49 @@ pub fn record_host_answer(call: Call, capability: Capability, code: Code) {
     }
 }
 
+/// The handle that a call to the host's library gives, or null.
+fn ask_host(call: impl FnOnce(*mut DeviceHandle) -> Code) -> DeviceHandle {
+    let mut handle = ptr::null_mut();
+    if call(&raw mut handle) == SUCCESS { handle } else { ptr::null_mut() }
+}
+
+/// The card that stands in for a device, and the slice of it that does. NVML and CUDA number cards
+/// differently, so it is found by its UUID wherever that is known.
+fn host_handles(uuids: &[String], number: u32) -> (DeviceHandle, DeviceHandle) {
+    let by_uuid = |kind: &str| {
+        let Some(uuid) = uuids.get(number as usize) else { return ptr::null_mut() };
+        let text = format!("{kind}-{uuid}\0");
+        let text = text.as_ptr();
+        // SAFETY: the declaration in `nvml.h`.
+        ask_host(|out| unsafe {
+            forward!(nvmlDeviceGetHandleByUUID(text: *const u8, out: *mut DeviceHandle))
+        })
+    };
+    let slice = by_uuid("MIG");
+    let whole = match () {
+        // SAFETY: the declaration in `nvml.h`.
+        () if uuids.is_empty() => ask_host(|out| unsafe {
+            forward!(nvmlDeviceGetHandleByIndex_v2(number: u32, out: *mut DeviceHandle))
+        }),
+        () if slice.is_null() => by_uuid("GPU"),
+        // SAFETY: the declaration in `nvml.h`.
+        () => ask_host(|out| unsafe {
+            forward!(nvmlDeviceGetDeviceHandleFromMigDeviceHandle(slice: DeviceHandle, out: *mut DeviceHandle))
+        }),
+    };
+    (whole, slice)
+}
+
 fn start(call: Call, start_host: impl FnOnce() -> Code) -> Result<(), Code> {
     all_cards(call).next().ok_or(DRIVER_NOT_LOADED)?;
     match start_host() {
         SUCCESS => {}
         code => return Err(code),
     }
-    for (number, card) in (0..).zip(&HOST_CARDS).take(all_cards(call).count()) {
-        let mut handle = ptr::null_mut();
-        let out = &raw mut handle;
-        // SAFETY: the declaration in `nvml.h`.
-        let code =
-            unsafe { forward!(nvmlDeviceGetHandleByIndex_v2(number: u32, out: *mut DeviceHandle)) };
-        card.store(if code == SUCCESS { handle } else { ptr::null_mut() }, Release);
+    for card in all_cards(call) {
+        let (whole, slice) = host_handles(&call.run.setup.host_cards, card.number);
+        HOST_CARDS[card.number as usize].store(whole, Release);
+        HOST_SLICES[card.number as usize].store(slice, Release);
     }
     USERS.fetch_add(1, AcqRel);
     Ok(())
@@ -140,8 +180,9 @@ fn stop() -> Answer {
     Err(Unanswered::Forward)
 }
 
-pub fn handle_by_index(call: Call, number: u32, handle: Out<DeviceHandle>) -> Result<(), Code> {
-    handle.put(cards(call)?.nth(number as usize).ok_or(INVALID_ARGUMENT)?.handle())
+pub fn handle_by_index(call: Call, number: u32, handle: Out<DeviceHandle>) -> Answer {
+    leave_to_a_host()?;
+    Ok(handle.put(cards(call)?.nth(number as usize).ok_or(INVALID_ARGUMENT)?.handle())?)
 }
 
 hooks! {
@@ -154,8 +195,10 @@ hooks! {
 
     nvmlShutdown() => |_| stop();
 
-    nvmlDeviceGetCount | nvmlDeviceGetCount_v2(count: Out<u32>)
-        => |call| count.put(cards(call)?.count() as u32);
+    nvmlDeviceGetCount | nvmlDeviceGetCount_v2(count: Out<u32>) => |call| {
+        leave_to_a_host()?;
+        count.put(cards(call)?.count() as u32)
+    };
 
     nvmlDeviceGetHandleByIndex | nvmlDeviceGetHandleByIndex_v2
         (number: u32, handle: Out<DeviceHandle>)
@@ -163,6 +206,9 @@ hooks! {
 
     nvmlDeviceGetIndex(handle: DeviceHandle, number: Out<u32>) => |call| {
         let posed = posed(call, handle)?;
+        if !posed.is_slice {
+            leave_to_a_host()?;
+        }
         number.put(if posed.is_slice { 0 } else { posed.number })
     };
 }

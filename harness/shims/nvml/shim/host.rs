@@ -19,7 +19,7 @@ pub fn is_running() -> bool {
 }
 
 /// Gives `invoke` the address of the host's function. `name` ends in a NUL.
-pub fn call(name: &'static str, invoke: impl FnOnce(*mut c_void) -> Code) -> Code {
+pub fn call(name: &str, invoke: impl FnOnce(*mut c_void) -> Code) -> Code {
     let Some(function) = find(name) else { return FUNCTION_NOT_FOUND };
     let outer = RUNNING.replace(true);
     let code = invoke(function);
@@ -27,7 +27,7 @@ pub fn call(name: &'static str, invoke: impl FnOnce(*mut c_void) -> Code) -> Cod
     code
 }
 
-fn find(name: &'static str) -> Option<*mut c_void> {
+fn find(name: &str) -> Option<*mut c_void> {
     let name = CStr::from_bytes_with_nul(name.as_bytes()).ok()?;
     Some(sys::loaded_export(NVML_DRIVER.soname, name)).filter(|function| !function.is_null())
 }

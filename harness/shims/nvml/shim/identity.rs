@@ -1,10 +1,12 @@
 //! Which device this is, and finding a device by that.
 
 use tightfit_model::{ComputeCapability, Partition, identity};
+use tightfit_protocol::gauge::uuid_text;
 
 use crate::abi::*;
-use crate::devices::{Posed, find, posed};
+use crate::devices::{Posed, find, leave_to_a_host, posed};
 use crate::hook::{Answer, Call, Unanswered};
+use crate::host;
 
 const NVIDIA_VENDOR_ID: u32 = 0x10de;
 
@@ -14,29 +16,48 @@ fn name(posed: Posed) -> &'static str {
     name.split_once(" MIG ").filter(|_| !posed.is_slice).map_or(name, |(card, _)| card)
 }
 
-fn uuid(posed: Posed) -> String {
-    let mut text = String::from(if posed.is_slice { "MIG" } else { "GPU" });
-    for (position, byte) in identity::uuid(posed.index).into_iter().enumerate() {
-        let dash = if matches!(position, 0 | 4 | 6 | 8 | 10) { "-" } else { "" };
-        text += &format!("{dash}{byte:02x}");
+/// A slice that is posed on a GPU has the digits of the host's card, as it has in CUDA.
+fn uuid(call: Call, posed: Posed) -> Answer<String> {
+    if !posed.is_slice {
+        leave_to_a_host()?;
     }
-    text
+    let hosts = call.run.setup.host_cards.get(posed.number as usize).cloned();
+    let digits = hosts.unwrap_or_else(|| uuid_text(identity::uuid(posed.index)));
+    Ok(format!("{}-{digits}", if posed.is_slice { "MIG" } else { "GPU" }))
 }
 
-fn by_uuid(call: Call, text: &str) -> Result<Posed, Code> {
-    find(call, |posed| uuid(posed).eq_ignore_ascii_case(text))
+fn by_uuid(call: Call, text: &str) -> Answer<Posed> {
+    find(call, |posed| uuid(call, posed).is_ok_and(|uuid| uuid.eq_ignore_ascii_case(text)))
+        .or_else(|code| leave_to_a_host().and(Err(code.into())))
 }
 
-fn by_versioned_uuid(call: Call, wanted: Out<Uuid>) -> Result<Posed, Code> {
+fn by_versioned_uuid(call: Call, wanted: Out<Uuid>) -> Answer<Posed> {
     const ASCII: u32 = 1;
     const BINARY: u32 = 2;
     wanted.version(1)?;
     let Uuid { kind, value, .. } = wanted.get()?;
-    match kind {
-        ASCII => by_uuid(call, &String::from_utf8_lossy(&value[..40])),
-        BINARY => find(call, |posed| identity::uuid(posed.index) == value[..16]),
-        _ => Err(INVALID_ARGUMENT),
+    match (kind, value.first_chunk()) {
+        (ASCII, _) => by_uuid(call, &String::from_utf8_lossy(&value[..40])),
+        (BINARY, Some(&bytes)) => by_uuid(call, &format!("GPU-{}", uuid_text(bytes))),
+        _ => Err(INVALID_ARGUMENT.into()),
     }
+}
+
+/// Answers a query of the PCI address. On a GPU it is that of the host's card, for a slice too.
+fn locate<T>(
+    call: Call,
+    handle: DeviceHandle,
+    info: Out<T>,
+    made_up: impl FnOnce(Posed) -> Result<T, Code>,
+) -> Result<(), Unanswered> {
+    type Query<T> = unsafe extern "C" fn(DeviceHandle, Out<T>) -> Code;
+    let posed = posed(call, handle)?;
+    let Some(card) = posed.host_card() else { return Ok(info.put(made_up(posed)?)?) };
+    // SAFETY: the host's function of this name takes the same arguments.
+    let code = host::call(&format!("{}\0", call.name), |function| unsafe {
+        std::mem::transmute::<*mut std::ffi::c_void, Query<T>>(function)(card, info)
+    });
+    if code == SUCCESS { Ok(()) } else { Err(code.into()) }
 }
 
 fn pci_address(posed: Posed) -> PciAddress {
@@ -110,7 +131,7 @@ hooks! {
         => |call| text.put_text(capacity, name(posed(call, handle)?));
 
     nvmlDeviceGetUUID(handle: DeviceHandle, text: Out<u8>, capacity: u32)
-        => |call| text.put_text(capacity, &uuid(posed(call, handle)?));
+        => |call| text.put_text(capacity, &uuid(call, posed(call, handle)?)?);
 
     nvmlDeviceGetHandleByUUID(text: Text, handle: Out<DeviceHandle>)
         => |call| handle.put(by_uuid(call, &text.get()?)?.handle());
@@ -119,23 +140,25 @@ hooks! {
         => |call| handle.put(by_versioned_uuid(call, wanted)?.handle());
 
     nvmlDeviceGetPciInfo | nvmlDeviceGetPciInfo_v2(handle: DeviceHandle, info: Out<PciInfo>)
-        => |call| info.put(pci_info(posed(call, handle)?));
+        => |call| locate(call, handle, info, |posed| Ok(pci_info(posed)));
 
-    nvmlDeviceGetPciInfo_v3(handle: DeviceHandle, info: Out<PciInfoV3>) => |call| {
-        let posed = posed(call, handle)?;
-        info.put(PciInfoV3 { legacy: pci_info(posed), bus_id: bus_id(posed, "00000000") })
-    };
+    nvmlDeviceGetPciInfo_v3(handle: DeviceHandle, info: Out<PciInfoV3>)
+        => |call| locate(call, handle, info, |posed| {
+        Ok(PciInfoV3 { legacy: pci_info(posed), bus_id: bus_id(posed, "00000000") })
+    });
 
-    nvmlDeviceGetPciInfoExt(handle: DeviceHandle, info: Out<PciInfoExt>) => |call| {
-        let (posed, version) = (posed(call, handle)?, info.version(1)?);
+    nvmlDeviceGetPciInfoExt(handle: DeviceHandle, info: Out<PciInfoExt>)
+        => |call| locate(call, handle, info, |posed| {
         let (address, bus_id) = (pci_address(posed), bus_id(posed, "00000000"));
         // The class of a 3D controller.
-        info.put(PciInfoExt { version, address, base_class: 3, sub_class: 2, bus_id })
-    };
+        Ok(PciInfoExt { version: info.version(1)?, address, base_class: 3, sub_class: 2, bus_id })
+    });
 
     nvmlDeviceGetHandleByPciBusId | nvmlDeviceGetHandleByPciBusId_v2
-        (text: Text, handle: Out<DeviceHandle>)
-        => |call| handle.put(by_bus_id(call, &text.get()?)?.handle());
+        (text: Text, handle: Out<DeviceHandle>) => |call| {
+        leave_to_a_host()?;
+        handle.put(by_bus_id(call, &text.get()?)?.handle())
+    };
 
     nvmlDeviceGetCudaComputeCapability(handle: DeviceHandle, major: Out<u32>, minor: Out<u32>)
         reads [ComputeCapability] => |call| {

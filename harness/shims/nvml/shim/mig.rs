@@ -1,6 +1,6 @@
 //! A MIG device appears as a card of its own that has one slice.
 
-use tightfit_model::Bytes;
+use tightfit_model::{Bytes, Device, Partition};
 
 use crate::abi::*;
 use crate::devices::{Posed, posed};
@@ -13,6 +13,12 @@ fn slice(call: Call, handle: DeviceHandle) -> Answer<Posed> {
     Ok(Some(posed(call, handle)?).filter(|posed| posed.is_slice).ok_or(NOT_SUPPORTED)?)
 }
 
+/// The data centre architectures, whose whole cards answer that MIG is off.
+fn can_be_partitioned(device: &Device) -> bool {
+    let architecture = (device.compute_capability.major, device.compute_capability.minor);
+    device.partition == Partition::Whole && matches!(architecture, (8 | 9, 0) | (10, _))
+}
+
 /// The 2 in `MIG 2g.20gb`.
 fn slice_count(name: &str) -> Option<u32> {
     name.split_once(" MIG ")?.1.split_once('g')?.0.parse().ok()
@@ -20,9 +26,12 @@ fn slice_count(name: &str) -> Option<u32> {
 
 hooks! {
     nvmlDeviceGetMigMode(handle: DeviceHandle, current: Out<u32>, pending: Out<u32>) => |call| {
-        const ENABLED: u32 = 1;
-        posed(call, handle)?.slice().ok_or(NOT_SUPPORTED)?;
-        current.put(ENABLED).and(pending.put(ENABLED))
+        let posed = posed(call, handle)?;
+        let enabled = posed.slice().is_some();
+        if !enabled && !can_be_partitioned(posed.device) {
+            return Err(NOT_SUPPORTED.into());
+        }
+        current.put(enabled.into()).and(pending.put(enabled.into()))
     };
 
     nvmlDeviceGetMaxMigDeviceCount(handle: DeviceHandle, count: Out<u32>)

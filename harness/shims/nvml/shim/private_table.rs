@@ -29,8 +29,11 @@ extern "C" fn handle(number: u32, handle: Out<DeviceHandle>) -> Code {
         "nvmlDeviceGetHandleByIndex_v2",
         &[],
         &[],
-        || NOT_SUPPORTED,
-        |call| Ok(handle_by_index(call, number, handle)?),
+        // SAFETY: the declaration in `nvml.h`.
+        || unsafe {
+            forward!(nvmlDeviceGetHandleByIndex_v2(number: u32, handle: Out<DeviceHandle>))
+        },
+        |call| handle_by_index(call, number, handle),
     )
 }
 

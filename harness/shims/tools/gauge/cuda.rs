@@ -1,7 +1,7 @@
 //! The card as CUDA sees it: <https://docs.nvidia.com/cuda/cuda-driver-api/>.
 
 use tightfit_model::layout::PAGE;
-use tightfit_protocol::gauge::Figure;
+use tightfit_protocol::gauge::{Figure, uuid_text};
 
 use crate::library::{Failure, Library, TEXT_SIZE, Text, functions, line};
 use crate::{Result, report};
@@ -11,6 +11,7 @@ functions! {
     fn cuDeviceGetCount(count: &mut i32);
     fn cuDeviceGet(device: &mut i32, ordinal: i32);
     fn cuDeviceGetName(name: &mut Text, size: u32, device: i32);
+    fn cuDeviceGetUuid(uuid: &mut [u8; 16], device: i32);
     fn cuDeviceGetUuid_v2(uuid: &mut [u8; 16], device: i32);
     fn cuDeviceTotalMem_v2(bytes: &mut usize, device: i32);
     fn cuDeviceGetAttribute(value: &mut i32, attribute: u32, device: i32);
@@ -77,11 +78,24 @@ impl Card {
         Ok(format!("{:08x}:{:02x}:{:02x}.0", domain?, bus?, device?))
     }
 
+    pub fn uuid(&self) -> Result<String> {
+        self.uuid_of(self.device)
+    }
+
     /// For a MIG slice it is the slice's, and not its card's.
-    pub fn uuid(&self) -> Result<[u8; 16]> {
+    fn uuid_of(&self, device: i32) -> Result<String> {
         let mut uuid = [0; 16];
-        self.driver.cuDeviceGetUuid_v2(&mut uuid, self.device)?;
-        Ok(uuid)
+        let newer = self.driver.cuDeviceGetUuid_v2(&mut uuid, device);
+        newer.or_else(|_| self.driver.cuDeviceGetUuid(&mut uuid, device))?;
+        Ok(uuid_text(uuid))
+    }
+
+    pub fn list(&self) -> Result<()> {
+        let mut count = 0;
+        self.driver.cuDeviceGetCount(&mut count)?;
+        let uuids: Vec<_> = (0..count).map(|device| self.uuid_of(device)).collect::<Result<_>>()?;
+        report(Figure::Uuids, uuids.join(","));
+        Ok(())
     }
 
     /// It becomes the current one, and lasts as long as the process.

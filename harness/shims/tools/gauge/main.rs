@@ -1,5 +1,6 @@
 //! Asks the real driver about the first visible card, or fills that card.
 //!
+//!     gauge list            the UUID of each visible card
 //!     gauge describe        what can be asked without a context
 //!     gauge measure         also what a context and its stacks take
 //!     gauge measure-full    also how much of the card cannot be had, by filling it
@@ -23,6 +24,7 @@ type Result<T> = std::result::Result<T, String>;
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let done = Card::open().and_then(|card| match arguments.as_slice() {
+        [command] if command == "list" => card.list(),
         [command] if command == "describe" => describe(&card),
         [command] if command == "measure" => card.measure(false),
         [command] if command == "measure-full" => card.measure(true),

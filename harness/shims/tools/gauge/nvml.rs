@@ -61,10 +61,8 @@ pub fn describe(card: &Card) -> Result<()> {
 }
 
 fn slice(nvml: &Library, card: &Card) -> Result<usize> {
-    let mut uuid = format!("{:032x}", u128::from_be_bytes(card.uuid()?));
-    [20, 16, 12, 8].into_iter().for_each(|position| uuid.insert(position, '-'));
     let mut slice = 0;
-    nvml.nvmlDeviceGetHandleByUUID(&text(&format!("MIG-{uuid}")), &mut slice)?;
+    nvml.nvmlDeviceGetHandleByUUID(&text(&format!("MIG-{}", card.uuid()?)), &mut slice)?;
     Ok(slice)
 }
 

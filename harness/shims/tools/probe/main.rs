@@ -1,7 +1,10 @@
 //! `probe cuda|opencl`: prints each GPU's memory in bytes and its name, and makes a context on the
 //! first. `tightfit doctor` runs it under the shims, and on the bare host.
+//!
+//! `probe runtime LIBRARY`: takes and frees memory through that CUDA runtime.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 use std::ptr::{null, null_mut};
 use std::{env, mem};
@@ -25,7 +28,13 @@ macro_rules! call {
 }
 
 fn main() -> ExitCode {
-    let result = if env::args().nth(1).as_deref() == Some("cuda") { cuda() } else { opencl() };
+    let result = match &env::args_os().skip(1).collect::<Vec<_>>()[..] {
+        [api] if api == "cuda" => cuda(),
+        [api, library] if api == "runtime" => {
+            runtime(&CString::new(library.as_bytes()).unwrap_or_default())
+        }
+        _ => opencl(),
+    };
     result
         .inspect_err(|error| eprintln!("{error}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
@@ -69,6 +78,16 @@ fn cuda() -> Result<(), String> {
     }
     let mut context = 0usize;
     check("creating a context", call!(driver, c"cuDevicePrimaryCtxRetain"(&raw mut context, 0i32)))
+}
+
+fn runtime(library: &CStr) -> Result<(), String> {
+    let (runtime, mut address) = (open(library, "it is not installed")?, 0usize);
+    let check = |step: &str, status: i32| match status {
+        0 => Ok(()),
+        _ => Err(format!("{step} failed with {status}")),
+    };
+    check("cudaMalloc", call!(runtime, c"cudaMalloc"(&raw mut address, 4usize << 20)))?;
+    check("cudaFree", call!(runtime, c"cudaFree"(address)))
 }
 
 fn opencl() -> Result<(), String> {

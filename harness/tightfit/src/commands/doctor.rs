@@ -1,6 +1,10 @@
 //! `tightfit doctor`: what can run here, and how to mend the rest.
 
+use std::env;
+use std::ffi::OsString;
 use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,11 +13,14 @@ use tightfit_model::Bytes;
 use crate::device_code::opencl_compiler;
 use crate::host::{host, memory_file};
 use crate::judge::INSTALL_POCL;
+use crate::outcome::Verdict;
 use crate::run::{self, Plan, Program, Streams};
 use crate::target::{Place, SettledDevice, Target, catalogue};
 
 const INSTALL_GPU_DRIVER: &str =
     "install the vendor's driver; in a container, pass the card in (docker run --gpus all)";
+
+const RUNTIMES: [&str; 3] = ["libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"];
 
 /// The report, and whether anything can run.
 pub fn examine() -> Result<(String, bool)> {
@@ -32,17 +39,24 @@ pub fn examine() -> Result<(String, bool)> {
                 host().opencl_driver(on).is_some()
             };
             let state = match (has_driver, on) {
-                (true, _) => try_out(&probe, api, on),
+                (true, _) => try_out(vec![probe.clone().into(), api.into()], on),
                 (false, Place::Gpu) => {
                     Err(format!("no GPU with a driver for it: {INSTALL_GPU_DRIVER}"))
                 }
                 (false, _) => Err(format!("PoCL is not installed: {INSTALL_POCL}")),
             };
+            let mut answer = "yes".to_owned();
+            let state = state.and_then(|()| match (on, api) {
+                (Place::Gpu, "cuda") => try_a_runtime(&probe).map(|untried| {
+                    answer = untried.map_or("yes".into(), |why| format!("maybe  {why}"));
+                }),
+                _ => Ok(()),
+            });
             works.extend(state.is_ok().then_some(on));
             writeln!(
                 text,
                 "{on:<4} {label:<7} {}",
-                state.map_or_else(|why| format!("no   {why}"), |()| "yes".into())
+                state.map_or_else(|why| format!("no   {why}"), |()| answer)
             )?;
         }
     }
@@ -62,15 +76,48 @@ pub fn examine() -> Result<(String, bool)> {
     Ok((text, !works.is_empty()))
 }
 
+/// NVIDIA's runtimes: in a toolkit that the environment names, where the loader looks, and in the
+/// toolkit's usual folder.
+fn runtimes() -> Vec<PathBuf> {
+    let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);
+    let named =
+        toolkits.flat_map(|toolkit| ["lib64", "lib"].map(|it| Path::new(&toolkit).join(it)));
+    let folders = named.chain([PathBuf::new(), "/usr/local/cuda/lib64".into()]);
+    let all = folders.flat_map(|folder| RUNTIMES.map(|name| folder.join(name)));
+    all.filter(|library| library.parent() == Some(Path::new("")) || library.exists()).collect()
+}
+
+/// Most programs use the runtime, which is stricter with a driver than the probe is. Gives the
+/// reason if none could be tried.
+fn try_a_runtime(probe: &Path) -> Result<Option<String>, String> {
+    let mut why = "no libcudart was found; set CUDA_HOME to a toolkit".to_owned();
+    for library in runtimes() {
+        let Ok(bare) = Command::new(probe).arg("runtime").arg(&library).output() else { continue };
+        let (name, said) = (library.display(), String::from_utf8_lossy(&bare.stderr));
+        if bare.status.success() {
+            let posed =
+                try_out(vec![probe.into(), "runtime".into(), library.clone().into()], Place::Gpu);
+            return posed.map(|()| None).map_err(|said| {
+                format!("{name} works by itself, and not under tightfit: {said}; report this")
+            });
+        } else if !said.contains("cannot be loaded") {
+            why = format!("{name} fails even without tightfit: {}", said.trim());
+        }
+    }
+    Ok(Some(format!(
+        "the driver works, but a program on the CUDA runtime could not be tried: {why}"
+    )))
+}
+
 /// Runs a small program through the whole product.
-fn try_out(probe: &std::path::Path, api: &str, on: Place) -> Result<(), String> {
+fn try_out(command: Vec<OsString>, on: Place) -> Result<(), String> {
     let attempt = || -> Result<_> {
         let plan = Plan {
             target: Target {
                 devices: vec![SettledDevice::named(&"t4".parse().map_err(anyhow::Error::msg)?)?],
                 ..Target::default()
             },
-            program: Program { command: vec![probe.into(), api.into()], ..Program::default() },
+            program: Program { command, ..Program::default() },
             timeout: Some(Duration::from_secs(120)),
             streams: Streams::Captured,
             ..Plan::default()
@@ -80,6 +127,7 @@ fn try_out(probe: &std::path::Path, api: &str, on: Place) -> Result<(), String> 
     let finished = attempt().map_err(|error| format!("{error:#}"))?;
     let said = finished.output.first().map(|[_, stderr]| stderr.tail()).unwrap_or_default();
     match finished.outcome.verdict {
+        Verdict::Fits => Ok(()),
         // The probe only lists the devices.
         _ if finished.outcome.shunned_the_device()
             && finished.outcome.notes.obstacles().count() == 1 =>
@@ -96,9 +144,9 @@ fn try_out(probe: &std::path::Path, api: &str, on: Place) -> Result<(), String> 
 }
 
 /// The name and memory of the host's largest card, as its own driver gives them.
-fn largest_card(probe: &std::path::Path) -> Result<(String, Bytes)> {
+fn largest_card(probe: &Path) -> Result<(String, Bytes)> {
     let api = if host().cuda_driver.is_some() { "cuda" } else { "opencl" };
-    let output = std::process::Command::new(probe).arg(api).output()?;
+    let output = Command::new(probe).arg(api).output()?;
     let listing = String::from_utf8_lossy(&output.stdout);
     let cards = listing
         .lines()

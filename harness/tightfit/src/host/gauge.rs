@@ -1,5 +1,6 @@
 //! Running the small program that makes the driver's calls for us.
 
+use std::ffi::OsString;
 use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -56,9 +57,14 @@ impl From<Output> for Reading {
 }
 
 pub fn start(arguments: &[&str]) -> Result<Child> {
+    start_with(arguments, &[])
+}
+
+pub fn start_with(arguments: &[&str], variables: &[(&str, OsString)]) -> Result<Child> {
     let program = memory_file("gauge", tightfit_shims::GAUGE)?;
     let mut command = Command::new(path_of(&program));
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.envs(variables.iter().cloned());
     command.spawn().context("cannot start the program that measures the card")
 }
 

@@ -6,6 +6,7 @@ pub mod gauge;
 pub mod interrupt;
 pub mod lock;
 pub mod memory_file;
+pub mod visible;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -46,7 +47,7 @@ pub fn host() -> &'static Host {
                 .find_map(|(part, _)| named(part))
         };
         Host {
-            cuda_driver: nvidia_library("libcuda.so.1"),
+            cuda_driver: nvidia_library("libcuda.so.1", &search_path()),
             gpu_opencl: chosen.clone().or_else(gpu),
             cpu_opencl: chosen.or_else(|| named("pocl")),
         }
@@ -72,11 +73,17 @@ impl Host {
     }
 }
 
-/// One of the NVIDIA driver's libraries, where the loader would find it.
-pub fn nvidia_library(name: &str) -> Option<PathBuf> {
-    let folders = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+pub const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
+
+/// The folders that this process's loader searches first.
+pub fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os(SEARCH_PATH).unwrap_or_default()).collect()
+}
+
+/// One of the NVIDIA driver's libraries, where a loader that searches these folders would find it.
+pub fn nvidia_library(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
     // The toolkit's stubs are for linking, and cannot run anything.
-    let usable = env::split_paths(&folders).filter(|folder| !folder.ends_with("stubs"));
+    let usable = folders.iter().filter(|folder| !folder.ends_with("stubs"));
     let on_path = usable.map(|folder| folder.join(name)).find(|library| library.exists());
     let cached = || {
         let listing = Command::new("/sbin/ldconfig").arg("-p").output().ok()?.stdout;

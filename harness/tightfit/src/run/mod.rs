@@ -19,7 +19,7 @@ use ballast::Ballast;
 use kept::{Kept, Role};
 use output::Stream;
 pub use plan::{Plan, Program, Ready, Service, Streams};
-use stage::Stage;
+use stage::{Gpu, Stage};
 use symbols::Symbols;
 use tightfit_model::Setup;
 use tightfit_protocol::files;
@@ -62,7 +62,9 @@ pub fn run(plan: &Plan, on: Place) -> Result<Finished> {
     let (mut ballast, on_what_is_left) =
         plan.ballast.then(|| Ballast::fill(plan)).transpose()?.unzip();
     let plan = on_what_is_left.as_ref().unwrap_or(plan);
-    let mut stage = Stage::new(&setup(plan, on), on == Place::Dry || plan.cuda_runs_dry)?;
+    let gpu = if on == Place::Gpu { Gpu::choose(plan)? } else { Gpu::default() };
+    let mut stage =
+        Stage::new(&setup(plan, on, &gpu), gpu, on == Place::Dry || plan.cuda_runs_dry)?;
     if on != Place::Gpu && !plan.keeps_home {
         stage.make_private_home()?;
     }
@@ -113,7 +115,7 @@ fn header(plan: &Plan, on: Place) -> Header {
     }
 }
 
-fn setup(plan: &Plan, on: Place) -> Setup {
+fn setup(plan: &Plan, on: Place, gpu: &Gpu) -> Setup {
     let pause = |ready: &Ready| match ready {
         Ready::PausedAt(trigger) => Some(trigger.into()),
         _ => None,
@@ -126,6 +128,8 @@ fn setup(plan: &Plan, on: Place) -> Setup {
         fault: plan.fault.as_ref().map(Into::into),
         pauses: plan.services.iter().map(|service| pause(&service.ready)).collect(),
         record_sites: plan.record_sites,
+        host_cards: gpu.uuids(),
+        strict_shared_memory: plan.strict_shared_memory,
     }
 }
 

@@ -19,8 +19,13 @@ fn the_manual_lists_every_hooked_entry_point() {
         format!("| {group} | {} |\n", names.join(", "))
     };
     let table: String = GROUPS.iter().map(row).collect();
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/formats.md");
+    let manual = std::fs::read_to_string(manual).unwrap_or_default();
+    let listed = manual
+        .split_once("<!-- entry points -->\n")
+        .and_then(|(_, rest)| rest.split_once("<!-- end -->"));
     assert!(
-        include_str!("../../../../docs/cuda.md").contains(&table),
-        "docs/cuda.md lacks:\n{table}"
+        listed.is_some_and(|(listed, _)| listed.contains(&table)),
+        "docs/formats.md lacks:\n{table}"
     );
 }

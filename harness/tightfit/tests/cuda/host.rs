@@ -19,15 +19,14 @@ fn a_target_with_more_sms_reports_the_hosts() {
 }
 
 #[test]
-fn a_visible_list_can_choose_among_the_hosts_cards() {
-    on_gpu("host identity", &[("CUDA_VISIBLE_DEVICES", "1")]).says("1 x NVIDIA GeForce RTX 5080");
-}
-
-#[test]
 fn a_host_that_cannot_be_the_target_is_inconclusive() {
-    run_with("--on gpu --device t4 --device t4 --device t4", "host identity", &[])
-        .exits(125)
-        .says("the target has 3 devices and the host shows 2");
+    run_with(
+        "--on gpu --device t4 --device t4 --device t4",
+        "host identity",
+        &[("MOCK_CARDS", "2")],
+    )
+    .exits(125)
+    .says("the target has 3 devices and the host shows 2");
     on_gpu("host identity", &[("MOCK_INIT_ERROR", "803")])
         .exits(125)
         .says("did not start (error 803)");
@@ -40,7 +39,7 @@ fn a_refused_request_never_reaches_the_host() {
 
 #[test]
 fn a_host_card_that_is_really_full_is_inconclusive() {
-    on_gpu("host allocate 10", &[("MOCK_FREE_GIB", "4")])
+    on_gpu("host allocate 10", &[("MOCK_DESKTOP", "78000")])
         .exits(125)
         .says("the host's own device refused cuMemAlloc");
 }
@@ -73,7 +72,10 @@ fn with_no_cubin_for_the_target_the_frame_is_the_hosts() {
 
 #[test]
 fn real_use_is_compared_with_the_models() {
-    assert_eq!(on_gpu("host allocate 1", &[]).number("/unmodelled_bytes"), 6 * MIB);
+    assert_eq!(
+        on_gpu("host allocate_mib 1000", &[("MOCK_HIDDEN", "6")]).number("/unmodelled_bytes"),
+        6 * MIB
+    );
 }
 
 #[test]
@@ -94,11 +96,24 @@ fn a_thread_that_passes_through_is_not_charged() {
 
 #[test]
 fn a_recording_poses_nothing_and_takes_the_hosts_refusal() {
-    let record = |case: &str, free| {
+    let record = |case: &str, held| {
         let line = format!("record --device rtx-5080 --out kept -- {} {case}", program("host"));
-        command(&line, &[("MOCK_FREE_GIB", free)])
+        command(&line, &[("MOCK_DESKTOP", held)])
     };
-    record("identity", "80").says("2 x Host Card, 80 GiB, 132 SMs");
-    record("allocate 20", "80").says("tightfit: fits");
-    record("allocate 10", "4").says("tightfit: out-of-memory");
+    record("identity", "0").says("4 x NVIDIA Mock 80GB, 80 GiB, 132 SMs");
+    record("allocate 20", "0").says("tightfit: fits");
+    record("allocate 10", "78000").says("tightfit: out-of-memory");
+}
+
+#[test]
+fn a_kind_of_handle_that_the_host_lacks_is_an_answer() {
+    on_gpu("host fabric", &[]).verdict("fits").says("fabric 0");
+    run_with("--on gpu --device h200", "host fabric", &[]).verdict("fits").says("fabric 1");
+    on_gpu("host fabric", &[("MOCK_NO_VMM", "1")]).exits(125).says("refused cuMemCreate with 801");
+}
+
+#[test]
+fn a_captured_kernel_is_charged_with_its_library() {
+    let ran = on_gpu("host captured_kernel", &[]);
+    assert!(!ran.verdict("fits").stderr.contains("out of sight"), "{}", ran.stderr);
 }

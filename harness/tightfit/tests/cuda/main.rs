@@ -1,8 +1,10 @@
 //! C programs on the driver API, run under the real binary: dry, and over a stand-in for a GPU.
 
+mod architecture;
 mod contexts;
 mod docs;
 mod host;
+mod identity;
 mod kernels;
 mod memory;
 mod program;

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::{env, fs};
 
+use crate::support::mock_card::mock_driver;
 use crate::support::{Project, Ran};
 
 /// Names the folder of NVIDIA's own `cuda.h`, to build against in place of ours.
@@ -39,12 +40,7 @@ fn compile(source: &str, output: &str, flags: &[&str]) -> PathBuf {
 
 const AS_DRIVER: [&str; 3] = ["-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcuda.so.1"];
 
-/// The stand-in for a host's driver.
-pub fn host_driver() -> PathBuf {
-    compile("programs/host_driver.c", "driver/libcuda.so.1", &AS_DRIVER)
-}
-
-/// `host` is linked with an RPATH to the stand-in, which the loader prefers to any variable.
+/// `host` is linked with an RPATH to the mock, which the loader prefers to any variable.
 pub fn program(name: &str) -> String {
     let stub = compile(
         "include/cuda.h",
@@ -52,7 +48,7 @@ pub fn program(name: &str) -> String {
         &[&AS_DRIVER[..], &["-DSTUB", "-w"]].concat(),
     );
     let rpath =
-        format!("-Wl,--disable-new-dtags,-rpath,{}", host_driver().parent().unwrap().display());
+        format!("-Wl,--disable-new-dtags,-rpath,{}", mock_driver().parent().unwrap().display());
     let mut flags = vec!["-rdynamic", "-ldl", "-Wl,--as-needed", stub.to_str().unwrap()];
     flags.extend((name == "host").then_some(rpath.as_str()));
     let program = compile(&format!("programs/{name}.c"), name, &flags);
@@ -65,12 +61,9 @@ pub fn run_with(flags: &str, case: &str, variables: &[(&str, &str)]) -> Ran {
     command(&format!("run --json outcome.json {flags} -- {} {rest}", program(name)), variables)
 }
 
+/// On a mock host with large cards.
 pub fn command(line: &str, variables: &[(&str, &str)]) -> Ran {
-    let project = Project::new();
-    let mut command = project.command(shell_words::split(line).unwrap());
-    command.env("LD_LIBRARY_PATH", host_driver().parent().unwrap());
-    command.env_remove("CUDA_VISIBLE_DEVICES").envs(variables.iter().copied());
-    project.finish(command.output().unwrap())
+    Project::new().on_mock_card(&[&[("MOCK_LARGE", "1")], variables].concat(), line)
 }
 
 pub fn dry_on(flags: &str, case: &str) -> Ran {
@@ -85,14 +78,21 @@ pub fn on_gpu(case: &str, variables: &[(&str, &str)]) -> Ran {
     run_with("--on gpu --device rtx-5080", case, variables)
 }
 
-/// A dry run of a scenario that has these keys besides.
-pub fn scenario(keys: &str, case: &str) -> Ran {
+fn with_scenario(keys: &str, case: &str) -> Project {
     let (name, rest) = case.split_once(' ').unwrap();
     let words = shell_words::split(&format!("{} {rest}", program(name))).unwrap();
     let project = Project::new();
-    project.write(
-        "it.yaml",
-        format!("version: 1\non: [dry]\nrun: {}\n{keys}\n", serde_json::json!(words)),
-    );
-    project.run("it.yaml")
+    project.write("it.yaml", format!("version: 1\nrun: {}\n{keys}\n", serde_json::json!(words)));
+    project
+}
+
+/// A dry run of a scenario that has these keys besides.
+pub fn scenario(keys: &str, case: &str) -> Ran {
+    with_scenario(&format!("on: [dry]\n{keys}"), case).run("it.yaml")
+}
+
+pub fn scenario_on_gpu(keys: &str, case: &str, variables: &[(&str, &str)]) -> Ran {
+    let variables = [&[("MOCK_LARGE", "1")], variables].concat();
+    let project = with_scenario(&format!("on: [gpu]\n{keys}"), case);
+    project.on_mock_card(&variables, "run --json outcome.json it.yaml")
 }

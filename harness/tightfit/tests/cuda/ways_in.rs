@@ -1,14 +1,15 @@
 //! However a program finds the driver, it gets the shim or the run is inconclusive.
 
-use crate::program::{command, dry, host_driver, on_gpu, program};
+use crate::program::{command, dry, on_gpu, program, scenario_on_gpu};
 use crate::support::Ran;
+use crate::support::mock_card::{mock_driver, mock_library};
 
 fn was_capped(ran: Ran) {
     ran.verdict("out-of-memory").refused("cuMemAlloc", 2);
 }
 
 fn host_path() -> String {
-    shell_words::quote(host_driver().to_str().unwrap()).into_owned()
+    shell_words::quote(mock_driver().to_str().unwrap()).into_owned()
 }
 
 #[test]
@@ -31,6 +32,37 @@ fn through_both_versions_of_the_address_look_up() {
     was_capped(dry("ways_in by_address libcuda.so.1 11080"));
     was_capped(dry("ways_in by_address libcuda.so.1 13000"));
     was_capped(on_gpu("ways_in by_address libcuda.so.1 11040", &[]));
+}
+
+#[test]
+fn an_allocator_that_is_not_wrapped_makes_the_run_inconclusive() {
+    on_gpu("ways_in by_address libcuda.so.1 99000", &[]).exits(125).says("a version of cuMemAlloc");
+}
+
+#[test]
+fn through_a_driver_that_only_loads_another() {
+    let inner = mock_library("mock-card.c", "store/libcuda.so.1.1", &[]);
+    let inner = format!("-DINNER=\"{}\"", inner.display());
+    let loader = mock_library("mock/loader.c", "loader/libcuda.so.1", &[&inner, "-ldl"]);
+    let path = [("LD_LIBRARY_PATH", loader.parent().unwrap().to_str().unwrap())];
+    was_capped(on_gpu("ways_in by_name libcuda.so.1", &path));
+    was_capped(on_gpu("ways_in by_address libcuda.so.1 11040", &path));
+}
+
+#[test]
+fn a_newer_driver_on_the_scenarios_path_is_the_one_beneath() {
+    let newer = mock_library("mock-card.c", "compat/libcuda.so.1", &["-DMOCK_VERSION=13000"]);
+    let env = serde_json::json!({"LD_LIBRARY_PATH": newer.parent()});
+    let case = "ways_in identity libcuda.so.1 0";
+    scenario_on_gpu(&format!("device: t4\nenv: {env}"), case, &[]).says("version 13000");
+    scenario_on_gpu("device: t4", case, &[]).says("version 11080");
+}
+
+#[test]
+fn beside_a_library_with_static_thread_storage_and_a_small_stack() {
+    let library = mock_library("mock/storage.c", "libstorage.so.1", &["-pthread"]);
+    let preload = shell_words::quote(library.to_str().unwrap());
+    was_capped(in_a_child(&format!("env LD_PRELOAD={preload}"), "by_name libcuda.so.1", &[]));
 }
 
 #[test]

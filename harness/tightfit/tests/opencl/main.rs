@@ -5,6 +5,7 @@ mod support;
 
 mod identity;
 mod memory;
+mod over_a_host;
 mod places;
 mod specification;
 mod vendors;

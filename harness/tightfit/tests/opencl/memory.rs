@@ -118,6 +118,6 @@ fn a_refusal_says_what_was_asked_what_was_free_and_who_held_the_rest() {
         .run("--device gtx-1080-ti --held 3673MiB --on dry -- cl take=4096 buffer=4096 launch=0,1");
     ran.says("clEnqueueNDRangeKernel(\"add\") with -4")
         .says("4096 MiB for a buffer")
-        .says("3194 MiB");
+        .says("3252 MiB");
     ran.says("4096 MiB  buffers").says("3673 MiB  neighbour");
 }

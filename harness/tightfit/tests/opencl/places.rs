@@ -107,5 +107,5 @@ fn a_place_that_the_host_lacks_is_an_error_with_the_remedy() {
         .exits(0)
         .says("cpu  OpenCL  yes")
         .says("dry  OpenCL  yes")
-        .says("rtx-5080");
+        .says("`tightfit devices` lists them");
 }

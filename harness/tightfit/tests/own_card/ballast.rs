@@ -26,7 +26,7 @@ fn the_real_driver_refuses_one_page_past_the_target() {
 #[test]
 fn a_run_that_loses_its_ballast_is_inconclusive() {
     // Only the ballast is on the card, so its file there names a process that this test started.
-    let script = "pid=$(ls -S \"$MOCK_CARD\" | head -n 1); kill $pid; \
+    let script = "pid=$(ls -S \"$MOCK_CARD\" | head -n 1 | cut -d. -f1); kill $pid; \
         until grep -q '^State:.Z' /proc/$pid/status; do sleep 0.01; done; cuda-take 1";
     let ran =
         with_ballast(&Project::new(), &[], &format!("-- sh -c {}", shell_words::quote(script)));

@@ -8,7 +8,11 @@ fn device_file(ran: &Ran) -> Value {
 
 fn estimated(file: &Value) -> Value {
     let sources = file["sources"].as_array().unwrap();
-    sources.iter().find(|source| source["basis"] == "estimated").unwrap()["of"].clone()
+    let estimates = sources.iter().filter(|source| source["basis"] == "estimated");
+    let keys = estimates.flat_map(|source| source["of"].as_array().unwrap());
+    let mut keys: Vec<_> = keys.filter_map(Value::as_str).collect();
+    keys.sort_unstable();
+    keys.into()
 }
 
 #[test]
@@ -33,7 +37,7 @@ fn inside_a_dry_run_it_gives_back_the_posed_device() {
     let project = Project::new();
     let tightfit = shell_words::quote(env!("CARGO_BIN_EXE_tightfit"));
     let catalogue: Vec<Value> =
-        serde_saphyr::from_multiple(include_str!("../../catalogue.yaml")).unwrap();
+        serde_json::from_str(&project.tightfit("devices --json").stdout).unwrap();
     let bytes = |size: &Value| {
         let (count, unit) = size.as_str()?.split_once(' ')?;
         Some(
@@ -46,9 +50,11 @@ fn inside_a_dry_run_it_gives_back_the_posed_device() {
         let file = device_file(&ran);
         assert_eq!(estimated(&file), json!(["largest_buffer"]), "{}", ran.stderr);
         let posed = catalogue.iter().find(|device| device["name"] == name).unwrap();
-        for (key, value) in posed.as_object().unwrap() {
+        for (key, figure) in posed["figures"].as_object().unwrap() {
+            let value = &figure["value"];
             match (key.as_str(), bytes(value)) {
-                ("name" | "family" | "sources" | "largest_buffer", _) => {}
+                ("largest_buffer", _) => {}
+                (key, _) if key.ends_with("_margin") => {}
                 // Allocations are whole pages, so it shows only to within one.
                 ("unreachable", Some(size)) => assert!(bytes(&file[key]).unwrap() - size < 2 << 20),
                 (_, Some(size)) => assert_eq!(bytes(&file[key]), Some(size), "{key} of {name}"),
@@ -62,7 +68,7 @@ fn inside_a_dry_run_it_gives_back_the_posed_device() {
 fn a_card_in_use_is_measured_without_being_filled() {
     let ran = Project::new().on_mock_card(&[("MOCK_DESKTOP", "300")], "calibrate");
     let file = device_file(ran.says("in use by 1 other process"));
-    assert_eq!(estimated(&file), json!(["unreachable", "largest_buffer"]));
+    assert_eq!(estimated(&file), json!(["largest_buffer", "unreachable"]));
     assert_eq!([&file["driver_use"], &file["context"]], ["10 MiB", "90 MiB"]);
 }
 
@@ -70,7 +76,7 @@ fn a_card_in_use_is_measured_without_being_filled() {
 fn a_card_with_no_room_still_gives_what_it_can() {
     let ran = Project::new().on_mock_card(&[("MOCK_DESKTOP", "7700")], "calibrate");
     let file = device_file(ran.says("cuCtxCreate_v2 returned 2"));
-    assert_eq!(estimated(&file), json!(["driver_use", "unreachable", "context", "largest_buffer"]));
+    assert_eq!(estimated(&file), json!(["context", "driver_use", "largest_buffer", "unreachable"]));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod ballast;
 mod calibrate;
+mod doctor;
 mod record;
 #[path = "../support/mod.rs"]
 mod support;

@@ -77,9 +77,9 @@ fn asked_for_they_come_back_unchanged() {
 
 #[test]
 fn the_program_is_kept_to_the_measured_card() {
-    let settings = [("MOCK_CARDS", "2"), ("CUDA_VISIBLE_DEVICES", "5,3")];
+    let settings = [("CUDA_VISIBLE_DEVICES", "3,1")];
     let command = "record --out report -- cuda-take 1 'echo [$CUDA_VISIBLE_DEVICES]'";
-    Project::new().on_mock_card(&settings, command).says("[5]");
+    Project::new().on_mock_card(&settings, command).says("[3]");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
-mod mock_card;
+pub mod mock_card;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -10,11 +10,9 @@ use anyhow::{Context, Result, ensure};
 use object::elf::{FileHeader64, SHT_DYNSYM, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, ReadRef};
-use tightfit_model::{Place, Setup};
 use tightfit_protocol::libraries::{AUDIT, CUDA, CUDA_DRIVER, dry_cuda};
 
 use super::Stage;
-use crate::host::host;
 
 /// Set to `off` for a program that cannot stand `LD_AUDIT`.
 const AUDIT_VARIABLE: &str = "TIGHTFIT_AUDIT";
@@ -25,20 +23,20 @@ const SPARE_STORAGE: &str = "glibc.rtld.optional_static_tls=8192";
 
 type Elf = FileHeader64<NativeEndian>;
 
-pub fn install(stage: &mut Stage, setup: &Setup, dry: bool) -> Result<()> {
+pub fn install(stage: &mut Stage, dry: bool) -> Result<()> {
     if std::env::var_os(AUDIT_VARIABLE).is_none_or(|value| value != "off") {
         let audit = stage.add(&AUDIT)?;
         stage.prepend("LD_AUDIT", audit);
         stage.prepend("GLIBC_TUNABLES", SPARE_STORAGE);
     }
     let mut shim = tightfit_shims::code(&CUDA).to_vec();
-    match (setup.place, &host().cuda_driver) {
+    match &stage.gpu.cuda {
         _ if dry => {
             for library in dry_cuda() {
                 stage.add(library)?;
             }
         }
-        (Place::Gpu, Some(driver)) => {
+        Some(driver) => {
             // This shim would then be loaded as its own driver.
             let is_a_shim = driver.with_file_name(CUDA_DRIVER.soname).exists();
             ensure!(!is_a_shim, "a run on a GPU cannot happen inside another run");
@@ -46,7 +44,7 @@ pub fn install(stage: &mut Stage, setup: &Setup, dry: bool) -> Result<()> {
                 .with_context(|| format!("cannot read the CUDA driver {}", driver.display()))?;
             symlink(driver, stage.path_for(&CUDA_DRIVER))?;
         }
-        _ => return Ok(()),
+        None => return Ok(()),
     }
     symlink(CUDA.soname, stage.add_as(&CUDA, &shim)?.with_extension(""))?;
     // Drivers differ in their default, and the peak must not.

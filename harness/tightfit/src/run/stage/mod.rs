@@ -1,6 +1,7 @@
 //! A run's private folder, with the shims in it, and the environment that leads programs there.
 
 mod cuda;
+mod gpu;
 mod nvml;
 mod opencl;
 
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use anyhow::Result;
+pub use gpu::Gpu;
 use rustix::fs::StatVfsMountFlags;
 use tempfile::TempDir;
 use tightfit_model::Setup;
@@ -23,6 +25,7 @@ use tightfit_protocol::{files, ledger};
 
 use crate::device_code;
 use crate::host::memory_file::{memory_file, path_of};
+use crate::host::visible;
 
 /// Tools that keep what they have installed under the home folder, and the variable that says where.
 const HOME_TOOLS: [(&str, &str); 3] =
@@ -37,6 +40,7 @@ pub struct Stage {
     /// Where libraries live when the folder's mount forbids running code.
     memory_files: Option<Vec<File>>,
     changes: Vec<(&'static str, Change)>,
+    gpu: Gpu,
     _device_code: device_code::Server,
 }
 
@@ -52,11 +56,11 @@ enum Change {
 }
 
 impl Stage {
-    pub fn new(setup: &Setup, dry_cuda: bool) -> Result<Self> {
+    pub fn new(setup: &Setup, gpu: Gpu, dry_cuda: bool) -> Result<Self> {
         let parent = temporary_folder();
         static CLEARED: Once = Once::new();
         CLEARED.call_once(|| clear_abandoned(&parent));
-        Self::fill(&parent, setup, dry_cuda).map_err(|error| match error.chain().len() {
+        Self::fill(&parent, setup, gpu, dry_cuda).map_err(|error| match error.chain().len() {
             // An error with no words of its own is the folder's.
             1 if error.is::<std::io::Error>() => error.context(format!(
                 "cannot set up the run in {}; set TMPDIR to a writable folder with room",
@@ -66,7 +70,7 @@ impl Stage {
         })
     }
 
-    fn fill(parent: &Path, setup: &Setup, dry_cuda: bool) -> Result<Self> {
+    fn fill(parent: &Path, setup: &Setup, gpu: Gpu, dry_cuda: bool) -> Result<Self> {
         let private = Permissions::from_mode(0o700);
         let folder =
             tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
@@ -79,6 +83,7 @@ impl Stage {
             _lock,
             memory_files: noexec.then(Vec::new),
             changes: Vec::new(),
+            gpu,
             _device_code,
         };
         fs::write(stage.path(files::SETUP), setup.to_bytes())?;
@@ -92,7 +97,7 @@ impl Stage {
         stage.fix("TMPDIR", temporary);
         stage.drop_runner_variables();
         opencl::install(&mut stage, setup)?;
-        cuda::install(&mut stage, setup, dry_cuda)?;
+        cuda::install(&mut stage, dry_cuda)?;
         nvml::install(&mut stage, setup)?;
         Ok(stage)
     }
@@ -198,6 +203,9 @@ impl Stage {
                 ) => Some(value.clone()),
             };
             variables.insert((*name).into(), value);
+        }
+        if let Some(list) = self.gpu.visible_list(wanted.get(visible::VARIABLE)) {
+            variables.insert(visible::VARIABLE.into(), Some(list.into()));
         }
         variables
     }

@@ -3,14 +3,13 @@
 use std::os::unix::fs::symlink;
 
 use anyhow::Result;
-use tightfit_model::{Place, Setup};
+use tightfit_model::Setup;
 use tightfit_protocol::libraries::{NVML, NVML_DRIVER};
 
 use super::Stage;
-use crate::host::nvidia_library;
 
 pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
-    match (setup.place == Place::Gpu).then(|| nvidia_library(NVML.soname)).flatten() {
+    match &stage.gpu.nvml {
         Some(host) => symlink(host, stage.path_for(&NVML_DRIVER))?,
         // The machine is to be seen as it is, and it has no NVML.
         None if !setup.enforce => return Ok(()),

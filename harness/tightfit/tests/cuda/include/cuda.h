@@ -62,6 +62,7 @@ typedef struct {
 #endif
 
 API(cuInit, , unsigned)
+API(cuDriverGetVersion, , int *)
 API(cuGetProcAddress, _v2, const char *, void **, int, cuuint64_t, void *)
 API(cuGetExportTable, , const void **, const CUuuid *)
 API(cuDeviceGet, , CUdevice *, int)

@@ -1,10 +1,10 @@
-/* Cases for the `gpu` place, over the driver in host_driver.c. */
+/* Cases for the `gpu` place, over the mock host. */
 #include "check.h"
 
 static CUdeviceptr a;
 
 static long long host_holds(void) {
-    return ((long long (*)(void))dlsym(RTLD_DEFAULT, "mock_held"))();
+    return ((long long (*)(void))dlsym(RTLD_DEFAULT, "mock_allocated"))();
 }
 
 CASE(identity) {
@@ -23,19 +23,29 @@ CASE(allocate) {
     exit(cuMemAlloc(&a, atoi(arguments[2]) * GIB));
 }
 
+CASE(allocate_mib) {
+    start();
+    exit(cuMemAlloc(&a, atoi(arguments[2]) * MIB));
+}
+
 CASE(refusal_never_reaches_the_host) {
     start();
     REFUSED(cuMemAlloc(&a, 20 * GIB));
     EQUAL(host_holds(), 0);
 }
 
-/* The mock fails any request for exactly 7 GiB, and the first free. */
+static void fail_next_call(void) {
+    *(int *)dlsym(RTLD_DEFAULT, "mock_next_error") = CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
 CASE(driver_error_midway) {
     start();
     long long before = free_bytes();
+    fail_next_call();
     EQUAL(cuMemAlloc(&a, 7 * GIB), CUDA_ERROR_ILLEGAL_ADDRESS);
     EQUAL(free_bytes(), before);
     OK(cuMemAlloc(&a, GIB));
+    fail_next_call();
     EQUAL(cuMemFree(a), CUDA_ERROR_ILLEGAL_ADDRESS);
     EQUAL(free_bytes(), before - GIB);
     TAKES(cuMemFree(a), -GIB);
@@ -52,7 +62,6 @@ CASE(address_reused_during_a_free) {
     void (**while_freeing)(void) = dlsym(RTLD_DEFAULT, "mock_while_freeing");
     start();
     OK(cuMemAlloc(&a, GIB));
-    EQUAL(cuMemFree(a), CUDA_ERROR_ILLEGAL_ADDRESS);
     *while_freeing = allocate_meanwhile;
     TAKES(cuMemFree(a), GIB);
     *while_freeing = NULL;
@@ -86,6 +95,48 @@ CASE(context_and_module_out_of_sight) {
     TAKES(start() == NULL, 0);
     OK(cuModuleGetFunction(&function, module, "work"));
     TAKES(launch(function, NULL), stacks(8192) - stacks(1024));
+}
+
+/* As a library does: a kernel for the architecture that it reads, with this many KiB. */
+CASE(shared_memory) {
+    start();
+    int major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    CUfunction function = kernel(16);
+    printf("the limit is %d\n", attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+    int size = major == 9 ? atoi(arguments[2]) << 10 : 0;
+    exit(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, size) ?: launch(function, NULL));
+}
+
+/* With an argument, it reads the architecture first. */
+CASE(cluster) {
+    unsigned cluster[18] = {4, 0, 2, 1, 1};
+    CUlaunchConfig config = {2, 1, 1, 1, 1, 1, .attrs = (void *)cluster, .numAttrs = 1};
+    start();
+    if (arguments[2]) attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    exit(cuLaunchKernelEx(&config, kernel(16), NULL, NULL));
+}
+
+/* As NCCL does: it tries a fabric handle, and goes on without one. */
+CASE(fabric) {
+    CUmemAllocationProp with = {CU_MEM_ALLOCATION_TYPE_PINNED, 8, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemGenericAllocationHandle handle;
+    start();
+    printf("fabric %d\n", attribute(128));
+    EQUAL(cuMemCreate(&handle, GIB, &with, 0), CUDA_ERROR_NOT_SUPPORTED);
+    OK(cuMemAlloc(&a, GIB));
+}
+
+/* The mock's graph runs the library's kernel, under a handle of its own. */
+CASE(captured_kernel) {
+    CUlibrary library;
+    CUkernel work;
+    CUgraphExec graph;
+    start();
+    OK(cuLibraryLoadData(&library, ptx(16, GIB), NULL, NULL, 0, NULL, NULL, 0));
+    OK(cuLibraryGetKernel(&work, library, "work"));
+    long long before = free_bytes();
+    OK(cuGraphInstantiateWithFlags(&graph, (CUgraph)&a, 0) || cuGraphLaunch(graph, NULL));
+    EQUAL((before - free_bytes() - stacks(8192) + stacks(1024)) / GIB, 1);
 }
 
 CASE(unreadable_module) {

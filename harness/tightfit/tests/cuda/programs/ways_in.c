@@ -69,6 +69,28 @@ CASE(per_thread_streams) {
     exit(CALL(cuMemAllocAsync, "", &a, 20 * GIB, NULL));
 }
 
+/* What the runtime compares with the driver's own. A version of 0 finds functions by symbol. */
+CASE(identity) {
+    int count, number;
+    open_driver();
+    if ((version = atoi(arguments[3]))) find = dlsym(driver, "cuGetProcAddress");
+    OK(CALL(cuInit, "", 0) || CALL(cuDriverGetVersion, "", &number) || CALL(cuDeviceGetCount, "", &count));
+    printf("version %d, %d cards\n", number, count);
+    for (int device = 0; device < count; device++) {
+        CUuuid uuid;
+        char bus_id[32];
+        OK(CALL(cuDeviceGetUuid, "_v2", &uuid, device) || CALL(cuDeviceGetPCIBusId, "", bus_id, 32, device));
+        OK(CALL(cuDeviceGetByPCIBusId, "", &number, bus_id));
+        EQUAL(number, device);
+        for (int at = 0; at < 16; at++) printf("%02x", uuid.bytes[at] & 0xff);
+        for (int *which = (int[]){50, 33, 34, 0}; *which; which++) {
+            OK(CALL(cuDeviceGetAttribute, "", &number, *which, device));
+            printf(" %d", number);
+        }
+        printf(" %s\n", bus_id);
+    }
+}
+
 CASE(exports) {
     open_driver();
     for (char **name = arguments + 3; *name; name++) printf("%d", dlsym(driver, *name) != NULL);

@@ -1,0 +1,48 @@
+//! The cards that a driver shows under a `CUDA_VISIBLE_DEVICES`.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use tightfit_protocol::gauge::Figure;
+
+use super::gauge::{self, Reading};
+use super::{SEARCH_PATH, search_path};
+
+pub const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
+
+#[derive(Clone)]
+pub struct VisibleCard {
+    /// What names it in the variable: the user's own word for it, or else its index.
+    pub entry: String,
+    pub uuid: String,
+}
+
+/// In CUDA's order. A driver that does not start shows none, and the run then says why.
+pub fn cards(driver: &Path, list: Option<&str>) -> Result<Vec<VisibleCard>> {
+    type Question = (PathBuf, Option<String>);
+    // Starting a driver is slow, and a search makes many runs.
+    static KNOWN: Mutex<BTreeMap<Question, Vec<VisibleCard>>> = Mutex::new(BTreeMap::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let question = (driver.to_owned(), list.map(str::to_owned));
+    if let Some(cards) = known.get(&question) {
+        return Ok(cards.clone());
+    }
+    let folders = driver.parent().map(Path::to_owned).into_iter().chain(search_path());
+    let mut variables = vec![(SEARCH_PATH, env::join_paths(folders)?)];
+    variables.extend(list.map(|list| (VARIABLE, list.into())));
+    let reading = Reading::from(gauge::start_with(&["list"], &variables)?.wait_with_output()?);
+    let uuids = reading.figures.text(Figure::Uuids).unwrap_or_default().split_terminator(',');
+    let card = |(position, uuid): (usize, &str)| {
+        let written = list.and_then(|list| list.split(',').nth(position));
+        let entry = written.map_or(position.to_string(), |entry| entry.trim().to_owned());
+        VisibleCard { entry, uuid: uuid.to_owned() }
+    };
+    let cards: Vec<_> = uuids.enumerate().map(card).collect();
+    if !cards.is_empty() {
+        known.insert(question, cards.clone());
+    }
+    Ok(cards)
+}
