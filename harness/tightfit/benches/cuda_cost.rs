@@ -155,8 +155,9 @@ fn take_turn(tightfit: &str, place: &str) -> String {
     let own = env::current_exe().unwrap().display().to_string();
     let (shim, bare) = (SHIM.to_str().unwrap(), BARE.to_str().unwrap());
     let run = [tightfit, "run", "--device", "t4", "--on", place, "--"];
+    // Each goes through `env`, whose own start counts towards the process's time.
     let bare_start = match place {
-        "gpu" => vec![&own, "start", "0", shim],
+        "gpu" => vec!["env", &own, "start", "0", shim],
         // The dry driver exists only inside a run.
         _ => [&run[..], &["env", "-u", "LD_AUDIT", &own, "start", "0", bare]].concat(),
     };
@@ -168,7 +169,7 @@ fn take_turn(tightfit: &str, place: &str) -> String {
         assert!(passed, "{words:?} failed: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     };
-    let in_a_run = |words: &[&str]| output([&run[..], &[&own], words].concat());
+    let in_a_run = |words: &[&str]| output([&run[..], &["env", &own], words].concat());
     in_a_run(&["measure"]) + &output(bare_start) + &in_a_run(&["start", "1", shim])
 }
 

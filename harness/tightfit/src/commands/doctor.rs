@@ -101,7 +101,7 @@ fn try_a_runtime(probe: &Path) -> Result<Option<String>, String> {
                 format!("{name} works by itself, and not under tightfit: {said}; report this")
             });
         } else if !said.contains("cannot be loaded") {
-            why = format!("{name} fails even without tightfit: {}", said.trim());
+            why = format!("{name} fails even without tightfit ({}) {}", bare.status, said.trim());
         }
     }
     Ok(Some(format!(
