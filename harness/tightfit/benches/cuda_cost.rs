@@ -56,6 +56,8 @@ macro_rules! driver {
 driver! {
     cuInit(flags) cuDevicePrimaryCtxRetain(out device) cuCtxSetCurrent(context) cuCtxSynchronize()
     cuModuleLoadData(out image) cuModuleGetFunction(out module name)
+    cuLibraryLoadData(out image jit jit_values jit_count options values count)
+    cuLibraryGetKernel(out library name)
     cuLaunchKernel(function x y z i j k shared stream arguments extra)
     cuMemAlloc_v2(out size) cuMemFree_v2(address)
     cuMemAllocAsync(out size stream) cuMemFreeAsync(address stream)
@@ -117,9 +119,12 @@ fn measure() {
     let context = start(&shim);
     let module = result(|out| shim.cuModuleLoadData(out, PTX.as_ptr() as Word));
     let idle = result(|out| shim.cuModuleGetFunction(out, module, c"idle".as_ptr() as Word));
+    let library = result(|out| shim.cuLibraryLoadData(out, PTX.as_ptr() as Word, 0, 0, 0, 0, 0, 0));
+    let kernel = result(|out| shim.cuLibraryGetKernel(out, library, c"idle".as_ptr() as Word));
     // With no other alive, each small allocation would take a page and give it back.
     result(|out| shim.cuMemAlloc_v2(out, 4096));
-    let launch = |driver: &Driver| driver.cuLaunchKernel(idle, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0);
+    let launch =
+        |what| move |driver: &Driver| driver.cuLaunchKernel(what, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0);
     let plain = |size| {
         move |driver: &Driver| driver.cuMemFree_v2(result(|out| driver.cuMemAlloc_v2(out, size)))
     };
@@ -127,7 +132,8 @@ fn measure() {
         driver.cuMemFreeAsync(result(|out| driver.cuMemAllocAsync(out, 1 << 20, 0)), 0)
     };
     for (what, calls, call) in [
-        ("launch", 16_000, &launch as &(dyn Fn(&Driver) + Sync)),
+        ("launch", 16_000, &launch(idle) as &(dyn Fn(&Driver) + Sync)),
+        ("launch of a library's kernel", 16_000, &launch(kernel)),
         ("4 KiB allocation and free", 4000, &plain(4096)),
         ("1 MiB from a pool and free", 4000, &pooled),
         ("64 MiB allocation and free", 800, &plain(64 << 20)),

@@ -1,10 +1,13 @@
 //! One process's part in a run.
 
+mod familiar;
+mod lock;
+
 use std::fs::File;
 use std::marker::PhantomData;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{env, process, ptr, thread};
 
 use tightfit_model::{
@@ -13,6 +16,8 @@ use tightfit_model::{
 };
 use tightfit_protocol::files;
 
+use self::familiar::Familiar;
+use self::lock::{Guard, Lock};
 use crate::journal::{self, Journal};
 use crate::ledger::Turn;
 use crate::run::{Run, run};
@@ -26,7 +31,7 @@ const BIG: Bytes = Bytes::mib(16);
 /// survive `fork`, and another thread may have held the lock.
 static ATTACHMENT: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
 
-type Attachment<T> = OnceLock<Option<Mutex<State<T>>>>;
+type Attachment<T> = OnceLock<Option<Lock<State<T>>>>;
 
 /// A shim's way into the run. `T` is the shim's own record of the driver's objects.
 pub struct Client<T> {
@@ -48,6 +53,7 @@ struct Recorder {
     service: Option<u32>,
     journal: Journal,
     sites: Sites,
+    familiar: Familiar,
     noted: Vec<Note>,
     /// The reads of the device's memory since the last request. A later one is recorded again,
     /// because a program may give up on what it reads then.
@@ -56,8 +62,7 @@ struct Recorder {
 
 /// The process's lock. Drop it before calling the driver, which may block or call back.
 pub struct Session<T: 'static> {
-    state: MutexGuard<'static, State<T>>,
-    _errno: sys::KeepErrno,
+    state: Guard<State<T>>,
 }
 
 impl<T: Default + Send + 'static> Client<T> {
@@ -70,9 +75,8 @@ impl<T: Default + Send + 'static> Client<T> {
     /// Joins the run on first use. `None` when that fails: the shim then refuses to work.
     #[inline]
     pub fn lock(&self) -> Option<Session<T>> {
-        let errno = sys::KeepErrno::default();
         let state = self.attachment().get_or_init(|| self.attach()).as_ref()?;
-        Some(Session { state: state.lock().unwrap_or_else(PoisonError::into_inner), _errno: errno })
+        Some(Session { state: state.lock() })
     }
 
     /// Lets neighbours move and services freeze at a call that has just ended. Call it once at the
@@ -99,7 +103,8 @@ impl<T: Default + Send + 'static> Client<T> {
     }
 
     #[cold]
-    fn attach(&self) -> Option<Mutex<State<T>>> {
+    fn attach(&self) -> Option<Lock<State<T>>> {
+        let _errno = sys::KeepErrno::default();
         static WATCHING_FORKS: AtomicBool = AtomicBool::new(false);
         if !WATCHING_FORKS.swap(true, Relaxed) {
             // SAFETY: the handler only stores to atomics, and a shim is never unloaded.
@@ -110,7 +115,7 @@ impl<T: Default + Send + 'static> Client<T> {
             run.ledger.mark_incomplete();
             return None;
         };
-        Some(Mutex::new(State {
+        Some(Lock::new(State {
             objects: T::default(),
             model: Process::new(run.rules.clone()),
             handles: 0,
@@ -147,20 +152,26 @@ impl<T> Session<T> {
     }
 
     /// Puts a request to the rules and records it. The error is the code that the call must return.
-    #[inline]
+    #[inline(always)]
     pub fn request<'a>(&mut self, call: impl Into<Call<'a>>, request: Request) -> Result<(), i32> {
-        let State { model, recorder, .. } = &mut *self.state;
-        recorder.request(model, call.into(), request, true)
+        self.put(call.into(), request, true)
     }
 
     /// For what a call needs on the way to its own request, so that a fault counts the call once.
     pub fn request_in_passing(&mut self, call: Call, request: Request) -> Result<(), i32> {
+        self.put(call, request, false)
+    }
+
+    /// Inlined, so that a request is built inside its event and never copied.
+    #[inline(always)]
+    fn put(&mut self, call: Call, request: Request, counts: bool) -> Result<(), i32> {
         let State { model, recorder, .. } = &mut *self.state;
-        recorder.request(model, call, request, false)
+        let mut event = Event::Request { site: 0, request, answer: Answer::Granted };
+        recorder.request(model, call, &mut event, counts)
     }
 
     /// For a request that the rules never refuse, such as a free.
-    #[inline]
+    #[inline(always)]
     pub fn tell(&mut self, call: &'static str, request: Request) {
         let _ = self.request(call, request);
     }
@@ -233,36 +244,45 @@ impl Recorder {
             service,
             journal,
             sites: Sites::default(),
+            familiar: Familiar::default(),
             noted: Vec::new(),
             sizes_read: Vec::new(),
         })
     }
 
+    /// Answers the event's request, fills in the rest of the event, and records it.
     fn request(
         &mut self,
         model: &mut Process,
         call: Call,
-        request: Request,
+        event: &mut Event,
         counts: bool,
     ) -> Result<(), i32> {
+        let Event::Request { site, request, answer } = event else { return Ok(()) };
         let run = self.run;
         self.sizes_read.clear();
-        let watched = counts && run.watches_requests() && model.fallible(&request).is_some();
+        let watched = counts && run.watches_requests() && model.fallible(request).is_some();
         let struck = watched && self.fault_strikes(call);
         let mut turn = Turn::new(run, Some(self.slot), &mut self.journal);
         let (refusal, refused) = if struck {
-            (model.inject(&request, &mut turn), Answer::Injected)
+            (model.inject(request, &mut turn), Answer::Injected)
         } else {
-            (model.apply(&request, &mut turn).err(), Answer::Refused)
+            (model.apply(request, &mut turn).err(), Answer::Refused)
         };
         // A sweep knows by their stacks which requests a fault counts.
         let with_stack = match run.setup.record_sites {
             true => watched,
             false => refusal.is_some() || turn.grew_by >= BIG,
         };
-        let site = self.sites.number(call, with_stack, &mut turn);
-        let answer = if refusal.is_some() { refused } else { Answer::Granted };
-        turn.record(&Event::Request { site, request, answer });
+        let mut number = || self.sites.number(call, with_stack, &mut turn);
+        *site = match with_stack && call.kernel.is_none() {
+            true => self.familiar.site(call.name, number),
+            false => number(),
+        };
+        if refusal.is_some() {
+            *answer = refused;
+        }
+        turn.record(event);
         let Some(refusal) = refusal else {
             return Ok(());
         };

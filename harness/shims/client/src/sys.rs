@@ -96,6 +96,7 @@ unsafe extern "C" {
         data: *mut c_void,
     ) -> c_int;
     pub(crate) fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    pub(crate) fn _Unwind_GetCFA(frame: *mut c_void) -> usize;
     safe fn kill(pid: c_int, signal: c_int) -> c_int;
     safe fn __errno_location() -> *mut c_int;
 }

@@ -13,13 +13,13 @@ pub fn current_raw() -> Raw {
     ask(driver::cuCtxGetCurrent).unwrap_or(0)
 }
 
-#[inline]
+#[inline(always)]
 pub fn current(call: &Call) -> Hooked<(Session, Context)> {
     of_stream(call, 0)
 }
 
 /// The context in which work on a stream is done.
-#[inline]
+#[inline(always)]
 pub fn of_stream(call: &Call, stream: Raw) -> Hooked<(Session, Context)> {
     let raw = current_raw();
     let mut session = session()?;

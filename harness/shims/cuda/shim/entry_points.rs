@@ -152,13 +152,15 @@ entry_points! { |call|
         cuLaunchKernel | cuLaunchKernel_ptsz(
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw, extra: Raw
-        ) => launch::launch(call, function, stream);
+        ) => launch::launch(call, function, stream),
+            unless |own| shortcut::exists(function, hook::stream_meant(stream, own));
         cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz(
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw
         ) => launch::together(call, function, stream, Geometry { grid: [x, y, z], block: [i, j, k], shared });
         cuLaunchKernelEx | cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Raw, arguments: Raw, extra: Raw)
-            => launch::configured(call, function, config.get()?);
+            => launch::configured(call, function, config.get()?),
+            unless |own| launch::is_plain_and_settled(function, config, own);
         cuLaunch(function: Raw) => launch::launch(call, function, 0);
         cuLaunchGrid(function: Raw, width: i32, height: i32) => launch::launch(call, function, 0);
         cuLaunchGridAsync(function: Raw, width: i32, height: i32, stream: Raw)

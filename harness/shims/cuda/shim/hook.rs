@@ -3,6 +3,8 @@
 use std::cell::{Cell, OnceCell};
 use std::ffi::c_void;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tightfit_client::{Run, guard, run};
 use tightfit_cuda_abi::{
@@ -13,24 +15,46 @@ use tightfit_model::{Bytes, Note};
 use crate::state::{CLIENT, session};
 
 /// Makes the exports from the list in `entry_points.rs`. Each group's text is for the docs.
+///
+/// A call for which `unless` holds goes straight to the driver, and to its body only if that fails.
+/// The test is told whether the export means the thread's own stream by 0.
 macro_rules! entry_points {
-    (|$call:ident| $($group:literal { $($($export:ident)|+ ($($argument:tt)*) => $body:expr;)* })*) => {
-        $($(entry_points!(@each $call, [$($export)+] ($($argument)*) $body);)*)*
+    (|$call:ident| $($group:literal {
+        $($($export:ident)|+ ($($argument:tt)*) => $body:expr $(, unless $unless:expr)?;)*
+    })*) => {
+        $($(entry_points!(@each $call, [$($export)+] ($($argument)*) [$($unless)?] $body);)*)*
 
         pub static ALL: &[&hook::EntryPoint] = &[$($($(&$export,)+)*)*];
     };
-    (@each $call:ident, [$($export:ident)+] $arguments:tt $body:expr) => {
-        $(entry_points!(@one $call, $export $arguments $body);)+
+    (@each $call:ident, [$($export:ident)+] $arguments:tt $unless:tt $body:expr) => {
+        $(entry_points!(@one $call, $export $arguments $unless $body);)+
     };
-    (@one $call:ident, $export:ident ($($argument:ident: $type:ty),*) $body:expr) => {
+    (@one $call:ident, $export:ident ($($argument:ident: $type:ty),*) [$($unless:expr)?] $body:expr) => {
         static $export: hook::EntryPoint = {
+            const NAME: &str = documented(stringify!($export));
+            const PER_THREAD: bool = matches!(stringify!($export).as_bytes(), [.., b'_', b'p', b't', b's', b'z']);
+
             #[unsafe(export_name = stringify!($export))]
             extern "C" fn exported($($argument: $type),*) -> Code {
-                const NAME: &str = documented(stringify!($export));
-                let forward = || call_driver!($export.real, ($($argument: $type),*));
-                const PER_THREAD: bool = matches!(stringify!($export).as_bytes(), [.., b'_', b'p', b't', b's', b'z']);
-                hook::serve(NAME, PER_THREAD, &forward, &|$call| $body)
+                let mut failed = None;
+                if false $(|| ($unless)(PER_THREAD))? {
+                    let Err(code) = call_driver!($export.real, ($($argument: $type),*)) else { return 0 };
+                    failed = Some(code);
+                }
+                hooked($($argument,)* failed)
             }
+
+            #[inline(never)]
+            #[allow(clippy::too_many_arguments)]
+            fn hooked($($argument: $type,)* failed: Option<Code>) -> Code {
+                let forward = || failed.map_or_else(|| call_driver!($export.real, ($($argument: $type),*)), Err);
+                if const { hook::is_frequent(NAME) } {
+                    hook::serve_inline(NAME, PER_THREAD, &forward, |$call| $body)
+                } else {
+                    hook::serve(NAME, PER_THREAD, &forward, &|$call| $body)
+                }
+            }
+
             hook::EntryPoint {
                 real: Export::new(concat!(stringify!($export), "\0")),
                 hook: exported as *const c_void,
@@ -81,14 +105,29 @@ thread_local! {
     static PASSING_THROUGH: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Spares most programs the look-up in thread-local storage, which is a call of its own.
+static HAS_PASSED_THROUGH: AtomicBool = AtomicBool::new(false);
+
+#[cold]
+#[inline(never)]
+fn is_passing_through() -> bool {
+    PASSING_THROUGH.get()
+}
+
 /// While on, this thread's calls go straight to the driver. NVIDIA's OpenCL runs on CUDA, and the
 /// OpenCL shim has charged for it already. Returns the previous value.
 #[unsafe(no_mangle)]
 extern "C" fn tightfit_passthrough(on: bool) -> bool {
+    HAS_PASSED_THROUGH.store(true, Relaxed);
     PASSING_THROUGH.replace(on)
 }
 
-/// One copy serves every export, which keeps the build short.
+/// The calls that programs make by the million, and that always have work to do.
+pub const fn is_frequent(name: &str) -> bool {
+    matches!(name.as_bytes(), b"cuMemAlloc" | b"cuMemFree" | b"cuMemAllocAsync" | b"cuMemFreeAsync")
+}
+
+/// One copy serves every other export, which keeps the build short.
 #[inline(never)]
 pub fn serve(
     name: &'static str,
@@ -96,7 +135,17 @@ pub fn serve(
     forward: &dyn Fn() -> Status,
     body: &dyn Fn(&Call) -> Hooked,
 ) -> Code {
-    if PASSING_THROUGH.get() {
+    serve_inline(name, per_thread, forward, body)
+}
+
+#[inline(always)]
+pub fn serve_inline(
+    name: &'static str,
+    per_thread: bool,
+    forward: &dyn Fn() -> Status,
+    body: impl Fn(&Call) -> Hooked,
+) -> Code {
+    if HAS_PASSED_THROUGH.load(Relaxed) && is_passing_through() {
         return forward().err().unwrap_or(0);
     }
     guard(UNKNOWN, || {
@@ -129,10 +178,10 @@ impl Call<'_> {
     /// The stream that a handle means in this call, spelled so that any call understands it.
     #[inline]
     pub fn stream(&self, stream: Raw) -> Raw {
-        if stream == 0 && self.per_thread { STREAM_PER_THREAD } else { stream }
+        stream_meant(stream, self.per_thread)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn forward(&self) -> Status {
         let status = self.answer.get().unwrap_or_else(self.forward);
         self.answer.set(Some(status));
@@ -140,7 +189,7 @@ impl Call<'_> {
     }
 
     /// Forwards what the target would have granted, so that a refusal is the host's own.
-    #[inline]
+    #[inline(always)]
     pub fn forward_granted(&self, size: Bytes) -> Status {
         let status = self.forward();
         if let Err(code) = status
@@ -158,11 +207,17 @@ impl Call<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     pub fn note(&self, note: Note) {
         if let Ok(mut session) = session() {
             session.note(self.site(), note);
         }
     }
+}
+
+#[inline]
+pub fn stream_meant(stream: Raw, per_thread: bool) -> Raw {
+    if stream == 0 && per_thread { STREAM_PER_THREAD } else { stream }
 }
 
 /// Whether the program is to see the target. Otherwise the host's driver answers.

@@ -1,50 +1,31 @@
 //! Kernels and their launches. Only a kernel's first launch in a context can take memory, so the
 //! later ones take no lock.
 
-use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
     Code, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry, LaunchConfig, Ordinal, Ptr, Raw,
-    Text, ask,
+    STREAM_PER_THREAD, Text, ask,
 };
 use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Query, Request};
 
-use crate::hook::{Call, Hooked, Stop, on_gpu};
+use crate::hook::{Call, Hooked, Stop, on_gpu, stream_meant};
 use crate::objects::unsettle;
 use crate::state::{Context, Function, Kernels, Session, session};
-use crate::{architecture, context, device, driver, module};
-
-/// A launch that this thread has seen to take nothing: function, stream, context and `EPOCH`.
-type Shortcut = (Raw, Raw, Raw, u64);
-
-const SHORTCUTS: usize = 256;
-
-/// Moves on whenever a settled launch may take memory again, or a handle may mean something else.
-static EPOCH: AtomicU64 = AtomicU64::new(1);
-
-thread_local! {
-    static SEEN: [Cell<Shortcut>; SHORTCUTS] = const { [const { Cell::new((0, 0, 0, 0)) }; SHORTCUTS] };
-}
-
-pub fn forget_shortcuts() {
-    EPOCH.fetch_add(1, Release);
-}
+use crate::{architecture, context, device, driver, module, shortcut};
 
 impl Kernels {
     pub fn forget(&mut self, gone: impl Fn(&Function) -> bool) {
         self.functions.retain(|_, function| !gone(function));
         self.settled.retain(|(_, raw), ()| self.functions.contains_key(raw));
-        forget_shortcuts();
+        shortcut::forget_all();
     }
 
     fn unsettle(&mut self) {
         self.settled.clear();
         self.changes += 1;
-        forget_shortcuts();
+        shortcut::forget_all();
     }
 
     fn learn(&mut self, raw: Raw, function: Function) {
@@ -214,15 +195,10 @@ pub fn set_stack_limit(
 
 pub fn launch(call: &Call, function: Raw, stream: Raw) -> Hooked {
     let stream = call.stream(stream);
-    let shortcut = (function, stream, context::current_raw(), EPOCH.load(Acquire));
-    let slot = (function ^ stream.rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
-    if SEEN.with(|seen| seen[slot].get()) == shortcut {
+    if shortcut::exists(function, stream) {
         return Ok(call.forward_granted(Bytes::ZERO)?);
     }
-    if launch_by_the_rules(call, function, stream)? && !watched() {
-        SEEN.with(|seen| seen[slot].set(shortcut));
-    }
-    Ok(())
+    launch_by_the_rules(call, function, stream)
 }
 
 /// Puts a limit to the rules for a launch, once for each function and size.
@@ -280,10 +256,19 @@ pub fn together(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> 
     launch(call, function, stream)
 }
 
+/// The launch attributes that a card can be too small for.
+const COOPERATIVE: u32 = 2;
+const CLUSTER: u32 = 4;
+
 #[inline]
+pub fn is_plain_and_settled(function: Raw, config: Ptr<LaunchConfig>, per_thread: bool) -> bool {
+    config.get().is_ok_and(|config| {
+        [COOPERATIVE, CLUSTER].into_iter().all(|which| config.attribute(which).is_none())
+            && shortcut::exists(function, stream_meant(config.stream, per_thread))
+    })
+}
+
 pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> Hooked {
-    const COOPERATIVE: u32 = 2;
-    const CLUSTER: u32 = 4;
     if config.attribute(COOPERATIVE).is_some_and(|value| value[0] != 0) {
         check_cooperative(call, function, config.stream, config.geometry)?;
     }
@@ -293,13 +278,13 @@ pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> Hooked {
     launch(call, function, config.stream)
 }
 
-/// Returns whether the same launch will take nothing next time.
 #[cold]
-fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked<bool> {
+#[inline(never)]
+fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked {
     if context::is_capturing(stream) {
-        call.forward_granted(Bytes::ZERO)?;
-        return Ok(false);
+        return Ok(call.forward_granted(Bytes::ZERO)?);
     }
+    let (epoch, current) = (shortcut::epoch(), context::current_raw());
     let (_, context) = context::of_stream(call, stream)?;
     let _ = call.kernel.set(identify(raw, context)?.name);
     let growth = prepare(call, raw, context)?;
@@ -312,5 +297,14 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked<bool> {
             set_stack_limit(call, &mut session, growth.context, growth.frame_before)?;
         }
     }
-    Ok(status.map(|()| true)?)
+    status?;
+    if !watched() {
+        let mut session = session()?;
+        let objects = session.objects();
+        let is_bound = objects.kernels.context_of(raw) == Some(context)
+            && stream <= STREAM_PER_THREAD
+            || objects.contexts.streams.contains_key(&stream);
+        objects.kernels.shortcuts.add(raw, stream, (!is_bound).then_some(current), epoch);
+    }
+    Ok(())
 }

@@ -23,6 +23,7 @@ mod objects;
 mod pool;
 mod query;
 mod real_use;
+mod shortcut;
 mod state;
 mod virtual_memory;
 

@@ -8,7 +8,7 @@ use tightfit_model::{Bytes, Note, Request};
 use crate::context::{current, is_active};
 use crate::hook::{Call, Hooked, Stop, posing};
 use crate::state::{Context, Owner, Session, session};
-use crate::{device, launch, module, real_use};
+use crate::{device, launch, module, real_use, shortcut};
 
 const LIMIT_PRINTF: u32 = 1;
 
@@ -154,7 +154,7 @@ pub fn destroy_stream(call: &Call, stream: Raw) -> Hooked {
         let mut session = session()?;
         status.inspect_err(|_| _ = session.objects().contexts.streams.insert(stream, context))?;
         session.tell(call.name, Request::DestroyStream { context: context.id });
-        launch::forget_shortcuts();
+        shortcut::forget_all();
     }
     Ok(status?)
 }

@@ -42,7 +42,7 @@ pub fn need_at(
 }
 
 /// Puts a request to the rules and then to the driver, and frees it again if the driver refuses.
-#[inline]
+#[inline(always)]
 pub fn take(
     call: &Call,
     mut session: Session,
@@ -50,7 +50,10 @@ pub fn take(
 ) -> Hooked<(Session, Handle)> {
     let id = session.new_handle();
     let request = request(id);
-    let size = session.model().settled(request.clone()).size();
+    let size = match request.size() {
+        Bytes::ZERO => session.model().settled(request.clone()).size(),
+        plain => plain,
+    };
     session.request(call.name, request)?;
     drop(session);
     let status = call.forward_granted(size);
@@ -62,7 +65,7 @@ pub fn take(
 /// How many allocations have been remembered. It changes only under the session's lock.
 static REMEMBERED: AtomicU64 = AtomicU64::new(0);
 
-#[inline]
+#[inline(always)]
 pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner: Owner) {
     let number = REMEMBERED.load(Relaxed);
     REMEMBERED.store(number + 1, Relaxed);
@@ -76,7 +79,7 @@ pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner:
 }
 
 /// Forwards a free, and tells the rules if it was of something that they know.
-#[inline]
+#[inline(always)]
 pub fn give_back(call: &Call, key: Key) -> Hooked<Option<(Session, Owner)>> {
     let before = REMEMBERED.load(Relaxed);
     call.forward()?;

@@ -11,6 +11,8 @@ use tightfit_model::{
     Api, Bytes, Capability, Device, DeviceIndex, Handle, HandleMap, Request, Space,
 };
 
+use crate::shortcut::Shortcuts;
+
 // SAFETY: this is the library's only client.
 pub static CLIENT: Client<Objects> = unsafe { Client::new(Api::Cuda) };
 
@@ -169,6 +171,7 @@ pub struct Kernels {
     pub checked: Vec<Request>,
     /// Counts the requests that can have changed a stack reservation.
     pub changes: u64,
+    pub shortcuts: Shortcuts,
 }
 
 #[derive(Default)]

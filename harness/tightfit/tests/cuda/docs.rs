@@ -3,7 +3,7 @@
 use tightfit_cuda_abi::documented;
 
 macro_rules! entry_points {
-    (|$call:ident| $($group:literal { $($($export:ident)|+ ($($argument:tt)*) => $body:expr;)* })*) => {
+    (|$call:ident| $($group:literal { $($($export:ident)|+ ($($argument:tt)*) => $body:expr $(, unless $unless:expr)?;)* })*) => {
         const GROUPS: &[(&str, &[&str])] = &[$(($group, &[$($(stringify!($export),)+)*]),)*];
     };
 }

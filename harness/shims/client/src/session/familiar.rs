@@ -1,0 +1,101 @@
+//! Knowing a call stack again without unwinding it, which takes most of a large allocation's time.
+//!
+//! Unwinding tells where each return address lies. If a later call starts at the same depth, and
+//! those places hold the same addresses, it has come the same way.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tightfit_model::HandleMap;
+
+use crate::{python, sys};
+
+/// More than a site keeps.
+const DEEPEST: usize = 64;
+/// Past these, a stack is unwound every time.
+const MOST_AT_ONE_DEPTH: usize = 32;
+const MOST_DEPTHS: usize = 4096;
+
+/// A script's lines are part of a site, and differ while the interpreter's own stack does not.
+static IS_PYTHON: AtomicBool = AtomicBool::new(false);
+
+/// Looks while the loader's lock is held anyway.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        IS_PYTHON.store(python::is_running(), Relaxed);
+    }
+    on_load
+};
+
+/// The place and the value of each return address, innermost first.
+type Marks = Vec<(usize, usize)>;
+
+/// The sites of calls by their name's address and their depth, which is an address on the stack.
+#[derive(Default)]
+pub(super) struct Familiar(HandleMap<(usize, usize), Vec<(Option<Marks>, u32)>>);
+
+impl Familiar {
+    /// The site of this call from this stack. `number` is asked only if it is new.
+    #[inline(never)]
+    pub fn site(&mut self, name: &'static str, number: impl FnOnce() -> u32) -> u32 {
+        let local = 0u8;
+        let depth = ptr::from_ref(std::hint::black_box(&local)) as usize;
+        if IS_PYTHON.load(Relaxed) {
+            return number();
+        }
+        if self.0.len() == MOST_DEPTHS {
+            self.0.clear();
+        }
+        let known = self.0.entry((name.as_ptr() as usize, depth)).or_default();
+        // SAFETY: each place was on the stack above this depth, and is read only if the frames
+        // inside it are the same.
+        let holds = |&(place, address): &(usize, usize)| unsafe { read(place) } == address;
+        let is_current = |marks: &Marks| marks.iter().all(holds);
+        if let Some(&(_, site)) =
+            known.iter().find(|(marks, _)| marks.as_ref().is_some_and(is_current))
+        {
+            return site;
+        }
+        // First, since it lets go of the lock that processes share.
+        let site = number();
+        if known.len() < MOST_AT_ONE_DEPTH {
+            known.push((marks_above(depth), site));
+        }
+        site
+    }
+}
+
+/// # Safety
+/// `place` is on this thread's stack, in a frame that has not returned.
+unsafe fn read(place: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { ptr::with_exposed_provenance::<usize>(place).read_volatile() }
+}
+
+/// `None` unless every return address lies just below its caller's frame, as on x86-64 outside a
+/// signal handler.
+fn marks_above(depth: usize) -> Option<Marks> {
+    unsafe extern "C" fn visit(frame: *mut c_void, marks: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes a live frame and the vector that we gave it.
+        let (top, address, marks) = unsafe {
+            (sys::_Unwind_GetCFA(frame), sys::_Unwind_GetIP(frame), &mut *marks.cast::<Marks>())
+        };
+        marks.push((top.saturating_sub(size_of::<usize>()), address));
+        c_int::from(marks.len() == DEEPEST)
+    }
+    let mut marks = Marks::new();
+    // SAFETY: `visit` matches the data.
+    unsafe { sys::_Unwind_Backtrace(visit, (&raw mut marks).cast()) };
+    // The frames inside `site` have returned, and the outermost has no caller.
+    let inner = marks.iter().position(|&(place, _)| place > depth)?;
+    marks.drain(..inner);
+    marks.pop_if(|&mut (_, address)| address == 0);
+    // SAFETY: the unwinder has just found a frame there.
+    let is_there =
+        |&(place, address): &(usize, usize)| place > depth && unsafe { read(place) } == address;
+    (!marks.is_empty() && marks.iter().all(is_there)).then_some(marks)
+}

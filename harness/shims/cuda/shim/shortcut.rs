@@ -1,0 +1,81 @@
+//! The launches that are known to take nothing, which any thread can look up without a lock.
+
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+
+use tightfit_cuda_abi::Raw;
+use tightfit_model::HandleMap;
+
+use crate::context;
+
+struct Shortcut {
+    function: Raw,
+    stream: Raw,
+    /// The context that must be current, unless the function or the stream has its own.
+    context: Option<Raw>,
+    /// It holds for as long as this is `EPOCH`.
+    epoch: AtomicU64,
+}
+
+/// Every shortcut that was ever made. None is freed, since a thread may be reading it.
+#[derive(Default)]
+pub struct Shortcuts(HandleMap<(Raw, Raw, Option<Raw>), &'static Shortcut>);
+
+/// Past this many, a new kind of launch takes the lock each time.
+const MOST: usize = 1 << 18;
+const SLOT_BITS: u32 = 12;
+
+static SLOTS: [AtomicPtr<Shortcut>; 1 << SLOT_BITS] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; _];
+
+/// Moves on whenever a settled launch may take memory again, or a handle may mean something else.
+static EPOCH: AtomicU64 = AtomicU64::new(1);
+
+pub fn epoch() -> u64 {
+    EPOCH.load(Acquire)
+}
+
+pub fn forget_all() {
+    EPOCH.fetch_add(1, Release);
+}
+
+/// Two neighbouring slots, so that two cards can run one kernel without evicting each other.
+#[inline(always)]
+fn slots(function: Raw, stream: Raw) -> [&'static AtomicPtr<Shortcut>; 2] {
+    let mixed = (function ^ stream.rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let at = mixed >> (usize::BITS - SLOT_BITS);
+    [&SLOTS[at], &SLOTS[at ^ 1]]
+}
+
+#[inline(always)]
+pub fn exists(function: Raw, stream: Raw) -> bool {
+    let holds = |slot: &AtomicPtr<Shortcut>| {
+        // SAFETY: a slot is null, or has a shortcut that is never freed.
+        unsafe { slot.load(Acquire).as_ref() }.is_some_and(|it| {
+            (it.function, it.stream, it.epoch.load(Relaxed)) == (function, stream, epoch())
+                && it.context.is_none_or(|context| context == context::current_raw())
+        })
+    };
+    let [first, second] = slots(function, stream);
+    holds(first) || holds(second)
+}
+
+impl Shortcuts {
+    /// `epoch` is from before the launch was put to the rules.
+    pub fn add(&mut self, function: Raw, stream: Raw, context: Option<Raw>, epoch: u64) {
+        let key = (function, stream, context);
+        if self.0.len() >= MOST && !self.0.contains_key(&key) {
+            return;
+        }
+        let new = || &*Box::leak(Box::new(Shortcut { function, stream, context, epoch: 0.into() }));
+        let shortcut = *self.0.entry(key).or_insert_with(new);
+        shortcut.epoch.store(epoch, Relaxed);
+        let ([first, second], added) =
+            (slots(function, stream), ptr::from_ref(shortcut).cast_mut());
+        let older = first.swap(added, Release);
+        if older != added {
+            second.store(older, Release);
+        }
+    }
+}
