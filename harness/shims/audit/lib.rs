@@ -14,7 +14,7 @@ use std::ffi::{CStr, CString, c_char, c_uint};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 
-use tightfit_client::{own_path, sys};
+use tightfit_client::{own_path, run, sys};
 use tightfit_protocol::libraries::{self, Library};
 
 /// The name as the program gave it, before any folder is tried.
@@ -83,6 +83,17 @@ unsafe extern "C" fn la_objopen(object: &Loaded, namespace: isize, _: usize) -> 
     let path = unsafe { sys::bytes_at(object.path) };
     #[cfg(target_arch = "x86_64")]
     static_runtime::take_over(path, object.bias);
+    // The loader offers no search for a path that is given to `dlmopen`.
+    let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    if namespace != 0
+        && staged(|library, own| {
+            *library == libraries::CUDA && library.is_meant_by(file) && own.to_bytes() != path
+        })
+        .is_some()
+        && let Some(run) = run()
+    {
+        run.mark_incomplete();
+    }
     let is_c_library = path.ends_with(b"/libc.so.6") && namespace == 0;
     if is_c_library { LA_FLG_BINDTO } else { LA_FLG_BINDFROM }
 }

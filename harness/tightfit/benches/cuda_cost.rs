@@ -15,8 +15,11 @@ const SHIM: &CStr = c"libcuda.so.1";
 const PTX: &CStr =
     c".version 6.0\n.target sm_60\n.address_size 64\n.visible .entry idle() { ret; }";
 
+const POOLS_SUPPORTED: Word = 115;
+
 /// Runs under each build, and rounds in each run.
 const RUNS: usize = 8;
+const RUNS_ON_A_GPU: usize = 3;
 const ROUNDS: usize = 4;
 
 unsafe extern "C" {
@@ -55,6 +58,7 @@ macro_rules! driver {
 
 driver! {
     cuInit(flags) cuDevicePrimaryCtxRetain(out device) cuCtxSetCurrent(context) cuCtxSynchronize()
+    cuDeviceGetAttribute(out which device)
     cuModuleLoadData(out image) cuModuleGetFunction(out module name)
     cuLibraryLoadData(out image jit jit_values jit_count options values count)
     cuLibraryGetKernel(out library name)
@@ -128,6 +132,7 @@ fn measure() {
     let plain = |size| {
         move |driver: &Driver| driver.cuMemFree_v2(result(|out| driver.cuMemAlloc_v2(out, size)))
     };
+    let has_pools = result(|out| bare.cuDeviceGetAttribute(out, POOLS_SUPPORTED, 0)) != 0;
     let pooled = |driver: &Driver| {
         driver.cuMemFreeAsync(result(|out| driver.cuMemAllocAsync(out, 1 << 20, 0)), 0)
     };
@@ -138,6 +143,9 @@ fn measure() {
         ("1 MiB from a pool and free", 4000, &pooled),
         ("64 MiB allocation and free", 800, &plain(64 << 20)),
     ] {
+        if what.contains("pool") && !has_pools {
+            continue;
+        }
         for (threads, plural) in [(1, ""), (16, "s")] {
             for side in [0, 1].repeat(ROUNDS) {
                 let [own, elapsed] = time([&bare, &shim][side], context, threads, calls, call);
@@ -199,7 +207,7 @@ impl Best {
 
 fn compare(builds: &[&str], place: &str) {
     let mut best: Vec<Best> = builds.iter().map(|_| Best::default()).collect();
-    for _ in 0..RUNS {
+    for _ in 0..if place == "gpu" { RUNS_ON_A_GPU } else { RUNS } {
         for (build, best) in builds.iter().zip(&mut best) {
             take_turn(build, place).lines().for_each(|line| best.add(line));
         }

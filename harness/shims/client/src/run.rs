@@ -35,6 +35,11 @@ impl Run {
         self.ledger.shared().escaped.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
+    /// Records that some calls may have gone unseen.
+    pub fn mark_incomplete(&self) {
+        self.ledger.mark_incomplete();
+    }
+
     /// Whether `Client::after` has anything to do.
     #[inline]
     pub fn has_triggers(&self) -> bool {

@@ -91,3 +91,13 @@ fn a_vgpu_refuses_pools_unless_the_program_looks_first() {
     assert_eq!(ran.number("/refusal/requested_bytes"), 5 * MIB);
     dry_on("--device h100l-1-12c", "memory looks_before_it_uses_a_pool").verdict("fits");
 }
+
+#[test]
+fn a_stack_that_was_seen_before_is_not_taken_for_a_like_one() {
+    for (last, way, other) in
+        [(0, "by_one_way", "by_another_way"), (1, "by_another_way", "by_one_way")]
+    {
+        let stack = dry(&format!("memory two_ways {last}")).json["call_stack"].to_string();
+        assert!(stack.contains(way) && !stack.contains(other), "{stack}");
+    }
+}

@@ -102,6 +102,12 @@ fn a_process_that_gets_round_the_shim_makes_the_run_inconclusive() {
 }
 
 #[test]
+fn a_second_driver_in_a_namespace_of_its_own_makes_the_run_inconclusive() {
+    let ran = on_gpu(&format!("ways_in in_a_namespace libcuda.so.1 {}", host_path()), &[]);
+    assert_eq!(ran.verdict("inconclusive").json["command"]["exited"], 0);
+}
+
+#[test]
 fn what_an_older_driver_lacks_is_hidden() {
     let case = "ways_in exports libcuda.so.1 cuMemAlloc_v2 cuMemAllocAsync cuGetProcAddress_v2 cuCtxSetCurrent";
     assert_eq!(on_gpu(case, &[]).stdout, "1001");

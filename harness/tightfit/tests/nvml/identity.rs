@@ -37,6 +37,21 @@ fn lists_the_nvidia_devices_and_finds_each_again() {
 }
 
 #[test]
+fn a_whole_card_that_could_be_partitioned_says_that_it_is_not() {
+    inside("--device h200 --device rtx-4090", |nvml| {
+        let mode = |index| {
+            let (card, mut current) = (nvml.device_by_index(index).unwrap(), 9);
+            // SAFETY: the handle is the library's, and both places are live.
+            (
+                unsafe { nvml.lib().nvmlDeviceGetMigMode(card.handle(), &mut current, &mut 0) },
+                current,
+            )
+        };
+        assert_eq!([mode(0), mode(1)], [(0, 0), (3, 9)]);
+    });
+}
+
+#[test]
 fn bad_calls_get_the_real_librarys_codes() {
     inside("--device t4", |nvml| {
         let (library, device) = (nvml.lib(), nvml.device_by_index(0).unwrap());

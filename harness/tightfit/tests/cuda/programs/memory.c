@@ -154,3 +154,21 @@ CASE(uses_a_pool) {
     start();
     exit(cuMemAllocAsync(&a, 5 * MIB, NULL) != 0);
 }
+
+/* Two ways to one call, which have the same depth and differ only two frames up. */
+static CUresult take_some(long long size) {
+    CUdeviceptr taken;
+    return cuMemAlloc(&taken, size);
+}
+
+CUresult by_one_way(long long size) { return take_some(size); }
+CUresult by_another_way(long long size) { return take_some(size); }
+
+CASE(two_ways) {
+    CUresult (*ways[])(long long) = {by_one_way, by_another_way};
+    start();
+    for (int turn = 0; turn < 6; turn++) {
+        int is_last = turn == 4 + atoi(arguments[2]);
+        if (ways[turn % 2](is_last ? 100 * GIB : 64 * MIB)) exit(1);
+    }
+}

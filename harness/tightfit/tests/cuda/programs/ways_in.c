@@ -91,6 +91,17 @@ CASE(identity) {
     }
 }
 
+/* It works through the shim, and then opens the driver again where the shim is not. */
+CASE(in_a_namespace) {
+    CUdeviceptr a;
+    open_driver();
+    begin();
+    OK(CALL(cuMemAlloc, "_v2", &a, GIB));
+    driver = dlmopen(LM_ID_NEWLM, arguments[3], RTLD_NOW);
+    begin();
+    exit(CALL(cuMemAlloc, "_v2", &a, 20 * GIB));
+}
+
 CASE(exports) {
     open_driver();
     for (char **name = arguments + 3; *name; name++) printf("%d", dlsym(driver, *name) != NULL);

@@ -1,6 +1,7 @@
 /* The cards, their identities, and the memory that all processes share. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>

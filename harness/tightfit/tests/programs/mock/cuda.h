@@ -99,12 +99,18 @@ API cuMemGetInfo_v2(uint64_t *available, uint64_t *total) {
 /* An address is a position here, and the lowest free one is given. */
 static struct { int card; int64_t size; } blocks[4096];
 
+static pthread_mutex_t blocks_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static int allocate(uint64_t *address, int card, uint64_t bytes) {
-    int at = 1;
-    while (at < 4096 && blocks[at].size) at++;
     if (!bytes) return 1;
     int64_t size = whole_mib(bytes) + (bytes % (1000 * MIB) == 0) * setting("MOCK_HIDDEN", 0) * MIB;
-    return injected() ?: at == 4096 ? 2 : take(card, size) ?: (blocks[at].card = card, blocks[at].size = size, *address = at, 0);
+    int at = 1;
+    pthread_mutex_lock(&blocks_lock);
+    while (at < 4096 && blocks[at].size) at++;
+    int code = injected() ?: at == 4096 ? 2 : take(card, size);
+    if (!code) blocks[at].card = card, blocks[at].size = size, *address = at;
+    pthread_mutex_unlock(&blocks_lock);
+    return code;
 }
 
 API cuMemAlloc_v2(uint64_t *address, uint64_t bytes) { NEEDS_CONTEXT; return allocate(address, CARD, bytes); }
@@ -114,8 +120,10 @@ API cuMemFree_v2(uint64_t address) {
     NEEDS_CONTEXT;
     int code = address >= 4096 || !blocks[address].size ? 1 : injected();
     if (code) return code;
+    pthread_mutex_lock(&blocks_lock);
     take(blocks[address].card, -blocks[address].size);
     blocks[address].size = 0;
+    pthread_mutex_unlock(&blocks_lock);
     if (mock_while_freeing) mock_while_freeing();
     return 0;
 }

@@ -22,6 +22,11 @@ API cuModuleGetGlobal_v2(uint64_t *out, uint64_t *size, void *from, const char *
 static int is_function(void *handle) { return handle == &function || handle == &captured_function; }
 
 API cuFuncGetAttribute(int *value, int which, void *of) { return is_function(of) ? (*value = which == 3 ? 8192 : 0, 0) : 400; }
+
+API cuKernelGetAttribute(int *value, int which, void *of, int device) {
+    return of == &kernel ? cuFuncGetAttribute(value, which, &function) : 400;
+}
+
 API cuFuncGetName(const char **name, void *of) { return is_function(of) ? (*name = "work", 0) : 400; }
 API cuFuncSetAttribute(void *of, int which, int value) { return !is_function(of) ? 400 : which == 8 && value > SHARED; }
 
@@ -29,7 +34,7 @@ API cuFuncGetModule(void **out, void *of) {
     return is_function(of) ? (*out = of == &function ? &module : &module_of_library, 0) : 400;
 }
 
-API cuLaunchKernel(void *what) { NEEDS_CONTEXT; return is_function(what) ? 0 : 400; }
+API cuLaunchKernel(void *what) { NEEDS_CONTEXT; return is_function(what) || what == &kernel ? 0 : 400; }
 API cuLaunchKernelEx(void *configuration, void *what) { return cuLaunchKernel(what); }
 
 /* Every graph is one captured launch of the library's kernel. */
