@@ -34,9 +34,12 @@ static ON_LOAD: extern "C" fn() = {
 /// The place and the value of each return address, innermost first.
 type Marks = Vec<(usize, usize)>;
 
+/// A stack, where it can be known again, and its site.
+type Known = (Option<Marks>, u32);
+
 /// The sites of calls by their name's address and their depth, which is an address on the stack.
 #[derive(Default)]
-pub(super) struct Familiar(HandleMap<(usize, usize), Vec<(Option<Marks>, u32)>>);
+pub(super) struct Familiar(HandleMap<(usize, usize), Vec<Known>>);
 
 impl Familiar {
     /// The site of this call from this stack. `number` is asked only if it is new.
