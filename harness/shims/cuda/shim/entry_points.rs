@@ -1,5 +1,5 @@
 // Every hooked entry point: its exports, its signature in `cuda.h`, and what it does. The exports,
-// their forwarding and the table in `docs/cuda.md` all come from here.
+// their forwarding and the table in `docs/formats.md` all come from here.
 
 entry_points! { |call|
     "The way in" {
@@ -11,8 +11,8 @@ entry_points! { |call|
     }
 
     "Identity" {
-        cuDeviceGetCount(count: Ptr<i32>) => query::count(call, count);
-        cuDeviceGet(out: Raw, ordinal: Ordinal) => query::get(call, ordinal);
+        cuDeviceGetCount(count: Raw) => query::unchanged(call);
+        cuDeviceGet(out: Raw, ordinal: Ordinal) => query::unchanged(call);
         cuDeviceGetName(name: Buffer, length: i32, ordinal: Ordinal)
             => query::name(call, name, length, ordinal);
         cuDeviceGetUuid | cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, ordinal: Ordinal)
@@ -152,21 +152,23 @@ entry_points! { |call|
         cuLaunchKernel | cuLaunchKernel_ptsz(
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw, extra: Raw
-        ) => launch::launch(call, function, stream);
+        ) => launch::launch(call, function, stream),
+            unless |own| shortcut::exists(function, hook::stream_meant(stream, own));
         cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz(
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw
         ) => launch::together(call, function, stream, Geometry { grid: [x, y, z], block: [i, j, k], shared });
         cuLaunchKernelEx | cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Raw, arguments: Raw, extra: Raw)
-            => launch::configured(call, function, config.get()?);
+            => launch::configured(call, function, config.get()?),
+            unless |own| launch::is_plain_and_settled(function, config, own);
         cuLaunch(function: Raw) => launch::launch(call, function, 0);
         cuLaunchGrid(function: Raw, width: i32, height: i32) => launch::launch(call, function, 0);
         cuLaunchGridAsync(function: Raw, width: i32, height: i32, stream: Raw)
             => launch::launch(call, function, stream);
         cuFuncSetAttribute(function: Raw, which: u32, value: i32)
-            => launch::set_attribute(call, function, None, which, value);
+            => architecture::set_attribute(call, function, None, which, value);
         cuKernelSetAttribute(which: u32, value: i32, kernel: Raw, ordinal: Ordinal)
-            => launch::set_attribute(call, kernel, Some(ordinal), which, value);
+            => architecture::set_attribute(call, kernel, Some(ordinal), which, value);
     }
 
     "Graphs" {

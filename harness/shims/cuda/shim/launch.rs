@@ -1,50 +1,31 @@
 //! Kernels and their launches. Only a kernel's first launch in a context can take memory, so the
 //! later ones take no lock.
 
-use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
-    Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry,
-    INVALID_VALUE, LaunchConfig, Ordinal, Ptr, Raw, Text, ask, attribute,
+    Code, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry, LaunchConfig, Ordinal, Ptr, Raw,
+    STREAM_PER_THREAD, Text, ask,
 };
-use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Request};
+use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Query, Request};
 
-use crate::hook::{Call, Hooked, Stop, on_gpu};
+use crate::hook::{Call, Hooked, Stop, on_gpu, stream_meant};
 use crate::objects::unsettle;
 use crate::state::{Context, Function, Kernels, Session, session};
-use crate::{context, device, driver, module};
-
-/// A launch that this thread has seen to take nothing: function, stream, context and `EPOCH`.
-type Shortcut = (Raw, Raw, Raw, u64);
-
-const SHORTCUTS: usize = 256;
-
-/// Moves on whenever a settled launch may take memory again, or a handle may mean something else.
-static EPOCH: AtomicU64 = AtomicU64::new(1);
-
-thread_local! {
-    static SEEN: [Cell<Shortcut>; SHORTCUTS] = const { [const { Cell::new((0, 0, 0, 0)) }; SHORTCUTS] };
-}
-
-pub fn forget_shortcuts() {
-    EPOCH.fetch_add(1, Release);
-}
+use crate::{architecture, context, device, driver, module, shortcut};
 
 impl Kernels {
     pub fn forget(&mut self, gone: impl Fn(&Function) -> bool) {
         self.functions.retain(|_, function| !gone(function));
         self.settled.retain(|(_, raw), ()| self.functions.contains_key(raw));
-        forget_shortcuts();
+        shortcut::forget_all();
     }
 
     fn unsettle(&mut self) {
         self.settled.clear();
         self.changes += 1;
-        forget_shortcuts();
+        shortcut::forget_all();
     }
 
     fn learn(&mut self, raw: Raw, function: Function) {
@@ -59,13 +40,21 @@ impl Kernels {
         }
     }
 
+    /// The one library from which the program has taken a kernel of this name.
+    fn library_of(&self, name: &str) -> Option<Raw> {
+        let kernels =
+            self.functions.values().filter(|it| it.context.is_none() && *it.name == *name);
+        let mut libraries = kernels.map(|kernel| kernel.module);
+        libraries.next().filter(|&first| libraries.all(|other| other == first))
+    }
+
     /// The context that a `CUfunction` belongs to.
     pub fn context_of(&self, raw: Raw) -> Option<Context> {
         self.functions.get(&raw)?.context
     }
 }
 
-fn host_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> Result<Bytes, Code> {
+pub fn host_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> Result<Bytes, Code> {
     let value = ask(|value| match kernel_on {
         Some(ordinal) => driver::cuKernelGetAttribute(value, which, raw, ordinal),
         None => driver::cuFuncGetAttribute(value, which, raw),
@@ -86,9 +75,14 @@ fn identify(raw: Raw, context: Context) -> Hooked<Function> {
         driver::cuKernelGetName((&mut name).into(), raw).or(Err(Stop::Unaccounted))?;
         (ask(|library| driver::cuKernelGetLibrary(library, raw)), None)
     };
-    let name = name.string().unwrap_or_else(|_| "unnamed kernel".to_owned()).into();
+    let name: Arc<str> = name.string().unwrap_or_else(|_| "unnamed kernel".to_owned()).into();
     let mut session = session()?;
-    let module = session.objects().modules.resolve(module.unwrap_or(0));
+    let objects = session.objects();
+    let mut module = objects.modules.resolve(module.unwrap_or(0));
+    // A captured launch of a library's kernel names a module that was never handed out.
+    if !objects.modules.known.contains_key(&module) {
+        module = objects.kernels.library_of(&name).unwrap_or(module);
+    }
     let function = Function { name, module, context, id: None };
     session.objects().kernels.learn(raw, function.clone());
     Ok(function)
@@ -201,15 +195,10 @@ pub fn set_stack_limit(
 
 pub fn launch(call: &Call, function: Raw, stream: Raw) -> Hooked {
     let stream = call.stream(stream);
-    let shortcut = (function, stream, context::current_raw(), EPOCH.load(Acquire));
-    let slot = (function ^ stream.rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
-    if SEEN.with(|seen| seen[slot].get()) == shortcut {
+    if shortcut::exists(function, stream) {
         return Ok(call.forward_granted(Bytes::ZERO)?);
     }
-    if launch_by_the_rules(call, function, stream)? && !watched() {
-        SEEN.with(|seen| seen[slot].set(shortcut));
-    }
-    Ok(())
+    launch_by_the_rules(call, function, stream)
 }
 
 /// Puts a limit to the rules for a launch, once for each function and size.
@@ -234,13 +223,31 @@ fn check_cooperative(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> 
     check(call, raw, stream, |context, function| {
         let kernel_on = function.context.is_none().then_some(context.ordinal);
         let fixed = host_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on).unwrap_or_default();
+        let mut shared = fixed + Bytes(geometry.shared.into());
+        if architecture::is_foreign(context.ordinal) {
+            shared = shared.min(device::target(context.device).shared_memory);
+        }
         Request::CheckCooperative {
             device: context.device,
             blocks: geometry.grid.map(u64::from).into_iter().fold(1, u64::saturating_mul),
             threads: geometry.block.into_iter().fold(1, u32::saturating_mul),
-            shared: fixed + Bytes(geometry.shared.into()),
+            shared,
         }
     })
+}
+
+fn check_cluster(call: &Call, raw: Raw, stream: Raw, amount: u64) -> Hooked {
+    let (session, context) = context::of_stream(call, call.stream(stream))?;
+    let knows_the_host = session.has_read(Query::ComputeCapability);
+    drop(session);
+    let (device, limit) = (context.device, Limit::Cluster);
+    let target = device::target(device);
+    // Libraries choose clusters, like shared memory, for the architecture that they read.
+    if knows_the_host && amount > limit.on(target) && architecture::is_foreign(context.ordinal) {
+        call.note(Note::HostArchitecture { target: target.compute_capability });
+        return Ok(());
+    }
+    check(call, raw, stream, |_, _| Request::Check { device, limit, amount })
 }
 
 /// A launch whose blocks must all be resident at once.
@@ -249,31 +256,35 @@ pub fn together(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> 
     launch(call, function, stream)
 }
 
+/// The launch attributes that a card can be too small for.
+const COOPERATIVE: u32 = 2;
+const CLUSTER: u32 = 4;
+
 #[inline]
+pub fn is_plain_and_settled(function: Raw, config: Ptr<LaunchConfig>, per_thread: bool) -> bool {
+    config.get().is_ok_and(|config| {
+        [COOPERATIVE, CLUSTER].into_iter().all(|which| config.attribute(which).is_none())
+            && shortcut::exists(function, stream_meant(config.stream, per_thread))
+    })
+}
+
 pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> Hooked {
-    const COOPERATIVE: u32 = 2;
-    const CLUSTER: u32 = 4;
     if config.attribute(COOPERATIVE).is_some_and(|value| value[0] != 0) {
         check_cooperative(call, function, config.stream, config.geometry)?;
     }
     if let Some([x, y, z, ..]) = config.attribute(CLUSTER) {
-        let amount = u64::from(x.saturating_mul(y).saturating_mul(z));
-        check(call, function, config.stream, |context, _| Request::Check {
-            device: context.device,
-            limit: Limit::Cluster,
-            amount,
-        })?;
+        check_cluster(call, function, config.stream, x.saturating_mul(y).saturating_mul(z).into())?;
     }
     launch(call, function, config.stream)
 }
 
-/// Returns whether the same launch will take nothing next time.
 #[cold]
-fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked<bool> {
+#[inline(never)]
+fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked {
     if context::is_capturing(stream) {
-        call.forward_granted(Bytes::ZERO)?;
-        return Ok(false);
+        return Ok(call.forward_granted(Bytes::ZERO)?);
     }
+    let (epoch, current) = (shortcut::epoch(), context::current_raw());
     let (_, context) = context::of_stream(call, stream)?;
     let _ = call.kernel.set(identify(raw, context)?.name);
     let growth = prepare(call, raw, context)?;
@@ -286,36 +297,14 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked<bool> {
             set_stack_limit(call, &mut session, growth.context, growth.frame_before)?;
         }
     }
-    Ok(status.map(|()| true)?)
-}
-
-/// Opting in to shared memory is where a device's limit shows. A launch then checks against that.
-pub fn set_attribute(
-    call: &Call,
-    raw: Raw,
-    kernel_on: Option<Ordinal>,
-    which: u32,
-    value: i32,
-) -> Hooked {
-    let (FUNCTION_DYNAMIC_SHARED, Ok(dynamic)) = (which, u64::try_from(value)) else {
-        return Ok(call.forward()?);
-    };
-    let owner = session()?.objects().kernels.context_of(raw).map(|context| context.ordinal);
-    let ordinal = kernel_on.or(owner).or(ask(driver::cuCtxGetDevice).ok()).unwrap_or(0);
-    let fixed = host_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on)
-        .or_else(|_| host_attribute(FUNCTION_STATIC_SHARED, raw, Some(ordinal)));
-    let size = fixed.or(Err(Stop::Unaccounted))? + Bytes(dynamic);
-    let device = device::index(ordinal)?;
-    let mut session = session()?;
-    let name = session.objects().kernels.functions.get(&raw).map(|function| function.name.clone());
-    let site = tightfit_client::Call { name: call.name, kernel: name.as_deref() };
-    session.request(site, Request::NeedSharedMemory { device, size })?;
-    drop(session);
-    let status = call.forward();
-    if status == Err(INVALID_VALUE)
-        && size.0 > device::host_attribute(attribute::SHARED_OPT_IN, ordinal)?.into()
-    {
-        call.note(Note::HostRefused { code: INVALID_VALUE, size });
+    status?;
+    if !watched() {
+        let mut session = session()?;
+        let objects = session.objects();
+        let is_bound = objects.kernels.context_of(raw) == Some(context)
+            && stream <= STREAM_PER_THREAD
+            || objects.contexts.streams.contains_key(&stream);
+        objects.kernels.shortcuts.add(raw, stream, (!is_bound).then_some(current), epoch);
     }
-    Ok(status?)
+    Ok(())
 }

@@ -7,6 +7,7 @@
 #[macro_use]
 mod hook;
 
+mod architecture;
 mod array;
 mod context;
 mod device;
@@ -22,6 +23,7 @@ mod objects;
 mod pool;
 mod query;
 mod real_use;
+mod shortcut;
 mod state;
 mod virtual_memory;
 

@@ -4,10 +4,12 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use tightfit_cuda_abi::Placement;
 use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, Request};
 
 use crate::hook::{Call, Hooked};
 use crate::state::{Held, Key, Owner, Session, session};
+use crate::{device, pool};
 
 /// Asks for a capability. That the target has it is recorded once, for a replay on one that has not.
 pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> Hooked {
@@ -19,8 +21,28 @@ pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Byte
     Ok(())
 }
 
+/// As `need`, for memory that may be shared. Programs try a kind of handle, and go on without it
+/// if the machine lacks it. So where the host has the capability, its refusal is an answer.
+pub fn need_at(
+    call: &Call,
+    placement: Placement,
+    capability: Capability,
+    size: Bytes,
+) -> Hooked<DeviceIndex> {
+    const VMM_SUPPORTED: u32 = 102;
+    const POOLS_SUPPORTED: u32 = 115;
+    let device = pool::device_at(placement.location)?;
+    need(call, device, capability, size)?;
+    if placement.handle_types != 0 {
+        let which = if capability == Capability::Vmm { VMM_SUPPORTED } else { POOLS_SUPPORTED };
+        let host = device::host_attribute(which, pool::ordinal_at(placement.location));
+        call.is_probe.set(host.is_ok_and(|has| has != 0));
+    }
+    Ok(device)
+}
+
 /// Puts a request to the rules and then to the driver, and frees it again if the driver refuses.
-#[inline]
+#[inline(always)]
 pub fn take(
     call: &Call,
     mut session: Session,
@@ -28,7 +50,10 @@ pub fn take(
 ) -> Hooked<(Session, Handle)> {
     let id = session.new_handle();
     let request = request(id);
-    let size = session.model().settled(request.clone()).size();
+    let size = match request.size() {
+        Bytes::ZERO => session.model().settled(request.clone()).size(),
+        plain => plain,
+    };
     session.request(call.name, request)?;
     drop(session);
     let status = call.forward_granted(size);
@@ -40,7 +65,7 @@ pub fn take(
 /// How many allocations have been remembered. It changes only under the session's lock.
 static REMEMBERED: AtomicU64 = AtomicU64::new(0);
 
-#[inline]
+#[inline(always)]
 pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner: Owner) {
     let number = REMEMBERED.load(Relaxed);
     REMEMBERED.store(number + 1, Relaxed);
@@ -54,7 +79,7 @@ pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner:
 }
 
 /// Forwards a free, and tells the rules if it was of something that they know.
-#[inline]
+#[inline(always)]
 pub fn give_back(call: &Call, key: Key) -> Hooked<Option<(Session, Owner)>> {
     let before = REMEMBERED.load(Relaxed);
     call.forward()?;
