@@ -53,7 +53,7 @@ wire_struct! {
         pub static_shared_memory: Bytes,
         /// Its part of the entry's `code`, which lazy loading takes at the first launch.
         pub code: Bytes,
-        pub uses_heap: bool,
+        pub runtime: DeviceRuntime,
     }
 }
 
@@ -173,7 +173,7 @@ impl ModuleCode {
         let mut versions: Vec<_> =
             self.entries.iter().filter_map(|entry| Some((entry, entry.kernel(name)?))).collect();
         versions.sort_by_key(|(entry, _)| std::cmp::Reverse(entry.version().rank(target)));
-        let uses_heap = versions.first()?.1.uses_heap;
+        let uses_heap = versions.first()?.1.runtime == DeviceRuntime::Malloc;
         let ptx = versions.iter().find(|(entry, _)| entry.format == Format::Ptx);
         let mut cubin_frames = Vec::<(ComputeCapability, Bytes)>::new();
         for (entry, kernel) in versions.iter().filter(|(entry, _)| entry.format == Format::Cubin) {

@@ -19,8 +19,9 @@ wire_enum! {
 
 wire_enum! {
     /// The most that a module's code uses of the device-side C library.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
     pub enum DeviceRuntime {
+        #[default]
         None = 0,
         Printf = 1,
         Malloc = 2,

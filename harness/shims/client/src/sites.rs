@@ -26,12 +26,15 @@ impl From<&'static str> for Call<'_> {
     }
 }
 
+/// The call, its kernel, the return addresses, and a script's frames.
+type Detail = (&'static str, Option<String>, Vec<usize>, Vec<StackFrame>);
+
 /// Numbers each site once, so that events carry only the number.
 #[derive(Default)]
 pub(crate) struct Sites {
     /// By the name's address and length: the path that small allocations take.
     plain: HandleMap<(usize, usize), u32>,
-    detailed: HashMap<(&'static str, Option<String>, Vec<usize>, Vec<StackFrame>), u32>,
+    detailed: HashMap<Detail, u32>,
 }
 
 impl Sites {

@@ -72,7 +72,7 @@ impl Image {
     }
 
     /// What a part takes in each of the image's entries.
-    fn versions(&self, part: &Part) -> Vec<Version> {
+    fn versions(&self, part: &Part, is_library: bool) -> Vec<Version> {
         let version = |entry: &Entry| {
             let waiting =
                 entry.kernels.iter().map(|kernel| kernel.code).filter(|_| !loads_eagerly());
@@ -80,7 +80,12 @@ impl Image {
                 Part::Base => Version {
                     globals: entry.globals_size,
                     code: entry.code - waiting.sum(),
-                    runtime: entry.runtime,
+                    // A library's kernel brings what it calls when it is loaded itself.
+                    runtime: if is_library && !loads_eagerly() {
+                        DeviceRuntime::None
+                    } else {
+                        entry.runtime
+                    },
                     constants: entry.constants,
                     static_shared: entry
                         .kernels
@@ -92,6 +97,7 @@ impl Image {
                 },
                 Part::Kernel(name) if !loads_eagerly() => Version {
                     code: entry.kernel(name).map_or(Bytes::ZERO, |it| it.code),
+                    runtime: entry.kernel(name).map_or(DeviceRuntime::None, |it| it.runtime),
                     ..entry.version()
                 },
                 _ => entry.version(),
@@ -123,7 +129,12 @@ impl Module {
         let unread =
             self.image.code().is_some_and(|code| code.incomplete).then(ComputeCapability::default);
         let made_for = unread.or(told.filter(|_| !self.is_fixed));
-        Request::LoadCode { context: context.id, id, versions: self.image.versions(part), made_for }
+        Request::LoadCode {
+            context: context.id,
+            id,
+            versions: self.image.versions(part, self.context.is_none()),
+            made_for,
+        }
     }
 }
 

@@ -122,7 +122,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
         parameters: text.parameters.into_values().collect(),
         static_shared_memory: text.shared - reserved,
         code: text.size,
-        uses_heap: needs[symbol].runtime == DeviceRuntime::Malloc,
+        runtime: needs[symbol].runtime,
     };
     let mut kernels: Vec<_> = entries.into_iter().map(kernel).collect();
     kernels.sort_by(|a, b| a.name.cmp(&b.name));

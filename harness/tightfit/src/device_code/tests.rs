@@ -79,7 +79,8 @@ fn every_format_tells_the_same_story() {
         assert_eq!(sizes, [100_000, 6, 28, 64]);
         assert!((100_118..100_200).contains(&entry.globals_size.0));
         assert_eq!(entry.runtime, DeviceRuntime::Malloc);
-        let heap_users = entry.kernels.iter().filter(|kernel| kernel.uses_heap);
+        let heap_users =
+            entry.kernels.iter().filter(|kernel| kernel.runtime == DeviceRuntime::Malloc);
         assert_eq!(heap_users.map(|kernel| &kernel.name).collect::<Vec<_>>(), ["allocates"]);
         assert_eq!(parameters(entry, "plain"), [(0, 1), (8, 8), (16, 16), (32, 2)]);
         assert_eq!(parameters(entry, "big_parameter"), [(0, 8), (8, 8000)]);
@@ -180,7 +181,10 @@ fn malloc_is_found_from_anywhere_on_a_cycle() {
         .func b { call a; }
         .entry from_a { call a; }
         .entry from_b { call b; }");
-    assert!(entry.kernel("from_a").unwrap().uses_heap && entry.kernel("from_b").unwrap().uses_heap);
+    assert_eq!(
+        ["from_a", "from_b"].map(|name| entry.kernel(name).unwrap().runtime),
+        [DeviceRuntime::Malloc; 2]
+    );
 }
 
 #[test]

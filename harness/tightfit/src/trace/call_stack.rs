@@ -20,7 +20,8 @@ const BINDINGS: &str =
 
 /// Standard libraries, a static CUDA runtime, and bindings.
 static SYSTEM_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
-    let runtime = r"(cu|cuda|cl)[A-Z]\w*$|_start$|__rust|__cuda|libcudart_static_|__device_stub_";
+    let runtime =
+        r"(cu|cuda|cl)[A-Z]\w*$|_start$|__rust|__cuda|libcudart_static_|(__wrapper)?__device_stub_";
     pattern(&format!("^((std|core|alloc|thrust|cudart|cl|{BINDINGS})::|{runtime})"))
 });
 

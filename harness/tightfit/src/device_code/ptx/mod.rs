@@ -252,7 +252,7 @@ impl<'a> Module<'a> {
         let runtime = kernels.iter().map(|&(position, _)| needs[position].runtime).max();
         let complete = |(position, kernel): (usize, KernelCode)| KernelCode {
             frame: needs[position].frame,
-            uses_heap: needs[position].runtime == DeviceRuntime::Malloc,
+            runtime: needs[position].runtime,
             ..kernel
         };
         let mut kernels: Vec<_> = kernels.into_iter().map(complete).collect();
