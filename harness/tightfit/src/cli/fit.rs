@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Exit;
+use super::jobs::Jobs;
 use super::search::{Searched, each_case};
 use super::subject::Subject;
 use crate::commands::fit;
@@ -15,6 +16,8 @@ use crate::commands::fit;
 pub struct Fit {
     #[command(flatten)]
     subject: Subject,
+    #[command(flatten)]
+    jobs: Jobs,
     /// Write the outcome at the minimum there as JSON, with `minimum_bytes`
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -23,12 +26,13 @@ pub struct Fit {
 impl Fit {
     pub fn execute(self) -> Result<Exit> {
         let cases = self.subject.cases()?;
-        let searches = each_case("fit", &self.subject, cases, &[&self.json], |repeater| {
-            let devices = repeater.case.plan.target.devices.clone();
-            let fit = fit::search(repeater)?;
-            let (text, verdict, value) = fit.report(&devices)?;
-            Ok(Searched { text, exit: verdict.into(), value })
-        })?;
+        let searches =
+            each_case("fit", &self.subject, self.jobs, cases, &[&self.json], |repeater| {
+                let devices = repeater.case.plan.target.devices.clone();
+                let fit = fit::search(repeater)?;
+                let (text, verdict, value) = fit.report(&devices)?;
+                Ok(Searched { text, exit: verdict.into(), value })
+            })?;
         searches.write(self.json.as_deref())
     }
 }

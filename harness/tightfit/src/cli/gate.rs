@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
+use super::jobs::Jobs;
 use super::progress::Progress;
 use super::{Exit, say};
 use crate::commands::gate::{self, Baseline};
@@ -26,6 +27,11 @@ pub struct Gate {
     /// Write a summary for a pull request there
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Write a page there: tests by cards, and each one's memory before and after
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    jobs: Jobs,
     /// Scenarios to run, or results that tests left in TIGHTFIT_RESULTS; files or folders
     #[arg(value_name = "PATH", default_value = "scenarios")]
     paths: Vec<PathBuf>,
@@ -33,7 +39,7 @@ pub struct Gate {
 
 impl Gate {
     pub fn execute(self) -> Result<Exit> {
-        let outputs = || self.junit.iter().chain(&self.markdown);
+        let outputs = || self.junit.iter().chain(&self.markdown).chain(&self.html);
         for path in outputs() {
             files::check_writable(path)?;
             let whole =
@@ -44,34 +50,32 @@ impl Gate {
                 path.display()
             );
         }
-        let update = self.update.then(|| gate::update(&self.baseline)).transpose()?;
-        let mut baseline = match &update {
-            Some(update) => update.baseline.clone(),
-            None => Baseline::read(&self.baseline)?,
+        // A fault in the file shows before any case is run.
+        let baseline = match self.update {
+            true => gate::read_for_update(&self.baseline)?.1,
+            false => Baseline::read(&self.baseline)?,
         };
         let mut gathered = gate::gather(&self.paths, &self.baseline)?;
         gathered.cases.iter().for_each(Case::mark_traces);
-        files::check_outputs([&self.junit, &self.markdown])?;
-        gathered.results.extend(gate::run_all(gathered.cases, &Progress::new("gate")));
+        files::check_outputs([&self.junit, &self.markdown, &self.html])?;
+        let ran = gate::run_all(&gathered.cases, self.jobs.count(), &Progress::new("gate"));
         if interrupted() {
             say("tightfit: interrupted, so nothing was compared or written\n");
             return Ok(Exit::Inconclusive);
         }
+        gathered.results.extend(ran?);
         let results = gate::merge(gathered.results);
-        let (name, mut updated) = (self.baseline.display(), None);
-        match update.map(|update| update.write(&results)).transpose()? {
-            Some(Some((written, dropped))) => {
-                dropped.iter().for_each(|case| say(format_args!("tightfit: dropped {case:?}\n")));
-                baseline = written;
-                updated = Some(format!("tightfit: wrote {name}\n"));
-            }
-            Some(None) => {
-                say(format_args!("tightfit: no case gave figures, so {name} was not written\n"))
-            }
-            None => {}
+        let update = self.update.then(|| gate::update(&self.baseline, &results)).transpose()?;
+        let baseline = update.as_ref().map_or(&baseline, |update| &update.baseline);
+        let comparison = gate::compare(baseline, &results, self.update_command());
+        let (mut report, name) = (comparison.to_string(), self.baseline.display());
+        if let Some(update) = &update {
+            report.extend(update.changes.iter().map(|change| format!("tightfit: {change}\n")));
+            report += &match update.written {
+                true => format!("tightfit: wrote {name}\n"),
+                false => format!("tightfit: no case gave figures, so {name} was not written\n"),
+            };
         }
-        let comparison = gate::compare(&baseline, &results);
-        let report = format!("{comparison}{}", updated.as_deref().unwrap_or_default());
         match outputs().any(|path| path == Path::new("-")) {
             true => say(report),
             false => drop(super::report(&report)?),
@@ -82,7 +86,16 @@ impl Gate {
         if let Some(path) = &self.markdown {
             files::write_whole(path, comparison.markdown().as_bytes())?;
         }
-        let passes = if self.update { updated.is_some() } else { comparison.passes() };
+        if let Some(path) = &self.html {
+            files::write_whole(path, comparison.html().as_bytes())?;
+        }
+        let passes = update.map_or(comparison.passes(), |it| it.written && !it.withheld_a_refusal);
         Ok(if passes { Exit::Pass } else { Exit::Fail })
+    }
+
+    fn update_command(&self) -> String {
+        let quoted = |path: &PathBuf| shell_words::quote(&path.display().to_string()).into_owned();
+        let paths: Vec<String> = self.paths.iter().map(quoted).collect();
+        format!("tightfit gate --baseline {} --update {}", quoted(&self.baseline), paths.join(" "))
     }
 }

@@ -8,11 +8,12 @@ use clap::Args;
 use tightfit_model::Bytes;
 
 use super::Exit;
+use super::jobs::Jobs;
 use super::search::{Searched, each_case};
 use super::subject::Subject;
 use crate::commands::matrix::{self, Table, as_markdown, for_terminal};
 use crate::scenario::Case;
-use crate::target::{SettledDevice, Target, catalogue};
+use crate::target::{SettledDevice, catalogue};
 use crate::text::files;
 use crate::text::size::Size;
 
@@ -23,6 +24,8 @@ use crate::text::size::Size;
 pub struct Matrix {
     #[command(flatten)]
     subject: Subject,
+    #[command(flatten)]
+    jobs: Jobs,
     /// Add the devices of these families, as `tightfit devices` lists them
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     family: Vec<String>,
@@ -38,16 +41,18 @@ impl Matrix {
     pub fn execute(self) -> Result<Exit> {
         let (devices, cases) = (self.devices()?, self.cases()?);
         let outputs = [&self.json, &self.markdown];
-        let searches = each_case("matrix", &self.subject, cases, &outputs, |repeater| {
-            let machines = self.machines(&repeater.case.plan.target, &devices)?;
-            let rows = matrix::survey(repeater, &machines)?;
-            let exit = rows.iter().map(|row| row.outcome.verdict.into()).max();
-            Ok(Searched {
-                text: for_terminal(&rows)?,
-                exit: exit.unwrap_or(Exit::Pass),
-                value: Table { rows },
-            })
-        })?;
+        let searches =
+            each_case("matrix", &self.subject, self.jobs, cases, &outputs, |repeater| {
+                let machines =
+                    self.subject.machine.one_for_each(&repeater.case.plan.target, &devices)?;
+                let rows = matrix::survey(&repeater, &machines, None)?;
+                let exit = rows.iter().map(|row| row.outcome.verdict.into()).max();
+                Ok(Searched {
+                    text: for_terminal(&rows)?,
+                    exit: exit.unwrap_or(Exit::Pass),
+                    value: Table { rows },
+                })
+            })?;
         if let Some(path) = self.markdown.as_ref().filter(|_| !searches.found.is_empty()) {
             files::write_whole(path, as_markdown(&searches.found)?.as_bytes())?;
         }
@@ -91,22 +96,5 @@ impl Matrix {
             seen.insert(format!("{count} {plan:?}"))
         });
         Ok(cases)
-    }
-
-    /// For each device, the case's machine with that device in every slot.
-    fn machines(&self, own: &Target, devices: &[SettledDevice]) -> Result<Vec<Target>> {
-        let machine = |settled: &SettledDevice| {
-            let mut machine =
-                Target { devices: vec![settled.clone(); own.devices.len()], ..own.clone() };
-            self.subject.machine.held.into_iter().for_each(|held| machine.hold(held));
-            machine
-        };
-        let machines: Vec<Target> = devices.iter().map(machine).collect();
-        // A neighbour may fill a small device. One that none could hold is a slip of the unit.
-        let largest = machines.iter().max_by_key(|machine| machine.devices[0].device.total);
-        largest
-            .filter(|_| self.subject.machine.held.is_some())
-            .map_or(Ok(()), Target::check_as_typed)?;
-        Ok(machines)
     }
 }

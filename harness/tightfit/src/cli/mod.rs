@@ -6,6 +6,7 @@ mod exit;
 mod explain;
 mod fit;
 mod gate;
+mod jobs;
 mod matrix;
 mod new;
 mod progress;
@@ -60,7 +61,7 @@ enum Command {
     Calibrate(calibrate::Calibrate),
     /// Write a scenario from a pasted listing or report, or for this machine
     New(new::New),
-    /// Find the smallest memory in which a program succeeds with nothing refused
+    /// Find the smallest memory in which a program succeeds on the device
     Fit(fit::Fit),
     /// Give a program's verdict and headroom on many devices
     Matrix(matrix::Matrix),

@@ -22,6 +22,11 @@ impl Progress {
         }
         Self(bar)
     }
+
+    /// Wipes the bar while something is printed.
+    pub fn aside<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.0.suspend(print)
+    }
 }
 
 impl Watcher for Progress {

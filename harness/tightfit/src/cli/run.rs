@@ -10,6 +10,7 @@ use super::subject::Subject;
 use super::{Exit, say, write_json};
 use crate::outcome::Verdict;
 use crate::run::Streams;
+use crate::run::origin::Freshness;
 use crate::scenario::{Case, Choice};
 use crate::target::Place;
 use crate::text::files;
@@ -64,6 +65,7 @@ impl Run {
                     recorded.is_some(),
                     "--record needs a scenario with a trace in its `on`, and no --on"
                 );
+                case.shared_trace.iter().try_for_each(|why| Err(anyhow!("{why}")))?;
                 case.choices.retain(|choice| matches!(choice, Choice::Live(_)));
             }
             let choice = match case.choose() {
@@ -88,6 +90,12 @@ impl Run {
             }
             let finished = case.perform(&choice)?;
             say(&finished.outcome);
+            if let Freshness::Stale(text) = case.freshness(&choice) {
+                say(format_args!("tightfit: {text}\n"));
+            }
+            if let Some(hint) = case.home_hint(&finished.outcome) {
+                say(format_args!("tightfit: {hint}\n"));
+            }
             for path in self.trace.iter().chain(&recorded) {
                 files::write_whole(path, File::open(&finished.trace)?)?;
             }

@@ -2,18 +2,27 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use signal_hook::low_level::emulate_default_handler;
 
+use super::jobs::Jobs;
 use super::subject::{MachineFlags, Subject};
 use super::{Exit, say};
+use crate::commands::input;
+use crate::commands::matrix::{self, Row};
+use crate::commands::repeat::Repeater;
+use crate::host::interrupt::interrupted;
+use crate::host::memory_file;
 use crate::outcome::{Outcome, Verdict};
-use crate::target::Place;
-use crate::testing::results::{CaseResult, ResultFolder};
-use crate::testing::{TestProcess, handback};
+use crate::run::Plan;
+use crate::scenario::Case;
+use crate::target::{DeviceName, Place, SettledDevice, Target, catalogue};
+use crate::testing::results::{CaseResult, Ran, ResultFolder};
+use crate::testing::{TestProcess, handback, matches};
 use crate::text::size::Timeout;
 use crate::trace::Status;
 
@@ -23,6 +32,9 @@ const THREADS_VARIABLE: &str = "RUST_TEST_THREADS";
 pub struct Runner {
     #[command(flatten)]
     machine: MachineFlags,
+    /// Judge the program on each of these in turn: names, families or device files
+    #[arg(long, value_delimiter = ',', value_name = "LIST", conflicts_with = "device")]
+    each_device: Vec<String>,
     /// Where the kernels run [default: gpu, else cpu]
     #[arg(long, ignore_case = true)]
     on: Option<Place>,
@@ -32,6 +44,17 @@ pub struct Runner {
     /// Pass a program that was refused memory and still succeeded
     #[arg(long)]
     allow_recovered: bool,
+    /// The same for the tests with this name alone, in which `*` stands for any text; repeat it
+    #[arg(long, value_name = "TEST")]
+    allow_recovered_in: Vec<String>,
+    /// Dry, pass a program that fails only after reading the results of a skipped kernel
+    #[arg(long)]
+    allow_wrong_results: bool,
+    /// Give the program your own home folder; with no GPU it otherwise gets an empty one
+    #[arg(long)]
+    keep_home: bool,
+    #[command(flatten)]
+    jobs: Jobs,
     /// The case's name for `gate` [default: the test's, else the program's]
     #[arg(long)]
     name: Option<String>,
@@ -40,34 +63,170 @@ pub struct Runner {
     command: Vec<OsString>,
 }
 
+/// What passes, beyond `fits`.
+#[derive(Clone, Copy)]
+struct Allowed {
+    recovery: bool,
+    wrong_results: bool,
+}
+
 impl Runner {
     pub fn execute(self) -> Result<ExitCode> {
-        let Self { machine, on, timeout, allow_recovered, name, command } = self;
-        let process = TestProcess::of(&command);
-        let name = format!("{}@{}", name.unwrap_or(process.name), describe(&machine));
-        let subject = Subject { scenario: None, machine, on, timeout, command };
-        let mut case = subject.cases()?.remove(0);
+        let process = TestProcess::of(&self.command);
+        let name = self.name.clone().unwrap_or(process.name);
+        let (mut case, labels, machines) = self.machines()?;
         if process.lists {
-            return become_program(&subject.command);
+            return become_program(&self.command);
         }
-        let results = ResultFolder::from_environment()?;
+        let names: Vec<String> = labels.iter().map(|label| format!("{name}@{label}")).collect();
+        let (allowed, results) = (self.allowed(&name), ResultFolder::from_environment()?);
         results.prepare(&mut case.plan);
         // Tests in threads of one process would share the device, and race for its peak.
         if std::env::var_os(THREADS_VARIABLE).is_none() {
             case.plan.program.env.insert(THREADS_VARIABLE.into(), "1".into());
         }
+        let input = (machines.len() > 1).then(input::keep).transpose()?.flatten();
         let offer = handback::Offer::make(&mut case.plan.program)?;
-        let finished = (case.choose())
+        case.plan.target = machines[matrix::largest_first(&machines)[0]].clone();
+        let first = (case.choose())
             .map_err(|reason| anyhow!("{reason}; `tightfit doctor` says what can run here"))
-            .and_then(|choice| case.perform(&choice));
+            .and_then(|choice| Ok((case.perform(&choice)?, choice)));
         if offer.was_taken() {
-            drop(finished);
-            return become_program(&subject.command);
+            drop(first);
+            return become_program(&self.command);
         }
-        results.record(|| CaseResult::ran(&name, None, &finished))?;
-        // The run's folder goes now, since a signal may end this process.
-        let outcome = finished.map(|finished| finished.outcome.clone())?;
-        Ok(conclude(&outcome, allow_recovered))
+        let record = |position: usize, outcome: &Outcome, trace: &Path| {
+            results.record(|| {
+                let plan = Plan { target: machines[position].clone(), ..case.plan.clone() };
+                let ran = Ran::new(outcome, trace, &plan).map(|ran| allowed.apply(ran));
+                CaseResult::ran(&names[position], ran)
+            })
+        };
+        // The runs' folders go before the end, since a signal may end this process.
+        let ended = first.and_then(|(first, choice)| {
+            // With no device call, the device has nothing to change.
+            if machines.len() == 1 || first.outcome.used_no_device() || interrupted() {
+                (0..names.len()).try_for_each(|it| record(it, &first.outcome, &first.trace))?;
+                if !first.outcome.used_no_device() {
+                    say(&first.outcome);
+                }
+                return Ok(first.outcome);
+            }
+            let (jobs, mut case) = (self.jobs.for_repeating(&case, &choice), case.clone());
+            case.plan.input = input.as_ref().map(memory_file::path_of);
+            let repeater = Repeater { case, choice, keeps_timeout: true, jobs, watcher: &() };
+            let rows = matrix::survey(&repeater, &machines, Some(first))?;
+            rows.iter()
+                .enumerate()
+                .try_for_each(|(it, row)| record(it, &row.outcome, row.trace()))?;
+            allowed.report(&rows)
+        });
+        match ended {
+            Ok(outcome) => Ok(conclude(&outcome, &case, allowed)),
+            Err(error) => {
+                names
+                    .iter()
+                    .try_for_each(|name| results.record(|| CaseResult::error(name, &error)))?;
+                if interrupted() { Ok(Exit::Inconclusive.into()) } else { Err(error) }
+            }
+        }
+    }
+
+    /// The command as a case, and the machines to judge it on, each with the end of its case's name.
+    fn machines(&self) -> Result<(Case, Vec<String>, Vec<Target>)> {
+        let (mut flags, named) = (self.machine.clone(), self.each_device()?);
+        if let Some(first) = named.first() {
+            (flags.device, flags.held) = (vec![first.clone()], None);
+        }
+        let Self { on, timeout, keep_home, .. } = *self;
+        let command = self.command.clone();
+        let subject = Subject { scenario: None, machine: flags, on, timeout, keep_home, command };
+        let case = subject.cases()?.remove(0);
+        if named.is_empty() {
+            let target = case.plan.target.clone();
+            return Ok((case, vec![describe(&self.machine)], vec![target]));
+        }
+        let (mut labels, mut devices) = (Vec::new(), Vec::new());
+        for name in named {
+            let device = SettledDevice::named(&name)?.with(self.machine.changes())?;
+            let label = describe(&MachineFlags { device: vec![name], ..self.machine.clone() });
+            match labels.iter().position(|other| *other == label) {
+                Some(other) => ensure!(
+                    devices[other] == device,
+                    "two devices make the case `{label}`; rename a file"
+                ),
+                None => {
+                    labels.push(label);
+                    devices.push(device);
+                }
+            }
+        }
+        let machines = self.machine.one_for_each(&case.plan.target, &devices)?;
+        Ok((case, labels, machines))
+    }
+
+    fn each_device(&self) -> Result<Vec<DeviceName>> {
+        let mut names = Vec::new();
+        for typed in &self.each_device {
+            match typed.parse() {
+                Ok(name) => names.push(name),
+                Err(no_name) => {
+                    let family = catalogue::family(typed)
+                        .map_err(|no_family| anyhow!("--each-device: {no_name}\n{no_family}"))?;
+                    names
+                        .extend(family.into_iter().map(|it| DeviceName::Catalogue(it.spec.into())));
+                }
+            }
+        }
+        Ok(names)
+    }
+
+    fn allowed(&self, name: &str) -> Allowed {
+        // A case's name is the test binary's, then the test's.
+        let test = name.rsplit(' ').next().unwrap_or(name);
+        let last = test.rsplit("::").next().unwrap_or(test);
+        let is_named =
+            |pattern: &String| [name, test, last].iter().any(|it| matches(pattern.trim(), it));
+        Allowed {
+            recovery: self.allow_recovered || self.allow_recovered_in.iter().any(is_named),
+            wrong_results: self.allow_wrong_results,
+        }
+    }
+}
+
+impl Allowed {
+    fn excuses(self, outcome: &Outcome) -> bool {
+        self.wrong_results && outcome.only_wrong_results
+    }
+
+    fn exit(self, outcome: &Outcome) -> Exit {
+        match outcome.verdict {
+            _ if self.excuses(outcome) => Exit::Pass,
+            Verdict::Recovered if !self.recovery => Exit::Fail,
+            verdict => verdict.into(),
+        }
+    }
+
+    fn apply(self, mut ran: Ran) -> Ran {
+        ran.is_cpu_only = ran.outcome.used_no_device();
+        if self.recovery && ran.outcome.verdict == Verdict::Recovered {
+            ran.expected = Verdict::Recovered;
+        }
+        if self.excuses(&ran.outcome) {
+            (ran.measured.verdict, ran.measured.partial) = (Verdict::Fits, true);
+        }
+        ran
+    }
+
+    /// Prints every device's row, and in full the outcome that decides the exit code, which it gives.
+    fn report(self, rows: &[Row]) -> Result<Outcome> {
+        say(matrix::for_terminal(rows)?);
+        let worst = rows.iter().rev().max_by_key(|row| self.exit(&row.outcome));
+        let worst = &worst.context("no device was judged")?.outcome;
+        if self.exit(worst) != Exit::Pass {
+            say(worst);
+        }
+        Ok(worst.clone())
     }
 }
 
@@ -93,11 +252,22 @@ fn describe(machine: &MachineFlags) -> String {
 }
 
 /// The program's own ending, unless that is a success which the verdict does not bear out.
-fn conclude(outcome: &Outcome, allow_recovered: bool) -> ExitCode {
+fn conclude(outcome: &Outcome, case: &Case, allowed: Allowed) -> ExitCode {
     if outcome.used_no_device() {
         return Exit::Pass.into();
     }
-    say(outcome);
+    if allowed.excuses(outcome) {
+        say(
+            "tightfit: it fits up to its check of results, which --allow-wrong-results lets fail; what would follow was not run\n",
+        );
+        return Exit::Pass.into();
+    } else if outcome.only_wrong_results {
+        say(
+            "tightfit: with --allow-wrong-results, the runner passes such a test and keeps its figures\n",
+        );
+    } else if let Some(hint) = case.home_hint(outcome) {
+        say(format_args!("tightfit: {hint}\n"));
+    }
     match (outcome.verdict, outcome.command) {
         (Verdict::Timeout, _) => Exit::Fail.into(),
         (_, Some(Status::Exited(code @ 1..))) => ExitCode::from(code as u8),
@@ -111,8 +281,10 @@ fn conclude(outcome: &Outcome, allow_recovered: bool) -> ExitCode {
             }
             ExitCode::from(128 + signal as u8)
         }
-        (Verdict::Recovered, _) if !allow_recovered => {
-            say("tightfit: a refusal fails the run, unless the runner has --allow-recovered\n");
+        (Verdict::Recovered, _) if !allowed.recovery => {
+            say(
+                "tightfit: a refusal fails the run, unless the runner has --allow-recovered, or --allow-recovered-in TEST\n",
+            );
             Exit::Fail.into()
         }
         (verdict, _) => Exit::from(verdict).into(),

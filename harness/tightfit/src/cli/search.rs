@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
+use super::jobs::Jobs;
 use super::progress::Progress;
 use super::subject::Subject;
 use super::{Exit, say, write_json};
 use crate::commands::input;
-use crate::commands::repeat::{Named, Repeater};
+use crate::commands::repeat::{Named, Repeater, Watcher, in_order};
 use crate::host::interrupt::interrupted;
 use crate::host::memory_file;
-use crate::scenario::Case;
+use crate::scenario::{Case, Choice};
 use crate::text::files;
 
 /// One case's search.
@@ -42,12 +43,13 @@ impl<T: Serialize> Searches<T> {
 }
 
 /// Searches each case and prints its answer. `outputs` are the files that will be written.
-pub fn each_case<T>(
+pub fn each_case<T: Send>(
     command: &'static str,
     subject: &Subject,
+    jobs: Jobs,
     cases: Vec<Case>,
     outputs: &[&Option<PathBuf>],
-    mut search: impl FnMut(Repeater) -> Result<Searched<T>>,
+    search: impl Fn(Repeater) -> Result<Searched<T>> + Sync,
 ) -> Result<Searches<T>> {
     cases.iter().for_each(Case::mark_traces);
     files::check_outputs(outputs.iter().copied())?;
@@ -55,40 +57,52 @@ pub fn each_case<T>(
     let mut outputs = outputs.iter().filter_map(|path| path.as_deref());
     let stdout_is_taken = outputs.any(|path| ["-", "/dev/stdout"].map(Path::new).contains(&path));
     let mut searches = Searches { exit: Exit::Pass, found: Vec::new(), several: cases.len() > 1 };
+    let mut ready = Vec::new();
     for mut case in cases {
         case.plan.input = input.as_ref().map(memory_file::path_of);
-        let name = case.name.clone();
-        let choice = match case.choose() {
-            Ok(choice) => choice,
+        match case.choose() {
+            Ok(choice) => ready.push((case, choice)),
             Err(reason) if subject.scenario.is_some() => {
-                say(format_args!("tightfit: skipped {name}: {reason}\n"));
+                say(format_args!("tightfit: skipped {}: {reason}\n", case.name));
                 searches.exit = searches.exit.max(Exit::Inconclusive);
-                continue;
             }
             Err(reason) => bail!("{reason}; `tightfit doctor` says what can run here"),
-        };
-        let progress = Progress::new(command);
-        let keeps_timeout = subject.timeout.is_some();
-        let answer = search(Repeater { case, choice, keeps_timeout, watcher: &progress });
-        drop(progress);
-        match answer {
-            Ok(Searched { text, exit, value }) => {
-                let text = if searches.several { format!("{name}\n{text}\n") } else { text };
-                if stdout_is_taken {
-                    say(text)
-                } else {
-                    super::report(&text).map(drop)?
-                }
-                searches.exit = searches.exit.max(exit);
-                searches.found.push(Named { case: name, value });
-            }
-            Err(error) if !interrupted() => return Err(error),
-            Err(_) => {}
-        }
-        if interrupted() {
-            say(format_args!("tightfit: {command} was interrupted, and wrote no file\n"));
-            return Ok(Searches { exit: Exit::Inconclusive, found: Vec::new(), ..searches });
         }
     }
-    Ok(searches)
+    let jobs = ready.iter().map(|(case, choice)| jobs.for_repeating(case, choice)).min();
+    let (jobs, progress) = (jobs.unwrap_or(1), Progress::new(command));
+    // The cases go side by side, and share out what jobs are left.
+    let cases_at_once = jobs.min(ready.len());
+    let (of_cases, of_runs): (&dyn Watcher, &dyn Watcher) =
+        if ready.len() > 1 { (&progress, &()) } else { (&(), &progress) };
+    of_cases.expect(ready.len());
+    let work = |(case, choice): &(Case, Choice)| {
+        of_cases.step(&case.name);
+        let repeater = Repeater {
+            case: case.clone(),
+            choice: choice.clone(),
+            keeps_timeout: subject.timeout.is_some(),
+            jobs: jobs / cases_at_once,
+            watcher: of_runs,
+        };
+        search(repeater).map(|searched| (case.name.clone(), searched))
+    };
+    let ended = in_order(cases_at_once, &ready, work, |answer| {
+        let (name, Searched { text, exit, value }) = answer?;
+        let text = if searches.several { format!("{name}\n{text}\n") } else { text };
+        if stdout_is_taken {
+            progress.aside(|| say(text));
+        } else {
+            progress.aside(|| super::report(&text))?;
+        }
+        searches.exit = searches.exit.max(exit);
+        searches.found.push(Named { case: name, value });
+        Ok(())
+    });
+    drop(progress);
+    if interrupted() {
+        say(format_args!("tightfit: {command} was interrupted, and wrote no file\n"));
+        return Ok(Searches { exit: Exit::Inconclusive, found: Vec::new(), ..searches });
+    }
+    ended.map(|()| searches)
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use crate::run::{Plan, Program};
+use crate::run::Program;
+use crate::run::origin::Disclosure;
 use crate::scenario::{self, Case, Choice};
 use crate::target::{DeviceName, DeviceSpec, Place, SettledDevice, Switch, Target};
 use crate::text::files;
@@ -52,6 +53,21 @@ impl MachineFlags {
         }
         target.check()
     }
+
+    /// For each device, the machine `own` with that device in every slot.
+    pub fn one_for_each(&self, own: &Target, devices: &[SettledDevice]) -> Result<Vec<Target>> {
+        let machine = |settled: &SettledDevice| {
+            let mut machine =
+                Target { devices: vec![settled.clone(); own.devices.len()], ..own.clone() };
+            self.held.into_iter().for_each(|held| machine.hold(held));
+            machine
+        };
+        let machines: Vec<Target> = devices.iter().map(machine).collect();
+        // A neighbour may fill a small device. One that none could hold is a slip of the unit.
+        let largest = machines.iter().max_by_key(|machine| machine.devices[0].device.total);
+        largest.filter(|_| self.held.is_some()).map_or(Ok(()), Target::check_as_typed)?;
+        Ok(machines)
+    }
 }
 
 #[derive(Args, Clone, Debug)]
@@ -66,6 +82,9 @@ pub struct Subject {
     /// Stop the program after this long, such as 30s or 5m
     #[arg(long, value_name = "TIME")]
     pub timeout: Option<Timeout>,
+    /// Give the program your own home folder; with no GPU it otherwise gets an empty one
+    #[arg(long)]
+    pub keep_home: bool,
     /// The program and its arguments
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
@@ -87,15 +106,12 @@ impl Subject {
                 scenario::load(path, &path.file_stem().unwrap_or_default().to_string_lossy())?
             }
             None if self.command.is_empty() => bail!("give a scenario, or a command after `--`"),
-            None => vec![Case {
-                name: self.command[0].display().to_string(),
-                plan: Plan::default(),
-                ..Case::default()
-            }],
+            None => vec![Case { name: self.command[0].display().to_string(), ..Case::default() }],
         };
         for case in &mut cases {
             self.machine.apply(&mut case.plan.target)?;
             case.plan.timeout = self.timeout.map(|timeout| timeout.0).or(case.plan.timeout);
+            case.plan.keeps_home |= self.keep_home;
             if let Some(on) = self.on {
                 case.choices = vec![Choice::Live(on)];
             }
@@ -106,6 +122,7 @@ impl Subject {
                     !had_choices || !case.choices.is_empty(),
                     "the scenario only replays a trace, which cannot run another command; add --on"
                 );
+                case.plan.disclosure = Disclosure::Digest;
                 let env = std::mem::take(&mut case.plan.program.env);
                 case.plan.program = Program { command: self.command.clone(), env, folder: None };
             }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Exit;
+use super::jobs::Jobs;
 use super::search::{Searched, each_case};
 use super::subject::Subject;
 use crate::commands::sweep;
@@ -17,6 +18,8 @@ use crate::commands::sweep;
 pub struct Sweep {
     #[command(flatten)]
     subject: Subject,
+    #[command(flatten)]
+    jobs: Jobs,
     /// Refuse every allocation and launch, and not only the first at each call site
     #[arg(long)]
     every: bool,
@@ -28,13 +31,15 @@ pub struct Sweep {
 impl Sweep {
     pub fn execute(self) -> Result<Exit> {
         let cases = self.subject.cases()?;
-        let searches = each_case("sweep", &self.subject, cases, &[&self.json], |repeater| {
-            let sweep = sweep::sweep(repeater, self.every)?;
-            let worst = sweep.trials.iter().map(|trial| trial.result.verdict().into()).max();
-            // A sweep that refused nothing has shown nothing.
-            let exit = worst.unwrap_or(Exit::from(sweep.baseline.verdict).max(Exit::Inconclusive));
-            Ok(Searched { text: sweep::report(&sweep)?, exit, value: sweep })
-        })?;
+        let searches =
+            each_case("sweep", &self.subject, self.jobs, cases, &[&self.json], |repeater| {
+                let sweep = sweep::sweep(repeater, self.every)?;
+                let worst = sweep.trials.iter().map(|trial| trial.result.verdict().into()).max();
+                // A sweep that refused nothing has shown nothing.
+                let exit =
+                    worst.unwrap_or(Exit::from(sweep.baseline.verdict).max(Exit::Inconclusive));
+                Ok(Searched { text: sweep::report(&sweep)?, exit, value: sweep })
+            })?;
         searches.write(self.json.as_deref())
     }
 }

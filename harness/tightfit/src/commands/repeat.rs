@@ -1,13 +1,17 @@
-//! Running one case again and again, as `fit`, `matrix` and `sweep` do.
+//! Running a case again and again, and side by side, as `fit`, `matrix`, `sweep` and `gate` do.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use regex_lite::Regex;
 use serde::Serialize;
 
 use crate::host::interrupt;
-use crate::run::{Finished, Streams};
+use crate::run::{Finished, Plan, Streams};
 use crate::scenario::{Case, Choice};
 
 /// Without `--timeout`, a run that follows a passing one may take this many times as long.
@@ -19,6 +23,60 @@ pub trait Watcher: Sync {
     /// This many steps are to come.
     fn expect(&self, steps: usize);
     fn step(&self, name: &str);
+}
+
+/// For a search whose progress nobody is shown.
+impl Watcher for () {
+    fn expect(&self, _: usize) {}
+    fn step(&self, _: &str) {}
+}
+
+/// Works on `jobs` items at a time, and hands each result to `take` in the items' order. No more
+/// are started once `take` has failed.
+pub fn in_order<T: Sync, R: Send>(
+    jobs: usize,
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync,
+    mut take: impl FnMut(R) -> Result<()>,
+) -> Result<()> {
+    if jobs.min(items.len()) <= 1 {
+        return items.iter().map(work).try_for_each(take);
+    }
+    let (next, work) = (&AtomicUsize::new(0), &work);
+    thread::scope(|scope| {
+        let (sender, results) = mpsc::channel();
+        for _ in 0..jobs.min(items.len()) {
+            let sender = sender.clone();
+            let worker = move || -> Option<()> {
+                loop {
+                    let position = next.fetch_add(1, Ordering::Relaxed);
+                    sender.send((position, work(items.get(position)?))).ok()?;
+                }
+            };
+            thread::Builder::new().spawn_scoped(scope, worker)?;
+        }
+        drop(sender);
+        let (mut early, mut due) = (BTreeMap::new(), 0);
+        for (position, result) in results {
+            early.insert(position, result);
+            while let Some(result) = early.remove(&due) {
+                take(result)?;
+                due += 1;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// As [`in_order`], for all the results or the first error.
+pub fn side_by_side<T: Sync, R: Send>(
+    jobs: usize,
+    items: &[T],
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let mut all = Vec::new();
+    in_order(jobs, items, work, |result| result.map(|result| all.push(result)))?;
+    Ok(all)
 }
 
 /// What was found for one case.
@@ -35,23 +93,27 @@ pub struct Repeater<'a> {
     pub choice: Choice,
     /// The user gave the time limit, so it stays.
     pub keeps_timeout: bool,
+    /// How many runs may go on at once.
+    pub jobs: usize,
     pub watcher: &'a dyn Watcher,
 }
 
 impl Repeater<'_> {
     /// An interrupted run is an error, so that no search draws a conclusion from it.
-    pub fn perform(&mut self) -> Result<Finished> {
+    pub fn perform(&self, change: impl FnOnce(&mut Plan)) -> Result<Finished> {
         ensure!(!interrupt::interrupted(), "interrupted");
-        self.case.plan.streams = Streams::Captured;
-        let finished = self.case.perform(&self.choice)?;
+        let mut case = self.case.clone();
+        case.plan.streams = Streams::Captured;
+        change(&mut case.plan);
+        let finished = case.perform(&self.choice)?;
         ensure!(!interrupt::interrupted(), "interrupted");
         Ok(finished)
     }
 
     /// Refusals make some programs retry or wait for ever, so a passing run sets a limit.
-    pub fn limit_time_by_run(&mut self, started: Instant) {
+    pub fn limit_time_by_run(&mut self, took: Duration) {
         if !self.keeps_timeout {
-            let limit = (started.elapsed() * PATIENCE).max(LEAST_PATIENCE);
+            let limit = (took * PATIENCE).max(LEAST_PATIENCE);
             let limit = Duration::from_secs(limit.as_secs());
             self.case.plan.timeout =
                 Some(self.case.plan.timeout.map_or(limit, |own| own.min(limit)));

@@ -41,6 +41,8 @@ pub(super) struct Tally {
     /// Set once the program has read what a skipped kernel would have written: whether it has
     /// asked for memory since.
     pub asked_after_reading_back: Option<bool>,
+    /// The processes that read such results.
+    pub read_back: BTreeSet<ProcessId>,
     pub reads: BTreeSet<Query>,
     /// Each neighbour that arrived, or left.
     pub moves: BTreeSet<(usize, bool)>,
@@ -76,6 +78,7 @@ impl Tally {
             refused: BTreeMap::new(),
             notes: Notes::default(),
             asked_after_reading_back: None,
+            read_back: BTreeSet::new(),
             reads: BTreeSet::new(),
             moves: BTreeSet::new(),
             stated: BTreeSet::new(),
@@ -282,7 +285,10 @@ impl Tally {
             Note::Unanswered { .. } if std::mem::replace(&mut self.had_unanswered, true) => {
                 self.notes.remove(Code::Unanswered)
             }
-            Note::ReadSkippedResults => _ = self.asked_after_reading_back.get_or_insert(false),
+            Note::ReadSkippedResults => {
+                self.asked_after_reading_back.get_or_insert(false);
+                self.read_back.insert(process);
+            }
             Note::RealUse { real, modelled, .. } => {
                 self.unmodelled =
                     self.unmodelled.max(Some((real.0 as i64).saturating_sub(modelled.0 as i64)));
@@ -385,10 +391,10 @@ impl Tally {
 
     fn outcome(self) -> Outcome {
         let (verdict, mut notes) = self.judge();
-        let change = self
-            .ends
-            .as_ref()
-            .and_then(|ends| ends.change(verdict, |it| self.probes.contains(&it)));
+        let only_wrong_results = self.only_wrong_results(verdict, &notes);
+        let so_far = if only_wrong_results { Verdict::Fits } else { verdict };
+        let change =
+            self.ends.as_ref().and_then(|ends| ends.change(so_far, |it| self.probes.contains(&it)));
         change
             .iter()
             .for_each(|text| notes.add(Code::Marginal, format!("this is marginal: {text}")));
@@ -405,6 +411,7 @@ impl Tally {
             notes,
             refusal: self.first.or(self.first_probe.filter(|_| verdict != Verdict::Failed)),
             probes: self.probes,
+            only_wrong_results,
             refusals: self.refusals,
             explanation: Default::default(),
             devices,

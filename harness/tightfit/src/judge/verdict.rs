@@ -50,6 +50,30 @@ impl Tally {
         (verdict, notes)
     }
 
+    /// Whether the run would pass, as far as it got, but for its check of skipped kernels' results.
+    pub(super) fn only_wrong_results(&self, verdict: Verdict, notes: &Notes) -> bool {
+        let (Verdict::Failed, 0, Some(ending)) = (verdict, self.refusals, self.playback.ending())
+        else {
+            return false;
+        };
+        let (members, mut notes) = (&self.playback.members, notes.clone());
+        self.doubt_the_pass(&mut notes);
+        let read_back = |pid| self.read_back.iter().any(|it| members[it].pid == pid);
+        // This is how the system ends a process when the host's memory runs out.
+        let killed = |status| matches!(status, Some(Status::Killed(9) | Status::Exited(137)));
+        let died_otherwise = members.iter().any(|(&process, member)| {
+            let status = self.playback.status(process);
+            let failed = status.is_none_or(|status| status != Status::Exited(0));
+            killed(status) || failed && member.service.is_none() && !read_back(member.pid)
+        });
+        !self.read_back.is_empty()
+            && notes.obstacles().next().is_none()
+            && !died_otherwise
+            && ending.command.is_some()
+            && !killed(ending.command)
+            && !ending.services.iter().any(|status| status.is_failure())
+    }
+
     /// The verdict that the run has if no note stands against it.
     fn judge_whole_run(&self, ending: &Ending, notes: &mut Notes) -> Verdict {
         if ending.interrupted {

@@ -56,6 +56,9 @@ pub struct Outcome {
     /// The refusals, by number, with which the program only measured free memory.
     #[serde(skip)]
     pub probes: BTreeSet<u64>,
+    /// It failed after reading a skipped kernel's results, and nothing else stands against a pass.
+    #[serde(skip)]
+    pub only_wrong_results: bool,
 }
 
 /// The least and the most, over the drivers' known range.

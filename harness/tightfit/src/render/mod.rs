@@ -8,6 +8,6 @@ mod snapshot;
 mod timeline;
 
 #[cfg(feature = "cli")]
-pub use page::page;
+pub use page::{document, page};
 pub use report::describe_peak;
 pub use snapshot::Pin;

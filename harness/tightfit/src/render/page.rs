@@ -16,14 +16,8 @@ use crate::outcome::{Allocation, DeviceUse, Outcome};
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const MOST_ROWS: usize = 50;
 
-pub fn page(trace: &Path, outcome: &Outcome) -> Result<String> {
-    let (timelines, peaks) = (timelines(trace)?, allocations_at_peak(trace)?);
-    let title = format!("{} on {}", outcome.verdict, outcome.device_names());
-    let devices = outcome.devices.iter().enumerate().map(|(position, device)| {
-        let several = outcome.devices.len() > 1;
-        (several.then(|| format!(" on device {position}, {}", device.name)), device)
-    });
-    let devices: Vec<_> = devices.zip(timelines.iter().zip(&peaks)).collect();
+/// A whole page round `body`, with the common styles and then `style`.
+pub fn document(title: &str, style: &'static str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -32,27 +26,39 @@ pub fn page(trace: &Path, outcome: &Outcome) -> Result<String> {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 title { "tightfit: " (title) }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (PreEscaped(include_str!("page.css"))) (PreEscaped(style)) }
             }
-            body {
-                (heading(outcome))
-                @for ((name, _), (timeline, _)) in &devices { (chart(name.as_deref(), timeline)?) }
-                @for ((name, device), (_, peak)) in &devices { (table(name.as_deref(), device, peak)) }
-                section {
-                    h2 { "Report" }
-                    pre { (outcome) }
-                    @if !outcome.explanation.call_stack.is_empty() {
-                        details {
-                            summary { "The refused call's whole stack" }
-                            pre { (outcome.explanation.call_stack.join("\n")) }
-                        }
-                    }
-                }
-                script { (PreEscaped(include_str!("page.js"))) }
-            }
+            body { (body) }
         }
     };
-    Ok(page.into_string())
+    page.into_string()
+}
+
+pub fn page(trace: &Path, outcome: &Outcome) -> Result<String> {
+    let (timelines, peaks) = (timelines(trace)?, allocations_at_peak(trace)?);
+    let title = format!("{} on {}", outcome.verdict, outcome.device_names());
+    let devices = outcome.devices.iter().enumerate().map(|(position, device)| {
+        let several = outcome.devices.len() > 1;
+        (several.then(|| format!(" on device {position}, {}", device.name)), device)
+    });
+    let devices: Vec<_> = devices.zip(timelines.iter().zip(&peaks)).collect();
+    let body = html! {
+        (heading(outcome))
+        @for ((name, _), (timeline, _)) in &devices { (chart(name.as_deref(), timeline)?) }
+        @for ((name, device), (_, peak)) in &devices { (table(name.as_deref(), device, peak)) }
+        section {
+            h2 { "Report" }
+            pre { (outcome) }
+            @if !outcome.explanation.call_stack.is_empty() {
+                details {
+                    summary { "The refused call's whole stack" }
+                    pre { (outcome.explanation.call_stack.join("\n")) }
+                }
+            }
+        }
+        script { (PreEscaped(include_str!("page.js"))) }
+    };
+    Ok(document(&title, "", &body))
 }
 
 fn heading(outcome: &Outcome) -> Markup {

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::origin::Disclosure;
 use crate::host::Card;
 use crate::target::{Fault, Target, Trigger};
 
@@ -68,6 +69,8 @@ pub struct Plan {
     pub record_sites: bool,
     /// Name the functions in call stacks even if nothing is refused. Set it to keep the trace.
     pub symbols: bool,
+    /// What a kept trace tells of the command.
+    pub disclosure: Disclosure,
     pub streams: Streams,
     /// What a command whose streams are captured reads.
     pub input: Option<PathBuf>,
@@ -76,6 +79,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Names the functions that hold memory, for a run whose trace is not kept.
+    pub fn name_functions(&mut self) {
+        (self.symbols, self.disclosure) = (true, Disclosure::Nothing);
+    }
+
     /// Keeps the programs to one card, on a machine with several.
     pub fn confine_to(&mut self, card: &Card) {
         let services = self.services.iter_mut().map(|service| &mut service.program);

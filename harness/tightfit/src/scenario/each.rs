@@ -37,8 +37,8 @@ fn key(name: &str) -> &str {
     if name.eq_ignore_ascii_case(DEVICE) { DEVICE } else { name }
 }
 
-/// The names in the texts that are filled in, and the size of those texts.
-fn placeholders(file: &ScenarioFile) -> (BTreeSet<String>, usize) {
+/// The commands and variables, which are filled in.
+fn commands(file: &ScenarioFile) -> Vec<String> {
     let words = |command: &Command| match command {
         Either::Short(script) => vec![script.clone()],
         Either::Long(words) => words.0.clone(),
@@ -51,14 +51,35 @@ fn placeholders(file: &ScenarioFile) -> (BTreeSet<String>, usize) {
             texts.extend(words(check));
         }
     }
-    texts.extend(file.on.0.iter().filter_map(|on| match on {
+    texts
+}
+
+fn traces(file: &ScenarioFile) -> Vec<String> {
+    let name = |on: &Either<_, super::file::Trace>| match on {
         Either::Long(named) => Some(named.trace.display().to_string()),
         Either::Short(_) => None,
-    }));
+    };
+    file.on.0.iter().filter_map(name).collect()
+}
+
+fn names_in(texts: &[String]) -> BTreeSet<String> {
     let marked = texts.iter().filter(|text| text.contains("{{"));
-    let names =
-        marked.flat_map(|text| PLACEHOLDER.captures_iter(text)).map(|found| found[1].to_owned());
-    (names.collect(), texts.iter().map(String::len).sum())
+    marked.flat_map(|text| PLACEHOLDER.captures_iter(text)).map(|found| found[1].into()).collect()
+}
+
+/// The names in the texts that are filled in, and the size of those texts.
+fn placeholders(file: &ScenarioFile) -> (BTreeSet<String>, usize) {
+    let texts = [commands(file), traces(file)].concat();
+    (names_in(&texts), texts.iter().map(String::len).sum())
+}
+
+/// A name whose values change what is run, and not which trace is replayed.
+pub fn missing_from_a_trace(file: &ScenarioFile) -> Option<String> {
+    let (each, traces) = (&file.each.as_ref()?.value, traces(file));
+    names_in(&commands(file)).into_iter().find(|name| {
+        each.iter().any(|(other, values)| key(other) == name && values.len() > 1)
+            && traces.chunks(1).any(|trace| !names_in(trace).contains(name))
+    })
 }
 
 /// A case must not be named for a value that has no effect on it.

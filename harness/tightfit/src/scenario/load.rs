@@ -12,6 +12,7 @@ use tightfit_protocol::files::MAX_PARTIES;
 use super::each::{self, Combination};
 use super::file::{Command, ReadyFile, ScenarioFile, ServiceFile};
 use super::{Case, Choice};
+use crate::run::origin::Disclosure;
 use crate::run::output::TAIL;
 use crate::run::{Plan, Program, Ready, Service, Streams};
 use crate::target::{DeviceSpec, Neighbour, SettledDevice, Target};
@@ -34,8 +35,15 @@ pub fn load(path: &Path, name: &str) -> Result<Vec<Case>> {
     let folder = std::path::absolute(files::folder_of(path))?;
     let case =
         |combination| Loader { path, folder: folder.clone(), file: &file, combination }.case(name);
-    let cases = each::combinations(&file, path)?.iter().map(case).collect::<Result<_>>()?;
+    let combinations = each::combinations(&file, path)?;
+    let mut cases: Vec<Case> = combinations.iter().map(case).collect::<Result<_>>()?;
     each::check_all_are_used(&file, path)?;
+    if let Some(name) = each::missing_from_a_trace(&file) {
+        let why = format!(
+            "cases that differ in `{name}` cannot share a trace; write `{{{{{name}}}}}` in the trace's name"
+        );
+        cases.iter_mut().for_each(|case| case.shared_trace = Some(why.clone()));
+    }
     Ok(cases)
 }
 
@@ -82,6 +90,7 @@ impl Loader<'_> {
             fault: file.fault.clone(),
             strict_shared_memory: file.strict_shared_memory,
             keeps_home: file.keep_home,
+            disclosure: Disclosure::Arguments,
             streams: Streams::Captured,
             look_for: expect.texts(),
             program_folders: super::own_folders(),
@@ -100,7 +109,9 @@ impl Loader<'_> {
         let label = self.combination.label();
         Ok(Case {
             name: if label.is_empty() { name.to_owned() } else { format!("{name}@{label}") },
+            file: Some(self.path.to_owned()),
             plan,
+            shared_trace: None,
             choices: file.on.0.iter().map(choice).collect::<Result<_>>()?,
             built_by: file.built_by.clone(),
             expect,

@@ -16,17 +16,26 @@ pub use load::load;
 
 use crate::host::host;
 use crate::judge;
+use crate::outcome::note::Code;
+use crate::outcome::{Outcome, RanOn, Verdict};
 use crate::render::Pin;
-use crate::run::{self, Finished, Plan, Program};
+use crate::run::origin::{self, Freshness};
+use crate::run::{self, Finished, Plan};
+
 use crate::target::Place;
+use crate::trace::Playback;
 
 /// One run that a scenario, or the command line, asks for.
 #[derive(Clone, Debug, Default)]
 pub struct Case {
     pub name: String,
+    /// The scenario's, as it was named.
+    pub file: Option<PathBuf>,
     pub plan: Plan,
     /// In order of preference. None means a GPU, else the CPU for OpenCL and dry for CUDA.
     pub choices: Vec<Choice>,
+    /// Why its trace cannot be its own, where cases that run different commands name the same one.
+    pub shared_trace: Option<String>,
     pub built_by: Option<String>,
     pub expect: Expect,
     pub pin: Pin,
@@ -51,6 +60,7 @@ impl Case {
                 Choice::Trace(_) if self.plan.fault.is_some() => {
                     Some("a fault needs a live run".into())
                 }
+                Choice::Trace(_) if self.shared_trace.is_some() => self.shared_trace.clone(),
                 Choice::Trace(path) => (!path.exists()).then(|| {
                     format!(
                         "{} has not been recorded",
@@ -74,6 +84,38 @@ impl Case {
         })
     }
 
+    /// Whether the trace that is replayed still speaks for the program, in whole sentences.
+    pub fn freshness(&self, choice: &Choice) -> Freshness {
+        let Choice::Trace(path) = choice else { return Freshness::Fresh };
+        let origin = Playback::open(path).ok().and_then(|playback| playback.header.origin);
+        let name = path.file_name().unwrap_or_default().display();
+        let file = self.file.clone().unwrap_or_default().display().to_string();
+        let again =
+            format!("record it again with `tightfit run {} --record`", shell_words::quote(&file));
+        match origin::freshness(origin.as_ref(), &self.plan) {
+            Freshness::Fresh => Freshness::Fresh,
+            Freshness::Unknown(why) => {
+                Freshness::Unknown(format!("{name} may be of another build: {why}"))
+            }
+            Freshness::Stale(what) => {
+                Freshness::Stale(format!("{name} was recorded from {what}; {again}"))
+            }
+        }
+    }
+
+    /// For a failure that the empty home folder may explain.
+    pub fn home_hint(&self, outcome: &Outcome) -> Option<&'static str> {
+        let is_private = matches!(outcome.ran_on, RanOn::Cpu | RanOn::Dry) && !self.plan.keeps_home;
+        let is_unexplained = outcome.refusal.is_none()
+            && matches!(outcome.verdict, Verdict::Failed | Verdict::Inconclusive)
+            && outcome.command.is_some_and(|status| status.is_failure())
+            && !outcome.notes.has(Code::SkippedResults)
+            && outcome.notes.obstacles().all(|note| note.code == Code::NoDeviceCall);
+        (is_private && is_unexplained && !self.plan.program.env.contains_key("HOME")).then_some(
+            "the program had an empty HOME; if it needs files from yours, add --keep-home, or `keep_home: true` to its scenario",
+        )
+    }
+
     pub fn mark_traces(&self) {
         for choice in &self.choices {
             if let Choice::Trace(path) = choice {
@@ -84,8 +126,11 @@ impl Case {
 
     fn unbuilt(&self) -> Option<String> {
         let (built_by, program) = (self.built_by.as_ref()?, &self.plan.program);
-        let found = exists(program, &self.plan.program_folders);
-        (!found).then(|| format!("{} is not built ({built_by})", program.command[0].display()))
+        let found =
+            origin::locate(program.command[0].as_ref(), program, &self.plan.program_folders);
+        found
+            .is_none()
+            .then(|| format!("{} is not built ({built_by})", program.command[0].display()))
     }
 
     pub fn perform(&self, choice: &Choice) -> Result<Finished> {
@@ -103,16 +148,6 @@ impl Case {
             }
         }
     }
-}
-
-fn exists(program: &Program, first: &[PathBuf]) -> bool {
-    let name = Path::new(&program.command[0]);
-    if name.components().count() > 1 {
-        return program.folder.clone().unwrap_or_default().join(name).is_file();
-    }
-    let path =
-        program.env.get("PATH").map(Into::into).or_else(|| env::var_os("PATH")).unwrap_or_default();
-    first.iter().cloned().chain(env::split_paths(&path)).any(|folder| folder.join(name).is_file())
 }
 
 /// The folders where Cargo puts the binaries and examples that it built with this executable.

@@ -2,18 +2,21 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tightfit_model::Bytes;
 
+use super::conditions::{self, Conditions};
 use crate::judge::explain;
-use crate::outcome::{DeviceUse, RanOn, Verdict};
-use crate::run::Finished;
+use crate::outcome::{DeviceUse, Outcome, RanOn, Verdict};
+use crate::run::Plan;
 use crate::text::size::Size;
 
 /// Keeps a case to a screenful.
 const MOST_LABELS: usize = 16;
+pub const MOST_PARTS: usize = 8;
 const THE_REST: &str = "everything smaller";
 
 /// Raise it with each release that moves a figure of the catalogue or of the drivers' rules.
@@ -27,9 +30,17 @@ fn first_model() -> u32 {
 #[serde(deny_unknown_fields)]
 pub struct Measured {
     pub verdict: Verdict,
+    /// The figures end where the program failed its check of skipped kernels' results.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
     pub ran_on: RanOn,
     #[serde(default = "first_model")]
     pub model: u32,
+    /// `None`, here and below, where an earlier release did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub managed: Option<Size>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
     pub devices: Vec<Figures>,
 }
 
@@ -44,28 +55,47 @@ pub struct Figures {
     /// What made up `reserved`. It explains a growth.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub at_peak: BTreeMap<String, Size>,
+    /// The sizes under a label that several lines share. They tell which of those grew.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parts: BTreeMap<String, Vec<Size>>,
+    /// The memory held over the run, in MiB with spaces between. It is only drawn.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub timeline: String,
+}
+
+/// What one place in today's build held at a device's peak. Lines move, so no baseline has these.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Place {
+    pub label: String,
+    pub frames: Vec<String>,
+    pub size: Size,
 }
 
 impl Measured {
-    pub fn of(finished: &Finished) -> Result<Self> {
-        let outcome = &finished.outcome;
-        let mut at_peak: Vec<_> =
-            outcome.devices.iter().map(|device| device.at_peak.clone()).collect();
-        // A replayed trace's own peak is another device's, so a replay has only the kinds.
-        if outcome.ran_on != RanOn::Replay {
-            at_peak.iter_mut().for_each(BTreeMap::clear);
-            for group in explain::at_peak(&finished.trace)? {
-                let labels = &mut at_peak[group.device.position()];
-                *labels.entry(group.label.to_string()).or_default() += group.bytes.0;
+    /// Also gives each device's largest places.
+    pub fn of(outcome: &Outcome, trace: &Path, plan: &Plan) -> Result<(Self, Vec<Vec<Place>>)> {
+        let on = (outcome.ran_on == RanOn::Replay).then_some(&plan.target);
+        let (mut devices, mut places) = (Vec::new(), Vec::new());
+        for (device, profile) in outcome.devices.iter().zip(explain::at_peak(trace, on)?) {
+            let mut own = Vec::new();
+            for group in profile.groups {
+                let label = group.label.to_string();
+                own.push(Place { label, frames: group.frames, size: Size(group.bytes) });
             }
+            devices.push(Figures::new(device, &own, &profile.steps));
+            own.truncate(MOST_LABELS * MOST_PARTS);
+            places.push(own);
         }
-        let devices = outcome
-            .devices
-            .iter()
-            .zip(at_peak)
-            .map(|(device, held)| Figures::new(device, held))
-            .collect();
-        Ok(Self { verdict: outcome.verdict, ran_on: outcome.ran_on, model: MODEL, devices })
+        let measured = Self {
+            verdict: outcome.verdict,
+            partial: false,
+            ran_on: outcome.ran_on,
+            model: MODEL,
+            managed: Some(Size(Bytes(outcome.managed_bytes))),
+            conditions: Some(conditions::of(plan)),
+            devices,
+        };
+        Ok((measured, places))
     }
 
     pub fn has_the_devices_of(&self, other: &Self) -> bool {
@@ -85,10 +115,14 @@ impl Measured {
 
     /// Takes the worse of each figure from another run on the same devices.
     pub fn widen(&mut self, other: &Self) {
+        self.partial |= other.partial;
+        self.managed = [self.managed, other.managed].into_iter().flatten().max_by_key(|it| it.0);
         for (own, other) in self.devices.iter_mut().zip(&other.devices) {
             if other.reserved.0 > own.reserved.0 {
                 own.reserved = other.reserved;
                 own.at_peak.clone_from(&other.at_peak);
+                own.parts.clone_from(&other.parts);
+                own.timeline.clone_from(&other.timeline);
             }
             own.live.0 = own.live.0.max(other.live.0);
             own.headroom.0 = own.headroom.0.min(other.headroom.0);
@@ -109,12 +143,29 @@ impl Figures {
         self.reserved.0 - left_out.map(|(_, size)| size.0).sum()
     }
 
-    fn new(device: &DeviceUse, at_peak: BTreeMap<String, u64>) -> Self {
-        let mut largest = Vec::from_iter(at_peak);
+    /// The sizes of the places under a label.
+    pub fn parts_of(&self, label: &str) -> Vec<Size> {
+        let whole = || self.at_peak.get(label).into_iter().copied().collect();
+        self.parts.get(label).cloned().unwrap_or_else(whole)
+    }
+
+    fn new(device: &DeviceUse, places: &[Place], steps: &[Bytes]) -> Self {
+        let mut parts: BTreeMap<String, Vec<Size>> = BTreeMap::new();
+        for place in places {
+            parts.entry(place.label.clone()).or_default().push(place.size);
+        }
+        let sum = |sizes: &[Size]| sizes.iter().map(|size| size.0.0).sum::<u64>();
+        let mut largest =
+            Vec::from_iter(parts.iter().map(|(label, sizes)| (label.clone(), sum(sizes))));
         largest.sort_by_key(|&(_, bytes)| Reverse(bytes));
         let rest: u64 = largest.iter().skip(MOST_LABELS).map(|(_, bytes)| bytes).sum();
         largest.truncate(MOST_LABELS);
         largest.extend((rest > 0).then(|| (THE_REST.into(), rest)));
+        parts.retain(|label, sizes| {
+            sizes.len() > 1 && largest.iter().any(|(kept, _)| kept == label)
+        });
+        parts.values_mut().for_each(|sizes| sizes.truncate(MOST_PARTS));
+        let steps = steps.iter().map(|held| held.0.div_ceil(Bytes::mib(1).0).to_string());
         let size = |bytes| Size(Bytes(bytes));
         Self {
             name: device.name.clone(),
@@ -123,6 +174,8 @@ impl Figures {
             live: size(device.peak_live_bytes),
             headroom: size(device.headroom_bytes),
             at_peak: largest.into_iter().map(|(label, bytes)| (label, size(bytes))).collect(),
+            parts,
+            timeline: steps.collect::<Vec<_>>().join(" "),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Cargo and libtest: scenarios as tests, and what tests leave for the gate.
 
+pub mod conditions;
 pub mod handback;
 pub mod measure;
 mod name;
@@ -7,4 +8,4 @@ pub mod results;
 mod snapshot_file;
 pub mod trials;
 
-pub use name::{TAKE_A_VALUE, TestProcess};
+pub use name::{TAKE_A_VALUE, TestProcess, matches};

@@ -68,3 +68,38 @@ fn selection(arguments: &[String]) -> Vec<String> {
     }
     chosen
 }
+
+/// Whether a name is like a pattern, in which `*` stands for any text.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(rest) = name.strip_prefix(parts.next().unwrap_or_default()) else {
+        return false;
+    };
+    let Some(last) = parts.next_back() else {
+        return rest.is_empty();
+    };
+    parts
+        .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+        .is_some_and(|rest| rest.ends_with(last))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn only_a_star_is_special_in_a_pattern() {
+        for (pattern, name, expected) in [
+            ("fft", "fft", true),
+            ("fft", "fft-large", false),
+            ("f.t", "fft", false),
+            ("*", "", true),
+            ("fft@*", "fft@device=t4", true),
+            ("*=t4*=17", "fft@device=t4,po2=17", true),
+            ("*=t4*=17", "fft@device=t4,po2=170", false),
+            ("ab*ba", "aba", false),
+        ] {
+            assert_eq!(matches(pattern, name), expected, "{pattern} {name}");
+        }
+    }
+}

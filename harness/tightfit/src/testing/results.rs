@@ -8,9 +8,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tightfit_model::{Api, Bytes};
 
-use super::measure::Measured;
+use super::measure::{Measured, Place};
 use crate::outcome::{Outcome, Verdict};
+use crate::run::origin::Freshness;
 use crate::run::{Finished, Plan};
+use crate::scenario::{Case, Choice};
 use crate::text::files;
 use crate::text::yaml::Version;
 
@@ -46,25 +48,47 @@ pub struct Ran {
     #[serde(default)]
     pub uses_opencl: bool,
     pub measured: Measured,
+    /// For each device.
+    #[serde(default)]
+    pub places: Vec<Vec<Place>>,
+    /// Of the trace that was replayed.
+    #[serde(default)]
+    pub freshness: Freshness,
     pub outcome: Outcome,
 }
 
+impl Ran {
+    /// A run that is expected to fit. `plan` has the machine that the outcome is for.
+    pub fn new(outcome: &Outcome, trace: &Path, plan: &Plan) -> Result<Self> {
+        let (measured, places) = Measured::of(outcome, trace, plan)?;
+        Ok(Self {
+            expected: Verdict::Fits,
+            is_cpu_only: false,
+            uses_opencl: outcome.apis.contains(&Api::OpenCl),
+            measured,
+            places,
+            freshness: Freshness::Fresh,
+            outcome: outcome.clone(),
+        })
+    }
+}
+
 impl CaseResult {
-    /// Only a scenario has an `expected` verdict.
-    pub fn ran(name: &str, expected: Option<Verdict>, finished: &Result<Finished>) -> Self {
-        let ran = |finished: &Finished| -> Result<_> {
-            Ok(Box::new(Ran {
-                expected: expected.unwrap_or(Verdict::Fits),
-                is_cpu_only: expected.is_none() && finished.outcome.used_no_device(),
-                uses_opencl: finished.outcome.apis.contains(&Api::OpenCl),
-                measured: Measured::of(finished)?,
-                outcome: finished.outcome.clone(),
-            }))
+    pub fn ran(name: &str, ran: Result<Ran>) -> Self {
+        match ran {
+            Ok(ran) => Self::new(name, State::Ran(Box::new(ran))),
+            Err(error) => Self::error(name, &error),
+        }
+    }
+
+    pub fn of_scenario(case: &Case, choice: &Choice, finished: &Result<Finished>) -> Self {
+        let ran = |Finished { outcome, trace, .. }: &Finished| {
+            let (expected, freshness) = (case.expect.verdict, case.freshness(choice));
+            Ok(Ran { expected, freshness, ..Ran::new(outcome, trace, &case.plan)? })
         };
-        match finished.as_ref().map(ran) {
-            Ok(Ok(ran)) => Self::new(name, State::Ran(ran)),
-            Ok(Err(error)) => Self::error(name, &error),
-            Err(error) => Self::error(name, error),
+        match finished {
+            Ok(finished) => Self::ran(&case.name, ran(finished)),
+            Err(error) => Self::error(&case.name, error),
         }
     }
 
@@ -108,7 +132,9 @@ impl ResultFolder {
 
     /// A result names the functions that hold memory, which takes the program's symbols.
     pub fn prepare(&self, plan: &mut Plan) {
-        plan.symbols |= self.folder.is_some();
+        if self.folder.is_some() {
+            plan.name_functions();
+        }
     }
 
     /// No file replaces another, so a retry cannot hide a failure and shards can share a folder.

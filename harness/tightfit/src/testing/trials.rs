@@ -109,8 +109,10 @@ fn trial(
         }
         Ok(_) if interrupt::interrupted() => Err("interrupted".into()),
         Ok(choice) => {
-            let (finished, expected) = (case.perform(&choice), Some(case.expect.verdict));
-            results.record(|| CaseResult::ran(&case.name, expected, &finished)).map_err(failed)?;
+            let finished = case.perform(&choice);
+            results
+                .record(|| CaseResult::of_scenario(&case, &choice, &finished))
+                .map_err(failed)?;
             check(&case, &finished.map_err(failed)?, &snapshots).map(|()| Completion::Completed)
         }
     });
@@ -125,6 +127,7 @@ fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Faile
     let unmet = case.expect.unmet(finished);
     if !unmet.is_empty() {
         let mut message = format!("{}\n\n{}", unmet.join("\n"), finished.outcome);
+        message.extend(case.home_hint(&finished.outcome).map(|hint| format!("{hint}\n")));
         for tail in finished
             .output
             .iter()

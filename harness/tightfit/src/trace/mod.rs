@@ -33,8 +33,19 @@ pub struct Header {
     pub origin: Option<Origin>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Origin {}
+/// What ties a trace to a command and a build. Each digest is a CRC-32 and a length.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Origin {
+    /// The program's name, and its arguments if a scenario gave them.
+    pub command: Vec<String>,
+    /// Of the whole command, and of the services'.
+    pub command_digest: Option<String>,
+    /// Of a scenario's variables.
+    pub env_digest: Option<String>,
+    /// The digest of each program that the commands name, by its file name.
+    pub programs: BTreeMap<String, String>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Ending {

@@ -1,20 +1,22 @@
-//! The smallest memory in which a program succeeds with nothing refused.
+//! The smallest memory in which a program succeeds on the device.
 
 mod report;
+mod retries;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tightfit_model::layout::PAGE;
 use tightfit_model::{Bytes, Query, Reason};
 
-use super::repeat::{Repeater, last_words};
+use super::repeat::{Repeater, last_words, side_by_side};
 use crate::judge;
 use crate::outcome::{Outcome, Verdict};
 use crate::target::{DeviceSpec, Target};
 use crate::text::size::Size;
+use retries::Effort;
 
 const CEILING: Bytes = Bytes::gib(1024);
 /// The search bisects once this many guesses have missed.
@@ -25,6 +27,8 @@ pub struct Fit {
     pub runs: BTreeMap<Bytes, Sample>,
     /// Where the search started: the device's own memory, in whole pages.
     pub start: Bytes,
+    /// The least memory in which nothing is refused, but for probes.
+    pub unrefused: Option<Bytes>,
 }
 
 pub struct Sample {
@@ -32,13 +36,17 @@ pub struct Sample {
     pub last_words: Option<String>,
     /// It succeeded, and was refused only as it measured free memory.
     only_probed: bool,
+    /// For a run that succeeded.
+    effort: Option<Effort>,
+    /// It got what it was refused by asking again, and that has come to count as a pass.
+    pub retried: bool,
     /// For a pass: the least memory in which the very same requests would fit.
     suffices: Option<Bytes>,
 }
 
 impl Sample {
     pub fn passes(&self) -> bool {
-        self.outcome.verdict == Verdict::Fits || self.only_probed
+        self.outcome.verdict == Verdict::Fits || self.only_probed || self.retried
     }
 
     fn read_the_size(&self) -> bool {
@@ -92,14 +100,26 @@ impl Fit {
 
     /// Whether the program was seen to ask for more or less as the size changed.
     fn adapts(&self) -> bool {
-        let mut peaks =
-            self.runs.values().filter(|run| run.passes()).map(|run| run.outcome.peak_bytes);
+        let mut peaks = self
+            .runs
+            .values()
+            .filter(|run| run.passes() && !run.retried)
+            .map(|run| run.outcome.peak_bytes);
         peaks.next().is_none_or(|first| peaks.any(|peak| peak != first))
     }
 
     /// What the reader of the minimum must know.
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
+        if self.main_run().retried {
+            let unrefused =
+                self.unrefused.map_or("that was so in every size tried".into(), |size| {
+                    format!("nothing is refused from {} up", Size(size))
+                });
+            caveats.push(format!(
+                "the minimum needs retries: the program is refused, and gets the memory when it asks again; {unrefused}"
+            ));
+        }
         let relapses: Vec<String> =
             self.relapses().iter().map(|&size| Size(size).to_string()).collect();
         if !relapses.is_empty() {
@@ -132,8 +152,8 @@ impl Fit {
 pub fn search(repeater: Repeater) -> Result<Fit> {
     let target = repeater.case.plan.target.clone();
     let own = target.devices.iter().map(|settled| settled.device.memory).max().unwrap_or_default();
-    let fit = Fit { runs: BTreeMap::new(), start: own.round_down(PAGE).max(PAGE) };
-    let mut search = Search { repeater, target, fit };
+    let fit = Fit { runs: BTreeMap::new(), start: own.round_down(PAGE).max(PAGE), unrefused: None };
+    let mut search = Search { repeater, target, fit, retries_count: false };
     search.climb()?;
     search.narrow()?;
     // Only a program that looks at the size can pass below a failure, or fail above a pass.
@@ -141,6 +161,10 @@ pub fn search(repeater: Repeater) -> Result<Fit> {
     if search.fit.read_the_size() && (first.passes() || first.depends_on_size()) {
         search.probe()?;
     }
+    search.fit.unrefused = search.fit.minimum();
+    search.retries_count = true;
+    search.count_retries();
+    search.narrow()?;
     Ok(search.fit)
 }
 
@@ -148,6 +172,8 @@ struct Search<'a> {
     repeater: Repeater<'a>,
     target: Target,
     fit: Fit,
+    /// Not before a run with no refusal has had its chance to show what the whole work is.
+    retries_count: bool,
 }
 
 impl Search<'_> {
@@ -185,44 +211,61 @@ impl Search<'_> {
         loop {
             let (minimum, adapted) = (self.fit.minimum(), self.fit.adapts());
             let parts = if adapted { 8 } else { 4 };
-            for size in spread(Bytes::ZERO, minimum.unwrap_or(self.fit.start), parts) {
-                self.sample(size)?;
-            }
+            self.sample_all(spread(Bytes::ZERO, minimum.unwrap_or(self.fit.start), parts))?;
             self.narrow()?;
             if (minimum, adapted) == (self.fit.minimum(), self.fit.adapts()) {
                 break;
             }
         }
         if let Some(minimum) = self.fit.minimum().filter(|_| self.fit.adapts()) {
-            for size in spread(minimum, self.fit.start, 8) {
-                self.sample(size)?;
-            }
+            self.sample_all(spread(minimum, self.fit.start, 8))?;
         }
         Ok(())
     }
 
     fn sample(&mut self, size: Bytes) -> Result<&Sample> {
-        if !self.fit.runs.contains_key(&size) {
-            self.repeater.watcher.step(&Size(size).to_string());
-            self.repeater.case.plan.target = self.resized(size)?;
-            let started = Instant::now();
-            let finished = self.repeater.perform()?;
-            let mut run = Sample {
-                outcome: finished.outcome.clone(),
-                last_words: last_words(&finished),
-                only_probed: self.only_probed(&finished.outcome),
-                suffices: None,
-            };
-            if run.passes() {
-                let least = || self.least_for(&finished.trace, size, &run.outcome);
-                run.suffices = (!run.only_probed).then(least).transpose()?;
-                if self.fit.minimum().is_none() {
-                    self.repeater.limit_time_by_run(started);
-                }
+        self.sample_all([size].into_iter())?;
+        Ok(&self.fit.runs[&size])
+    }
+
+    fn sample_all(&mut self, sizes: impl Iterator<Item = Bytes>) -> Result<()> {
+        let mut sizes: Vec<_> = sizes.filter(|size| !self.fit.runs.contains_key(size)).collect();
+        sizes.dedup();
+        let runs = side_by_side(self.repeater.jobs, &sizes, |&size| self.run(size))?;
+        for (size, (run, took)) in sizes.into_iter().zip(runs) {
+            if run.passes() && self.fit.minimum().is_none() {
+                self.repeater.limit_time_by_run(took);
             }
             self.fit.runs.insert(size, run);
         }
-        Ok(&self.fit.runs[&size])
+        if self.retries_count {
+            self.count_retries();
+        }
+        Ok(())
+    }
+
+    fn run(&self, size: Bytes) -> Result<(Sample, Duration)> {
+        self.repeater.watcher.step(&Size(size).to_string());
+        let (target, started) = (self.resized(size)?, Instant::now());
+        let finished = self.repeater.perform(|plan| plan.target = target)?;
+        let (took, outcome, trace) = (started.elapsed(), &finished.outcome, &finished.trace);
+        let fits = outcome.verdict == Verdict::Fits;
+        let run = Sample {
+            outcome: outcome.clone(),
+            last_words: last_words(&finished),
+            only_probed: self.only_probed(outcome),
+            effort: outcome.verdict.is_pass().then(|| Effort::of(trace, outcome)).transpose()?,
+            retried: false,
+            suffices: fits.then(|| self.least_for(trace, size, outcome)).transpose()?,
+        };
+        Ok((run, took))
+    }
+
+    fn count_retries(&mut self) {
+        let whole = self.fit.unrefused.and_then(|size| self.fit.runs[&size].effort);
+        for run in self.fit.runs.values_mut().filter(|run| !run.passes()) {
+            run.retried = run.effort.is_some_and(|effort| effort.did_the_work(whole));
+        }
     }
 
     /// The peak usually gives the answer. Replay corrects it where the driver would give idle

@@ -17,6 +17,9 @@ pub struct Found {
     #[serde(flatten)]
     outcome: Outcome,
     minimum_bytes: Option<u64>,
+    /// At the minimum the program is refused, and asks again.
+    needs_retries: bool,
+    minimum_without_retries_bytes: Option<u64>,
     /// No size that was tried above the minimum failed.
     monotonic: bool,
     runs: Vec<Run>,
@@ -67,6 +70,8 @@ impl Fit {
         let value = Found {
             outcome,
             minimum_bytes: self.minimum().map(|size| size.0),
+            needs_retries: self.main_run().retried,
+            minimum_without_retries_bytes: self.unrefused.map(|size| size.0),
             monotonic: self.relapses().is_empty(),
             runs: self.runs.iter().map(run).collect(),
         };
@@ -120,7 +125,7 @@ fn found(
 }
 
 fn not_found(fit: &Fit) -> Result<String> {
-    let mut text = String::from("tightfit: found no size in which it fits with nothing refused\n");
+    let mut text = String::from("tightfit: found no size in which it succeeds on the device\n");
     for (&size, run) in &fit.runs {
         writeln!(text, "  in {:>11}  {}", size, summary(run))?;
     }
@@ -130,6 +135,11 @@ fn not_found(fit: &Fit) -> Result<String> {
 
 fn summary(Sample { outcome, last_words, .. }: &Sample) -> String {
     match (&outcome.refusal, outcome.verdict, last_words) {
+        (Some(refusal), Verdict::Recovered, _) => format!(
+            "recovered without the memory, or with less work on the device; refused {} for {}",
+            refusal.signature(),
+            refusal.wanted
+        ),
         (Some(refusal), verdict, _) => {
             format!("{verdict}, refused {} for {}", refusal.signature(), refusal.wanted)
         }

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tightfit_model::Bytes;
 
+use crate::testing::matches;
 use crate::testing::measure::Measured;
 use crate::text::files;
 use crate::text::size::Size;
@@ -16,6 +17,11 @@ use crate::text::yaml::{self, Version, text_value};
 
 /// Room for more cases than one scenario can make.
 pub const LARGEST_BASELINE: Bytes = Bytes::mib(32);
+
+/// The comments round the cases. YAML that is cut at a line's end is still YAML, and a count
+/// would be wrong after every merge.
+pub const OPENING: &str = "# These go on to the line \"end of cases\".";
+pub const CLOSING: &str = "# end of cases";
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -52,6 +58,7 @@ pub enum Rule {
     Removed,
     Skipped,
     Inconclusive,
+    Stale,
     /// The case could not be read or started, which nothing excuses.
     #[serde(skip_deserializing)]
     Error,
@@ -67,7 +74,17 @@ pub enum Margin {
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
         ensure!(path.exists(), "there is no baseline {}; make it with --update", path.display());
-        yaml::parse(&files::read_text(path, LARGEST_BASELINE)?, path)
+        Self::parse(&files::read_text(path, LARGEST_BASELINE)?, path)
+    }
+
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        let has = |comment| text.lines().any(|line| line.trim() == comment);
+        ensure!(
+            !has(OPENING) || has(CLOSING),
+            "{} is cut off: it lacks the line `{CLOSING}`; restore it from version control",
+            path.display()
+        );
+        yaml::parse(text, path)
     }
 
     /// The position of the first waiver that excuses this.
@@ -83,19 +100,6 @@ fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
     input: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(input).map(Option::unwrap_or_default)
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    let mut parts = pattern.split('*');
-    let Some(rest) = name.strip_prefix(parts.next().unwrap_or_default()) else {
-        return false;
-    };
-    let Some(last) = parts.next_back() else {
-        return rest.is_empty();
-    };
-    parts
-        .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
-        .is_some_and(|rest| rest.ends_with(last))
 }
 
 impl fmt::Display for Rule {
@@ -148,24 +152,3 @@ impl fmt::Display for Margin {
 }
 
 text_value!(Margin, "a share like `2%`, or a size like `64 MiB`");
-
-#[cfg(test)]
-mod tests {
-    use super::matches;
-
-    #[test]
-    fn only_a_star_is_special_in_a_waivers_pattern() {
-        for (pattern, name, expected) in [
-            ("fft", "fft", true),
-            ("fft", "fft-large", false),
-            ("f.t", "fft", false),
-            ("*", "", true),
-            ("fft@*", "fft@device=t4", true),
-            ("*=t4*=17", "fft@device=t4,po2=17", true),
-            ("*=t4*=17", "fft@device=t4,po2=170", false),
-            ("ab*ba", "aba", false),
-        ] {
-            assert_eq!(matches(pattern, name), expected, "{pattern} {name}");
-        }
-    }
-}

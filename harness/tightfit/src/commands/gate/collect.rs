@@ -1,14 +1,14 @@
 //! Finding the scenarios and results under some paths, and merging results of one name.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::commands::repeat::Watcher;
+use crate::commands::repeat::{Watcher, side_by_side};
 use crate::host::interrupt::interrupted;
+use crate::run::origin::Freshness;
 use crate::scenario::{self, Case};
 use crate::testing::measure::rank;
 use crate::testing::results::{CaseResult, ENDING, State};
@@ -94,6 +94,16 @@ pub fn merge(mut results: Vec<CaseResult>) -> BTreeMap<String, Merged> {
         if let (State::Ran(own), State::Ran(other)) = (&mut worst.state, &state) {
             worst.count += 1;
             if own.measured.has_the_devices_of(&other.measured) {
+                let pairs = own.measured.devices.iter().zip(&other.measured.devices);
+                for ((a, b), (mine, theirs)) in pairs.zip(own.places.iter_mut().zip(&other.places))
+                {
+                    if b.reserved.0 > a.reserved.0 {
+                        mine.clone_from(theirs);
+                    }
+                }
+                if matches!(other.freshness, Freshness::Stale(_)) {
+                    own.freshness = other.freshness.clone();
+                }
                 own.measured.widen(&other.measured);
             } else {
                 worst.state = State::Error(format!(
@@ -116,32 +126,17 @@ fn severity(state: &State) -> (u8, u8) {
     }
 }
 
-/// In parallel: a run on a GPU waits for its card's lock.
-pub fn run_all(cases: Vec<Case>, progress: &dyn Watcher) -> Vec<CaseResult> {
+/// Side by side: a run on a GPU waits for its card's lock.
+pub fn run_all(cases: &[Case], jobs: usize, progress: &dyn Watcher) -> Result<Vec<CaseResult>> {
     progress.expect(cases.len());
-    let (waiting, results) = (Mutex::new(cases), Mutex::new(Vec::new()));
-    let next = || waiting.lock().expect("nothing panics").pop().filter(|_| !interrupted());
-    let work = || {
-        while let Some(case) = next() {
-            progress.step(&case.name);
-            let result = run(case);
-            results.lock().expect("nothing panics").push(result);
-        }
-    };
-    thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(work);
-        }
-    });
-    results.into_inner().expect("nothing panics")
-}
-
-fn run(mut case: Case) -> CaseResult {
-    case.plan.symbols = true;
-    match case.choose() {
-        Ok(choice) => {
-            CaseResult::ran(&case.name, Some(case.expect.verdict), &case.perform(&choice))
-        }
-        Err(reason) => CaseResult::skipped(&case.name, &reason),
-    }
+    side_by_side(jobs, cases, |case| {
+        ensure!(!interrupted(), "interrupted");
+        progress.step(&case.name);
+        let mut case = case.clone();
+        case.plan.name_functions();
+        Ok(match case.choose() {
+            Ok(choice) => CaseResult::of_scenario(&case, &choice, &case.perform(&choice)),
+            Err(reason) => CaseResult::skipped(&case.name, &reason),
+        })
+    })
 }

@@ -1,23 +1,31 @@
 //! The gate's rules.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use tightfit_model::Bytes;
+use tightfit_model::layout::PAGE;
 
 use super::baseline::{Baseline, Rule};
+use super::changes::{self, cause, change, culprits};
 use super::collect::Merged;
-use crate::outcome::Verdict;
-use crate::testing::measure::{Figures, Measured, rank};
+use super::update::objection;
+use crate::outcome::note::Code;
+use crate::outcome::{RanOn, Verdict};
+use crate::run::origin::Freshness;
+use crate::testing::measure::{Measured, rank};
 use crate::testing::results::{Ran, State};
+use crate::text::size::Size;
 
-const MOST_CULPRITS: usize = 5;
+/// A saving of a tenth, and of this much, leaves room for a regression to hide in.
+const LARGE_SAVING: Bytes = Bytes::mib(64);
 
 pub struct Comparison {
     pub rows: Vec<Row>,
     pub cpu_only: usize,
     /// The patterns of the waivers that excused nothing.
     pub idle_waivers: Vec<String>,
+    /// The command that records today's figures.
+    pub update_command: String,
 }
 
 #[derive(Default)]
@@ -27,6 +35,10 @@ pub struct Row {
     /// `None` when there are no figures to vouch for.
     pub now: Option<Measured>,
     pub marginal: bool,
+    /// The device that it ran out of memory on, and by how much.
+    pub shortfall: Option<(usize, Bytes)>,
+    /// Whether `--update` would record it.
+    pub can_be_recorded: bool,
     pub findings: Vec<Finding>,
     pub notes: Vec<String>,
 }
@@ -47,7 +59,11 @@ pub enum Standing {
     Passed,
 }
 
-pub fn compare(baseline: &Baseline, results: &BTreeMap<String, Merged>) -> Comparison {
+pub fn compare(
+    baseline: &Baseline,
+    results: &BTreeMap<String, Merged>,
+    update_command: String,
+) -> Comparison {
     let (mut rows, mut cpu_only, mut used) = (Vec::new(), 0, BTreeSet::new());
     for name in baseline.cases.keys().chain(results.keys()).collect::<BTreeSet<_>>() {
         let before = baseline.cases.get(name).cloned();
@@ -78,7 +94,12 @@ pub fn compare(baseline: &Baseline, results: &BTreeMap<String, Merged>) -> Compa
     }
     rows.sort_by_key(Row::standing);
     let idle = baseline.waivers.iter().enumerate().filter(|(position, _)| !used.contains(position));
-    Comparison { rows, cpu_only, idle_waivers: idle.map(|(_, idle)| idle.case.clone()).collect() }
+    Comparison {
+        rows,
+        cpu_only,
+        idle_waivers: idle.map(|(_, idle)| idle.case.clone()).collect(),
+        update_command,
+    }
 }
 
 impl Comparison {
@@ -120,6 +141,13 @@ impl Row {
             let text = "tightfit cannot vouch for this run".into();
             return self.find_with(Rule::Inconclusive, text, ran.outcome.notes.texts());
         }
+        match &ran.freshness {
+            Freshness::Stale(text) => return self.find(Rule::Stale, text),
+            Freshness::Unknown(text) => self.notes.push(text.clone()),
+            Freshness::Fresh => {}
+        }
+        self.shortfall = changes::shortfall(ran);
+        self.can_be_recorded = objection(&self.name, ran, baseline).is_none();
         match self.before.clone() {
             Some(before) => self.judge_change(&before, ran, baseline),
             None if now.verdict == Verdict::Fits || now.verdict == ran.expected => {}
@@ -138,6 +166,10 @@ impl Row {
                 self.find(Rule::Headroom, text);
             }
         }
+        // Of a partial run, the verdict itself says that.
+        let notes =
+            ran.outcome.notes.iter().filter(|it| !now.partial || it.code != Code::SkippedResults);
+        self.notes.extend(notes.map(|note| note.text.clone()));
         self.marginal = ran.outcome.marginal;
         self.now = Some(now.clone());
     }
@@ -153,6 +185,25 @@ impl Row {
         } else if now.verdict != before.verdict {
             let text = format!("`{}` became `{}`", before.verdict, now.verdict);
             self.find_with(Rule::Verdict, text, cause(ran));
+        } else if now.partial
+            && !before.partial
+            && matches!(before.ran_on, RanOn::Dry | RanOn::Replay)
+        {
+            let text =
+                "it ran to its end, and now stops at a check of results, so later growth is unseen";
+            self.find(Rule::Verdict, text);
+        } else if !now.verdict.is_pass() && now.verdict != ran.expected {
+            self.notes.push(format!(
+                "the baseline accepts `{}`, though `{}` is expected",
+                now.verdict, ran.expected
+            ));
+        }
+        let conditions = changes::conditions(before, now);
+        if !conditions.is_empty() && now.has_the_devices_of(before) {
+            self.find(
+                Rule::Device,
+                format!("it runs under other conditions: {}", conditions.join(", ")),
+            );
         }
         if !now.has_the_devices_of(before) {
             let (old, new) = (before.describe_devices(), now.describe_devices());
@@ -161,6 +212,19 @@ impl Row {
         // A run that was refused stopped short of the memory that it now gets.
         if improved {
             return;
+        }
+        self.judge_growth(before, ran, baseline);
+    }
+
+    fn judge_growth(&mut self, before: &Measured, ran: &Ran, baseline: &Baseline) {
+        let (now, tolerance) = (&ran.measured, baseline.tolerance);
+        let grew = |old: Bytes, new: Bytes| new > old && new - old > tolerance.of(old);
+        if let (Some(Size(old)), Some(Size(new))) = (before.managed, now.managed)
+            && grew(old, new)
+            && new - old > PAGE
+        {
+            let text = format!("managed memory {}; the tolerance is {tolerance}", change(old, new));
+            self.find(Rule::Growth, text);
         }
         // What the model alone decides cannot be held against the program when the model has changed.
         let modelled: &[&str] = match (now.model == before.model, ran.uses_opencl) {
@@ -176,58 +240,39 @@ impl Row {
                 ));
             }
             let reserved = [old, new].map(|figures| figures.reserved_but(modelled));
-            let figures =
-                [("reserved", reserved[0], reserved[1]), ("live", old.live.0, new.live.0)];
-            let grown: Vec<String> = figures
-                .into_iter()
-                .filter(|&(_, old, new)| new > old && new - old > baseline.tolerance.of(old))
-                .map(|(what, old, new)| format!("{what} {}", growth(old, new)))
-                .collect();
+            let short = self.shortfall.filter(|it| it.0 == position && before.verdict.is_pass());
+            let mut grown = Vec::new();
+            if let Some((_, short)) = short {
+                // It stopped at the refusal, so what it held is less than what it wanted.
+                let more = new.headroom.0 + short;
+                if grew(reserved[0], reserved[1] + more) {
+                    let (old, new) = (old.reserved.0, new.reserved.0 + more);
+                    grown.push(format!(
+                        "reserved {old} to at least {new} ({})",
+                        changes::signed(old, new)
+                    ));
+                }
+            } else if grew(reserved[0], reserved[1]) {
+                grown.push(format!("reserved {}", change(reserved[0], reserved[1])));
+            }
+            if grew(old.live.0, new.live.0) {
+                grown.push(format!("live {}", change(old.live.0, new.live.0)));
+            }
+            let several = now.devices.len() > 1;
+            let place = if several { format!("on device {position}, ") } else { String::new() };
+            let saved = reserved[0] - reserved[1];
             if !grown.is_empty() {
-                let place = if now.devices.len() > 1 {
-                    format!("on device {position}, ")
-                } else {
-                    String::new()
-                };
-                let text =
-                    format!("{place}{}; the tolerance is {}", grown.join(", "), baseline.tolerance);
-                self.find_with(Rule::Growth, text, culprits(old, new));
+                let text = format!("{place}{}; the tolerance is {tolerance}", grown.join(", "));
+                let places = ran.places.get(position).map_or(&[][..], Vec::as_slice);
+                self.find_with(Rule::Growth, text, culprits(old, new, places, short.is_some()));
+            } else if saved >= LARGE_SAVING
+                && saved * 10 >= reserved[0]
+                && (now.verdict, now.partial) == (before.verdict, before.partial)
+            {
+                self.notes.push(format!(
+                    "{place}it reserves {saved} less; record that with --update, or it can grow back unseen"
+                ));
             }
         }
     }
-}
-
-fn growth(old: Bytes, new: Bytes) -> String {
-    format!("{old} to {new} (+{})", new - old)
-}
-
-/// Why the verdict is not `fits`.
-fn cause(ran: &Ran) -> Vec<String> {
-    let refusal = ran.outcome.refusal.iter().map(|refusal| {
-        let (call, code, wanted) = (refusal.signature(), &refusal.code_name, &refusal.wanted);
-        match [refusal.requested_bytes, refusal.free_bytes].map(Bytes) {
-            [Bytes::ZERO, _] => format!("{call} got {code}: it asked for {wanted}"),
-            [asked, free] => {
-                format!("{call} got {code}: it asked {asked} for {wanted}, with {free} free")
-            }
-        }
-    });
-    let status = ran.outcome.command.filter(|status| status.is_failure());
-    refusal.chain(status.map(|status| format!("the program {status}"))).collect()
-}
-
-/// What holds more at the peak than it did, by how much more.
-fn culprits(old: &Figures, new: &Figures) -> Vec<String> {
-    let mut grown: Vec<(Bytes, String)> = Vec::new();
-    for (label, now) in &new.at_peak {
-        match old.at_peak.get(label) {
-            None => grown.push((now.0, format!("{label}: {}, not in the baseline", now.0))),
-            Some(was) if was.0 < now.0 => {
-                grown.push((now.0 - was.0, format!("{label}: {}", growth(was.0, now.0))));
-            }
-            Some(_) => {}
-        }
-    }
-    grown.sort_by_key(|&(more, _)| Reverse(more));
-    grown.into_iter().take(MOST_CULPRITS).map(|(_, text)| text).collect()
 }

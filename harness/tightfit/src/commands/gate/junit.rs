@@ -41,7 +41,8 @@ fn test_case(row: &Row) -> TestCase {
     }
     let mut case = TestCase::new(one_line(&row.name), status);
     if let Some(summary) = row.summary() {
-        case.set_system_out([vec![summary], row.notes.clone()].concat().join("\n"));
+        let notes = row.notes.iter().map(|note| one_line(note));
+        case.set_system_out([summary].into_iter().chain(notes).collect::<Vec<_>>().join("\n"));
     }
     case
 }

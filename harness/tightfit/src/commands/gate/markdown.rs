@@ -36,12 +36,8 @@ impl Comparison {
 
 fn table_line(row: &Row) -> String {
     let figures = row.now.as_ref().map_or(" | | |".into(), |now| {
-        let change = match (row.before.as_ref().map(|before| before.reserved()), now.reserved()) {
-            (Some(old), new) if new > old => format!("+{}", new - old),
-            (Some(old), new) if new < old => format!("-{}", old - new),
-            _ => String::new(),
-        };
-        let (reserved, headroom) = (now.reserved(), now.headroom());
+        let [change, headroom] = [row.change(), row.headroom()].map(Option::unwrap_or_default);
+        let reserved = now.reserved();
         format!("{} | {reserved} | {change} | {headroom}", row.verdict().unwrap_or_default())
     });
     format!("| {} | {} | {figures} |\n", row.standing(), cell(&row.name))

@@ -1,8 +1,10 @@
 //! The release gate: today's results against a committed baseline.
 
 mod baseline;
+mod changes;
 mod collect;
 mod compare;
+mod html;
 mod junit;
 mod markdown;
 mod report;
@@ -11,4 +13,4 @@ mod update;
 pub use baseline::Baseline;
 pub use collect::{gather, merge, run_all};
 pub use compare::compare;
-pub use update::update;
+pub use update::{read_for_update, update};

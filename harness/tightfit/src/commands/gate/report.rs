@@ -4,6 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use tightfit_model::Bytes;
 
+use super::baseline::Rule;
+use super::changes::signed;
 use super::compare::{Comparison, Finding, Row, Standing};
 use crate::testing::measure::Measured;
 use crate::text::quote::one_line;
@@ -29,21 +31,70 @@ impl Comparison {
     pub fn remarks(&self) -> Vec<String> {
         let idle =
             self.idle_waivers.iter().map(|case| format!("the waiver of `{case}` excused nothing"));
-        idle.chain((self.compared() == 0).then(|| NOTHING_COMPARED.into())).collect()
+        let needs_update =
+            self.rows.iter().flat_map(Row::remedies).any(|it| it.contains("--update"));
+        let update =
+            needs_update.then(|| format!("to update the baseline: {}", self.update_command));
+        idle.chain((self.compared() == 0).then(|| NOTHING_COMPARED.into())).chain(update).collect()
     }
 }
 
 impl Row {
     /// The verdict, how it was obtained, and the main figures.
     pub fn summary(&self) -> Option<String> {
-        let now = self.now.as_ref()?;
-        let (reserved, headroom) = (now.reserved(), now.headroom());
-        Some(format!("{}, {reserved} reserved, {headroom} to spare", self.verdict()?))
+        let spare = if self.shortfall.is_none() { " to spare" } else { "" };
+        let reserved = self.now.as_ref()?.reserved();
+        Some(format!("{}, {reserved} reserved, {}{spare}", self.verdict()?, self.headroom()?))
     }
 
     pub fn verdict(&self) -> Option<String> {
         let (now, marginal) = (self.now.as_ref()?, if self.marginal { ", marginal" } else { "" });
-        Some(format!("{}{marginal} ({})", now.verdict, now.ran_on))
+        Some(format!("{}{marginal} ({})", now.describe_verdict(), now.ran_on))
+    }
+
+    /// What is left; or what is missing, for a run that ran out.
+    pub fn headroom(&self) -> Option<String> {
+        let headroom = self.now.as_ref()?.headroom();
+        Some(self.shortfall.map_or(headroom.to_string(), |(_, short)| format!("{short} short")))
+    }
+
+    /// In reserved memory, counting what a run that used to pass was refused.
+    pub fn change(&self) -> Option<String> {
+        let (before, now) = (self.before.as_ref()?, self.now.as_ref()?);
+        match self.shortfall.filter(|_| before.verdict.is_pass()) {
+            Some((position, short)) => {
+                let device = now.devices.get(position)?;
+                let wanted = device.reserved.0 + device.headroom.0 + short;
+                Some(format!("{} or more", signed(before.reserved(), wanted)))
+            }
+            None => (before.reserved() != now.reserved())
+                .then(|| signed(before.reserved(), now.reserved())),
+        }
+    }
+
+    /// What would accept the findings that fail it.
+    fn remedies(&self) -> Vec<String> {
+        let remedy = |finding: &Finding| match finding.rule {
+            Rule::Error | Rule::Stale => None,
+            Rule::Removed => Some("run --update".into()),
+            Rule::Verdict | Rule::Growth | Rule::Device if self.can_be_recorded => {
+                Some("run --update".into())
+            }
+            Rule::Verdict | Rule::Growth | Rule::Device => Some(format!(
+                "expect that verdict in its scenario or add {} to `waivers`, then run --update",
+                self.waiver(Rule::Verdict)
+            )),
+            Rule::Headroom => Some("lower `headroom_floor`".into()),
+            rule => Some(format!("add {} to `waivers`", self.waiver(rule))),
+        };
+        let failing = self.findings.iter().filter(|finding| finding.waived.is_none());
+        let mut remedies: Vec<String> = failing.filter_map(remedy).collect();
+        remedies.dedup();
+        remedies
+    }
+
+    fn waiver(&self, rule: Rule) -> String {
+        format!("{{case: {}, allow: {rule}, reason: WHY}}", serde_json::json!(self.name))
     }
 
     /// Each finding with its details indented below it, then the notes.
@@ -53,12 +104,18 @@ impl Row {
             lines.push(finding.to_string());
             lines.extend(finding.details.iter().map(|detail| format!("  {}", one_line(detail))));
         }
-        lines.extend(self.notes.iter().map(|note| format!("note: {note}")));
+        lines.extend(self.notes.iter().map(|note| format!("note: {}", one_line(note))));
+        lines.extend(self.remedies().iter().map(|it| format!("to accept it: {}", one_line(it))));
         lines
     }
 }
 
 impl Measured {
+    pub fn describe_verdict(&self) -> String {
+        let reach = if self.partial { " up to its check of results" } else { "" };
+        format!("{}{reach}", self.verdict)
+    }
+
     /// On the device that has the most.
     pub fn reserved(&self) -> Bytes {
         self.devices.iter().map(|device| device.reserved.0).max().unwrap_or_default()

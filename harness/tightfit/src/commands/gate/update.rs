@@ -7,13 +7,15 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use tightfit_model::Bytes;
 
-use super::baseline::{Baseline, LARGEST_BASELINE, Rule};
+use super::baseline::{Baseline, CLOSING, LARGEST_BASELINE, OPENING, Rule};
+use super::changes::differences;
 use super::collect::Merged;
 use crate::outcome::Verdict;
+use crate::run::origin::Freshness;
 use crate::testing::measure::Measured;
 use crate::testing::results::{Ran, State};
+use crate::text::files;
 use crate::text::size::Size;
-use crate::text::{files, yaml};
 
 const TEMPLATE: &str = "\
 # The baseline of `tightfit gate`. `--update` rewrites `cases` and keeps the rest.
@@ -26,40 +28,58 @@ headroom_floor: 0 MiB
 waivers: []
 ";
 
-/// A baseline that is about to be rewritten.
-pub struct Update<'a> {
-    path: &'a Path,
-    text: String,
+/// What `--update` did.
+pub struct Update {
+    /// As it now stands.
     pub baseline: Baseline,
+    /// False if no case had figures.
+    pub written: bool,
+    /// A line for each case that changed, or was held back.
+    pub changes: Vec<String>,
+    /// A case was refused, and nothing says that it should be.
+    pub withheld_a_refusal: bool,
 }
 
-/// Reads the file, so that a fault in it shows before any case is run.
-pub fn update(path: &Path) -> Result<Update<'_>> {
+/// The file's text and what it says, or the template's.
+pub fn read_for_update(path: &Path) -> Result<(String, Baseline)> {
     files::check_writable(path)?;
     let text = path.exists().then(|| files::read_text(path, LARGEST_BASELINE)).transpose()?;
     let text = text.filter(|text| !text.trim().is_empty()).unwrap_or(TEMPLATE.into());
-    Ok(Update { path, baseline: yaml::parse(&text, path)?, text })
+    Baseline::parse(&text, path).map(|baseline| (text, baseline))
 }
 
-impl Update<'_> {
-    /// Gives the new baseline, and the names that left it. Writes nothing if no case has figures.
-    pub fn write(
-        self,
-        results: &BTreeMap<String, Merged>,
-    ) -> Result<Option<(Baseline, Vec<String>)>> {
-        let Self { path, text, mut baseline } = self;
-        let mut cases: BTreeMap<String, Measured> = BTreeMap::new();
-        for (name, merged) in results {
-            if let State::Ran(ran) = &merged.state
-                && is_a_measurement(ran)
-            {
-                cases.insert(name.clone(), ran.measured.clone());
+/// Reads the file anew, since someone may have edited it during the runs.
+pub fn update(path: &Path, results: &BTreeMap<String, Merged>) -> Result<Update> {
+    let (text, mut baseline) = read_for_update(path)?;
+    let (mut cases, mut changes) = (BTreeMap::<String, Measured>::new(), Vec::new());
+    let mut withheld_a_refusal = false;
+    for (name, merged) in results {
+        let State::Ran(ran) = &merged.state else { continue };
+        let now = &ran.measured;
+        match objection(name, ran, &baseline) {
+            Some(_) if ran.is_cpu_only => {}
+            Some(why) => {
+                withheld_a_refusal |=
+                    matches!(now.verdict, Verdict::OutOfMemory | Verdict::Unsupported);
+                changes.push(format!("did not record {name:?}: {why}"));
+            }
+            None => {
+                changes.extend(match baseline.cases.get(name) {
+                    None => Some(format!(
+                        "added {name:?}: {}, {} reserved",
+                        now.describe_verdict(),
+                        now.reserved()
+                    )),
+                    Some(old) => {
+                        (old != now).then(|| format!("changed {name:?}: {}", differences(old, now)))
+                    }
+                });
+                cases.insert(name.clone(), now.clone());
             }
         }
-        if cases.is_empty() {
-            return Ok(None);
-        }
-        let mut dropped = Vec::new();
+    }
+    let written = !cases.is_empty();
+    if written {
         for (name, old) in std::mem::take(&mut baseline.cases) {
             let is_gone = match results.get(&name).map(|merged| &merged.state) {
                 None => baseline.waiver(&name, Rule::Removed).is_none(),
@@ -67,34 +87,43 @@ impl Update<'_> {
                 Some(_) => false,
             };
             if is_gone {
-                dropped.push(name);
+                changes.push(format!("dropped {name:?}"));
             } else {
                 cases.entry(name).or_insert(old);
             }
         }
         baseline.cases = cases;
-        let reads_back =
-            |text: &str| yaml::parse::<Baseline>(text, path).map(|read| read == baseline);
-        let mut text = with_cases(&text, &baseline.cases)?;
-        // A file that is not in block style cannot be spliced.
-        if !reads_back(&text).unwrap_or(false) {
-            text = to_yaml(&baseline)?;
-        }
-        let too_large =
-            || format!("{} cases do not fit in one baseline; split them", baseline.cases.len());
-        ensure!(text.len() as u64 <= LARGEST_BASELINE.0, too_large());
-        ensure!(reads_back(&text).with_context(too_large)?, "a name cannot be written as YAML");
-        files::write_whole(path, text.as_bytes())?;
-        Ok(Some((baseline, dropped)))
+        write(path, &text, &baseline)?;
     }
+    Ok(Update { baseline, written, changes, withheld_a_refusal })
+}
+
+fn write(path: &Path, text: &str, baseline: &Baseline) -> Result<()> {
+    let reads_back = |text: &str| Baseline::parse(text, path).map(|read| read == *baseline);
+    let mut text = with_cases(text, &baseline.cases)?;
+    // A file that is not in block style cannot be spliced.
+    if !reads_back(&text).unwrap_or(false) {
+        text = with_cases(&to_yaml(baseline)?, &baseline.cases)?;
+    }
+    let too_large =
+        || format!("{} cases do not fit in one baseline; split them", baseline.cases.len());
+    ensure!(text.len() as u64 <= LARGEST_BASELINE.0, too_large());
+    ensure!(reads_back(&text).with_context(too_large)?, "a name cannot be written as YAML");
+    files::write_whole(path, text.as_bytes())
 }
 
 /// A broken program makes no baseline: the gate would pass for as long as it stayed broken.
-fn is_a_measurement(ran: &Ran) -> bool {
-    match ran.measured.verdict {
-        Verdict::Inconclusive => false,
-        verdict @ (Verdict::Failed | Verdict::Timeout) => verdict == ran.expected,
-        _ => true,
+pub fn objection(name: &str, ran: &Ran, baseline: &Baseline) -> Option<String> {
+    let verdict = ran.measured.verdict;
+    let is_accepted = verdict.is_pass()
+        || verdict == ran.expected
+        || baseline.waiver(name, Rule::Verdict).is_some()
+        || baseline.cases.get(name).is_some_and(|old| old.verdict == verdict);
+    match (verdict, &ran.freshness) {
+        (Verdict::Inconclusive, _) => Some("tightfit cannot vouch for the run".into()),
+        (_, Freshness::Stale(_)) => Some("its trace is stale".into()),
+        _ if is_accepted => None,
+        _ => Some(format!("it is `{verdict}`, and `{}` is expected", ran.expected)),
     }
 }
 
@@ -103,13 +132,15 @@ fn with_cases(text: &str, cases: &BTreeMap<String, Measured>) -> Result<String> 
     let lines: Vec<&str> = text.lines().collect();
     let key = |line: &str| line.split(':').next().unwrap_or_default().trim_end().to_lowercase();
     let start = lines.iter().position(|line| key(line).trim_matches(['"', '\'']) == "cases");
-    let (start, end) = start.map_or((lines.len(), lines.len()), |start| {
-        let indented = |line: &&str| line.starts_with(' ');
+    let last = lines.iter().position(|line| line.trim_end() == "...").unwrap_or(lines.len());
+    let (start, end) = start.map_or((last, last), |start| {
+        let indented = |line: &&str| line.starts_with(' ') || line.trim() == CLOSING;
         let inside = |line: &&&str| indented(line) || line.is_empty() || line.starts_with('#');
         let block: Vec<&str> = lines[start + 1..].iter().take_while(inside).copied().collect();
         (start, start + 1 + block.iter().rposition(indented).map_or(0, |last| last + 1))
     });
     let block = to_yaml(&BTreeMap::from([("cases", cases)]))?;
+    let block = format!("{}  {CLOSING}", block.replacen('\n', &format!("\n  {OPENING}\n"), 1));
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let all =
         lines[..start].iter().copied().chain(block.lines()).chain(lines[end..].iter().copied());

@@ -4,14 +4,16 @@
 //! same on the other device, so are its requests and its ending, and replay gives the very outcome
 //! that a live run would.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use tempfile::{NamedTempFile, TempPath};
 use tightfit_model::{Answer, Api, Device, Event, Query};
 
 use crate::judge;
 use crate::outcome::{Outcome, Verdict};
+use crate::run::Finished;
 use crate::target::Target;
 use crate::trace::Playback;
 
@@ -20,6 +22,7 @@ pub struct Recording {
     /// As it was recorded.
     outcome: Outcome,
     target: Target,
+    _copy: Option<TempPath>,
 }
 
 /// Why a recording cannot stand in, from the recording that is furthest off to the nearest.
@@ -55,7 +58,30 @@ impl fmt::Display for Obstacle {
 impl Recording {
     pub fn open(trace: &Path) -> Result<Self> {
         let target = Playback::open(trace)?.target;
-        Ok(Self { trace: trace.to_owned(), outcome: judge::of_trace(trace)?, target })
+        Ok(Self { trace: trace.to_owned(), outcome: judge::of_trace(trace)?, target, _copy: None })
+    }
+
+    /// Copies the trace, since hundreds of runs' folders would each hold files open.
+    pub fn keep(finished: &Finished) -> Result<Self> {
+        let copy = NamedTempFile::with_prefix("tightfit-trace-")?.into_temp_path();
+        fs::copy(&finished.trace, &copy).context("cannot keep a run's trace")?;
+        let (target, outcome) = (Playback::open(&copy)?.target, finished.outcome.clone());
+        Ok(Self { trace: copy.to_path_buf(), outcome, target, _copy: Some(copy) })
+    }
+
+    pub fn trace(&self) -> &Path {
+        &self.trace
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Other endings may owe nothing to the device, and must not be repeated as if they did.
+    pub fn has_result(&self) -> bool {
+        let Outcome { verdict, only_wrong_results, .. } = self.outcome;
+        only_wrong_results
+            || !matches!(verdict, Verdict::Failed | Verdict::Timeout | Verdict::Inconclusive)
     }
 
     pub fn device_name(&self) -> &str {
@@ -71,7 +97,7 @@ impl Recording {
 
     /// The outcome on the other machine, or why only a live run can give it.
     pub fn stand_in(&self, on: &Target) -> Result<Result<Outcome, Obstacle>> {
-        if let Some(difference) = self.visible_difference(on) {
+        if let Some(difference) = self.visible_difference(&self.target, on) {
             return Ok(Err(difference));
         }
         let mut replayed = self.replay(on)?;
@@ -86,12 +112,12 @@ impl Recording {
         Ok(Ok(replayed))
     }
 
-    /// What, short of a refusal, could make the program act otherwise on the other machine.
-    fn visible_difference(&self, on: &Target) -> Option<Obstacle> {
-        if self.target.devices.len() != on.devices.len() {
+    /// What, short of a refusal, could make the program act otherwise on two machines.
+    pub fn visible_difference(&self, one: &Target, on: &Target) -> Option<Obstacle> {
+        if one.devices.len() != on.devices.len() {
             return Some(Obstacle::DeviceCount);
         }
-        let mut pairs = self.target.devices.iter().zip(&on.devices);
+        let mut pairs = one.devices.iter().zip(&on.devices);
         pairs.find_map(|(was, now)| self.difference(&was.device, &now.device))
     }
 
@@ -99,11 +125,7 @@ impl Recording {
         if was.vendor != now.vendor {
             return Some(Obstacle::Vendor);
         }
-        // These may owe nothing to the device, and must not be repeated as if they did.
-        if matches!(
-            self.outcome.verdict,
-            Verdict::Failed | Verdict::Timeout | Verdict::Inconclusive
-        ) {
+        if !self.has_result() {
             return Some(Obstacle::NoResult);
         }
         if self.outcome.apis.contains(&Api::Nvml) {

@@ -20,11 +20,11 @@ fn memory(row: &Row) -> Bytes {
     Bytes(row.outcome.devices[0].memory_bytes)
 }
 
-/// Only a clean pass has any.
+/// Only a run with nothing against it has any.
 fn headroom(row: &Row) -> String {
-    match row.outcome.verdict {
-        Verdict::Fits => Bytes(row.outcome.headroom_bytes).to_string(),
-        _ => "-".into(),
+    match row.outcome.verdict == Verdict::Fits || row.outcome.only_wrong_results {
+        true => Bytes(row.outcome.headroom_bytes).to_string(),
+        false => "-".into(),
     }
 }
 

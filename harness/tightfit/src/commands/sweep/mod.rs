@@ -14,7 +14,7 @@ pub use report::report;
 use requests::Requests;
 use serde::Serialize;
 
-use super::repeat::{Repeater, last_words};
+use super::repeat::{Repeater, in_order, last_words};
 use crate::host::interrupt;
 use crate::outcome::{Outcome, Verdict};
 use crate::scenario::Choice;
@@ -64,12 +64,12 @@ pub fn sweep(mut repeater: Repeater, every: bool) -> Result<Sweep> {
     plan.look_for = [vec![PANIC.into()], vec![PANIC.into()]];
     repeater.watcher.step("with no fault");
     let started = Instant::now();
-    let mut first = repeater.perform()?;
+    let mut first = repeater.perform(|_| {})?;
     let mut second = None;
     if first.outcome.verdict.is_pass() {
-        repeater.limit_time_by_run(started);
+        repeater.limit_time_by_run(started.elapsed());
         repeater.watcher.step("with no fault, again");
-        match repeater.perform()? {
+        match repeater.perform(|_| {})? {
             again if again.outcome.verdict.is_pass() => second = Some(again),
             again => first = again,
         }
@@ -91,44 +91,43 @@ pub fn sweep(mut repeater: Repeater, every: bool) -> Result<Sweep> {
     sweep.requests = baseline.requests.made.len();
     sweep.call_sites = baseline.requests.sites.len();
     sweep.unchecked_because = baseline.blindness();
-    match try_each(&mut repeater, &baseline, every, &mut sweep.trials) {
+    match try_each(&repeater, &baseline, every, &mut sweep.trials) {
         Err(error) if !interrupt::interrupted() => Err(error),
         _ => Ok(sweep),
     }
 }
 
 fn try_each(
-    repeater: &mut Repeater,
+    repeater: &Repeater,
     baseline: &Unfaulted,
     every: bool,
     trials: &mut Vec<Trial>,
 ) -> Result<()> {
     let faults = baseline.requests.faults(every);
     repeater.watcher.expect(faults.len());
-    for (ordinal, once) in faults {
-        repeater
-            .watcher
-            .step(once.kernel.as_ref().or(once.call.as_ref()).map_or("", String::as_str));
-        let (trial, asked_again) = attempt(repeater, baseline, ordinal, once)?;
-        trials.push(trial);
+    let try_one = |&(ordinal, ref once): &(NonZeroU64, Fault)| -> Result<_> {
+        let name = once.kernel.as_ref().or(once.call.as_ref());
+        repeater.watcher.step(name.map_or("", String::as_str));
+        let (trial, asked_again) = attempt(repeater, baseline, ordinal, once.clone())?;
+        let mut tried = vec![trial];
         // A program that asked for nothing more would meet the same with a lasting fault.
         if asked_again {
             let lasting = Fault { nth: Some(ordinal), from_then_on: true, ..Fault::default() };
-            trials.push(attempt(repeater, baseline, ordinal, lasting)?.0);
+            tried.push(attempt(repeater, baseline, ordinal, lasting)?.0);
         }
-    }
-    Ok(())
+        Ok(tried)
+    };
+    in_order(repeater.jobs, &faults, try_one, |tried| tried.map(|tried| trials.extend(tried)))
 }
 
 /// Also says whether the program made another request after the first that was refused.
 fn attempt(
-    repeater: &mut Repeater,
+    repeater: &Repeater,
     baseline: &Unfaulted,
     ordinal: NonZeroU64,
     fault: Fault,
 ) -> Result<(Trial, bool)> {
-    repeater.case.plan.fault = Some(fault.clone());
-    let run = repeater.perform()?;
+    let run = repeater.perform(|plan| plan.fault = Some(fault.clone()))?;
     let requests = Requests::read(&run.trace)?;
     let struck = requests.struck();
     // Threads can race, so the site is the one that was really refused.

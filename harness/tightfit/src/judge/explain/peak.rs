@@ -6,13 +6,18 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
-use tightfit_model::{Bytes, DeviceIndex, Kind};
+use tightfit_model::{Answer, Bytes, DeviceIndex, Event, Kind};
 
 use super::by_place;
 use super::holdings::{Holding, Holdings};
 use crate::judge::peaks::Peaks;
 use crate::outcome::Allocation;
+use crate::target::Target;
 use crate::trace::{Playback, call_stack};
+
+/// Enough to tell a helper's callers apart.
+const FRAMES: usize = 3;
+const MOST_STEPS: usize = 32;
 
 /// Names memory in words that survive a rebuild: no address, line number or hash.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,50 +31,86 @@ pub struct Label {
     pub function: Option<String>,
 }
 
+/// What one place in the program held.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
-    pub device: DeviceIndex,
     pub label: Label,
-    pub count: u64,
+    /// The innermost frames, with their files and lines.
+    pub frames: Vec<String>,
     pub bytes: Bytes,
 }
 
-/// What was live at each device's peak, largest first. A device's groups add up to its peak.
-///
-/// A passing run has function names only if its plan asked for `symbols`.
-pub fn at_peak(trace: &Path) -> Result<Vec<Group>> {
-    let mut groups = Vec::new();
-    for (device, holdings) in (0..).map(DeviceIndex).zip(holdings_at_peak(trace, |_, live| live)?) {
-        let mut sums: BTreeMap<Label, (u64, Bytes)> = BTreeMap::new();
-        for holding in holdings {
-            let (count, bytes) = sums.entry(Label::of(&holding)).or_default();
-            (*count, *bytes) = (*count + holding.count, *bytes + holding.bytes);
-        }
-        let group = |(label, (count, bytes))| Group { device, label, count, bytes };
-        groups.extend(sums.into_iter().map(group));
-    }
-    groups.sort_by_key(|group| Reverse(group.bytes));
-    Ok(groups)
+/// One device's memory over a run.
+#[derive(Default)]
+pub struct Profile {
+    /// What was live at the peak, largest first. They add up to it.
+    pub groups: Vec<Group>,
+    /// The most that was held in each of some equal stretches of changes.
+    pub steps: Vec<Bytes>,
+    changes: usize,
+    halvings: u32,
+    last: Bytes,
 }
 
-/// The same by whole call stack, for each device.
+/// For each device of the recording's machine, or of the one that it is replayed `on`.
+///
+/// A passing run has function names only if its plan asked for `symbols`.
+pub fn at_peak(trace: &Path, on: Option<&Target>) -> Result<Vec<Profile>> {
+    let group = |_: &Playback, live: Vec<Holding>| {
+        let mut sums: BTreeMap<_, Bytes> = BTreeMap::new();
+        for holding in live {
+            let frames = holding.site.iter().flat_map(|site| call_stack::own_frames(&site.stack));
+            let frames: Vec<_> = frames.take(FRAMES).map(call_stack::describe).collect();
+            *sums.entry((Label::of(&holding), frames)).or_default() += holding.bytes;
+        }
+        let mut groups = Vec::from_iter(sums.into_iter().map(|((label, frames), bytes)| Group {
+            label,
+            frames,
+            bytes,
+        }));
+        groups.sort_by_key(|group| Reverse(group.bytes));
+        groups
+    };
+    let found = holdings_at_peak(trace, on, group)?;
+    Ok(found.into_iter().map(|(groups, profile)| Profile { groups, ..profile }).collect())
+}
+
+/// What was live at each device's peak, by whole call stack.
 pub fn allocations_at_peak(trace: &Path) -> Result<Vec<Vec<Allocation>>> {
-    holdings_at_peak(trace, |playback, live| by_place(playback, &live))
+    let found = holdings_at_peak(trace, None, |playback, live| by_place(playback, &live))?;
+    Ok(found.into_iter().map(|(allocations, _)| allocations).collect())
 }
 
 /// Two passes, since listing what is live at every new high would take quadratic time.
 fn holdings_at_peak<T: Clone>(
     trace: &Path,
+    on: Option<&Target>,
     sum_up: impl Fn(&Playback, Vec<Holding>) -> Vec<T>,
-) -> Result<Vec<Vec<T>>> {
-    let mut playback = Playback::open(trace)?;
+) -> Result<Vec<(Vec<T>, Profile)>> {
+    let open = || -> Result<Playback> {
+        let mut playback = Playback::open(trace)?;
+        on.into_iter().for_each(|target| playback.move_to(target.clone()));
+        Ok(playback)
+    };
+    let mut playback = open()?;
     let devices = DeviceIndex::all(playback.target.devices.len());
+    let mut profiles: Vec<_> = devices.clone().map(|_| Profile::default()).collect();
     let mut peaks = Peaks::new(&playback.machine);
     while let Some(step) = playback.step()? {
         peaks.follow(&playback.machine, &step);
+        for (device, profile) in devices.clone().zip(&mut profiles) {
+            profile.follow(playback.machine.usage(device).total());
+        }
+        // A replay ends where its answer is not the recorded one.
+        if let Event::Request { answer, .. } = step.record.event
+            && step.refusal.is_none() != (answer == Answer::Granted)
+            && on.is_some()
+        {
+            break;
+        }
     }
     let peaks = peaks.steps();
-    let mut holdings = Holdings::new(Playback::open(trace)?);
+    let mut holdings = Holdings::new(open()?);
     let mut found = vec![Vec::new(); peaks.len()];
     for step in 1..=peaks.iter().copied().max().unwrap_or(0) {
         holdings.step()?;
@@ -77,7 +118,24 @@ fn holdings_at_peak<T: Clone>(
             found[device.position()] = sum_up(&holdings.playback, holdings.live(device, None));
         }
     }
-    Ok(found)
+    Ok(found.into_iter().zip(profiles).collect())
+}
+
+impl Profile {
+    fn follow(&mut self, held: Bytes) {
+        if std::mem::replace(&mut self.last, held) == held {
+            return;
+        }
+        if self.changes >> self.halvings == MOST_STEPS {
+            self.halvings += 1;
+            self.steps = self.steps.chunks_exact(2).map(|pair| pair[0].max(pair[1])).collect();
+        }
+        match self.steps.get_mut(self.changes >> self.halvings) {
+            Some(most) => *most = held.max(*most),
+            None => self.steps.push(held),
+        }
+        self.changes += 1;
+    }
 }
 
 impl Label {

@@ -1,0 +1,131 @@
+//! How a case differs from its entry in the baseline, in words.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use tightfit_model::Bytes;
+
+use crate::outcome::Verdict;
+use crate::testing::conditions::FIGURE;
+use crate::testing::measure::{Figures, MOST_PARTS, Measured, Place};
+use crate::testing::results::Ran;
+
+const MOST_CULPRITS: usize = 5;
+const MOST_PLACES: usize = 3;
+const MOST_FRAMES: usize = 3;
+
+pub fn change(old: Bytes, new: Bytes) -> String {
+    format!("{old} to {new} ({})", signed(old, new))
+}
+
+pub fn signed(old: Bytes, new: Bytes) -> String {
+    if new < old { format!("-{}", old - new) } else { format!("+{}", new - old) }
+}
+
+/// For `--update`, which lists what it changes.
+pub fn differences(old: &Measured, new: &Measured) -> String {
+    let mut all = Vec::new();
+    if (old.verdict, old.partial) != (new.verdict, new.partial) {
+        all.push(format!("`{}` became `{}`", old.describe_verdict(), new.describe_verdict()));
+    }
+    if !new.has_the_devices_of(old) {
+        all.push(format!("{} became {}", old.describe_devices(), new.describe_devices()));
+    }
+    all.extend(conditions(old, new));
+    let sizes = old.devices.iter().zip(&new.devices).flat_map(|(old, new)| {
+        [("reserved", old.reserved, new.reserved), ("live", old.live, new.live)]
+    });
+    let managed = old.managed.zip(new.managed).map(|(old, new)| ("managed", old, new));
+    for (what, old, new) in sizes.chain(managed).filter(|(_, old, new)| old != new) {
+        all.push(format!("{what} {}", change(old.0, new.0)));
+    }
+    if old.model != new.model {
+        all.push(format!("model {} to {}", old.model, new.model));
+    }
+    if all.is_empty() { "details only".into() } else { all.join(", ") }
+}
+
+/// What the case is no longer run under, or is now.
+pub fn conditions(old: &Measured, new: &Measured) -> Vec<String> {
+    let (Some(was), Some(now)) = (&old.conditions, &new.conditions) else { return Vec::new() };
+    let names: BTreeSet<_> = was.keys().chain(now.keys()).collect();
+    let describe = |name: &String| match (was.get(name), now.get(name)) {
+        // A new model moves estimates, and never a switch.
+        (was, now)
+            if old.model != new.model
+                && name.starts_with(FIGURE)
+                && was.or(now).is_some_and(|it| it.parse::<bool>().is_err()) =>
+        {
+            None
+        }
+        (Some(was), Some(now)) => (was != now).then(|| format!("`{name}: {was}` became `{now}`")),
+        (Some(was), None) => Some(format!("`{name}: {was}` is gone")),
+        (None, now) => Some(format!("`{name}: {}` is new", now?)),
+    };
+    names.into_iter().filter_map(describe).collect()
+}
+
+/// The device that a run died for want of room on, and how much more it needed to go on.
+pub fn shortfall(ran: &Ran) -> Option<(usize, Bytes)> {
+    let refusal = ran.outcome.refusal.as_ref()?;
+    let (short, asked) = (refusal.shortfall_bytes, refusal.requested_bytes);
+    // A limit's shortfall is no measure of the room.
+    let about_room = asked + Bytes::mib(32).0 > refusal.free_bytes;
+    (ran.measured.verdict == Verdict::OutOfMemory && short > 0 && about_room)
+        .then_some((refusal.device as usize, Bytes(short)))
+}
+
+/// Why the verdict is not `fits`.
+pub fn cause(ran: &Ran) -> Vec<String> {
+    let (outcome, mut lines) = (&ran.outcome, Vec::new());
+    if let Some(refusal) = &outcome.refusal {
+        let (call, code, wanted) = (refusal.signature(), &refusal.code_name, &refusal.wanted);
+        let sizes = [refusal.requested_bytes, refusal.free_bytes, refusal.shortfall_bytes];
+        let asked = match sizes.map(Bytes) {
+            [Bytes::ZERO, ..] => format!("for {wanted}"),
+            [asked, free, Bytes::ZERO] => format!("{asked} for {wanted}, with {free} free"),
+            [asked, free, short] => {
+                format!("{asked} for {wanted}, with {free} free: {short} short")
+            }
+        };
+        lines.push(format!("{call} got {code}: it asked {asked}"));
+        let stack = &outcome.explanation.call_stack;
+        let frames = stack[..stack.len().min(MOST_FRAMES)].join(" < ");
+        lines.extend((!stack.is_empty()).then(|| format!("  in {frames}")));
+    }
+    lines.extend(outcome.explanation.cause.iter().map(|cause| format!("cause: {}", cause.text)));
+    let status = outcome.command.filter(|status| status.is_failure());
+    lines.extend(status.map(|status| format!("the program {status}")));
+    lines
+}
+
+/// What holds more at the peak than it did, by how much more, and the lines that take it.
+///
+/// A pool may take all that is left on its way to a refusal, which is no growth of the program's.
+pub fn culprits(old: &Figures, new: &Figures, places: &[Place], refused: bool) -> Vec<String> {
+    let mut grown: Vec<(Bytes, &String, String)> = Vec::new();
+    for (label, now) in new.at_peak.iter().filter(|(label, _)| !refused || *label != "pools") {
+        match old.at_peak.get(label) {
+            None => grown.push((now.0, label, format!("{}, not in the baseline", now.0))),
+            Some(was) if was.0 < now.0 => grown.push((now.0 - was.0, label, change(was.0, now.0))),
+            Some(_) => {}
+        }
+    }
+    grown.sort_by_key(|&(more, ..)| Reverse(more));
+    let mut lines = Vec::new();
+    for (_, label, text) in grown.into_iter().take(MOST_CULPRITS) {
+        lines.push(format!("{label}: {text}"));
+        // A place that holds just what one did before has not grown.
+        let mut before = old.parts_of(label);
+        let changed =
+            places.iter().filter(|place| place.label == *label).take(MOST_PARTS).filter(|place| {
+                let same = before.iter().position(|&size| size == place.size);
+                same.map(|position| before.swap_remove(position)).is_none()
+                    && !place.frames.is_empty()
+            });
+        let describe =
+            |place: &Place| format!("  {} in {}", place.size.0, place.frames.join(" < "));
+        lines.extend(changed.take(MOST_PLACES).map(describe));
+    }
+    lines
+}
