@@ -1,7 +1,7 @@
 use std::fs;
 
 use crate::support::with_cl;
-use crate::{BASELINE, Gated, baselined};
+use crate::{BASELINE, Gated, baselined, with_copes};
 
 #[test]
 fn only_update_makes_a_baseline_and_a_second_one_changes_nothing() {
@@ -78,4 +78,56 @@ fn a_baseline_among_the_scenarios_is_not_taken_for_one() {
     project.scenario("prove", "take=1");
     project.tightfit("gate --baseline scenarios/baseline.yaml --update").exits(0);
     project.tightfit("gate --baseline scenarios/baseline.yaml").exits(0).says("1 compared");
+}
+
+#[test]
+fn update_lists_its_changes_and_records_only_a_failure_that_is_expected_or_waived() {
+    let project = with_copes();
+    project.copes("a", "take=100").copes("b", "take=100").copes("same", "take=1");
+    project.gate("--update").exits(0).says("added \"a\": fits");
+    let ran = project.copes("a", "take=300").copes("b", "take=99000").gate("--update");
+    ran.exits(1).says("changed \"a\": reserved ").says("live 100 MiB to 300 MiB (+200 MiB)");
+    ran.says("did not record \"b\": it is `out-of-memory`, and `fits` is expected");
+    assert!(!ran.stdout.contains("\"same\"") && !project.read(BASELINE).contains("out-of-memory"));
+    let waiver = "{case: \"b\", allow: verdict, reason: WHY}";
+    project.gate("").exits(1).says(waiver);
+    project.edit_baseline("waivers: []", &format!("waivers: [{waiver}]"));
+    project.gate("--update").exits(0).says("changed \"b\": `fits` became `out-of-memory`");
+}
+
+#[test]
+fn a_baseline_that_is_cut_at_any_line_does_not_pass() {
+    let project = with_copes();
+    project.copes("a", "take=1").copes("b", "take=1").gate("--update").exits(0);
+    project.recording("results", "test");
+    project.gate("results").exits(0);
+    let whole = project.read(BASELINE);
+    for (end, _) in whole.trim_end().match_indices('\n') {
+        project.write(BASELINE, &whole[..=end]);
+        assert_ne!(project.gate("results").code, Some(0), "{}", &whole[..=end]);
+    }
+    project.gate("--update results").exits(2).says("is cut off");
+    // Deleting a case by hand is no cut.
+    let (a, b) = (whole.find("  a:").unwrap(), whole.find("  b:").unwrap());
+    project.write(BASELINE, [&whole[..a], &whole[b..]].concat());
+    project.gate("results").exits(0).says("1 new");
+}
+
+#[test]
+fn an_edit_made_during_an_update_is_kept() {
+    let project = with_copes();
+    project.copes("a", "take=1").gate("--update").exits(0);
+    let edit = "take=2; sed -i 's/floor:.0/floor:\\x20512/' ../baseline.yaml";
+    project.copes("a", edit).gate("--update").exits(0);
+    let text = project.read(BASELINE);
+    assert!(text.contains("floor: 512 MiB") && text.contains("live: 2 MiB"), "{text}");
+}
+
+#[test]
+fn the_mark_that_ends_a_document_stays_last() {
+    let project = with_copes();
+    project.write(BASELINE, "# ours\nversion: 1\n...\n");
+    project.copes("a", "take=1").gate("--update").exits(0);
+    let text = project.read(BASELINE);
+    assert!(text.starts_with("# ours\n") && text.ends_with("\n...\n"), "{text}");
 }

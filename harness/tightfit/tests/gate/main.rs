@@ -1,12 +1,15 @@
 //! `tightfit gate`, `tightfit runner`, and the result files that join them.
 
 mod baseline;
+mod cards;
+mod model;
 mod reports;
 mod rules;
 mod runner;
 mod shards;
 #[path = "../support/mod.rs"]
 mod support;
+mod traces;
 
 use support::{Project, Ran};
 
@@ -15,6 +18,8 @@ const BASELINE: &str = "baseline.yaml";
 trait Gated {
     /// A scenario that runs `cl` with these steps on an 8 GiB card.
     fn scenario(&self, name: &str, steps: &str) -> &Self;
+    /// A scenario that runs `copes` with these steps on a T4.
+    fn copes(&self, name: &str, steps: &str) -> &Self;
     /// A scenario that no machine can run.
     fn skipped_scenario(&self, name: &str);
     fn gate(&self, arguments: &str) -> Ran;
@@ -27,6 +32,14 @@ impl Gated for Project {
     fn scenario(&self, name: &str, steps: &str) -> &Self {
         let text = format!("device: gtx-1070\non: dry\npin: nothing\nrun: cl {steps}\n");
         self.write(&format!("scenarios/{name}.yaml"), text);
+        self
+    }
+
+    fn copes(&self, name: &str, steps: &str) -> &Self {
+        self.write(
+            &format!("scenarios/{name}.yaml"),
+            format!("device: t4\non: dry\nrun: copes {steps}\n"),
+        );
         self
     }
 
@@ -49,6 +62,11 @@ impl Gated for Project {
         let mut command = self.command(shell_words::split(arguments).unwrap());
         self.finish(command.env("TIGHTFIT_RESULTS", folder).output().unwrap())
     }
+}
+
+fn with_copes() -> Project {
+    support::build_c("copes", &["-ldl"]);
+    Project::new()
 }
 
 /// A project whose baseline has these scenarios.

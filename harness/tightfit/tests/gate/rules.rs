@@ -1,8 +1,8 @@
 use std::fs;
 
-use crate::{BASELINE, Gated, baselined};
+use crate::{BASELINE, Gated, baselined, with_copes};
 
-const TOO_MUCH: &str = "take=2000 take=2000 take=2000 take=2000";
+const TOO_MUCH: &str = "take=2000 take=2000 take=2000 take=2000 take=2000";
 
 #[test]
 fn growth_fails_past_the_tolerance_and_names_what_grew() {
@@ -45,7 +45,10 @@ fn a_worse_verdict_fails_and_a_better_one_passes() {
         .gate("")
         .exits(1)
         .says("`recovered` became `out-of-memory`");
-    project.gate("--update").exits(0);
+    project
+        .scenario("prove", &format!("{TOO_MUCH}\nexpect: out-of-memory"))
+        .gate("--update")
+        .exits(0);
     project
         .scenario("prove", "take=1 abort")
         .gate("")
@@ -121,4 +124,34 @@ fn a_gate_that_compared_nothing_fails() {
     project.scenario("prove", "take=1").gate("").exits(1).says("0 compared");
     fs::create_dir(project.path("empty")).unwrap();
     project.gate("empty").exits(2).says("empty has no scenario");
+}
+
+#[test]
+fn growth_in_managed_memory_fails() {
+    let project = with_copes();
+    project.copes("a", "managed=1000").gate("--update").exits(0);
+    project.copes("a", "managed=1005").gate("").exits(0);
+    project
+        .copes("a", "managed=9000")
+        .gate("")
+        .exits(1)
+        .says("managed memory 1000 MiB to 9000 MiB");
+}
+
+#[test]
+fn a_scenario_cannot_be_made_easier_unseen() {
+    let project = with_copes();
+    let hard = "on: dry\nrun: copes take=100\nheld: 6 GiB\ndevice: {like: t4, sm_count: 80, without: pools}\n";
+    project.write("scenarios/a.yaml", hard);
+    project.gate("--update").exits(0);
+    project.gate("").exits(0);
+    for (from, to, finding) in [
+        ("held: 6 GiB\n", "", "`held on device 0: 6144 MiB` is gone"),
+        ("6 GiB", "1 GiB", "became `1024 MiB`"),
+        (", without: pools", "", "pools: false` is gone"),
+        ("sm_count: 80", "sm_count: 8", "sm_count: 80` became `8`"),
+    ] {
+        project.write("scenarios/a.yaml", hard.replace(from, to));
+        project.gate("").exits(1).says("device: it runs under other conditions").says(finding);
+    }
 }

@@ -5,7 +5,7 @@ use crate::support::{Project, build_c, with_cl};
 use crate::{BASELINE, Gated};
 
 const RUNNER: &str = "runner --device gtx-1070 --on dry";
-const REFUSED: &str = "take=2000 take=2000 take=2000 take=2000";
+const REFUSED: &str = "take=2000 take=2000 take=2000 take=2000 take=2000";
 
 /// A copy of a program, named as Cargo names a test binary.
 fn as_test_binary(project: &Project, program: &str, name: &str) -> String {

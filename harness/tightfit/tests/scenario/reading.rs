@@ -6,7 +6,7 @@ fn mistakes_get_the_file_the_line_and_a_hint() {
     let project = Project::new();
     for (text, line, hint) in [
         ("device: t4\nrun: [x]\nhled: 1GiB\n", 3, "unknown key `hled`; did you mean `held`?"),
-        ("run: [x]\ndevice: gtx-1080-tx\n", 2, "did you mean `gtx-1080-ti`?"),
+        ("run: [x]\ndevice: gtx-1008-ti\n", 2, "did you mean `gtx-1080-ti`?"),
         ("run: [x]\ndevice:\n  memory: 1g\n  like: rtx-5008\n", 4, "did you mean `rtx-5080`?"),
         ("run: [x]\ndevice:\n  like: t4\n  memroy: 1g\n", 4, "did you mean `memory`?"),
         ("run: [x]\ndevice:\n  like: t4\n  memory: 12 GiG\n", 4, "did you mean `12 GiB`?"),

@@ -21,9 +21,9 @@ fn a_snapshot_is_proposed_then_accepted_then_held_to() {
     assert_eq!(
         project.read("snapshots/report/twice.snap").split("---\n").nth(2).unwrap(),
         "verdict: out-of-memory\ndevice: t4\nrefusals: 1\nfirst refusal:\n  call: clEnqueueWriteBuffer\n  \
-         code: -4 (CL_MEM_OBJECT_ALLOCATION_FAILURE)\n  asked: 629145600 (600 MiB)\n  free: 259194880 (247 MiB)\n  held by:\n    \
-         buffers: 629145600 (600 MiB)\n    context: 114884608 (110 MiB)\n    stacks: 67108864 (64 MiB)\n\
-         peak: 811139072 (774 MiB)\nstdout: take=600 -4\n"
+         code: -4 (CL_MEM_OBJECT_ALLOCATION_FAILURE)\n  asked: 629145600 (600 MiB)\n  free: 334495744 (319 MiB)\n  held by:\n    \
+         buffers: 629145600 (600 MiB)\n    stacks: 67108864 (64 MiB)\n    context: 39583744 (37.8 MiB)\n\
+         peak: 735838208 (702 MiB)\nstdout: take=600 -4\n"
     );
     for arguments in ["test", "test scenarios/report", "test scenarios/report/twice.yaml"] {
         project.tightfit(arguments).exits(0).says("report/twice ... ok");

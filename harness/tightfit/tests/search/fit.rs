@@ -20,10 +20,10 @@ fn a_program_that_does_not_adapt_takes_three_runs() {
     let arguments = "--device t4 -- cl take=1000 take=500 release=0 take=700";
     let found = proven(&with_cl(), arguments);
     assert_eq!(list(&found.json, "runs").len(), 3);
-    // 1500 of buffers, 109.6 of context, 64 of stacks and 6.3 that the driver keeps.
-    assert_eq!(found.number("/minimum_bytes"), 1680 * MIB);
+    // 1500 of buffers, 64 of stacks, and 44 for the context and what the driver keeps.
+    assert_eq!(found.number("/minimum_bytes"), 1608 * MIB);
     assert_eq!(found.json["monotonic"], true);
-    found.says("needs 1680 MiB on t4 (dry; 3 runs)").says("fails     in 1678 MiB: out-of-memory");
+    found.says("needs 1608 MiB on t4 (dry; 3 runs)").says("fails     in 1606 MiB: out-of-memory");
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn what_an_idle_pool_gives_back_is_not_needed() {
     build_c("requests", &["-ldl"]);
     let found =
         proven(&Project::new(), "--device t4 -- requests pooled=1024000 free=0 alloc=2048000");
-    assert_eq!(found.number("/minimum_bytes"), 2180 * MIB);
+    assert_eq!(found.number("/minimum_bytes"), 2108 * MIB);
     assert_eq!(list(&found.json, "runs").len(), 3);
 }
 
@@ -59,7 +59,7 @@ fn a_recovery_is_not_a_fit() {
 #[test]
 fn a_program_can_size_its_work_from_the_device() {
     let found = proven(&with_cl(), "--device t4 -- cl share=50 take=500");
-    assert!((1350 * MIB..1370 * MIB).contains(&found.number("/minimum_bytes")));
+    assert!((1206 * MIB..1226 * MIB).contains(&found.number("/minimum_bytes")));
     assert_eq!(found.json["monotonic"], true);
     found.says("reads the device's memory");
 }
@@ -70,7 +70,7 @@ fn a_pass_below_a_failure_is_found_and_reported() {
     let script = "if [ $mib -ge 8000 ]; then cl take=9000; else cl take=1000; fi";
     project.write("prover", format!("{READ_MIB}\n{script}\n"));
     let found = proven(&project, "--device t4 -- sh prover");
-    assert_eq!(found.number("/minimum_bytes"), 1180 * MIB);
+    assert_eq!(found.number("/minimum_bytes"), 1108 * MIB);
     assert_eq!(found.json["monotonic"], false);
     found.says("passing is not monotonic");
 }
@@ -101,5 +101,49 @@ fn a_failure_that_memory_cannot_mend_has_no_minimum() {
 fn json_can_have_standard_output_to_itself() {
     let found = with_cl().tightfit("fit --on dry --device t4 --json - -- cl take=1000");
     let json: serde_json::Value = serde_json::from_str(&found.stdout).unwrap();
-    assert_eq!(json["minimum_bytes"], 1180 * MIB);
+    assert_eq!(json["minimum_bytes"], 1108 * MIB);
+}
+
+fn coping(steps: &str) -> Ran {
+    build_c("copes", &["-ldl"]);
+    fit(&Project::new(), &format!("--device t4 -- copes {steps}"))
+}
+
+#[test]
+fn a_program_that_frees_its_cache_and_retries_needs_only_what_it_succeeds_in() {
+    let [alone, found] = ["cached=3000", "cached=2000 cached=3000 cached=1000"].map(coping);
+    let minimum = alone.number("/minimum_bytes");
+    assert_eq!(found.exits(0).verdict("recovered").number("/minimum_bytes"), minimum);
+    assert_eq!(found.number("/minimum_without_retries_bytes"), minimum + 3000 * MIB);
+    assert_eq!([&alone.json["needs_retries"], &found.json["needs_retries"]], [false, true]);
+    found.says("the minimum needs retries").says("MiB: out-of-memory");
+    assert_eq!(coping("halving=12000").number("/minimum_bytes"), minimum);
+    // More than the device has at its high-water mark.
+    assert_eq!(coping(&"cached=3000 ".repeat(6)).number("/minimum_bytes"), minimum);
+}
+
+#[test]
+fn a_fall_back_to_the_cpu_is_no_retry() {
+    for steps in [
+        "or-cpu=3000",
+        "take=10 launch or-cpu=3000 take=10 launch",
+        // The second buffer looks like a retry, but a kernel is missing.
+        "or-cpu=3000 take=2000 launch",
+    ] {
+        let found = coping(steps);
+        assert!(found.exits(0).verdict("fits").number("/minimum_bytes") > 3000 * MIB, "{steps}");
+    }
+}
+
+#[test]
+fn a_device_near_the_minimum_is_marginal_here_and_in_matrix() {
+    build_c("copes", &["-ldl"]);
+    let project = Project::new();
+    let spare = project.run("--on dry --device t4 -- copes take=2").number("/headroom_bytes") / MIB;
+    assert_eq!(coping(&format!("take={spare}")).says("this is marginal").json["marginal"], true);
+    assert_eq!(coping("take=1000").json["marginal"], false);
+    let flags = "--on dry --device t4,quadro-rtx-8000 --json outcome.json";
+    let table = project.tightfit(&format!("matrix {flags} -- copes take={spare}"));
+    let rows = list(&table.says("fits, marginal").json, "rows");
+    assert_eq!([&rows[0]["marginal"], &rows[1]["marginal"]], [true, false]);
 }

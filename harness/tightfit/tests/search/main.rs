@@ -2,6 +2,7 @@
 
 mod fit;
 mod interruption;
+mod jobs;
 mod matrix;
 #[path = "../support/mod.rs"]
 mod support;

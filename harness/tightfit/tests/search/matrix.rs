@@ -107,10 +107,13 @@ fn a_scenario_keeps_its_neighbour_and_loses_its_own_devices() {
     let scenario =
         "version: 1\neach: {device: [t4, l4]}\nheld: 9 GiB\nrun: [cl, take=1000]\non: [dry]\n";
     project.write("it.yaml", scenario);
-    let table = matrix(&project, "it.yaml --family AMD");
+    let table = matrix(&project, "it.yaml --device rx-6800-xt,rx-580 --family INTEL");
     let rows = list(&table.exits(1).json, "rows");
     let rows: Vec<_> = rows.iter().map(|row| [&row["device"], &row["verdict"]]).collect();
-    assert_eq!(rows, [["rx-6800-xt", "fits"], ["rx-580", "out-of-memory"]]);
+    for [device, verdict] in [["rx-6800-xt", "fits"], ["rx-580", "out-of-memory"]] {
+        assert!(rows.contains(&[&device.into(), &verdict.into()]), "{rows:?}");
+    }
+    assert!(rows.iter().all(|[device, _]| *device != "t4"));
 }
 
 #[test]
