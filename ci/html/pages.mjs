@@ -39,7 +39,7 @@ for (const [colorScheme, paper] of [["light", "rgb(255, 255, 255)"], ["dark", "r
       assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), paper);
       assert.match(await page.locator(".cause").first().innerText(), /stacks of kernel add/);
       const legend = await page.locator(".legend span").allInnerTexts();
-      assert.deepEqual(legend, ["buffers", "stacks", "context", "neighbours", "refused", "the run's peak, 13426 MiB"]);
+      assert.deepEqual(legend, ["buffers", "stacks", "context", "neighbours", "refused", "the run's peak, 13374 MiB"]);
       assert.ok((await top(page, ".refusal")) < (await top(page, ".cap")));
       assert.ok((await top(page, ".cap")) < (await top(page, ".band.buffers")));
       assert.ok((await top(page, ".band.buffers")) < (await top(page, ".band.stacks")));
@@ -84,7 +84,7 @@ test("a thinned run still shows its one spike", () =>
 test("each device has a chart and a table", () =>
   visit("two", {}, async (page) => {
     const peaks = await page.locator("tbody tr:first-child").allInnerTexts();
-    assert.deepEqual(peaks.map((row) => row.split("\t")[0]), ["110 MiB", "9000 MiB"]);
+    assert.deepEqual(peaks.map((row) => row.split("\t")[0]), ["100 MiB", "9000 MiB"]);
     assert.equal(await page.locator("svg").count(), 2);
     await page.screenshot({ path: "two.png", fullPage: true });
   }));
@@ -96,4 +96,33 @@ test("a program's name stays text", () =>
     assert.ok((await page.locator("pre").first().innerText()).includes(name));
     assert.equal(await page.locator("img").count(), 0);
     await page.screenshot({ path: "markup.png", fullPage: true });
+  }));
+
+for (const colorScheme of ["light", "dark"]) {
+  test(`the gate's page has tests by cards, and each cell leads to its case (${colorScheme})`, () =>
+    visit("gate", { colorScheme }, async (page) => {
+      const cards = await page.locator(".grid thead th").allInnerTexts();
+      assert.deepEqual(cards.slice(0, 3).map((card) => card.split("\n")[0]), ["Test", "rtx-3060", "t4"]);
+      const cell = (test) => page.locator(".grid tbody tr", { hasText: test }).locator("a").first();
+      assert.match(await cell("tests::prove").innerText(), /MiB short.*failed/s);
+      assert.match(await cell("tests::verifies").innerText(), /\d MiB.*partial/s);
+      assert.match(await cell("<img src=x").innerText(), /new/);
+      assert.equal(await page.locator("img").count(), 0);
+
+      const grown = page.locator(".case", { hasText: "tests::prove@device=a10" });
+      assert.match(await grown.innerText(), /8000 MiB in commit at copes\.c:\d+/);
+      const [before, after] = [".before", ".after"].map((side) => grown.locator(`svg ${side}`).boundingBox());
+      assert.ok((await after).y < (await before).y);
+      await page.screenshot({ path: `gate-${colorScheme}.png`, fullPage: true });
+
+      const passed = page.locator(".case", { hasText: "tests::verifies@device=rtx-3060" }).locator("svg");
+      assert.equal(await passed.isVisible(), false);
+      await cell("tests::verifies").click();
+      await passed.waitFor();
+    }));
+}
+
+test("the gate's page fits a phone", () =>
+  visit("gate", { viewport: { width: 400, height: 800 } }, async (page) => {
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 400);
   }));

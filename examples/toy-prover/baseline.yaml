@@ -7,58 +7,78 @@ waivers:
     allow: skipped
     reason: needs a GPU
 cases:
+  # These go on to the line "end of cases".
   beside-a-miner@device=rtx-3060:
     verdict: out-of-memory
     ran_on: dry
+    model: 2
+    managed: 0 MiB
+    conditions:
+      held on device 0: 8192 MiB
     devices:
     - name: rtx-3060
-      memory: 12333504 KiB # 12044 MiB
-      reserved: 2276928 KiB # 2224 MiB
+      memory: 11911 MiB
+      reserved: 2204416 KiB # 2153 MiB
       live: 2048 MiB
-      headroom: 1661568 KiB # 1623 MiB
+      headroom: 1560 MiB
       at_peak:
         "buffers: clEnqueueWriteBuffer in toy_prover::square": 2048 MiB
-        context: 112192 KiB # 110 MiB
+        context: 39680 KiB # 38.8 MiB
         stacks: 66 MiB
+      timeline: 105 2153 105 0
   beside-a-miner@device=rtx-4090:
     verdict: fits
     ran_on: dry
+    model: 2
+    managed: 0 MiB
+    conditions:
+      held on device 0: 8192 MiB
     devices:
     - name: rtx-4090
       memory: 24658816 KiB # 24081 MiB
-      reserved: 4613696 KiB # 4506 MiB
+      reserved: 4590336 KiB # 4483 MiB
       live: 4096 MiB
-      headroom: 11650112 KiB # 11377 MiB
+      headroom: 11673472 KiB # 11400 MiB
       at_peak:
         "buffers: clEnqueueNDRangeKernel(square) in toy_prover::square": 2048 MiB
         "buffers: clEnqueueWriteBuffer in toy_prover::square": 2048 MiB
-        context: 112192 KiB # 110 MiB
+        context: 88832 KiB # 86.8 MiB
         stacks: 300 MiB
+      timeline: 387 2435 4483 2435 387 0
   small:
     verdict: fits
     ran_on: cpu
+    model: 2
+    managed: 0 MiB
+    conditions: {}
     devices:
     - name: rtx-3060
-      memory: 12333504 KiB # 12044 MiB
-      reserved: 181824 KiB # 178 MiB
+      memory: 11911 MiB
+      reserved: 109312 KiB # 107 MiB
       live: 1 MiB
-      headroom: 12145280 KiB # 11861 MiB
+      headroom: 11798 MiB
       at_peak:
         buffers: 1536 KiB # 1.5 MiB
         "buffers: clEnqueueWriteBuffer": 512 KiB
-        context: 112192 KiB # 110 MiB
+        context: 39680 KiB # 38.8 MiB
         stacks: 66 MiB
+      timeline: 105 107 105 0
   "toy-prover tests::squares_are_right@device=rtx-3060":
     verdict: fits
     ran_on: cpu
+    model: 2
+    managed: 0 MiB
+    conditions: {}
     devices:
     - name: rtx-3060
-      memory: 12333504 KiB # 12044 MiB
-      reserved: 310848 KiB # 304 MiB
+      memory: 11911 MiB
+      reserved: 238336 KiB # 233 MiB
       live: 128 MiB
-      headroom: 12016256 KiB # 11735 MiB
+      headroom: 11672 MiB
       at_peak:
         "buffers: clEnqueueNDRangeKernel(square) in toy_prover::square": 64 MiB
         "buffers: clEnqueueWriteBuffer in toy_prover::square": 64 MiB
-        context: 112192 KiB # 110 MiB
+        context: 39680 KiB # 38.8 MiB
         stacks: 66 MiB
+      timeline: 105 169 233 169 105 0
+  # end of cases

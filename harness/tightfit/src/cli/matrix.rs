@@ -48,7 +48,7 @@ impl Matrix {
                 let rows = matrix::survey(&repeater, &machines, None)?;
                 let exit = rows.iter().map(|row| row.outcome.verdict.into()).max();
                 Ok(Searched {
-                    text: for_terminal(&rows)?,
+                    text: for_terminal(&rows, false)?,
                     exit: exit.unwrap_or(Exit::Pass),
                     value: Table { rows },
                 })

@@ -220,7 +220,7 @@ impl Allowed {
 
     /// Prints every device's row, and in full the outcome that decides the exit code, which it gives.
     fn report(self, rows: &[Row]) -> Result<Outcome> {
-        say(matrix::for_terminal(rows)?);
+        say(matrix::for_terminal(rows, self.wrong_results)?);
         let worst = rows.iter().rev().max_by_key(|row| self.exit(&row.outcome));
         let worst = &worst.context("no device was judged")?.outcome;
         if self.exit(worst) != Exit::Pass {

@@ -55,7 +55,7 @@ fn a_test_that_verifies_is_gated_up_to_its_check() {
     };
     project.recording("strict", &run("", 100)).exits(101).says("--allow-wrong-results");
     project.gate("--update strict").exits(1).says("was not written");
-    project.recording("old", &run("--allow-wrong-results", 100)).exits(0);
+    project.recording("old", &run("--allow-wrong-results", 100)).exits(0).says("fits, partial");
     project.recording("new", &run("--allow-wrong-results", 200)).exits(0);
     assert_eq!(project.read("runs"), "\n\n\n");
     project.gate("--update old").exits(0).says("fits up to its check of results (dry)");

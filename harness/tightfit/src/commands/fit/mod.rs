@@ -61,6 +61,7 @@ impl Sample {
             // A program that turns its back on a small device may use a larger one.
             (Verdict::Inconclusive, _) if self.outcome.shunned_the_device() => self.read_the_size(),
             (Verdict::Inconclusive, _) | (Verdict::Timeout, None) => false,
+            _ if self.outcome.only_wrong_results => false,
             (_, Some(Reason::Memory(_) | Reason::LargestBuffer)) => true,
             (_, Some(_)) => false,
             (_, None) => self.read_the_size(),

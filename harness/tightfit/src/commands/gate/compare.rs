@@ -233,13 +233,18 @@ impl Row {
             (false, true) => &["context", "libraries", "runtime", "stacks", "modules"],
         };
         for (position, (old, new)) in before.devices.iter().zip(&now.devices).enumerate() {
-            if !modelled.is_empty() && (old.reserved, old.memory) != (new.reserved, new.memory) {
+            let reserved = [old, new].map(|figures| figures.reserved_but(modelled));
+            let drivers = [old.reserved.0 - reserved[0], new.reserved.0 - reserved[1]];
+            let moved = [
+                ("the driver's share", drivers),
+                ("the device's memory", [old.memory.0, new.memory.0]),
+            ];
+            for (what, [old, new]) in moved.into_iter().filter(|(_, [old, new])| old != new) {
                 self.notes.push(format!(
-                    "tightfit's model went from version {} to {}, and with it {} of {} became {} of {}; --update records that",
-                    before.model, now.model, old.reserved.0, old.memory.0, new.reserved.0, new.memory.0
+                    "tightfit's model went from version {} to {}, and {what} from {}; --update records that",
+                    before.model, now.model, change(old, new)
                 ));
             }
-            let reserved = [old, new].map(|figures| figures.reserved_but(modelled));
             let short = self.shortfall.filter(|it| it.0 == position && before.verdict.is_pass());
             let mut grown = Vec::new();
             if let Some((_, short)) = short {
@@ -253,7 +258,8 @@ impl Row {
                     ));
                 }
             } else if grew(reserved[0], reserved[1]) {
-                grown.push(format!("reserved {}", change(reserved[0], reserved[1])));
+                let but = if modelled.is_empty() { "" } else { " without the driver's share" };
+                grown.push(format!("reserved {}{but}", change(reserved[0], reserved[1])));
             }
             if grew(old.live.0, new.live.0) {
                 grown.push(format!("live {}", change(old.live.0, new.live.0)));

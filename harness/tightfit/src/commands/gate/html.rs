@@ -96,14 +96,14 @@ fn cell(number: usize, row: &Row) -> Markup {
     let remarks: Vec<String> = remarks.into_iter().flatten().collect();
     html! {
         a class=(class(row)) href={ "#case-" (number) } {
-            (figure.unwrap_or_default()) small { (remarks.join(", ")) }
+            (figure.unwrap_or_default()) @for remark in remarks { small { (remark) } }
         }
     }
 }
 
 fn case(number: usize, row: &Row) -> Markup {
     let (lines, sides) = (row.lines(), [&row.before, &row.now]);
-    let count = sides.iter().copied().flatten().map(|side| side.devices.len()).max().unwrap_or(0);
+    let count = row.now.as_ref().map_or(0, |now| now.devices.len());
     html! {
         details.case open[row.standing() == Standing::Failed] {
             summary {
@@ -123,7 +123,7 @@ fn case(number: usize, row: &Row) -> Markup {
 
 /// `sides` has the baseline's figures, then today's.
 fn chart(row: &Row, position: usize, sides: [Option<&Figures>; 2]) -> Markup {
-    let Some(device) = sides[1].or(sides[0]) else { return html! {} };
+    let Some(device) = sides[1] else { return html! {} };
     let steps = sides.map(|side| {
         let steps = side.into_iter().flat_map(|figures| figures.timeline.split_whitespace());
         steps.filter_map(|step| step.parse::<u32>().ok()).map(f64::from).collect::<Vec<_>>()
@@ -136,8 +136,9 @@ fn chart(row: &Row, position: usize, sides: [Option<&Figures>; 2]) -> Markup {
     // A run far below the cap gets a scale of its own.
     let top = if most < mib(room) / 3.0 { most } else { most.max(mib(room)) };
     let y = |held: f64| (HEIGHT - held.min(top) / top * HEIGHT).round();
+    let longest = steps[0].len().max(steps[1].len());
+    let x = |at: usize| (WIDTH * at as f64 / longest as f64).round();
     let outline = |steps: &[f64]| {
-        let x = |at: usize| (WIDTH * at as f64 / steps.len() as f64).round();
         let step = |(at, &held)| format!("V{}H{}", y(held), x(at + 1));
         format!("M0,{HEIGHT}{}V{HEIGHT}", steps.iter().enumerate().map(step).collect::<String>())
     };
@@ -165,7 +166,7 @@ fn chart(row: &Row, position: usize, sides: [Option<&Figures>; 2]) -> Markup {
                 }
                 @if let Some(short) = short {
                     @let (low, high) = (y(mib(device.reserved.0)), y(mib(room + short)));
-                    rect.refusal x=(WIDTH - 24.0) width="24" y=(high) height=(low - high) {}
+                    rect.refusal x=(x(steps[1].len()) - 24.0) width="24" y=(high) height=(low - high) {}
                 }
                 @if mib(room) <= top { path.cap d={ "M0," (y(mib(room))) "H" (WIDTH) } {} }
             }

@@ -8,6 +8,7 @@ use tightfit_model::Bytes;
 
 use super::Row;
 use crate::commands::repeat::Named;
+use crate::outcome::note::Code;
 use crate::outcome::{RanOn, Verdict};
 use crate::text::quote;
 
@@ -60,15 +61,24 @@ fn footnotes(rows: &[Row], of: impl Fn(&Row) -> Vec<String>) -> (Vec<String>, Ve
     (notes, marks)
 }
 
-pub fn for_terminal(rows: &[Row]) -> Result<String> {
+/// With `excuse`, a run that failed only for its wrong results fits, as far as it got.
+pub fn for_terminal(rows: &[Row], excuse: bool) -> Result<String> {
+    let is_excused = |row: &Row| excuse && row.outcome.only_wrong_results;
+    let verdict = |row: &Row| match row.outcome.qualified_verdict() {
+        verdict if is_excused(row) => verdict.replacen("failed", "fits, partial", 1),
+        verdict => verdict,
+    };
     let (notes, marks) = footnotes(rows, |row| {
         let why = row.live_because.iter().map(|why| format!("run live: {why}"));
         let said = row.last_words.iter().map(|words| format!("it said: {words}"));
-        remarks(row).into_iter().chain(said).chain(why).collect()
+        let rest = row.outcome.notes.iter().filter(|note| note.code != Code::SkippedResults);
+        match is_excused(row) {
+            true => rest.map(|note| note.text.clone()).chain(why).collect(),
+            false => remarks(row).into_iter().chain(said).chain(why).collect(),
+        }
     });
     let width = rows.iter().map(|row| row.device.chars().count()).fold("device".len(), usize::max);
-    let verdict_width =
-        rows.iter().map(|row| row.outcome.qualified_verdict().len()).fold(13, usize::max);
+    let verdict_width = rows.iter().map(|row| verdict(row).len()).fold(13, usize::max);
     let line = |[device, memory, verdict, headroom, obtained, notes]: [&str; 6]| {
         let line = format!(
             "{device:<width$}  {memory:>10}  {verdict:<verdict_width$}  {headroom:>10}  {obtained:<29}  {notes}"
@@ -77,10 +87,11 @@ pub fn for_terminal(rows: &[Row]) -> Result<String> {
     };
     let mut text = line(["device", "memory", "verdict", "headroom", "obtained", "notes"]);
     for (row, marks) in rows.iter().zip(&marks) {
-        let (memory, verdict) = (memory(row).to_string(), row.outcome.qualified_verdict());
+        let (memory, verdict) = (memory(row).to_string(), verdict(row));
         text += &line([&row.device, &memory, &verdict, &headroom(row), &obtained(row), marks]);
     }
-    let fitting = rows.iter().filter(|row| row.outcome.verdict == Verdict::Fits).count();
+    let fitting =
+        rows.iter().filter(|row| row.outcome.verdict == Verdict::Fits || is_excused(row)).count();
     let live = rows.iter().filter(|row| row.replayed_from.is_none()).count();
     writeln!(
         text,
