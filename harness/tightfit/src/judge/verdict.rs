@@ -359,7 +359,7 @@ fn compare(query: Query, now: &Target, was: &Target, at: usize) -> std::cmp::Ord
         Query::TotalMemory => a.memory.cmp(&b.memory),
         Query::FreeMemory => free(now, a).cmp(&free(was, b)),
         Query::SharedMemory => a.shared_memory.cmp(&b.shared_memory),
-        Query::Capability if b.pools > a.pools || b.managed > a.managed || b.vmm > a.vmm => {
+        Query::Capability if b.pools && !a.pools || b.managed && !a.managed || b.vmm && !a.vmm => {
             std::cmp::Ordering::Less
         }
         Query::Capability => differs((a.pools, a.managed, a.vmm) != (b.pools, b.managed, b.vmm)),

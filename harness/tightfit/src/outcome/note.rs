@@ -42,6 +42,7 @@ pub enum Code {
     ReadTheDevice,
     NoCuda,
     Process,
+    #[expect(clippy::enum_variant_names, reason = "this code is a kernel's")]
     ModuleCode,
     Frame,
     UnknownFrame,

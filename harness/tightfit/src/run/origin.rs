@@ -49,7 +49,8 @@ pub fn of(plan: &Plan) -> Option<Origin> {
     (plan.symbols && plan.disclosure > Disclosure::Nothing).then(|| describe(plan, plan.disclosure))
 }
 
-pub fn freshness(recorded: Option<&Origin>, plan: &Plan) -> Freshness {
+/// `user` is the first program that used the device in the recording.
+pub fn freshness(recorded: Option<&Origin>, user: Option<&str>, plan: &Plan) -> Freshness {
     let Some(was) = recorded else {
         return Freshness::Unknown("it does not say what it was recorded from".into());
     };
@@ -69,6 +70,9 @@ pub fn freshness(recorded: Option<&Origin>, plan: &Plan) -> Freshness {
         Freshness::Unknown(format!("{name} is not here to compare with"))
     } else if was.programs.is_empty() {
         Freshness::Unknown("its command names no program of your own".into())
+    } else if let Some(user) = user.filter(|it| !is_launcher(it) && !was.programs.contains_key(*it))
+    {
+        Freshness::Unknown(format!("{user} used the device, and the command does not name it"))
     } else if was.command_digest.is_none() {
         Freshness::Unknown("it was recorded without its arguments".into())
     } else {

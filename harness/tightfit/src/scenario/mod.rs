@@ -87,12 +87,15 @@ impl Case {
     /// Whether the trace that is replayed still speaks for the program, in whole sentences.
     pub fn freshness(&self, choice: &Choice) -> Freshness {
         let Choice::Trace(path) = choice else { return Freshness::Fresh };
-        let origin = Playback::open(path).ok().and_then(|playback| playback.header.origin);
+        let (origin, user) = Playback::open(path).map_or((None, None), |mut playback| {
+            while playback.members.is_empty() && matches!(playback.step(), Ok(Some(_))) {}
+            (playback.header.origin, playback.members.into_values().next().map(|it| it.program))
+        });
         let name = path.file_name().unwrap_or_default().display();
         let file = self.file.clone().unwrap_or_default().display().to_string();
         let again =
             format!("record it again with `tightfit run {} --record`", shell_words::quote(&file));
-        match origin::freshness(origin.as_ref(), &self.plan) {
+        match origin::freshness(origin.as_ref(), user.as_deref(), &self.plan) {
             Freshness::Fresh => Freshness::Fresh,
             Freshness::Unknown(why) => {
                 Freshness::Unknown(format!("{name} may be of another build: {why}"))

@@ -31,7 +31,7 @@ fn recorded(rest: &str) -> Project {
 fn a_trace_of_another_build_fails_until_it_is_recorded_again() {
     for run in ["run: [./prover]", "run: ./prover launch", "run: [sh, prover]"] {
         let project = recorded(run);
-        assert!(!project.gate("").exits(0).stdout.contains("note:"));
+        project.gate("").exits(0).says("copes used the device, and the command does not name it");
         build(&project, 1001);
         let again = "tightfit run scenarios/a.yaml --record";
         project
@@ -81,7 +81,7 @@ fn a_trace_from_the_command_line_has_only_a_digest_of_the_arguments() {
         format!("device: t4\non: {{trace: a.trace}}\nrun: copes take=1=SECRET take={size}\n")
     };
     project.write("a.yaml", scenario(5));
-    project.gate("--update a.yaml").exits(0);
+    assert!(!project.gate("--update a.yaml").exits(0).stdout.contains("note:"));
     project.write("a.yaml", scenario(6));
     project.gate("a.yaml").exits(1).says("another command");
 }
