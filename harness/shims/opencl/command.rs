@@ -1,5 +1,7 @@
 //! Commands that use memory objects. A first use takes the memory; a dry run then skips the command.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use tightfit_client::{Call, sys};
 use tightfit_model::{Bytes, Note, Request};
 
@@ -9,6 +11,8 @@ use crate::objects::{self, Body, Seat, Session, session};
 use crate::vendor;
 
 const MIGRATE_TO_HOST: u64 = 1;
+
+pub static SKIPPED_A_KERNEL: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub enum Use {
@@ -146,6 +150,15 @@ unsafe fn prepare(
     }
 }
 
+/// Says once that the host now holds what a skipped kernel may have been meant to write.
+fn note_reading_back(call: &'static str) -> Status {
+    static NOTED: AtomicBool = AtomicBool::new(false);
+    if SKIPPED_A_KERNEL.load(Relaxed) && !NOTED.swap(true, Relaxed) {
+        session()?.note(call, Note::ReadSkippedResults);
+    }
+    Ok(())
+}
+
 /// Keeps a skipped command's place among the events.
 pub unsafe fn skip(queue: Id, blocking: u32, events: Events) -> Status {
     if events.count > 0 || !events.made.is_null() {
@@ -169,6 +182,9 @@ pub unsafe fn transfer(
 ) -> Status {
     let taken = prepare(call, queue, uses, events)?;
     if vendor::is_dry() {
+        if call.starts_with("clEnqueueRead") || call == "clEnqueueSVMMap" {
+            note_reading_back(call)?;
+        }
         skip(queue, blocking, events)
     } else {
         forward().inspect_err(|&code| note_host_refusal(call, code, taken))
@@ -197,6 +213,7 @@ pub unsafe fn map(
     if length == 0 {
         return Err(abi::INVALID_VALUE);
     }
+    note_reading_back(call)?;
     skip(queue, blocking, events)?;
     let host = session()?.objects().memory(used.id()).map_or(0, |memory| memory.host);
     if host != 0 {

@@ -201,7 +201,10 @@ pub unsafe fn launch(
     let reserved = reserve();
     drop(first);
     let launched = reserved.and_then(|taken| match vendor::is_dry() {
-        true => command::skip(queue, 0, events),
+        true => {
+            command::SKIPPED_A_KERNEL.store(true, std::sync::atomic::Ordering::Relaxed);
+            command::skip(queue, 0, events)
+        }
         false => forward().inspect_err(|&code| note_host_refusal(call, code, taken)),
     });
     CLIENT.after(call);

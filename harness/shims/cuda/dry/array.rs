@@ -9,8 +9,10 @@ use crate::context::current;
 use crate::memory::{self, Use};
 use crate::{INVALID_HANDLE, lock, new_handle, require};
 
+type Arrays = BTreeMap<Raw, (ArrayShape, BTreeMap<u32, Raw>)>;
+
 /// Each array's shape, and the arrays that were made of its levels.
-static ARRAYS: Mutex<BTreeMap<Raw, (ArrayShape, BTreeMap<u32, Raw>)>> = Mutex::new(BTreeMap::new());
+static ARRAYS: Mutex<Arrays> = Mutex::new(BTreeMap::new());
 
 /// A format that we do not know gets room for the widest.
 fn pitch(shape: &ArrayShape) -> usize {

@@ -33,9 +33,11 @@ impl Streak {
             | Request::CreateBuffer { id, size, .. }
             | Request::UseBuffer { id, size, .. }
             | Request::PoolAllocate { id, size, .. }
-            | Request::CreatePhysical { id, size, .. }
             | Request::AllocateShared { id, size, .. } => Some((id, size)),
-            Request::Launch { .. } | Request::CreateContext { .. } => None,
+            // Virtual memory comes in equal pieces that make one buffer, and go back if that fails.
+            Request::Launch { .. }
+            | Request::CreateContext { .. }
+            | Request::CreatePhysical { .. } => None,
             _ => return None,
         };
         let (probe, ended) = (self.go_on(), self.refusal.take());

@@ -285,6 +285,14 @@ impl Tally {
             Note::Unanswered { .. } if std::mem::replace(&mut self.had_unanswered, true) => {
                 self.notes.remove(Code::Unanswered)
             }
+            // A run on a GPU notes every opt-in, since it may be replayed on any device.
+            Note::HostSharedMemory { size, .. }
+                if self
+                    .playback
+                    .target
+                    .devices
+                    .iter()
+                    .all(|it| size <= it.device.shared_memory) => {}
             Note::ReadSkippedResults => {
                 self.asked_after_reading_back.get_or_insert(false);
                 self.read_back.insert(process);

@@ -136,3 +136,14 @@ fn an_exported_runner_is_unset_in_a_run_unless_it_is_another_tools() {
     let ran = project.finish(command.env("CARGO_TARGET_B_RUNNER", "qemu").output().unwrap());
     assert_eq!(ran.exits(0).stdout, "unset qemu\n");
 }
+
+#[test]
+fn an_opencl_test_that_verifies_is_excused_too() {
+    let project = crate::support::with_cl();
+    let run = |steps| {
+        let test = format!("sh -c 'cl take=1 take=1 {steps} | grep \"word 42\"'");
+        project.tightfit(&format!("{RUNNER} --device t4 --allow-wrong-results {test}"))
+    };
+    run("launch=0,1 read=1").exits(0).says("up to its check of results");
+    run("read=1 launch=0,1").exits(1);
+}

@@ -196,8 +196,9 @@ impl Description {
         }
         let is_usual = found.is_named && nominal.is_none_or(|size| base.has_size(size, false));
         let total = card.total.or(nominal.filter(|_| !is_usual)).unwrap_or(base.total());
-        let is_whole =
-            card.driver.map_or(total.0 % (1 << 30) == 0 || total + SAME >= base.total(), |it| {
+        let is_whole = card
+            .driver
+            .map_or(total.0.is_multiple_of(1 << 30) || total + SAME >= base.total(), |it| {
                 it >= COUNTS_RESERVE_FROM
             });
         match card.reserved {
