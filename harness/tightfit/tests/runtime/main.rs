@@ -37,6 +37,8 @@ macro_rules! named {
     ($($test:ident),*) => { [$((stringify!($test), $test as _)),*] };
 }
 
+type Case = (&'static str, fn(Linkage));
+
 fn main() -> ExitCode {
     let mut tests: Vec<(String, Box<dyn FnOnce() + Send>)> = Vec::new();
     for linkage in [Shared, Static, Relinked] {
@@ -45,7 +47,7 @@ fn main() -> ExitCode {
                 move || assert_eq!(api(linkage, case).passes_its_checks().number("/refusals"), 0);
             tests.push((format!("{linkage:?}::{case}"), Box::new(test)));
         }
-        let each: [(&str, fn(Linkage)); _] = named![
+        let each: [Case; _] = named![
             a_request_past_the_card_is_refused,
             a_launch_can_be_refused,
             a_missing_function_is_named,
