@@ -135,7 +135,9 @@ impl Job {
         // and the driver beneath it export the same names, and each must mean its own by them.
         let mut link = vec![format!("-Wl,-z,nodelete,-Bsymbolic,-soname,{}", library.soname)];
         if let Some(beneath) = library.beneath {
-            link.push(format!("-Wl,-rpath,$ORIGIN,--no-as-needed,-l:{}", beneath.soname));
+            // zig, which links the release, takes a library only as an argument of its own.
+            link.push("-Wl,-rpath,$ORIGIN,--no-as-needed".to_owned());
+            link.push(format!("-l:{}", beneath.soname));
         }
         job.rustc.arg("--crate-type=cdylib");
         job.rustc.args(link.iter().map(|argument| format!("-Clink-arg={argument}")));

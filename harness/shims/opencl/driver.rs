@@ -97,6 +97,25 @@ pub unsafe fn symbol(library: Vec<u8>, name: &CStr) -> *mut c_void {
     if library.is_null() { library } else { sys::dlsym(library, name.as_ptr()) }
 }
 
+/// An extension has no slot. A driver without this one makes an ordinary buffer.
+pub unsafe fn clCreateBufferNV(
+    platform: Id,
+    context: Id,
+    flags: u64,
+    placement: u64,
+    size: usize,
+    host: Data,
+) -> Result<Id, i32> {
+    type Create = unsafe extern "C" fn(Id, u64, u64, usize, Data, *mut i32) -> Id;
+    let entry = clGetExtensionFunctionAddressForPlatform(platform, c"clCreateBufferNV".as_ptr());
+    let Some(create) = transmute::<Id, Option<Create>>(entry) else {
+        return clCreateBuffer(context, flags, size, host);
+    };
+    let (_inside, mut error) = (InsideDriver::enter(), 0);
+    let made = create(context, flags, placement, size, host, &mut error);
+    abi::status(error).map(|()| made)
+}
+
 type Passthrough = extern "C" fn(bool) -> bool;
 
 /// NVIDIA's OpenCL calls into `libcuda`. While this lives, the CUDA shim lets this thread's calls

@@ -88,20 +88,13 @@ macro_rules! entry_points {
 
 include!("dispatch.rs");
 
+hook_entry!(create clCreateBufferNV(context: Id, flags: u64, placement: u64, size: usize, host: Data)
+    || memory::create_placed(context, flags, placement, size, host));
+
 /// An extension's entry point is ours, the driver's if it is harmless, or else absent.
 unsafe fn extension(platform: Id, name: *const c_char) -> Id {
-    unsafe extern "C" fn create_buffer(
-        context: Id,
-        flags: u64,
-        _placement: u64,
-        size: usize,
-        host: Data,
-        error: *mut i32,
-    ) -> Id {
-        clCreateBuffer(context, flags, size, host, error)
-    }
     match &*String::from_utf8_lossy(sys::bytes_at(name)) {
-        "clCreateBufferNV" => create_buffer as *const () as Id,
+        "clCreateBufferNV" => clCreateBufferNV as *const () as Id,
         "clCreateCommandQueueWithPropertiesKHR" => {
             clCreateCommandQueueWithProperties as *const () as Id
         }

@@ -16,6 +16,8 @@ use crate::vendor;
 const STAND_IN_SIZE: usize = 256;
 pub const HOST_FLAGS: u64 = USE_HOST_PTR | ALLOC_HOST_PTR | COPY_HOST_PTR;
 
+const LOCATION_HOST_NV: u64 = 1;
+
 const REGION: u32 = 0x1220;
 const SMALLEST_ALIGNMENT: usize = 128;
 
@@ -32,17 +34,40 @@ pub fn create_buffer(
     host: Data,
     create: impl Fn(u64, usize, Data) -> Result<Id, i32>,
 ) -> Result<Id, i32> {
+    create_charged(call, context, flags, size, Bytes(size as u64), host, create)
+}
+
+/// NVIDIA's extension, by which a buffer can stay in the host's memory.
+pub unsafe fn create_placed(
+    context: Id,
+    flags: u64,
+    placement: u64,
+    size: usize,
+    host: Data,
+) -> Result<Id, i32> {
+    let platform = vendor::vendor().ok_or(abi::INVALID_OPERATION)?.platform;
+    let charged = if placement & LOCATION_HOST_NV == 0 { Bytes(size as u64) } else { Bytes::ZERO };
+    create_charged("clCreateBufferNV", context, flags, size, charged, host, |flags, size, host| {
+        real::clCreateBufferNV(platform, context, flags, placement, size, host)
+    })
+}
+
+fn create_charged(
+    call: &'static str,
+    context: Id,
+    flags: u64,
+    size: usize,
+    charged: Bytes,
+    host: Data,
+    create: impl Fn(u64, usize, Data) -> Result<Id, i32>,
+) -> Result<Id, i32> {
     if size == 0 {
         return Err(abi::INVALID_BUFFER_SIZE);
     }
     let memory = Memory::new(flags, size, host)?;
     let tiny = || create(flags & !HOST_FLAGS, STAND_IN_SIZE, ptr::null_mut());
-    let request = |context, id| Request::CreateBuffer {
-        context,
-        id,
-        size: Bytes(size as u64),
-        kind: Kind::Buffers,
-    };
+    let request =
+        |context, id| Request::CreateBuffer { context, id, size: charged, kind: Kind::Buffers };
     create_object(call, context, request, memory, || create(flags, size, host), tiny)
 }
 

@@ -24,6 +24,8 @@ entry_points! { |call|
             => query::attribute(call, value, which, ordinal);
         cuDeviceComputeCapability(major: Raw, minor: Raw, ordinal: Ordinal)
             => query::compute_capability(call, ordinal);
+        cuDeviceGetDevResource(ordinal: Ordinal, resource: Ptr<query::Resource>, kind: u32)
+            => query::resource(call, ordinal, resource, kind);
         cuDeviceTotalMem(total: Ptr<u32>, ordinal: Ordinal) => query::total(call, total, ordinal);
         cuDeviceTotalMem_v2(total: Ptr<u64>, ordinal: Ordinal) => query::total(call, total, ordinal);
         cuOccupancyMaxPotentialBlockSize(grid: Raw, block: Raw, function: Raw, sizer: Raw, shared: u64, limit: i32)

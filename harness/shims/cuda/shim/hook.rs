@@ -111,7 +111,13 @@ static HAS_PASSED_THROUGH: AtomicBool = AtomicBool::new(false);
 #[cold]
 #[inline(never)]
 fn is_passing_through() -> bool {
-    PASSING_THROUGH.get()
+    PASSING_THROUGH.get() || is_called_by_the_opencl_driver()
+}
+
+/// That driver also has threads of its own, and entry points that the OpenCL shim leaves alone.
+fn is_called_by_the_opencl_driver() -> bool {
+    let driver = run().and_then(|run| run.setup.opencl_driver.as_deref());
+    driver.is_some_and(|path| path.rsplit('/').next() == Some(&tightfit_client::calling_file()))
 }
 
 /// While on, this thread's calls go straight to the driver. NVIDIA's OpenCL runs on CUDA, and the

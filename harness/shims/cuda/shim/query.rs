@@ -153,6 +153,34 @@ pub fn compute_capability(call: &Call, ordinal: Ordinal) -> Hooked {
     })
 }
 
+/// The start of a `CUdevResource` that describes SMs.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Resource {
+    header: [u32; 24],
+    sm_count: u32,
+}
+
+pub fn resource(call: &Call, ordinal: Ordinal, resource: Ptr<Resource>, kind: u32) -> Hooked {
+    const SMS: u32 = 1;
+    if kind != SMS {
+        return unchanged(call);
+    }
+    pose(call, ordinal, Some(Query::SmCount), |_, target| {
+        let host = resource.get()?;
+        let sm_count = at_most(call, target.sm_count.into(), host.sm_count as i32) as u32;
+        resource.set(Resource { sm_count, ..host })
+    })
+}
+
+/// The host has to run what the program sizes from a figure, as in a cooperative launch.
+fn at_most(call: &Call, wanted: u64, host: i32) -> i32 {
+    if wanted > host as u64 {
+        call.note(Note::HostIsSmaller);
+    }
+    wanted.min(host as u64) as i32
+}
+
 pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> Hooked {
     let switch = SWITCHES.iter().find(|(_, attributes)| attributes.contains(&which));
     let query = match which {
@@ -165,13 +193,7 @@ pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> 
     };
     pose(call, ordinal, query, |device, target| {
         let host = value.get()?;
-        // The host has to run what the program sizes from these, as in a cooperative launch.
-        let at_most = |wanted: u64| {
-            if wanted > host as u64 {
-                call.note(Note::HostIsSmaller);
-            }
-            wanted.min(host as u64) as i32
-        };
+        let at_most = |wanted| at_most(call, wanted, host);
         value.set(match which {
             attribute::SM_COUNT => at_most(target.sm_count.into()),
             attribute::THREADS_PER_SM => at_most(target.threads_per_sm.into()),

@@ -83,6 +83,14 @@ int main(void) {
     SAME(row * 20, slice);
     SAME(clEnqueueUnmapMemObject(queue, image, last, 0, NULL, NULL), CL_SUCCESS);
 
+    /* Together, these would not fit the card. */
+    cl_mem (*placed)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, cl_int *) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
+    for (int i = 0; i < 20; i++) {
+        cl_mem on_host = placed(context, CL_MEM_READ_WRITE, 1, 1 << 30, NULL, NULL);
+        SAME(clEnqueueWriteBuffer(queue, on_host, CL_TRUE, 0, 4, text, 0, NULL, NULL), CL_SUCCESS);
+    }
+
     SAME(clSVMAlloc(context, CL_MEM_READ_WRITE, 0, 0), NULL);
     clSVMFree(context, NULL);
 

@@ -10,6 +10,7 @@
  *   MOCK_HIDDEN        the MiB added to an allocation of any multiple of 1000 MiB
  *   MOCK_INIT_ERROR    what cuInit returns
  *   MOCK_NO_VMM        1 for cards with no virtual memory
+ *   MOCK_OPENCL_WORKER 1 for an OpenCL driver that takes 20 GiB through CUDA, from a thread
  */
 #include "mock/cards.h"
 #include "mock/cuda.h"

@@ -19,7 +19,8 @@ unsafe fn zeros<T>(count: usize) -> &'static [T] {
 
 fn main() {
     let size = std::env::args().nth(1).and_then(|size| size.parse::<u32>().ok());
-    let size = size.filter(|size| (16..=30).contains(size)).expect("usage: pasta-msm N, from 16 to 30");
+    let size =
+        size.filter(|size| (16..=30).contains(size)).expect("usage: pasta-msm N, from 16 to 30");
     // SAFETY: zeros are the point at infinity, and the scalar 0.
     let (points, scalars) = unsafe { (zeros(1 << size), zeros(1 << size)) };
     pasta_msm::pallas(points, scalars);

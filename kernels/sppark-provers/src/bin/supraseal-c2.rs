@@ -24,7 +24,9 @@ fn parameters(constraints: usize) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new()?;
     file.seek(SeekFrom::Start(3 * (G1 + G2) as u64))?;
     let all = WITNESS + 1;
-    for (count, size) in [(1, G1), (constraints - 1, G1), (WITNESS, G1), (all, G1), (all, G1), (all, G2)] {
+    for (count, size) in
+        [(1, G1), (constraints - 1, G1), (WITNESS, G1), (all, G1), (all, G1), (all, G2)]
+    {
         file.write_all(&(count as u32).to_be_bytes())?;
         file.seek_relative((count * size) as i64)?;
     }
@@ -34,9 +36,11 @@ fn parameters(constraints: usize) -> io::Result<NamedTempFile> {
 
 fn main() -> io::Result<()> {
     let size = std::env::args().nth(1).and_then(|size| size.parse::<u32>().ok());
-    let size = size.filter(|size| (17..=28).contains(size)).expect("usage: supraseal-c2 N, from 17 to 28");
+    let size =
+        size.filter(|size| (17..=28).contains(size)).expect("usage: supraseal-c2 N, from 17 to 28");
     let file = parameters(1 << size)?;
-    let srs = SRS::try_new(file.path().to_owned(), false).map_err(|error| io::Error::other(String::from(error)))?;
+    let srs = SRS::try_new(file.path().to_owned(), false)
+        .map_err(|error| io::Error::other(String::from(error)))?;
     let evaluations = vec![Scalar::default(); 1 << size];
     let witness: Vec<Scalar> = vec![[2, 0, 0, 0]; WITNESS];
     let dense = vec![usize::MAX; WITNESS / 64];
@@ -59,7 +63,13 @@ fn main() -> io::Result<()> {
         aux_assignment_data: witness.as_ptr(),
         aux_assignment_size: WITNESS,
     };
-    generate_groth16_proofs(&[assignment], &witness[..1], &witness[..1], &mut [Proof::default()], &srs);
+    generate_groth16_proofs(
+        &[assignment],
+        &witness[..1],
+        &witness[..1],
+        &mut [Proof::default()],
+        &srs,
+    );
     println!("made a proof of 2^{size} constraints");
     Ok(())
 }

@@ -14,6 +14,9 @@ CASE(identity) {
     if (cuInit(0)) exit(1);
     start();
     OK(cuDeviceGetCount(&count) || cuDeviceGetName(name, sizeof name, 0) || cuMemGetInfo(&free, &total));
+    unsigned resource[36];
+    OK(cuDeviceGetDevResource(0, (void *)resource, 1));
+    EQUAL(resource[24], attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
     printf("%d x %s, %llu GiB, %d SMs, architecture %d\n", count, name, (total + GIB / 2) >> 30,
            attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
 }

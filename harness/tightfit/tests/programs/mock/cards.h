@@ -1,5 +1,6 @@
 /* The cards, their identities, and the memory that all processes share. */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>

@@ -33,6 +33,7 @@ API cuDeviceGetCount(int *count) { NEEDS_INIT; return *count = visible_count, 0;
 API cuDeviceGet(int *out, int device) { NEEDS_DEVICE; return *out = device, 0; }
 API cuDeviceGetName(char *name, int size, int device) { NEEDS_DEVICE; return snprintf(name, size, "%s", NAME), 0; }
 API cuDeviceTotalMem_v2(uint64_t *bytes, int device) { NEEDS_DEVICE; return *bytes = MEMORY, 0; }
+API cuDeviceGetDevResource(int device, unsigned *resource, int type) { NEEDS_DEVICE; return resource[0] = type, resource[24] = SMS, 0; }
 API cuDeviceGetUuid_v2(unsigned char *uuid, int device) { NEEDS_DEVICE; return uuid_bytes(visible[device], uuid), 0; }
 
 API cuDeviceGetPCIBusId(char *text, int size, int device) {

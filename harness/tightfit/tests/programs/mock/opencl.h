@@ -37,7 +37,20 @@ static int device_info(void **device, unsigned name, size_t room, void *out, siz
     }
 }
 
+/* NVIDIA's driver works through CUDA, from threads of its own too. */
+static void *work_through_cuda(void *unused) {
+    void *cuda = dlopen("libcuda.so.1", RTLD_NOW), *context;
+    uint64_t address;
+#define CUDA(name, ...) ((int (*)())dlsym(cuda, #name))(__VA_ARGS__)
+    int error = CUDA(cuInit, 0) || CUDA(cuDevicePrimaryCtxRetain, &context, 0) || CUDA(cuCtxSetCurrent, context) ||
+                CUDA(cuMemAlloc_v2, &address, 20ull << 30);
+    printf("the driver's own thread got error %d\n", error);
+    return NULL;
+}
+
 static int platform_ids(unsigned room, void **list, unsigned *count) {
+    pthread_t worker;
+    if (room && setting("MOCK_OPENCL_WORKER", 0) && !pthread_create(&worker, NULL, work_through_cuda, NULL)) pthread_join(worker, NULL);
     read_visible_list();
     dispatch[1] = platform_info, dispatch[2] = device_ids, dispatch[3] = device_info;
     if (room) *list = &platform;
