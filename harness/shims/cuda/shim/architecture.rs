@@ -9,7 +9,7 @@ use tightfit_model::{Bytes, Note, Request};
 
 use crate::hook::{Call, Hooked, Stop, on_gpu};
 use crate::state::session;
-use crate::{device, driver, launch};
+use crate::{device, driver};
 
 /// What every card gives a block without being asked.
 const USUAL_SHARED: Bytes = Bytes::kib(48);
@@ -37,8 +37,8 @@ pub fn set_attribute(
     };
     let owner = session()?.objects().kernels.context_of(raw).map(|context| context.ordinal);
     let ordinal = kernel_on.or(owner).or(ask(driver::cuCtxGetDevice).ok()).unwrap_or(0);
-    let fixed = launch::host_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on)
-        .or_else(|_| launch::host_attribute(FUNCTION_STATIC_SHARED, raw, Some(ordinal)));
+    let fixed = driver::function_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on)
+        .or_else(|_| driver::function_attribute(FUNCTION_STATIC_SHARED, raw, Some(ordinal)));
     let size = fixed.or(Err(Stop::Unaccounted))? + Bytes(dynamic);
     let device = device::index(ordinal)?;
     let host_has_it = size.0 <= device::host_attribute(attribute::SHARED_OPT_IN, ordinal)?.into();

@@ -7,12 +7,6 @@ use crate::hook::{Call, Hooked, Stop};
 use crate::state::{Context, Session, session};
 use crate::{device, driver};
 
-/// The driver's handle for this thread's context, or 0.
-#[inline]
-pub fn current_raw() -> Raw {
-    ask(driver::cuCtxGetCurrent).unwrap_or(0)
-}
-
 #[inline(always)]
 pub fn current(call: &Call) -> Hooked<(Session, Context)> {
     of_stream(call, 0)
@@ -21,7 +15,7 @@ pub fn current(call: &Call) -> Hooked<(Session, Context)> {
 /// The context in which work on a stream is done.
 #[inline(always)]
 pub fn of_stream(call: &Call, stream: Raw) -> Hooked<(Session, Context)> {
-    let raw = current_raw();
+    let raw = driver::current_context();
     let mut session = session()?;
     let contexts = &session.objects().contexts;
     let created = if stream > STREAM_PER_THREAD { contexts.streams.get(&stream) } else { None };

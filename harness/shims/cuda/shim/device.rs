@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 
 use tightfit_client::run;
-use tightfit_cuda_abi::{self as cuda_abi, Code, Ordinal, ask, attribute};
+use tightfit_cuda_abi::{
+    self as cuda_abi, Code, LOCATION_DEVICE, Location, Ordinal, ask, attribute,
+};
 use tightfit_model::{ComputeCapability, Device, DeviceIndex, Note, identity};
 use tightfit_protocol::gauge::uuid_text;
 
@@ -79,4 +81,13 @@ pub fn host_architecture(ordinal: Ordinal) -> Result<ComputeCapability, Code> {
 
 pub fn host_attribute(which: u32, ordinal: Ordinal) -> Result<u32, Code> {
     Ok(ask(|value| driver::cuDeviceGetAttribute(value, which, ordinal))? as u32)
+}
+
+/// The device that memory lies on. For host memory, the first one answers for the capability.
+pub fn ordinal_at(location: Location) -> Ordinal {
+    if location.kind == LOCATION_DEVICE { location.id } else { 0 }
+}
+
+pub fn index_at(location: Location) -> Result<DeviceIndex, Code> {
+    index(ordinal_at(location))
 }

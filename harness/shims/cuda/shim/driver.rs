@@ -1,8 +1,10 @@
 //! The driver beneath the shim, and the questions that the shim itself puts to it.
 
 use tightfit_cuda_abi::{
-    Address, AllocationNode, KernelNode, KernelNode2, Ordinal, Ptr, Raw, Text, driver_functions,
+    Address, AllocationNode, Code, KernelNode, KernelNode2, Ordinal, Ptr, Raw, Text, ask,
+    driver_functions,
 };
+use tightfit_model::Bytes;
 
 driver_functions! {
     cuDeviceGetCount(count: Ptr<i32>);
@@ -33,4 +35,18 @@ driver_functions! {
     cuGraphChildGraphNodeGetGraph(node: Raw, graph: Ptr<Raw>);
     cuGraphMemAllocNodeGetParams(node: Raw, out: Ptr<AllocationNode>);
     cuGraphMemFreeNodeGetParams(node: Raw, out: Ptr<Address>);
+}
+
+/// The driver's handle for this thread's context, or 0.
+#[inline]
+pub fn current_context() -> Raw {
+    ask(cuCtxGetCurrent).unwrap_or(0)
+}
+
+pub fn function_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> Result<Bytes, Code> {
+    let value = ask(|value| match kernel_on {
+        Some(ordinal) => cuKernelGetAttribute(value, which, raw, ordinal),
+        None => cuFuncGetAttribute(value, which, raw),
+    });
+    Ok(Bytes(value?.max(0) as u64))
 }

@@ -13,7 +13,7 @@ use tightfit_model::{Bytes, Capability, DeviceIndex, HandleMap, Kind, Request};
 use crate::hook::{Call, Hooked, Stop, posing};
 use crate::objects::{need, remember};
 use crate::state::{Context, Executable, Key, Meter, Owner, Session, Step, session};
-use crate::{context, device, driver, launch, pool};
+use crate::{context, device, driver, launch};
 
 /// `CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD`.
 const UPLOADS: u64 = 2;
@@ -48,7 +48,7 @@ impl Executable {
                 NODE_ALLOCATE => {
                     let node =
                         ask(|out| driver::cuGraphMemAllocNodeGetParams(node, out)).map_err(lost)?;
-                    let device = pool::device_at(node.pool.placement.location)?;
+                    let device = device::index_at(node.pool.placement.location)?;
                     let (address, size) = (node.address, Bytes(node.size as u64));
                     self.steps.push(Step::Allocate { device, address, size });
                 }
@@ -250,7 +250,7 @@ pub fn destroy(call: &Call, executable: Raw) -> Hooked {
 
 pub fn add_allocation(call: &Call, node: AllocationNode) -> Hooked {
     let size = Bytes(node.size as u64);
-    need(call, pool::device_at(node.pool.placement.location)?, Capability::Pools, size)?;
+    need(call, device::index_at(node.pool.placement.location)?, Capability::Pools, size)?;
     Ok(call.forward_granted(size)?)
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
-    Code, FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry, LaunchConfig, Ordinal, Ptr, Raw,
+    FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry, LaunchConfig, Ptr, Raw,
     STREAM_PER_THREAD, Text, ask,
 };
 use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Query, Request};
@@ -54,21 +54,13 @@ impl Kernels {
     }
 }
 
-pub fn host_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> Result<Bytes, Code> {
-    let value = ask(|value| match kernel_on {
-        Some(ordinal) => driver::cuKernelGetAttribute(value, which, raw, ordinal),
-        None => driver::cuFuncGetAttribute(value, which, raw),
-    });
-    Ok(Bytes(value?.max(0) as u64))
-}
-
 /// What we know of a handle. One that the program enumerated is new to us, so the driver is asked.
 fn identify(raw: Raw, context: Context) -> Hooked<Function> {
     if let Some(function) = session()?.objects().kernels.functions.get(&raw) {
         return Ok(function.clone());
     }
     let mut name = Text::default();
-    let (module, context) = if host_attribute(FUNCTION_LOCAL_SIZE, raw, None).is_ok() {
+    let (module, context) = if driver::function_attribute(FUNCTION_LOCAL_SIZE, raw, None).is_ok() {
         let _ = driver::cuFuncGetName((&mut name).into(), raw);
         (ask(|module| driver::cuFuncGetModule(module, raw)), Some(context))
     } else {
@@ -140,7 +132,7 @@ fn describe(call: &Call, raw: Raw, function: &Function, context: Context) -> Hoo
     });
     if on_gpu() {
         let kernel_on = function.context.is_none().then_some(context.ordinal);
-        let frame = host_attribute(FUNCTION_LOCAL_SIZE, raw, kernel_on);
+        let frame = driver::function_attribute(FUNCTION_LOCAL_SIZE, raw, kernel_on);
         (kernel.frame, kernel.frame_source) =
             (frame.or(Err(Stop::Unaccounted))?, FrameSource::Host);
     }
@@ -222,7 +214,8 @@ fn check(
 fn check_cooperative(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> Hooked {
     check(call, raw, stream, |context, function| {
         let kernel_on = function.context.is_none().then_some(context.ordinal);
-        let fixed = host_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on).unwrap_or_default();
+        let fixed =
+            driver::function_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on).unwrap_or_default();
         let mut shared = fixed + Bytes(geometry.shared.into());
         if architecture::is_foreign(context.ordinal) {
             shared = shared.min(device::target(context.device).shared_memory);
@@ -284,7 +277,7 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked {
     if context::is_capturing(stream) {
         return Ok(call.forward_granted(Bytes::ZERO)?);
     }
-    let (epoch, current) = (shortcut::epoch(), context::current_raw());
+    let (epoch, current) = (shortcut::epoch(), driver::current_context());
     let (_, context) = context::of_stream(call, stream)?;
     let _ = call.kernel.set(identify(raw, context)?.name);
     let growth = prepare(call, raw, context)?;

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use tightfit_cuda_abi::Placement;
 use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, Request};
 
+use crate::device;
 use crate::hook::{Call, Hooked};
 use crate::state::{Held, Key, Owner, Session, session};
-use crate::{device, pool};
 
 /// Asks for a capability. That the target has it is recorded once, for a replay on one that has not.
 pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> Hooked {
@@ -31,11 +31,11 @@ pub fn need_at(
 ) -> Hooked<DeviceIndex> {
     const VMM_SUPPORTED: u32 = 102;
     const POOLS_SUPPORTED: u32 = 115;
-    let device = pool::device_at(placement.location)?;
+    let device = device::index_at(placement.location)?;
     need(call, device, capability, size)?;
     if placement.handle_types != 0 {
         let which = if capability == Capability::Vmm { VMM_SUPPORTED } else { POOLS_SUPPORTED };
-        let host = device::host_attribute(which, pool::ordinal_at(placement.location));
+        let host = device::host_attribute(which, device::ordinal_at(placement.location));
         call.is_probe.set(host.is_ok_and(|has| has != 0));
     }
     Ok(device)

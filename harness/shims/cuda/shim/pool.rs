@@ -45,17 +45,8 @@ pub fn on_device(id: Ordinal) -> Placement {
     at(Location { kind: LOCATION_DEVICE, id }, ALLOCATION_PINNED)
 }
 
-/// The device that memory lies on. For host memory, the first one answers for the capability.
-pub fn ordinal_at(location: Location) -> Ordinal {
-    if location.kind == LOCATION_DEVICE { location.id } else { 0 }
-}
-
-pub fn device_at(location: Location) -> Hooked<DeviceIndex> {
-    Ok(device::index(ordinal_at(location))?)
-}
-
 fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Hooked {
-    let device = device_at(placement.location)?;
+    let device = device::index_at(placement.location)?;
     let mut session = session()?;
     if !session.objects().pools.known.contains_key(&raw) {
         let limit = (limit > 0).then_some(Bytes(limit as u64));
@@ -231,7 +222,7 @@ pub fn synchronize(call: &Call, stream: Raw) -> Hooked {
 }
 
 pub fn synchronize_context(call: &Call, raw: Raw) -> Hooked {
-    if raw == 0 || raw == context::current_raw() {
+    if raw == 0 || raw == driver::current_context() {
         return synchronize(call, 0);
     }
     call.forward_granted(Bytes::ZERO)?;

@@ -8,7 +8,7 @@ use tightfit_model::{Bytes, Device, DeviceIndex, Kind, Note};
 
 use crate::hook::{Call, on_gpu};
 use crate::state::{Context, Sampled, Session, session};
-use crate::{context, device, driver};
+use crate::{device, driver};
 
 /// What is free on the current context's card, and what is used.
 pub fn host_memory() -> Result<(Bytes, Bytes), Code> {
@@ -66,7 +66,7 @@ pub fn sample(call: &Call, mut session: Session, context: Context) {
         .filter_map(|(&raw, other)| (other.device == context.device).then_some(raw))
         .collect();
     drop(session);
-    if on_this_card.contains(&context::current_raw())
+    if on_this_card.contains(&driver::current_context())
         && let Ok((_, used)) = host_memory()
     {
         let real = used + modelled_before - real_before;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 use tightfit_cuda_abi::Raw;
 use tightfit_model::HandleMap;
 
-use crate::context;
+use crate::driver;
 
 struct Shortcut {
     function: Raw,
@@ -54,7 +54,7 @@ pub fn exists(function: Raw, stream: Raw) -> bool {
         // SAFETY: a slot is null, or has a shortcut that is never freed.
         unsafe { slot.load(Acquire).as_ref() }.is_some_and(|it| {
             (it.function, it.stream, it.epoch.load(Relaxed)) == (function, stream, epoch())
-                && it.context.is_none_or(|context| context == context::current_raw())
+                && it.context.is_none_or(|context| context == driver::current_context())
         })
     };
     let [first, second] = slots(function, stream);

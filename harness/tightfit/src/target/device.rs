@@ -127,6 +127,9 @@ impl SettledDevice {
                 if changes.memory.is_none() {
                     changes.total.get_or_insert(Size(base.total));
                     changes.cite(&["memory"], Basis::Estimated, driver::FIT);
+                } else if changes.memory == Some(Size(base.total)) {
+                    // A log that rounds CUDA's total does not make the card larger.
+                    reserve = Bytes::ZERO;
                 }
             }
         }
