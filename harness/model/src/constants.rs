@@ -154,7 +154,7 @@ impl Index<Constant> for Constants {
 }
 
 impl crate::wire::Wire for Constants {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl crate::wire::Sink) {
         self.0.to_vec().put(out);
     }
 

@@ -1,6 +1,6 @@
 //! The one thing that a run's processes share: how much each holds.
 
-use crate::device::Device;
+use crate::device::{Capability, Device};
 use crate::refusal::{Reason, Refusal, Refused};
 use crate::units::{Bytes, DeviceIndex};
 use crate::usage::{Kind, Usage};
@@ -48,6 +48,14 @@ impl Account<'_> {
         Ok(())
     }
 
+    #[inline]
+    pub fn need(&mut self, capability: Capability, size: Bytes) -> Result<(), Refused> {
+        match self.device.has(capability) {
+            true => Ok(()),
+            false => Err(self.refuse(Reason::Lacks(capability), size, Bytes::ZERO)),
+        }
+    }
+
     pub fn give_back(&mut self, kind: Kind, size: Bytes) {
         if size > Bytes::ZERO {
             self.usage[kind] -= size;
@@ -63,6 +71,7 @@ impl Account<'_> {
         Ok(())
     }
 
+    #[cold]
     pub fn refuse(&mut self, reason: Reason, requested: Bytes, shortfall: Bytes) -> Refused {
         Box::new(Refusal {
             reason,

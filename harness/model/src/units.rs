@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Mul, Sub, SubAssign};
 
-use crate::wire::Wire;
+use crate::wire::{Sink, Wire};
 
 /// The most devices that one run can have.
 pub const MAX_DEVICES: usize = 16;
@@ -29,7 +29,7 @@ macro_rules! wire_as_number {
     ($($name:ident)*) => {$(
         impl Wire for $name {
             #[inline]
-            fn put(&self, out: &mut Vec<u8>) {
+            fn put(&self, out: &mut impl Sink) {
                 self.0.put(out);
             }
 
@@ -71,12 +71,17 @@ impl Bytes {
 
     #[inline]
     pub fn round_up(self, unit: Self) -> Self {
-        Self(self.0.div_ceil(unit.0).saturating_mul(unit.0))
+        let down = self.round_down(unit);
+        if down == self { self } else { down + unit }
     }
 
     #[inline]
     pub fn round_down(self, unit: Self) -> Self {
-        Self(self.0 / unit.0 * unit.0)
+        // A driver's units are powers of two, and dividing is slow.
+        Self(match unit.0.is_power_of_two() {
+            true => self.0 & !(unit.0 - 1),
+            false => self.0 / unit.0 * unit.0,
+        })
     }
 }
 
@@ -136,5 +141,21 @@ impl fmt::Display for Bytes {
         let count = self.0 as f64 / unit.0 as f64;
         let decimals = usize::from(count < 100.0 && !self.0.is_multiple_of(unit.0));
         f.pad(&format!("{count:.decimals$} {name}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_agrees_with_division_for_any_unit() {
+        for unit in [1, 2, 3, 512, 1000, 2 << 20] {
+            for size in [0, 1, unit - 1, unit, unit + 1, 7 * unit, u64::MAX - 1, u64::MAX] {
+                let up = size.div_ceil(unit).saturating_mul(unit);
+                assert_eq!(Bytes(size).round_up(Bytes(unit)), Bytes(up));
+                assert_eq!(Bytes(size).round_down(Bytes(unit)), Bytes(size - size % unit));
+            }
+        }
     }
 }

@@ -2,9 +2,21 @@
 //!
 //! Traces store events in this form, so a released tag keeps its number and its fields.
 
+/// Where bytes are written.
+pub trait Sink {
+    fn push(&mut self, byte: u8);
+}
+
+impl Sink for Vec<u8> {
+    #[inline]
+    fn push(&mut self, byte: u8) {
+        Vec::push(self, byte);
+    }
+}
+
 /// A value with a compact byte form.
 pub trait Wire: Sized {
-    fn put(&self, out: &mut Vec<u8>);
+    fn put(&self, out: &mut impl Sink);
 
     /// Reads one value off the front of `input`; `None` when the bytes are cut or are not one.
     fn take(input: &mut &[u8]) -> Option<Self>;
@@ -19,7 +31,7 @@ pub trait Wire: Sized {
 /// LEB128.
 impl Wire for u64 {
     #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Sink) {
         let mut rest = *self;
         while rest >= 0x80 {
             out.push(rest as u8 | 0x80);
@@ -44,7 +56,7 @@ impl Wire for u64 {
 
 impl Wire for u32 {
     #[inline]
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Sink) {
         u64::from(*self).put(out);
     }
 
@@ -55,7 +67,7 @@ impl Wire for u32 {
 }
 
 impl Wire for i32 {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Sink) {
         self.cast_unsigned().put(out);
     }
 
@@ -65,7 +77,7 @@ impl Wire for i32 {
 }
 
 impl Wire for bool {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Sink) {
         out.push(u8::from(*self));
     }
 
@@ -75,9 +87,9 @@ impl Wire for bool {
 }
 
 impl Wire for String {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Sink) {
         (self.len() as u64).put(out);
-        out.extend_from_slice(self.as_bytes());
+        self.bytes().for_each(|byte| out.push(byte));
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
@@ -87,7 +99,7 @@ impl Wire for String {
 }
 
 impl<T: Wire> Wire for Option<T> {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Sink) {
         self.is_some().put(out);
         if let Some(value) = self {
             value.put(out);
@@ -103,7 +115,7 @@ impl<T: Wire> Wire for Option<T> {
 }
 
 impl<T: Wire> Wire for Vec<T> {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Sink) {
         (self.len() as u64).put(out);
         self.iter().for_each(|item| item.put(out));
     }
@@ -114,7 +126,7 @@ impl<T: Wire> Wire for Vec<T> {
 }
 
 impl<A: Wire, B: Wire> Wire for (A, B) {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Sink) {
         self.0.put(out);
         self.1.put(out);
     }
@@ -134,7 +146,7 @@ macro_rules! wire_struct {
 
         impl $crate::wire::Wire for $name {
             #[inline]
-            fn put(&self, out: &mut Vec<u8>) {
+            fn put(&self, out: &mut impl $crate::wire::Sink) {
                 $($crate::wire::Wire::put(&self.$field, out);)*
             }
 
@@ -155,8 +167,8 @@ macro_rules! wire_enum {
         pub enum $name { $($(#[$variant_meta])* $variant $({ $($field: $type),* })?,)* }
 
         impl $crate::wire::Wire for $name {
-            #[inline]
-            fn put(&self, out: &mut Vec<u8>) {
+            #[inline(always)]
+            fn put(&self, out: &mut impl $crate::wire::Sink) {
                 match self {
                     $(Self::$variant $({ $($field),* })? => {
                         out.push($tag);

@@ -18,7 +18,7 @@ const PTX: &CStr =
 const POOLS_SUPPORTED: Word = 115;
 
 /// Runs under each build, and rounds in each run.
-const RUNS: usize = 8;
+const RUNS: usize = 20;
 const RUNS_ON_A_GPU: usize = 3;
 const ROUNDS: usize = 4;
 
@@ -132,6 +132,10 @@ fn measure() {
     let plain = |size| {
         move |driver: &Driver| driver.cuMemFree_v2(result(|out| driver.cuMemAlloc_v2(out, size)))
     };
+    let in_order = |driver: &Driver| {
+        let taken = [4096; 16].map(|size| result(|out| driver.cuMemAlloc_v2(out, size)));
+        taken.into_iter().for_each(|address| driver.cuMemFree_v2(address));
+    };
     let has_pools = result(|out| bare.cuDeviceGetAttribute(out, POOLS_SUPPORTED, 0)) != 0;
     let pooled = |driver: &Driver| {
         driver.cuMemFreeAsync(result(|out| driver.cuMemAllocAsync(out, 1 << 20, 0)), 0)
@@ -140,6 +144,7 @@ fn measure() {
         ("launch", 16_000, &launch(idle) as &(dyn Fn(&Driver) + Sync)),
         ("launch of a library's kernel", 16_000, &launch(kernel)),
         ("4 KiB allocation and free", 4000, &plain(4096)),
+        ("16 of 4 KiB, freed oldest first", 256, &in_order),
         ("1 MiB from a pool and free", 4000, &pooled),
         ("64 MiB allocation and free", 800, &plain(64 << 20)),
     ] {

@@ -22,7 +22,9 @@ pub(super) struct Allocation {
     backing: Backing,
 }
 
+/// Its tag is a whole word, since copying it in odd pieces stalls the processor. So is `Block`'s.
 #[derive(Debug)]
+#[repr(u64)]
 enum Backing {
     Block {
         context: Handle,
@@ -95,7 +97,7 @@ impl Process {
 
     /// In no particular order.
     pub fn allocations(&self) -> impl Iterator<Item = LiveAllocation> {
-        self.allocations.keys().filter_map(|&id| self.allocation(id))
+        self.allocations.iter().filter_map(|(&id, _)| self.allocation(id))
     }
 
     pub(super) fn allocate(
@@ -106,33 +108,22 @@ impl Process {
     ) -> Result<(), Refused> {
         let size = request.size();
         let (id, kind, backing) = match *request {
-            Request::Allocate { context, id, kind, .. } => {
-                (id, kind, self.plain(device, context, kind, size, ledger)?)
-            }
             Request::AllocateShared { context, id, .. } => {
                 self.check_largest_buffer(device, size, ledger)?;
-                (id, Kind::Buffers, self.plain(device, context, Kind::Buffers, size, ledger)?)
+                return self.allocate_plain(context, id, size, Kind::Buffers, ledger);
             }
             Request::CreateBuffer { context, id, kind, .. } => {
                 (id, kind, self.buffer(device, context, kind, size, ledger)?)
             }
             Request::CreatePhysical { id, .. } => {
-                self.need(device, Capability::Vmm, size, ledger)?;
                 let mut account = self.totals.account(device, ledger);
+                account.need(Capability::Vmm, size)?;
                 account.take(Kind::Virtual, size.round_up(account.device.page()), size)?;
                 (id, Kind::Virtual, Some(Backing::Physical))
             }
             Request::Reserve { context, id, space, .. } => {
                 let tables = self.reserve(device, space, size, ledger)?;
                 (id, Kind::Context, Some(Backing::Reserved { context, space, tables }))
-            }
-            Request::PoolAllocate { pool: handle, id, .. } => {
-                self.need(device, Capability::Pools, size, ledger)?;
-                let Some(pool) = self.pools.get_mut(&handle) else {
-                    return Ok(());
-                };
-                let taken = pool.allocate(&mut self.totals.account(device, ledger), size)?;
-                (id, pool.kind, Some(Backing::Pooled { pool: handle, taken }))
             }
             Request::LoadModule { context, id, globals, code, runtime } => {
                 let loaded = self.in_context(context, ledger, |context, account| {
@@ -150,33 +141,63 @@ impl Process {
             _ => return Ok(()),
         };
         if let Some(backing) = backing {
-            let allocation = Allocation { device, size, kind, references: 1, backing };
-            if allocation.holds_device_memory() {
-                self.totals.live[device.position()] += size;
-            }
-            if let Some(replaced) = self.allocations.insert(id, allocation) {
-                self.release(replaced, ledger);
-            }
+            self.hold(id, Allocation { device, size, kind, references: 1, backing }, ledger);
         }
         Ok(())
     }
 
+    #[inline(always)]
+    fn hold(&mut self, id: Handle, allocation: Allocation, ledger: &mut dyn Ledger) {
+        if allocation.holds_device_memory() {
+            self.totals.live[allocation.device.position()] += allocation.size;
+        }
+        if let Some(replaced) = self.allocations.insert(id, allocation) {
+            self.release(replaced, ledger);
+        }
+    }
+
     /// A plain allocation that would fail takes back the pools' idle chunks first.
-    fn plain(
+    pub(super) fn allocate_plain(
         &mut self,
-        device: DeviceIndex,
         context: Handle,
+        id: Handle,
+        size: Bytes,
         kind: Kind,
+        ledger: &mut dyn Ledger,
+    ) -> Result<(), Refused> {
+        let Some(owner) = self.contexts.get_mut(&context) else { return Ok(()) };
+        let device = owner.device;
+        let block =
+            match owner.blocks.allocate(&mut self.totals.account(device, ledger), kind, size) {
+                Ok(block) => Some(block),
+                Err(_) => {
+                    self.trim_pools(device, ledger, |_, pool| {
+                        (pool.kind == Kind::Pools).then_some(Bytes::ZERO)
+                    });
+                    self.block(context, kind, size, ledger)?
+                }
+            };
+        if let Some(block) = block {
+            let backing = Backing::Block { context, block };
+            self.hold(id, Allocation { device, size, kind, references: 1, backing }, ledger);
+        }
+        Ok(())
+    }
+
+    pub(super) fn allocate_pooled(
+        &mut self,
+        pool: Handle,
+        id: Handle,
         size: Bytes,
         ledger: &mut dyn Ledger,
-    ) -> Result<Option<Backing>, Refused> {
-        let block = self.block(context, kind, size, ledger).or_else(|_| {
-            self.trim_pools(device, ledger, |_, pool| {
-                (pool.kind == Kind::Pools).then_some(Bytes::ZERO)
-            });
-            self.block(context, kind, size, ledger)
-        })?;
-        Ok(block.map(|block| Backing::Block { context, block }))
+    ) -> Result<(), Refused> {
+        let Some(owner) = self.pools.get_mut(&pool) else { return Ok(()) };
+        let (device, kind) = (owner.device, owner.kind);
+        let mut account = self.totals.account(device, ledger);
+        account.need(Capability::Pools, size)?;
+        let backing = Backing::Pooled { pool, taken: owner.allocate(&mut account, size)? };
+        self.hold(id, Allocation { device, size, kind, references: 1, backing }, ledger);
+        Ok(())
     }
 
     fn block(
@@ -276,13 +297,13 @@ impl Process {
         size: Bytes,
         ledger: &mut dyn Ledger,
     ) -> Result<Bytes, Refused> {
-        match space {
-            Space::Pinned => {}
-            Space::Address => self.need(device, Capability::Vmm, size, ledger)?,
-            Space::Managed => self.need(device, Capability::Managed, size, ledger)?,
-        }
         let wanted = self.reserved(space) + size;
         let mut account = self.totals.account(device, ledger);
+        match space {
+            Space::Pinned => {}
+            Space::Address => account.need(Capability::Vmm, size)?,
+            Space::Managed => account.need(Capability::Managed, size)?,
+        }
         let (limit, tables) = match space {
             Space::Pinned => (
                 account.device.pinned_limit,
@@ -307,17 +328,17 @@ impl Process {
     }
 
     pub(super) fn free(&mut self, id: Handle, ledger: &mut dyn Ledger) {
-        let Some(mut allocation) = self.allocations.remove(&id) else {
-            return;
-        };
-        allocation.references -= 1;
-        if allocation.references == 0 {
-            self.release(allocation, ledger);
-        } else {
-            self.allocations.insert(id, allocation);
+        match self.allocations.remove(&id) {
+            Some(last) if last.references == 1 => self.release(last, ledger),
+            Some(shared) => {
+                self.allocations
+                    .insert(id, Allocation { references: shared.references - 1, ..shared });
+            }
+            None => {}
         }
     }
 
+    #[inline(always)]
     pub(super) fn release(&mut self, allocation: Allocation, ledger: &mut dyn Ledger) {
         let (device, size) = (allocation.device, allocation.size);
         if allocation.holds_device_memory() {
@@ -358,6 +379,7 @@ impl Process {
         }
     }
 
+    #[inline]
     fn free_block(&mut self, context: Handle, block: Block, ledger: &mut dyn Ledger) {
         if let Some(context) = self.contexts.get_mut(&context) {
             context.blocks.free(&mut self.totals.account(context.device, ledger), block);

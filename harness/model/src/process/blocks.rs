@@ -8,6 +8,7 @@ use crate::units::Bytes;
 use crate::usage::Kind;
 
 #[derive(Clone, Copy, Debug)]
+#[repr(u64)]
 pub(super) enum Block {
     Pages { kind: Kind, size: Bytes },
     Shared { start: u64, length: u64 },

@@ -15,11 +15,11 @@ use pool::Pool;
 pub use pool::PoolState;
 
 use crate::constants::Constant;
-use crate::device::Capability;
 use crate::handle_map::HandleMap;
 use crate::ledger::{Account, Ledger};
 use crate::limit::Limit;
 use crate::module_code::{Format, Reach, Version};
+use crate::recent_map::RecentMap;
 use crate::refusal::{Reason, Refusal, Refused};
 use crate::request::{FrameSource, Kernel, Request, Space};
 use crate::setup::{Target, names_kernel};
@@ -51,10 +51,10 @@ impl Totals {
 #[derive(Debug)]
 pub struct Process {
     totals: Totals,
-    contexts: HandleMap<Handle, Context>,
-    pools: HandleMap<Handle, Pool>,
+    contexts: RecentMap<Handle, Context>,
+    pools: RecentMap<Handle, Pool>,
     kernels: HandleMap<Handle, Kernel>,
-    allocations: HandleMap<Handle, Allocation>,
+    allocations: RecentMap<Handle, Allocation>,
 }
 
 impl Process {
@@ -63,38 +63,57 @@ impl Process {
         let (usage, live) = (vec![Usage::default(); count], vec![Bytes::ZERO; count]);
         Self {
             totals: Totals { target, usage, live, spaces: Default::default() },
-            contexts: HandleMap::default(),
-            pools: HandleMap::default(),
+            contexts: RecentMap::default(),
+            pools: RecentMap::default(),
             kernels: HandleMap::default(),
-            allocations: HandleMap::default(),
+            allocations: RecentMap::default(),
         }
     }
 
     /// Answers a request as the target's driver would.
+    ///
+    /// The requests that programs make by the million are told apart first, and in the caller.
+    #[inline(always)]
     pub fn apply(
         &mut self,
         request: &Request,
         ledger: &mut dyn Ledger,
     ) -> Result<(), Box<Refusal>> {
         match *request {
+            Request::Allocate { context, id, size, kind } => {
+                self.allocate_plain(context, id, size, kind, ledger)
+            }
+            Request::PoolAllocate { pool, id, size } => {
+                self.allocate_pooled(pool, id, size, ledger)
+            }
+            Request::Free { id } => {
+                self.free(id, ledger);
+                Ok(())
+            }
+            _ => self.apply_rarer(request, ledger),
+        }
+    }
+
+    fn apply_rarer(&mut self, request: &Request, ledger: &mut dyn Ledger) -> Result<(), Refused> {
+        match *request {
             Request::DescribeKernel { id, ref kernel } => {
                 self.kernels.insert(id, kernel.clone());
             }
             Request::Retain { id } => self.retain(id),
-            Request::Free { id } => self.free(id, ledger),
             _ => {
                 if let Some(device) = self.device_of(request) {
                     self.check_limits(device, request, ledger)?;
-                    let settled =
-                        request.settled_on(&self.totals.target.devices[device.position()]);
-                    return self.apply_on(device, settled.as_ref().unwrap_or(request), ledger);
+                    return match request.settled_on(&self.totals.target.devices[device.position()])
+                    {
+                        Some(settled) => self.apply(&settled, ledger),
+                        None => self.apply_on(device, request, ledger),
+                    };
                 }
             }
         }
         Ok(())
     }
 
-    #[inline]
     fn check_limits(
         &mut self,
         index: DeviceIndex,
@@ -178,7 +197,9 @@ impl Process {
                 })?;
             }
             Request::SetHeapLimit { context, size } => {
-                self.contexts.entry(context).and_modify(|context| context.heap_limit = size);
+                if let Some(context) = self.contexts.get_mut(&context) {
+                    context.heap_limit = size;
+                }
             }
             Request::SetPrintfLimit { context, size } => {
                 self.in_context(context, ledger, |context, account| {
@@ -192,17 +213,22 @@ impl Process {
                     context.launch(account, frame, uses_heap)
                 })?;
             }
+            Request::CreatePool { pool, .. } if self.pools.contains_key(&pool) => {}
             Request::CreatePool { pool, kind, limit, .. } => {
                 let chunk =
                     self.totals.target.devices[device.position()].constants[Constant::Chunk];
-                self.pools.entry(pool).or_insert_with(|| Pool::new(device, chunk, kind, limit));
+                self.pools.insert(pool, Pool::new(device, chunk, kind, limit));
             }
             Request::DestroyPool { pool } => {
-                self.pools.entry(pool).and_modify(|pool| pool.destroyed = true);
+                if let Some(pool) = self.pools.get_mut(&pool) {
+                    pool.destroyed = true;
+                }
                 self.trim_pools(device, ledger, |id, _| (id == pool).then_some(Bytes::ZERO));
             }
             Request::SetPoolThreshold { pool, keep } => {
-                self.pools.entry(pool).and_modify(|pool| pool.state.threshold = keep);
+                if let Some(pool) = self.pools.get_mut(&pool) {
+                    pool.state.threshold = keep;
+                }
             }
             Request::TrimPool { pool, keep } => {
                 self.trim_pools(device, ledger, |id, _| (id == pool).then_some(keep))
@@ -211,7 +237,7 @@ impl Process {
                 Some(if pool.destroyed { Bytes::ZERO } else { pool.state.threshold })
             }),
             Request::Need { capability, size, .. } => {
-                self.need(device, capability, size, ledger)?
+                self.totals.account(device, ledger).need(capability, size)?
             }
             Request::NeedSharedMemory { size, .. } | Request::NeedLocalMemory { size, .. } => {
                 let mut account = self.totals.account(device, ledger);
@@ -299,20 +325,6 @@ impl Process {
         Some(self.totals.account(device, ledger).refuse(Reason::Injected(kind), size, Bytes::ZERO))
     }
 
-    fn need(
-        &mut self,
-        device: DeviceIndex,
-        capability: Capability,
-        size: Bytes,
-        ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
-        let mut account = self.totals.account(device, ledger);
-        match account.device.has(capability) {
-            true => Ok(()),
-            false => Err(account.refuse(Reason::Lacks(capability), size, Bytes::ZERO)),
-        }
-    }
-
     fn in_context<T>(
         &mut self,
         context: Handle,
@@ -329,10 +341,12 @@ impl Process {
         if !self.contexts.contains_key(&context) {
             return;
         }
-        let owned: Vec<_> =
-            self.allocations.extract_if(|_, allocation| allocation.belongs_to(context)).collect();
-        for (_, allocation) in owned {
-            self.release(allocation, ledger);
+        let owned =
+            self.allocations.iter().filter(|(_, allocation)| allocation.belongs_to(context));
+        for id in owned.map(|(&id, _)| id).collect::<Vec<_>>() {
+            if let Some(allocation) = self.allocations.remove(&id) {
+                self.release(allocation, ledger);
+            }
         }
         if let Some(context) = self.contexts.remove(&context) {
             let device = context.device;
@@ -370,6 +384,7 @@ impl Process {
         self.totals.spaces[space as usize]
     }
 
+    #[inline]
     pub fn pool(&self, pool: Handle) -> Option<PoolState> {
         Some(self.pools.get(&pool)?.state)
     }

@@ -3,11 +3,11 @@
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::ptr;
 use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::{ptr, slice};
 
-use tightfit_model::wire::Wire;
+use tightfit_model::wire::{Sink, Wire};
 use tightfit_model::{Event, ProcessId};
 use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE};
 
@@ -36,7 +36,6 @@ pub(crate) struct Journal {
     window: Mapping,
     window_offset: usize,
     end: usize,
-    record: Vec<u8>,
 }
 
 impl Journal {
@@ -65,40 +64,61 @@ impl Journal {
             window,
             window_offset: 0,
             end: JOURNAL_HEADER_SIZE,
-            record: Vec::new(),
         })
     }
 
     /// `None` when the disk has no room for the event.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, sequence: u64, event: &Event) -> Option<()> {
-        self.record.clear();
-        sequence.put(&mut self.record);
-        event.put(&mut self.record);
-        if self.end + self.record.len() > self.window_offset + self.window.length() {
-            self.is_full = self.is_full || self.move_window().is_none();
-        }
         if self.is_full {
             return None;
         }
-        // SAFETY: the window covers the record, and only this journal writes to it.
-        unsafe {
-            let at = self.window.start().add(self.end - self.window_offset);
-            ptr::copy_nonoverlapping(self.record.as_ptr(), at, self.record.len());
+        let used = self.end - self.window_offset;
+        // SAFETY: this is the rest of the window, and only this journal writes to it.
+        let room = unsafe {
+            slice::from_raw_parts_mut(self.window.start().add(used), self.window.length() - used)
+        };
+        let mut record = Record { room, length: 0 };
+        sequence.put(&mut record);
+        event.put(&mut record);
+        let Record { room, length } = record;
+        if length > room.len() {
+            return self.append_to_next_window(length, sequence, event);
         }
-        self.end += self.record.len();
+        self.end += length;
         self.header.length.store((self.end - JOURNAL_HEADER_SIZE) as u64, Ordering::Release);
         Some(())
     }
 
     #[cold]
-    fn move_window(&mut self) -> Option<()> {
+    #[inline(never)]
+    fn append_to_next_window(&mut self, length: usize, sequence: u64, event: &Event) -> Option<()> {
+        self.is_full = self.move_window(length).is_none();
+        self.append(sequence, event)
+    }
+
+    fn move_window(&mut self, needed: usize) -> Option<()> {
         let offset = self.end / SMALLEST_WINDOW * SMALLEST_WINDOW;
-        let length =
-            (2 * self.window.length()).min(LARGEST_WINDOW).max(SMALLEST_WINDOW + self.record.len());
+        let length = (2 * self.window.length()).min(LARGEST_WINDOW).max(SMALLEST_WINDOW + needed);
         self.window = Mapping::new(&open(&self.path)?, offset, length)?.hide_from_children();
         self.window_offset = offset;
         Some(())
+    }
+}
+
+/// Writes as much as there is room for, and counts all of it.
+struct Record<'a> {
+    room: &'a mut [u8],
+    length: usize,
+}
+
+impl Sink for Record<'_> {
+    #[inline(always)]
+    fn push(&mut self, byte: u8) {
+        if let Some(place) = self.room.get_mut(self.length) {
+            *place = byte;
+        }
+        self.length += 1;
     }
 }
 

@@ -118,10 +118,18 @@ impl<'a> Turn<'a> {
     }
 
     /// Gives the event the run's next number and writes it.
-    #[inline]
+    #[inline(never)]
     pub fn record(&mut self, event: &Event) {
-        let sequence =
-            self.reserved.next().unwrap_or_else(|| self.shared.sequence.fetch_add(1, Relaxed));
+        self.record_inline(event);
+    }
+
+    #[inline(always)]
+    pub fn record_inline(&mut self, event: &Event) {
+        let sequence = self.reserved.next().unwrap_or_else(|| match self.journal.process {
+            // It wins every tie in the merge, so it need not use a number up.
+            ProcessId(0) => self.shared.sequence.load(Relaxed),
+            _ => self.shared.sequence.fetch_add(1, Relaxed),
+        });
         if self.journal.append(sequence, event).is_none() {
             self.run.ledger.mark_incomplete();
         }

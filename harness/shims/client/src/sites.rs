@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
-use std::slice;
+use std::{ptr, slice};
 
-use tightfit_model::{Event, HandleMap, Site, StackFrame};
+use tightfit_model::{Event, Site, StackFrame};
 use tightfit_protocol::libraries;
 
 use crate::ledger::Turn;
@@ -32,36 +32,38 @@ type Detail = (&'static str, Option<String>, Vec<usize>, Vec<StackFrame>);
 /// Numbers each site once, so that events carry only the number.
 #[derive(Default)]
 pub(crate) struct Sites {
-    /// By the name's address and length: the path that small allocations take.
-    plain: HandleMap<(usize, usize), u32>,
-    detailed: HashMap<Detail, u32>,
+    /// Those with no kernel and no stack: one for each of the few calls that a program uses.
+    plain: Vec<(&'static str, u32)>,
+    all: HashMap<Detail, u32>,
 }
 
 impl Sites {
     /// The site's number. A new site is recorded.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, call: Call, with_stack: bool, turn: &mut Turn) -> u32 {
-        let next = (self.plain.len() + self.detailed.len()) as u32;
+        let is_plain = !with_stack && call.kernel.is_none();
+        let known = || self.plain.iter().rfind(|(name, _)| ptr::eq(*name, call.name));
+        match is_plain.then(known).flatten() {
+            Some(&(_, number)) => number,
+            None => self.look_up(call, with_stack, turn),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, call: Call, with_stack: bool, turn: &mut Turn) -> u32 {
         let (mut addresses, mut script) = (Vec::new(), Vec::new());
-        let number = if with_stack || call.kernel.is_some() {
-            if with_stack {
-                turn.stand_aside();
-                (addresses, script) = (return_addresses(), python::stack());
-            }
-            *self
-                .detailed
-                .entry((
-                    call.name,
-                    call.kernel.map(str::to_owned),
-                    addresses.clone(),
-                    script.clone(),
-                ))
-                .or_insert(next)
-        } else {
-            *self.plain.entry((call.name.as_ptr() as usize, call.name.len())).or_insert(next)
-        };
+        if with_stack {
+            turn.stand_aside();
+            (addresses, script) = (return_addresses(), python::stack());
+        }
+        let (next, kernel) = (self.all.len() as u32, call.kernel.map(str::to_owned));
+        let detail = (call.name, kernel.clone(), addresses.clone(), script.clone());
+        let number = *self.all.entry(detail).or_insert(next);
+        if !with_stack && kernel.is_none() {
+            self.plain.push((call.name, number));
+        }
         if number == next {
-            let (kernel, mut stack) = (call.kernel.map(str::to_owned), locate(&addresses));
+            let mut stack = locate(&addresses);
             if !script.is_empty() {
                 // The interpreter's and the framework's own code say nothing that the script does not.
                 stack.retain(|frame| !python::is_installed(&frame.module));

@@ -1,6 +1,5 @@
 //! Taking and giving back: ask the rules, call the driver, and withdraw what the driver refuses.
 
-use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -84,11 +83,13 @@ pub fn give_back(call: &Call, key: Key) -> Hooked<Option<(Session, Owner)>> {
     let before = REMEMBERED.load(Relaxed);
     call.forward()?;
     let mut session = session()?;
-    let held = match session.objects().held.entry(key) {
-        // A later one is another thread's, which was given the name as soon as it was free.
-        Entry::Occupied(entry) if entry.get().number < before => entry.remove(),
-        _ => return Ok(None),
-    };
+    let all = &mut session.objects().held;
+    let Some(held) = all.remove(&key) else { return Ok(None) };
+    // A later one is another thread's, which was given the name as soon as it was free.
+    if held.number >= before {
+        all.insert(key, held);
+        return Ok(None);
+    }
     session.tell(call.name, Request::Free { id: held.id });
     Ok(Some((session, held.owner)))
 }

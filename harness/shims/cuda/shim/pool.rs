@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tightfit_cuda_abi::{
     Address, LOCATION_DEVICE, Location, Ordinal, POOL_RELEASE_THRESHOLD, Placement, Ptr, Raw, ask,
 };
-use tightfit_model::{Bytes, Capability, DeviceIndex, Kind, Request, Space};
+use tightfit_model::{Bytes, Capability, DeviceIndex, Kind, RecentMap, Request, Space};
 
 use crate::hook::{Call, Hooked, Stop, posing};
 use crate::objects::{UNSETTLED, give_back, need, need_at, remember, settle, take, unsettle};
@@ -71,7 +71,7 @@ pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) ->
 
 pub fn choose(call: &Call) -> Hooked {
     call.forward()?;
-    session()?.objects().pools.current.clear();
+    session()?.objects().pools.current = RecentMap::default();
     Ok(())
 }
 
@@ -154,8 +154,8 @@ pub fn destroy(call: &Call, raw: Raw) -> Hooked {
     let pool = session()?.objects().pools.known.remove(&raw);
     let status = call.forward();
     let mut session = session()?;
-    status.inspect_err(|_| session.objects().pools.known.extend(pool.map(|pool| (raw, pool))))?;
-    session.objects().pools.current.clear();
+    status.inspect_err(|_| _ = pool.map(|pool| session.objects().pools.known.insert(raw, pool)))?;
+    session.objects().pools.current = RecentMap::default();
     if let Some(Pool::Device(meter)) = pool {
         session.tell(call.name, Request::DestroyPool { pool: meter.id });
     }

@@ -8,7 +8,7 @@ use tightfit_client::Client;
 use tightfit_cuda_abi::{Address, Code, NO_DEVICE, Ordinal, Raw};
 use tightfit_model::module_code::ModuleCode;
 use tightfit_model::{
-    Api, Bytes, Capability, Device, DeviceIndex, Handle, HandleMap, Request, Space,
+    Api, Bytes, Capability, Device, DeviceIndex, Handle, HandleMap, RecentMap, Request, Space,
 };
 
 use crate::shortcut::Shortcuts;
@@ -27,7 +27,7 @@ pub struct Objects {
     pub kernels: Kernels,
     pub graphs: Graphs,
     pub samples: Samples,
-    pub held: HandleMap<Key, Held>,
+    pub held: RecentMap<Key, Held>,
     /// Held around the driver's call while a primary context starts or ends.
     pub primary_turn: Arc<Mutex<()>>,
     pub needed: Vec<(DeviceIndex, Capability)>,
@@ -56,7 +56,7 @@ pub enum Owner {
 }
 
 /// Outside a run there is no device.
-#[inline]
+#[inline(always)]
 pub fn session() -> Result<Session, Code> {
     CLIENT.lock().ok_or(NO_DEVICE)
 }
@@ -70,16 +70,16 @@ pub struct Context {
 
 #[derive(Default)]
 pub struct Contexts {
-    pub living: HandleMap<Raw, Context>,
+    pub living: RecentMap<Raw, Context>,
     pub primaries: HandleMap<Ordinal, Raw>,
     pub streams: HandleMap<Raw, Context>,
 }
 
 #[derive(Default)]
 pub struct Pools {
-    pub known: HandleMap<Raw, Pool>,
+    pub known: RecentMap<Raw, Pool>,
     /// The pool that `cuMemAllocAsync` uses on each device, once the driver has been asked.
-    pub current: HandleMap<Ordinal, Raw>,
+    pub current: RecentMap<Ordinal, Raw>,
 }
 
 #[derive(Clone, Copy)]

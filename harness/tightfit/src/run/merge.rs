@@ -101,6 +101,8 @@ pub fn merge_journals(
             .flatten()
             .filter_map(|entry| Journal::open(entry.path()))
             .collect();
+        // The first process shares its numbers with the event that follows, and must come before it.
+        journals.sort_by_key(|journal| journal.process);
         let mut queue = BinaryHeap::new();
         for (position, journal) in journals.iter_mut().enumerate() {
             queue.extend(journal.advance()?.map(|sequence| Reverse((sequence, position))));

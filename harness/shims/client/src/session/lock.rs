@@ -1,42 +1,70 @@
-//! The process's lock. Unlike `std`'s, its guard is one word, and so stays in a register on its way
-//! through a hook. Copying the larger one cost more than locking did.
+//! The process's lock, which is held for tens of nanoseconds at a time.
+//!
+//! A waiter looks again after ever longer pauses, and nobody has to wake it. So letting go is one
+//! store, and busy threads do not hand the rules' data from core to core at each call. The guard is
+//! one word, which stays in a register on its way through a hook.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+use std::{hint, thread};
 
-use crate::sys::{self, KeepErrno};
+use crate::sys::KeepErrno;
+
+/// A waiter that still finds the lock held after these pauses goes to sleep between its looks.
+const SPINS: [u32; 3] = [32, 128, 512];
+const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 pub(super) struct Lock<T> {
-    /// A `pthread_mutex_t`. Zeros are an ordinary one.
-    mutex: UnsafeCell<[u64; 8]>,
+    is_held: AtomicBool,
     /// The holder's, so that nothing done under the lock changes it.
     errno: UnsafeCell<MaybeUninit<KeepErrno>>,
     value: UnsafeCell<T>,
 }
 
-// SAFETY: only the thread that holds the mutex reaches the other cells.
+// SAFETY: only the thread that holds the lock reaches the cells.
 unsafe impl<T: Send> Sync for Lock<T> {}
 // SAFETY: `errno` is empty unless the lock is held, and then it is borrowed.
 unsafe impl<T: Send> Send for Lock<T> {}
 
-/// It stays on its thread, which alone may unlock.
+/// It stays on its thread, whose `errno` it puts back.
 pub(super) struct Guard<T: 'static>(&'static Lock<T>, PhantomData<*mut T>);
 
 impl<T> Lock<T> {
     pub fn new(value: T) -> Self {
-        Self { mutex: [0; 8].into(), errno: MaybeUninit::uninit().into(), value: value.into() }
+        Self { is_held: false.into(), errno: MaybeUninit::uninit().into(), value: value.into() }
     }
 
     #[inline]
     pub fn lock(&'static self) -> Guard<T> {
-        // SAFETY: the mutex never moves, an ordinary one cannot fail, and we then hold it.
-        unsafe {
-            sys::pthread_mutex_lock(self.mutex.get().cast());
-            (*self.errno.get()).write(KeepErrno::default());
+        let errno = KeepErrno::default();
+        if self.is_held.swap(true, Acquire) {
+            wait_for(&self.is_held);
         }
+        // SAFETY: we hold the lock.
+        unsafe { (*self.errno.get()).write(errno) };
         Guard(self, PhantomData)
+    }
+}
+
+#[cold]
+fn wait_for(is_held: &AtomicBool) {
+    let (mut spins, mut sleep) = (SPINS.into_iter(), SHORTEST_SLEEP);
+    loop {
+        if let Some(spins) = spins.next() {
+            (0..spins).for_each(|_| hint::spin_loop());
+        } else {
+            thread::sleep(sleep);
+            sleep = LONGEST_SLEEP.min(2 * sleep);
+        }
+        if !is_held.load(Relaxed) && !is_held.swap(true, Acquire) {
+            return;
+        }
     }
 }
 
@@ -45,7 +73,7 @@ impl<T> Deref for Guard<T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: this guard holds the mutex.
+        // SAFETY: this guard holds the lock.
         unsafe { &*self.0.value.get() }
     }
 }
@@ -53,7 +81,7 @@ impl<T> Deref for Guard<T> {
 impl<T> DerefMut for Guard<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: this guard holds the mutex.
+        // SAFETY: this guard holds the lock.
         unsafe { &mut *self.0.value.get() }
     }
 }
@@ -61,10 +89,33 @@ impl<T> DerefMut for Guard<T> {
 impl<T> Drop for Guard<T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: this thread holds the mutex, and filled `errno` when it took it.
-        unsafe {
-            (*self.0.errno.get()).assume_init_drop();
-            sys::pthread_mutex_unlock(self.0.mutex.get().cast());
-        }
+        // SAFETY: this thread holds the lock, and filled `errno` when it took it.
+        unsafe { (*self.0.errno.get()).assume_init_drop() };
+        self.0.is_held.store(false, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_update_is_lost_however_long_the_lock_is_held() {
+        let lock: &Lock<u64> = Box::leak(Box::new(Lock::new(0)));
+        thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| {
+                    for turn in 0..10_000 {
+                        let mut count = lock.lock();
+                        let before = hint::black_box(*count);
+                        if turn % 2000 == 0 {
+                            thread::sleep(2 * LONGEST_SLEEP);
+                        }
+                        *count = before + 1;
+                    }
+                });
+            }
+        });
+        assert_eq!(*lock.lock(), 80_000);
     }
 }
