@@ -150,6 +150,10 @@ impl Job {
 
     /// Compiles, unless the output is newer than all that it was built from.
     fn run(mut self) {
+        // Clippy has an output folder of its own, links nothing, and reads the shims as examples.
+        if cfg!(clippy) {
+            return fs::write(&self.output, "").expect("the output folder is writable");
+        }
         let listing = self.output.with_added_extension("d");
         self.inputs.extend(env::current_exe());
         let sources = sources_in(&listing);
