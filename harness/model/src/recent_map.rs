@@ -3,6 +3,7 @@
 //! A program mostly has one context and one pool, and frees next what it took last.
 
 use std::hash::Hash;
+use std::mem::{self, ManuallyDrop};
 
 use crate::handle_map::HandleMap;
 
@@ -42,15 +43,21 @@ impl<K: Copy + Eq + Hash, V> RecentMap<K, V> {
 
     #[inline(always)]
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
-        if let Some(entry) = self.newest.replace((key, value)) {
-            self.retire(entry);
-        }
-        if self.older.contains_key(&key) { self.older.remove(&key) } else { None }
+        // With nothing to drop if making room panics, the value goes straight to its place.
+        let value = ManuallyDrop::new(value);
+        let is_ready = self.newest.is_none() && !self.older.contains_key(&key);
+        let replaced = if is_ready { None } else { self.make_room(key) };
+        mem::forget(self.newest.replace((key, ManuallyDrop::into_inner(value))));
+        replaced
     }
 
+    /// Leaves no newest entry, and none with this key.
     #[inline(never)]
-    fn retire(&mut self, (key, value): (K, V)) {
-        self.older.insert(key, value);
+    fn make_room(&mut self, key: K) -> Option<V> {
+        if let Some((newest, value)) = self.newest.take() {
+            self.older.insert(newest, value);
+        }
+        self.older.remove(&key)
     }
 
     #[inline(always)]

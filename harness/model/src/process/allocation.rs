@@ -79,6 +79,7 @@ impl Allocation {
         }
     }
 
+    #[inline]
     fn holds_device_memory(&self) -> bool {
         match &self.backing {
             Backing::Reserved { .. } => false,
@@ -148,10 +149,11 @@ impl Process {
 
     #[inline(always)]
     fn hold(&mut self, id: Handle, allocation: Allocation, ledger: &mut dyn Ledger) {
-        if allocation.holds_device_memory() {
-            self.totals.live[allocation.device.position()] += allocation.size;
-        }
-        if let Some(replaced) = self.allocations.insert(id, allocation) {
+        let device = allocation.device;
+        let live = if allocation.holds_device_memory() { allocation.size } else { Bytes::ZERO };
+        let replaced = self.allocations.insert(id, allocation);
+        self.totals.live[device.position()] += live;
+        if let Some(replaced) = &replaced {
             self.release(replaced, ledger);
         }
     }
@@ -329,7 +331,7 @@ impl Process {
 
     pub(super) fn free(&mut self, id: Handle, ledger: &mut dyn Ledger) {
         match self.allocations.remove(&id) {
-            Some(last) if last.references == 1 => self.release(last, ledger),
+            Some(ref last) if last.references == 1 => self.release(last, ledger),
             Some(shared) => {
                 self.allocations
                     .insert(id, Allocation { references: shared.references - 1, ..shared });
@@ -338,8 +340,8 @@ impl Process {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn release(&mut self, allocation: Allocation, ledger: &mut dyn Ledger) {
+    #[inline]
+    pub(super) fn release(&mut self, allocation: &Allocation, ledger: &mut dyn Ledger) {
         let (device, size) = (allocation.device, allocation.size);
         if allocation.holds_device_memory() {
             self.totals.live[device.position()] -= size;
@@ -352,9 +354,9 @@ impl Process {
                     context.unload_code(&mut self.totals.account(device, ledger), code);
                 }
             }
-            Backing::Pooled { pool, taken } => {
+            Backing::Pooled { pool, ref taken } => {
                 if let Some(pool) = self.pools.get_mut(&pool) {
-                    pool.free(taken);
+                    pool.free(taken.clone());
                 }
             }
             Backing::Physical => {
@@ -365,10 +367,10 @@ impl Process {
                 self.totals.spaces[space as usize] -= size;
                 self.totals.account(device, ledger).give_back(Kind::Context, tables);
             }
-            Backing::Buffer { copies, .. } => {
-                for (context, copy) in copies {
+            Backing::Buffer { ref copies, .. } => {
+                for &(context, ref copy) in copies {
                     let block = match copy {
-                        BufferCopy::Whole(block) => block,
+                        BufferCopy::Whole(block) => *block,
                         BufferCopy::Parts(resident) => {
                             Block::Pages { kind: allocation.kind, size: resident.size() }
                         }

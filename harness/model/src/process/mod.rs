@@ -345,7 +345,7 @@ impl Process {
             self.allocations.iter().filter(|(_, allocation)| allocation.belongs_to(context));
         for id in owned.map(|(&id, _)| id).collect::<Vec<_>>() {
             if let Some(allocation) = self.allocations.remove(&id) {
-                self.release(allocation, ledger);
+                self.release(&allocation, ledger);
             }
         }
         if let Some(context) = self.contexts.remove(&context) {

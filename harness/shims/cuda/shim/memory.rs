@@ -13,7 +13,7 @@ use crate::{context, real_use};
 #[inline]
 fn allocate_as(
     call: &Call,
-    request: impl FnOnce(Handle, Handle) -> Request,
+    request: impl Fn(Handle, Handle) -> Request,
     key: impl FnOnce() -> Result<Key, Code>,
 ) -> Hooked {
     let (session, context) = context::current(call)?;

@@ -45,20 +45,24 @@ pub fn need_at(
 pub fn take(
     call: &Call,
     mut session: Session,
-    request: impl FnOnce(Handle) -> Request,
+    request: impl Fn(Handle) -> Request,
 ) -> Hooked<(Session, Handle)> {
     let id = session.new_handle();
-    let request = request(id);
-    let size = match request.size() {
-        Bytes::ZERO => session.model().settled(request.clone()).size(),
-        plain => plain,
-    };
-    session.request(call.name, request)?;
+    session.request(call.name, request(id))?;
     drop(session);
-    let status = call.forward_granted(size);
-    let mut session = self::session()?;
-    status.inspect_err(|_| session.withdraw(call.name, Request::Free { id }))?;
-    Ok((session, id))
+    match call.forward() {
+        Ok(()) => Ok((self::session()?, id)),
+        Err(code) => withdraw(call, id, request(id)).and(Err(code.into())),
+    }
+}
+
+/// Notes the driver's refusal of what the rules granted, and takes the grant back.
+#[cold]
+fn withdraw(call: &Call, id: Handle, request: Request) -> Hooked {
+    let size = session()?.model().settled(request).size();
+    let _ = call.forward_granted(size);
+    session()?.withdraw(call.name, Request::Free { id });
+    Ok(())
 }
 
 /// How many allocations have been remembered. It changes only under the session's lock.
