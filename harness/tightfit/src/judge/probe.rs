@@ -5,6 +5,9 @@ use std::collections::HashSet;
 
 use tightfit_model::{Bytes, Handle, Request};
 
+/// Fewer are a program's own buffers, such as a source and a destination.
+const FEWEST_PIECES: usize = 4;
+
 /// One process's latest run of equal allocations.
 #[derive(Default)]
 pub(super) struct Streak {
@@ -21,7 +24,8 @@ impl Streak {
         self.refusal.take_if(|_| self.live.is_empty())
     }
 
-    /// `refusal` is the request's number among the refusals, if it was refused for want of room.
+    /// `refusal` is the request's number among the refusals, if it was refused for want of room
+    /// and no kernel was to use it.
     /// Gives the number of an earlier one, once that has turned out to be a probe's.
     pub fn follow(&mut self, request: &Request, refusal: Option<u64>) -> Option<u64> {
         let piece = match *request {
@@ -48,7 +52,7 @@ impl Streak {
             self.size = size;
             match refusal {
                 None => drop(self.live.insert(id)),
-                Some(_) => self.refusal = refusal.filter(|_| self.live.iter().any(|&it| it != id)),
+                Some(_) => self.refusal = refusal.filter(|_| self.live.len() >= FEWEST_PIECES),
             }
         }
         probe

@@ -121,11 +121,13 @@ impl Tally {
                         "a living process was taken for dead, so its requests are lost",
                     );
                 }
-                let is_for_room =
-                    refusal.as_ref().is_some_and(|it| matches!(it.reason, Reason::Memory(_)));
+                let may_probe = refusal.as_ref().is_some_and(|it| {
+                    matches!(it.reason, Reason::Memory(_))
+                        && self.playback.site(process, site).kernel.is_none()
+                });
                 let streak = self.streaks.entry(process).or_default();
                 if let Some(number) =
-                    streak.follow(&request, is_for_room.then_some(self.refusals + 1))
+                    streak.follow(&request, may_probe.then_some(self.refusals + 1))
                 {
                     self.excuse_probe(process, number);
                 }

@@ -28,12 +28,14 @@ static void launch(void *function) {
     CALL(cuLaunchKernel, function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
 }
 
-/* Takes pieces until it is refused, and gives them back. */
-static void probe(void) {
+/* Takes up to that many pieces and gives them back. Says whether it got them all. */
+static int take_pieces(int most, long size) {
     static void *pieces[4096];
     int count = 0;
-    while (count < 4096 && !TRY(cuMemAlloc_v2, &pieces[count], 256 * MIB)) count++;
+    while (count < most && !TRY(cuMemAlloc_v2, &pieces[count], size * MIB)) count++;
+    int got_all = count == most;
     while (count) CALL(cuMemFree_v2, pieces[--count]);
+    return got_all;
 }
 
 int main(int count, char **words) {
@@ -53,7 +55,8 @@ int main(int count, char **words) {
         if (IS("nowhere")) TRY(cuMemAlloc_v2, NULL, amount * MIB);
         if (IS("rows")) CALL(cuMemAllocPitch_v2, &memory, &total, 1L, amount, 4);
         if (IS("wants") && (CALL(cuMemGetInfo_v2, &free, &total), free < amount * MIB)) return 0;
-        if (IS("probe")) probe();
+        if (IS("probe")) take_pieces(4096, 256);
+        if (IS("columns") && !take_pieces(amount, 2048)) return 0;
         if (IS("exit")) exit(amount);
         if (IS("_exit")) _exit(amount);
         if (IS("signal")) kill(getpid(), amount);

@@ -19,6 +19,8 @@ use crate::text::size::Size;
 use retries::Effort;
 
 const CEILING: Bytes = Bytes::gib(1024);
+/// A program that takes this much when it can, in equal pieces, is measuring the memory.
+const GREEDY: Bytes = Bytes::gib(128);
 /// The search bisects once this many guesses have missed.
 const GUESSES: usize = 2;
 
@@ -97,6 +99,12 @@ impl Fit {
 
     pub fn read_the_size(&self) -> bool {
         self.runs.values().any(Sample::read_the_size)
+    }
+
+    /// What the program did with all the memory there is, if it took more than any use explains.
+    /// One run cannot tell a probe from equal buffers that are given up for the CPU; this can.
+    fn greedy_effort(&self) -> Option<Effort> {
+        self.runs.get(&CEILING).filter(|run| Bytes(run.outcome.peak_bytes) >= GREEDY)?.effort
     }
 
     /// Whether the program was seen to ask for more or less as the size changed.
@@ -239,6 +247,13 @@ impl Search<'_> {
             }
             self.fit.runs.insert(size, run);
         }
+        if self.fit.runs.values().any(|run| run.effort.is_some() && !run.outcome.probes.is_empty())
+        {
+            if !self.fit.runs.contains_key(&CEILING) {
+                return self.sample_all([CEILING].into_iter());
+            }
+            self.count_probes();
+        }
         if self.retries_count {
             self.count_retries();
         }
@@ -254,7 +269,7 @@ impl Search<'_> {
         let run = Sample {
             outcome: outcome.clone(),
             last_words: last_words(&finished),
-            only_probed: self.only_probed(outcome),
+            only_probed: false,
             effort: outcome.verdict.is_pass().then(|| Effort::of(trace, outcome)).transpose()?,
             retried: false,
             suffices: fits.then(|| self.least_for(trace, size, outcome)).transpose()?,
@@ -264,8 +279,10 @@ impl Search<'_> {
 
     fn count_retries(&mut self) {
         let whole = self.fit.unrefused.and_then(|size| self.fit.runs[&size].effort);
+        let is_greedy = self.fit.greedy_effort().is_some();
         for run in self.fit.runs.values_mut().filter(|run| !run.passes()) {
-            run.retried = run.effort.is_some_and(|effort| effort.did_the_work(whole));
+            run.retried = (is_greedy || run.outcome.probes.is_empty())
+                && run.effort.is_some_and(|effort| effort.did_the_work(whole));
         }
     }
 
@@ -287,19 +304,20 @@ impl Search<'_> {
         Ok(high)
     }
 
-    /// With too little memory for one piece, a probe is known by its likeness to a larger run's.
-    fn only_probed(&self, outcome: &Outcome) -> bool {
+    /// With too little memory for a few pieces, a probe is known by its likeness to a larger run's.
+    fn count_probes(&mut self) {
+        let Some(whole) = self.fit.greedy_effort() else { return };
         let mark = |it: &Outcome| {
-            Some((
-                it.refusals,
-                it.refusal.as_ref()?.call.clone(),
-                it.refusal.as_ref()?.requested_bytes,
-            ))
+            let first = it.refusal.as_ref()?;
+            Some((it.refusals, first.call.clone(), first.requested_bytes))
         };
-        let mut probed = self.fit.runs.values().filter(|run| run.only_probed);
-        outcome.verdict == Verdict::Recovered
-            && (outcome.probes.len() as u64 == outcome.refusals
-                || probed.any(|run| mark(&run.outcome) == mark(outcome)))
+        let outcomes = self.fit.runs.values().map(|run| &run.outcome);
+        let probed = outcomes.filter(|it| it.probes.len() as u64 == it.refusals);
+        let marks: Vec<_> = probed.filter_map(mark).collect();
+        for run in self.fit.runs.values_mut() {
+            run.only_probed = run.effort.is_some_and(|effort| effort.launched_as_much_as(whole))
+                && mark(&run.outcome).is_some_and(|mark| marks.contains(&mark));
+        }
     }
 
     fn resized(&self, size: Bytes) -> Result<Target> {

@@ -68,9 +68,14 @@ impl Effort {
         Ok(Self { launches, made_good })
     }
 
-    /// `whole` is a run in which nothing was refused. Fewer kernels mean that some work left.
+    /// `whole` is a run in which nothing was refused.
     pub fn did_the_work(self, whole: Option<Self>) -> bool {
-        self.made_good && whole.is_none_or(|whole| self.launches >= whole.launches)
+        self.made_good && whole.is_none_or(|whole| self.launched_as_much_as(whole))
+    }
+
+    /// Fewer kernels mean that some work left the device.
+    pub fn launched_as_much_as(self, whole: Self) -> bool {
+        self.launches >= whole.launches
     }
 }
 

@@ -29,7 +29,8 @@ pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Re
     let may_have_given_up = outcome.verdict == Verdict::Failed && !outcome.reads.is_empty();
     let first = outcome.refusal.as_ref().map_or(0, |first| first.number);
     if let Some(probe) = outcome.refusal.as_ref().filter(|_| outcome.probes.contains(&first)) {
-        let text = "a probe: the program took memory until it was refused, and gave it all back";
+        let text =
+            "a probe: the program took equal pieces until it was refused, and gave them all back";
         let cause = Cause::new(CauseKind::Probe, Bytes(probe.requested_bytes), text.into());
         return Ok(Explanation { cause: Some(cause), ..explanation });
     }
