@@ -22,12 +22,12 @@ fn search_all(script: &str, jobs: u32) -> Vec<(String, bool)> {
     SEARCHES.map(search).into()
 }
 
-#[test]
-fn runs_overlap_only_with_several_jobs_and_the_output_is_the_same() {
+/// A run that finds another under way does what `second` says.
+fn assert_jobs_change_nothing(second: &str) {
     // Until two have met, each run gives another a while to start.
     let meet = |tries| {
         format!(
-            "mkdir busy 2> /dev/null || {{ touch overlapped; exec copes take=${{1-13000}} launch take=1; }}
+            "mkdir busy 2> /dev/null || {{ touch overlapped; {second}; }}
             for _ in $(seq {tries}); do [ -e overlapped ] || sleep 0.02; done; rmdir busy"
         )
     };
@@ -36,6 +36,17 @@ fn runs_overlap_only_with_several_jobs_and_the_output_is_the_same() {
         assert_eq!((alone.1, together.1), (false, true), "{search}");
         assert_eq!(alone.0, together.0, "{search}");
     }
+}
+
+#[test]
+fn runs_overlap_only_with_several_jobs_and_the_output_is_the_same() {
+    assert_jobs_change_nothing("exec copes take=${1-13000} launch take=1");
+}
+
+#[test]
+fn a_program_that_will_not_run_twice_at_once_is_run_again_alone() {
+    assert_jobs_change_nothing("exit 1");
+    assert_jobs_change_nothing("exit 0");
 }
 
 #[test]

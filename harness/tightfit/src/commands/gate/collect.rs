@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::commands::repeat::{Watcher, side_by_side};
+use crate::commands::repeat::{Watcher, perform_beside_others, side_by_side};
 use crate::host::interrupt::interrupted;
 use crate::run::origin::Freshness;
 use crate::scenario::{self, Case};
@@ -135,7 +135,9 @@ pub fn run_all(cases: &[Case], jobs: usize, progress: &dyn Watcher) -> Result<Ve
         let mut case = case.clone();
         case.plan.name_functions();
         Ok(match case.choose() {
-            Ok(choice) => CaseResult::of_scenario(&case, &choice, &case.perform(&choice)),
+            Ok(choice) => {
+                CaseResult::of_scenario(&case, &choice, &perform_beside_others(&case, &choice))
+            }
             Err(reason) => CaseResult::skipped(&case.name, &reason),
         })
     })
