@@ -72,8 +72,13 @@ pub fn own_frames(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
 /// The same without the innermost frames that only hand out memory, since every request has those.
 pub fn callers(stack: &[StackFrame]) -> Vec<&StackFrame> {
     let mut own: Vec<_> = own_frames(stack).collect();
-    let allocates = |frame: &&StackFrame| function(frame).is_some_and(|it| ALLOCATOR.is_match(it));
-    own.drain(..own.iter().position(|frame| !allocates(frame)).unwrap_or(0));
+    let allocates = |frame: &&StackFrame| {
+        function(frame).is_some_and(|it| ALLOCATOR.is_match(it) && !it.contains("ThreadPool"))
+    };
+    // An allocator reaches the driver through a wrapper whose name may say nothing.
+    let wrappers = usize::from(own.get(1).is_some_and(allocates));
+    let first = own.iter().skip(wrappers).position(|frame| !allocates(frame));
+    own.drain(..first.map_or(0, |first| wrappers + first));
     own
 }
 
@@ -173,6 +178,24 @@ mod tests {
     fn a_binding_is_known_by_its_source_folder() {
         assert!(is_system_source("/registry/src/fil-ocl-core-0.11.3/src/functions.rs"));
         assert!(!is_system_source("/projects/cust/src/main.rs"));
+    }
+
+    #[test]
+    fn a_report_starts_past_the_programs_allocator() {
+        let first = |names: &[&str]| {
+            let frame = |name: &&str| StackFrame {
+                module: "app".into(),
+                offset: 0,
+                symbol: Some((*name).into()),
+            };
+            function(callers(&Vec::from_iter(names.iter().map(frame)))[0]).unwrap().to_owned()
+        };
+        assert_eq!(
+            first(&["_new_page", "a::vm_pool::grow", "a::DeviceBuffer::new", "commit"]),
+            "commit"
+        );
+        assert_eq!(first(&["commit", "ThreadPool::run", "main"]), "commit");
+        assert_eq!(first(&["Arena::alloc"]), "Arena::alloc");
     }
 
     #[test]
