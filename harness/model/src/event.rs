@@ -61,6 +61,9 @@ wire_enum! {
         Gone { process: ProcessId } = 5,
         /// The neighbour at this position in the scenario arrived or left.
         Neighbour { position: u32, present: bool } = 6,
+        /// The process's events from here on are of this thread. The main thread is 0, and a thread
+        /// may have the number of one that was joined before it started.
+        Thread { number: u32 } = 7,
     }
 }
 

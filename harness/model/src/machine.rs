@@ -76,7 +76,8 @@ impl Machine {
             &Event::Neighbour { position, present } => {
                 self.move_neighbour(position as usize, present)
             }
-            Event::Site { .. } | Event::Note { .. } | Event::Exit { .. } => {}
+            Event::Site { .. } | Event::Note { .. } | Event::Exit { .. } | Event::Thread { .. } => {
+            }
         }
         Ok(())
     }

@@ -89,6 +89,9 @@ wire_enum! {
         KernelFault { kernel: String, fault: String } = 31,
         /// A kernel on the CPU did something whose result PTX leaves undefined, and went on.
         Undefined { kernel: String, what: String } = 32,
+        /// One of the first launches of a thread other than the main one. They tell which threads do
+        /// the same job. `kernel` is a digest of the name.
+        EarlyLaunch { device: DeviceIndex, kernel: u64 } = 49,
         /// The program read the version of the host's driver, where the target states another.
         HostDriverVersion { target: CudaVersion } = 50,
         /// The target's devices are peers, and the program was told that the host's cards are not.

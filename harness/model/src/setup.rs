@@ -83,6 +83,8 @@ wire_struct! {
         pub filler: u32,
         /// CUDA's kernels run on the CPU. Otherwise, with no GPU, they are skipped.
         pub computes_cuda: bool,
+        /// In a dry run, each thread waits for those before it to end before it uses CUDA.
+        pub threads_take_turns: bool,
     }
 }
 

@@ -43,6 +43,8 @@ pub struct Orders {
     pub writes: Writes,
     /// Close the network once the run has read unknown bytes.
     pub guards_network: bool,
+    /// Refuse every call that names a port, on this machine too.
+    pub forbids_ports: bool,
     /// Report the files that the programs read or run.
     pub reports_inputs: bool,
     /// The namespaces to enter, in order.
@@ -98,6 +100,9 @@ impl Orders {
         if self.guards_network {
             bytes.extend(message::<2>("network", &[]));
         }
+        if self.forbids_ports {
+            bytes.extend(message::<2>("ports", &[]));
+        }
         if self.reports_inputs {
             bytes.extend(message::<2>("inputs", &[]));
         }
@@ -113,6 +118,7 @@ impl Orders {
             match name.to_str()? {
                 "writes" => orders.writes = WRITES.iter().find(|(name, _)| *name == value)?.1,
                 "network" => orders.guards_network = true,
+                "ports" => orders.forbids_ports = true,
                 "inputs" => orders.reports_inputs = true,
                 "namespace" => orders.namespaces.push(value.into()),
                 "writable" => orders.writable.push(value.into()),

@@ -34,6 +34,8 @@ pub struct Shared {
     pub ready: AtomicBool,
     /// A process has read unknown bytes. It is set before the process gets them.
     pub read_unknown: AtomicBool,
+    /// A process has read a device's total or free memory.
+    pub read_the_size: AtomicBool,
     pub processes: AtomicU32,
     pub journals: AtomicU32,
     pub sequence: AtomicU64,
@@ -99,6 +101,7 @@ pub struct Summary {
     /// How many journals the shims made.
     pub journals: usize,
     pub read_unknown: bool,
+    pub read_the_size: bool,
     /// By [`kernel_key`].
     pub launches: BTreeMap<u64, u64>,
     pub launches_before_refusal: u64,
@@ -114,6 +117,7 @@ impl Summary {
         Some(Self {
             launches_before_refusal: u64::from_ne_bytes(*before),
             read_unknown: ledger[offset_of!(Shared, read_unknown)] != 0,
+            read_the_size: ledger[offset_of!(Shared, read_the_size)] != 0,
             launches: launches.filter(|&(_, count)| count > 0).collect(),
             incomplete: ledger[offset_of!(Shared, incomplete)] != 0,
             refused: ledger[offset_of!(Shared, refused)] != 0,

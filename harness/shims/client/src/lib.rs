@@ -17,6 +17,7 @@ mod run;
 mod session;
 mod sites;
 pub mod sys;
+pub mod threads;
 pub mod upload;
 
 use std::panic::{self, AssertUnwindSafe};

@@ -16,7 +16,7 @@ use crate::arena::Arena;
 use crate::device::device;
 use crate::heap::Heap;
 use crate::space::Use;
-use crate::{initialised, lock, new_handle, queue, reach, require, space};
+use crate::{initialised, lock, new_handle, queue, reach, require, space, turns};
 
 /// By `CUlimit`. The first three are as recorded.
 const DEFAULT_LIMITS: [usize; 7] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0];
@@ -145,6 +145,7 @@ fn or_current(context: Handle) -> Result<&'static Context, Code> {
 }
 
 fn push(context: &'static Context) {
+    turns::await_own();
     if let Some(top) = TOP.replace(Some(context)) {
         let _ = BELOW.try_with(|below| below.borrow_mut().push(top));
     }
@@ -243,7 +244,10 @@ exports! {
 
     cuCtxSetCurrent(context: Raw) {
         match given(context)? {
-            Some(context) => TOP.set(Some(context)),
+            Some(context) => {
+                turns::await_own();
+                TOP.set(Some(context));
+            }
             None => _ = pop(),
         }
         Ok(())

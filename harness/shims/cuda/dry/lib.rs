@@ -67,6 +67,7 @@ mod signals;
 mod space;
 mod stream;
 mod transfer;
+mod turns;
 mod unsupported;
 mod upload;
 mod variables;

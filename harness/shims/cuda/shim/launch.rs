@@ -9,6 +9,7 @@ use tightfit_cuda_abi::{
     STREAM_PER_THREAD, Text, ask,
 };
 use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Query, Request};
+use tightfit_protocol::ledger::kernel_key;
 
 use crate::hook::{Call, Hooked, Stop, on_gpu, stream_meant};
 use crate::objects::unsettle;
@@ -279,7 +280,11 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked {
     }
     let (epoch, current) = (shortcut::epoch(), driver::current_context());
     let (_, context) = context::of_stream(call, stream)?;
-    let _ = call.kernel.set(identify(raw, context)?.name);
+    let name = identify(raw, context)?.name;
+    if shortcut::count_early_launch() {
+        call.note(Note::EarlyLaunch { device: context.device, kernel: kernel_key(&name) });
+    }
+    let _ = call.kernel.set(name);
     let growth = prepare(call, raw, context)?;
     let status = call.forward_granted(Bytes::ZERO);
     if let (Err(_), Some(growth)) = (status, growth) {

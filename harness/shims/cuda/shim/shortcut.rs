@@ -1,5 +1,6 @@
 //! The launches that are known to take nothing, which any thread can look up without a lock.
 
+use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
@@ -32,6 +33,19 @@ static SLOTS: [AtomicPtr<Shortcut>; 1 << SLOT_BITS] =
 /// Moves on whenever a settled launch may take memory again, or a handle may mean something else.
 static EPOCH: AtomicU64 = AtomicU64::new(1);
 
+thread_local! {
+    /// How many more of this thread's launches are to be noted, and so take no shortcut.
+    static EARLY: Cell<u8> = const { Cell::new(32) };
+}
+
+/// Counts a launch, and says whether it is among the first of a thread other than the main one.
+pub fn count_early_launch() -> bool {
+    let left =
+        if EARLY.get() == 0 || tightfit_client::threads::is_main() { 0 } else { EARLY.get() };
+    EARLY.set(left.saturating_sub(1));
+    left > 0
+}
+
 pub fn epoch() -> u64 {
     EPOCH.load(Acquire)
 }
@@ -58,7 +72,7 @@ pub fn exists(function: Raw, stream: Raw) -> bool {
         })
     };
     let [first, second] = slots(function, stream);
-    holds(first) || holds(second)
+    (holds(first) || holds(second)) && EARLY.get() == 0
 }
 
 impl Shortcuts {

@@ -30,9 +30,14 @@ impl Other {
         self.peaks.follow(&self.machine, step);
     }
 
-    /// The peak and the headroom.
-    fn figures(&self) -> [u64; 2] {
-        let [peak, headroom] = DeviceUse::overall(&self.peaks.devices(&self.machine));
+    /// The peak and the headroom, if the threads of the run on `own` overlap as much as they can.
+    fn figures(&self, own: &[DeviceUse]) -> [u64; 2] {
+        let mut devices = self.peaks.devices(&self.machine);
+        for (device, more) in devices.iter_mut().zip(own.iter().map(DeviceUse::more_with_overlap)) {
+            device.peak_bytes += more;
+            device.headroom_bytes = device.headroom_bytes.saturating_sub(more);
+        }
+        let [peak, headroom] = DeviceUse::overall(&devices);
         [peak, if self.shortfall.is_some() { 0 } else { headroom }]
     }
 }
@@ -83,8 +88,10 @@ impl Ends {
         }
     }
 
-    pub fn range(&self, own: [u64; 2]) -> Range {
-        let ([low_peak, most], [high_peak, least]) = (self.low.figures(), self.high.figures());
+    pub fn range(&self, devices: &[DeviceUse]) -> Range {
+        let own = DeviceUse::overall(devices);
+        let ([low_peak, most], [high_peak, least]) =
+            (self.low.figures(&[]), self.high.figures(devices));
         Range {
             peak_bytes: [low_peak.min(own[0]), high_peak.max(own[0])],
             headroom_bytes: [least.min(own[1]), most.max(own[1])],
@@ -102,12 +109,19 @@ impl Ends {
     }
 
     /// How one end would change the verdict of a run that had enough memory in the end.
-    pub fn could_refuse(&self, verdict: Verdict) -> Option<String> {
+    pub fn could_refuse(&self, verdict: Verdict, own: &[DeviceUse]) -> Option<String> {
+        let high = self.high.peaks.devices(&self.high.machine);
+        let mut more = own.iter().map(DeviceUse::more_with_overlap).zip(high);
+        let too_much = more.find(|(more, device)| *more > device.headroom_bytes);
         match (verdict, self.high.shortfall) {
             (Verdict::Fits | Verdict::Recovered | Verdict::Unsupported, Some(shortfall)) => {
                 Some(format!("another driver may leave {shortfall} too little for these requests"))
             }
             (Verdict::Recovered, None) if !self.always_refused => Some(ENOUGH.into()),
+            (Verdict::Fits | Verdict::Recovered, None) => too_much.map(|(more, _)| {
+                let more = Bytes(more);
+                format!("several threads allocate, and with other timing they may hold {more} more at once")
+            }),
             _ => None,
         }
     }

@@ -10,11 +10,12 @@ use tightfit_model::{
 };
 
 use super::ends::Ends;
+use super::overlap::Overlap;
 use super::peaks::Peaks;
 use super::refusals::Refusals;
 use super::{policy, wording};
-use crate::outcome::DeviceUse;
 use crate::outcome::note::{Code, Notes};
+use crate::outcome::{DeviceUse, WorstOverlap};
 use crate::target::Place;
 use crate::trace::call_stack::{self, kernel_name};
 use crate::trace::controls::{Ample, Controls, UnknownRead};
@@ -64,6 +65,7 @@ pub(super) struct Facts {
     read_without_controls: bool,
     made_cuda_context: bool,
     peaks: Peaks,
+    overlap: Overlap,
 }
 
 pub(super) fn unknown_read(site: &Site, kernel: Option<String>) -> UnknownRead {
@@ -73,7 +75,10 @@ pub(super) fn unknown_read(site: &Site, kernel: Option<String>) -> UnknownRead {
 
 impl Facts {
     pub fn gather(playback: Playback, replaying: bool) -> Result<Self> {
+        let sizes_itself =
+            playback.header.controls.ample.as_ref().is_some_and(|it| it.sizes_itself);
         let mut facts = Self {
+            overlap: Overlap::new(playback.target.devices.len(), !sizes_itself),
             ends: (replaying || !playback.header.uncapped).then(|| Ends::new(&playback.target)),
             peaks: Peaks::new(&playback.machine),
             playback,
@@ -135,6 +140,7 @@ impl Facts {
             matches!(step.record.event, Event::Request { answer: Answer::Refused, .. })
                 && self.ample().is_some_and(|it| it.measuring.contains(&(self.refusals.count + 1)));
         self.peaks.follow(&self.playback.machine, &step);
+        self.overlap.follow(&self.playback.machine, &step);
         if let Some(ends) = &mut self.ends {
             ends.follow(&self.playback.machine, &step, is_measuring);
         }
@@ -372,7 +378,21 @@ impl Facts {
     }
 
     pub fn devices(&self) -> Vec<DeviceUse> {
-        self.peaks.on(self.playback.target.devices.iter().map(|settled| &settled.device))
+        let mut devices = self.peaks.on(self.playback.target.devices.iter().map(|it| &it.device));
+        for (position, (device, bound)) in devices.iter_mut().zip(self.overlap.bounds()).enumerate()
+        {
+            let own = bound.more.map(|more| device.peak_live_bytes + more.0);
+            let in_turn = self.controls().worst_live_in_turn.get(position).copied().flatten();
+            device.worst_overlap = own.max(in_turn).map(|live_bytes| {
+                let peak = self.peaks.most_overhead(position) + Bytes(live_bytes).round_up(PAGE);
+                WorstOverlap { peak_bytes: peak.0.max(device.peak_bytes), live_bytes }
+            });
+        }
+        devices
+    }
+
+    pub fn has_a_shared_pool(&self) -> bool {
+        self.overlap.bounds().iter().any(|bound| bound.has_a_shared_pool)
     }
 
     /// With no GPU and no place named, OpenCL runs on the CPU and CUDA runs dry, side by side.

@@ -6,6 +6,7 @@ pub mod explain;
 mod facts;
 mod guard;
 pub mod need;
+mod overlap;
 mod peaks;
 pub mod policy;
 mod refusals;
@@ -73,15 +74,16 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
     };
     let sizes_itself = facts.ample().is_some_and(|ample| ample.sizes_itself);
     let so_far = if notes.stand_alone(Code::SkippedResults) { Verdict::Fits } else { verdict };
+    let devices = facts.devices();
     let change = facts.ends.as_ref().and_then(|ends| match (so_far, fatal) {
         (Verdict::OutOfMemory, Some(fatal)) => ends.could_spare(fatal, need.needs_bytes),
         (Verdict::Recovered, _) if facts.refusals.first.is_none() => None,
-        _ => ends.could_refuse(so_far),
+        _ => ends.could_refuse(so_far, &devices),
     });
     if let Some(text) = &change {
         notes.add(Code::Marginal, format!("this is marginal: {text}"));
     }
-    let (devices, recorded_on) = (facts.devices(), facts.place());
+    let recorded_on = facts.place();
     let [peak_bytes, headroom_bytes] = DeviceUse::overall(&devices);
     let ending = facts.playback.ending();
     Ok(Outcome {
@@ -92,11 +94,13 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         headroom_bytes,
         need: Need { sizes_itself, ..need },
         marginal: change.is_some(),
-        range: facts.ends.as_ref().map(|ends| ends.range([peak_bytes, headroom_bytes])),
+        range: facts.ends.as_ref().map(|ends| ends.range(&devices)),
         notes,
         refusals: facts.refusals.count,
         fatal_refusal: fatal.map(|fatal| fatal.number),
         only_measured: facts.refusals.count > 0 && facts.refusals.first.is_none(),
+        read_unknown_bytes: !facts.unknown_reads.is_empty(),
+        has_a_shared_pool: facts.has_a_shared_pool(),
         explanation: Default::default(),
         devices,
         command: ending.and_then(|ending| ending.command).filter(|_| facts.stop.is_none()),

@@ -1,9 +1,11 @@
 //! The most that a run held on each device, and the least that was left.
 
-use tightfit_model::{Bytes, Device, DeviceIndex, Event, Machine, Note, ProcessId, Usage};
+use tightfit_model::{Bytes, Device, DeviceIndex, Event, Kind, Machine, Note, ProcessId, Usage};
 
 use crate::outcome::DeviceUse;
 use crate::trace::Step;
+
+const OVERHEAD: [Kind; 4] = [Kind::Context, Kind::Stacks, Kind::Runtime, Kind::Libraries];
 
 #[derive(Clone, Copy, Default)]
 struct Peak {
@@ -12,6 +14,8 @@ struct Peak {
     most_by_one: Bytes,
     usage: Usage,
     live: Bytes,
+    /// The most that the driver held beside the allocations that are counted in `live`.
+    overhead: Bytes,
     /// The step at which `usage` was reached, counted from 1.
     step: u64,
 }
@@ -57,10 +61,10 @@ impl Peaks {
                     let held = machine.processes().map(|(_, it)| it.usage(device).total());
                     peak.most_by_one = held.fold(peak.most_by_one, Bytes::max);
                 }
-                if used - machine.neighbours(device).map(|(_, size)| size).sum()
-                    > peak.usage.total()
-                {
-                    (peak.usage, peak.step) = (machine.usage(device), self.steps);
+                let usage = machine.usage(device);
+                peak.overhead = peak.overhead.max(OVERHEAD.map(|it| usage[it]).into_iter().sum());
+                if usage.total() > peak.usage.total() {
+                    (peak.usage, peak.step) = (usage, self.steps);
                 }
             }
             if asks {
@@ -72,6 +76,10 @@ impl Peaks {
     /// For each device, the step at which the run held the most; 0 if it held nothing.
     pub fn steps(&self) -> Vec<u64> {
         self.peaks.iter().map(|peak| peak.step).collect()
+    }
+
+    pub fn most_overhead(&self, device: usize) -> Bytes {
+        self.peaks[device].overhead
     }
 
     pub fn devices(&self, machine: &Machine) -> Vec<DeviceUse> {
@@ -90,6 +98,7 @@ impl Peaks {
                     .room(peak.most_used)
                     .min(device.allowance(peak.most_by_one))
                     .0,
+                worst_overlap: None,
                 at_peak: peak
                     .usage
                     .held()

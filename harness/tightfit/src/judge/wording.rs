@@ -18,6 +18,7 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
         | Note::HostRefused { .. }
         | Note::RealUse { .. }
         | Note::Withdrawn
+        | Note::EarlyLaunch { .. }
         | Note::Unanswered { .. }
         | Note::ReadSkippedResults
         | Note::ReadUnknown { .. } => return None,

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use explanation::{Allocation, Cause, CauseKind, Explanation, Fatal, LastRefusal};
 use note::{Code, Notes};
 use serde::{Deserialize, Serialize};
+use tightfit_model::layout::PAGE;
 use tightfit_model::{Api, Query, Reason, StackFrame};
 pub use verdict::Verdict;
 
@@ -61,6 +62,11 @@ pub struct Outcome {
     /// With each of its refusals, the program only measured free memory.
     #[serde(skip)]
     pub only_measured: bool,
+    #[serde(skip)]
+    pub read_unknown_bytes: bool,
+    /// Threads that do the same job seem to draw on one pool.
+    #[serde(skip)]
+    pub has_a_shared_pool: bool,
 }
 
 /// What the whole run needs, where it ran out. Each size is of the device that refused it.
@@ -103,6 +109,16 @@ pub struct DeviceUse {
     pub headroom_bytes: u64,
     /// `peak_bytes`, by kind.
     pub at_peak: BTreeMap<String, u64>,
+    /// `None` unless several threads took memory on the device.
+    #[serde(default)]
+    pub worst_overlap: Option<WorstOverlap>,
+}
+
+/// A device's peaks if every thread reaches its own at one moment. Timing does not change them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct WorstOverlap {
+    pub peak_bytes: u64,
+    pub live_bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -142,6 +158,15 @@ pub struct Holder {
 }
 
 impl DeviceUse {
+    /// How much higher the peak could be with other timing of the threads.
+    pub fn more_with_overlap(&self) -> u64 {
+        // The first leaves out how the driver rounds each allocation, and the second its overhead.
+        self.worst_overlap.map_or(0, |worst| {
+            let live = worst.live_bytes.saturating_sub(self.peak_live_bytes);
+            worst.peak_bytes.saturating_sub(self.peak_bytes).max(live)
+        })
+    }
+
     /// The highest peak, and the least headroom of a device that was used.
     pub fn overall(devices: &[Self]) -> [u64; 2] {
         let peak = devices.iter().map(|device| device.peak_bytes).max().unwrap_or(0);
@@ -154,6 +179,18 @@ impl Outcome {
     /// The verdict, for a table.
     pub fn qualified_verdict(&self) -> String {
         format!("{}{}", self.verdict, if self.marginal { ", marginal" } else { "" })
+    }
+
+    pub fn more_with_overlap(&self) -> u64 {
+        self.devices.iter().map(DeviceUse::more_with_overlap).max().unwrap_or(0)
+    }
+
+    /// What the range covers, to follow "as".
+    pub fn what_varies(&self) -> &'static str {
+        match self.more_with_overlap() >= PAGE.0 {
+            true => "the driver and the timing of its threads vary",
+            false => "the driver varies",
+        }
     }
 
     pub fn read_the_size(&self) -> bool {

@@ -240,7 +240,7 @@ impl Display for Outcome {
             let [least, most] = range.headroom_bytes.map(Bytes);
             rows.add(
                 "range",
-                format_args!("from {least} to {most} to spare, as the driver varies"),
+                format_args!("from {least} to {most} to spare, as {}", self.what_varies()),
             );
         }
         if let Some(bytes) = self.unmodelled_bytes {

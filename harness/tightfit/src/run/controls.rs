@@ -10,9 +10,11 @@ use anyhow::Result;
 use tightfit_model::Bytes;
 use tightfit_model::layout::PAGE;
 
+use super::head_start::HeadStart;
 use super::recorded::Recorded;
 use super::{Plan, Program, Streams};
 use crate::host::interrupt::interrupted;
+use crate::judge::policy::unlike_answer;
 use crate::judge::work::Work;
 use crate::judge::{self, need};
 use crate::outcome::note::Code;
@@ -48,11 +50,39 @@ impl Search {
 
 #[derive(Debug, Default)]
 struct Known {
-    /// Each with the programs that it is of, since `largest` varies them, and with the kernels
-    /// whose results had been read.
-    findings: Vec<(Vec<Program>, BTreeSet<Option<String>>, Finding)>,
+    findings: Vec<(Scope, Finding)>,
+    worst_live_in_turn: Vec<(Scope, Vec<Option<u64>>)>,
     /// Each with the programs that it ran.
     ample: Vec<(Vec<Program>, Run)>,
+}
+
+/// The run that a control was made for.
+#[derive(Debug)]
+struct Scope {
+    /// `largest` varies them.
+    programs: Vec<Program>,
+    cards: String,
+    target: Target,
+    kernels_read: BTreeSet<Option<String>>,
+}
+
+impl Scope {
+    fn of(run: &Run, plan: &Plan) -> Self {
+        let (cards, target) = (run.outcome.device_names(), run.target().clone());
+        Self { programs: plan.programs(), cards, target, kernels_read: run.kernels_read() }
+    }
+
+    /// A program that can tell two cards apart may act on unknown bytes on one of them only. The
+    /// sizes of one card do share a control, and `fit` checks its answer apart.
+    fn covers(&self, run: &Run, plan: &Plan) -> bool {
+        let looks_alike = || {
+            let reads = run.outcome.reads.iter().copied();
+            !run.work.was_refused() && unlike_answer(reads, &self.target, run.target()).is_none()
+        };
+        self.programs == plan.programs()
+            && run.kernels_read().is_subset(&self.kernels_read)
+            && (self.cards == run.outcome.device_names() || looks_alike())
+    }
 }
 
 /// What the other fillers did, beside a run with zeros.
@@ -61,7 +91,7 @@ enum Finding {
     /// They asked for no more. With the least peak of one that succeeded.
     NoMore(Option<u64>),
     /// Both asked for the same, which is more: the results choose a path, and no size.
-    Path(u32),
+    Path,
     Size(UnknownRead),
     Unrepeatable,
 }
@@ -88,6 +118,11 @@ impl Run {
     fn of(recorded: Recorded, outcome: Outcome) -> Result<Self> {
         let work = Work::of(&recorded.trace, &outcome, recorded.ledger.launches.clone())?;
         Ok(Self { recorded, outcome, work })
+    }
+
+    fn judged(recorded: Recorded) -> Result<Self> {
+        let outcome = judge::unexplained(&recorded.trace)?;
+        Self::of(recorded, outcome)
     }
 
     fn kernels_read(&self) -> BTreeSet<Option<String>> {
@@ -129,14 +164,11 @@ impl Run {
 
 impl Known {
     fn finding(&self, run: &Run, plan: &Plan) -> Option<Finding> {
-        let read = run.kernels_read();
-        if read.is_empty() {
+        if run.work.reads.is_empty() {
             return Some(Finding::NoMore(None));
         }
-        let programs = plan.programs();
-        let mut findings = self.findings.iter();
-        let found = findings.find(|(of, known, _)| *of == programs && read.is_subset(known));
-        found.map(|(_, _, finding)| finding.clone())
+        let found = self.findings.iter().find(|(scope, _)| scope.covers(run, plan));
+        found.map(|(_, finding)| finding.clone())
     }
 
     /// The position of an ample control for this run: of its own cards, or else of their vendor's.
@@ -151,14 +183,23 @@ impl Known {
 }
 
 /// Gives the run whose trace has the verdict, with what the controls found in its header.
-pub(super) fn check(plan: &Plan, on: Place, first: Recorded) -> Result<Recorded> {
+pub(super) fn check(
+    plan: &Plan,
+    on: Place,
+    first: Recorded,
+    head_start: Option<HeadStart>,
+) -> Result<Recorded> {
+    let head_start = head_start.filter(HeadStart::has_begun);
     // A run with real results has real effects, so only a search may repeat it.
     if on == Place::Gpu || first.ending.timed_out {
         return Ok(first);
     }
     let outcome = judge::unexplained(&first.trace)?;
     let is_dry = outcome.ran_on == RanOn::Dry;
-    let is_in_doubt = first.ledger.read_unknown || first.ledger.refused || outcome.read_the_size();
+    let is_in_doubt = first.ledger.read_unknown
+        || first.ledger.refused
+        || outcome.read_the_size()
+        || outcome.has_a_shared_pool;
     let is_void = outcome.verdict == Verdict::Inconclusive
         && !outcome.notes.has(Code::SkippedResults)
         && !outcome.shunned_the_device();
@@ -181,6 +222,7 @@ pub(super) fn check(plan: &Plan, on: Place, first: Recorded) -> Result<Recorded>
         at_once: search.jobs > 1 && plan.services.is_empty() && plan.exclusive.is_empty(),
         known: &mut known,
         ahead: Vec::new(),
+        head_start: head_start.filter(|_| first.wants_ample() && first.ample_memory() == AMPLE),
     };
     let mut checked = checker.check(first)?;
     checked.ending.interrupted |= interrupted();
@@ -196,6 +238,7 @@ struct Checker<'a> {
     known: &'a mut Known,
     /// Controls that were run side by side, before they were asked for.
     ahead: Vec<(Control, Run)>,
+    head_start: Option<HeadStart>,
 }
 
 impl Checker<'_> {
@@ -216,7 +259,8 @@ impl Checker<'_> {
                 Finding::NoMore(_) => {}
                 Finding::Size(read) => controls.dependence = Some(Dependence::Size(read)),
                 Finding::Unrepeatable => controls.unrepeatable = true,
-                Finding::Path(filler) => {
+                Finding::Path => {
+                    let filler = FILLERS[0];
                     let mut control = self.control(Control { is_ample: false, filler })?;
                     // A control's success does not show that the first run's failure was ours.
                     if run.work.succeeded || control.work.was_refused() && !control.work.succeeded {
@@ -234,8 +278,26 @@ impl Checker<'_> {
         if controls.filler != 0 && zeros_succeeded && run.died_for_memory() && !is_whole {
             controls.dependence = Some(Dependence::Ending);
         }
+        if run.outcome.has_a_shared_pool && !run.died_for_memory() {
+            controls.worst_live_in_turn = self.worst_live_in_turn(&run)?;
+        }
         run.recorded.header.controls = controls;
         Ok(run.recorded)
+    }
+
+    /// Threads that overlap split a pool's growth by chance. In turn, the first shows what one needs.
+    fn worst_live_in_turn(&mut self, run: &Run) -> Result<Vec<Option<u64>>> {
+        let mut known = self.known.worst_live_in_turn.iter();
+        if let Some((_, found)) = known.find(|(scope, _)| scope.covers(run, self.plan)) {
+            return Ok(found.clone());
+        }
+        self.say("with its threads taking turns");
+        let (filler, timeout) = (run.filler(), Some(self.limit + GRACE_AFTER_DEATH));
+        let plan = Plan { threads_take_turns: true, filler, timeout, ..plan_from(self.plan) };
+        let devices = Run::judged(super::record(&plan, self.on, &|_| false)?)?.outcome.devices;
+        let found = Vec::from_iter(devices.iter().map(|it| Some(it.worst_overlap?.live_bytes)));
+        self.known.worst_live_in_turn.push((Scope::of(run, self.plan), found.clone()));
+        Ok(found)
     }
 
     fn fillers(&mut self, zeros: &Run, is_ample: bool) -> Result<Finding> {
@@ -246,7 +308,7 @@ impl Checker<'_> {
         self.run_ahead(&[small, large])?;
         let runs = [self.control(small)?, self.control(large)?];
         let finding = self.compare_fillers(zeros, &runs, is_ample)?;
-        self.known.findings.push((self.plan.programs(), zeros.kernels_read(), finding.clone()));
+        self.known.findings.push((Scope::of(zeros, self.plan), finding.clone()));
         self.ahead.extend([small, large].into_iter().zip(runs));
         Ok(finding)
     }
@@ -258,7 +320,7 @@ impl Checker<'_> {
         }
         let alike = !small.asks_more_than(large) && !large.asks_more_than(small);
         if alike && small.asks_more_than(&zeros.work) {
-            return Ok(Finding::Path(FILLERS[0]));
+            return Ok(Finding::Path);
         }
         for (run, filler) in runs.iter().zip(FILLERS) {
             if !run.work.asks_more_than(&zeros.work) {
@@ -302,7 +364,7 @@ impl Checker<'_> {
         };
         found.is_whole &= match finding {
             Some(Finding::NoMore(_)) => true,
-            Some(Finding::Path(filler)) => filler == run.filler(),
+            Some(Finding::Path) => run.filler() == FILLERS[0],
             _ => false,
         };
         if let Some(Finding::NoMore(Some(peak))) = finding
@@ -381,13 +443,21 @@ impl Checker<'_> {
         let is_new = |control: &&Control| self.ahead.iter().all(|(other, _)| other != *control);
         let wanted: Vec<Control> = wanted.iter().filter(is_new).copied().collect();
         self.announce(&wanted);
-        if !self.at_once || wanted.len() < 2 {
+        let (head_start, this) = (self.head_start.take(), &*self);
+        if head_start.is_none() && (!self.at_once || wanted.len() < 2) {
             return Ok(());
         }
-        let this = &*self;
         let runs = thread::scope(|scope| {
-            let threads =
-                Vec::from_iter(wanted.iter().map(|&it| scope.spawn(move || this.run(it))));
+            let (mut head_start, mut threads) = (head_start, Vec::new());
+            for &control in &wanted {
+                let begun = head_start.take_if(|_| control.filler == 0);
+                threads.push(scope.spawn(
+                    move || match begun.and_then(|it| it.finish(this.limit)) {
+                        Some(recorded) => Run::judged(recorded),
+                        None => this.run(control),
+                    },
+                ));
+            }
             let join =
                 |thread: thread::ScopedJoinHandle<_>| thread.join().expect("a control panicked");
             threads.into_iter().map(join).collect::<Result<Vec<Run>>>()
@@ -399,38 +469,33 @@ impl Checker<'_> {
     }
 
     fn announce(&self, wanted: &[Control]) {
-        if self.plan.streams == Streams::Captured || !io::stderr().is_terminal() {
-            return;
-        }
-        let with = match (wanted.iter().any(|it| it.filler == 0), wanted.len()) {
+        self.say(match (wanted.iter().any(|it| it.filler == 0), wanted.len()) {
             (_, 0) => return,
             (true, 1) => "with ample memory",
             (true, _) => "with ample memory, and twice with other results of its kernels",
             (false, _) => "twice, with other results of its kernels",
-        };
-        eprintln!("tightfit: to check this run, running the program again {with}");
+        });
+    }
+
+    fn say(&self, how: &str) {
+        if self.plan.streams != Streams::Captured && io::stderr().is_terminal() {
+            eprintln!("tightfit: to check this run, running the program again {how}");
+        }
     }
 
     fn run(&self, Control { is_ample, filler }: Control) -> Result<Run> {
-        let own = self.plan;
-        let plan = Plan {
-            target: if is_ample {
-                own.target.with_ample_memory(self.ample)?
-            } else {
-                own.target.clone()
-            },
-            fault: own.fault.clone().filter(|_| !is_ample),
-            filler,
-            is_control: true,
-            timeout: Some(self.limit),
-            streams: Streams::Captured,
-            input: own.input.clone().or(own.input_copy.clone()),
-            ..own.clone()
-        };
-        let recorded = super::record(&plan, self.on)?;
-        let outcome = judge::unexplained(&recorded.trace)?;
-        Run::of(recorded, outcome)
+        let mut plan = Plan { filler, timeout: Some(self.limit), ..plan_from(self.plan) };
+        if is_ample {
+            (plan.target, plan.fault) = (plan.target.with_ample_memory(self.ample)?, None);
+        }
+        Run::judged(super::record(&plan, self.on, &|_| false)?)
     }
+}
+
+/// The plan of a control that differs in nothing that the program can see.
+pub(super) fn plan_from(own: &Plan) -> Plan {
+    let input = own.input.clone().or(own.input_copy.clone());
+    Plan { is_control: true, streams: Streams::Captured, input, ..own.clone() }
 }
 
 /// Whether a control got as far as the read or the request that it is to check.

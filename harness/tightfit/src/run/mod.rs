@@ -3,6 +3,7 @@
 mod ballast;
 mod controls;
 pub mod guard;
+mod head_start;
 mod inputs;
 mod kept;
 mod merge;
@@ -22,6 +23,7 @@ use anyhow::{Result, bail};
 use ballast::Ballast;
 pub use controls::Search;
 use guard::Guard;
+use head_start::HeadStart;
 use kept::{Kept, Role};
 use output::Stream;
 pub use plan::{Plan, Program, Ready, Service, Streams};
@@ -58,11 +60,19 @@ impl Finished {
 }
 
 pub fn run(plan: &Plan, on: Place) -> Result<Finished> {
-    controls::check(plan, on, record(plan, on)?)?.finish(plan)
+    let head_start = HeadStart::prepare(plan, on);
+    let first = record(plan, on, &|stage| {
+        head_start.iter().for_each(|it| it.start_if_due(stage));
+        false
+    })?;
+    controls::check(plan, on, first, head_start)?.finish(plan)
 }
 
+/// Asked again and again while the command runs, whether its time is up.
+type Watch<'a> = &'a (dyn Fn(&Stage) -> bool + Sync);
+
 /// Runs the programs once. The trace has no names of functions yet.
-fn record(plan: &Plan, on: Place) -> Result<Recorded> {
+fn record(plan: &Plan, on: Place, watch: Watch) -> Result<Recorded> {
     plan.target.check()?;
     if let Some(lack) = host().lacks(on) {
         bail!("cannot run on {on}: {lack}");
@@ -80,7 +90,7 @@ fn record(plan: &Plan, on: Place) -> Result<Recorded> {
     locks.names.iter().for_each(|name| stage.prepend(lock::HELD_VARIABLE, name));
     plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
     let started = Instant::now();
-    let (mut ending, output) = guard.around(&stage, || run_programs(&stage, plan))?;
+    let (mut ending, output) = guard.around(&stage, || run_programs(&stage, plan, watch))?;
     ending.ballast_held = ballast.take().map(Ballast::release);
     guard.lower(&mut stage, &mut ending)?;
     drop(locks);
@@ -128,11 +138,12 @@ fn setup(plan: &Plan, on: Place, gpu: &Gpu) -> Setup {
         host_cards: gpu.uuids(),
         strict_shared_memory: plan.strict_shared_memory,
         filler: plan.filler,
+        threads_take_turns: plan.threads_take_turns,
         computes_cuda: on == Place::Cpu && !plan.cuda_runs_dry,
     }
 }
 
-fn run_programs(stage: &Stage, plan: &Plan) -> Result<(Ending, Vec<[Stream; 2]>)> {
+fn run_programs(stage: &Stage, plan: &Plan, watch: Watch) -> Result<(Ending, Vec<[Stream; 2]>)> {
     let deadline = plan.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let (mut ending, mut output, mut services) = (Ending::default(), Vec::new(), Vec::new());
     let mut waited = Some(Waited::Done);
@@ -149,7 +160,10 @@ fn run_programs(stage: &Stage, plan: &Plan) -> Result<(Ending, Vec<[Stream; 2]>)
             plan.streams,
             plan.look_for.clone(),
         )?;
-        waited = Some(wait_until(deadline, || command.has_ended()));
+        waited = match wait_until(deadline, || command.has_ended() || watch(stage)) {
+            Waited::Done if !command.has_ended() => Some(Waited::TimedOut),
+            other => Some(other),
+        };
         ending.command = Some(command.finish(&mut ending)?);
         output.push(command.output());
     }

@@ -78,6 +78,10 @@ pub struct Plan {
     /// It only checks another run. So it discards its writes, in a view even those to
     /// `kept_writes`, and `allows_network` does not hold for it.
     pub is_control: bool,
+    /// It runs beside the run that it checks, so it must leave every port to that one.
+    pub forbids_ports: bool,
+    /// Its threads wait for each other to end before they use CUDA.
+    pub threads_take_turns: bool,
     /// Really fill the host's card down to the device's memory, and run uncapped.
     pub ballast: bool,
     /// Record every launch, and a call stack for everything that a fault could refuse.

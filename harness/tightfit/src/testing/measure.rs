@@ -167,12 +167,17 @@ impl Figures {
         parts.values_mut().for_each(|sizes| sizes.truncate(MOST_PARTS));
         let steps = steps.iter().map(|held| held.0.div_ceil(Bytes::mib(1).0).to_string());
         let size = |bytes| Size(Bytes(bytes));
+        // With several threads, the peak that a run happens to reach would not repeat.
+        let (reserved, live) = match device.worst_overlap {
+            Some(worst) => (worst.peak_bytes, worst.live_bytes),
+            None => (device.peak_bytes, device.peak_live_bytes),
+        };
         Self {
             name: device.name.clone(),
             memory: size(device.memory_bytes),
-            reserved: size(device.peak_bytes),
-            live: size(device.peak_live_bytes),
-            headroom: size(device.headroom_bytes),
+            reserved: size(reserved),
+            live: size(live),
+            headroom: size(device.headroom_bytes.saturating_sub(reserved - device.peak_bytes)),
             at_peak: largest.into_iter().map(|(label, bytes)| (label, size(bytes))).collect(),
             parts,
             timeline: steps.collect::<Vec<_>>().join(" "),

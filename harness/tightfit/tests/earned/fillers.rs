@@ -79,8 +79,29 @@ fn a_run_has_only_the_controls_that_it_needs_and_a_search_makes_them_once() {
         assert_eq!(runs("run --device t4", steps).0, expected, "{steps}");
     }
     let (made, json) = runs("fit --device t4", "if-room=10 log take=900");
+    // The answer is run again with three controls of its own, since the program reads the size.
+    assert_eq!(made, json["runs"].as_array().unwrap().len() + 3 + 4);
+    let (made, json) = runs("fit --device t4", "compute log take=900");
     assert_eq!(made, json["runs"].as_array().unwrap().len() + 3);
-    assert_eq!(runs("matrix --device t4,l4,a10", "if-room=10 log").0, 3 + 3);
+    assert_eq!(runs("matrix --device t4,l4,a10", "compute log").0, 3 + 2);
+    // Each card that the program can tell from the others needs its own two fillers.
+    assert_eq!(runs("matrix --device t4,l4,a10", "if-room=10 log").0, 3 + 1 + 3 * 2);
+}
+
+#[test]
+fn a_search_finds_a_size_that_comes_from_a_result_on_small_cards_only() {
+    let program = "--json outcome.json --on dry -- results compute log below=13000 sized=1048576";
+    let matrix = project().tightfit(&format!("matrix --device rtx-3060,t4 {program}"));
+    let verdicts = [0, 1].map(|row| matrix.json["rows"][row]["verdict"].clone());
+    assert_eq!(verdicts, ["inconclusive", "fits"]);
+    let fit = project().tightfit(&format!("fit --device t4 {program}"));
+    assert!(fit.says("the minimum may be lower").number("/minimum_bytes") > 13000 * MIB);
+}
+
+#[test]
+fn a_control_never_takes_a_port_from_the_first_run() {
+    let port = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    results(&format!("if-room=10 listen={port} listen={port}")).verdict("fits");
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod probes;
 mod recovery;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 
 use support::{Project, Ran, build_c};
 

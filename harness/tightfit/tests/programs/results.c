@@ -15,12 +15,14 @@
  *   until=FLAG     takes a GiB and computes, until the word is not zero (1) or is zero (0)
  *   spin           waits until the word is not zero
  *   if-room=SIZE   takes memory and computes, if the card has that much free
+ *   below=SIZE     succeeds at once, unless the card has less than that much free
  *   wants=SIZE     fails unless the card has that much free
  *   chunks=SIZE    computes over that much, in as many chunks as the free memory allows
  *   batch=SIZE     takes memory, computes and frees it, or skips the batch if it is refused
  *   retry=SIZE     takes memory, and after a refusal frees the last buffer and asks again
  *   share=PERCENT  takes that share of the free memory
  *   stdin          reads a size from standard input, and takes it
+ *   listen=PORT    waits for 0.3 s, and holds the port for as long
  *   tell=PORT      sends a datagram to the test on this machine, which counts the runs
  */
 #include <arpa/inet.h>
@@ -68,6 +70,12 @@ static int tell(int port) {
     return sendto(socket(AF_INET, SOCK_DGRAM, 0), "", 1, 0, (struct sockaddr *)&test, sizeof test) != 1;
 }
 
+static int hold(int port) {
+    struct sockaddr_in own = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int file = socket(AF_INET, SOCK_DGRAM, 0);
+    return usleep(300000) || bind(file, (struct sockaddr *)&own, sizeof own) || usleep(300000) || close(file);
+}
+
 static int perform(const char *step) {
     size_t length = strcspn(step, "="), a = 0;
     uint64_t earlier = last;
@@ -84,6 +92,9 @@ static int perform(const char *step) {
     if (IS("on-zero")) return !word() && take(a * MIB);
     if (IS("on-other")) return word() && take(a * MIB);
     if (IS("if-room")) return free_memory() > a * MIB && (take(a * MIB) || compute());
+    if (IS("below") && free_memory() >= a * MIB) _exit(0);
+    if (IS("below")) return 0;
+    if (IS("listen")) return hold(a);
     if (IS("wants")) return free_memory() < a * MIB;
     if (IS("chunks")) return chunks(a * MIB);
     if (IS("batch")) return !take(a * MIB) && (compute() || CALL(cuMemFree_v2, last));

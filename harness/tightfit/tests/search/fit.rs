@@ -149,3 +149,13 @@ fn a_device_near_the_minimum_is_marginal_here_and_in_matrix() {
     let rows = list(&table.says("fits, marginal").json, "rows");
     assert_eq!([&rows[0]["marginal"], &rows[1]["marginal"]], [true, false]);
 }
+
+#[test]
+fn a_search_whose_runs_disagree_says_so() {
+    let project = with_cl();
+    project.write("runs", "");
+    let by_turns = "sh -c 'echo >> runs; cl take=$((1000 + $(wc -l < runs) % 2 * 400))'";
+    let found = fit(&project, &format!("--device t4 --keep-writes runs -- {by_turns}"));
+    found.says("the runs disagree");
+    assert!(!fit(&project, "--device t4 -- cl take=1000").stdout.contains("disagree"));
+}

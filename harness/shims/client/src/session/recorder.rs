@@ -16,6 +16,7 @@ use crate::journal::Journal;
 use crate::ledger::Turn;
 use crate::run::Run;
 use crate::sites::{Call, Sites};
+use crate::threads::Threads;
 
 /// A request that takes this much more of the device has its call stack recorded.
 const BIG: Bytes = Bytes::mib(16);
@@ -28,6 +29,7 @@ pub(super) struct Recorder {
     journal: Journal,
     sites: Sites,
     familiar: Familiar,
+    threads: Threads,
     noted: Vec<Note>,
     /// The reads of the device's memory since the last request. A later one is recorded again,
     /// because a program may give up on what it reads then.
@@ -55,6 +57,7 @@ impl Recorder {
             journal,
             sites: Sites::default(),
             familiar: Familiar::default(),
+            threads: Threads::default(),
             noted: Vec::new(),
             sizes_read: Vec::new(),
         })
@@ -106,6 +109,7 @@ impl Recorder {
             return self.any_request(model, call, request(), true);
         }
         let mut turn = Turn::new(self.run, Some(self.slot), &mut self.journal);
+        self.threads.announce(&mut turn);
         let refusal = model.apply(&ManuallyDrop::new(request()), &mut turn).err();
         let with_stack = refusal.is_some() || turn.grew_by >= BIG;
         let site = site_of(call, with_stack, &mut self.sites, &mut self.familiar, &mut turn);
@@ -127,6 +131,7 @@ impl Recorder {
         let watched = counts && run.watches_requests() && model.fallible(&request).is_some();
         let struck = watched && self.fault_strikes(call);
         let mut turn = Turn::new(run, Some(self.slot), &mut self.journal);
+        self.threads.announce(&mut turn);
         let (refusal, refused) = if struck {
             (model.inject(&request, &mut turn), Answer::Injected)
         } else {
@@ -151,14 +156,19 @@ impl Recorder {
 
     pub fn note(&mut self, call: Call, note: Note) {
         let noted = match note {
-            Note::Read { query: Query::TotalMemory | Query::FreeMemory } => &mut self.sizes_read,
+            Note::Read { query: Query::TotalMemory | Query::FreeMemory } => {
+                self.run.ledger.shared().read_the_size.store(true, Relaxed);
+                &mut self.sizes_read
+            }
             _ => &mut self.noted,
         };
         if noted.contains(&note) {
             return;
         }
         let refusal = matches!(note, Note::HostRefused { .. });
-        if !refusal && !matches!(note, Note::RealUse { .. } | Note::Withdrawn) {
+        if !refusal
+            && !matches!(note, Note::RealUse { .. } | Note::Withdrawn | Note::EarlyLaunch { .. })
+        {
             noted.push(note.clone());
         }
         let is_unknown = matches!(note, Note::ReadUnknown { .. });
@@ -166,6 +176,7 @@ impl Recorder {
             crate::network::close(self.run);
         }
         let mut turn = Turn::new(self.run, Some(self.slot), &mut self.journal);
+        self.threads.announce(&mut turn);
         let site = self.sites.number(call, refusal || is_unknown, &mut turn);
         turn.record(&Event::Note { site, note });
     }

@@ -103,6 +103,7 @@ pub fn action_of(call: &Call) -> Option<Action> {
 pub fn to_supervise(orders: &Orders) -> Vec<Rule> {
     let is_wanted = |action: &Action| match (action, orders.writes) {
         (Action::Send(_), _) => orders.guards_network,
+        (Action::Write(Write::MakeSocket), _) if orders.forbids_ports => true,
         (Action::Run(_), _) => orders.reports_inputs,
         (Action::Write(Write::Open(..)), _) if orders.reports_inputs => true,
         (_, Writes::Real) => false,

@@ -54,7 +54,7 @@ fn supervise(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
     let open = || File::options().create(true).append(true).open(folder.join(guard::REPORTS));
     let mut files = Files::new(folder, orders, Reports(open()?));
     let mut network = match orders.guards_network {
-        true => Some(Network::new(folder, harness, Reports(open()?))?),
+        true => Some(Network::new(folder, harness, Reports(open()?), orders.forbids_ports)?),
         false => None,
     };
     let mut inputs = orders.reports_inputs.then_some(Inputs::new(Reports(open()?)));
@@ -74,7 +74,10 @@ fn supervise(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
             }
         }
     })?;
-    let listener = Listener::install(&calls::to_supervise(orders)).ok();
+    let listener = match Listener::install(&calls::to_supervise(orders)) {
+        Err(error) if orders.forbids_ports => return Err(error),
+        listener => listener.ok(),
+    };
     if listener.is_none() {
         Reports(open()?).add(Report::Unsupervised);
     }
@@ -84,13 +87,18 @@ fn supervise(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
 fn answer(
     listener: &Listener,
     files: &mut Files,
-    network: Option<&mut Network>,
+    mut network: Option<&mut Network>,
     inputs: Option<&mut Inputs>,
 ) {
     let Some(call) = listener.receive() else { return };
     let action = calls::action_of(&call);
     if let (Some(inputs), Some(action)) = (inputs, action) {
         inputs.follow(&call, action);
+    }
+    if let (Some(network), Some(action)) = (&mut network, action)
+        && network.refuses_port(&call, action)
+    {
+        return listener.reply(&call, Reply::Fail(network::EACCES));
     }
     let reply = match (action, network) {
         (Some(Action::Write(write)), _) => files.answer(&call, write),

@@ -14,11 +14,11 @@ use tightfit_protocol::guard::{self, Report};
 use tightfit_protocol::{files, ledger};
 
 use super::Reports;
-use super::calls::Destination;
+use super::calls::{self, Action, Destination};
 use super::seccomp::{Call, Reply, syscall};
 use crate::descendants::{descendants, descendants_of};
 
-const EACCES: i32 = 13;
+pub const EACCES: i32 = 13;
 const AF_INET: u16 = 2;
 const AF_INET6: u16 = 10;
 const SYS_PIDFD_OPEN: c_long = 434;
@@ -34,6 +34,7 @@ pub struct Network {
     harness: u32,
     reports: Reports,
     has_refused: bool,
+    forbids_ports: bool,
 }
 
 /// A row of the kernel's tables of TCP and UDP sockets.
@@ -44,11 +45,16 @@ struct Socket {
 }
 
 impl Network {
-    pub(super) fn new(folder: &Path, harness: u32, reports: Reports) -> io::Result<Self> {
+    pub(super) fn new(
+        folder: &Path,
+        harness: u32,
+        reports: Reports,
+        forbids_ports: bool,
+    ) -> io::Result<Self> {
         let lock = File::options().read(true).append(true).open(folder.join(guard::NETWORK))?;
         lock.lock_shared()?;
         let ledger = File::open(folder.join(files::LEDGER))?;
-        Ok(Self { ledger, lock: Some(lock), harness, reports, has_refused: false })
+        Ok(Self { ledger, lock: Some(lock), harness, reports, has_refused: false, forbids_ports })
     }
 
     /// Closes the network first, if the time has come.
@@ -72,6 +78,23 @@ impl Network {
         }
         self.report();
         Reply::Fail(EACCES)
+    }
+
+    /// Whether the call names a port, in a run that may use none.
+    pub fn refuses_port(&mut self, call: &Call, action: Action) -> bool {
+        let destination = match action {
+            _ if !self.forbids_ports => return false,
+            Action::Send(destination) => destination,
+            Action::Write(calls::Write::MakeSocket) => Destination::Address(1),
+            _ => return false,
+        };
+        // Port 0 lets the kernel choose a free one.
+        let all = addresses(call, destination);
+        let is_refused = all.is_none_or(|all| all.iter().any(|it| it.port() != 0));
+        if is_refused {
+            self.report();
+        }
+        is_refused
     }
 
     fn report(&mut self) {

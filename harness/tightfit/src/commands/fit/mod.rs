@@ -4,6 +4,7 @@ mod report;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,11 +12,11 @@ use tightfit_model::layout::PAGE;
 use tightfit_model::{Bytes, Reason};
 
 use super::repeat::{Repeater, last_words, side_by_side};
-use crate::judge;
 use crate::outcome::note::Code;
 use crate::outcome::{Outcome, Verdict};
 use crate::target::{AMPLE, DeviceSpec, Target};
 use crate::text::size::Size;
+use crate::{judge, run};
 
 /// The search bisects once this many guesses have missed.
 const GUESSES: usize = 2;
@@ -102,6 +103,22 @@ impl Fit {
         peaks.next().is_none_or(|first| peaks.any(|peak| peak != first))
     }
 
+    /// The least and the most that runs needed which the device gave no reason to differ.
+    fn disagreement(&self) -> Option<(Bytes, Bytes)> {
+        let least = self.runs.values().filter(|run| run.suffices.is_some());
+        let least = least.min_by_key(|run| run.suffices).filter(|_| !self.read_the_size())?;
+        // A pass that needs more room than that one, or a refusal in a size that it would fit.
+        let needed_more = self.runs.iter().filter(|&(&size, run)| match run.suffices {
+            Some(suffices) => Some(suffices - PAGE) > least.suffices,
+            None => run.outcome.verdict == Verdict::OutOfMemory && Some(size) >= least.suffices,
+        });
+        let needed = |run: &Sample| {
+            let shortfall = run.outcome.refusal.as_ref().map(|it| it.shortfall_bytes);
+            Bytes(run.outcome.peak_bytes + shortfall.unwrap_or(0))
+        };
+        Some((needed(least), needed_more.map(|(_, run)| needed(run)).max()?))
+    }
+
     /// What the reader of the minimum must know.
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
@@ -120,6 +137,11 @@ impl Fit {
             caveats.push(format!(
                 "passing is not monotonic: with more memory than the minimum, it fails in {}",
                 relapses.join(", ")
+            ));
+        }
+        if let Some((least, most)) = self.disagreement() {
+            caveats.push(format!(
+                "the runs disagree: with the same answers from the device, one peaked at {least} and another at {most} or more, so the minimum is partly luck"
             ));
         }
         if self.read_the_size() {
@@ -147,15 +169,12 @@ pub fn search(repeater: Repeater) -> Result<Fit> {
     let target = repeater.case.plan.target.clone();
     let own = target.devices.iter().map(|settled| settled.device.memory).max().unwrap_or_default();
     let fit = Fit { runs: BTreeMap::new(), start: own.round_down(PAGE).max(PAGE), unrefused: None };
-    let mut search = Search { repeater, target, fit };
-    search.climb()?;
-    search.narrow()?;
-    // Only a program that looks at the size can pass below a failure, or fail above a pass.
-    let first = &search.fit.runs[&search.fit.start];
-    if search.fit.read_the_size() && (first.passes() || first.depends_on_size()) {
-        search.probe()?;
+    let mut search = Search { repeater, target, fit, shares_controls: true };
+    search.find()?;
+    if search.shared_controls_misled()? {
+        search.fit.runs.retain(|_, run| !run.passes());
+        search.find()?;
     }
-    search.fit.unrefused = search.least_without_retries()?;
     Ok(search.fit)
 }
 
@@ -163,9 +182,37 @@ struct Search<'a> {
     repeater: Repeater<'a>,
     target: Target,
     fit: Fit,
+    shares_controls: bool,
 }
 
 impl Search<'_> {
+    fn find(&mut self) -> Result<()> {
+        self.climb()?;
+        self.narrow()?;
+        // Only a program that looks at the size can pass below a failure, or fail above a pass.
+        let first = &self.fit.runs[&self.fit.start];
+        if self.fit.read_the_size() && (first.passes() || first.depends_on_size()) {
+            self.probe()?;
+        }
+        self.fit.unrefused = self.least_without_retries()?;
+        Ok(())
+    }
+
+    /// A program that can tell the minimum from the first size may act on unknown bytes only there,
+    /// so the answer gets controls of its own. From then on every run does.
+    fn shared_controls_misled(&mut self) -> Result<bool> {
+        let Some(minimum) = self.fit.minimum().filter(|&size| size != self.fit.start) else {
+            return Ok(false);
+        };
+        let Sample { outcome, .. } = self.fit.main_run();
+        if !outcome.read_unknown_bytes || !outcome.read_the_size() && outcome.refusals == 0 {
+            return Ok(false);
+        }
+        self.shares_controls = false;
+        self.fit.runs.remove(&minimum);
+        Ok(!self.sample(minimum)?.passes())
+    }
+
     /// Doubles the memory until the program passes, or more cannot help.
     fn climb(&mut self) -> Result<()> {
         let mut size = self.fit.start;
@@ -233,7 +280,12 @@ impl Search<'_> {
     fn run(&self, size: Bytes) -> Result<(Sample, Duration)> {
         self.repeater.watcher.step(&Size(size).to_string());
         let (target, started) = (self.resized(size)?, Instant::now());
-        let finished = self.repeater.perform(|plan| plan.target = target)?;
+        let finished = self.repeater.perform(|plan| {
+            plan.target = target;
+            if !self.shares_controls {
+                plan.search = Some(Arc::new(run::Search::new(self.repeater.jobs)));
+            }
+        })?;
         let (took, outcome, trace) = (started.elapsed(), &finished.outcome, &finished.trace);
         let fits = outcome.verdict == Verdict::Fits;
         let run = Sample {

@@ -46,8 +46,8 @@ impl Fit {
         let near: Vec<_> = devices.iter().filter(is_near).collect();
         outcome.marginal = !near.is_empty();
         for SettledDevice { device, .. } in near {
-            let text =
-                format!("this is marginal: on {} the driver decides whether it fits", device.name);
+            let (name, varies) = (&device.name, outcome.what_varies());
+            let text = format!("this is marginal: on {name} it may or may not fit, as {varies}");
             outcome.notes.add(Code::Marginal, text);
         }
         self.caveats().into_iter().for_each(|text| outcome.notes.add(Code::Search, text));
@@ -83,7 +83,7 @@ impl Fit {
 fn needs(minimum: Bytes, outcome: &Outcome) -> Option<[Bytes; 2]> {
     // The high driver is refused before the peak, so the low one gives the spread.
     let spread = Bytes(outcome.peak_bytes - outcome.range?.peak_bytes[0]);
-    Some([minimum - spread, minimum + spread])
+    Some([minimum - spread, minimum + spread + Bytes(outcome.more_with_overlap())])
 }
 
 fn found(
@@ -106,7 +106,7 @@ fn found(
         Bytes(outcome.peak_bytes)
     )?;
     if let Some([least, most]) = needs(minimum, outcome) {
-        writeln!(text, "  range     from {least} to {most}, as the driver varies")?;
+        writeln!(text, "  range     from {least} to {most}, as {}", outcome.what_varies())?;
     }
     if let Some((size, run)) = fit.below() {
         writeln!(text, "  fails     in {}: {}", Size(size), summary(run))?;

@@ -98,6 +98,7 @@ impl Guard {
         let keeps_all = kept.iter().any(|path| path.parent().is_none());
         let mut orders = Orders {
             guards_network: is_dry && (!plan.allows_network || plan.is_control),
+            forbids_ports: plan.forbids_ports,
             reports_inputs: plan.keeps_its_inputs(),
             writable: vec![stage.folder().canonicalize()?],
             ..Orders::default()

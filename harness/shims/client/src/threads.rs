@@ -1,0 +1,50 @@
+//! Telling a process's threads apart, so that the harness can bound their overlap.
+
+use std::ffi::c_long;
+use std::process;
+
+use tightfit_model::{Event, HandleMap};
+
+use crate::ledger::Turn;
+
+const SYS_GETTID: c_long = if cfg!(target_arch = "x86_64") { 186 } else { 178 };
+
+unsafe extern "C" {
+    safe fn pthread_self() -> usize;
+    fn syscall(number: c_long, ...) -> c_long;
+}
+
+pub fn is_main() -> bool {
+    // SAFETY: the call takes no argument.
+    unsafe { syscall(SYS_GETTID) == process::id().into() }
+}
+
+/// A thread is known by its `pthread_t`. The C library uses one again only after a join, or the end
+/// of a detached thread, so threads that share a number cannot have overlapped.
+#[derive(Default)]
+pub(crate) struct Threads {
+    last: usize,
+    last_number: u32,
+    numbers: HandleMap<usize, u32>,
+}
+
+impl Threads {
+    /// Records the calling thread, unless it made the last event too.
+    #[inline(always)]
+    pub fn announce(&mut self, turn: &mut Turn) {
+        if pthread_self() != self.last {
+            self.switch(turn);
+        }
+    }
+
+    #[inline(never)]
+    fn switch(&mut self, turn: &mut Turn) {
+        self.last = pthread_self();
+        let next = self.numbers.len() as u32 + 1;
+        let number =
+            *self.numbers.entry(self.last).or_insert_with(|| if is_main() { 0 } else { next });
+        if std::mem::replace(&mut self.last_number, number) != number {
+            turn.record(&Event::Thread { number });
+        }
+    }
+}

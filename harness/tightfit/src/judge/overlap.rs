@@ -1,0 +1,170 @@
+//! The most that a program's threads could hold at once, whatever their timing.
+//!
+//! Locks and joins are not in a trace, so every thread is taken to reach its own peak at one moment.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use tightfit_model::layout::PAGE;
+use tightfit_model::{
+    Bytes, DeviceIndex, Event, Handle, Machine, Note, Process, ProcessId, Request,
+};
+
+use crate::trace::Step;
+
+/// The worst case on one device.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Bound {
+    /// How much more could be live at once than was. `None` if only one thread used the device.
+    pub more: Option<Bytes>,
+    /// Workers that do the same job kept unequal amounts, as when they draw on one pool.
+    pub has_a_shared_pool: bool,
+}
+
+pub(super) struct Overlap {
+    /// A program that sizes its pool from the card would not take a second one.
+    pools_can_grow: bool,
+    processes: BTreeMap<ProcessId, Threads>,
+    bounds: Vec<Bound>,
+}
+
+struct Threads {
+    current: u32,
+    devices: Vec<Shares>,
+}
+
+/// What one process's threads hold on one device.
+#[derive(Default)]
+struct Shares {
+    live: Bytes,
+    most_live: Bytes,
+    /// The main thread holds whatever the workers do not, so a program with no workers needs no list.
+    most_by_main: Bytes,
+    held_by_workers: Bytes,
+    workers: BTreeMap<u32, Worker>,
+    pieces: HashMap<Handle, (u32, Bytes)>,
+}
+
+#[derive(Default)]
+struct Worker {
+    held: Bytes,
+    most: Bytes,
+    /// What it held after its last request.
+    kept: Bytes,
+    first_kernels: BTreeSet<u64>,
+}
+
+impl Overlap {
+    pub fn new(devices: usize, pools_can_grow: bool) -> Self {
+        Self { pools_can_grow, processes: BTreeMap::new(), bounds: vec![Bound::default(); devices] }
+    }
+
+    /// `machine` is after the step.
+    pub fn follow(&mut self, machine: &Machine, step: &Step) {
+        let process = step.record.process;
+        match (&step.record.event, self.processes.get_mut(&process)) {
+            (Event::Start { .. }, _) => {
+                let devices = self.bounds.iter().map(|_| Shares::default()).collect();
+                self.processes.insert(process, Threads { current: 0, devices });
+            }
+            (Event::Gone { process }, _) => {
+                self.bounds = self.bounds();
+                self.processes.remove(process);
+            }
+            (&Event::Thread { number }, Some(threads)) => threads.current = number,
+            (&Event::Note { note: Note::EarlyLaunch { device, kernel }, .. }, Some(threads)) => {
+                if let Some(shares) = threads.devices.get_mut(device.position()) {
+                    shares.workers.entry(threads.current).or_default().first_kernels.insert(kernel);
+                }
+            }
+            (Event::Request { request, .. }, Some(Threads { current, devices })) => {
+                let Some(model) = machine.process(process) else { return };
+                for (device, shares) in DeviceIndex::all(devices.len()).zip(devices) {
+                    shares.follow(*current, request, model, model.live(device));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// For each device. Only processes that lived at the same time add up.
+    pub fn bounds(&self) -> Vec<Bound> {
+        let mut bounds = self.bounds.clone();
+        for (position, bound) in bounds.iter_mut().enumerate() {
+            let mut together = None;
+            for threads in self.processes.values() {
+                let own = threads.devices[position].bound(self.pools_can_grow);
+                together = own.more.map(|more| more + together.unwrap_or_default()).or(together);
+                bound.has_a_shared_pool |= own.has_a_shared_pool;
+            }
+            bound.more = bound.more.max(together);
+        }
+        bounds
+    }
+}
+
+impl Shares {
+    fn follow(&mut self, thread: u32, request: &Request, model: &Process, live: Bytes) {
+        let before = std::mem::replace(&mut self.live, live);
+        if let Some(id) = allocation_of(request).filter(|_| live > before && thread != 0) {
+            let (worker, size) = (self.workers.entry(thread).or_default(), live - before);
+            worker.held += size;
+            worker.most = worker.most.max(worker.held);
+            self.held_by_workers += size;
+            self.pieces.insert(id, (thread, size));
+        } else if live < before && !self.pieces.is_empty() {
+            let freed = match request {
+                Request::Free { id } => Vec::from_iter(self.pieces.remove_entry(id)),
+                _ => self.pieces.extract_if(|&id, _| model.allocation(id).is_none()).collect(),
+            };
+            for (_, (owner, size)) in freed {
+                self.workers.entry(owner).or_default().held -= size;
+                self.held_by_workers -= size;
+            }
+        }
+        if let Some(worker) = self.workers.get_mut(&thread) {
+            worker.kept = worker.held;
+        }
+        self.most_live = self.most_live.max(live);
+        self.most_by_main = self.most_by_main.max(live - self.held_by_workers);
+    }
+
+    /// What a worker takes from a pool that another has grown is not seen, so each is charged the
+    /// most that any worker with its job kept.
+    fn bound(&self, pools_can_grow: bool) -> Bound {
+        let mut most_kept = BTreeMap::<_, Bytes>::new();
+        for worker in self.workers.values().filter(|_| pools_can_grow) {
+            let most = most_kept.entry(&worker.first_kernels).or_default();
+            *most = worker.kept.max(*most);
+        }
+        let (mut bound, mut users) =
+            (Bound::default(), usize::from(self.most_by_main > Bytes::ZERO));
+        let mut worst = self.most_by_main;
+        for worker in self.workers.values() {
+            let peers =
+                most_kept.iter().filter(|(other, _)| are_alike(&worker.first_kernels, other));
+            let borrowed = peers.map(|(_, &kept)| kept).max().unwrap_or_default() - worker.kept;
+            bound.has_a_shared_pool |= borrowed >= PAGE;
+            users += usize::from(worker.most + borrowed > Bytes::ZERO);
+            worst += worker.most + borrowed;
+        }
+        Bound { more: (users > 1).then_some(worst - self.most_live), ..bound }
+    }
+}
+
+/// The first worker may also launch kernels that set something up once.
+fn are_alike(one: &BTreeSet<u64>, other: &BTreeSet<u64>) -> bool {
+    one.intersection(other).count() * 2 > one.len().min(other.len())
+}
+
+/// A module is loaded once, by whichever thread comes first, so it is no worker's.
+fn allocation_of(request: &Request) -> Option<Handle> {
+    match *request {
+        Request::Allocate { id, .. }
+        | Request::AllocateShared { id, .. }
+        | Request::CreatePhysical { id, .. }
+        | Request::PoolAllocate { id, .. }
+        | Request::CreateBuffer { id, .. }
+        | Request::UseBuffer { id, .. } => Some(id),
+        _ => None,
+    }
+}
