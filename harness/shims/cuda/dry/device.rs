@@ -57,6 +57,8 @@ fn read(number: u32, ordinal: Ordinal) -> Result<i32, Code> {
         BLOCKS_PER_SM => device.constants[Constant::BlocksPerSm].0 as i32,
         RESERVED_SHARED => device.constants[Constant::ReservedShared].0 as i32,
         CLUSTER_LAUNCH | TENSOR_MAPS => i32::from(device.constants[Constant::Cluster].0 > 1),
+        // Features that are newer than the recording, and that the dry driver does not have.
+        148 | 151..=156 | 158 | 159 | 161 => 0,
         _ => *RECORDED.get((number as usize).wrapping_sub(1)).ok_or_else(|| unknown(number))?,
     })
 }

@@ -106,6 +106,14 @@ exports! {
         change(executable, node, Work::kernel(kernel.get()?)?)
     }
 
+    cuGraphExecChildGraphNodeSetParams(executable: Raw, node: Raw, child: Raw) {
+        change(executable, node, Work::Child(crate::graph::copy(child)?))
+    }
+
+    cuGraphExecNodeSetParams(executable: Raw, node: Raw, any: Ptr<tightfit_cuda_abi::AnyNode>) {
+        change(executable, node, Work::any(any, "cuGraphExecNodeSetParams")?)
+    }
+
     cuGraphUpload | cuGraphUpload_ptsz | cuGraphExecEventRecordNodeSetEvent
     | cuGraphExecEventWaitNodeSetEvent(executable: Raw) {
         with_steps(executable, |_| ())

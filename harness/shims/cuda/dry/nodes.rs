@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tightfit_cuda_abi::{
-    Address, AllocationNode, Code, CopyShape, FillShape, INVALID_VALUE, KernelNode, KernelNode2,
-    NODE_ALLOCATE, NODE_FREE, NODE_GRAPH, NODE_KERNEL, Ptr, Raw, Status,
+    Address, AllocationNode, AnyNode, Code, CopyShape, FillShape, INVALID_VALUE, KernelNode,
+    KernelNode2, NODE_ALLOCATE, NODE_FREE, NODE_GRAPH, NODE_KERNEL, Ptr, Raw, Status,
 };
 
 use crate::device::device;
@@ -12,7 +12,7 @@ use crate::graph::{self, HostFunction, Work, handles, with_node};
 use crate::launch::{COOPERATIVE, Launch};
 use crate::space::{self, Use};
 use crate::transfer::Transfer;
-use crate::{initialised, require};
+use crate::{initialised, lacking, require};
 
 const NODE_EMPTY: u32 = 5;
 
@@ -24,6 +24,14 @@ pub struct HostNode {
     data: Raw,
 }
 
+/// `CUDA_MEMCPY_NODE_PARAMS`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct CopyNode {
+    flags_and_context: [usize; 2],
+    shape: CopyShape,
+}
+
 impl Work {
     pub fn host(HostNode { function, data }: HostNode) -> Result<Self, Code> {
         Ok(Self::Host(function.ok_or(INVALID_VALUE)?, data))
@@ -31,6 +39,36 @@ impl Work {
 
     pub fn kernel(node: impl Into<KernelNode2>) -> Result<Self, Code> {
         Launch::new(node.into(), false).map(Self::Kernel)
+    }
+
+    /// From a `CUgraphNodeParams`. A new allocation's address is written back.
+    pub fn any(any: Ptr<AnyNode>, call: &'static str) -> Result<Self, Code> {
+        /// # Safety
+        /// `T` is the start of the member that the node's type chooses.
+        unsafe fn member<T: Copy + 'static>(any: Ptr<AnyNode>) -> Result<T, Code> {
+            // SAFETY: the caller's promise.
+            Ok(unsafe { any.cast::<AnyNode<T>>() }.get()?.member)
+        }
+        // SAFETY: each type is the member's in `cuda.h`. A copy's shape follows its flags and context.
+        unsafe {
+            Ok(match any.get()?.kind {
+                NODE_KERNEL => Self::kernel(member::<KernelNode2>(any)?)?,
+                1 => Self::Transfer(Transfer::copy(member::<CopyNode>(any)?.shape)?),
+                2 => Self::Transfer(Transfer::fill(member(any)?)?),
+                3 => Self::host(member(any)?)?,
+                NODE_GRAPH => Self::Child(graph::copy(member(any)?)?),
+                kind @ NODE_EMPTY..=7 => Self::Nothing(kind),
+                NODE_ALLOCATE => {
+                    let whole = any.cast::<AnyNode<AllocationNode>>();
+                    let mut node = whole.get()?;
+                    node.member = placed(node.member)?;
+                    whole.set(node)?;
+                    Self::Allocate(node.member)
+                }
+                NODE_FREE => Self::Free(member(any)?),
+                kind => return Err(lacking(call, &format!("{call} for a node of type {kind}"))),
+            })
+        }
     }
 
     /// Its `CUgraphNodeType`.
@@ -64,6 +102,13 @@ impl Work {
 
 fn add(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, work: Work) -> Status {
     out.set(graph::add(graph, handles(after, count)?, work)?)
+}
+
+fn placed(allocation: AllocationNode) -> Result<AllocationNode, Code> {
+    let mut placed = allocation;
+    device(allocation.pool.placement.location.id)?;
+    placed.address = space::take(allocation.size, Use::Fixed, None)?;
+    Ok(placed)
 }
 
 fn work(node: Raw) -> Result<Work, Code> {
@@ -124,15 +169,25 @@ exports! {
     }
 
     cuGraphAddMemAllocNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, wanted: Ptr<AllocationNode>) {
-        let mut allocation = wanted.get()?;
-        device(allocation.pool.placement.location.id)?;
-        allocation.address = space::take(allocation.size, Use::Fixed, None)?;
+        let allocation = placed(wanted.get()?)?;
         wanted.set(allocation)?;
         add(out, graph, after, count, Work::Allocate(allocation))
     }
 
     cuGraphAddMemFreeNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, address: Address) {
         add(out, graph, after, count, Work::Free(address))
+    }
+
+    cuGraphAddNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, any: Ptr<AnyNode>) {
+        add(out, graph, after, count, Work::any(any, "cuGraphAddNode")?)
+    }
+
+    cuGraphAddNode_v2 | cuGraphAddNode_v3(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, _: Raw, count: usize, any: Ptr<AnyNode>) {
+        add(out, graph, after, count, Work::any(any, "cuGraphAddNode")?)
+    }
+
+    cuGraphNodeSetParams(node: Raw, any: Ptr<AnyNode>) {
+        change(node, Work::any(any, "cuGraphNodeSetParams")?)
     }
 
     cuGraphNodeGetType(node: Raw, kind: Ptr<u32>) {
