@@ -62,6 +62,7 @@ constants! {
     CudnnHandle "cudnn_handle",
     /// What convolutions want beyond their tensors.
     CudnnWorkspace "cudnn_workspace",
+    CufftCode "cufft_code",
     /// A pool with no limit reserves addresses for this many times the device's memory.
     PoolAddresses "pool_addresses",
     /// The single-precision results that an SM gives in each cycle.

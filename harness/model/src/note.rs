@@ -100,5 +100,17 @@ wire_enum! {
         HostOrder = 52,
         /// The driver is too old to show this many of the target's devices beside a MIG slice.
         HiddenByMig { count: u32 } = 53,
+        /// A size came from an unknown count with a known bound, such as a mask's.
+        Bounded { operator: String } = 80,
+        /// The host read a flag that follows from a made-up choice, as from a generated token.
+        ReadChoice { is_in_a_loop: bool } = 81,
+        /// PyTorch read unknown bytes in a process where its small tensors are not computed.
+        Unattached { why: String } = 82,
+        /// What a framework's allocator held, by use. The last part is idle.
+        FrameworkUse { framework: String, device: DeviceIndex, parts: Vec<(String, Bytes)>, is_reservation: bool } = 83,
+        /// The process ended on a framework's own error for a lack of device memory.
+        FrameworkRanOut { framework: String } = 84,
+        /// A stand-in stated a workspace. The real library's may be this much less or more.
+        Workspace { less: Bytes, more: Bytes } = 85,
     }
 }

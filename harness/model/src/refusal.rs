@@ -45,6 +45,10 @@ pub enum Reason {
         runtime: CudaVersion,
         driver: CudaVersion,
     },
+    /// A library of a version of CUDA that has dropped the card's architecture.
+    NewerLibrary {
+        cuda: u32,
+    },
     /// A scenario's fault, whatever was free.
     Injected(Kind),
 }
@@ -75,6 +79,7 @@ impl Reason {
                 | Self::Exclusive
                 | Self::NewerPtx { .. }
                 | Self::NewerRuntime { .. }
+                | Self::NewerLibrary { .. }
         )
     }
 
@@ -126,7 +131,9 @@ impl Reason {
             (Api::Cuda, Self::Exclusive) => (46, "CUDA_ERROR_DEVICE_UNAVAILABLE"),
             (Api::Cuda, Self::NewerPtx { .. }) => (222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),
             (Api::Cuda, Self::NewerRuntime { .. }) => (35, "cudaErrorInsufficientDriver"),
-            (Api::Cuda, Self::NoCode(_)) => (209, "CUDA_ERROR_NO_BINARY_FOR_GPU"),
+            (Api::Cuda, Self::NoCode(_) | Self::NewerLibrary { .. }) => {
+                (209, "CUDA_ERROR_NO_BINARY_FOR_GPU")
+            }
             (Api::Cuda, Self::Exceeds { limit, .. }) => match limit {
                 Limit::Cluster => (912, "CUDA_ERROR_INVALID_CLUSTER_SIZE"),
                 Limit::CooperativeGrid => (720, "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"),
@@ -181,6 +188,9 @@ impl fmt::Display for Reason {
             }
             Self::NewerRuntime { runtime, .. } => {
                 return write!(f, "CUDA {}, which is newer than the driver", runtime.major);
+            }
+            Self::NewerLibrary { cuda } => {
+                return write!(f, "a library of CUDA {cuda}, which is too new for the card");
             }
             Self::Injected(_) => "a call that the scenario's fault refuses",
         })

@@ -59,6 +59,7 @@ wire_enum! {
         CurandGenerator = 2,
         CudnnHandle = 3,
         CudnnWorkspace = 4,
+        CufftCode = 5,
     }
 }
 
@@ -148,6 +149,8 @@ wire_enum! {
         NeedPeer { device: DeviceIndex, peer: DeviceIndex } = 52,
         /// What a new pool takes of the process's address space, until it is destroyed.
         ReservePoolAddresses { pool: Handle } = 53,
+        /// A library of this major version of CUDA must have code for the device.
+        NeedLibrary { device: DeviceIndex, cuda: u32 } = 80,
     }
 }
 
@@ -186,6 +189,7 @@ impl Request {
                     LibraryPart::CurandGenerator => Constant::CurandGenerator,
                     LibraryPart::CudnnHandle => Constant::CudnnHandle,
                     LibraryPart::CudnnWorkspace => Constant::CudnnWorkspace,
+                    LibraryPart::CufftCode => Constant::CufftCode,
                 }];
                 Self::Allocate { context, id, size: size.max(Bytes(1)), kind: Kind::Libraries }
             }

@@ -85,6 +85,8 @@ wire_struct! {
         pub computes_cuda: bool,
         /// In a dry run, each thread waits for those before it to end before it uses CUDA.
         pub threads_take_turns: bool,
+        /// An unknown count with a known bound is that bound, and not the least.
+        pub takes_bounds: bool,
     }
 }
 

@@ -53,13 +53,17 @@ pub const CUDA_FRONTS: [Library; 3] = [
 ];
 
 /// They share the runtime's front, and its code.
-pub const LIBRARY_FRONTS: [Library; 6] = [
+pub const LIBRARY_FRONTS: [Library; 10] = [
     front("libcublas.so.12", "libcublas.so.12", 12),
     front("libcublas.so.13", "libcublas.so.13", 13),
     front("libcublasLt.so.12", "libcublasLt.so.12", 12),
     front("libcublasLt.so.13", "libcublasLt.so.13", 13),
     front("libcurand.so.10", "libcurand.so.10", 12),
     front("libcudnn.so.9", "libcudnn.so.9", 13),
+    front("libcufft.so.11", "libcufft.so.11", 12),
+    front("libcufft.so.12", "libcufft.so.12", 13),
+    front("libcusolver.so.11", "libcusolver.so.11", 12),
+    front("libcusolver.so.12", "libcusolver.so.12", 13),
 ];
 
 /// What stands in for NVIDIA's libraries in a dry run.
@@ -68,7 +72,7 @@ pub fn dry_cuda() -> impl Iterator<Item = &'static Library> {
 }
 
 /// Each comes after what is beneath it.
-pub const ALL: [&Library; 16] = [
+pub const ALL: [&Library; 20] = [
     &CUDA_DRIVER,
     &OPENCL,
     &NVML_DRIVER,
@@ -84,6 +88,10 @@ pub const ALL: [&Library; 16] = [
     &LIBRARY_FRONTS[3],
     &LIBRARY_FRONTS[4],
     &LIBRARY_FRONTS[5],
+    &LIBRARY_FRONTS[6],
+    &LIBRARY_FRONTS[7],
+    &LIBRARY_FRONTS[8],
+    &LIBRARY_FRONTS[9],
     &CUDA_RUNTIME,
 ];
 

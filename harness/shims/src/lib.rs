@@ -17,6 +17,26 @@ pub static PROBE: &[u8] = built!("probe");
 /// The program that measures or fills the real card.
 pub static GAUGE: &[u8] = built!("gauge");
 
+macro_rules! python {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../python/", $name)))),*]
+    };
+}
+
+/// What a dry run's Python programs import as they start: each file's path, and its source.
+pub static PYTHON: &[(&str, &str)] = python!(
+    "sitecustomize.py",
+    "_tightfit/__init__.py",
+    "_tightfit/collectives.py",
+    "_tightfit/copies.py",
+    "_tightfit/driver.py",
+    "_tightfit/operator.py",
+    "_tightfit/pools.py",
+    "_tightfit/pytorch.py",
+    "_tightfit/shadow.py",
+    "_tightfit/usage.py"
+);
+
 static LIBRARIES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
 
 pub fn code(library: &Library) -> &'static [u8] {

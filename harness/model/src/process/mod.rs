@@ -165,6 +165,12 @@ impl Process {
                 .cuda_version()
                 .filter(|&driver| driver < runtime)
                 .map(|driver| Reason::NewerRuntime { runtime, driver }),
+            // CUDA 13.0's release notes, "Deprecated Architectures".
+            Request::NeedLibrary { cuda, .. } => {
+                let oldest = crate::ComputeCapability { major: 7, minor: 5 };
+                (cuda >= 13 && device.compute_capability < oldest)
+                    .then_some(Reason::NewerLibrary { cuda })
+            }
             Request::NeedPeer { peer, .. } => {
                 let reaches =
                     target.devices.get(peer.position()).is_some_and(|it| device.reaches(it));
@@ -299,6 +305,7 @@ impl Process {
             | Request::Need { device, .. }
             | Request::NeedPtx { device, .. }
             | Request::NeedDriver { device, .. }
+            | Request::NeedLibrary { device, .. }
             | Request::NeedPeer { device, .. }
             | Request::NeedLocalMemory { device, .. }
             | Request::NeedSharedMemory { device, .. } => {

@@ -60,6 +60,7 @@ mod name;
 mod nodes;
 mod peer;
 mod pool;
+mod python;
 mod queue;
 mod reach;
 mod shortage;
@@ -72,6 +73,7 @@ mod unsupported;
 mod upload;
 mod variables;
 mod virtual_memory;
+mod watch;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};

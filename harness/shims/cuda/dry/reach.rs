@@ -257,6 +257,7 @@ impl Recent {
 /// Makes unknown what a word points into, if it is a pointer.
 #[inline]
 pub fn through(word: Address, name: &'static Name, call: &'static str) {
+    crate::watch::touch(word..word + 1);
     if RECENTLY.try_with(|recent| recent.borrow().holds(word, name)) != Ok(true) {
         look_up(word, name, call);
     }

@@ -233,6 +233,7 @@ impl Space {
             start
         };
         self.insert(start, region);
+        crate::python::tightfit_takings.fetch_add(1, Relaxed);
         Ok(start)
     }
 

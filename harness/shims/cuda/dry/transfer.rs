@@ -267,6 +267,7 @@ impl Row {
     fn store(self, space: &mut Space, mut to: Address) -> Status {
         space.changed();
         let whole = self.pieces.iter().map(|piece| piece.0).sum();
+        crate::watch::touch(to..to + whole);
         for (start, part) in space.parts(to, whole)? {
             let is_replaced = space.containing(start)?.1.size == part.len();
             let links = &mut space.buffer(start).ok_or(INVALID_VALUE)?.links;
@@ -298,7 +299,9 @@ impl Row {
             match content {
                 Content::Bytes(upload, at) => bytes.copy_from_slice(&upload.bytes()[at..][..size]),
                 Content::Pattern(pattern) => pages::fill(bytes, pattern),
+                Content::Unknown(_) if crate::python::give_count(bytes) => {}
                 Content::Unknown(writer) => {
+                    crate::python::note_if_unattached();
                     name::note_reading("cuMemcpy", writer);
                     match space::locate(to, size)?.is_some_and(Use::is_mapped_by_us) {
                         // SAFETY: we mapped it.

@@ -15,7 +15,7 @@ fn is_for_the_device(address: Raw) -> bool {
 }
 
 /// The size of a `cudaDataType`.
-fn size_of_type(data_type: Raw) -> usize {
+pub fn size_of_type(data_type: Raw) -> usize {
     match data_type {
         2 | 14 => 2,
         0 | 6 | 10 | 15 => 4,
@@ -27,8 +27,12 @@ fn size_of_type(data_type: Raw) -> usize {
 
 pub fn skip(it: &Arguments) -> Answer {
     // cuBLASLt's handles have no stream, and its calls end with one.
-    let (name, own) = (it.routine.name, objects::stream(it)?);
-    let stream = it.values.last().filter(|_| name.starts_with("cublasLt")).map_or(own, |&it| it);
+    let (is_last, own) = (it.routine.name.starts_with("cublasLt"), objects::stream(it)?);
+    skip_in(it, it.values.last().filter(|_| is_last).map_or(own, |&it| it))
+}
+
+pub fn skip_in(it: &Arguments, stream: Raw) -> Answer {
+    let name = it.routine.name;
     let arguments = || it.routine.kinds.iter().copied().zip(it.values.iter().copied());
     let is_empty =
         arguments().any(|(kind, value)| matches!(kind, Argument::Count(_)) && value == 0);

@@ -1,7 +1,7 @@
-//! cuDNN's convolutions, through its graph interface, and batch normalisation.
+//! cuDNN's graph interface, which serves convolutions and attention, and its batch normalisation.
 //!
-//! Each graph has one engine, which needs no workspace. A real one may want some, which the model
-//! has as a range, and frameworks fall back to an engine that needs less when they are refused it.
+//! Each graph has one engine. Only attention's needs a workspace. A real convolution may want some,
+//! which the model has as a range, and frameworks fall back to an engine that needs less.
 
 use std::ffi::CStr;
 
@@ -9,15 +9,18 @@ use tightfit_cuda_abi::Raw;
 
 use super::objects::{self, Object};
 use super::table::Argument::{self, *};
-use super::{Answer, Arguments, Failure, compute, write};
-
-/// Later than any that a framework was built with, since they refuse an earlier one.
-pub const VERSION: usize = 99_900;
+use super::{Answer, Arguments, Failure, compute, number, product, read, write};
 
 const HEURISTIC_RESULTS: usize = 202;
 const CONFIGURED_ENGINE: usize = 300;
+const SHARED_MEMORY: usize = 304;
+const PLAN_AS_JSON: usize = 405;
 const ENGINE_COUNT: usize = 802;
+const WORKSPACE_SIZES: [usize; 2] = [303, 402];
+const DIMENSIONS: usize = 902;
 const DATA_POINTERS: usize = 1001;
+const FORWARD_QUERIES: usize = 2800;
+const BACKWARD_QUERIES: usize = 2851;
 
 const INT64: usize = 3;
 const DESCRIPTOR: usize = 15;
@@ -27,7 +30,8 @@ pub fn choose(verb: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer
     Some(match (verb, kinds) {
         ("GetErrorString", _) => |it| Ok(name_of(it.values[0]).as_ptr() as usize),
         ("GetLastErrorString", _) => |it| write(it.values[0], &[0][..it.values[1].min(1)]),
-        ("BackendCreateDescriptor", _) => create,
+        ("BackendCreateDescriptor", _) => |it| objects::add(it, 1, Object::default()),
+        _ if verb.ends_with("VersionCheck") => |_| Ok(0),
         ("BackendSetAttribute", _) => set_attribute,
         ("BackendGetAttribute", _) => get_attribute,
         ("BackendFinalize", _) => |it| objects::check(it).map(|()| 0),
@@ -53,11 +57,18 @@ fn name_of(status: usize) -> &'static CStr {
     }
 }
 
-/// Only the descriptors that a convolution needs, with any pointwise steps after it.
-fn create(it: &Arguments) -> Answer {
-    match it.values[0] {
-        0..=13 | 15..=17 => objects::add(it, 1, Object::default()),
-        _ => Err(Failure::Lacking),
+/// What attention needs for these queries. XLA's tests give 16 bytes for the forward pass on Hopper.
+/// The backward pass sums the queries' gradient and each row in single precision, as NVIDIA's open
+/// frontend does; with grouped heads it also keeps the keys' and values' gradients for each head.
+fn attention_workspace(which: usize, queries: &Object) -> [usize; 3] {
+    let dimensions = queries.attributes.get(&DIMENSIONS).map_or(&[][..], Vec::as_slice);
+    let dimensions = Vec::from_iter(dimensions.chunks(8).map(number));
+    let rows = product(dimensions.iter().rev().skip(1).copied());
+    let sums = 4 * (product(dimensions) + rows);
+    match which {
+        FORWARD_QUERIES => [0, 16, 4 * rows],
+        BACKWARD_QUERIES => [sums, sums, 3 * sums],
+        _ => queries.workspace,
     }
 }
 
@@ -66,6 +77,7 @@ fn size_of_type(kind: usize) -> usize {
     match kind {
         2 | 24 => 1,
         0 | INT64 | 5 | 6 | DESCRIPTOR => 8,
+        26 => 16,
         _ => 4,
     }
 }
@@ -74,12 +86,27 @@ fn set_attribute(it: &Arguments) -> Answer {
     let [_, which, kind, count @ ..=MOST_ELEMENTS, from] = it.values[..] else {
         return Err(Failure::BadValue);
     };
+    // A workspace passes from an operation to its graph, and so on up to the plan.
+    if kind == DESCRIPTOR && count > 0 {
+        for part in read(from, count, 8)? {
+            let needed = objects::with_handle(part, |part| attention_workspace(which, part));
+            let needed = needed.unwrap_or_default();
+            objects::with(it, 0, |whole| whole.workspace = whole.workspace.max(needed))?;
+        }
+    }
     objects::keep(it, which, from, count * size_of_type(kind))
 }
 
 fn get_attribute(it: &Arguments) -> Answer {
     let [_, which, kind, room, _, to] = it.values[..] else { return Err(Failure::BadValue) };
-    let kept = objects::with(it, 0, |object| object.attributes.get(&which).cloned())?;
+    let (mut kept, workspace) =
+        objects::with(it, 0, |object| (object.attributes.get(&which).cloned(), object.workspace))?;
+    if workspace[1] > 0 && WORKSPACE_SIZES.contains(&which) {
+        kept = Some(it.workspace(workspace).to_le_bytes().to_vec());
+    }
+    if kind == DESCRIPTOR && to != 0 && room > 0 {
+        let _ = objects::with_handle(read(to, 1, 8)?[0], |first| first.workspace = workspace);
+    }
     let size = size_of_type(kind);
     let count = match (kind, kept) {
         // The caller has made the descriptors that are to be filled in.
@@ -88,8 +115,11 @@ fn get_attribute(it: &Arguments) -> Answer {
             |bytes| bytes.len() / size,
         ),
         (_, kept) => {
-            let usual =
-                (kind == INT64).then(|| u64::from(which == ENGINE_COUNT).to_le_bytes().to_vec());
+            let usual = match kind {
+                INT64 => Some(u64::from(which == ENGINE_COUNT).to_le_bytes().to_vec()),
+                _ if which == SHARED_MEMORY => Some(vec![0; 4]),
+                _ => (which == PLAN_AS_JSON).then(|| b"{}\0".to_vec()),
+            };
             let bytes = kept.or(usual).unwrap_or_default();
             if to != 0 {
                 write(to, &bytes[..bytes.len().min(room.saturating_mul(size))])?;

@@ -1,11 +1,15 @@
-//! Stand-ins for cuBLAS, cuBLASLt, cuRAND and part of cuDNN in a dry run, from their public headers.
+//! Stand-ins for cuBLAS, cuBLASLt, cuRAND, cuFFT, cuSOLVER and part of cuDNN in a dry run, from
+//! their public headers.
 //!
 //! A function's name says what kind it is, and the table says what its arguments are. Objects keep
 //! what was set on them, and computing calls check their pointers and are skipped.
 
 mod compute;
 mod cudnn;
+mod cufft;
+mod cusolver;
 mod objects;
+mod recurrent;
 mod table;
 
 use std::ffi::CStr;
@@ -14,7 +18,7 @@ use std::ptr;
 use table::Argument;
 use tightfit_client::guard;
 use tightfit_cuda_abi::{Raw, note};
-use tightfit_model::Note;
+use tightfit_model::{Bytes, Note};
 
 use crate::call::Call;
 
@@ -25,6 +29,7 @@ enum Failure {
     NoMemory,
     BadValue,
     BadOperand,
+    OldCard,
     Lacking,
 }
 
@@ -43,11 +48,12 @@ struct Arguments<'a> {
     major: usize,
 }
 
-const STATUS_NAMES: [(usize, &CStr); 6] = [
+const STATUS_NAMES: [(usize, &CStr); 7] = [
     (0, c"CUBLAS_STATUS_SUCCESS"),
     (1, c"CUBLAS_STATUS_NOT_INITIALIZED"),
     (3, c"CUBLAS_STATUS_ALLOC_FAILED"),
     (7, c"CUBLAS_STATUS_INVALID_VALUE"),
+    (8, c"CUBLAS_STATUS_ARCH_MISMATCH"),
     (13, c"CUBLAS_STATUS_EXECUTION_FAILED"),
     (15, c"CUBLAS_STATUS_NOT_SUPPORTED"),
 ];
@@ -64,19 +70,22 @@ impl Routine {
     }
 
     fn status(&self, failure: Failure) -> usize {
-        let (cublas, curand, cudnn) = match failure {
-            Failure::NotInitialised => (1, 101, 1001),
-            Failure::NoMemory => (3, 102, 4004),
-            Failure::BadValue => (7, 104, 2000),
-            Failure::BadOperand => (13, 201, 5000),
+        let [cublas, curand, cudnn, cufft, cusolver] = match failure {
+            Failure::NotInitialised => [1, 101, 1001, 1, 1],
+            Failure::NoMemory => [3, 102, 4004, 2, 2],
+            Failure::BadValue => [7, 104, 2000, 4, 3],
+            Failure::BadOperand => [13, 201, 5000, 6, 6],
+            Failure::OldCard => [8, 204, 3003, 7, 4],
             Failure::Lacking => {
                 note(self.name, Note::Lacking { function: self.name.to_owned() });
-                (15, 999, 3000)
+                [15, 999, 3000, 16, 9]
             }
         };
         match &self.name[..5] {
             "curan" => curand,
             "cudnn" => cudnn,
+            "cufft" => cufft,
+            "cusol" => cusolver,
             _ => cublas,
         }
     }
@@ -84,7 +93,7 @@ impl Routine {
 
 /// The name without its library and its version: `SetStream`.
 fn verb(name: &str) -> &str {
-    let name = ["cublasLt", "cublas", "curand", "cudnn"]
+    let name = ["cublasLt", "cublas", "curand", "cudnn", "cufft", "cusolverDn", "cusolver"]
         .iter()
         .find_map(|it| name.strip_prefix(it))
         .unwrap_or(name);
@@ -95,8 +104,15 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     use Argument::*;
     let verb = verb(name);
     let is_cudnn = name.starts_with("cudnn");
-    if let Some(answer) = is_cudnn.then(|| cudnn::choose(verb, kinds)).flatten() {
-        return Some(answer);
+    let own = match &name[..5] {
+        _ if verb == "GetVersion" || verb == "GetProperty" => None,
+        "cufft" => return cufft::choose(verb),
+        "cusol" => return cusolver::choose(name, kinds),
+        "cudnn" => recurrent::choose(verb).or_else(|| cudnn::choose(verb, kinds)),
+        _ => None,
+    };
+    if own.is_some() {
+        return own;
     }
     Some(match (verb, kinds) {
         _ if kinds.contains(&Structure) || verb.starts_with("Xt") || verb.ends_with("Host") => {
@@ -105,9 +121,7 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
         ("GetVersion", [.., Output(4)]) => |it| it.set(it.values.len() - 1, it.version()),
         ("GetVersion", []) => |it| Ok(it.version()),
         ("GetCudartVersion", []) => |it| Ok(it.major * 1000),
-        ("GetProperty", _) => |it| {
-            it.set(1, [it.version() / 10_000, it.version() / 100 % 100, 0][it.values[0].min(2)])
-        },
+        ("GetProperty", _) => |it| it.set(1, it.release()[it.values[0].min(2)]),
         ("GetStatusName" | "GetStatusString", _) => |it| {
             let known = STATUS_NAMES.iter().find(|(status, _)| *status == it.values[0]);
             Ok(known.map_or(c"<unknown>", |found| found.1).as_ptr() as usize)
@@ -140,13 +154,30 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
 }
 
 impl Arguments<'_> {
-    fn version(&self) -> usize {
+    /// No earlier than any that a framework was built with, since they refuse an earlier one.
+    fn release(&self) -> [usize; 3] {
         match (&self.routine.name[..5], self.major) {
-            ("curan", _) => 10_300,
-            ("cudnn", _) => cudnn::VERSION,
-            (_, 12) => 120_900,
-            (_, major) => major * 10_000 + 400,
+            ("curan", _) => [10, 3, 0],
+            ("cudnn", _) => [9, 99, 0],
+            ("cufft" | "cusol", major) => [major - 1, 9, 0],
+            (_, 12) => [12, 9, 0],
+            (_, major) => [major, 4, 0],
         }
+    }
+
+    fn version(&self) -> usize {
+        let is_long = matches!(&self.routine.name[..5], "cubla" | "cudnn");
+        let [major, minor, _] = self.release();
+        major * if is_long { 10_000 } else { 1000 } + minor * 100
+    }
+
+    /// Records the range of a workspace whose true size only the real library knows, and gives
+    /// the size to state.
+    fn workspace(&self, [least, size, most]: [usize; 3]) -> usize {
+        let [less, more] = [size.saturating_sub(least), most.saturating_sub(size)];
+        let (less, more) = (Bytes(less as u64), Bytes(more as u64));
+        note(self.routine.name, Note::Workspace { less, more });
+        size
     }
 
     /// Sets the output at this position.
@@ -156,6 +187,25 @@ impl Arguments<'_> {
         };
         write(self.values[position], &value.to_le_bytes()[..size])
     }
+}
+
+/// The numbers, each of this size, in an array of the program's.
+fn read(address: Raw, count: usize, size: usize) -> Result<Vec<usize>, Failure> {
+    if address == 0 {
+        return Err(Failure::BadValue);
+    }
+    // SAFETY: the library's contract gives the array this many.
+    let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, count * size) };
+    Ok(bytes.chunks(size).map(number).collect())
+}
+
+fn number(bytes: &[u8]) -> usize {
+    bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte))
+}
+
+/// Too large a product stays too large for any card.
+fn product(factors: impl IntoIterator<Item = usize>) -> usize {
+    factors.into_iter().fold(1, usize::saturating_mul).min(1 << 56)
 }
 
 /// Writes where the program asked for a result.

@@ -5,14 +5,17 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tightfit_cuda_abi::{OUT_OF_MEMORY, Raw, ask};
+use tightfit_cuda_abi::{Code, OUT_OF_MEMORY, Raw, ask};
 use tightfit_model::{Handle, LibraryPart};
 
 use super::table::Argument;
 use super::{Answer, Arguments, Failure, verb, write};
-use crate::driver::{cuCtxGetCurrent, tightfit_give_back_library, tightfit_take_library};
+use crate::driver::{
+    cuCtxGetCurrent, tightfit_give_back_library, tightfit_need_library, tightfit_take_library,
+};
 use crate::{device, lock};
 
+const NO_BINARY: Code = 209;
 const MAX_WORKSPACE_BYTES: usize = 1;
 
 /// The attributes that a descriptor's `Create` sets, in the order of its arguments.
@@ -24,6 +27,10 @@ pub struct Object {
     /// By the name after `Set`.
     settings: BTreeMap<&'static str, Raw>,
     pub attributes: BTreeMap<usize, Vec<u8>>,
+    /// What describes it, in an order that its library's module knows.
+    pub numbers: Vec<usize>,
+    /// For a part of a cuDNN graph: the least, the stated and the most workspace that it needs.
+    pub workspace: [usize; 3],
     memory: Option<Handle>,
 }
 
@@ -34,7 +41,11 @@ pub fn with<T>(
     position: usize,
     act: impl FnOnce(&mut Object) -> T,
 ) -> Result<T, Failure> {
-    lock(&OBJECTS).get_mut(&it.values[position]).map(act).ok_or(Failure::NotInitialised)
+    with_handle(it.values[position], act)
+}
+
+pub fn with_handle<T>(handle: Raw, act: impl FnOnce(&mut Object) -> T) -> Result<T, Failure> {
+    lock(&OBJECTS).get_mut(&handle).map(act).ok_or(Failure::NotInitialised)
 }
 
 /// The stream of the handle that a call starts with.
@@ -63,14 +74,33 @@ pub fn check(it: &Arguments) -> Result<(), Failure> {
     with(it, 0, |_| ())
 }
 
-pub fn create_library(it: &Arguments) -> Answer {
-    let failure =
-        |code| if code == OUT_OF_MEMORY { Failure::NoMemory } else { Failure::NotInitialised };
+pub fn failure(code: Code) -> Failure {
+    match code {
+        OUT_OF_MEMORY => Failure::NoMemory,
+        NO_BINARY => Failure::OldCard,
+        _ => Failure::NotInitialised,
+    }
+}
+
+/// The current context, if the library has code for its device.
+pub fn context(it: &Arguments) -> Result<Raw, Failure> {
     device::enter().map_err(failure)?;
-    let (context, name) = (ask(cuCtxGetCurrent).map_err(failure)?, it.routine.name);
-    let take = |part| {
-        ask(|id| tightfit_take_library((&mut { name }).into(), context, part, id)).map_err(failure)
-    };
+    let (context, mut name) = (ask(cuCtxGetCurrent).map_err(failure)?, it.routine.name);
+    // cuDNN 9 has one name under every version of CUDA.
+    if !name.starts_with("cudnn") {
+        tightfit_need_library((&mut name).into(), context, it.major as u32).map_err(failure)?;
+    }
+    Ok(context)
+}
+
+pub fn take(it: &Arguments, context: Raw, part: LibraryPart) -> Result<u64, Failure> {
+    let mut name = it.routine.name;
+    ask(|id| tightfit_take_library((&mut name).into(), context, part, id)).map_err(failure)
+}
+
+pub fn create_library(it: &Arguments) -> Answer {
+    let (context, name) = (context(it)?, it.routine.name);
+    let take = |part| take(it, context, part);
     let memory = if name.starts_with("curand") {
         Some(take(LibraryPart::CurandGenerator)?)
     } else if name.starts_with("cudnn") {

@@ -64,6 +64,8 @@ tightfit_cuda_abi::driver_functions! {
     cuPointerGetAttribute(value: Ptr<Raw>, which: u32, address: Address);
     tightfit_skip_call(call: Ptr<&'static str>, words: Ptr<Raw>, count: usize, stream: Raw);
     tightfit_take_library(call: Ptr<&'static str>, context: Raw, part: LibraryPart, id: Ptr<u64>);
+    tightfit_need_library(call: Ptr<&'static str>, context: Raw, cuda: u32);
+    tightfit_take_workspace(call: Ptr<&'static str>, context: Raw, size: u64, id: Ptr<u64>);
     tightfit_give_back_library(call: Ptr<&'static str>, id: u64);
 
     cuLibraryLoadData(library: Ptr<Raw>, image: Raw, a: Raw, b: Raw, c: u32, d: Raw, e: Raw, f: u32);

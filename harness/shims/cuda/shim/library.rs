@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use tightfit_client::guard;
 use tightfit_cuda_abi::{Code, INVALID_CONTEXT, Ptr, Raw, Status, UNKNOWN};
+use tightfit_model::LibraryPart::{CublasCode, CudnnWorkspace, CufftCode};
 use tightfit_model::{Bytes, Handle, Kind, LibraryPart, Request};
 
 use crate::state::session;
@@ -34,7 +35,7 @@ extern "C" fn tightfit_take_library(
         let mut session = session()?;
         let context = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.id;
         let (id, mut taken) = (session.new_handle(), TAKEN.lock().map_err(|_| UNKNOWN)?);
-        let is_once = matches!(part, LibraryPart::CublasCode | LibraryPart::CudnnWorkspace);
+        let is_once = matches!(part, CublasCode | CudnnWorkspace | CufftCode);
         if !is_once || !taken.contains(&(context, part)) {
             let request =
                 match configured_workspaces().filter(|_| part == LibraryPart::CublasHandle) {
@@ -49,6 +50,34 @@ extern "C" fn tightfit_take_library(
             session.request(call.get()?, request)?;
             taken.extend(is_once.then_some((context, part)));
         }
+        out.set(id.0)
+    })
+}
+
+/// Refused if the libraries of that version of CUDA have no code for the context's device.
+#[unsafe(no_mangle)]
+extern "C" fn tightfit_need_library(call: Ptr<&'static str>, context: Raw, cuda: u32) -> Code {
+    answer(|| {
+        let mut session = session()?;
+        let device = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.device;
+        session.request(call.get()?, Request::NeedLibrary { device, cuda })?;
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tightfit_take_workspace(
+    call: Ptr<&'static str>,
+    context: Raw,
+    size: u64,
+    out: Ptr<u64>,
+) -> Code {
+    answer(|| {
+        let mut session = session()?;
+        let context = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.id;
+        let (id, size) = (session.new_handle(), Bytes(size));
+        session
+            .request(call.get()?, Request::Allocate { context, id, size, kind: Kind::Libraries })?;
         out.set(id.0)
     })
 }

@@ -31,6 +31,9 @@ pub struct Run {
     /// Write a page there, with the cause and memory over time
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write a snapshot there for PyTorch's memory viewer, https://pytorch.org/memory_viz
+    #[arg(long, value_name = "FILE")]
+    torch_snapshot: Option<PathBuf>,
     /// Model nothing: really fill this machine's card until only the device's memory is left
     #[arg(long)]
     ballast: bool,
@@ -39,7 +42,10 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<Exit> {
         let mut cases = self.subject.cases()?;
-        for (flag, path) in [("--trace", &self.trace), ("--html", &self.html)] {
+        let snapshot = &self.torch_snapshot;
+        for (flag, path) in
+            [("--trace", &self.trace), ("--html", &self.html), ("--torch-snapshot", snapshot)]
+        {
             let count = cases.len();
             ensure!(
                 count == 1 || path.is_none(),
@@ -47,9 +53,9 @@ impl Run {
             );
         }
         // A live run may record the trace that the scenario names. No other output may replace it.
-        files::check_outputs_or_traces([&self.json, &self.trace, &self.html])?;
+        files::check_outputs_or_traces([&self.json, &self.trace, &self.html, snapshot])?;
         cases.iter().for_each(Case::mark_traces);
-        files::check_outputs([&self.json, &self.html])?;
+        files::check_outputs([&self.json, &self.html, snapshot])?;
         self.json.iter().for_each(|path| files::remove_stale_outcome(path));
         self.html.iter().for_each(|path| files::remove_stale_report(path));
         let (several, mut outcomes, mut exit) = (cases.len() > 1, Vec::new(), Exit::Pass);
@@ -89,6 +95,7 @@ impl Run {
                 Streams::Echoed
             };
             case.plan.symbols = self.record || self.trace.is_some() || self.html.is_some();
+            case.plan.keeps_torch_snapshot = snapshot.is_some();
             if several {
                 say(format_args!("tightfit: running {}\n", case.name));
             }
@@ -102,6 +109,13 @@ impl Run {
             }
             if let Some(path) = &self.html {
                 super::explain::write_page(path, &finished.trace, &finished.outcome)?;
+            }
+            match (snapshot, finished.torch_snapshot()) {
+                (Some(path), Some(made)) => files::write_whole(path, std::fs::File::open(made)?)?,
+                (Some(_), None) => say(
+                    "tightfit: no snapshot was written: it needs a dry run in which PyTorch uses the card\n",
+                ),
+                (None, _) => {}
             }
             let verdict = finished.outcome.verdict;
             exit = exit.max(if self.subject.scenario.is_none() {

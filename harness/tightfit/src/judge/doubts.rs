@@ -162,6 +162,10 @@ pub(super) fn of_the_controls(facts: &Facts, notes: &mut Notes) {
             wording::sized_by(own.unwrap_or(found), facts.obstacle_to_the_cpu()),
         );
     }
+    if let Some(Dependence::Bound(count)) = &facts.controls().dependence {
+        let own = facts.unknown_reads.iter().find(|own| own.kernel == count.kernel);
+        notes.add(Code::UnknownSize, wording::bounded_by(own.unwrap_or(count)));
+    }
     if facts.controls().unrepeatable {
         notes.add(Code::Unrepeatable, wording::UNREPEATABLE);
     }

@@ -1,6 +1,6 @@
 //! The same requests on the drivers at each end of the known range, and on a smaller namesake.
 
-use tightfit_model::{Bytes, Device, DeviceIndex, Event, Machine, Reason};
+use tightfit_model::{Bytes, Device, DeviceIndex, Event, Machine, Note, Reason};
 
 use super::peaks::Peaks;
 use super::refusals::Refused;
@@ -50,6 +50,8 @@ pub(super) struct Ends {
     spared: Vec<Option<Bytes>>,
     /// The low driver too would have refused a request that counts.
     always_refused: bool,
+    /// The most by which a real library's workspace could be smaller, and larger, than one of ours.
+    workspaces: [Bytes; 2],
 }
 
 impl Ends {
@@ -65,6 +67,7 @@ impl Ends {
             namesake: is_shared.then(|| Other::new(target, smaller)),
             spared: Vec::new(),
             always_refused: false,
+            workspaces: Default::default(),
         }
     }
 
@@ -73,9 +76,13 @@ impl Ends {
         let room = |machine: &Machine, device: DeviceIndex| {
             machine.target().devices[device.position()].room(machine.used(device))
         };
+        if let Event::Note { note: Note::Workspace { less, more }, .. } = step.record.event {
+            self.workspaces = [self.workspaces[0].max(less), self.workspaces[1].max(more)];
+        }
         // The program went on without what it was refused, so the others must too.
         if let Some(refusal) = &step.refusal {
-            let more = room(&self.low.machine, refusal.device) - room(own, refusal.device);
+            let more = room(&self.low.machine, refusal.device) - room(own, refusal.device)
+                + self.workspaces[0];
             let is_spared =
                 matches!(refusal.reason, Reason::Memory(_)) && refusal.shortfall <= more;
             self.spared.push(is_spared.then_some(more));
@@ -92,9 +99,16 @@ impl Ends {
         let own = DeviceUse::overall(devices);
         let ([low_peak, most], [high_peak, least]) =
             (self.low.figures(&[]), self.high.figures(devices));
+        let [less, more] = self.workspaces.map(|size| size.0);
         Range {
-            peak_bytes: [low_peak.min(own[0]), high_peak.max(own[0])],
-            headroom_bytes: [least.min(own[1]), most.max(own[1])],
+            peak_bytes: [
+                low_peak.min(own[0]).saturating_sub(less),
+                high_peak.max(own[0]).saturating_add(more),
+            ],
+            headroom_bytes: [
+                least.min(own[1]).saturating_sub(more),
+                most.max(own[1]).saturating_add(less),
+            ],
         }
     }
 
@@ -116,6 +130,14 @@ impl Ends {
         match (verdict, self.high.shortfall) {
             (Verdict::Fits | Verdict::Recovered | Verdict::Unsupported, Some(shortfall)) => {
                 Some(format!("another driver may leave {shortfall} too little for these requests"))
+            }
+            (Verdict::Fits | Verdict::Recovered, None)
+                if self.workspaces[1].0 > self.high.figures(&[])[1] =>
+            {
+                let more = self.workspaces[1];
+                Some(format!(
+                    "a library's real workspace may be up to {more} larger than its estimate"
+                ))
             }
             (Verdict::Recovered, None) if !self.always_refused => Some(ENOUGH.into()),
             (Verdict::Fits | Verdict::Recovered, None) => too_much.map(|(more, _)| {

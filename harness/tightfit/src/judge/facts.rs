@@ -10,6 +10,7 @@ use tightfit_model::{
 };
 
 use super::ends::Ends;
+use super::frameworks::Frameworks;
 use super::overlap::Overlap;
 use super::peaks::Peaks;
 use super::refusals::Refusals;
@@ -61,6 +62,8 @@ pub(super) struct Facts {
     pub unmodelled: Option<i64>,
     /// A run on the host's own driver has none.
     pub ends: Option<Ends>,
+    pub frameworks: Frameworks,
+    pub used_cudnn: bool,
     obstacle_to_the_cpu: Option<&'static str>,
     read_without_controls: bool,
     made_cuda_context: bool,
@@ -99,6 +102,8 @@ impl Facts {
             managed: Bytes::ZERO,
             pinned: Bytes::ZERO,
             unmodelled: None,
+            frameworks: Frameworks::default(),
+            used_cudnn: false,
             obstacle_to_the_cpu: None,
             read_without_controls: false,
             made_cuda_context: false,
@@ -245,7 +250,8 @@ impl Facts {
             Request::CreateContext { .. } => {
                 self.made_cuda_context |= self.playback.members[&process].api == Api::Cuda;
             }
-            Request::UseLibrary { .. } => {
+            Request::UseLibrary { part, .. } => {
+                self.used_cudnn |= part == tightfit_model::LibraryPart::CudnnHandle;
                 self.obstacle_to_the_cpu = Some("NVIDIA's libraries compute nothing on the CPU");
             }
             Request::DescribeKernel { ref kernel, .. }
@@ -300,6 +306,7 @@ impl Facts {
     }
 
     fn count_note(&mut self, process: ProcessId, site: u32, note: Note) {
+        self.frameworks.follow(process, &note);
         match note {
             Note::Read { query } => drop(self.reads.insert(query)),
             Note::Unanswered { query } => self.unanswered.push(query),
@@ -381,6 +388,7 @@ impl Facts {
         let mut devices = self.peaks.on(self.playback.target.devices.iter().map(|it| &it.device));
         for (position, (device, bound)) in devices.iter_mut().zip(self.overlap.bounds()).enumerate()
         {
+            device.framework = self.frameworks.on(position);
             let own = bound.more.map(|more| device.peak_live_bytes + more.0);
             let in_turn = self.controls().worst_live_in_turn.get(position).copied().flatten();
             device.worst_overlap = own.max(in_turn).map(|live_bytes| {

@@ -4,6 +4,7 @@ mod doubts;
 mod ends;
 pub mod explain;
 mod facts;
+mod frameworks;
 mod guard;
 pub mod need;
 mod overlap;
@@ -23,7 +24,7 @@ use policy::Decision;
 pub use wording::{INSTALL_POCL, describe};
 
 use crate::outcome::note::Code;
-use crate::outcome::{DeviceUse, Need, Outcome, RanOn, Refusal, Verdict};
+use crate::outcome::{DeviceUse, Explanation, Need, Outcome, RanOn, Refusal, Verdict};
 use crate::target::Target;
 use crate::trace::Playback;
 
@@ -85,6 +86,8 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
     }
     let recorded_on = facts.place();
     let [peak_bytes, headroom_bytes] = DeviceUse::overall(&devices);
+    let is_refused_within = verdict == Verdict::OutOfMemory && fatal.is_none();
+    let cause = facts.frameworks.cause(&devices).filter(|_| is_refused_within);
     let ending = facts.playback.ending();
     Ok(Outcome {
         verdict,
@@ -101,7 +104,7 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         only_measured: facts.refusals.count > 0 && facts.refusals.first.is_none(),
         read_unknown_bytes: !facts.unknown_reads.is_empty(),
         has_a_shared_pool: facts.has_a_shared_pool(),
-        explanation: Default::default(),
+        explanation: Explanation { cause, ..Explanation::default() },
         devices,
         command: ending.and_then(|ending| ending.command).filter(|_| facts.stop.is_none()),
         managed_bytes: facts.managed.0,

@@ -99,6 +99,7 @@ impl Peaks {
                     .min(device.allowance(peak.most_by_one))
                     .0,
                 worst_overlap: None,
+                framework: None,
                 at_peak: peak
                     .usage
                     .held()

@@ -125,6 +125,10 @@ fn of_whole_run(facts: &Facts, ending: &Ending, notes: &mut Notes) -> (Verdict, 
             }
             (Verdict::refused(refused.is_unsupported), Some(refused))
         }
+        // A framework's allocator refuses by itself what its pool or its limit has no room for.
+        None if has_failed && facts.frameworks.ran_out.is_some() && !fails_alike => {
+            (Verdict::OutOfMemory, None)
+        }
         None if has_failed => {
             blame_unknown_bytes(facts, "failed", notes);
             (Verdict::Failed, None)

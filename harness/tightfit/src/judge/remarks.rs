@@ -31,6 +31,12 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
             results are not zeros";
         notes.add(Code::Control, text);
     }
+    if facts.controls().took_bounds {
+        let text = "this is the worst case: a size comes from a count that a dry run does not \
+            have, such as a mask's, and these figures are of a control that took its bound";
+        notes.add(Code::WorstCase, text);
+    }
+    facts.frameworks.add_notes(&devices, verdict, notes);
     for (device, settled) in devices
         .iter()
         .zip(&facts.playback.target.devices)
@@ -52,10 +58,16 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
             );
             notes.add(Code::Uncertain, text);
         }
+        let capability = settled.device.compute_capability;
+        if facts.used_cudnn && (capability.major, capability.minor) < (7, 5) {
+            let text = format!(
+                "cuDNN 9.11 and later do not run on {name}, so this holds only for an earlier one"
+            );
+            notes.add(Code::Uncertain, text);
+        }
         if verdict == Verdict::Unsupported
             && settled.source("compute_capability").0 == Basis::Estimated
         {
-            let capability = settled.device.compute_capability;
             notes.add(
                 Code::Uncertain,
                 format!("{name}'s compute capability ({capability}) is an estimate"),

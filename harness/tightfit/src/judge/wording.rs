@@ -21,6 +21,12 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
         | Note::EarlyLaunch { .. }
         | Note::Unanswered { .. }
         | Note::ReadSkippedResults
+        | Note::Bounded { .. }
+        | Note::ReadChoice { .. }
+        | Note::Unattached { .. }
+        | Note::FrameworkUse { .. }
+        | Note::FrameworkRanOut { .. }
+        | Note::Workspace { .. }
         | Note::ReadUnknown { .. } => return None,
         Note::NoPtx { kernel } => (
             Code::CannotRun,
@@ -131,7 +137,8 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
             format!(
                 "{file} has NVIDIA's CUDA runtime linked in, with no symbols by which to replace \
                 it. Build it without stripping, or link it again with {RELINK_NVCC} for nvcc or \
-                {RELINK_CARGO} for Cargo"
+                {RELINK_CARGO} for Cargo. If it is not yours to build, as in a wheel, a trace \
+                that is recorded on a GPU would answer"
             ),
         ),
         Note::Unwrapped { function } => (
@@ -200,6 +207,13 @@ pub fn ended_after(read: &UnknownRead, ended: &str, obstacle: Option<&str>) -> S
 
 pub fn sized_by(read: &UnknownRead, obstacle: Option<&str>) -> String {
     format!("the size of a request comes from {}; {}", unknown_bytes(read), how_to_settle(obstacle))
+}
+
+pub fn bounded_by(count: &UnknownRead) -> String {
+    format!(
+        "the size of a request comes from {}. The program passes with the least count and not with the most, so only a run on a GPU can settle it",
+        unknown_bytes(count)
+    )
 }
 
 pub fn endless(read: &UnknownRead, obstacle: Option<&str>) -> String {

@@ -26,6 +26,9 @@ pub struct Work {
     /// How many refusals had come before the last allocation or launch that was granted.
     got_past: usize,
     pub reads: Vec<UnknownRead>,
+    /// The first count with a known bound that a size came from.
+    pub bounded: Option<UnknownRead>,
+    pub read_a_choice: bool,
     pub read_the_size: bool,
     pub succeeded: bool,
 }
@@ -63,6 +66,11 @@ impl Work {
             Event::Note { site, note: Note::ReadUnknown { kernel } } => {
                 self.reads.push(unknown_read(playback.site(process, site), kernel));
             }
+            Event::Note { site, note: Note::Bounded { operator } } => {
+                self.bounded
+                    .get_or_insert(unknown_read(playback.site(process, site), Some(operator)));
+            }
+            Event::Note { note: Note::ReadChoice { .. }, .. } => self.read_a_choice = true,
             Event::Note { note: Note::Read { query }, .. } => {
                 self.read_the_size |= matches!(query, Query::TotalMemory | Query::FreeMemory);
             }

@@ -73,4 +73,5 @@ pub enum CauseKind {
     Fault,
     GaveUp,
     Probe,
+    Allocator,
 }

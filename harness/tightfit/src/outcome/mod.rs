@@ -109,6 +109,8 @@ pub struct DeviceUse {
     pub headroom_bytes: u64,
     /// `peak_bytes`, by kind.
     pub at_peak: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub framework: Option<FrameworkUse>,
     /// `None` unless several threads took memory on the device.
     #[serde(default)]
     pub worst_overlap: Option<WorstOverlap>,
@@ -119,6 +121,27 @@ pub struct DeviceUse {
 pub struct WorstOverlap {
     pub peak_bytes: u64,
     pub live_bytes: u64,
+}
+
+/// What a framework's own allocator held at its peak, or where it ran out.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct FrameworkUse {
+    pub name: String,
+    pub parts: Vec<Part>,
+    /// It takes a pool whatever it needs, and `parts` has only what it used of that.
+    pub reserves: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Part {
+    pub name: String,
+    pub bytes: u64,
+}
+
+impl FrameworkUse {
+    pub fn bytes(&self) -> u64 {
+        self.parts.iter().fold(0, |sum, part| sum.saturating_add(part.bytes))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

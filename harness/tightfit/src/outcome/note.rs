@@ -66,6 +66,9 @@ pub enum Code {
     Search,
     DiscardedWrites,
     Network,
+    WorstCase,
+    Reservation,
+    Unattached,
     /// Also stands for a code from a later release.
     #[serde(other)]
     Other,
@@ -99,7 +102,8 @@ impl Code {
             WorkLeftOut => Weight::Fails,
             Control | ReplayStopped | ReadTheDevice | NoCuda | Process | ModuleCode | Frame
             | UnknownFrame | HostFigure | Ballast | Uncertain | Marginal | Paging | Managed
-            | Search | Undefined | DiscardedWrites | Network | Other => Weight::Informs,
+            | Search | Undefined | DiscardedWrites | Network | WorstCase | Reservation
+            | Unattached | Other => Weight::Informs,
         }
     }
 }

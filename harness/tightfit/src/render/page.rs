@@ -11,7 +11,7 @@ use tightfit_model::{Bytes, Kind};
 
 use super::timeline::{Timeline, timelines};
 use crate::judge::explain::allocations_at_peak;
-use crate::outcome::{Allocation, DeviceUse, Outcome};
+use crate::outcome::{Allocation, DeviceUse, FrameworkUse, Outcome};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const MOST_ROWS: usize = 50;
@@ -45,6 +45,9 @@ pub fn page(trace: &Path, outcome: &Outcome) -> Result<String> {
     let body = html! {
         (heading(outcome))
         @for ((name, _), (timeline, _)) in &devices { (chart(name.as_deref(), timeline)?) }
+        @for ((name, device), _) in &devices {
+            @if let Some(framework) = &device.framework { (split(name.as_deref(), framework)) }
+        }
         @for ((name, device), (_, peak)) in &devices { (table(name.as_deref(), device, peak)) }
         section {
             h2 { "Report" }
@@ -100,6 +103,24 @@ fn chart(device: Option<&str>, timeline: &Timeline) -> Result<Markup> {
             }
         }
     })
+}
+
+fn split(device: Option<&str>, framework: &FrameworkUse) -> Markup {
+    html! {
+        section {
+            h2 { (framework.name) "'s memory by use" (device.unwrap_or_default()) }
+            table {
+                thead { tr { th.number { "Size" } th { "Use" } th { "Share" } } }
+                tbody {
+                    @for part in &framework.parts { tr {
+                        td.number { (Bytes(part.bytes)) }
+                        td { (part.name) }
+                        td { meter value=(part.bytes) max=(framework.bytes()) {} }
+                    } }
+                }
+            }
+        }
+    }
 }
 
 fn table(name: Option<&str>, device: &DeviceUse, peak: &[Allocation]) -> Markup {

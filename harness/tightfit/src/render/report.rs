@@ -65,7 +65,7 @@ impl Outcome {
             (Some(_), Some(short)) => {
                 format!("{needs} for the whole run, which is {short} more than it can have here")
             }
-            (Some(_), None) if self.verdict == Verdict::Failed || available.is_some() => {
+            (Some(_), None) if !self.verdict.is_success() || available.is_some() => {
                 format!("{needs} for the whole run")
             }
             (Some(_), None) => format!("{needs} to run with nothing refused"),
@@ -220,10 +220,15 @@ impl Display for Outcome {
             let name =
                 if self.devices.len() > 1 { format!(" on {}", device.name) } else { String::new() };
             // A run that stopped early says nothing of what is to spare.
-            let fell_short = self.refusal.is_some() || self.verdict == Verdict::Inconclusive;
+            let fell_short = self.refusal.is_some()
+                || matches!(self.verdict, Verdict::Inconclusive | Verdict::OutOfMemory);
             let spare =
                 if fell_short { String::new() } else { format!(", with {headroom} to spare") };
             rows.add("peak", format_args!("{peak} of {memory}{name}{spare}"));
+            if let Some(framework) = device.framework.as_ref().filter(|it| !it.reserves) {
+                let parts = framework.parts.iter().filter(|part| part.bytes > 0);
+                rows.add_all(&framework.name, parts.map(|part| sized(part.bytes, &part.name)));
+            }
         }
         let libraries: u64 =
             self.devices.iter().filter_map(|device| device.at_peak.get("libraries")).sum();

@@ -32,6 +32,9 @@ const PATIENCE: u32 = 4;
 const GRACE: Duration = Duration::from_secs(5);
 const GRACE_AFTER_DEATH: Duration = Duration::from_secs(30);
 
+/// A control of a program that generates may run to its longest output where the first run did not.
+const PATIENCE_WITH_CHOICES: u32 = 10;
+
 /// About how many live allocations a control with ample memory is given room for.
 const MOST_PIECES: u64 = 100_000;
 
@@ -210,6 +213,7 @@ pub(super) fn check(
     let grace = if first.died_for_memory() { GRACE_AFTER_DEATH } else { GRACE };
     let took = first.recorded.took;
     let limit = (took * PATIENCE).min(took * 2 + GRACE_AFTER_DEATH) + grace;
+    let limit = if first.work.read_a_choice { limit * PATIENCE_WITH_CHOICES } else { limit };
     let (own, on) = (Search::new(usize::MAX), if is_dry { on } else { Place::Dry });
     let search = plan.search.as_deref().unwrap_or(&own);
     let mut known = search.known.lock().unwrap_or_else(PoisonError::into_inner);
@@ -223,6 +227,7 @@ pub(super) fn check(
         known: &mut known,
         ahead: Vec::new(),
         head_start: head_start.filter(|_| first.wants_ample() && first.ample_memory() == AMPLE),
+        takes_bounds: false,
     };
     let mut checked = checker.check(first)?;
     checked.ending.interrupted |= interrupted();
@@ -239,6 +244,8 @@ struct Checker<'a> {
     /// Controls that were run side by side, before they were asked for.
     ahead: Vec<(Control, Run)>,
     head_start: Option<HeadStart>,
+    /// Set for the control that takes the bounds, and for those that then check it.
+    takes_bounds: bool,
 }
 
 impl Checker<'_> {
@@ -270,6 +277,9 @@ impl Checker<'_> {
                 }
             }
         }
+        if run.work.succeeded && controls.dependence.is_none() {
+            run = self.at_the_bounds(run, &mut controls)?;
+        }
         if run.wants_ample() {
             self.compare_with_ample(&run, &mut controls)?;
         }
@@ -298,6 +308,25 @@ impl Checker<'_> {
         let found = Vec::from_iter(devices.iter().map(|it| Some(it.worst_overlap?.live_bytes)));
         self.known.worst_live_in_turn.push((Scope::of(run, self.plan), found.clone()));
         Ok(found)
+    }
+
+    /// A count with a known bound has been the least so far. A pass at the bound is a pass.
+    fn at_the_bounds(&mut self, mut least: Run, controls: &mut Controls) -> Result<Run> {
+        let Some(count) = least.work.bounded.clone() else { return Ok(least) };
+        self.takes_bounds = true;
+        let mut most = self.run(Control { is_ample: false, filler: least.filler() })?;
+        if most.work.succeeded && most.work.asks_more_than(&least.work) {
+            most.recorded.output = std::mem::take(&mut least.recorded.output);
+            controls.took_bounds = true;
+            self.ahead.clear();
+            self.known.ample.retain(|(programs, _)| *programs != self.plan.programs());
+            return Ok(most);
+        }
+        self.takes_bounds = false;
+        if !most.work.succeeded {
+            controls.dependence = Some(Dependence::Bound(count));
+        }
+        Ok(least)
     }
 
     fn fillers(&mut self, zeros: &Run, is_ample: bool) -> Result<Finding> {
@@ -362,6 +391,7 @@ impl Checker<'_> {
             true => Some(self.fillers(&ample, true)?),
             false => self.known.finding(&ample, self.plan),
         };
+        found.is_whole &= ample.work.bounded.is_none() || self.takes_bounds;
         found.is_whole &= match finding {
             Some(Finding::NoMore(_)) => true,
             Some(Finding::Path) => run.filler() == FILLERS[0],
@@ -387,9 +417,14 @@ impl Checker<'_> {
             && (whole.ran_short()
                 || whole.read_the_size && ample.outcome.peak_bytes > ample.outcome.headroom_bytes);
         let adapts = fills_the_card || own.chose_its_sizes(whole);
-        let (peaks, is_whole) = match adapts || run.outcome.verdict == Verdict::Fits {
-            true => (Vec::new(), false),
-            false => need::by_replay(&ample.recorded.trace, run.target())?,
+        let in_pools = ample.outcome.devices.iter().map(|it| Some(it.without_idle_pool()?.0));
+        let in_pools: Option<Vec<u64>> = in_pools.collect();
+        let reserves = in_pools.is_some();
+        let (peaks, is_whole) = match in_pools {
+            _ if run.outcome.verdict == Verdict::Fits => (Vec::new(), false),
+            Some(peaks) => (peaks, whole.succeeded),
+            None if adapts => (Vec::new(), false),
+            None => need::by_replay(&ample.recorded.trace, run.target())?,
         };
         let measuring = own.measuring(whole);
         let has_counted_refusal = run.outcome.refusals > measuring.len() as u64;
@@ -416,7 +451,7 @@ impl Checker<'_> {
         Ok(Ample {
             peaks,
             is_whole,
-            sizes_itself: fills_the_card || adapts && ample.has_the_cards_of(run),
+            sizes_itself: !reserves && (fills_the_card || adapts && ample.has_the_cards_of(run)),
             measuring,
             left_out: (launches.filter(|_| is_left_out))
                 .or(memory.map(|size| LeftOut::Memory { bytes: size.0 })),
@@ -485,6 +520,7 @@ impl Checker<'_> {
 
     fn run(&self, Control { is_ample, filler }: Control) -> Result<Run> {
         let mut plan = Plan { filler, timeout: Some(self.limit), ..plan_from(self.plan) };
+        plan.takes_bounds = self.takes_bounds;
         if is_ample {
             (plan.target, plan.fault) = (plan.target.with_ample_memory(self.ample)?, None);
         }

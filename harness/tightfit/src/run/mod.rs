@@ -57,6 +57,10 @@ impl Finished {
     pub fn replayed(outcome: Outcome, trace: PathBuf) -> Self {
         Self { outcome, output: Vec::new(), trace, _kept: None }
     }
+
+    pub fn torch_snapshot(&self) -> Option<PathBuf> {
+        self._kept.as_ref()?.0.torch_snapshot()
+    }
 }
 
 pub fn run(plan: &Plan, on: Place) -> Result<Finished> {
@@ -86,6 +90,9 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<Recorded> {
     let plan = on_what_is_left.as_ref().unwrap_or(plan);
     let gpu = if on == Place::Gpu { Gpu::choose(plan)? } else { Gpu::default() };
     let mut stage = Stage::new(&setup(plan, on, &gpu), gpu)?;
+    if plan.keeps_torch_snapshot {
+        stage.ask_for_torch_snapshots();
+    }
     let guard = Guard::raise(&mut stage, plan, on)?;
     locks.names.iter().for_each(|name| stage.prepend(lock::HELD_VARIABLE, name));
     plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
@@ -139,6 +146,7 @@ fn setup(plan: &Plan, on: Place, gpu: &Gpu) -> Setup {
         strict_shared_memory: plan.strict_shared_memory,
         filler: plan.filler,
         threads_take_turns: plan.threads_take_turns,
+        takes_bounds: plan.takes_bounds,
         computes_cuda: on == Place::Cpu && !plan.cuda_runs_dry,
     }
 }

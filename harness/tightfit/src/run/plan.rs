@@ -65,6 +65,10 @@ pub struct Plan {
     pub cuda_runs_dry: bool,
     /// The word that unknown bytes read as. It is zero in all but a control.
     pub filler: u32,
+    /// An unknown count with a known bound is that bound. It is so only in a control.
+    pub takes_bounds: bool,
+    /// PyTorch records its allocations, for its own viewer.
+    pub keeps_torch_snapshot: bool,
     /// On a GPU of another architecture, hold kernels to the target's shared memory all the same.
     pub strict_shared_memory: bool,
     /// The programs get the caller's home folder, even where no view protects it.

@@ -10,6 +10,9 @@ pub struct Controls {
     /// What unknown bytes read as in this trace. If it is not zero, the trace is of a control that
     /// asked for more than the first run did.
     pub filler: u32,
+    /// The trace is of the control in which each unknown count with a known bound took that bound.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub took_bounds: bool,
     /// Why the verdict depends on unknown bytes, if it does.
     pub dependence: Option<Dependence>,
     pub ample: Option<Ample>,
@@ -25,6 +28,8 @@ pub struct Controls {
 pub enum Dependence {
     /// One filler alone made the program ask for more, after this read.
     Size(UnknownRead),
+    /// The program does not fit, or fails, when this count takes its bound.
+    Bound(UnknownRead),
     /// With one filler the program took memory without end, and with another it ended and fitted.
     Ending,
 }

@@ -5,6 +5,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod python;
+
 use support::{MIB, Project, Ran, build_c};
 
 fn run(flags: &str, case: &str) -> Ran {
@@ -44,11 +46,36 @@ fn a_handle_can_be_what_does_not_fit() {
 }
 
 #[test]
+fn workspaces_follow_the_problems_sizes() {
+    run("--device t4", "workspaces").verdict("fits");
+}
+
+#[test]
+fn a_plan_holds_its_work_area_and_the_manuals_range_can_make_a_pass_marginal() {
+    let ran = run("--device t4", "transforms");
+    assert_eq!(ran.verdict("fits").json["marginal"], false);
+    assert_eq!(ran.number("/devices/0/at_peak/libraries"), (4 + 8 + 4 + 64) * MIB);
+    let tight = run(
+        &format!("--device t4 --memory {}B", ran.number("/peak_bytes") + 500 * MIB),
+        "transforms",
+    );
+    tight.verdict("fits").says("a library's real workspace may be up to");
+}
+
+#[test]
+fn the_libraries_of_cuda_13_refuse_an_old_card() {
+    let ran = run("--device v100-16gb", "newest");
+    ran.verdict("unsupported").says("status 8").says("use a build for CUDA 12");
+    run("--device t4", "newest").says("status 0");
+    run("--device v100-16gb", "workspaces").verdict("fits").says("cuDNN 9.11 and later do not run");
+}
+
+#[test]
 fn a_function_with_no_stand_in_is_named() {
     run("--device t4", "lacking")
         .verdict("inconclusive")
         .says("cublasXtCreate")
-        .says("cudnnRNNForward");
+        .says("cudnnCTCLoss_v8");
 }
 
 #[test]
@@ -56,30 +83,4 @@ fn a_call_that_would_compute_fails_on_the_cpu_and_is_named() {
     build_c("libraries", &["-ldl", "-std=gnu17"]);
     let ran = Project::new().run("--on cpu --device t4 -- libraries multiplies");
     ran.says("status 13").verdict("inconclusive").says("cublasSgemm_v2 cannot run on the CPU");
-}
-
-const SCRIPT: &str = "\
-import ctypes
-cuda = ctypes.CDLL('libcudart.so.12')
-def take(gib):
-    assert cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(gib << 30)) == 0
-def größe():
-    take(10)
-größe()
-take(9)
-";
-
-#[test]
-fn a_report_names_the_scripts_own_lines() {
-    if std::process::Command::new("python3").arg("-V").output().is_err() {
-        return eprintln!("skipped: there is no python3");
-    }
-    let project = Project::new();
-    project.write("script.py", SCRIPT);
-    let ran = project.run("--on dry --device t4 -- python3 script.py");
-    ran.verdict("out-of-memory").says("in take at script.py:4 < größe at script.py:6");
-    assert_eq!(
-        ran.json["call_stack"],
-        serde_json::json!(["take at script.py:4", "<module> at script.py:8"])
-    );
 }

@@ -29,6 +29,8 @@ const LIBRARY: u8 = match SONAME.as_bytes() {
     [_, _, _, _, _, b'b', b'l', b'a', b's', ..] => 2,
     [_, _, _, _, _, b'r', b'a', b'n', b'd', ..] => 3,
     [_, _, _, _, _, b'd', b'n', b'n', ..] => 4,
+    [_, _, _, _, _, b'f', b'f', b't', ..] => 5,
+    [_, _, _, _, _, b's', b'o', b'l', ..] => 6,
     _ => 0,
 };
 const SONAME: &str = setting(option_env!("FRONT_SONAME"), "");
@@ -57,6 +59,8 @@ core::arch::global_asm!(
     .set .LcublasLt, 2
     .set .Lcurand, 3
     .set .Lcudnn, 4
+    .set .Lcufft, 5
+    .set .Lcusolver, 6
 
     .macro function name, first, last, takes, twin
     .if {library} == 0 && \first <= {major} && {major} <= \last

@@ -76,6 +76,13 @@ impl Cause {
             Reason::NewerRuntime { runtime, driver } => {
                 old_driver("the program", runtime, driver, &format!("CUDA {}", driver.major))
             }
+            Reason::NewerLibrary { cuda } => {
+                let own = device.compute_capability;
+                let text = format!(
+                    "an old card: CUDA {cuda}'s libraries need 7.5 or later, and {name} is {own}"
+                );
+                Self::new(CauseKind::Capability, Bytes::ZERO, text).with("use a build for CUDA 12")
+            }
             Reason::PoolLimit => {
                 let text = "a limit: the program set a maximum size for this pool";
                 Self::new(CauseKind::Limit, Bytes::ZERO, text.into())

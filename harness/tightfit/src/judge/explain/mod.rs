@@ -25,6 +25,10 @@ const MOST_ALLOCATIONS: usize = 10;
 
 /// `open` starts the playback that gave the outcome. A run with nothing to explain does not call it.
 pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Result<Explanation> {
+    // A framework's own refusal is not in the requests, and is explained already.
+    if outcome.explanation.cause.is_some() {
+        return Ok(outcome.explanation.clone());
+    }
     let mut explanation = Explanation::default();
     let may_have_given_up = outcome.verdict == Verdict::Failed && !outcome.reads.is_empty();
     let first = outcome.refusal.as_ref().map_or(0, |first| first.number);
@@ -39,6 +43,7 @@ pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Re
     let last = outcome.fatal_refusal.unwrap_or(first);
     let (mut holdings, mut reads, mut refusals) = (Holdings::new(open()?), Reads::default(), 0);
     let host_decides = holdings.playback.header.uncapped && outcome.ran_on != RanOn::Replay;
+    let has_a_cache = outcome.devices.iter().any(|it| it.framework.is_some());
     while let Some(step) = holdings.step()? {
         reads.follow(&holdings.playback, &step);
         let site = match step.record.event {
@@ -50,10 +55,10 @@ pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Re
         let (process, number) = (step.record.process, site);
         let site = holdings.playback.site(process, number);
         if refusals == first {
-            explanation = of_refusal(&holdings, &reads, &step, site);
+            explanation = of_refusal(&holdings, &reads, &step, site, has_a_cache);
         } else if refusals == last {
             let first = explanation.cause.as_ref().map(|cause| cause.kind);
-            let fatal = of_refusal(&holdings, &reads, &step, site);
+            let fatal = of_refusal(&holdings, &reads, &step, site, has_a_cache);
             let cause = fatal.cause.clone().filter(|cause| Some(cause.kind) != first);
             explanation.last_refusal =
                 cause.map(|cause| LastRefusal { call: signature(site), cause });
@@ -70,7 +75,13 @@ pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Re
     Ok(explanation)
 }
 
-fn of_refusal(holdings: &Holdings, reads: &Reads, step: &Step, site: &Site) -> Explanation {
+fn of_refusal(
+    holdings: &Holdings,
+    reads: &Reads,
+    step: &Step,
+    site: &Site,
+    has_a_cache: bool,
+) -> Explanation {
     let call_stack = call_stack(site);
     let (Some(refusal), Event::Request { request, .. }) = (&step.refusal, &step.record.event)
     else {
@@ -79,7 +90,8 @@ fn of_refusal(holdings: &Holdings, reads: &Reads, step: &Step, site: &Site) -> E
     };
     let process = step.record.process;
     let mut live = holdings.live(refusal.device, Some((process, &refusal.own)));
-    let shortage = Shortage { holdings, reads, process, request, site, refusal, live: &live };
+    let shortage =
+        Shortage { holdings, reads, process, request, site, refusal, live: &live, has_a_cache };
     let mut causes = Cause::of_limit(refusal, shortage.device())
         .map_or_else(|| shortage.causes(), |cause| vec![cause])
         .into_iter();

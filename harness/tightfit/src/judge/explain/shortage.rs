@@ -28,6 +28,9 @@ pub struct Shortage<'a> {
     pub site: &'a Site,
     pub refusal: &'a Refusal,
     pub live: &'a [Holding],
+    /// A framework's allocator stands between the program and the driver. Its equal pieces are the
+    /// layers' activations, or mere segments, and no sign of a leak.
+    pub has_a_cache: bool,
 }
 
 /// A cause, and how much the device would have had to spare without it.
@@ -42,7 +45,8 @@ impl Shortage<'_> {
     pub fn causes(&self) -> Vec<Cause> {
         let notable = |(_, spared): &Suspect| *spared * NOTABLE_PART >= self.device().memory;
         let stacks = self.stacks().filter(notable);
-        let own = [stacks.clone(), self.pool(), self.growth(), self.preallocation()];
+        let growth = self.growth().filter(|_| !self.has_a_cache);
+        let own = [stacks.clone(), self.pool(), growth, self.preallocation()];
         let mut suspects: Vec<_> = own.into_iter().flatten().filter(notable).collect();
         suspects.extend(self.neighbours());
         suspects.retain(|(_, spared)| *spared >= self.refusal.shortfall);

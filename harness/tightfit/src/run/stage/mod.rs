@@ -4,6 +4,7 @@ mod cuda;
 mod gpu;
 mod nvml;
 mod opencl;
+mod python;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -103,6 +104,7 @@ impl Stage {
         opencl::install(&mut stage, setup)?;
         cuda::install(&mut stage, setup)?;
         nvml::install(&mut stage, setup)?;
+        python::install(&mut stage, setup)?;
         Ok(stage)
     }
 

@@ -1,0 +1,123 @@
+//! What the Python that tightfit attaches to a framework asks of the driver. See `shims/python`.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::{fs, slice};
+
+use tightfit_client::run;
+use tightfit_cuda_abi::{
+    Address, INVALID_VALUE, NO_DEVICE, NOT_FOUND, Ordinal, Ptr, Text, note, require,
+};
+use tightfit_model::{Bytes, Note};
+
+use crate::name::{self, Name};
+use crate::{initialised, nothing, transfer, watch};
+
+const CALL: &str = "cuMemcpy";
+
+/// Counts the times that memory was taken. Python reads it after each operator, with no call.
+#[unsafe(no_mangle)]
+pub static tightfit_takings: AtomicU64 = AtomicU64::new(0);
+
+/// Whether it is known, and noted if need be, if PyTorch's small tensors are computed here.
+static IS_SETTLED: AtomicBool = AtomicBool::new(false);
+
+thread_local!(static COUNT: Cell<Option<u64>> = const { Cell::new(None) });
+
+/// Answers a read of unknown bytes with the count that this thread's operator is to find, if any.
+pub fn give_count(bytes: &mut [u8]) -> bool {
+    let Some(count) = COUNT.get().filter(|_| matches!(bytes.len(), 4 | 8)) else { return false };
+    bytes.copy_from_slice(&count.to_le_bytes()[..bytes.len()]);
+    true
+}
+
+pub fn note_if_unattached() {
+    let has_pytorch =
+        || fs::read_to_string("/proc/self/maps").is_ok_and(|it| it.contains("libtorch_cuda.so"));
+    if !IS_SETTLED.swap(true, Relaxed) && has_pytorch() {
+        let why = "the program is not Python's, or it ignores PYTHONPATH, as with `-I` or `-E`";
+        note(CALL, Note::Unattached { why: why.into() });
+    }
+}
+
+exports! {
+    after nothing;
+
+    // `settings` gets the filler, and 1 if counts take their bounds.
+    tightfit_attach(settings: Ptr<[u32; 2]>) {
+        IS_SETTLED.store(true, Relaxed);
+        let setup = &run().ok_or(NO_DEVICE)?.setup;
+        settings.set([setup.filler, setup.takes_bounds.into()])
+    }
+
+    tightfit_note_unattached(why: Text) {
+        IS_SETTLED.store(true, Relaxed);
+        note(CALL, Note::Unattached { why: why.string()? });
+        Ok(())
+    }
+}
+
+exports! {
+    after initialised;
+
+    tightfit_watch(start: Address, size: usize) {
+        watch::start(start..start + size);
+        Ok(())
+    }
+
+    tightfit_check_watch(start: Address, size: usize) {
+        require(watch::holds(start..start + size), NOT_FOUND)
+    }
+
+    // 1 as an operator starts, and -1 as it ends.
+    tightfit_account(change: i32) {
+        watch::ACCOUNTED.set(watch::ACCOUNTED.get() + change);
+        Ok(())
+    }
+
+    tightfit_upload(to: Address, from: Address, size: usize) {
+        // SAFETY: the caller gives a tensor of the host's with this many bytes.
+        let bytes = unsafe { slice::from_raw_parts(from as *const u8, size) };
+        transfer::initialise(to, size, Some(bytes))
+    }
+
+    // A negative one ends it.
+    tightfit_set_count(count: i64) {
+        COUNT.set(count.try_into().ok());
+        Ok(())
+    }
+
+    tightfit_note_made_up(operator: Text) {
+        name::note_reading(CALL, Some(Name::of(&operator.string()?)?));
+        Ok(())
+    }
+
+    tightfit_note_bounded(operator: Text) {
+        note(CALL, Note::Bounded { operator: operator.string()? });
+        Ok(())
+    }
+
+    tightfit_note_choice(is_in_a_loop: u32) {
+        note(CALL, Note::ReadChoice { is_in_a_loop: is_in_a_loop != 0 });
+        Ok(())
+    }
+
+    tightfit_note_ran_out(framework: Text) {
+        note(CALL, Note::FrameworkRanOut { framework: framework.string()? });
+        Ok(())
+    }
+
+    // Each line of `parts` is a size in bytes, a space and a name.
+    tightfit_note_use(framework: Text, ordinal: Ordinal, parts: Text, is_reservation: u32) {
+        let device = *initialised()?.get(ordinal as usize).ok_or(INVALID_VALUE)?;
+        let part = |line: &str| {
+            let (size, name) = line.split_once(' ')?;
+            Some((name.to_owned(), Bytes(size.parse().ok()?)))
+        };
+        let parts = parts.string()?.lines().filter_map(part).collect();
+        let (framework, is_reservation) = (framework.string()?, is_reservation != 0);
+        note(CALL, Note::FrameworkUse { framework, device, parts, is_reservation });
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! cuFFT's plans on one device.
+//!
+//! By its manual, a plan's work area is from one to eight times its data as complex numbers. The
+//! large ones are those of Bluestein's algorithm, which takes a side with a prime factor over 127.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tightfit_cuda_abi::{Raw, ask};
+use tightfit_model::LibraryPart;
+
+use super::{Answer, Arguments, Failure, compute, objects, product, read, verb};
+use crate::driver::{tightfit_give_back_library, tightfit_take_workspace};
+use crate::lock;
+
+#[derive(Clone, Copy, Default)]
+struct Plan {
+    stream: Raw,
+    /// The program brings the work area.
+    is_manual: bool,
+    work_size: usize,
+    memory: Option<u64>,
+}
+
+static PLANS: Mutex<BTreeMap<usize, Plan>> = Mutex::new(BTreeMap::new());
+
+pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
+    Some(match verb.strip_prefix("Xt").unwrap_or(verb) {
+        "Create" => |it| it.set(0, add()),
+        "Destroy" => |it| {
+            give_back(it)?;
+            lock(&PLANS).remove(&it.values[0]);
+            Ok(0)
+        },
+        "SetStream" => |it| with(it.values[0], |plan| plan.stream = it.values[1]).map(|()| 0),
+        "SetAutoAllocation" => {
+            |it| with(it.values[0], |plan| plan.is_manual = it.values[1] == 0).map(|()| 0)
+        }
+        "SetWorkArea" => give_back,
+        "GetSize" => |it| it.set(1, with(it.values[0], |plan| plan.work_size)?),
+        "Exec" | "ExecC2C" | "ExecR2C" | "ExecC2R" | "ExecZ2Z" | "ExecD2Z" | "ExecZ2D" => {
+            |it| compute::skip_in(it, with(it.values[0], |plan| plan.stream)?)
+        }
+        verb if verb.starts_with("Plan") => |it| {
+            let handle = add();
+            it.set(0, handle)?;
+            make(it, handle).map(|_| 0)
+        },
+        verb if verb.starts_with("MakePlan") => |it| state(it, make(it, it.values[0])?),
+        verb if verb.starts_with("GetSize") || verb.starts_with("Estimate") => {
+            |it| state(it, it.workspace(work_size(it)?))
+        }
+        _ => return None,
+    })
+}
+
+fn add() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    let handle = NEXT.fetch_add(1, Relaxed);
+    lock(&PLANS).insert(handle, Plan::default());
+    handle
+}
+
+fn with<T>(handle: usize, act: impl FnOnce(&mut Plan) -> T) -> Result<T, Failure> {
+    lock(&PLANS).get_mut(&handle).map(act).ok_or(Failure::NotInitialised)
+}
+
+fn give_back(it: &Arguments) -> Answer {
+    if let Some(id) = with(it.values[0], |plan| plan.memory.take())? {
+        let _ = tightfit_give_back_library((&mut { it.routine.name }).into(), id);
+    }
+    Ok(0)
+}
+
+/// Gives the size of the work area.
+fn make(it: &Arguments, handle: usize) -> Result<usize, Failure> {
+    let (size, context) = (it.workspace(work_size(it)?), objects::context(it)?);
+    objects::take(it, context, LibraryPart::CufftCode)?;
+    let mut name = it.routine.name;
+    let memory = match with(handle, |plan| plan.is_manual)? {
+        true => None,
+        false => Some(
+            ask(|id| tightfit_take_workspace((&mut name).into(), context, size as u64, id))
+                .map_err(objects::failure)?,
+        ),
+    };
+    with(handle, |plan| (plan.work_size, plan.memory) = (size, memory))?;
+    Ok(size)
+}
+
+/// The size is the last result, though the extended calls have one more argument after it.
+fn state(it: &Arguments, size: usize) -> Answer {
+    let after = usize::from(it.routine.name.contains("Xt"));
+    it.set(it.values.len() - 1 - after, size)
+}
+
+fn has_a_large_factor(side: usize) -> bool {
+    let mut rest = side;
+    for factor in 2..=127 {
+        while rest.is_multiple_of(factor) {
+            rest /= factor;
+        }
+    }
+    rest > 1
+}
+
+/// The least, the stated and the most. Recent versions do some small transforms in place.
+fn work_size(it: &Arguments) -> Result<[usize; 3], Failure> {
+    let verb = verb(it.routine.name);
+    let values = &it.values[usize::from(!verb.starts_with("Estimate"))..];
+    // A `cufftType` has a bit for double precision, and one for complex numbers at both ends.
+    let of_type = |kind: usize| (if kind & 0x40 == 0 { 8 } else { 16 }, kind & 1 == 0);
+    let (mut sides, (element, is_real), batch) = match *values {
+        [side, kind, batch, ..] if verb.ends_with("1d") => (vec![side], of_type(kind), batch),
+        [x, y, kind, ..] if verb.ends_with("2d") => (vec![x, y], of_type(kind), 1),
+        [x, y, z, kind, ..] if verb.ends_with("3d") => (vec![x, y, z], of_type(kind), 1),
+        [rank @ 1..=3, sides, _, _, _, from, _, _, _, to, batch, ..] if verb.starts_with("Xt") => {
+            let [from, to] = [from, to].map(compute::size_of_type);
+            (read(sides, rank, 8)?, (from.max(to), from != to), batch)
+        }
+        [rank @ 1..=3, sides, _, _, _, _, _, _, kind, batch, ..] => {
+            (read(sides, rank, if verb.ends_with("64") { 8 } else { 4 })?, of_type(kind), batch)
+        }
+        _ => return Err(Failure::BadValue),
+    };
+    if batch == 0 || sides.contains(&0) {
+        return Err(Failure::BadValue);
+    }
+    let is_padded = sides.iter().copied().any(has_a_large_factor);
+    let whole = product(sides.iter().copied().chain([element, batch]));
+    if let Some(last) = sides.last_mut().filter(|_| is_real) {
+        *last = *last / 2 + 1;
+    }
+    let data = product(sides.into_iter().chain([element, batch]));
+    Ok([0, if is_padded { 4 * whole } else { data }, 8 * whole])
+}

@@ -1,0 +1,172 @@
+//! cuDNN's recurrent layers.
+//!
+//! The weights' size follows from the manual's equations. The reserve is the one of
+//! https://github.com/pytorch/pytorch/issues/2895: for each step, a layer keeps five values of each
+//! hidden unit in an LSTM and six in a GRU, and one more for the layer above it.
+
+use super::{Answer, Arguments, Failure, compute, objects, product, read, write};
+
+const LSTM: usize = 2;
+const GRU: usize = 3;
+const TRAINING: usize = 1;
+const PACKED: usize = 1;
+
+/// Assumed: a generator's state for each thread that a large card holds.
+const DROPOUT_STATES: usize = 2 << 20;
+
+struct Network {
+    cell: usize,
+    /// Whether the input's matrices have biases, and whether the recurrent ones have.
+    has_bias: [bool; 2],
+    directions: usize,
+    data_type: usize,
+    /// Zero if the first layer takes its input as it is.
+    input: usize,
+    hidden: usize,
+    /// Less than `hidden` if each layer ends in a projection.
+    output: usize,
+    layers: usize,
+}
+
+pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
+    Some(match verb {
+        "SetRNNDescriptor" => |it| describe(it, 0, it.values[1..].to_vec()),
+        "SetRNNDataDescriptor" => set_steps,
+        "GetRNNWeightSpaceSize" => |it| it.set(2, Network::of(it)?.weight_bytes()),
+        "GetRNNWeightParams" => find_weights,
+        "GetTensorNdDescriptor" => get_matrix,
+        "GetRNNTempSpaceSizes" => state_spaces,
+        "DropoutGetStatesSize" => |it| it.set(1, DROPOUT_STATES),
+        "RestoreDropoutDescriptor" | "BuildRNNDynamic" | "RNNSetClip" => {
+            |it| objects::check(it).map(|()| 0)
+        }
+        "RNNForward" | "RNNBackwardData" | "RNNBackwardWeights" => compute::skip,
+        _ => return None,
+    })
+}
+
+fn describe(it: &Arguments, position: usize, numbers: Vec<usize>) -> Answer {
+    objects::with(it, position, |object| object.numbers = numbers).map(|()| 0)
+}
+
+fn numbers(it: &Arguments, position: usize) -> Result<Vec<usize>, Failure> {
+    objects::with(it, position, |object| object.numbers.clone())
+}
+
+/// Keeps how many steps the sequences have in all.
+fn set_steps(it: &Arguments) -> Answer {
+    let [_, _, layout, longest, batch, _, lengths, _] = it.values[..] else {
+        return Err(Failure::BadValue);
+    };
+    let steps = match layout {
+        PACKED => read(lengths, batch, 4)?.iter().sum(),
+        _ => product([longest, batch]),
+    };
+    describe(it, 0, vec![steps])
+}
+
+impl Network {
+    /// From the descriptor that follows the handle.
+    fn of(it: &Arguments) -> Result<Self, Failure> {
+        let [_, cell, bias, both_ways, skips, data_type, _, _, input, hidden, output, layers, ..] =
+            numbers(it, 1)?[..]
+        else {
+            return Err(Failure::BadValue);
+        };
+        Ok(Self {
+            cell,
+            has_bias: [matches!(bias, 1 | 2), matches!(bias, 2 | 3)],
+            directions: both_ways + 1,
+            data_type,
+            input: if skips == 0 { input } else { 0 },
+            hidden,
+            output: if output == 0 { hidden } else { output },
+            layers,
+        })
+    }
+
+    fn element(&self) -> usize {
+        match self.data_type {
+            0 => 4,
+            1 => 8,
+            _ => 2,
+        }
+    }
+
+    /// The gates, and the values that training keeps, for each hidden unit.
+    fn gates_and_kept(&self) -> (usize, usize) {
+        match self.cell {
+            LSTM => (4, 5),
+            GRU => (3, 6),
+            _ => (1, 2),
+        }
+    }
+
+    /// The rows and columns of each matrix of one direction of a layer, and then of each one's bias.
+    fn shapes(&self, pseudo_layer: usize) -> [Vec<[usize; 2]>; 2] {
+        let (gates, is_first) = (self.gates_and_kept().0, pseudo_layer < self.directions);
+        let input = if is_first { self.input } else { self.output * self.directions };
+        let each = |columns: [usize; 2]| columns.map(|it| vec![[self.hidden, it]; gates]).concat();
+        let (mut matrices, biases) =
+            (each([input, self.output]), each(self.has_bias.map(usize::from)));
+        if self.output < self.hidden {
+            matrices.push([self.output, self.hidden]);
+        }
+        [matrices, biases]
+    }
+
+    fn bytes(&self, shapes: &[[usize; 2]]) -> usize {
+        shapes.iter().map(|&[rows, columns]| product([rows, columns, self.element()])).sum()
+    }
+
+    fn bytes_before(&self, pseudo_layer: usize) -> usize {
+        (0..pseudo_layer).map(|layer| self.bytes(&self.shapes(layer).concat())).sum()
+    }
+
+    fn weight_bytes(&self) -> usize {
+        self.bytes_before(self.layers * self.directions)
+    }
+}
+
+fn find_weights(it: &Arguments) -> Answer {
+    let [_, _, layer, _, space, which, ..] = it.values[..] else { return Err(Failure::BadValue) };
+    let network = Network::of(it)?;
+    let mut start = space + network.bytes_before(layer);
+    for (shapes, descriptor) in network.shapes(layer).iter().zip([6, 8]) {
+        let shape = shapes.get(which).filter(|shape| shape[1] > 0);
+        let address = shape.map_or(0, |_| start + network.bytes(&shapes[..which]));
+        let sides = shape.map(|&[rows, columns]| vec![1, rows, columns]).unwrap_or_default();
+        // The caller may want neither the descriptor nor the address.
+        let _ = describe(it, descriptor, [vec![network.data_type], sides].concat());
+        let _ = it.set(descriptor + 1, address);
+        start += network.bytes(shapes);
+    }
+    Ok(0)
+}
+
+/// Only for a descriptor that `find_weights` has filled in.
+fn get_matrix(it: &Arguments) -> Answer {
+    let described = numbers(it, 0)?;
+    let (&data_type, sides) = described.split_first().ok_or(Failure::Lacking)?;
+    it.set(2, data_type)?;
+    it.set(3, sides.len())?;
+    for (at, &side) in sides.iter().enumerate().take(it.values[1]) {
+        let stride = product(sides[at + 1..].iter().copied());
+        write(it.values[4] + 4 * at, &(side as u32).to_le_bytes())?;
+        write(it.values[5] + 4 * at, &(stride as u32).to_le_bytes())?;
+    }
+    Ok(0)
+}
+
+/// The workspace is assumed: one layer's gates at every step, and a copy of the weights. Old
+/// versions took little more than the weights.
+fn state_spaces(it: &Arguments) -> Answer {
+    let (network, steps) = (Network::of(it)?, *numbers(it, 3)?.first().ok_or(Failure::BadValue)?);
+    let (gates, kept) = network.gates_and_kept();
+    let unit = product([steps, network.hidden, network.directions, network.element()]);
+    let reserve = product([unit, (network.layers * (kept + 1)).saturating_sub(1)]);
+    let (weights, is_training) = (network.weight_bytes(), it.values[2] == TRAINING);
+    let size = gates * unit + weights;
+    let _ = it.set(4, it.workspace([weights, size, size + reserve]));
+    it.set(5, if is_training { reserve } else { 0 }).or(Ok(0))
+}

@@ -1,0 +1,92 @@
+//! What a framework's own allocator and a library's stand-in say, which the requests do not show.
+
+use std::collections::BTreeMap;
+
+use tightfit_model::{Bytes, DeviceIndex, Kind, Note, ProcessId};
+
+use crate::outcome::note::{Code, Notes};
+use crate::outcome::{Cause, CauseKind, DeviceUse, FrameworkUse, Part, Verdict};
+
+#[derive(Default)]
+pub(super) struct Frameworks {
+    /// Each process's last word on each device, which is of its peak or of where it ran out.
+    uses: BTreeMap<(DeviceIndex, ProcessId), FrameworkUse>,
+    /// The framework whose own error for a lack of memory ended a process.
+    pub ran_out: Option<String>,
+    pub generated: bool,
+    pub unattached: Option<String>,
+}
+
+impl Frameworks {
+    pub fn follow(&mut self, process: ProcessId, note: &Note) {
+        match note {
+            Note::FrameworkUse { framework, device, parts, is_reservation } => {
+                let part =
+                    |(name, size): &(String, Bytes)| Part { name: name.clone(), bytes: size.0 };
+                let (name, parts) = (framework.clone(), parts.iter().map(part).collect());
+                let found = FrameworkUse { name, parts, reserves: *is_reservation };
+                self.uses.insert((*device, process), found);
+            }
+            Note::FrameworkRanOut { framework } => self.ran_out = Some(framework.clone()),
+            Note::ReadChoice { is_in_a_loop } => self.generated |= is_in_a_loop,
+            Note::Unattached { why } => self.unattached = Some(why.clone()),
+            _ => {}
+        }
+    }
+
+    /// Of the process that holds the most there.
+    pub fn on(&self, device: usize) -> Option<FrameworkUse> {
+        let uses = self.uses.iter().filter(|((on, _), _)| on.position() == device);
+        uses.map(|(_, it)| it).max_by_key(|it| it.bytes()).cloned()
+    }
+
+    pub fn cause(&self, devices: &[DeviceUse]) -> Option<Cause> {
+        let (name, held) = (self.ran_out.as_deref()?, devices.iter().map(pool).max()?);
+        let detail = match name {
+            "JAX" => "see its message; XLA_PYTHON_CLIENT_MEM_FRACTION sets its share of the card",
+            _ => "see its message",
+        };
+        Some(Cause {
+            kind: CauseKind::Allocator,
+            text: format!("{name}'s own allocator, which held {held}, refused a request"),
+            detail: Some(detail.into()),
+            kernel: None,
+            bytes: held.0,
+        })
+    }
+
+    pub fn add_notes(&self, devices: &[DeviceUse], verdict: Verdict, notes: &mut Notes) {
+        if self.generated && (verdict.is_success() || verdict == Verdict::OutOfMemory) {
+            let text = "this is the worst case: a dry run's choices, such as generated tokens, \
+                never end a loop early, so generation runs to its longest output";
+            notes.add(Code::WorstCase, text);
+        }
+        if let Some(why) = &self.unattached {
+            notes
+                .add(Code::Unattached, format!("PyTorch's small tensors were not computed: {why}"));
+        }
+        for device in devices.iter().filter(|_| verdict.is_success()) {
+            if let (Some(framework), Some(need)) = (&device.framework, device.without_idle_pool()) {
+                let (name, used) = (&framework.name, Bytes(framework.bytes()));
+                let text = format!(
+                    "the peak is a reservation: {name} took {} for a pool and used at most {used} of it, so the run needs about {need}",
+                    pool(device)
+                );
+                notes.add(Code::Reservation, text);
+            }
+        }
+    }
+}
+
+fn pool(device: &DeviceUse) -> Bytes {
+    let kinds = [Kind::Buffers, Kind::Virtual, Kind::Pools];
+    Bytes(kinds.iter().filter_map(|kind| device.at_peak.get(kind.name())).sum())
+}
+
+impl DeviceUse {
+    /// The peak with no more in a framework's reservation than it used, if there is one.
+    pub fn without_idle_pool(&self) -> Option<Bytes> {
+        let used = self.framework.as_ref().filter(|it| it.reserves)?.bytes();
+        Some(Bytes(self.peak_bytes) - (pool(self) - Bytes(used)))
+    }
+}
