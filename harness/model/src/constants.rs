@@ -73,6 +73,12 @@ constants! {
     PersistingEighths "persisting_eighths",
     /// 1 where the GPU's memory is the host's.
     Integrated "integrated",
+    /// Only where an SM has more than its largest block takes.
+    SharedPerSm "shared_per_sm",
+    /// These three are never charged: see [`crate::Uncharged`].
+    GraphNodeBound "graph_node_bound",
+    EventBound "event_bound",
+    DeviceLaunchBound "device_launch_bound",
 }
 
 /// The rules divide by these.

@@ -172,19 +172,6 @@ impl Device {
         self.constants[Constant::Page]
     }
 
-    pub fn shared_per_sm(&self) -> Bytes {
-        self.shared_memory + self.constants[Constant::ReservedShared]
-    }
-
-    /// How many blocks of this many threads and this much shared memory the device runs at once.
-    /// Registers can make it fewer.
-    pub fn resident_blocks(&self, threads: u32, shared: Bytes) -> u64 {
-        let by_threads = self.threads_per_sm / threads.clamp(1, 1 << 20).next_multiple_of(32);
-        let by_memory = self.shared_per_sm().0 / shared.0.max(1);
-        let per_sm = self.constants[Constant::BlocksPerSm].0.min(by_threads.into()).min(by_memory);
-        per_sm * u64::from(self.sm_count)
-    }
-
     /// `CL_DEVICE_LOCAL_MEM_SIZE`.
     pub fn local_memory(&self) -> Bytes {
         match self.vendor {

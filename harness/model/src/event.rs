@@ -21,6 +21,8 @@ wire_enum! {
         Refused = 1,
         /// Refused by a scenario's fault, without asking the rules.
         Injected = 2,
+        /// Only in journals: the program looked a kernel up, and the device has no code for it.
+        NoCodeToLookUp = 3,
     }
 }
 

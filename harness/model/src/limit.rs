@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::constants::Constant;
 use crate::device::{ComputeCapability, Device};
+use crate::occupancy::{BlockNeeds, THREADS_PER_BLOCK};
 use crate::units::Bytes;
 
 wire_enum! {
@@ -20,14 +21,19 @@ wire_enum! {
         VolumeDepth = 8,
         ImageLayers = 9,
         Doubles = 10,
+        Registers = 11,
+        LaunchBound = 12,
     }
 }
 
 impl Limit {
-    /// The most that the device allows. A cooperative grid's depends on its blocks too.
+    /// The most that the device allows. Those of a grid and a block depend on the kernel too.
     pub fn on(self, device: &Device) -> u64 {
         let constant = match self {
-            Self::CooperativeGrid => return device.resident_blocks(1, Bytes::ZERO),
+            Self::CooperativeGrid => {
+                return device.resident_blocks(BlockNeeds::default(), 1, Bytes::ZERO);
+            }
+            Self::Registers | Self::LaunchBound => return THREADS_PER_BLOCK.into(),
             Self::ConstantMemory if device.constants[Constant::ConstantMemory] == Bytes::ZERO => {
                 return device.largest_buffer.0;
             }
@@ -59,6 +65,8 @@ impl fmt::Display for Limit {
             Self::VolumeSide => "pixels along a 3D image's side",
             Self::VolumeDepth => "slices in a 3D image",
             Self::ImageLayers => "images in an array",
+            Self::Registers => "threads in a block, each with this kernel's registers",
+            Self::LaunchBound => "threads in a block, past the kernel's launch bounds",
             Self::Doubles => "kernels that use double precision",
         })
     }

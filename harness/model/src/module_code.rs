@@ -1,6 +1,7 @@
 //! What a module's image holds, and which part of it a device would run.
 
 use crate::device::ComputeCapability;
+use crate::occupancy::BlockNeeds;
 use crate::release::PtxVersion;
 use crate::request::{DeviceRuntime, FrameSource, Kernel};
 use crate::units::Bytes;
@@ -70,6 +71,11 @@ wire_struct! {
         /// Its part of the entry's `code`, which lazy loading takes at the first launch.
         pub code: Bytes,
         pub runtime: DeviceRuntime,
+        pub block: BlockNeeds,
+        /// The largest frame of the kernels that it can launch from the device, if there are any.
+        pub launched_frame: Option<Bytes>,
+        /// For PTX that no compiler has been asked about, the most that spills could add to a frame.
+        pub spills: Bytes,
     }
 }
 
@@ -89,6 +95,10 @@ wire_struct! {
         /// Machine code. For PTX it is estimated from the number of instructions.
         pub code: Bytes,
         pub runtime: DeviceRuntime,
+        /// Built with `-G`.
+        pub is_debug: bool,
+        /// For PTX, whether its frames and registers are those that `ptxas` gave.
+        pub is_compiled: bool,
         /// Sorted by name.
         pub kernels: Vec<KernelCode>,
     }
@@ -138,8 +148,18 @@ impl Version {
     }
 
     /// Among entries that run, the driver takes machine code before PTX, then the closest.
-    fn rank(&self, target: ComputeCapability) -> (Option<Format>, ComputeCapability, Reach) {
+    pub(crate) fn rank(
+        &self,
+        target: ComputeCapability,
+    ) -> (Option<Format>, ComputeCapability, Reach) {
         (self.runs_on(target).then_some(self.format), self.architecture, self.reach)
+    }
+}
+
+impl KernelCode {
+    /// What each thread's stack must hold, for this kernel and for any that it launches.
+    pub fn deepest_frame(&self) -> Bytes {
+        self.frame.max(self.launched_frame.unwrap_or_default())
     }
 }
 
@@ -184,6 +204,20 @@ impl ModuleCode {
         self.entries.iter().max_by_key(|entry| entry.version().rank(target))
     }
 
+    /// What the kernel says of its blocks in each entry. PTX that was not compiled is taken to need
+    /// the registers of the newest cubin.
+    pub fn block_needs(&self, name: &str) -> Vec<(Version, BlockNeeds)> {
+        let own = |entry: &Entry| Some((entry.version(), entry.kernel(name)?.block));
+        let mut all: Vec<_> = self.entries.iter().filter_map(own).collect();
+        let known = all.iter().filter(|(_, needs)| needs.registers.is_some());
+        let newest = known.max_by_key(|(version, _)| version.architecture);
+        let registers = newest.and_then(|(_, needs)| needs.registers);
+        for (_, needs) in &mut all {
+            needs.registers = needs.registers.or(registers);
+        }
+        all
+    }
+
     /// The kernel as the rules need it, with its frame in every cubin, so that a trace can meet
     /// another device. `frame` is the PTX's, or `Unknown`; on a GPU the host's is better than both.
     pub fn kernel(&self, name: &str, target: ComputeCapability) -> Option<Kernel> {
@@ -198,15 +232,19 @@ impl ModuleCode {
             // The list has no suffixes, so `sm_100a` must not pass for code that 10.3 runs.
             let misleads = built.major == target.major && built <= target && !entry.runs_on(target);
             if !misleads && cubin_frames.iter().all(|&(listed, _)| listed != built) {
-                cubin_frames.push((built, kernel.frame));
+                cubin_frames.push((built, kernel.deepest_frame()));
             }
         }
         cubin_frames.sort();
         Some(Kernel {
             name: name.to_owned(),
             cubin_frames,
-            frame: ptx.map_or(Bytes::ZERO, |(_, kernel)| kernel.frame),
-            frame_source: if ptx.is_some() { FrameSource::Ptx } else { FrameSource::Unknown },
+            frame: ptx.map_or(Bytes::ZERO, |(_, kernel)| kernel.deepest_frame()),
+            frame_source: match ptx {
+                Some((entry, _)) if entry.is_compiled => FrameSource::Compiled,
+                Some(_) => FrameSource::Ptx,
+                None => FrameSource::Unknown,
+            },
             uses_heap,
         })
     }

@@ -112,5 +112,13 @@ wire_enum! {
         FrameworkRanOut { framework: String } = 84,
         /// A stand-in stated a workspace. The real library's may be this much less or more.
         Workspace { less: Bytes, more: Bytes } = 85,
+        /// A kernel that was built with `-G` was launched.
+        DebugBuild = 60,
+        /// A skipped kernel calls `malloc`, and the program has left the heap at its default size.
+        UncheckedHeap { kernel: String } = 61,
+        /// The host's driver could not load code that the target would have.
+        HostLacksCode { host: ComputeCapability } = 62,
+        /// The program read the host's architecture, and then loaded code that the target lacks.
+        ChoseForHost { host: ComputeCapability } = 63,
     }
 }

@@ -137,6 +137,8 @@ impl Reason {
             (Api::Cuda, Self::Exceeds { limit, .. }) => match limit {
                 Limit::Cluster => (912, "CUDA_ERROR_INVALID_CLUSTER_SIZE"),
                 Limit::CooperativeGrid => (720, "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"),
+                Limit::Registers => (701, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"),
+                Limit::LaunchBound => (1, "CUDA_ERROR_INVALID_VALUE"),
                 _ => (218, "CUDA_ERROR_INVALID_PTX"),
             },
             (Api::Cuda, _) => (2, "CUDA_ERROR_OUT_OF_MEMORY"),
@@ -176,6 +178,9 @@ impl fmt::Display for Reason {
             Self::SharedMemory => "a block's shared memory, past the device's limit",
             Self::Exceeds { limit: Limit::Doubles, .. } => {
                 "double precision, which the device lacks"
+            }
+            Self::Exceeds { limit: limit @ Limit::LaunchBound, asked, allowed } => {
+                return write!(f, "{asked} {limit} of {allowed}");
             }
             Self::Exceeds { limit, asked, allowed } => {
                 return write!(f, "{asked} {limit}, where the device allows {allowed}");

@@ -4,7 +4,9 @@ use crate::constants::{Constant, Constants};
 use crate::device::{Capability, ComputeCapability, Device};
 use crate::limit::Limit;
 use crate::module_code::Version;
+use crate::occupancy::BlockNeeds;
 use crate::release::{CudaVersion, PtxVersion};
+use crate::uncharged::Uncharged;
 use crate::units::{Bytes, DeviceIndex, Handle};
 use crate::usage::Kind;
 
@@ -47,6 +49,8 @@ wire_enum! {
         Unknown = 5,
         /// Machine code for another architecture, whose frame is larger than PTX shows.
         OtherCubin = 6,
+        /// PTX, as `ptxas` compiled it for the device that the run was made as.
+        Compiled = 7,
     }
 }
 
@@ -135,6 +139,7 @@ wire_enum! {
         /// the code may have been `made_for` the card that the program was told of.
         LoadCode { context: Handle, id: Handle, versions: Vec<Version>, made_for: Option<ComputeCapability> } = 27,
         Check { device: DeviceIndex, limit: Limit, amount: u64 } = 28,
+        /// Only in older traces: as `CheckLaunch`, of a kernel whose registers are unknown.
         CheckCooperative { device: DeviceIndex, blocks: u64, threads: u32, shared: Bytes } = 29,
         SetPrintfLimit { context: Handle, size: Bytes } = 30,
         /// As `Allocate`, of the size that the library takes on the device.
@@ -151,6 +156,11 @@ wire_enum! {
         ReservePoolAddresses { pool: Handle } = 53,
         /// A library of this major version of CUDA must have code for the device.
         NeedLibrary { device: DeviceIndex, cuda: u32 } = 80,
+        /// A block of `threads`, of which `resident` must run at once. That is 0 unless the launch
+        /// is cooperative.
+        CheckLaunch { device: DeviceIndex, needs: Vec<(Version, BlockNeeds)>, threads: u32, shared: Bytes, resident: u64 } = 60,
+        /// How much the process now has of something that is not charged. It is never refused.
+        Count { device: DeviceIndex, what: Uncharged, amount: u64 } = 61,
     }
 }
 

@@ -109,9 +109,16 @@ pub fn names_kernel(written: &str, symbol: &str) -> bool {
     written == symbol || parts.ends_with(&written.split("::").collect::<Vec<_>>())
 }
 
+/// Whether it is one of the three calls by which the CUDA runtime launches a kernel. Earlier dry
+/// runs named them all `cuLaunchKernelEx`, and stored files still do.
+pub fn is_launch(call: &str) -> bool {
+    matches!(call, "cuLaunchKernel" | "cuLaunchCooperativeKernel" | "cuLaunchKernelEx")
+}
+
 impl Trigger {
     pub fn matches(&self, call: &str, kernel: Option<&str>) -> bool {
-        self.call.as_ref().is_none_or(|wanted| wanted == call)
+        let means = |wanted| wanted == call || wanted == "cuLaunchKernelEx" && is_launch(call);
+        self.call.as_deref().is_none_or(means)
             && self
                 .kernel
                 .as_deref()

@@ -27,6 +27,9 @@ pub const DEVICE_CODE: &str = "device-code";
 /// Holds the filler over and over, for a dry driver to map.
 pub const FILLER: &str = "filler";
 
+/// A line for each panic in a shim.
+pub const PANICS: &str = "panics";
+
 /// Holds the position of the service that a process belongs to.
 pub const SERVICE_VARIABLE: &str = "TIGHTFIT_SERVICE";
 
@@ -40,6 +43,11 @@ pub fn journal(process: ProcessId) -> String {
 /// A large copy to a dry device. It loses its name as soon as it is open.
 pub fn upload(pid: u32, number: usize) -> String {
     format!("upload-{pid}-{number}")
+}
+
+/// A buffer that a process has exported to the others.
+pub fn exported(pid: u64, address: u64) -> String {
+    format!("exported-{pid}-{address:x}")
 }
 
 /// Appears when the service has been frozen.

@@ -66,9 +66,11 @@ pub const LIBRARY_FRONTS: [Library; 10] = [
     front("libcusolver.so.12", "libcusolver.so.12", 13),
 ];
 
-/// What stands in for NVIDIA's libraries in a dry run.
-pub fn dry_cuda() -> impl Iterator<Item = &'static Library> {
-    [&CUDA_DRIVER, &CUDA_RUNTIME].into_iter().chain(&CUDA_FRONTS).chain(&LIBRARY_FRONTS)
+/// What stands in for NVIDIA's libraries in a dry run. All but the driver are only for x86-64.
+/// Elsewhere NVIDIA's own load, and the dry driver refuses them with the reason.
+pub fn dry_cuda(architecture: &str) -> impl Iterator<Item = &'static Library> {
+    let all = [&CUDA_DRIVER, &CUDA_RUNTIME].into_iter().chain(&CUDA_FRONTS).chain(&LIBRARY_FRONTS);
+    all.take(if architecture == "x86_64" { usize::MAX } else { 1 })
 }
 
 /// Each comes after what is beneath it.
@@ -109,6 +111,12 @@ impl Library {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn on_aarch64_no_empty_library_takes_the_place_of_nvidias() {
+        assert!(dry_cuda("aarch64").eq([&CUDA_DRIVER]));
+        assert!(dry_cuda("x86_64").any(|library| *library == CUDA_RUNTIME));
+    }
 
     #[test]
     fn a_name_means_one_library_in_any_version() {

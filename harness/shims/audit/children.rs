@@ -1,7 +1,7 @@
 //! Keeps a program's children in the run, and learns how they ended.
 //!
-//! The C library's functions that start a program or wait for one are swapped for ours as they are
-//! bound. Ours can run between `vfork` and `exec`, so they take no lock and allocate nothing.
+//! The C library's functions that start a program or wait for one are swapped for ours as it loads.
+//! Ours can run between `vfork` and `exec`, so they take no lock, allocate nothing and cannot panic.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long, c_void};
 use std::os::unix::ffi::OsStringExt;
@@ -10,7 +10,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{env, ptr};
 
-use tightfit_client::{Run, own_path, run, sys};
+use tightfit_client::fork::Once;
+use tightfit_client::{Run, guard, own_path, run, sys};
 use tightfit_protocol::files;
 
 /// What leads a program to the shims and to the run's cards, which a parent that clears its environment would drop.
@@ -38,7 +39,7 @@ struct Inherited {
 static INHERITED: OnceLock<Inherited> = OnceLock::new();
 
 /// Opened before a program changes its user, after which it could not be.
-static RUN: OnceLock<Option<&Run>> = OnceLock::new();
+static RUN: Once<Option<&Run>> = Once::new();
 
 /// Addresses in the program's C library, which is not this namespace's.
 static ENVIRON: AtomicUsize = AtomicUsize::new(0);
@@ -111,13 +112,13 @@ unsafe fn environment() -> Strings {
     unsafe { (ENVIRON.load(Relaxed) as *const Strings).as_ref() }.copied().unwrap_or(ptr::null())
 }
 
-/// Does the work of `execv` or `execvp` by its twin that takes an environment, once that is known.
+/// Does the work of `execv` or `execvp` by our twin that takes an environment, once that is known.
 unsafe fn execute(twin: &AtomicUsize, file: usize, words: usize) -> Option<c_int> {
     type Twin = Option<extern "C" fn(usize, usize, Strings) -> c_int>;
     // SAFETY: the address is null or that of a function with this signature.
     unsafe {
         let twin = std::mem::transmute::<usize, Twin>(twin.load(Relaxed))?;
-        Some(with_ours(environment(), |mended| twin(file, words, mended)))
+        Some(twin(file, words, environment()))
     }
 }
 
@@ -140,22 +141,15 @@ unsafe fn recording(status: *mut c_int, wait: impl FnOnce(*mut c_int) -> c_int) 
     pid
 }
 
+/// Takes the C library's address for a function, and gives ours.
+type Swap = fn(usize) -> usize;
+
 macro_rules! swapped {
-    ($($($name:literal)|+ => |$real:ident, $($argument:ident: $type:ty),*| $body:expr;)*) => {
-        /// The address to bind in place of the C library's `address` for this name.
-        pub fn swap(name: &[u8], address: usize) -> usize {
-            if name.starts_with(b"set") && name.ends_with(b"uid") {
-                RUN.get_or_init(run);
-            }
-            $(swapped!(@each name, address, [$($name)+] $real ($($argument: $type),*) $body);)*
-            address
-        }
+    ($($($name:literal)|+ => $function:tt;)*) => {
+        pub const SWAPPED: &[(&CStr, Swap)] = &[$($(($name, swapped!(@one $function)),)+)*];
     };
-    (@each $wanted:ident, $address:ident, [$($name:literal)+] $real:ident $arguments:tt $body:expr) => {
-        $(swapped!(@one $wanted, $address, $name $real $arguments $body);)+
-    };
-    (@one $wanted:ident, $address:ident, $name:literal $real:ident ($($argument:ident: $type:ty),*) $body:expr) => {
-        if $wanted == $name.as_bytes() {
+    (@one (|$real:ident, $($argument:ident: $type:ty),*| $body:expr)) => {
+        |address| {
             static REAL: AtomicUsize = AtomicUsize::new(0);
             extern "C-unwind" fn ours($($argument: $type),*) -> c_int {
                 // SAFETY: the C library's function has this signature, and the arguments are its own.
@@ -165,27 +159,31 @@ macro_rules! swapped {
                     $body
                 }
             }
-            // A second version of the function is left alone.
-            let known = REAL.compare_exchange(0, $address, Relaxed, Relaxed).err();
-            return if known.is_none_or(|known| known == $address) { ours as *const () as usize } else { $address };
+            REAL.store(address, Relaxed);
+            ours as *const () as usize
         }
     };
 }
 
 swapped! {
-    "execve" | "execvpe" => |real, file: usize, words: usize, given: Strings|
-        with_ours(given, |mended| real(file, words, mended));
-    "posix_spawn" | "posix_spawnp" => |real, pid: usize, file: usize, a: usize, b: usize, words: usize, given: Strings|
-        with_ours(given, |mended| real(pid, file, a, b, words, mended));
-    "execv" => |real, file: usize, words: usize|
-        execute(&EXECVE, file, words).unwrap_or_else(|| real(file, words));
-    "execvp" => |real, file: usize, words: usize|
-        execute(&EXECVPE, file, words).unwrap_or_else(|| real(file, words));
-    "wait" => |real, status: *mut c_int| recording(status, |status| real(status));
-    "wait3" => |real, status: *mut c_int, flags: c_int, usage: usize|
-        recording(status, |status| real(status, flags, usage));
-    "waitpid" => |real, pid: c_int, status: *mut c_int, flags: c_int|
-        recording(status, |status| real(pid, status, flags));
-    "wait4" => |real, pid: c_int, status: *mut c_int, flags: c_int, usage: usize|
-        recording(status, |status| real(pid, status, flags, usage));
+    c"execve" | c"execvpe" => (|real, file: usize, words: usize, given: Strings|
+        with_ours(given, |mended| real(file, words, mended)));
+    c"posix_spawn" | c"posix_spawnp" => (|real, pid: usize, file: usize, a: usize, b: usize, words: usize, given: Strings|
+        with_ours(given, |mended| real(pid, file, a, b, words, mended)));
+    c"execv" => (|real, file: usize, words: usize|
+        execute(&EXECVE, file, words).unwrap_or_else(|| real(file, words)));
+    c"execvp" => (|real, file: usize, words: usize|
+        execute(&EXECVPE, file, words).unwrap_or_else(|| real(file, words)));
+    c"wait" => (|real, status: *mut c_int| recording(status, |status| real(status)));
+    c"wait3" => (|real, status: *mut c_int, flags: c_int, usage: usize|
+        recording(status, |status| real(status, flags, usage)));
+    c"waitpid" => (|real, pid: c_int, status: *mut c_int, flags: c_int|
+        recording(status, |status| real(pid, status, flags)));
+    c"wait4" => (|real, pid: c_int, status: *mut c_int, flags: c_int, usage: usize|
+        recording(status, |status| real(pid, status, flags, usage)));
+    // Each takes up to three ids, in registers.
+    c"setuid" | c"seteuid" | c"setfsuid" | c"setreuid" | c"setresuid" => (|real, a: u32, b: u32, c: u32| {
+        guard((), || _ = RUN.get_or_init(run));
+        real(a, b, c)
+    });
 }

@@ -6,9 +6,9 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::transmute;
 use std::os::unix::ffi::OsStringExt;
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use tightfit_client::fork::Once;
 use tightfit_client::{run, sys};
 use tightfit_model::Place;
 use tightfit_protocol::{files, libraries};
@@ -124,7 +124,7 @@ pub struct InsideDriver(Option<(Passthrough, bool)>);
 
 impl InsideDriver {
     pub fn enter() -> Self {
-        static PASSTHROUGH: OnceLock<Option<Passthrough>> = OnceLock::new();
+        static PASSTHROUGH: Once<Option<Passthrough>> = Once::new();
         let passthrough = PASSTHROUGH.get_or_init(|| {
             let shim = run()
                 .filter(|run| run.setup.place == Place::Gpu)?

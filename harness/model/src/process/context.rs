@@ -25,7 +25,7 @@ pub(super) struct Context {
     code_pages: Bytes,
     runtime: Bytes,
     heap: Bytes,
-    printf_limit: Bytes,
+    pub printf_limit: Bytes,
     printf_buffer: Bytes,
 }
 

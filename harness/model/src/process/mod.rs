@@ -20,11 +20,13 @@ use crate::handle_map::HandleMap;
 use crate::ledger::{Account, Ledger};
 use crate::limit::Limit;
 use crate::module_code::{Format, Reach, Version};
+use crate::occupancy::{BlockNeeds, THREADS_PER_BLOCK};
 use crate::recent_map::RecentMap;
 use crate::refusal::{Reason, Refusal, Refused};
 use crate::release::CudaVersion;
 use crate::request::{FrameSource, Kernel, Request, Space};
 use crate::setup::{Target, names_kernel};
+use crate::uncharged::Uncharged;
 use crate::units::{Bytes, DeviceIndex, Handle};
 use crate::usage::{Kind, Usage};
 
@@ -57,6 +59,7 @@ pub struct Process {
     pools: RecentMap<Handle, Pool>,
     kernels: HandleMap<Handle, Kernel>,
     allocations: RecentMap<Handle, Allocation>,
+    uncharged: Vec<[u64; Uncharged::ALL.len()]>,
 }
 
 impl Process {
@@ -69,6 +72,7 @@ impl Process {
             pools: RecentMap::default(),
             kernels: HandleMap::default(),
             allocations: RecentMap::default(),
+            uncharged: vec![Default::default(); count],
         }
     }
 
@@ -131,7 +135,19 @@ impl Process {
         let reason = match *request {
             Request::Check { limit, amount, .. } => check(limit, amount),
             Request::CheckCooperative { blocks, threads, shared, .. } => {
-                exceeds(Limit::CooperativeGrid, blocks, device.resident_blocks(threads, shared))
+                let most = device.resident_blocks(BlockNeeds::default(), threads, shared);
+                exceeds(Limit::CooperativeGrid, blocks, most)
+            }
+            // No card takes a larger block, and the driver says so itself.
+            Request::CheckLaunch { ref needs, threads, shared, resident, .. }
+                if threads <= THREADS_PER_BLOCK =>
+            {
+                let needs = BlockNeeds::choose(needs, device.compute_capability);
+                let block = |limit, most: u32| exceeds(limit, threads.into(), most.into());
+                let most_resident = device.resident_blocks(needs, threads, shared);
+                block(Limit::LaunchBound, needs.launch_bound.unwrap_or(threads))
+                    .or(block(Limit::Registers, needs.most_threads_by_registers()))
+                    .or(exceeds(Limit::CooperativeGrid, resident, most_resident))
             }
             Request::LoadCode { ref versions, made_for, .. } => {
                 let target = device.compute_capability;
@@ -284,6 +300,9 @@ impl Process {
                     return Err(account.refuse(Reason::SharedMemory, size, size - limit));
                 }
             }
+            Request::Count { what, amount, .. } => {
+                self.uncharged[device.position()][what as usize] = amount;
+            }
             Request::UseBuffer { context, id, offset, size } => {
                 self.use_buffer(context, id, offset, size, ledger)?
             }
@@ -302,6 +321,8 @@ impl Process {
             | Request::Synchronize { device }
             | Request::Check { device, .. }
             | Request::CheckCooperative { device, .. }
+            | Request::CheckLaunch { device, .. }
+            | Request::Count { device, .. }
             | Request::Need { device, .. }
             | Request::NeedPtx { device, .. }
             | Request::NeedDriver { device, .. }
@@ -420,6 +441,17 @@ impl Process {
         self.totals.live[device.position()]
     }
 
+    /// The amount that was last counted.
+    pub fn counted(&self, device: DeviceIndex, what: Uncharged) -> u64 {
+        self.uncharged[device.position()][what as usize]
+    }
+
+    /// The most that it can take of the device.
+    pub fn bound(&self, device: DeviceIndex, what: Uncharged) -> Bytes {
+        let figures = &self.totals.target.devices[device.position()];
+        what.bound(self.counted(device, what), figures, self.usage(device))
+    }
+
     pub fn reserved(&self, space: Space) -> Bytes {
         self.totals.spaces[space as usize]
     }
@@ -445,6 +477,10 @@ impl Process {
 
     pub fn stack_limit(&self, context: Handle) -> Option<Bytes> {
         Some(self.contexts.get(&context)?.stack_limit)
+    }
+
+    pub fn printf_limit(&self, context: Handle) -> Option<Bytes> {
+        Some(self.contexts.get(&context)?.printf_limit)
     }
 
     pub fn kernel(&self, kernel: Handle) -> Option<&Kernel> {

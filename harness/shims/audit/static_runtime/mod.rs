@@ -48,7 +48,7 @@ pub fn take_over(path: &[u8], bias: usize) {
     if runtime().is_some() && staged(|_, ours| ours.to_bytes() == path).is_none() {
         let path =
             Path::new(OsStr::from_bytes(if path.is_empty() { b"/proc/self/exe" } else { path }));
-        let _ = std::panic::catch_unwind(|| redirect(path, bias));
+        redirect(path, bias);
     }
 }
 

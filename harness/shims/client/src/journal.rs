@@ -3,8 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 use std::{ptr, slice};
 
 use tightfit_model::wire::{Sink, Wire};
@@ -49,11 +48,11 @@ impl Journal {
             Box::leak(Box::new(Mapping::new(&file, 0, JOURNAL_HEADER_SIZE)?.hide_from_children()));
         let header = locked.start().cast::<Header>();
         HEADER.store(header, Ordering::Release);
-        static EXIT_HANDLER: Once = Once::new();
-        // SAFETY: a shim is never unloaded, so the handler stays.
-        EXIT_HANDLER.call_once(|| unsafe {
-            sys::on_exit(record_exit, ptr::null_mut());
-        });
+        static WATCHES_EXIT: AtomicBool = AtomicBool::new(false);
+        if !WATCHES_EXIT.swap(true, Ordering::Relaxed) {
+            // SAFETY: a shim is never unloaded, so the handler stays.
+            unsafe { sys::on_exit(record_exit, ptr::null_mut()) };
+        }
         // SAFETY: the mapping is page-aligned, holds a `Header`, and is never unmapped.
         let header = unsafe { &*header };
         Some(Self {

@@ -6,12 +6,15 @@
 
 #![deny(clippy::unwrap_used)]
 
+mod allocator;
 pub mod device_code;
+pub mod fork;
 mod journal;
 mod ledger;
 mod mapping;
 pub mod network;
 pub mod pages;
+mod panics;
 pub mod python;
 mod run;
 mod session;
@@ -20,20 +23,23 @@ pub mod sys;
 pub mod threads;
 pub mod upload;
 
-use std::panic::{self, AssertUnwindSafe};
-
+pub use panics::{guard, record_panics_in};
 pub use run::{Run, own_path, run};
 pub use session::{Client, Session};
 pub use sites::{Call, calling_file, file_holding};
 
-/// Runs a hook so that no panic crosses into the program. One that panics gives `fallback`, and
-/// the run can no longer pass.
-#[inline]
-pub fn guard<T>(fallback: T, hook: impl FnOnce() -> T) -> T {
-    panic::catch_unwind(AssertUnwindSafe(hook)).unwrap_or_else(|_| {
-        if let Some(run) = run() {
-            run.ledger.mark_incomplete();
-        }
-        fallback
-    })
-}
+/// Runs as a shim loads, before any thread can be inside it.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        let _errno = sys::KeepErrno::default();
+        guard((), || {
+            panics::record_for_the_run();
+            fork::hold(&sys::LOADED_FILES);
+            session::watch_forks();
+            python::find();
+        });
+    }
+    on_load
+};

@@ -2,18 +2,30 @@
 //!
 //! A framework calls the driver without the interpreter's lock, and waiting for that lock could
 //! deadlock. So the frames are read where each version of CPython keeps them, and never changed.
+//!
+//! This thread's frames stay for as long as its call lasts. Another thread's do not: it can wake at
+//! any moment, return from its calls, and have their memory unmapped. So all that belongs to another
+//! thread is copied by the system, no function of Python's is called on it, and every length in it
+//! has a limit. The worst that a race can then give is a wrong line.
+
+mod lines;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::OnceLock;
-use std::{fs, mem, ptr, slice};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fs, iter, mem, ptr};
 
 use tightfit_model::StackFrame;
 
+use crate::fork::Once;
 use crate::sys;
 
 /// Stands where a frame's library would.
 const MODULE: &str = "<python>";
 const DEEPEST: usize = 200;
+const MOST_THREADS: usize = 10_000;
+const LONGEST_NAME: usize = 4096;
+const LONGEST_TABLE: usize = 1 << 20;
 
 /// Offsets, by the structures in `Include/cpython` and `Include/internal`.
 struct Layout {
@@ -21,21 +33,27 @@ struct Layout {
     innermost: &'static [usize],
     caller: usize,
     code: usize,
-    /// In the code object. The function's name follows it.
+    /// The frame's instruction: its offset, and from 3.11 its address.
+    instruction: usize,
+    /// These three are in the code object. The function's name follows its file.
+    first_line: usize,
     file: usize,
+    lines: usize,
     /// The size of an ASCII string's header. Any other's is 16 or 24 more.
     text: usize,
 }
 
 fn layout(minor: u32) -> Option<Layout> {
-    let (innermost, caller, code, file, text): (&[usize], _, _, _, _) = match minor {
-        8..=10 => (&[24], 24, 32, 104, 48),
-        11 => (&[56, 8], 48, 32, 112, 48),
-        12 => (&[56, 0], 8, 0, 112, 40),
-        13 | 14 => (&[72], 8, 0, 112, 40),
-        _ => return None,
-    };
-    Some(Layout { innermost, caller, code, file, text })
+    let (innermost, [caller, code, instruction, first_line, file, lines, text]): (&[usize], _) =
+        match minor {
+            8 | 9 => (&[24], [24, 32, 104, 40, 104, 120, 48]),
+            10 => (&[24], [24, 32, 96, 40, 104, 120, 48]),
+            11 => (&[56, 8], [48, 32, 56, 72, 112, 136, 48]),
+            12 => (&[56, 0], [8, 0, 56, 68, 112, 136, 40]),
+            13 | 14 => (&[72], [8, 0, 56, 68, 112, 136, 40]),
+            _ => return None,
+        };
+    Some(Layout { innermost, caller, code, instruction, first_line, file, lines, text })
 }
 
 struct Python {
@@ -45,22 +63,10 @@ struct Python {
     own_thread: extern "C" fn() -> usize,
     main_interpreter: extern "C" fn() -> usize,
     first_thread: extern "C" fn(usize) -> usize,
-    next_thread: extern "C" fn(usize) -> usize,
-    /// Takes a frame; in 3.11, a code object and an offset in it.
-    line: extern "C" fn(usize, c_int) -> c_int,
 }
 
-static PYTHON: OnceLock<Option<Python>> = OnceLock::new();
-
-/// Looks while the loader's lock is held anyway.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = {
-    extern "C" fn on_load() {
-        PYTHON.get_or_init(find);
-    }
-    on_load
-};
+static PYTHON: Once<Option<Python>> = Once::new();
+static IS_RUNNING: AtomicBool = AtomicBool::new(false);
 
 /// # Safety
 /// `T` is the export's type.
@@ -74,10 +80,12 @@ unsafe fn export<T>(name: &CStr) -> Option<T> {
     }
 }
 
-fn find() -> Option<Python> {
+/// Call it while the loader's lock is held anyway.
+pub(crate) fn find() {
     // SAFETY: each type is the one that Python's headers declare.
-    unsafe {
+    PYTHON.get_or_init(|| unsafe {
         let version = export::<extern "C" fn() -> *const c_char>(c"Py_GetVersion")?();
+        IS_RUNNING.store(true, Relaxed);
         let version = String::from_utf8_lossy(sys::bytes_at(version));
         let is_usual = !version.contains("free-threading") && !version.contains("PyPy");
         let minor =
@@ -89,87 +97,120 @@ fn find() -> Option<Python> {
             own_thread: export(c"PyGILState_GetThisThreadState")?,
             main_interpreter: export(c"PyInterpreterState_Main")?,
             first_thread: export(c"PyInterpreterState_ThreadHead")?,
-            next_thread: export(c"PyThreadState_Next")?,
-            line: export(match minor {
-                ..=10 => c"PyFrame_GetLineNumber",
-                11 => c"PyCode_Addr2Line",
-                _ => c"PyUnstable_InterpreterFrame_GetLine",
-            })?,
         })
-    }
+    });
 }
 
 /// Whether the process is Python's, in any version.
 pub fn is_running() -> bool {
-    // SAFETY: only the address is taken.
-    matches!(PYTHON.get(), Some(Some(_))) || unsafe { export::<usize>(c"Py_GetVersion") }.is_some()
+    IS_RUNNING.load(Relaxed)
 }
 
-/// # Safety
-/// `address` is null, or in an object that has a word at this offset.
-unsafe fn word(address: usize, offset: usize) -> Option<usize> {
-    // SAFETY: the caller's promise. From 3.14, a reference has flags in its lowest bits.
-    (address != 0)
-        .then(|| unsafe { *((address + offset) as *const usize) } & !3)
-        .filter(|&it| it != 0)
+/// A way to read the objects of one thread.
+#[derive(Clone, Copy)]
+struct Memory {
+    is_this_threads: bool,
+}
+
+impl Memory {
+    /// Only for what this thread's own frames lead to.
+    const OWN: Self = Self { is_this_threads: true };
+    const ANOTHERS: Self = Self { is_this_threads: false };
+
+    fn copy(self, object: usize, offset: usize, to: &mut [u8]) -> Option<()> {
+        let from = object.checked_add(offset).filter(|_| object != 0)?;
+        if !self.is_this_threads {
+            return sys::try_to_read(from, to);
+        }
+        // SAFETY: this thread's frames keep their objects alive, and the layout is this version's.
+        unsafe { ptr::copy_nonoverlapping(from as *const u8, to.as_mut_ptr(), to.len()) };
+        Some(())
+    }
+
+    fn array<const N: usize>(self, object: usize, offset: usize) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.copy(object, offset, &mut bytes).map(|()| bytes)
+    }
+
+    fn bytes(self, object: usize, offset: usize, length: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.copy(object, offset, &mut bytes).map(|()| bytes)
+    }
+
+    fn int(self, object: usize, offset: usize) -> Option<c_int> {
+        self.array(object, offset).map(c_int::from_ne_bytes)
+    }
+
+    fn word(self, object: usize, offset: usize) -> Option<usize> {
+        self.array(object, offset).map(usize::from_ne_bytes)
+    }
+
+    /// From 3.14, a reference has flags in its lowest bits.
+    fn reference(self, object: usize, offset: usize) -> Option<usize> {
+        Some(self.word(object, offset)? & !3).filter(|&it| it != 0)
+    }
 }
 
 impl Python {
-    /// # Safety
-    /// The thread is this one, or is asleep, so that its frames stay.
-    unsafe fn frames(&self, thread: usize) -> Vec<(String, String, c_int)> {
+    /// Each frame's function, file and line.
+    fn frames(&self, thread: usize, memory: Memory) -> Vec<(String, String, c_int)> {
         let Layout { innermost, caller, code, file, .. } = self.layout;
-        // SAFETY: the caller's promise, and the layout is this version's.
-        unsafe {
-            let first = innermost.iter().try_fold(thread, |address, &offset| word(address, offset));
-            let describe = |frame: usize| {
-                let code = word(frame, code).filter(|&it| word(it, 8) == Some(self.code_type))?;
-                let line = match self.minor {
-                    11 => (self.line)(
-                        code,
-                        (*((frame + 56) as *const usize)).wrapping_sub(code + 184) as c_int,
-                    ),
-                    _ => (self.line)(frame, 0),
-                };
-                Some((self.text(word(code, file + 8)?), self.text(word(code, file)?), line))
-            };
-            std::iter::successors(first, |&frame| word(frame, caller))
-                .take(DEEPEST)
-                .filter_map(describe)
-                .collect()
-        }
+        let first = innermost.iter().try_fold(thread, |at, &offset| memory.reference(at, offset));
+        let describe = |frame: usize| {
+            let code = memory.reference(frame, code)?;
+            memory.word(code, 8).filter(|&kind| kind == self.code_type)?;
+            let text = |offset| self.text(memory.reference(code, offset)?, memory);
+            Some((text(file + 8)?, text(file)?, self.line(frame, code, memory)?))
+        };
+        let frames = iter::successors(first, |&frame| memory.reference(frame, caller));
+        frames.take(DEEPEST).filter_map(describe).collect()
     }
 
-    /// # Safety
-    /// `string` is a `str` object.
-    unsafe fn text(&self, string: usize) -> String {
-        // SAFETY: the caller's promise. A compact string's characters follow its header.
-        unsafe {
-            let (length, state) = (*((string + 16) as *const usize), *((string + 32) as *const u8));
-            let (width, is_compact, is_ascii) =
-                (usize::from(state >> 2 & 7), state & 32 != 0, state & 64 != 0);
-            let header = self.layout.text + if is_ascii { 0 } else { (self.layout.text / 2) & !7 };
-            let bytes = slice::from_raw_parts(
-                (string + header) as *const u8,
-                if is_compact { length * width } else { 0 },
-            );
-            let letter = |unit: &[u8]| {
-                char::from_u32(unit.iter().rev().fold(0, |sum, &byte| sum << 8 | u32::from(byte)))
-            };
-            bytes.chunks(width.max(1)).filter_map(letter).collect()
-        }
+    fn line(&self, frame: usize, code: usize, memory: Memory) -> Option<c_int> {
+        let Layout { instruction, first_line, lines, .. } = self.layout;
+        let table = memory.reference(code, lines)?;
+        let table = memory.bytes(table, 32, memory.word(table, 16)?.min(LONGEST_TABLE))?;
+        let offset = match self.minor {
+            ..=9 => memory.int(frame, instruction)?.max(0) as usize,
+            10 => 2 * memory.int(frame, instruction)?.max(0) as usize,
+            // The instructions follow the fixed part of the object, whose size its type gives.
+            _ => {
+                let start = code.checked_add(memory.word(self.code_type, 32)?)?;
+                memory.word(frame, instruction)?.saturating_sub(start)
+            }
+        };
+        Some(
+            memory
+                .int(code, first_line)?
+                .wrapping_add(lines::after_first(self.minor, &table, offset)),
+        )
     }
 
-    /// The main thread's state, while that thread waits, as it does during a backward pass.
+    /// A compact string's characters follow its header.
+    fn text(&self, string: usize, memory: Memory) -> Option<String> {
+        let (length, [state]) = (memory.word(string, 16)?, memory.array(string, 32)?);
+        let (width, is_compact, is_ascii) =
+            (usize::from(state >> 2 & 7), state & 32 != 0, state & 64 != 0);
+        let header = self.layout.text + if is_ascii { 0 } else { (self.layout.text / 2) & !7 };
+        let size = if is_compact { length.min(LONGEST_NAME) * width } else { 0 };
+        let letter = |unit: &[u8]| {
+            char::from_u32(unit.iter().rev().fold(0, |sum, &byte| sum << 8 | u32::from(byte)))
+        };
+        Some(memory.bytes(string, header, size)?.chunks(width.max(1)).filter_map(letter).collect())
+    }
+
+    /// The main thread's state, if that thread is waiting, as it does during a backward pass.
     fn waiting_main_thread(&self) -> Option<usize> {
         let status = fs::read_to_string("/proc/self/stat").ok()?;
         status.rsplit_once(") ").filter(|(_, fields)| fields.starts_with('S'))?;
-        let first =
-            Some((self.main_interpreter)()).filter(|&it| it != 0).map(|it| (self.first_thread)(it));
-        std::iter::successors(first.filter(|&it| it != 0), |&thread| {
-            Some((self.next_thread)(thread)).filter(|&it| it != 0)
-        })
-        .last()
+        let interpreter = Some((self.main_interpreter)()).filter(|&it| it != 0)?;
+        let next = |&object: &usize| Memory::ANOTHERS.reference(object, 8);
+        // From 3.11 the interpreter is static. Before, it is freed as the program ends.
+        let first = match self.minor {
+            ..=10 => next(&interpreter),
+            _ => Some((self.first_thread)(interpreter)),
+        };
+        iter::successors(first, next).take(MOST_THREADS).last()
     }
 }
 
@@ -183,13 +224,12 @@ pub(crate) fn is_installed(path: &str) -> bool {
 /// The user's own frames, innermost first. A program that is wholly installed gives all of them.
 pub(crate) fn stack() -> Vec<StackFrame> {
     let Some(Some(python)) = PYTHON.get() else { return Vec::new() };
-    // SAFETY: this thread is here, and the other has just been seen asleep.
-    let mut frames = unsafe { python.frames((python.own_thread)()) };
+    let _errno = sys::KeepErrno::default();
+    let mut frames = python.frames((python.own_thread)(), Memory::OWN);
     if frames.iter().all(|(_, file, _)| is_installed(file))
         && let Some(main) = python.waiting_main_thread()
     {
-        // SAFETY: as above.
-        frames.extend(unsafe { python.frames(main) });
+        frames.extend(python.frames(main, Memory::ANOTHERS));
     }
     if frames.iter().any(|(_, file, _)| !is_installed(file)) {
         frames.retain(|(_, file, _)| !is_installed(file));

@@ -1,16 +1,17 @@
 //! Finding the run that this process belongs to.
 
 use std::ffi::{OsStr, c_void};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
-use std::{fs, panic};
 
 use tightfit_model::wire::Wire;
 use tightfit_model::{Setup, Target};
 use tightfit_protocol::files;
 
+use crate::fork::Once;
 use crate::ledger::SharedLedger;
 use crate::sys;
 
@@ -56,16 +57,14 @@ impl Run {
 /// `None` when the run's files cannot be opened. A shim then offers no device at all.
 #[inline]
 pub fn run() -> Option<&'static Run> {
-    static RUN: OnceLock<Option<Run>> = OnceLock::new();
+    static RUN: Once<Option<Run>> = Once::new();
     RUN.get_or_init(open).as_ref()
 }
 
 #[cold]
 fn open() -> Option<Run> {
     let _errno = sys::KeepErrno::default();
-    // Each shim has its own copy of `std`, so this silences only our panics.
-    panic::set_hook(Box::new(|_| {}));
-    let folder = own_path()?.parent()?.parent()?.to_owned();
+    let folder = folder()?.to_owned();
     let setup = Setup::take(&mut fs::read(folder.join(files::SETUP)).ok()?.as_slice())?;
     let rules = if setup.enforce { setup.target.clone() } else { setup.target.unlimited() };
     let ledger = SharedLedger::open(&folder.join(files::LEDGER), &rules)?;
@@ -73,6 +72,10 @@ fn open() -> Option<Run> {
         rules.neighbours.iter().flat_map(|neighbour| [&neighbour.arrives, &neighbour.leaves]);
     let has_triggers = moves.chain(&setup.pauses).any(Option::is_some);
     Some(Run { folder, setup, rules: Arc::new(rules), ledger, has_triggers })
+}
+
+pub(crate) fn folder() -> Option<&'static Path> {
+    own_path()?.parent()?.parent()
 }
 
 /// The path by which this shim was loaded. Unlike a variable, a parent cannot drop it.

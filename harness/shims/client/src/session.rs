@@ -7,8 +7,8 @@ mod recorder;
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use tightfit_model::{Api, Bytes, DeviceIndex, Handle, Note, Process, Query, Request};
 
@@ -82,11 +82,6 @@ impl<T: Default + Send + 'static> Client<T> {
     #[cold]
     fn attach(&self) -> Option<Lock<State<T>>> {
         let _errno = sys::KeepErrno::default();
-        static WATCHING_FORKS: AtomicBool = AtomicBool::new(false);
-        if !WATCHING_FORKS.swap(true, Relaxed) {
-            // SAFETY: the handler only stores to atomics, and a shim is never unloaded.
-            unsafe { sys::pthread_atfork(None, None, Some(forget_parent)) };
-        }
         let run = run()?;
         let Some(recorder) = Recorder::start(run, self.api) else {
             run.ledger.mark_incomplete();
@@ -101,9 +96,13 @@ impl<T: Default + Send + 'static> Client<T> {
     }
 }
 
-extern "C" fn forget_parent() {
-    ATTACHMENT.store(ptr::null_mut(), Release);
-    journal::forget_in_child();
+pub(crate) fn watch_forks() {
+    extern "C" fn forget_parent() {
+        ATTACHMENT.store(ptr::null_mut(), Release);
+        journal::forget_in_child();
+    }
+    // SAFETY: the handler only stores to atomics, and a shim is never unloaded.
+    unsafe { sys::pthread_atfork(None, None, Some(forget_parent)) };
 }
 
 impl<T> Session<T> {

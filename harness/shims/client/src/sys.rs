@@ -1,6 +1,7 @@
 //! The few C library functions that the shims need. Values are those of Linux with glibc.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::Mutex;
 
 #[cfg(not(all(
     target_os = "linux",
@@ -22,7 +23,7 @@ const RTLD_NOLOAD: c_int = 4;
 pub(crate) const MADV_DONTFORK: c_int = 10;
 const ESRCH: c_int = 3;
 pub(crate) const EOWNERDEAD: c_int = 130;
-pub(crate) const PT_LOAD: u32 = 1;
+pub const PT_LOAD: u32 = 1;
 
 #[repr(C)]
 #[derive(Default)]
@@ -44,9 +45,9 @@ pub(crate) struct LoadedObject {
 
 /// `Elf64_Phdr`.
 #[repr(C)]
-pub(crate) struct ProgramHeader {
+pub struct ProgramHeader {
     pub kind: u32,
-    flags: u32,
+    pub flags: u32,
     offset: usize,
     pub address: usize,
     physical_address: usize,
@@ -72,10 +73,8 @@ unsafe extern "C" {
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     fn dlerror() -> *const c_char;
     pub(crate) fn dladdr(address: *const c_void, info: *mut DlInfo) -> c_int;
-    pub(crate) fn dl_iterate_phdr(
-        visit: unsafe extern "C" fn(*const LoadedObject, usize, *mut c_void) -> c_int,
-        data: *mut c_void,
-    ) -> c_int;
+    #[link_name = "dl_iterate_phdr"]
+    fn each_loaded_file(visit: VisitFile, data: *mut c_void) -> c_int;
     pub(crate) fn madvise(at: *mut c_void, length: usize, advice: c_int) -> c_int;
     pub(crate) safe fn posix_fallocate(file: c_int, offset: i64, length: i64) -> c_int;
     pub(crate) fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
@@ -91,14 +90,53 @@ unsafe extern "C" {
     pub(crate) fn pthread_mutex_lock(mutex: *mut c_void) -> c_int;
     pub(crate) fn pthread_mutex_unlock(mutex: *mut c_void) -> c_int;
     pub(crate) fn pthread_mutex_consistent(mutex: *mut c_void) -> c_int;
-    pub(crate) fn _Unwind_Backtrace(
-        visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
-        data: *mut c_void,
-    ) -> c_int;
+    #[link_name = "_Unwind_Backtrace"]
+    fn each_frame(visit: VisitFrame, data: *mut c_void) -> c_int;
+    fn process_vm_readv(
+        pid: c_int,
+        to: *const [usize; 2],
+        to_count: usize,
+        from: *const [usize; 2],
+        from_count: usize,
+        flags: usize,
+    ) -> isize;
     pub(crate) fn _Unwind_GetIP(frame: *mut c_void) -> usize;
     pub(crate) fn _Unwind_GetCFA(frame: *mut c_void) -> usize;
     safe fn kill(pid: c_int, signal: c_int) -> c_int;
     safe fn __errno_location() -> *mut c_int;
+}
+
+type VisitFile = unsafe extern "C" fn(*const LoadedObject, usize, *mut c_void) -> c_int;
+type VisitFrame = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
+
+/// Held while we are inside the loader's list of files. That has a lock which glibc does not renew
+/// in a forked child, where the next `dlopen` would wait for it for ever.
+pub(crate) static LOADED_FILES: Mutex<()> = Mutex::new(());
+
+/// # Safety
+/// `visit` matches the data.
+pub(crate) unsafe fn dl_iterate_phdr(visit: VisitFile, data: *mut c_void) -> c_int {
+    let _inside = LOADED_FILES.lock();
+    // SAFETY: the caller's promise.
+    unsafe { each_loaded_file(visit, data) }
+}
+
+/// # Safety
+/// `visit` matches the data.
+#[expect(non_snake_case, reason = "it is the unwinder's name")]
+pub(crate) unsafe fn _Unwind_Backtrace(visit: VisitFrame, data: *mut c_void) -> c_int {
+    // Before glibc 2.35, the unwinder walks the same list.
+    let _inside = LOADED_FILES.lock();
+    // SAFETY: the caller's promise.
+    unsafe { each_frame(visit, data) }
+}
+
+/// Copies memory that may be unmapped at any moment. The system does the reading, so that is no fault.
+pub(crate) fn try_to_read(from: usize, to: &mut [u8]) -> Option<()> {
+    let (pid, length) = (std::process::id() as c_int, to.len());
+    let (to, from) = ([to.as_mut_ptr() as usize, length], [from, length]);
+    // SAFETY: each is one `iovec`, and the one that is written is our slice.
+    (unsafe { process_vm_readv(pid, &to, 1, &from, 1, 0) } == length as isize).then_some(())
 }
 
 /// The address of zeros that cost the host nothing until the program writes to them.
@@ -111,7 +149,7 @@ pub fn untouched_memory(length: usize) -> Option<usize> {
 }
 
 /// Whether all of a range is mapped.
-pub(crate) fn is_mapped(start: usize, length: usize) -> bool {
+pub fn is_mapped(start: usize, length: usize) -> bool {
     const MS_ASYNC: c_int = 1;
     let (before, _errno) = (start % getpagesize() as usize, KeepErrno::default());
     // SAFETY: with this flag the call only checks the range.

@@ -3,6 +3,9 @@
 
 use std::alloc::{self, Layout};
 use std::ffi::{c_int, c_void};
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 use std::ptr;
 
 use tightfit_client::{pages, sys};
@@ -20,9 +23,15 @@ unsafe extern "C" {
 /// A kernel or a copy holds those that it uses, so no other thread's free can take them away.
 pub struct Backing {
     pub start: usize,
-    size: usize,
-    /// Set where it is on the heap, and not mapped.
-    layout: Option<Layout>,
+    pub size: usize,
+    pub source: Source,
+}
+
+pub enum Source {
+    Heap(Layout),
+    Anonymous,
+    /// A file that other processes map too. The one that made it has its name, and removes it.
+    File(Option<PathBuf>),
 }
 
 impl Backing {
@@ -35,33 +44,40 @@ impl Backing {
         // SAFETY: no region is empty.
         let start = unsafe { alloc::alloc_zeroed(layout) } as usize;
         require(start != 0, OUT_OF_MEMORY)?;
-        Ok(Self { start, size, layout: Some(layout) })
+        Ok(Self { start, size, source: Source::Heap(layout) })
     }
 
     pub fn private(size: usize) -> Result<Self, Code> {
-        Self::map(size, sys::MAP_PRIVATE)
+        Self::map(size, sys::MAP_PRIVATE | sys::MAP_ANONYMOUS, -1, Source::Anonymous)
     }
 
     /// Its pages can be shown in other places too.
     pub fn shared(size: usize) -> Result<Self, Code> {
-        Self::map(size, sys::MAP_SHARED)
+        Self::map(size, sys::MAP_SHARED | sys::MAP_ANONYMOUS, -1, Source::Anonymous)
     }
 
-    fn map(size: usize, kind: c_int) -> Result<Self, Code> {
+    pub fn of_file(file: &File, size: usize, own_path: Option<PathBuf>) -> Result<Self, Code> {
+        Self::map(size, sys::MAP_SHARED, file.as_raw_fd(), Source::File(own_path))
+    }
+
+    fn is_mapped(&self) -> bool {
+        !matches!(self.source, Source::Heap(_))
+    }
+
+    fn map(size: usize, kind: c_int, file: c_int, source: Source) -> Result<Self, Code> {
         let _errno = sys::KeepErrno::default();
-        let (access, flags) =
-            (sys::PROT_READ | sys::PROT_WRITE, sys::MAP_ANONYMOUS | MAP_NORESERVE);
+        let (access, flags) = (sys::PROT_READ | sys::PROT_WRITE, kind | MAP_NORESERVE);
         // SAFETY: the system picks the address, so nothing is replaced.
-        let start = unsafe { sys::mmap(ptr::null_mut(), size, access, flags | kind, -1, 0) };
+        let start = unsafe { sys::mmap(ptr::null_mut(), size, access, flags, file, 0) };
         require(start != sys::MAP_FAILED, OUT_OF_MEMORY)?;
         // SAFETY: it is ours. A program that aborts must not write terabytes of reserved addresses.
         unsafe { madvise(start, size, MADV_DONTDUMP) };
-        Ok(Self { start: start as usize, size, layout: None })
+        Ok(Self { start: start as usize, size, source })
     }
 
     /// Shows the first pages of a shared backing at an offset in this one.
     pub fn show(&self, offset: usize, size: usize, shared: &Self) -> Status {
-        assert!(offset + size <= self.size && size <= shared.size && self.layout.is_none());
+        assert!(offset + size <= self.size && size <= shared.size && self.is_mapped());
         let (from, to) = (shared.start as *mut c_void, (self.start + offset) as *mut c_void);
         let _errno = sys::KeepErrno::default();
         // SAFETY: both ranges are ours. With an old size of zero, the pages also stay where they are.
@@ -70,7 +86,7 @@ impl Backing {
 
     /// Puts zeros there again. The range stays mapped, since a kernel may still be using it.
     pub fn hide(&self, offset: usize, size: usize) {
-        assert!(offset + size <= self.size && self.layout.is_none());
+        assert!(offset + size <= self.size && self.is_mapped());
         let start = self.start + offset;
         // SAFETY: the range is ours.
         unsafe {
@@ -84,10 +100,13 @@ impl Drop for Backing {
     fn drop(&mut self) {
         // SAFETY: it was taken in this way, and nothing refers to it now.
         unsafe {
-            match self.layout {
-                Some(layout) => alloc::dealloc(self.start as *mut u8, layout),
-                None => _ = sys::munmap(self.start as *mut c_void, self.size),
+            match self.source {
+                Source::Heap(layout) => alloc::dealloc(self.start as *mut u8, layout),
+                _ => _ = sys::munmap(self.start as *mut c_void, self.size),
             }
+        }
+        if let Source::File(Some(path)) = &self.source {
+            let _ = fs::remove_file(path);
         }
     }
 }

@@ -11,10 +11,11 @@ use std::sync::{Arc, Mutex};
 use tightfit_client::device_code;
 use tightfit_cuda_abi::{
     self as cuda_abi, Address, Code, FUNCTION_DYNAMIC_SHARED, FUNCTION_LOCAL_SIZE,
-    FUNCTION_STATIC_SHARED, INVALID_VALUE, Ordinal, Ptr, Raw, Status, Text,
+    FUNCTION_STATIC_SHARED, INVALID_VALUE, NO_BINARY_FOR_GPU, Ordinal, Ptr, Raw, Status, Text,
 };
 use tightfit_model::module_code::{Entry, KernelCode, ModuleCode};
-use tightfit_model::{Bytes, Device, Note};
+use tightfit_model::occupancy::BlockNeeds;
+use tightfit_model::{Device, Note};
 use tightfit_ptx::Program;
 
 use crate::arena::Arena;
@@ -28,9 +29,7 @@ use crate::{
 };
 
 const INVALID_IMAGE: Code = 200;
-const NO_BINARY_FOR_GPU: Code = 209;
 
-pub const THREADS_PER_BLOCK: u32 = 1024;
 /// The shared memory that a block has without opting in to more.
 const DEFAULT_SHARED: u32 = 48 << 10;
 
@@ -50,6 +49,7 @@ pub struct Function {
     module: Raw,
     is_kernel: bool,
     pub code: KernelCode,
+    pub block: BlockNeeds,
     architecture: i32,
     /// CUB chooses the shape of a launch by this, so it is that of the code which really runs.
     ptx_architecture: i32,
@@ -66,7 +66,7 @@ static FUNCTIONS: Arena<Function> = Arena::new();
 static MODULES: Mutex<BTreeMap<Raw, Module>> = Mutex::new(BTreeMap::new());
 
 /// A library needs no context.
-fn device_in_use() -> Result<&'static Device, Code> {
+pub fn device_in_use() -> Result<&'static Device, Code> {
     device(current().map_or(0, |context| context.ordinal))
 }
 
@@ -136,6 +136,10 @@ fn function(module: Raw, name: &str, is_kernel: bool) -> Result<Handle, Code> {
             module,
             is_kernel,
             code: code.clone(),
+            block: BlockNeeds::choose(
+                &loaded.code.block_needs(name),
+                device_in_use()?.compute_capability,
+            ),
             architecture,
             ptx_architecture: loaded.ptx.as_ref().map_or(architecture, |ptx| ptx.architecture),
             dynamic_shared: match loaded.functions.get(&(name.to_owned(), !is_kernel)) {
@@ -226,11 +230,11 @@ impl Function {
 
     fn attribute(&self, which: u32) -> Result<i32, Code> {
         Ok(match which {
-            0 => THREADS_PER_BLOCK as i32,
+            0 => self.block.most_threads() as i32,
             FUNCTION_STATIC_SHARED => self.code.static_shared_memory.0 as i32,
             FUNCTION_LOCAL_SIZE => self.code.frame.0 as i32,
-            // Registers: as many as a full SM leaves each thread.
-            4 => 32,
+            // Unknown registers read as those that a full SM leaves each thread.
+            4 => self.block.registers.unwrap_or(32) as i32,
             5 => self.ptx_architecture,
             6 => self.architecture,
             FUNCTION_DYNAMIC_SHARED => self.dynamic_shared.load(Relaxed) as i32,
@@ -247,14 +251,6 @@ impl Function {
             self.dynamic_shared.store(value as u32, Relaxed);
         }
         require((FUNCTION_DYNAMIC_SHARED..=15).contains(&which), INVALID_VALUE)
-    }
-
-    fn blocks_per_sm(&self, threads: i32, dynamic_shared: u64) -> Result<i32, Code> {
-        let threads =
-            u32::try_from(threads).ok().filter(|&count| count > 0).ok_or(INVALID_VALUE)?;
-        let device = device_in_use()?;
-        let shared = self.code.static_shared_memory + Bytes(dynamic_shared);
-        Ok((device.resident_blocks(threads, shared) / u64::from(device.sm_count)) as i32)
     }
 }
 
@@ -364,28 +360,5 @@ exports! {
     cuFuncIsLoaded(state: Ptr<u32>, function: Raw) {
         of_kind(function, false)?;
         state.set(1)
-    }
-
-    cuOccupancyMaxActiveBlocksPerMultiprocessor | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
-    (blocks: Ptr<i32>, function: Raw, threads: i32, shared: u64) {
-        blocks.set(given(function)?.blocks_per_sm(threads, shared)?)
-    }
-
-    cuOccupancyAvailableDynamicSMemPerBlock(out: Ptr<u64>, function: Raw, blocks: i32, threads: i32) {
-        let function = given(function)?;
-        require((1..=function.blocks_per_sm(threads, 0)?).contains(&blocks), INVALID_VALUE)?;
-        let share = device_in_use()?.shared_per_sm().0 / blocks as u64;
-        let left = share.saturating_sub(function.code.static_shared_memory.0);
-        out.set(left.min(function.dynamic_shared.load(Relaxed).into()))
-    }
-
-    // The largest block that fills an SM.
-    cuOccupancyMaxPotentialBlockSize | cuOccupancyMaxPotentialBlockSizeWithFlags
-    (grid: Ptr<i32>, block: Ptr<i32>, function: Raw, _: Raw, shared: u64, limit: i32) {
-        let device = device_in_use()?;
-        let filling = device.threads_per_sm / device.threads_per_sm.div_ceil(THREADS_PER_BLOCK).max(1);
-        let threads = if limit > 0 { limit.min(filling as i32) } else { filling as i32 };
-        block.set(threads)?;
-        grid.set(given(function)?.blocks_per_sm(threads, shared)? * device.sm_count as i32)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use tightfit_client::device_code;
-use tightfit_cuda_abi::{Address, Code, Geometry, Status, note};
+use tightfit_cuda_abi::{Address, Code, Geometry, NO_BINARY_FOR_GPU, Status, note};
 use tightfit_model::Note;
 use tightfit_ptx::{Error, Fault, Host, Program, Region, Undefined};
 
@@ -18,7 +18,6 @@ use crate::launch::{CALL, Launch};
 use crate::space::{self, Use};
 use crate::{lock, shortage};
 
-const NO_BINARY_FOR_GPU: Code = 209;
 const ILLEGAL_ADDRESS: Code = 700;
 const ASSERT: Code = 710;
 const HARDWARE_STACK_ERROR: Code = 714;

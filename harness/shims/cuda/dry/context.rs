@@ -8,15 +8,15 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize};
 
 use tightfit_cuda_abi::{
     CONTEXT_IS_DESTROYED, Code, INVALID_CONTEXT, INVALID_VALUE, LARGEST_FRAME, LIMIT_HEAP,
-    LIMIT_STACK, Ordinal, Ptr, Raw, Status,
+    LIMIT_PRINTF, LIMIT_STACK, Ordinal, Ptr, Raw, Status,
 };
-use tightfit_model::MAX_DEVICES;
+use tightfit_model::{DeviceRuntime, MAX_DEVICES};
 
 use crate::arena::Arena;
 use crate::device::device;
 use crate::heap::Heap;
 use crate::space::Use;
-use crate::{initialised, lock, new_handle, queue, reach, require, space, turns};
+use crate::{capture, initialised, lock, new_handle, queue, reach, require, space, turns};
 
 /// By `CUlimit`. The first three are as recorded.
 const DEFAULT_LIMITS: [usize; 7] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0];
@@ -31,6 +31,8 @@ pub struct Context {
     fault_is_known: AtomicBool,
     heap: Mutex<Option<Heap>>,
     flags: AtomicU32,
+    /// A bit for each limit that a kernel has used, and that can no longer be set.
+    fixed_limits: AtomicU32,
     limits: [AtomicUsize; DEFAULT_LIMITS.len()],
 }
 
@@ -58,6 +60,7 @@ impl Context {
             fault_is_known: false.into(),
             heap: None.into(),
             flags: 0.into(),
+            fixed_limits: 0.into(),
             limits,
         })
     }
@@ -66,6 +69,16 @@ impl Context {
     #[inline]
     pub fn life(&self) -> usize {
         self.life.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn has_run(&self, runtime: DeviceRuntime) {
+        let limit = match runtime {
+            DeviceRuntime::None => return,
+            DeviceRuntime::Printf => LIMIT_PRINTF,
+            DeviceRuntime::Malloc => LIMIT_HEAP,
+        };
+        self.fixed_limits.fetch_or(1 << limit, Relaxed);
     }
 
     pub fn fail(&self, code: Code) {
@@ -113,7 +126,9 @@ impl Context {
         self.life.store(new_handle(), Relaxed);
         self.fault_is_known.store(false, Relaxed);
         self.fault.store(0, Relaxed);
+        self.fixed_limits.store(0, Relaxed);
         *lock(&self.heap) = None;
+        capture::end_all_of(self);
         space::free_all_of(self);
         crate::peer::forget(self);
     }
@@ -142,6 +157,11 @@ pub fn given(handle: Raw) -> Result<Handle, Code> {
 
 fn or_current(context: Handle) -> Result<&'static Context, Code> {
     living(context.or(TOP.get()))
+}
+
+fn synchronize(context: &Context) -> Status {
+    capture::allows_waiting_for(context)?;
+    context.synchronize("cuCtxSynchronize")
 }
 
 fn push(context: &'static Context) {
@@ -272,11 +292,11 @@ exports! {
     }
 
     cuCtxSynchronize() {
-        current()?.synchronize("cuCtxSynchronize")
+        synchronize(current()?)
     }
 
     cuCtxSynchronize_v2(context: Raw) {
-        or_current(EVERY.get(context))?.synchronize("cuCtxSynchronize")
+        synchronize(or_current(EVERY.get(context))?)
     }
 
     cuCtxGetId(context: Raw, id: Ptr<usize>) {
@@ -302,7 +322,9 @@ exports! {
     }
 
     cuCtxSetLimit(which: u32, value: usize) {
-        let limit = current()?.limit(which)?;
+        let context = current()?;
+        let limit = context.limit(which)?;
+        require(context.fixed_limits.load(Relaxed) & 1 << which == 0, INVALID_VALUE)?;
         require(which != LIMIT_STACK || value <= LARGEST_FRAME, INVALID_VALUE)?;
         limit.store(value, Relaxed);
         Ok(())

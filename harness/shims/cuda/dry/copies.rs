@@ -1,7 +1,7 @@
 //! The entry points of copies and fills. Each is a transfer, at once or on a stream.
 
 use tightfit_cuda_abi::{
-    Address, CopyEnd, CopyShape, FillShape, INVALID_VALUE, MEMORY_ARRAY, MEMORY_DEVICE,
+    Address, Code, CopyEnd, CopyShape, FillShape, INVALID_VALUE, MEMORY_ARRAY, MEMORY_DEVICE,
     MEMORY_HOST, MEMORY_UNIFIED, Ptr, Raw, Status,
 };
 
@@ -43,13 +43,11 @@ struct BatchShape {
     order_and_flags: u64,
 }
 
-type Made = Result<Transfer, tightfit_cuda_abi::Code>;
-
-fn line(to: CopyEnd, from: CopyEnd, size: usize) -> Made {
-    Transfer::copy(CopyShape { from, to, extent: [size, 1, 1] })
+fn line(to: CopyEnd, from: CopyEnd, size: usize) -> CopyShape {
+    CopyShape { from, to, extent: [size, 1, 1] }
 }
 
-fn flat(FlatShape { ends, width, height }: FlatShape) -> Made {
+fn flat(FlatShape { ends, width, height }: FlatShape) -> CopyShape {
     let [from, to] = ends.map(|FlatEnd { x, y, memory, host, device, array, pitch }| CopyEnd {
         position: [x, y, 0],
         memory,
@@ -59,10 +57,12 @@ fn flat(FlatShape { ends, width, height }: FlatShape) -> Made {
         pitch,
         ..CopyEnd::default()
     });
-    Transfer::copy(CopyShape { from, to, extent: [width, height, 1] })
+    CopyShape { from, to, extent: [width, height, 1] }
 }
 
-fn batched(BatchShape { ends, extent: [width, height, depth], .. }: BatchShape) -> Made {
+fn batched(
+    BatchShape { ends, extent: [width, height, depth], .. }: BatchShape,
+) -> Result<CopyShape, Code> {
     const ARRAY: u32 = 2;
     let an_array = ends.iter().find(|end| end[0] as u32 == ARRAY);
     let element = an_array.map_or(Ok(1), |end| crate::array::element_size(end[1]))?;
@@ -71,24 +71,36 @@ fn batched(BatchShape { ends, extent: [width, height, depth], .. }: BatchShape) 
         ARRAY => CopyEnd { position: [bytes(x), y, z], ..array(place, 0) },
         _ => CopyEnd { pitch: bytes(x.max(width)), height: y.max(height), ..any(place) },
     });
-    Transfer::copy(CopyShape { from, to, extent: [bytes(width), height, depth] })
+    Ok(CopyShape { from, to, extent: [bytes(width), height, depth] })
 }
 
 fn lines(stream: Stream, [to, from, sizes]: [Ptr<usize>; 3], count: usize) -> Status {
     // SAFETY: each array has `count` elements.
     let mut copies = unsafe { to.each(count).zip(from.each(count)).zip(sizes.each(count)) };
     copies.try_for_each(|((to, from), size)| {
-        queue(stream, line(any(to.get()?), any(from.get()?), size.get()?)?)
+        // SAFETY: the program passed these addresses for a copy.
+        queue(stream, unsafe {
+            Transfer::copy(line(any(to.get()?), any(from.get()?), size.get()?))
+        }?)
     })
 }
 
 fn boxes(stream: Stream, shapes: Ptr<BatchShape>, count: usize) -> Status {
     crate::require(!shapes.is_null(), INVALID_VALUE)?;
-    // SAFETY: the program gave that many.
-    unsafe { shapes.each(count) }.try_for_each(|shape| queue(stream, batched(shape.get()?)?))
+    // SAFETY: the program gave that many, and passed their addresses for a copy.
+    unsafe {
+        shapes.each(count).try_for_each(|it| queue(stream, Transfer::copy(batched(it.get()?)?)?))
+    }
 }
 
-fn fill(to: Address, pitch: usize, value: u32, element: u32, width: usize, height: usize) -> Made {
+fn fill(
+    to: Address,
+    pitch: usize,
+    value: u32,
+    element: u32,
+    width: usize,
+    height: usize,
+) -> Result<Transfer, Code> {
     Transfer::fill(FillShape { to, pitch, value, element, width, height })
 }
 
@@ -140,33 +152,33 @@ macro_rules! transfers {
 
 transfers! {
     cuMemcpy | cuMemcpy_ptds / cuMemcpyAsync cuMemcpyAsync_ptsz:
-        (to: Address, from: Address, size: usize) => line(any(to), any(from), size);
+        (to: Address, from: Address, size: usize) => copy!(line(any(to), any(from), size));
     cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds / cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz:
-        (to: Address, from: Address, size: usize) => line(device(to), host(from), size);
+        (to: Address, from: Address, size: usize) => copy!(line(device(to), host(from), size));
     cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds / cuMemcpyDtoHAsync_v2 cuMemcpyDtoHAsync_v2_ptsz:
-        (to: Address, from: Address, size: usize) => line(host(to), device(from), size);
+        (to: Address, from: Address, size: usize) => copy!(line(host(to), device(from), size));
     cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds / cuMemcpyDtoDAsync_v2 cuMemcpyDtoDAsync_v2_ptsz:
-        (to: Address, from: Address, size: usize) => line(device(to), device(from), size);
+        (to: Address, from: Address, size: usize) => copy!(line(device(to), device(from), size));
     cuMemcpyPeer | cuMemcpyPeer_ptds / cuMemcpyPeerAsync cuMemcpyPeerAsync_ptsz:
-        (to: Address, _: Raw, from: Address, _: Raw, size: usize) => line(device(to), device(from), size);
+        (to: Address, _: Raw, from: Address, _: Raw, size: usize) => copy!(line(device(to), device(from), size));
     cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds / cuMemcpyHtoAAsync_v2 cuMemcpyHtoAAsync_v2_ptsz:
-        (to: Raw, at: usize, from: Address, size: usize) => line(array(to, at), host(from), size);
+        (to: Raw, at: usize, from: Address, size: usize) => copy!(line(array(to, at), host(from), size));
     cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds / cuMemcpyAtoHAsync_v2 cuMemcpyAtoHAsync_v2_ptsz:
-        (to: Address, from: Raw, at: usize, size: usize) => line(host(to), array(from, at), size);
+        (to: Address, from: Raw, at: usize, size: usize) => copy!(line(host(to), array(from, at), size));
     cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds:
-        (to: Raw, at: usize, from: Address, size: usize) => line(array(to, at), device(from), size);
+        (to: Raw, at: usize, from: Address, size: usize) => copy!(line(array(to, at), device(from), size));
     cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds:
-        (to: Address, from: Raw, at: usize, size: usize) => line(device(to), array(from, at), size);
+        (to: Address, from: Raw, at: usize, size: usize) => copy!(line(device(to), array(from, at), size));
     cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds:
-        (to: Raw, x: usize, from: Raw, at: usize, size: usize) => line(array(to, x), array(from, at), size);
+        (to: Raw, x: usize, from: Raw, at: usize, size: usize) => copy!(line(array(to, x), array(from, at), size));
     cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds / cuMemcpy2DAsync_v2 cuMemcpy2DAsync_v2_ptsz:
-        (shape: Ptr<FlatShape>) => flat(shape.get()?);
+        (shape: Ptr<FlatShape>) => copy!(flat(shape.get()?));
     cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds:
-        (shape: Ptr<FlatShape>) => flat(shape.get()?);
+        (shape: Ptr<FlatShape>) => copy!(flat(shape.get()?));
     cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds / cuMemcpy3DAsync_v2 cuMemcpy3DAsync_v2_ptsz:
-        (shape: Ptr<CopyShape>) => Transfer::copy(shape.get()?);
+        (shape: Ptr<CopyShape>) => copy!(shape.get()?);
     cuMemcpy3DPeer | cuMemcpy3DPeer_ptds / cuMemcpy3DPeerAsync cuMemcpy3DPeerAsync_ptsz:
-        (shape: Ptr<CopyShape>) => Transfer::copy(shape.get()?);
+        (shape: Ptr<CopyShape>) => copy!(shape.get()?);
     cuMemsetD8_v2 | cuMemsetD8_v2_ptds / cuMemsetD8Async cuMemsetD8Async_ptsz:
         (to: Address, value: u8, count: usize) => fill(to, 0, value.into(), 1, count, 1);
     cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds / cuMemsetD2D8Async cuMemsetD2D8Async_ptsz:
@@ -194,7 +206,7 @@ on_either_default! { |meant|
 
     cuMemcpyWithAttributesAsync / cuMemcpyWithAttributesAsync_ptsz
     (to: Address, from: Address, size: usize, _: Raw, stream: Raw) {
-        queue(meant(stream), line(any(to), any(from), size)?)
+        queue(meant(stream), copy!(line(any(to), any(from), size))?)
     }
 
     cuMemcpy3DBatchAsync / cuMemcpy3DBatchAsync_ptsz

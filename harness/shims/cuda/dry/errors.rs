@@ -45,6 +45,7 @@ const ERRORS: &[Error] = &[
     (500, c"CUDA_ERROR_NOT_FOUND", c"named symbol not found"),
     (600, c"CUDA_ERROR_NOT_READY", c"device not ready"),
     (700, c"CUDA_ERROR_ILLEGAL_ADDRESS", c"an illegal memory access was encountered"),
+    (701, c"CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", c"too many resources requested for launch"),
     (704, c"CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED", c"peer access is already enabled"),
     (705, c"CUDA_ERROR_PEER_ACCESS_NOT_ENABLED", c"peer access has not been enabled"),
     (709, c"CUDA_ERROR_CONTEXT_IS_DESTROYED", c"context is destroyed"),
@@ -63,13 +64,17 @@ const ERRORS: &[Error] = &[
     (716, c"CUDA_ERROR_MISALIGNED_ADDRESS", c"misaligned address"),
     (718, c"CUDA_ERROR_INVALID_PC", c"invalid program counter"),
     (719, c"CUDA_ERROR_LAUNCH_FAILED", c"unspecified launch failure"),
+    (720, c"CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE", c"too many blocks in cooperative launch"),
     (801, c"CUDA_ERROR_NOT_SUPPORTED", c"operation not supported"),
     (
         900,
         c"CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
         c"operation not permitted when stream is capturing",
     ),
+    (901, c"CUDA_ERROR_STREAM_CAPTURE_INVALIDATED", c"operation failed due to a previous error during capture"),
     (904, c"CUDA_ERROR_STREAM_CAPTURE_UNJOINED", c"capturing stream has unjoined work"),
+    (910, c"CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE", c"the graph update was not performed because it included changes which violated constraints specific to instantiated graph update"),
+    (912, c"CUDA_ERROR_INVALID_CLUSTER_SIZE", c"a kernel launch error has occurred due to cluster misconfiguration"),
     (999, c"CUDA_ERROR_UNKNOWN", c"unknown error"),
 ];
 
@@ -88,5 +93,31 @@ exports! {
 
     cuGetErrorString(code: Code, out: Ptr<Text>) {
         describe(code, out, |error| error.2)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    /// The codes are found as the sources spell them: `NAME: Code = 1;`, and `(1, "CUDA_ERROR_…")`.
+    #[test]
+    fn every_code_that_the_driver_or_the_rules_return_has_a_name() {
+        let shims = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let own = fs::read_dir(shims.join("cuda/dry")).into_iter().flatten().flatten();
+        let others = ["cuda/abi/src/lib.rs", "../model/src/refusal.rs"].map(|it| shims.join(it));
+        let mut found = 0;
+        for file in own.map(|entry| entry.path()).chain(others) {
+            for line in fs::read_to_string(&file).unwrap_or_default().lines() {
+                let constant = line.split_once(": Code = ").and_then(|it| it.1.strip_suffix(';'));
+                let rule = line.split_once(", \"CUDA_").and_then(|it| it.0.rsplit('(').next());
+                if let Some(code) = constant.or(rule).and_then(|it| it.parse::<i32>().ok()) {
+                    assert!(super::ERRORS.iter().any(|error| error.0 == code), "{line}");
+                    found += 1;
+                }
+            }
+        }
+        assert!(found > 40, "{found}");
     }
 }

@@ -87,7 +87,7 @@ exports! {
     }
 
     cuGraphExecMemcpyNodeSetParams(executable: Raw, node: Raw, shape: Ptr<CopyShape>) {
-        change(executable, node, Work::Transfer(Transfer::copy(shape.get()?)?))
+        change(executable, node, Work::Transfer(copy!(shape.get()?)?))
     }
 
     cuGraphExecMemsetNodeSetParams(executable: Raw, node: Raw, shape: Ptr<FillShape>) {

@@ -12,7 +12,7 @@ use crate::launch::{Launch, LibraryCall};
 use crate::signals::Wait;
 use crate::space::{self, Use};
 use crate::transfer::Transfer;
-use crate::{initialised, lock, memory, new_handle, reach, require};
+use crate::{computes, initialised, lock, memory, new_handle, reach, require};
 
 pub type HostFunction = extern "C" fn(data: Raw);
 
@@ -62,7 +62,11 @@ impl Work {
 
     /// Whether it can wait for something that the host has yet to do.
     pub fn may_wait(&self) -> bool {
-        matches!(self, Self::Kernel(_) | Self::Wait(_))
+        self.calls_the_host() || matches!(self, Self::Kernel(_) | Self::Wait(_)) && computes()
+    }
+
+    pub fn calls_the_host(&self) -> bool {
+        matches!(self, Self::Host(..) | Self::Callback(..))
     }
 
     /// Whether it uses memory that the program may change as soon as the call returns.

@@ -20,7 +20,7 @@ hints! {
     cuMemPrefetchBatchAsync cuMemPrefetchBatchAsync_ptsz cuPointerSetAttribute cuProfilerStart
     cuProfilerStop cuStreamAttachMemAsync cuStreamAttachMemAsync_ptsz cuStreamCopyAttributes
     cuStreamCopyAttributes_ptsz cuStreamSetAttribute cuStreamSetAttribute_ptsz cuSurfObjectDestroy
-    cuTexObjectDestroy cuThreadExchangeStreamCaptureMode
+    cuTexObjectDestroy
 }
 
 // This driver logs nothing, so the callback is never called.

@@ -7,12 +7,14 @@ use tightfit_cuda_abi::{
     Code, Geometry, INVALID_VALUE, KernelNode, KernelNode2, LaunchConfig, Ptr, Raw, Status,
 };
 
-use crate::code::{self, Function, THREADS_PER_BLOCK};
+use tightfit_model::occupancy::THREADS_PER_BLOCK;
+
+use crate::code::{self, Function};
 use crate::context::{self, Context, current};
 use crate::graph::Work;
 use crate::name::Name;
 use crate::stream::Stream;
-use crate::{compute, computes, initialised, reach, require};
+use crate::{compute, computes, initialised, queue, reach, require};
 
 pub const CALL: &str = "cuLaunchKernel";
 
@@ -112,6 +114,7 @@ impl Launch {
 
     pub fn perform(&self, waiting: &(dyn Fn() + Sync)) -> Status {
         let context = self.context.map_or_else(current, Ok)?;
+        context.has_run(self.function.code.runtime);
         match computes() {
             true => compute::run(self, context, waiting),
             false => skip(self.function, &self.node.first, context),
@@ -132,12 +135,13 @@ impl LibraryCall {
 #[inline]
 fn launch(node: KernelNode, stream: Stream, is_cooperative: bool) -> Status {
     let (context, function) = (current()?, code::given(node.function)?);
-    let Geometry { grid: [x, y, z], block, shared } = node.geometry;
-    let threads = block.into_iter().fold(1, u32::saturating_mul);
+    let Geometry { grid: [x, y, z], shared, .. } = node.geometry;
+    let threads = node.geometry.threads();
     let grid = (1..1 << 31).contains(&x) && (1..1 << 16).contains(&y) && (1..1 << 16).contains(&z);
     require(grid && (1..=THREADS_PER_BLOCK).contains(&threads), INVALID_VALUE)?;
     require(shared <= function.most_dynamic_shared(), INVALID_VALUE)?;
-    if !computes() && !stream.is_capturing() {
+    if !queue::is_in_use() && !stream.is_capturing() {
+        context.has_run(function.code.runtime);
         return skip(function, &node, context);
     }
     let launch = Launch::new(node.into(), is_cooperative)?;

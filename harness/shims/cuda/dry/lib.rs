@@ -38,9 +38,19 @@ macro_rules! on_either_default {
     };
 }
 
+/// The copy that an export's own arguments describe. It is for use in an export's body alone.
+macro_rules! copy {
+    ($shape:expr) => {{
+        let shape = $shape;
+        // SAFETY: the program passed these addresses for a copy.
+        unsafe { crate::transfer::Transfer::copy(shape) }
+    }};
+}
+
 mod arena;
 mod array;
 mod backing;
+mod capture;
 mod code;
 mod compute;
 mod contents;
@@ -52,17 +62,20 @@ mod executable;
 mod graph;
 mod heap;
 mod hints;
+mod ipc;
 mod launch;
 mod link;
 mod lookup;
 mod memory;
 mod name;
 mod nodes;
+mod occupancy;
 mod peer;
 mod pool;
 mod python;
 mod queue;
 mod reach;
+mod shared;
 mod shortage;
 mod signals;
 mod space;
@@ -77,8 +90,9 @@ mod watch;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tightfit_client::fork::Once;
 use tightfit_client::{pages, run, sys};
 use tightfit_cuda_abi::{
     self as cuda_abi, Code, INVALID_HANDLE, NO_DEVICE, NOT_FOUND, NOT_INITIALIZED, NOT_SUPPORTED,
@@ -92,9 +106,10 @@ const FILE_NOT_FOUND: Code = 301;
 const COMPILERS: [&str; 2] = ["libnvrtc", "libnvJitLink"];
 
 /// Set by `cuInit`.
-static VISIBLE: OnceLock<Vec<DeviceIndex>> = OnceLock::new();
+static VISIBLE: Once<Vec<DeviceIndex>> = Once::new();
 
-/// A real driver is of no use to a child that was forked after `cuInit`.
+/// A real driver is of no use to a child that was forked after `cuInit`. So no call there
+/// gets as far as a lock that one of the parent's threads may have held.
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 fn nothing() -> Status {
@@ -131,7 +146,7 @@ fn lacking(call: &'static str, function: &str) -> Code {
 }
 
 extern "C" fn forked() {
-    FORKED.store(true, Relaxed);
+    FORKED.store(VISIBLE.get().is_some(), Relaxed);
 }
 
 exports! {
@@ -157,9 +172,13 @@ exports! {
     cuGetExportTable(table: Ptr<Raw>) {
         table.offer(0);
         let file = tightfit_client::calling_file();
-        if !COMPILERS.iter().any(|compiler| file.starts_with(compiler)) {
-            cuda_abi::note("cuGetExportTable", Note::VendorRuntime { file });
+        if COMPILERS.iter().any(|compiler| file.starts_with(compiler)) {
+            return Err(NOT_SUPPORTED);
         }
+        if !cfg!(target_arch = "x86_64") {
+            return Err(lacking("cuGetExportTable", "NVIDIA's CUDA runtime or libraries on AArch64"));
+        }
+        cuda_abi::note("cuGetExportTable", Note::VendorRuntime { file });
         Err(NOT_SUPPORTED)
     }
 }

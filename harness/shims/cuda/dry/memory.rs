@@ -10,7 +10,7 @@ use crate::device::device;
 use crate::graph::Work;
 use crate::space::{self, Region, Use, take};
 use crate::stream::Stream;
-use crate::{initialised, pool, require};
+use crate::{capture, initialised, pool, require};
 
 const ALREADY_REGISTERED: Code = 712;
 const NOT_REGISTERED: Code = 713;
@@ -25,6 +25,7 @@ fn allocate(out: Ptr<Address>, size: usize, used_as: Use) -> Status {
     let context = current()?;
     context.known_fault()?;
     require(!out.is_null(), INVALID_VALUE)?;
+    capture::allows_unsafe_call()?;
     out.set(take(size, used_as, Some(context))?)
 }
 
@@ -114,8 +115,11 @@ exports! {
         allocate(out, size, Use::Managed)
     }
 
+    // It needs no context, and programs do free after they have popped theirs.
     cuMemFree_v2(start: Address) {
-        current()?;
+        if start != 0 {
+            capture::allows_unsafe_call()?;
+        }
         free(start, &FREED)
     }
 

@@ -141,7 +141,7 @@ exports! {
     }
 
     cuGraphAddMemcpyNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, shape: Ptr<CopyShape>) {
-        add(out, graph, after, count, Work::Transfer(Transfer::copy(shape.get()?)?))
+        add(out, graph, after, count, Work::Transfer(copy!(shape.get()?)?))
     }
 
     cuGraphAddMemsetNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, shape: Ptr<FillShape>) {
@@ -231,7 +231,7 @@ exports! {
     }
 
     cuGraphMemcpyNodeSetParams(node: Raw, shape: Ptr<CopyShape>) {
-        change(node, Work::Transfer(Transfer::copy(shape.get()?)?))
+        change(node, Work::Transfer(copy!(shape.get()?)?))
     }
 
     cuGraphMemsetNodeSetParams(node: Raw, shape: Ptr<FillShape>) {

@@ -1,18 +1,17 @@
-//! Memory that is shared with another device or process.
+//! Memory that is shared with another device.
 
 use std::collections::BTreeSet;
 use std::ptr;
 use std::sync::Mutex;
 
 use tightfit_cuda_abi::{
-    Address, Code, INVALID_CONTEXT, INVALID_DEVICE, INVALID_VALUE, Ordinal,
-    PEER_ACCESS_UNSUPPORTED, Ptr, Raw,
+    Code, INVALID_CONTEXT, INVALID_DEVICE, INVALID_VALUE, Ordinal, PEER_ACCESS_UNSUPPORTED, Ptr,
+    Raw,
 };
 
 use crate::context::{self, Context, current};
 use crate::device::device;
-use crate::space::{self, Use};
-use crate::{initialised, lacking, lock, require};
+use crate::{initialised, lock, require};
 
 const ALREADY_ENABLED: Code = 704;
 const NOT_ENABLED: Code = 705;
@@ -57,13 +56,5 @@ exports! {
     cuCtxDisablePeerAccess(peer: Raw) {
         context::given(peer)?.ok_or(INVALID_CONTEXT)?;
         require(lock(&ENABLED).remove(&(handle(current()?), peer)), NOT_ENABLED)
-    }
-
-    // Only what `cuMemAlloc` made has a handle. A pool's memory is exported with its pool.
-    cuIpcGetMemHandle(_: Raw, address: Address) {
-        current()?;
-        let used_as = space::open().containing(address)?.1.used_as;
-        require(used_as == Use::Plain, INVALID_VALUE)?;
-        Err(lacking("cuIpcGetMemHandle", "cuIpcGetMemHandle"))
     }
 }

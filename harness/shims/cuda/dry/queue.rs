@@ -1,14 +1,18 @@
-//! The order of work when kernels run on the CPU.
+//! The order of work that can wait for the host.
 //!
-//! A call does its work before it returns, so a run is as repeatable as a dry one. But a kernel may
-//! wait for a flag that the host sets after the launch. So each runs on a thread of its own, and
-//! one that waits is *left* running. Work that must follow it is then left on a thread too.
+//! A call does its work before it returns, so that a run is repeatable. But a kernel on the CPU may
+//! wait for a flag that the host sets after the launch, and a host function for a lock that its
+//! caller holds. So each runs on a thread of its own, and one that waits is *left* running. Work that
+//! must follow it is then left on a thread too.
+//!
+//! The engine says when a kernel waits. A host function is taken to wait if it is slow.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Duration;
 
 use tightfit_client::{guard, sys};
 use tightfit_cuda_abi::{OUT_OF_MEMORY, Raw, Status, UNKNOWN};
@@ -16,10 +20,15 @@ use tightfit_cuda_abi::{OUT_OF_MEMORY, Raw, Status, UNKNOWN};
 use crate::context::Context;
 use crate::graph::Work;
 use crate::stream::Stream;
-use crate::{lock, new_handle};
+use crate::{computes, lock, new_handle};
 
 /// With this many jobs left, a call waits as it would for a real driver's full queue.
 const MOST_LEFT: usize = 1024;
+
+/// How long a call waits for a host function. Once one has been left, later ones get less, since a
+/// program may make thousands that all wait.
+const PATIENCE: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(1)];
+static HAS_LEFT_THE_HOST: AtomicBool = AtomicBool::new(false);
 
 /// Where work is queued.
 #[derive(Clone, Copy)]
@@ -50,6 +59,12 @@ static LEFT: AtomicUsize = AtomicUsize::new(0);
 #[inline]
 pub fn is_empty() -> bool {
     LEFT.load(Relaxed) == 0
+}
+
+/// Otherwise all work can be done at once.
+#[inline]
+pub fn is_in_use() -> bool {
+    computes() || !is_empty()
 }
 
 fn wait_until(is_done: impl Fn(&Queue) -> bool) -> MutexGuard<'static, Queue> {
@@ -89,6 +104,16 @@ fn leave(id: Raw) {
     }
 }
 
+fn leave_if_slow(id: Raw) {
+    let patience = PATIENCE[usize::from(HAS_LEFT_THE_HOST.load(Relaxed))];
+    let waited = CHANGED.wait_timeout_while(lock(&QUEUE), patience, |it| it.jobs.contains_key(&id));
+    let timed_out = waited.unwrap_or_else(PoisonError::into_inner).1.timed_out();
+    if timed_out {
+        HAS_LEFT_THE_HOST.store(true, Relaxed);
+        leave(id);
+    }
+}
+
 fn finish(id: Raw) {
     let mut queue = lock(&QUEUE);
     if queue.jobs.remove(&id).is_some_and(|job| job.is_left) && LEFT.fetch_sub(1, Relaxed) == 1 {
@@ -117,7 +142,7 @@ impl Lane {
     /// After a fault, a card does nothing more.
     fn perform(&self, work: &Work, waiting: &(dyn Fn() + Sync)) -> Status {
         match work {
-            Work::Callback(callback, stream, data) => {
+            Work::Callback(callback, stream, data) if self.context.fault() != 0 => {
                 callback(*stream, self.context.fault(), *data)
             }
             _ if self.context.fault() != 0 => {}
@@ -139,6 +164,7 @@ impl Lane {
         let (id, must_follow, _errno) =
             (new_handle(), !after.is_empty(), sys::KeepErrno::default());
         lock(&QUEUE).jobs.insert(id, Job { lane: self, is_left: false });
+        let calls_the_host = work.calls_the_host();
         let job = move || {
             wait_for(&after);
             if let Err(code) = guard(Err(UNKNOWN), || self.perform(&work, &|| leave(id))) {
@@ -147,7 +173,7 @@ impl Lane {
             finish(id);
         };
         if thread::Builder::new()
-            .name("tightfit-kernel".into())
+            .name("tightfit-stream".into())
             .stack_size(8 << 20)
             .spawn(job)
             .is_err()
@@ -157,6 +183,8 @@ impl Lane {
         }
         if must_follow {
             leave(id);
+        } else if calls_the_host {
+            leave_if_slow(id);
         }
         drop(wait_until(|queue| queue.jobs.get(&id).is_none_or(|job| job.is_left)));
         Ok(())

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, slice};
 
+use tightfit_client::sys;
 use tightfit_cuda_abi::Address;
 
 use crate::contents::Contents;
@@ -129,6 +130,10 @@ impl Space {
     /// Puts the filler in a buffer that the host reads in place, and keeps the pointers that it held.
     /// Those to the start of a buffer stay in their place, since the host follows and frees them.
     fn fill(&mut self, start: Address, size: usize, used_as: Use) {
+        // A card keeps registered pages that the program has unmapped, and we cannot.
+        if used_as.is_registered() && !sys::is_mapped(start, size) {
+            return;
+        }
         let faults = (used_as.is_mapped_by_us() && size > pages::SMALL).then(pages::faults);
         let Some(buffer) = self.buffer(start) else { return };
         let (mut links, whole) = (mem::take(&mut buffer.links), start..start + size);
@@ -175,6 +180,11 @@ impl Space {
         while let Some(start) = waiting.pop() {
             let Some(region) = self.regions.get_mut(&start) else { continue };
             let (size, used_as) = (region.size, region.used_as);
+            // Another process can make it known again, so no launch may take it as settled.
+            if let Some(shared) = region.shared() {
+                shared.give_up();
+                reached = Reached::Filled;
+            }
             let mut buffer = &mut **region.buffer.get_or_insert_default();
             if start < DEVICE_START {
                 let is_first = buffer.unwaited == 0;

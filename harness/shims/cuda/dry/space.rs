@@ -42,6 +42,8 @@ pub enum Use {
     Variable,
     Constant,
     Heap,
+    /// Another process's, opened by its handle.
+    Imported,
 }
 
 pub struct Region {
@@ -219,7 +221,9 @@ impl Space {
     pub fn take(&mut self, mut region: Region, alignment: usize) -> Result<Address, Code> {
         require(region.size > 0, INVALID_VALUE)?;
         require(region.size < 1 << 62, OUT_OF_MEMORY)?;
-        region.back()?;
+        if region.backing.is_none() {
+            region.back()?;
+        }
         let padded = region.size + 2 * BLOCK;
         let start = if let Some(own) =
             region.backing.as_ref().filter(|_| region.used_as.is_mapped_by_us())

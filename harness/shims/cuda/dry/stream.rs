@@ -1,23 +1,24 @@
-//! Streams and events. Work is done as soon as it is queued, unless it is being captured.
+//! Streams and events. Work is done as soon as it is queued, unless it is captured or has to wait.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use tightfit_cuda_abi::{Code, INVALID_VALUE, Ptr, Raw, STREAM_LEGACY, STREAM_PER_THREAD, Status};
 
+use crate::capture::{self, UNSUPPORTED as CAPTURE_UNSUPPORTED};
 use crate::context::{self, current};
 use crate::graph::{self, Callback, HostFunction, Work, handles};
 use crate::queue::{self, Lane};
-use crate::{INVALID_HANDLE, computes, initialised, lock, new_handle, reach, require};
+use crate::{INVALID_HANDLE, initialised, lock, new_handle, reach, require};
 
 const ILLEGAL_STATE: Code = 401;
 const NOT_READY: Code = 600;
-const CAPTURE_UNSUPPORTED: Code = 900;
 
 /// `CU_STREAM_NON_BLOCKING`.
 const NON_BLOCKING: u32 = 1;
+
+/// `CU_EVENT_INTERPROCESS`, which an event keeps in its handle.
+pub const INTERPROCESS: Raw = 4;
 
 /// A stream with its default spelled out: each thread's own has an address in that thread.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +41,10 @@ struct Capture {
 impl Capture {
     fn new() -> Self {
         Self { graph: graph::create(), last: Vec::new() }
+    }
+
+    fn status(&self) -> u32 {
+        if capture::check(self.graph).is_ok() { 1 } else { 2 }
     }
 }
 
@@ -65,9 +70,6 @@ static STREAMS: Mutex<Streams> = Mutex::new(Streams {
     events: BTreeMap::new(),
 });
 
-/// Lets launches skip the lock while nothing is being captured.
-static CAPTURES: AtomicUsize = AtomicUsize::new(0);
-
 impl Stream {
     #[inline]
     pub fn legacy(stream: Raw) -> Self {
@@ -86,13 +88,22 @@ impl Stream {
 
     #[inline]
     pub fn is_capturing(self) -> bool {
-        CAPTURES.load(Relaxed) > 0 && lock(&STREAMS).captures.contains_key(&self)
+        capture::is_any() && lock(&STREAMS).captures.contains_key(&self)
+    }
+
+    #[inline]
+    fn forbid_while_capturing(self) -> Status {
+        if !capture::is_any() {
+            return Ok(());
+        }
+        let graph = lock(&STREAMS).captures.get(&self).map(|capture| capture.graph);
+        graph.map_or(Ok(()), capture::break_off)
     }
 
     /// Adds the work to the graph that the stream is capturing, if there is one.
     #[inline]
     pub fn capture(self, work: impl FnOnce() -> Work) -> bool {
-        if CAPTURES.load(Relaxed) == 0 {
+        if !capture::is_any() {
             return false;
         }
         let mut streams = lock(&STREAMS);
@@ -119,14 +130,14 @@ impl Stream {
     pub fn submit(self, work: Work) -> Status {
         match self.capture(|| work.clone()) {
             true => Ok(()),
-            false if computes() => self.lane()?.submit(work, Vec::new()),
+            false if queue::is_in_use() || work.may_wait() => self.lane()?.submit(work, Vec::new()),
             false => work.perform(&|| ()),
         }
     }
 
     #[inline]
     pub fn synchronize(self, call: &'static str) -> Status {
-        if !computes() {
+        if !queue::is_in_use() {
             reach::host_waited(call);
             return Ok(());
         }
@@ -134,11 +145,12 @@ impl Stream {
         lane.context.wait_for(&lane.before(), call)
     }
 
-    fn begin_capture(self, capture: impl FnOnce() -> Capture) -> Status {
+    fn begin_capture(self, mode: u32, capture: impl FnOnce() -> Capture) -> Status {
         require(self.0 != STREAM_LEGACY, CAPTURE_UNSUPPORTED)?;
         require(!self.is_capturing(), ILLEGAL_STATE)?;
-        CAPTURES.fetch_add(1, Relaxed);
-        lock(&STREAMS).captures.insert(self, capture());
+        let (context, capture) = (self.lane()?.context, capture());
+        capture::begin(capture.graph, mode, context);
+        lock(&STREAMS).captures.insert(self, capture);
         Ok(())
     }
 
@@ -147,22 +159,30 @@ impl Stream {
         let graph = streams.captures.get(&self).ok_or(ILLEGAL_STATE)?.graph;
         streams.captures.retain(|_, capture| capture.graph != graph);
         streams.events.retain(|_, capture| capture.graph != graph);
-        CAPTURES.fetch_sub(1, Relaxed);
-        out.offer(graph);
-        Ok(())
+        let status = capture::end(graph);
+        out.offer(if status.is_ok() { graph } else { 0 });
+        status
+    }
+
+    /// Its `CUstreamCaptureStatus`.
+    fn capture_status(self) -> u32 {
+        if !capture::is_any() {
+            return 0;
+        }
+        lock(&STREAMS).captures.get(&self).map_or(0, Capture::status)
     }
 
     /// The list of nodes stays where it is until the next call on the stream, as documented.
     fn describe_capture(self, info: CaptureInfo) -> Status {
         let streams = lock(&STREAMS);
-        let Some(Capture { graph, last }) = streams.captures.get(&self) else {
+        let Some(capture @ Capture { graph, last }) = streams.captures.get(&self) else {
             return info.status.set(0);
         };
         info.id.offer(*graph);
         info.graph.offer(*graph);
         info.last.offer(last.as_ptr());
         info.count.offer(last.len());
-        info.status.set(1)
+        info.status.set(capture.status())
     }
 
     fn follow(self, nodes: Vec<Raw>, instead: u32) -> Status {
@@ -177,6 +197,10 @@ impl Stream {
         require(event != 0, INVALID_HANDLE)?;
         if !queue::is_empty() {
             self.lane()?.record(event);
+            // Another process cannot see our queue, so for it the event has always happened.
+            if event & INTERPROCESS != 0 {
+                queue::wait_for(&queue::before_event(event));
+            }
         }
         let mut streams = lock(&STREAMS);
         match streams.captures.get(&self).cloned() {
@@ -218,7 +242,7 @@ fn properties(stream: Raw) -> Result<Properties, Code> {
 
 fn finish(raw: Raw, stream: Stream) -> Status {
     properties(raw)?;
-    require(!stream.is_capturing(), CAPTURE_UNSUPPORTED)?;
+    stream.forbid_while_capturing()?;
     stream.synchronize("cuStreamSynchronize")
 }
 
@@ -246,7 +270,7 @@ on_either_default! { |meant|
     }
 
     cuStreamAddCallback / cuStreamAddCallback_ptsz(stream: Raw, callback: Option<Callback>, data: Raw) {
-        require(!meant(stream).is_capturing(), CAPTURE_UNSUPPORTED)?;
+        meant(stream).forbid_while_capturing()?;
         meant(stream).submit(Work::Callback(callback.ok_or(INVALID_VALUE)?, stream, data))
     }
 
@@ -255,9 +279,12 @@ on_either_default! { |meant|
         meant(stream).submit(Work::Host(function.ok_or(INVALID_VALUE)?, data))
     }
 
-    cuStreamBeginCapture | cuStreamBeginCapture_v2 / cuStreamBeginCapture_ptsz | cuStreamBeginCapture_v2_ptsz
-    (stream: Raw) {
-        meant(stream).begin_capture(Capture::new)
+    cuStreamBeginCapture / cuStreamBeginCapture_ptsz(stream: Raw) {
+        meant(stream).begin_capture(capture::GLOBAL, Capture::new)
+    }
+
+    cuStreamBeginCapture_v2 / cuStreamBeginCapture_v2_ptsz(stream: Raw, mode: u32) {
+        meant(stream).begin_capture(mode, Capture::new)
     }
 
     cuStreamEndCapture / cuStreamEndCapture_ptsz(stream: Raw, out: Ptr<Raw>) {
@@ -265,7 +292,7 @@ on_either_default! { |meant|
     }
 
     cuStreamIsCapturing / cuStreamIsCapturing_ptsz(stream: Raw, status: Ptr<u32>) {
-        status.set(meant(stream).is_capturing().into())
+        status.set(meant(stream).capture_status())
     }
 
     cuEventRecord | cuEventRecordWithFlags / cuEventRecord_ptsz | cuEventRecordWithFlags_ptsz
@@ -278,9 +305,9 @@ on_either_default! { |meant|
     }
 
     cuStreamBeginCaptureToGraph / cuStreamBeginCaptureToGraph_ptsz
-    (stream: Raw, graph: Raw, after: Ptr<Raw>, _: Raw, count: usize) {
+    (stream: Raw, graph: Raw, after: Ptr<Raw>, _: Raw, count: usize, mode: u32) {
         let last = handles(after, count)?;
-        meant(stream).begin_capture(|| Capture { graph, last })
+        meant(stream).begin_capture(mode, || Capture { graph, last })
     }
 
     cuStreamGetCaptureInfo / cuStreamGetCaptureInfo_ptsz
@@ -356,9 +383,9 @@ exports! {
         properties(stream).and_then(|_| value.set([0; 64]))
     }
 
-    cuEventCreate(out: Ptr<Raw>) {
+    cuEventCreate(out: Ptr<Raw>, flags: u32) {
         current()?;
-        out.set(new_handle())
+        out.set(new_handle() | flags as Raw & INTERPROCESS)
     }
 
     cuEventSynchronize(event: Raw) {

@@ -105,7 +105,9 @@ impl End {
 }
 
 impl Transfer {
-    pub fn copy(CopyShape { from, to, extent }: CopyShape) -> Result<Self, Code> {
+    /// # Safety
+    /// An end that is the host's own memory has that shape, whenever the transfer is performed.
+    pub unsafe fn copy(CopyShape { from, to, extent }: CopyShape) -> Result<Self, Code> {
         let from = Source::Memory(End::new(from, extent)?);
         Self { from, to: End::new(to, extent)?, extent }.checked()
     }
@@ -255,8 +257,12 @@ impl Row {
     fn load(space: &mut Space, from: Address, size: usize) -> Result<Self, Code> {
         let mut row = Self::default();
         for (region, part) in space.parts(from, size)? {
+            let shared = space.shared(region).map(|it| it.read(part.start - region, part.len()));
             let buffer = space.buffer(region).ok_or(INVALID_VALUE)?;
-            buffer.contents.read(part.start, part.len(), &mut row.pieces);
+            match shared {
+                Some(piece) => row.pieces.push(piece),
+                None => buffer.contents.read(part.start, part.len(), &mut row.pieces),
+            }
             if size >= size_of::<Address>() {
                 row.links.extend(&buffer.links);
             }
@@ -278,8 +284,13 @@ impl Row {
         }
         for (size, mut content) in self.pieces {
             for (start, part) in space.parts(to, size)? {
-                let (rest, buffer) = (content.after(part.len()), space.buffer(start));
-                buffer.ok_or(INVALID_VALUE)?.contents.write(part.start, (part.len(), content));
+                let (rest, piece) = (content.after(part.len()), (part.len(), content));
+                match space.shared(start) {
+                    Some(shared) => shared.write(part.start - start, &[piece]),
+                    None => {
+                        space.buffer(start).ok_or(INVALID_VALUE)?.contents.write(part.start, piece)
+                    }
+                }
                 content = rest;
             }
             to += size;
@@ -318,14 +329,16 @@ impl Row {
 
 /// Gives a new variable its first bytes. With none, they are unknown.
 pub fn initialise(address: Address, size: usize, initial: Option<&[u8]>) -> Status {
+    require(space::locate(address, size)?.is_some(), INVALID_VALUE)?;
     if computes() {
         let lost =
             || compute::give_up("cuModuleGetGlobal", "a variable's first value", "it has no PTX");
         let bytes = initial.ok_or_else(lost)?;
         let [from, to] =
             [bytes.as_ptr().addr(), address].map(|at| CopyEnd::new(MEMORY_UNIFIED, at));
-        return Transfer::copy(CopyShape { from, to, extent: [size.min(bytes.len()), 1, 1] })?
-            .perform();
+        let shape = CopyShape { from, to, extent: [size.min(bytes.len()), 1, 1] };
+        // SAFETY: the bytes are borrowed until it is done, and the variable has that size.
+        return unsafe { Transfer::copy(shape) }?.perform();
     }
     let row = match initial {
         Some([]) => return Ok(()),
@@ -340,7 +353,7 @@ pub fn initialise(address: Address, size: usize, initial: Option<&[u8]>) -> Stat
 ///
 /// # Safety
 /// As for `ptr::copy`.
-unsafe fn copy_on_host(from: *const u8, to: *mut u8, size: usize) {
+pub unsafe fn copy_on_host(from: *const u8, to: *mut u8, size: usize) {
     let overlap = from.addr().abs_diff(to.addr()) < size;
     let step = if overlap { size } else { 4096 };
     for at in (0..size).step_by(step) {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use tightfit_cuda_abi::{Address, INVALID_VALUE, Placement, Ptr, Raw, Status};
+use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, Placement, Ptr, Raw, Status};
 
 use crate::device::check_location;
 use crate::space::{self, GRANULARITY, Region, Space, Use};
@@ -18,6 +18,17 @@ struct Physical {
 
 /// It is locked after the space.
 static PHYSICAL: Mutex<BTreeMap<Raw, Physical>> = Mutex::new(BTreeMap::new());
+
+/// Gives the program a handle for a new physical region.
+pub fn adopt(region: Region, placement: Placement) -> Result<Raw, Code> {
+    let handle = space::open().take(region, GRANULARITY)?;
+    lock(&PHYSICAL).insert(handle, Physical { placement, references: 1 });
+    Ok(handle)
+}
+
+pub fn placement(handle: Raw) -> Result<Placement, Code> {
+    Ok(lock(&PHYSICAL).get(&handle).ok_or(INVALID_VALUE)?.placement)
+}
 
 fn retain(handle: Raw) -> Status {
     lock(&PHYSICAL).get_mut(&handle).ok_or(INVALID_VALUE)?.references += 1;
@@ -75,9 +86,7 @@ exports! {
         let placement = placement.get()?;
         check_location(placement.location)?;
         require(!out.is_null() && size.is_multiple_of(GRANULARITY), INVALID_VALUE)?;
-        let handle = space::take(size, Use::Physical, None)?;
-        lock(&PHYSICAL).insert(handle, Physical { placement, references: 1 });
-        out.set(handle)
+        out.set(adopt(Region::new(size, Use::Physical, None), placement)?)
     }
 
     cuMemRelease(handle: Raw) {
@@ -85,7 +94,7 @@ exports! {
     }
 
     cuMemGetAllocationPropertiesFromHandle(out: Ptr<Placement>, handle: Raw) {
-        out.set(lock(&PHYSICAL).get(&handle).ok_or(INVALID_VALUE)?.placement)
+        out.set(placement(handle)?)
     }
 
     cuMemMap(address: Address, size: usize, offset: usize, handle: Raw) {

@@ -60,7 +60,8 @@ pub fn skip_in(it: &Arguments, stream: Raw) -> Answer {
                 || it.values.get(position + 1).map_or(1, |&data_type| size_of_type(data_type));
             let places = address..address + if size > 0 { size } else { stated() };
             note(name, Note::ReadUnknown { kernel: Some(name.to_owned()) });
-            write(address, &places.map(|place| filler[place % 4]).collect::<Vec<_>>())?;
+            // SAFETY: the header, or the type that follows it, gives the output this size.
+            unsafe { write(address, &places.map(|place| filler[place % 4]).collect::<Vec<_>>()) }?;
         }
     }
     Ok(0)
@@ -69,8 +70,9 @@ pub fn skip_in(it: &Arguments, stream: Raw) -> Answer {
 fn copy(rows: usize, width: usize, [from, from_step, to, to_step]: [usize; 4]) -> Answer {
     let is_one_piece = from_step == width && to_step == width;
     let (rows, width) = if is_one_piece { (rows.min(1), rows * width) } else { (rows, width) };
-    let copied =
-        (0..rows).try_for_each(|row| cuMemcpy(to + row * to_step, from + row * from_step, width));
+    // SAFETY: the program passed these addresses for a copy of this shape.
+    let copied = (0..rows)
+        .try_for_each(|row| unsafe { cuMemcpy(to + row * to_step, from + row * from_step, width) });
     copied.map(|()| 0).map_err(|_| Failure::BadOperand)
 }
 

@@ -29,7 +29,10 @@ const MOST_ELEMENTS: usize = 4096;
 pub fn choose(verb: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     Some(match (verb, kinds) {
         ("GetErrorString", _) => |it| Ok(name_of(it.values[0]).as_ptr() as usize),
-        ("GetLastErrorString", _) => |it| write(it.values[0], &[0][..it.values[1].min(1)]),
+        // SAFETY: the second argument is the room.
+        ("GetLastErrorString", _) => {
+            |it| unsafe { write(it.values[0], &[0][..it.values[1].min(1)]) }
+        }
         ("BackendCreateDescriptor", _) => |it| objects::add(it, 1, Object::default()),
         _ if verb.ends_with("VersionCheck") => |_| Ok(0),
         ("BackendSetAttribute", _) => set_attribute,
@@ -88,7 +91,8 @@ fn set_attribute(it: &Arguments) -> Answer {
     };
     // A workspace passes from an operation to its graph, and so on up to the plan.
     if kind == DESCRIPTOR && count > 0 {
-        for part in read(from, count, 8)? {
+        // SAFETY: the program gives this many descriptors.
+        for part in unsafe { read(from, count, 8) }? {
             let needed = objects::with_handle(part, |part| attention_workspace(which, part));
             let needed = needed.unwrap_or_default();
             objects::with(it, 0, |whole| whole.workspace = whole.workspace.max(needed))?;
@@ -105,7 +109,9 @@ fn get_attribute(it: &Arguments) -> Answer {
         kept = Some(it.workspace(workspace).to_le_bytes().to_vec());
     }
     if kind == DESCRIPTOR && to != 0 && room > 0 {
-        let _ = objects::with_handle(read(to, 1, 8)?[0], |first| first.workspace = workspace);
+        // SAFETY: the program gives at least one descriptor to fill in.
+        let first = unsafe { read(to, 1, 8) }?[0];
+        let _ = objects::with_handle(first, |first| first.workspace = workspace);
     }
     let size = size_of_type(kind);
     let count = match (kind, kept) {
@@ -122,7 +128,8 @@ fn get_attribute(it: &Arguments) -> Answer {
             };
             let bytes = kept.or(usual).unwrap_or_default();
             if to != 0 {
-                write(to, &bytes[..bytes.len().min(room.saturating_mul(size))])?;
+                // SAFETY: it is cut to the room that the program states.
+                unsafe { write(to, &bytes[..bytes.len().min(room.saturating_mul(size))]) }?;
             }
             bytes.len() / size
         }

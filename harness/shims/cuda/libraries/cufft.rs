@@ -26,6 +26,10 @@ struct Plan {
 
 static PLANS: Mutex<BTreeMap<usize, Plan>> = Mutex::new(BTreeMap::new());
 
+pub fn prepare_for_forks() {
+    tightfit_client::fork::hold(&PLANS);
+}
+
 pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
     Some(match verb.strip_prefix("Xt").unwrap_or(verb) {
         "Create" => |it| it.set(0, add()),
@@ -118,10 +122,13 @@ fn work_size(it: &Arguments) -> Result<[usize; 3], Failure> {
         [x, y, z, kind, ..] if verb.ends_with("3d") => (vec![x, y, z], of_type(kind), 1),
         [rank @ 1..=3, sides, _, _, _, from, _, _, _, to, batch, ..] if verb.starts_with("Xt") => {
             let [from, to] = [from, to].map(compute::size_of_type);
-            (read(sides, rank, 8)?, (from.max(to), from != to), batch)
+            // SAFETY: the program gives a side for each dimension.
+            (unsafe { read(sides, rank, 8) }?, (from.max(to), from != to), batch)
         }
         [rank @ 1..=3, sides, _, _, _, _, _, _, kind, batch, ..] => {
-            (read(sides, rank, if verb.ends_with("64") { 8 } else { 4 })?, of_type(kind), batch)
+            let size = if verb.ends_with("64") { 8 } else { 4 };
+            // SAFETY: as above.
+            (unsafe { read(sides, rank, size) }?, of_type(kind), batch)
         }
         _ => return Err(Failure::BadValue),
     };

@@ -22,6 +22,11 @@ use tightfit_model::{Bytes, Note};
 
 use crate::call::Call;
 
+pub fn prepare_for_forks() {
+    objects::prepare_for_forks();
+    cufft::prepare_for_forks();
+}
+
 /// The libraries share these, but not their numbers.
 #[derive(Clone, Copy)]
 enum Failure {
@@ -185,16 +190,17 @@ impl Arguments<'_> {
         let Argument::Output(size @ 1..=8) = self.routine.kinds[position] else {
             return Err(Failure::Lacking);
         };
-        write(self.values[position], &value.to_le_bytes()[..size])
+        // SAFETY: the header declares an output of this size.
+        unsafe { write(self.values[position], &value.to_le_bytes()[..size]) }
     }
 }
 
-/// The numbers, each of this size, in an array of the program's.
-fn read(address: Raw, count: usize, size: usize) -> Result<Vec<usize>, Failure> {
+/// The numbers, each of this size, in an array of the program's. It must be null or that long.
+unsafe fn read(address: Raw, count: usize, size: usize) -> Result<Vec<usize>, Failure> {
     if address == 0 {
         return Err(Failure::BadValue);
     }
-    // SAFETY: the library's contract gives the array this many.
+    // SAFETY: the caller vouches for it.
     let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, count * size) };
     Ok(bytes.chunks(size).map(number).collect())
 }
@@ -208,12 +214,12 @@ fn product(factors: impl IntoIterator<Item = usize>) -> usize {
     factors.into_iter().fold(1, usize::saturating_mul).min(1 << 56)
 }
 
-/// Writes where the program asked for a result.
-fn write(address: Raw, bytes: &[u8]) -> Answer {
+/// Writes where the program asked for a result. The address must be null or have the room.
+unsafe fn write(address: Raw, bytes: &[u8]) -> Answer {
     if address == 0 {
         return Err(Failure::BadValue);
     }
-    // SAFETY: the library's contract gives the output this much room.
+    // SAFETY: the caller vouches for it.
     unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), address as *mut u8, bytes.len()) };
     Ok(0)
 }

@@ -36,6 +36,10 @@ pub struct Object {
 
 static OBJECTS: Mutex<BTreeMap<Raw, Object>> = Mutex::new(BTreeMap::new());
 
+pub fn prepare_for_forks() {
+    tightfit_client::fork::hold(&OBJECTS);
+}
+
 pub fn with<T>(
     it: &Arguments,
     position: usize,
@@ -179,7 +183,8 @@ pub fn get_attribute(it: &Arguments) -> Answer {
         with(it, 0, |object| object.attributes.get(&which).cloned())?.unwrap_or_else(usual);
     if size > 0 {
         bytes.resize(size, 0);
-        write(to, &bytes)?;
+        // SAFETY: it has the size that the program states.
+        unsafe { write(to, &bytes) }?;
     }
     it.set(4, bytes.len()).or(Ok(0))
 }
@@ -195,6 +200,7 @@ pub fn offer_an_algorithm(it: &Arguments) -> Answer {
     if it.values[7] == 0 {
         return Err(Failure::BadValue);
     }
-    write(it.values[8], &result)?;
+    // SAFETY: the program has asked for at least one result, which has this size.
+    unsafe { write(it.values[8], &result) }?;
     it.set(9, 1)
 }

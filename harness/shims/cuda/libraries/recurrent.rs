@@ -59,7 +59,8 @@ fn set_steps(it: &Arguments) -> Answer {
         return Err(Failure::BadValue);
     };
     let steps = match layout {
-        PACKED => read(lengths, batch, 4)?.iter().sum(),
+        // SAFETY: the program gives a length for each sequence.
+        PACKED => unsafe { read(lengths, batch, 4) }?.iter().sum(),
         _ => product([longest, batch]),
     };
     describe(it, 0, vec![steps])
@@ -152,8 +153,11 @@ fn get_matrix(it: &Arguments) -> Answer {
     it.set(3, sides.len())?;
     for (at, &side) in sides.iter().enumerate().take(it.values[1]) {
         let stride = product(sides[at + 1..].iter().copied());
-        write(it.values[4] + 4 * at, &(side as u32).to_le_bytes())?;
-        write(it.values[5] + 4 * at, &(stride as u32).to_le_bytes())?;
+        // SAFETY: both arrays have room for the dimensions that the program asked for.
+        unsafe {
+            write(it.values[4] + 4 * at, &(side as u32).to_le_bytes())?;
+            write(it.values[5] + 4 * at, &(stride as u32).to_le_bytes())?;
+        }
     }
     Ok(0)
 }

@@ -110,12 +110,12 @@ functions! {
     }
 
     // The dry driver reads none of the descriptions, so they need no translation.
-    cudaCreateTextureObject | cudaCreateTextureObject_v2(call, out: Ptr<Raw>, resource: Raw, sampling: Raw, view: Raw) {
+    cudaCreateTextureObject | cudaCreateTextureObject_v2(call, out: Ptr<Raw>, resource: Ptr<u8>, sampling: Ptr<u8>, view: Ptr<u8>) {
         device::enter()?;
         cuTexObjectCreate(out, resource, sampling, view)
     }
 
-    cudaCreateSurfaceObject(call, out: Ptr<Raw>, resource: Raw) {
+    cudaCreateSurfaceObject(call, out: Ptr<Raw>, resource: Ptr<u8>) {
         device::enter()?;
         cuSurfObjectCreate(out, resource)
     }

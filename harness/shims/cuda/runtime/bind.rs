@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString};
 use std::sync::atomic::Ordering::Release;
 
 use tightfit_client::sys;
-use tightfit_cuda_abi::{Raw, driver_export};
+use tightfit_cuda_abi::{Raw, UNKNOWN, driver_export};
 use tightfit_protocol::libraries::CUDA;
 
 use crate::call::Binding;
@@ -35,6 +35,9 @@ const WRITTEN: [&[Function]; 8] = [
 
 const LACKING: Function = function!([lacking] (call) { Err(call.lacking()) });
 
+/// For a function whose binding panicked.
+const FAILING: Function = function!([failing] (call) { Err(UNKNOWN) });
+
 impl Function {
     fn answers(&self, declaration: &Declaration) -> bool {
         self.names.contains(&plain(declaration.name))
@@ -62,6 +65,10 @@ fn twin(declaration: &Declaration) -> Option<Raw> {
 
 #[unsafe(no_mangle)]
 extern "C" fn tightfit_runtime_bind(gate: &Gate) {
+    gate.target.store(tightfit_client::guard(FAILING.address, || bind(gate)) as usize, Release);
+}
+
+fn bind(gate: &Gate) -> *const () {
     // SAFETY: a gate's name ends in a NUL.
     let name = unsafe { CStr::from_ptr(gate.name) }.to_string_lossy().into_owned().leak();
     let mut binding = Binding {
@@ -86,7 +93,7 @@ extern "C" fn tightfit_runtime_bind(gate: &Gate) {
     });
     let target = target.or(binding.routine.as_ref().map(|_| libraries::enter as *const ()));
     gate.binding.store(Box::into_raw(Box::new(binding)) as usize, Release);
-    gate.target.store(target.unwrap_or(LACKING.address) as usize, Release);
+    target.unwrap_or(LACKING.address)
 }
 
 #[cfg(test)]

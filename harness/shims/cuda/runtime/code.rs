@@ -1,13 +1,15 @@
 //! The images, kernels and variables that a program's constructors register. An image is loaded
 //! when something in it is first used, as NVIDIA's runtime does.
 
-use std::sync::atomic::AtomicBool;
+use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::{env, process};
 
+use tightfit_client::fork;
 use tightfit_cuda_abi::{
-    Address, Code, NOT_FOUND, OUT_OF_MEMORY, Ordinal, Ptr, Raw, Status, ask, loads_eagerly,
+    Address, Code, NOT_FOUND, OUT_OF_MEMORY, Ordinal, Ptr, Raw, Status, Text, ask, loads_eagerly,
 };
 use tightfit_model::HandleMap;
 
@@ -19,9 +21,11 @@ struct Image {
     data: Raw,
     /// Whether each of its kernels is loaded as soon as there is a context.
     eager: bool,
-    /// The library, and the process that loaded it.
-    library: Mutex<Option<(Result<Raw, Code>, u32)>>,
-    /// The host addresses that stand for what it holds.
+    /// Only the `owner` locks it: a child that was forked later cannot use the driver.
+    library: Mutex<Option<Result<Raw, Code>>>,
+    /// The process that has loaded it, or is loading it.
+    owner: AtomicU32,
+    /// The host addresses that stand for what it holds. It is locked only inside `REGISTRY`.
     symbols: Mutex<Vec<Raw>>,
 }
 
@@ -37,8 +41,7 @@ enum Kind {
 #[derive(Clone)]
 struct Symbol {
     image: Arc<Image>,
-    /// The program's own string, which lasts until it unregisters the image.
-    name: Raw,
+    name: Arc<CStr>,
     kind: Kind,
 }
 
@@ -57,18 +60,24 @@ static EAGER_WORK: AtomicBool = AtomicBool::new(false);
 impl Image {
     /// A failure is remembered, so that a damaged image is read once. Memory can come free.
     fn library(&self) -> Result<Raw, Code> {
+        self.owner.store(process::id(), Relaxed);
         let mut library = lock(&self.library);
-        let known = library.filter(|&(library, _)| library != Err(OUT_OF_MEMORY));
-        let load =
-            || (ask(|out| cuLibraryLoadData(out, self.data, 0, 0, 0, 0, 0, 0)), process::id());
-        library.insert(known.unwrap_or_else(load)).0
+        let known = library.filter(|&library| library != Err(OUT_OF_MEMORY));
+        // SAFETY: the program registered this as an image.
+        let load = || ask(|out| unsafe { cuLibraryLoadData(out, self.data, 0, 0, 0, 0, 0, 0) });
+        *library.insert(known.unwrap_or_else(load))
     }
 
     fn symbols_of(&self, wanted: impl Fn(Kind) -> bool) -> Vec<Raw> {
+        let registry = lock(&REGISTRY);
         let mut hosts = lock(&self.symbols).clone();
-        hosts.retain(|&host| symbol(host).is_some_and(|symbol| wanted(symbol.kind)));
+        hosts.retain(|host| registry.symbols.get(host).is_some_and(|symbol| wanted(symbol.kind)));
         hosts
     }
+}
+
+pub fn prepare_for_forks() {
+    fork::hold(&REGISTRY);
 }
 
 fn symbol(host: Raw) -> Option<Symbol> {
@@ -80,12 +89,13 @@ fn image(handle: Raw) -> Option<Arc<Image>> {
 }
 
 /// A template's kernel is registered by every file that uses it. The first counts.
-fn register(handle: Raw, host: Raw, name: Raw, kind: Kind) {
+fn register(handle: Raw, host: Raw, name: Text, kind: Kind) {
+    let Ok(name) = name.get() else { return };
     let Registry { images, symbols } = &mut *lock(&REGISTRY);
     if let Some(image) = images.get(&handle) {
         symbols.entry(host).or_insert_with(|| {
             lock(&image.symbols).push(host);
-            Symbol { image: image.clone(), name, kind }
+            Symbol { image: image.clone(), name: name.into(), kind }
         });
     }
 }
@@ -123,7 +133,7 @@ pub fn kernel(host: Raw) -> Result<Raw, Code> {
         return ask(|out| cuKernelGetFunction(out, host)).map(|_| host).map_err(refused);
     };
     let library = image.library()?;
-    let kernel = ask(|out| cuLibraryGetKernel(out, library, name));
+    let kernel = ask(|out| cuLibraryGetKernel(out, library, (&*name).into()));
     let kernel = kernel.map_err(renamed(NOT_FOUND, INVALID_FUNCTION))?;
     lock(&REGISTRY).symbols.entry(host).and_modify(|it| it.kind = Kind::Kernel(Some(kernel)));
     Ok(kernel)
@@ -148,7 +158,7 @@ pub fn variable(host: Raw) -> Result<(Address, usize), Code> {
     let Symbol { image, name, kind } = symbol(host).ok_or(INVALID_SYMBOL)?;
     let find = if kind == Kind::Managed { cuLibraryGetManaged } else { cuLibraryGetGlobal };
     let (library, mut size) = (image.library()?, 0);
-    let address = ask(|out| find(out, (&mut size).into(), library, name));
+    let address = ask(|out| find(out, (&mut size).into(), library, (&*name).into()));
     Ok((address.map_err(renamed(NOT_FOUND, INVALID_SYMBOL))?, size))
 }
 
@@ -161,7 +171,7 @@ fn place_managed_variables(handle: Raw) -> Status {
         if let Some(symbol) = symbol(host).filter(|_| address != host) {
             // SAFETY: the program registered this as the place of a pointer.
             unsafe { (host as *mut Address).write(address) };
-            register(handle, address, symbol.name, Kind::Managed);
+            register(handle, address, (&*symbol.name).into(), Kind::Managed);
         }
     }
     Ok(())
@@ -172,8 +182,8 @@ functions! {
         // CUDA 11 is lazy only on request.
         let lazy_was_asked = env::var_os("CUDA_MODULE_LOADING").is_some_and(|mode| mode == "LAZY");
         let eager = loads_eagerly() || (call.major() < 12 && !lazy_was_asked);
-        let image = Image { data, eager, library: Mutex::default(), symbols: Mutex::default() };
-        let image = Arc::new(image);
+        let (library, owner, symbols) = Default::default();
+        let image = Arc::new(Image { data, eager, library, owner, symbols });
         let handle = Arc::as_ptr(&image) as Raw;
         lock(&REGISTRY).images.insert(handle, image);
         handle
@@ -183,15 +193,15 @@ functions! {
         EAGER_WORK.store(true, Relaxed);
     }
 
-    __cudaRegisterFunction(call, handle: Raw, host: Raw, stub: Raw, name: Raw, limit: i32, a: Raw, b: Raw, c: Raw, d: Raw, e: Raw) -> () {
+    __cudaRegisterFunction(call, handle: Raw, host: Raw, stub: Raw, name: Text, limit: i32, a: Raw, b: Raw, c: Raw, d: Raw, e: Raw) -> () {
         register(handle, host, name, Kind::Kernel(None));
     }
 
-    __cudaRegisterVar(call, handle: Raw, host: Raw, device: Raw, name: Raw, external: i32, size: usize, constant: i32, global: i32) -> () {
+    __cudaRegisterVar(call, handle: Raw, host: Raw, device: Raw, name: Text, external: i32, size: usize, constant: i32, global: i32) -> () {
         register(handle, host, name, Kind::Variable);
     }
 
-    __cudaRegisterManagedVar(call, handle: Raw, host: Raw, device: Raw, name: Raw, external: i32, size: usize, constant: i32, global: i32) -> () {
+    __cudaRegisterManagedVar(call, handle: Raw, host: Raw, device: Raw, name: Text, external: i32, size: usize, constant: i32, global: i32) -> () {
         register(handle, host, name, Kind::Managed);
     }
 
@@ -205,7 +215,7 @@ functions! {
         lock(&image.symbols).iter().for_each(|host| drop(registry.symbols.remove(host)));
         drop(registry);
         // A forked child runs its parent's exit handlers, and must leave the parent's code alone.
-        if let Some((Ok(library), owner)) = *lock(&image.library) && owner == process::id() {
+        if image.owner.load(Relaxed) == process::id() && let Some(Ok(library)) = *lock(&image.library) {
             let _ = cuLibraryUnload(library);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use tightfit_cuda_abi::{
-    Code, INVALID_DEVICE, NOT_FOUND, Ordinal, Ptr, Raw, Status, Text, ask, require,
+    Code, INVALID_DEVICE, IpcHandle, NOT_FOUND, Ordinal, Ptr, Raw, Status, Text, ask, require,
 };
 
 use crate::call::Call;
@@ -22,7 +22,8 @@ const FLAGS_ARE_VALID: u32 = 1;
 /// `cudaEnablePerThreadDefaultStream`.
 const PER_THREAD_ENTRY: u64 = 2;
 
-/// The primary contexts that the runtime has retained.
+/// The primary contexts that the runtime has retained. It is locked only after `cuInit` has
+/// succeeded, so never in a child that was forked while it was held.
 static RETAINED: Mutex<BTreeMap<Ordinal, Raw>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
@@ -166,6 +167,16 @@ functions! {
     cudaEventCreate(call, event: Ptr<Raw>) {
         enter()?;
         cuEventCreate(event, 0)
+    }
+
+    cudaIpcOpenMemHandle(call, out: Ptr<Raw>, handle: IpcHandle, flags: u32) {
+        enter()?;
+        cuIpcOpenMemHandle_v2(out, handle, flags)
+    }
+
+    cudaIpcOpenEventHandle(call, out: Ptr<Raw>, handle: IpcHandle) {
+        enter()?;
+        cuIpcOpenEventHandle(out, handle)
     }
 
     cudaProfilerStart | cudaProfilerStop(call) {

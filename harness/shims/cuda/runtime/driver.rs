@@ -1,7 +1,8 @@
 //! The driver's functions that the runtime calls by name. They are the shim's, where it has them.
 
 use tightfit_cuda_abi::{
-    Address, ArrayShape, Buffer, Code, CopyShape, FillShape, KernelNode, Ordinal, Ptr, Raw, Text,
+    Address, ArrayShape, Buffer, Code, CopyShape, FillShape, IpcHandle, KernelNode, Ordinal, Ptr,
+    Raw, Text,
 };
 use tightfit_model::LibraryPart;
 use tightfit_protocol::libraries::CUDA;
@@ -11,10 +12,14 @@ use crate::launch::Config;
 #[used]
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = {
-    extern "C" fn find_all() {
-        ALL.iter().for_each(|export| export.find_in(&CUDA));
+    extern "C" fn on_load() {
+        tightfit_client::guard((), || {
+            ALL.iter().for_each(|export| export.find_in(&CUDA));
+            crate::code::prepare_for_forks();
+            crate::libraries::prepare_for_forks();
+        });
     }
-    find_all
+    on_load
 };
 
 tightfit_cuda_abi::driver_functions! {
@@ -37,30 +42,25 @@ tightfit_cuda_abi::driver_functions! {
     cuCtxSetCurrent(context: Raw);
     cuStreamCreate(stream: Ptr<Raw>, flags: u32);
     cuEventCreate(event: Ptr<Raw>, flags: u32);
+    cuIpcOpenMemHandle_v2(address: Ptr<Address>, handle: IpcHandle, flags: u32);
+    cuIpcOpenEventHandle(event: Ptr<Raw>, handle: IpcHandle);
 
     cuMemAlloc_v2(address: Ptr<Address>, size: usize);
     cuMemAllocManaged(address: Ptr<Address>, size: usize, flags: u32);
     cuMemAllocPitch_v2(address: Ptr<Address>, pitch: Ptr<usize>, width: usize, height: usize, element: u32);
-    cuPointerGetAttributes(count: u32, which: Ptr<u32>, values: Ptr<Raw>, address: Address);
     cuArray3DCreate_v2(array: Ptr<Raw>, shape: Ptr<ArrayShape>);
     cuArray3DGetDescriptor_v2(shape: Ptr<ArrayShape>, array: Raw);
     cuArrayDestroy(array: Raw);
     cuMipmappedArrayCreate(array: Ptr<Raw>, shape: Ptr<ArrayShape>, levels: u32);
     cuMipmappedArrayDestroy(array: Raw);
-    cuTexObjectCreate(texture: Ptr<Raw>, resource: Raw, sampling: Raw, view: Raw);
-    cuSurfObjectCreate(surface: Ptr<Raw>, resource: Raw);
+    cuTexObjectCreate(texture: Ptr<Raw>, resource: Ptr<u8>, sampling: Ptr<u8>, view: Ptr<u8>);
+    cuSurfObjectCreate(surface: Ptr<Raw>, resource: Ptr<u8>);
 
-    cuMemcpy3D_v2(copy: Ptr<CopyShape>);
-    cuMemcpy3DAsync_v2(copy: Ptr<CopyShape>, stream: Raw);
     cuMemsetD2D8_v2(to: Address, pitch: usize, value: u8, width: usize, height: usize);
     cuMemsetD2D8Async(to: Address, pitch: usize, value: u8, width: usize, height: usize, stream: Raw);
-    cuGraphAddMemcpyNode(node: Ptr<Raw>, graph: Raw, after: Raw, count: usize, copy: Ptr<CopyShape>, context: Raw);
-    cuGraphMemcpyNodeSetParams(node: Raw, copy: Ptr<CopyShape>);
-    cuGraphExecMemcpyNodeSetParams(executable: Raw, node: Raw, copy: Ptr<CopyShape>, context: Raw);
-    cuGraphAddMemsetNode(node: Ptr<Raw>, graph: Raw, after: Raw, count: usize, fill: Ptr<FillShape>, context: Raw);
+    cuGraphAddMemsetNode(node: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, fill: Ptr<FillShape>, context: Raw);
     cuGraphExecMemsetNodeSetParams(executable: Raw, node: Raw, fill: Ptr<FillShape>, context: Raw);
 
-    cuMemcpy(to: Address, from: Address, size: usize);
     cuPointerGetAttribute(value: Ptr<Raw>, which: u32, address: Address);
     tightfit_skip_call(call: Ptr<&'static str>, words: Ptr<Raw>, count: usize, stream: Raw);
     tightfit_take_library(call: Ptr<&'static str>, context: Raw, part: LibraryPart, id: Ptr<u64>);
@@ -68,17 +68,28 @@ tightfit_cuda_abi::driver_functions! {
     tightfit_take_workspace(call: Ptr<&'static str>, context: Raw, size: u64, id: Ptr<u64>);
     tightfit_give_back_library(call: Ptr<&'static str>, id: u64);
 
-    cuLibraryLoadData(library: Ptr<Raw>, image: Raw, a: Raw, b: Raw, c: u32, d: Raw, e: Raw, f: u32);
     cuLibraryUnload(library: Raw);
-    cuLibraryGetKernel(kernel: Ptr<Raw>, library: Raw, name: Raw);
-    cuLibraryGetGlobal(address: Ptr<Address>, size: Ptr<usize>, library: Raw, name: Raw);
-    cuLibraryGetManaged(address: Ptr<Address>, size: Ptr<usize>, library: Raw, name: Raw);
+    cuLibraryGetKernel(kernel: Ptr<Raw>, library: Raw, name: Text);
+    cuLibraryGetGlobal(address: Ptr<Address>, size: Ptr<usize>, library: Raw, name: Text);
+    cuLibraryGetManaged(address: Ptr<Address>, size: Ptr<usize>, library: Raw, name: Text);
     cuKernelGetFunction(function: Ptr<Raw>, kernel: Raw);
     cuKernelSetAttribute(which: u32, value: i32, kernel: Raw, device: Ordinal);
     cuFuncGetAttribute(value: Ptr<i32>, which: u32, function: Raw);
-    cuLaunchKernelEx(config: Ptr<Config>, function: Raw, arguments: Raw, extra: Raw);
-    cuGraphAddKernelNode(node: Ptr<Raw>, graph: Raw, after: Raw, count: usize, kernel: Ptr<KernelNode>);
+    cuLaunchKernelEx(config: Ptr<Config>, function: Raw, arguments: Ptr<Raw>, extra: Ptr<Raw>);
+    cuLaunchKernel(function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw, arguments: Ptr<Raw>, extra: Ptr<Raw>);
+    cuLaunchCooperativeKernel(function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw, arguments: Ptr<Raw>);
+    cuGraphAddKernelNode(node: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode>);
     cuGraphKernelNodeGetParams(node: Raw, kernel: Ptr<KernelNode>);
     cuGraphKernelNodeSetParams(node: Raw, kernel: Ptr<KernelNode>);
     cuGraphExecKernelNodeSetParams(executable: Raw, node: Raw, kernel: Ptr<KernelNode>);
+
+    @unsafe
+    cuPointerGetAttributes(count: u32, which: Ptr<u32>, values: Ptr<Raw>, address: Address);
+    cuMemcpy3D_v2(copy: Ptr<CopyShape>);
+    cuMemcpy3DAsync_v2(copy: Ptr<CopyShape>, stream: Raw);
+    cuGraphAddMemcpyNode(node: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, copy: Ptr<CopyShape>, context: Raw);
+    cuGraphMemcpyNodeSetParams(node: Raw, copy: Ptr<CopyShape>);
+    cuGraphExecMemcpyNodeSetParams(executable: Raw, node: Raw, copy: Ptr<CopyShape>, context: Raw);
+    cuMemcpy(to: Address, from: Address, size: usize);
+    cuLibraryLoadData(library: Ptr<Raw>, image: Raw, a: Raw, b: Raw, c: u32, d: Raw, e: Raw, f: u32);
 }

@@ -27,6 +27,15 @@ pub struct Config {
     attribute_count: u32,
 }
 
+/// Each goes to the driver's function that NVIDIA's runtime calls, so that a launch has one name dry
+/// and on a GPU.
+#[derive(Clone, Copy)]
+enum Kind {
+    Plain,
+    Cooperative,
+    Configured,
+}
+
 /// The driver's number for each field of `cudaFuncAttributes`.
 const SIZES: [u32; 3] = [1, 2, 3];
 const NUMBERS: [u32; 13] = [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14];
@@ -49,12 +58,22 @@ impl Config {
     }
 
     #[inline]
-    fn launch(mut self, call: Call, host: Raw, arguments: Raw) -> Status {
+    fn launch(mut self, call: Call, kind: Kind, host: Raw, arguments: Ptr<Raw>) -> Status {
         device::enter()?;
         let kernel = code::kernel(host)?;
         self.stream = call.stream(self.stream);
-        u32::try_from(self.shared).map_err(|_| INVALID_VALUE)?;
-        cuLaunchKernelEx((&mut self).into(), kernel, arguments, 0).map_err(|code| {
+        let shared = u32::try_from(self.shared).map_err(|_| INVALID_VALUE)?;
+        let ([x, y, z], [i, j, k], stream) = (self.grid.0, self.block.0, self.stream);
+        let status = match kind {
+            Kind::Plain => {
+                cuLaunchKernel(kernel, x, y, z, i, j, k, shared, stream, arguments, Ptr::NULL)
+            }
+            Kind::Cooperative => {
+                cuLaunchCooperativeKernel(kernel, x, y, z, i, j, k, shared, stream, arguments)
+            }
+            Kind::Configured => cuLaunchKernelEx((&mut self).into(), kernel, arguments, Ptr::NULL),
+        };
+        status.map_err(|code| {
             if code == INVALID_VALUE && !self.has_possible_shape() {
                 INVALID_CONFIGURATION
             } else {
@@ -84,24 +103,20 @@ functions! {
         shared.set(config.shared).and(stream.set(config.stream))
     }
 
-    cudaLaunchCooperativeKernel(call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Raw, shared: usize, stream: Raw) {
-        // One `cudaLaunchAttribute`, as words: `cudaLaunchAttributeCooperative`, and then 1.
-        let mut cooperative = [0_u64; 9];
-        cooperative[..2].copy_from_slice(&[2, 1]);
-        let attributes = cooperative.as_ptr() as Raw;
-        Config { grid, block, shared, stream, attributes, attribute_count: 1 }.launch(call, host, arguments)
+    cudaLaunchCooperativeKernel(call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Ptr<Raw>, shared: usize, stream: Raw) {
+        Config { grid, block, shared, stream, ..Config::default() }.launch(call, Kind::Cooperative, host, arguments)
     }
 
     cudaLaunchKernel | __cudaLaunchKernel
-    (call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Raw, shared: usize, stream: Raw) {
-        Config { grid, block, shared, stream, ..Config::default() }.launch(call, host, arguments)
+    (call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Ptr<Raw>, shared: usize, stream: Raw) {
+        Config { grid, block, shared, stream, ..Config::default() }.launch(call, Kind::Plain, host, arguments)
     }
 
-    cudaLaunchKernelExC(call, config: Ptr<Config>, host: Raw, arguments: Raw) {
-        config.get()?.launch(call, host, arguments)
+    cudaLaunchKernelExC(call, config: Ptr<Config>, host: Raw, arguments: Ptr<Raw>) {
+        config.get()?.launch(call, Kind::Configured, host, arguments)
     }
 
-    cudaGraphAddKernelNode(call, out: Ptr<Raw>, graph: Raw, after: Raw, count: usize, kernel: Ptr<KernelNode>) {
+    cudaGraphAddKernelNode(call, out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode>) {
         cuGraphAddKernelNode(out, graph, after, count, (&mut resolved(kernel)?).into())
     }
 

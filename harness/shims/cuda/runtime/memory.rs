@@ -85,7 +85,8 @@ functions! {
             &raw mut it.on_host as Raw,
             &raw mut managed as Raw,
         ];
-        cuPointerGetAttributes(ASKED.len() as u32, asked.as_mut_slice().into(), places.as_mut_slice().into(), address)?;
+        // SAFETY: each place has the type of its attribute.
+        unsafe { cuPointerGetAttributes(ASKED.len() as u32, asked.as_mut_slice().into(), places.as_mut_slice().into(), address) }?;
         if managed != 0 {
             it.kind = MANAGED;
         }

@@ -115,11 +115,16 @@ impl Copy3D {
         (&mut self.0).into()
     }
 
-    fn start(mut self, stream: Option<Raw>) -> Status {
-        match stream {
-            _ if self.0.extent.contains(&0) => Ok(()),
-            Some(stream) => cuMemcpy3DAsync_v2(self.shape(), stream),
-            None => cuMemcpy3D_v2(self.shape()),
+    /// # Safety
+    /// The program passed its addresses for a copy.
+    unsafe fn start(mut self, stream: Option<Raw>) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match stream {
+                _ if self.0.extent.contains(&0) => Ok(()),
+                Some(stream) => cuMemcpy3DAsync_v2(self.shape(), stream),
+                None => cuMemcpy3D_v2(self.shape()),
+            }
         }
     }
 }
@@ -138,6 +143,16 @@ impl Fill {
     }
 }
 
+/// Uses a transfer that a function has made from its own arguments.
+macro_rules! as_given {
+    ($transfer:block, $use:ident $arguments:tt) => {{
+        let transfer = $transfer;
+        #[allow(unused_unsafe, reason = "a fill has no address of the host's")]
+        // SAFETY: the program passed the addresses for this.
+        unsafe { transfer.$use $arguments }
+    }};
+}
+
 /// Makes `FUNCTIONS` from descriptions. A transfer is done `now`, `queued` on a stream, `added` to
 /// a graph, `set` in a node, or `updated` in an executable graph.
 macro_rules! transfers {
@@ -146,47 +161,53 @@ macro_rules! transfers {
             &[$($(transfers!(@$use $name $arguments { device::enter()?; $body })),+),*];
     };
     (@now $name:ident ($($arguments:tt)*) $body:block) => {
-        function!([$name] (call, $($arguments)*) { ($body).start(None) })
+        function!([$name] (call, $($arguments)*) { as_given!($body, start(None)) })
     };
     (@queued $name:ident ($($arguments:tt)*) $body:block) => {
-        function!([$name] (call, $($arguments)*, stream: Raw) { ($body).start(Some(call.stream(stream))) })
+        function!([$name] (call, $($arguments)*, stream: Raw) { as_given!($body, start(Some(call.stream(stream)))) })
     };
     (@added $name:ident ($($arguments:tt)*) $body:block) => {
-        function!([$name] (call, out: Ptr<Raw>, graph: Raw, after: Raw, count: usize, $($arguments)*) {
-            ($body).add(out, graph, after, count)
+        function!([$name] (call, out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, $($arguments)*) {
+            as_given!($body, add(out, graph, after, count))
         })
     };
     (@set $name:ident ($($arguments:tt)*) $body:block) => {
-        function!([$name] (call, node: Raw, $($arguments)*) { cuGraphMemcpyNodeSetParams(node, ($body).shape()) })
+        function!([$name] (call, node: Raw, $($arguments)*) { as_given!($body, set(node)) })
     };
     (@updated $name:ident ($($arguments:tt)*) $body:block) => {
-        function!([$name] (call, executable: Raw, node: Raw, $($arguments)*) { ($body).update(executable, node) })
+        function!([$name] (call, executable: Raw, node: Raw, $($arguments)*) { as_given!($body, update(executable, node)) })
     };
 }
 
 /// What a graph's node can do. The dry driver takes a node's context to be the current one.
-trait Node {
-    fn add(self, out: Ptr<Raw>, graph: Raw, after: Raw, count: usize) -> Status;
-    fn update(self, executable: Raw, node: Raw) -> Status;
-}
-
-impl Node for Copy3D {
-    fn add(mut self, out: Ptr<Raw>, graph: Raw, after: Raw, count: usize) -> Status {
-        cuGraphAddMemcpyNode(out, graph, after, count, self.shape(), 0)
+///
+/// Each is unsafe as [`Copy3D::start`] is.
+impl Copy3D {
+    unsafe fn add(mut self, out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { cuGraphAddMemcpyNode(out, graph, after, count, self.shape(), 0) }
     }
 
-    fn update(mut self, executable: Raw, node: Raw) -> Status {
-        cuGraphExecMemcpyNodeSetParams(executable, node, self.shape(), 0)
+    unsafe fn set(mut self, node: Raw) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { cuGraphMemcpyNodeSetParams(node, self.shape()) }
+    }
+
+    unsafe fn update(mut self, executable: Raw, node: Raw) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { cuGraphExecMemcpyNodeSetParams(executable, node, self.shape(), 0) }
     }
 }
 
-impl Node for Ptr<'_, FillShape> {
-    fn add(self, out: Ptr<Raw>, graph: Raw, after: Raw, count: usize) -> Status {
-        cuGraphAddMemsetNode(out, graph, after, count, self, 0)
+struct FillNode<'a>(Ptr<'a, FillShape>);
+
+impl FillNode<'_> {
+    fn add(self, out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize) -> Status {
+        cuGraphAddMemsetNode(out, graph, after, count, self.0, 0)
     }
 
     fn update(self, executable: Raw, node: Raw) -> Status {
-        cuGraphExecMemsetNodeSetParams(executable, node, self, 0)
+        cuGraphExecMemsetNodeSetParams(executable, node, self.0, 0)
     }
 }
 
@@ -272,6 +293,6 @@ transfers! {
     }
 
     [added cudaGraphAddMemsetNode, updated cudaGraphExecMemsetNodeSetParams] (fill: Ptr<FillShape>) {
-        fill
+        FillNode(fill)
     }
 }

@@ -1,7 +1,6 @@
 //! Which of the target's devices an ordinal means.
 
-use std::sync::OnceLock;
-
+use tightfit_client::fork::Once;
 use tightfit_client::run;
 use tightfit_cuda_abi::{
     self as cuda_abi, Code, LOCATION_DEVICE, Location, Ordinal, ask, attribute,
@@ -57,7 +56,7 @@ fn given_to(ordinal: Ordinal) -> Option<DeviceIndex> {
 /// The target's device at each ordinal, fixed once the driver has started. No card is hidden, so
 /// one that was given none poses as the last.
 pub fn visible() -> Result<&'static [DeviceIndex], Code> {
-    static VISIBLE: OnceLock<Vec<DeviceIndex>> = OnceLock::new();
+    static VISIBLE: Once<Vec<DeviceIndex>> = Once::new();
     let count = ask(driver::cuDeviceGetCount)?;
     Ok(VISIBLE.get_or_init(|| {
         (0..count).filter_map(|ordinal| given_to(ordinal).or(all().last().copied())).collect()

@@ -29,10 +29,16 @@ entry_points! { |call|
             => query::resource(call, ordinal, resource, kind);
         cuDeviceTotalMem(total: Ptr<u32>, ordinal: Ordinal) => query::total(call, total, ordinal);
         cuDeviceTotalMem_v2(total: Ptr<u64>, ordinal: Ordinal) => query::total(call, total, ordinal);
-        cuOccupancyMaxPotentialBlockSize(grid: Raw, block: Raw, function: Raw, sizer: Raw, shared: u64, limit: i32)
-            => query::suggest_grid(call);
-        cuOccupancyMaxPotentialBlockSizeWithFlags(grid: Raw, block: Raw, function: Raw, sizer: Raw, shared: u64, limit: i32, flags: u32)
-            => query::suggest_grid(call);
+        cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Ptr<i32>, function: Raw, threads: i32, shared: u64)
+            => block::active_blocks(call, blocks, function, threads, shared),
+            unless |_| block::occupancy_is_the_targets();
+        cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks: Ptr<i32>, function: Raw, threads: i32, shared: u64, flags: u32)
+            => block::active_blocks(call, blocks, function, threads, shared),
+            unless |_| block::occupancy_is_the_targets();
+        cuOccupancyMaxPotentialBlockSize(grid: Ptr<i32>, size: Ptr<i32>, function: Raw, sizer: SharedSizer, shared: u64, limit: i32)
+            => block::suggest_grid(call, [grid, size], function, sizer, shared);
+        cuOccupancyMaxPotentialBlockSizeWithFlags(grid: Ptr<i32>, size: Ptr<i32>, function: Raw, sizer: SharedSizer, shared: u64, limit: i32, flags: u32)
+            => block::suggest_grid(call, [grid, size], function, sizer, shared);
         cuMemGetInfo(free: Ptr<u32>, total: Ptr<u32>) => query::memory(call, free, total);
         cuMemGetInfo_v2(free: Ptr<u64>, total: Ptr<u64>) => query::memory(call, free, total);
     }
@@ -45,7 +51,7 @@ entry_points! { |call|
         cuCtxEnablePeerAccess(raw: Raw, flags: u32) => peer::enable(call, raw);
     }
 
-    "Contexts and streams" {
+    "Contexts, streams and events" {
         cuCtxCreate | cuCtxCreate_v2(out: Ptr<Raw>, flags: u32, ordinal: Ordinal)
             => lifetime::create(call, out, ordinal);
         cuCtxCreate_v3(out: Ptr<Raw>, affinities: Raw, count: i32, flags: u32, ordinal: Ordinal)
@@ -64,6 +70,8 @@ entry_points! { |call|
         cuStreamCreateWithPriority(out: Ptr<Raw>, flags: u32, priority: i32)
             => lifetime::create_stream(call, out);
         cuStreamDestroy | cuStreamDestroy_v2(stream: Raw) => lifetime::destroy_stream(call, stream);
+        cuEventCreate(out: Raw, flags: u32) => uncharged::create_event(call), unless |_| uncharged::add_event();
+        cuEventDestroy | cuEventDestroy_v2(event: Raw) => query::unchanged(call), unless |_| uncharged::remove_event();
     }
 
     "Plain memory and arrays" {
@@ -122,9 +130,9 @@ entry_points! { |call|
             => pool::set_attribute(call, raw, which, value);
         cuMemPoolGetAttribute(raw: Raw, which: u32, value: Ptr<u64>)
             => pool::attribute(call, raw, which, value);
-        cuStreamSynchronize | cuStreamSynchronize_ptsz(stream: Raw) => pool::synchronize(call, stream);
+        cuStreamSynchronize | cuStreamSynchronize_ptsz(stream: Raw) => pool::synchronize_stream(call, stream);
         cuEventSynchronize(event: Raw) => pool::synchronize(call, 0);
-        cuCtxSynchronize() => pool::synchronize(call, 0);
+        cuCtxSynchronize() => pool::synchronize_context(call, 0);
         cuCtxSynchronize_v2(raw: Raw) => pool::synchronize_context(call, raw);
     }
 
@@ -142,6 +150,8 @@ entry_points! { |call|
         cuMemMap(address: Address, size: usize, offset: u64, raw: Raw, flags: u64)
             => virtual_memory::map(call, address, size, raw);
         cuMemUnmap(address: Address, size: usize) => virtual_memory::unmap(call, address, size);
+        cuMemExportToShareableHandle(out: Raw, raw: Raw, kind: u32, flags: u64) => virtual_memory::export(call, raw);
+        cuMemImportFromShareableHandle(out: Raw, handle: Raw, kind: u32) => virtual_memory::import(call);
     }
 
     "Modules and libraries" {
@@ -180,8 +190,8 @@ entry_points! { |call|
         cuLaunchKernel | cuLaunchKernel_ptsz(
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw, extra: Raw
-        ) => launch::launch(call, function, stream),
-            unless |own| shortcut::exists(function, hook::stream_meant(stream, own));
+        ) => launch::launch(call, function, stream, Geometry { grid: [x, y, z], block: [i, j, k], shared }),
+            unless |own| shortcut::exists(function, hook::stream_meant(stream, own), i.saturating_mul(j).saturating_mul(k));
         cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz(
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw
@@ -189,10 +199,10 @@ entry_points! { |call|
         cuLaunchKernelEx | cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Raw, arguments: Raw, extra: Raw)
             => launch::configured(call, function, config.get()?),
             unless |own| launch::is_plain_and_settled(function, config, own);
-        cuLaunch(function: Raw) => launch::launch(call, function, 0);
-        cuLaunchGrid(function: Raw, width: i32, height: i32) => launch::launch(call, function, 0);
+        cuLaunch(function: Raw) => launch::launch(call, function, 0, Geometry::default());
+        cuLaunchGrid(function: Raw, width: i32, height: i32) => launch::launch(call, function, 0, Geometry::default());
         cuLaunchGridAsync(function: Raw, width: i32, height: i32, stream: Raw)
-            => launch::launch(call, function, stream);
+            => launch::launch(call, function, stream, Geometry::default());
         cuFuncSetAttribute(function: Raw, which: u32, value: i32)
             => architecture::set_attribute(call, function, None, which, value);
         cuKernelSetAttribute(which: u32, value: i32, kernel: Raw, ordinal: Ordinal)
@@ -241,7 +251,6 @@ entry_points! { |call|
 
     "Not modelled: memory that another API or process took" {
         cuImportExternalMemory(out: Raw, description: Raw) => hook::unmodelled(call);
-        cuMemImportFromShareableHandle(out: Raw, handle: Raw, kind: u32) => hook::unmodelled(call);
         cuMemPoolImportFromShareableHandle(out: Raw, handle: Raw, kind: u32, flags: u64) => hook::unmodelled(call);
         cuGraphicsGLRegisterBuffer(out: Raw, buffer: u32, flags: u32) => hook::unmodelled(call);
         cuGraphicsGLRegisterImage(out: Raw, image: u32, target: u32, flags: u32) => hook::unmodelled(call);

@@ -13,13 +13,13 @@ use tightfit_model::{Bytes, Capability, DeviceIndex, HandleMap, Kind, Request};
 use crate::hook::{Call, Hooked, Stop, posing};
 use crate::objects::{need, remember};
 use crate::state::{Context, Executable, Key, Meter, Owner, Session, Step, session};
-use crate::{context, device, driver, launch};
+use crate::{block, context, device, driver, launch, uncharged};
 
 /// `CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD`.
 const UPLOADS: u64 = 2;
 
 impl Executable {
-    fn add_kernel(&mut self, node: KernelNode2, current: Context) -> Hooked {
+    fn add_kernel(&mut self, call: &Call, node: KernelNode2, current: Context) -> Hooked {
         let mut session = session()?;
         let objects = session.objects();
         let stated = objects.contexts.living.get(&node.context).copied();
@@ -27,23 +27,25 @@ impl Executable {
         if !self.kernels.contains(&(node.function(), context)) {
             self.kernels.push((node.function(), context));
         }
-        Ok(())
+        drop(session);
+        block::check_launch(call, node.function(), context, node.first.geometry, false).map(drop)
     }
 
     /// A graph that the driver cannot list is one that it will reject, or a doubt.
-    fn add_graph(&mut self, graph: Raw, current: Context) -> Hooked {
+    fn add_graph(&mut self, call: &Call, graph: Raw, current: Context) -> Hooked {
         let lost = |_: Code| Stop::Unaccounted;
         for (node, kind) in in_order(graph).map_err(lost)? {
+            self.nodes += 1;
             match kind {
                 NODE_KERNEL => {
                     let first = || ask(|out| driver::cuGraphKernelNodeGetParams(node, out));
                     let kernel = ask(|out| driver::cuGraphKernelNodeGetParams_v2(node, out))
                         .or_else(|_| first().map(KernelNode2::from));
-                    self.add_kernel(kernel.map_err(lost)?, current)?;
+                    self.add_kernel(call, kernel.map_err(lost)?, current)?;
                 }
                 NODE_GRAPH => {
                     let child = ask(|out| driver::cuGraphChildGraphNodeGetGraph(node, out));
-                    self.add_graph(child.map_err(lost)?, current)?;
+                    self.add_graph(call, child.map_err(lost)?, current)?;
                 }
                 NODE_ALLOCATE => {
                     let node =
@@ -180,22 +182,30 @@ fn plan_of(executable: Raw) -> Hooked<Arc<Executable>> {
     session()?.objects().graphs.executables.get(&executable).cloned().ok_or(Stop::Unaccounted)
 }
 
-fn keep(executable: Raw, plan: Executable) -> Hooked {
-    session()?.objects().graphs.executables.insert(executable, plan.into());
+/// With no plan, the executable has gone.
+fn keep(call: &Call, executable: Raw, plan: Option<Executable>) -> Hooked {
+    let mut session = session()?;
+    if let Some(old) = session.objects().graphs.executables.remove(&executable) {
+        uncharged::change_nodes(call, &mut session, old.device, -old.nodes);
+    }
+    if let Some(plan) = plan {
+        uncharged::change_nodes(call, &mut session, plan.device, plan.nodes);
+        session.objects().graphs.executables.insert(executable, plan.into());
+    }
     Ok(())
 }
 
 pub fn instantiate(call: &Call, out: Ptr<Raw>, graph: Raw, flags: u64) -> Hooked {
     let (_, current) = context::current(call)?;
-    let mut plan = Executable::default();
-    plan.add_graph(graph, current)?;
+    let mut plan = Executable { device: current.device, ..Executable::default() };
+    plan.add_graph(call, graph, current)?;
     if flags & UPLOADS == 0 {
         plan.prepare_kernels(call)?;
         call.forward_granted(Bytes::ZERO)?;
     } else {
         run(call, &plan, false)?;
     }
-    keep(out.get()?, plan)
+    keep(call, out.get()?, Some(plan))
 }
 
 pub fn launch(call: &Call, executable: Raw) -> Hooked {
@@ -217,22 +227,28 @@ fn update(
     edit(&mut plan, current)?;
     plan.prepare_kernels(call)?;
     call.forward_granted(Bytes::ZERO)?;
-    keep(executable, plan)
+    keep(call, executable, Some(plan))
 }
 
 pub fn replace(call: &Call, executable: Raw, graph: Raw) -> Hooked {
     update(call, executable, |plan, current| {
-        *plan = Executable::default();
-        plan.add_graph(graph, current)
+        *plan = Executable { device: plan.device, ..Executable::default() };
+        plan.add_graph(call, graph, current)
     })
 }
 
 pub fn set_kernel(call: &Call, executable: Raw, kernel: KernelNode2) -> Hooked {
-    update(call, executable, |plan, current| plan.add_kernel(kernel, current))
+    update(call, executable, |plan, current| plan.add_kernel(call, kernel, current))
 }
 
 pub fn set_child(call: &Call, executable: Raw, child: Raw) -> Hooked {
-    update(call, executable, |plan, current| plan.add_graph(child, current))
+    update(call, executable, |plan, current| {
+        // The new graph has the shape of the one that it replaces.
+        let nodes = plan.nodes;
+        plan.add_graph(call, child, current)?;
+        plan.nodes = nodes;
+        Ok(())
+    })
 }
 
 pub fn set_node(call: &Call, executable: Raw, any: Ptr<AnyNode>) -> Hooked {
@@ -244,7 +260,7 @@ pub fn set_node(call: &Call, executable: Raw, any: Ptr<AnyNode>) -> Hooked {
 }
 
 pub fn destroy(call: &Call, executable: Raw) -> Hooked {
-    session()?.objects().graphs.executables.remove(&executable);
+    keep(call, executable, None)?;
     Ok(call.forward()?)
 }
 

@@ -8,11 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tightfit_client::{Run, guard, run};
 use tightfit_cuda_abi::{
-    Code, Export, NOT_SUPPORTED, OUT_OF_MEMORY, Raw, STREAM_PER_THREAD, Status, UNKNOWN,
+    Code, Export, NO_BINARY_FOR_GPU, NOT_SUPPORTED, OUT_OF_MEMORY, Raw, STREAM_PER_THREAD, Status,
+    UNKNOWN, UNSUPPORTED_PTX_VERSION, ask,
 };
 use tightfit_model::{Bytes, Note};
 
 use crate::state::{CLIENT, session};
+use crate::{device, driver};
 
 /// Makes the exports from the list in `entry_points.rs`. Each group's text is for the docs.
 ///
@@ -37,7 +39,7 @@ macro_rules! entry_points {
             #[unsafe(export_name = stringify!($export))]
             extern "C" fn exported($($argument: $type),*) -> Code {
                 let mut failed = None;
-                if false $(|| ($unless)(PER_THREAD))? {
+                if false $(|| tightfit_client::guard(false, || ($unless)(PER_THREAD)))? {
                     let Err(code) = call_driver!($export.real, ($($argument: $type),*)) else { return 0 };
                     failed = Some(code);
                 }
@@ -151,10 +153,10 @@ pub fn serve_inline(
     forward: &dyn Fn() -> Status,
     body: impl Fn(&Call) -> Hooked,
 ) -> Code {
-    if HAS_PASSED_THROUGH.load(Relaxed) && is_passing_through() {
-        return forward().err().unwrap_or(0);
-    }
     guard(UNKNOWN, || {
+        if HAS_PASSED_THROUGH.load(Relaxed) && is_passing_through() {
+            return forward().err().unwrap_or(0);
+        }
         let call = Call {
             name,
             per_thread,
@@ -198,12 +200,26 @@ impl Call<'_> {
     #[inline(always)]
     pub fn forward_granted(&self, size: Bytes) -> Status {
         let status = self.forward();
-        if let Err(code) = status
-            && (code == OUT_OF_MEMORY || code == NOT_SUPPORTED && !self.is_probe.get())
-        {
-            self.note(Note::HostRefused { code, size });
+        if let Err(code) = status {
+            self.note_host_refusal(code, size);
         }
         status
+    }
+
+    #[cold]
+    fn note_host_refusal(&self, code: Code, size: Bytes) {
+        match code {
+            NOT_SUPPORTED if self.is_probe.get() => {}
+            OUT_OF_MEMORY | NOT_SUPPORTED => self.note(Note::HostRefused { code, size }),
+            NO_BINARY_FOR_GPU | UNSUPPORTED_PTX_VERSION if on_gpu() && posing() => {
+                if let Ok(host) =
+                    device::host_architecture(ask(driver::cuCtxGetDevice).unwrap_or(0))
+                {
+                    self.note(Note::HostLacksCode { host });
+                }
+            }
+            _ => {}
+        }
     }
 
     #[cold]

@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
-    FUNCTION_LOCAL_SIZE, FUNCTION_STATIC_SHARED, Geometry, LaunchConfig, Ptr, Raw,
-    STREAM_PER_THREAD, Text, ask,
+    FUNCTION_LOCAL_SIZE, Geometry, LaunchConfig, Ptr, Raw, STREAM_PER_THREAD, Text, ask,
 };
 use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Query, Request};
 use tightfit_protocol::ledger::kernel_key;
 
 use crate::hook::{Call, Hooked, Stop, on_gpu, stream_meant};
 use crate::objects::unsettle;
-use crate::state::{Context, Function, Kernels, Session, session};
-use crate::{architecture, context, device, driver, module, shortcut};
+use crate::state::{Context, Function, Image, Kernels, Session, session};
+use crate::{architecture, block, context, device, driver, module, shortcut, uncharged};
 
 impl Kernels {
     pub fn forget(&mut self, gone: impl Fn(&Function) -> bool) {
@@ -56,7 +55,7 @@ impl Kernels {
 }
 
 /// What we know of a handle. One that the program enumerated is new to us, so the driver is asked.
-fn identify(raw: Raw, context: Context) -> Hooked<Function> {
+pub fn identify(raw: Raw, context: Context) -> Hooked<Function> {
     if let Some(function) = session()?.objects().kernels.functions.get(&raw) {
         return Ok(function.clone());
     }
@@ -76,14 +75,20 @@ fn identify(raw: Raw, context: Context) -> Hooked<Function> {
     if !objects.modules.known.contains_key(&module) {
         module = objects.kernels.library_of(&name).unwrap_or(module);
     }
-    let function = Function { name, module, context, id: None };
+    let function = Function { name, module, context, id: None, needs: None };
     session.objects().kernels.learn(raw, function.clone());
     Ok(function)
 }
 
 pub fn get_kernel(call: &Call, out: Ptr<Raw>, library: Raw, name: Text) -> Hooked {
     call.forward_granted(Bytes::ZERO)?;
-    let kernel = Function { name: name.string()?.into(), module: library, context: None, id: None };
+    let kernel = Function {
+        name: name.string()?.into(),
+        module: library,
+        context: None,
+        id: None,
+        needs: None,
+    };
     session()?.objects().kernels.learn(out.get()?, kernel);
     Ok(())
 }
@@ -104,7 +109,7 @@ pub fn kernel_to_function(call: &Call, out: Ptr<Raw>, kernel: Raw) -> Hooked {
 /// The driver loads a function's code when it hands out the handle.
 fn hand_out(call: &Call, out: Ptr<Raw>, name: Arc<str>, module: Raw, context: Context) -> Hooked {
     module::bring_and_forward(call, module, context, Some(&name))?;
-    let function = Function { name, module, context: Some(context), id: None };
+    let function = Function { name, module, context: Some(context), id: None, needs: None };
     session()?.objects().kernels.learn(out.get()?, function);
     Ok(())
 }
@@ -116,9 +121,14 @@ pub fn load_function(call: &Call, raw: Raw) -> Hooked {
     Ok(call.forward_granted(Bytes::ZERO)?)
 }
 
-/// Loads a function into the context, and describes it to the rules if that is still to do.
-fn describe(call: &Call, raw: Raw, function: &Function, context: Context) -> Hooked<Handle> {
-    let image = module::bring(call, function.module, context, Some(&function.name))?;
+/// Describes a function to the rules, if that is still to do.
+fn describe(
+    call: &Call,
+    raw: Raw,
+    function: &Function,
+    image: &Image,
+    context: Context,
+) -> Hooked<Handle> {
     if let Some(id) = function.id {
         return Ok(id);
     }
@@ -134,8 +144,10 @@ fn describe(call: &Call, raw: Raw, function: &Function, context: Context) -> Hoo
     if on_gpu() {
         let kernel_on = function.context.is_none().then_some(context.ordinal);
         let frame = driver::function_attribute(FUNCTION_LOCAL_SIZE, raw, kernel_on);
+        let own = image.code().and_then(|code| code.nearest_entry(version)?.kernel(&function.name));
+        let launched = own.and_then(|own| own.launched_frame).unwrap_or_default();
         (kernel.frame, kernel.frame_source) =
-            (frame.or(Err(Stop::Unaccounted))?, FrameSource::Host);
+            (frame.or(Err(Stop::Unaccounted))?.max(launched), FrameSource::Host);
     }
     let mut session = session()?;
     let id = session.new_handle();
@@ -161,9 +173,14 @@ pub fn prepare(call: &Call, raw: Raw, context: Context) -> Hooked<Option<Growth>
         return Ok(None);
     }
     let function = identify(raw, context)?;
-    let kernel = describe(call, raw, &function, context)?;
+    let image = module::bring(call, function.module, context, Some(&function.name))?;
+    let kernel = describe(call, raw, &function, &image, context)?;
     let site = tightfit_client::Call { name: call.name, kernel: Some(&function.name) };
     let mut session = session()?;
+    let version = device::target(context.device).compute_capability;
+    if let Some(entry) = image.code().and_then(|code| code.entry_for(version)) {
+        uncharged::of_kernel(call, &mut session, entry, kernel, context);
+    }
     let frame_before = session.model().stack_limit(context.id).unwrap_or_default();
     let granted = session.request(site, Request::Launch { context: context.id, kernel });
     let grew = session.model().stack_limit(context.id) > Some(frame_before);
@@ -186,24 +203,17 @@ pub fn set_stack_limit(
     Ok(session.request(call.name, Request::SetStackLimit { context: context.id, frame })?)
 }
 
-pub fn launch(call: &Call, function: Raw, stream: Raw) -> Hooked {
+pub fn launch(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> Hooked {
     let stream = call.stream(stream);
-    if shortcut::exists(function, stream) {
+    if shortcut::exists(function, stream, geometry.threads()) {
         return Ok(call.forward_granted(Bytes::ZERO)?);
     }
-    launch_by_the_rules(call, function, stream)
+    launch_by_the_rules(call, function, stream, geometry)
 }
 
-/// Puts a limit to the rules for a launch, once for each function and size.
-fn check(
-    call: &Call,
-    raw: Raw,
-    stream: Raw,
-    request: impl FnOnce(Context, &Function) -> Request,
-) -> Hooked {
-    let (_, context) = context::of_stream(call, call.stream(stream))?;
-    let function = identify(raw, context)?;
-    let (request, mut session) = (request(context, &function), session()?);
+/// Puts a limit to the rules for a launch, once for each size.
+pub fn check(call: &Call, function: &Function, request: Request) -> Hooked {
+    let mut session = session()?;
     if !session.objects().kernels.checked.contains(&request) {
         let site = tightfit_client::Call { name: call.name, kernel: Some(&function.name) };
         session.request_in_passing(site, request.clone())?;
@@ -213,21 +223,8 @@ fn check(
 }
 
 fn check_cooperative(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> Hooked {
-    check(call, raw, stream, |context, function| {
-        let kernel_on = function.context.is_none().then_some(context.ordinal);
-        let fixed =
-            driver::function_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on).unwrap_or_default();
-        let mut shared = fixed + Bytes(geometry.shared.into());
-        if architecture::is_foreign(context.ordinal) {
-            shared = shared.min(device::target(context.device).shared_memory);
-        }
-        Request::CheckCooperative {
-            device: context.device,
-            blocks: geometry.grid.map(u64::from).into_iter().fold(1, u64::saturating_mul),
-            threads: geometry.block.into_iter().fold(1, u32::saturating_mul),
-            shared,
-        }
-    })
+    let (_, context) = context::of_stream(call, call.stream(stream))?;
+    block::check_launch(call, raw, context, geometry, true).map(drop)
 }
 
 fn check_cluster(call: &Call, raw: Raw, stream: Raw, amount: u64) -> Hooked {
@@ -241,13 +238,13 @@ fn check_cluster(call: &Call, raw: Raw, stream: Raw, amount: u64) -> Hooked {
         call.note(Note::HostArchitecture { target: target.compute_capability });
         return Ok(());
     }
-    check(call, raw, stream, |_, _| Request::Check { device, limit, amount })
+    check(call, &identify(raw, context)?, Request::Check { device, limit, amount })
 }
 
 /// A launch whose blocks must all be resident at once.
 pub fn together(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> Hooked {
     check_cooperative(call, function, stream, geometry)?;
-    launch(call, function, stream)
+    launch(call, function, stream, geometry)
 }
 
 /// The launch attributes that a card can be too small for.
@@ -258,7 +255,11 @@ const CLUSTER: u32 = 4;
 pub fn is_plain_and_settled(function: Raw, config: Ptr<LaunchConfig>, per_thread: bool) -> bool {
     config.get().is_ok_and(|config| {
         [COOPERATIVE, CLUSTER].into_iter().all(|which| config.attribute(which).is_none())
-            && shortcut::exists(function, stream_meant(config.stream, per_thread))
+            && shortcut::exists(
+                function,
+                stream_meant(config.stream, per_thread),
+                config.geometry.threads(),
+            )
     })
 }
 
@@ -269,12 +270,12 @@ pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> Hooked {
     if let Some([x, y, z, ..]) = config.attribute(CLUSTER) {
         check_cluster(call, function, config.stream, x.saturating_mul(y).saturating_mul(z).into())?;
     }
-    launch(call, function, config.stream)
+    launch(call, function, config.stream, config.geometry)
 }
 
 #[cold]
 #[inline(never)]
-fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked {
+fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> Hooked {
     if context::is_capturing(stream) {
         return Ok(call.forward_granted(Bytes::ZERO)?);
     }
@@ -285,6 +286,7 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked {
         call.note(Note::EarlyLaunch { device: context.device, kernel: kernel_key(&name) });
     }
     let _ = call.kernel.set(name);
+    let threads = block::check_launch(call, raw, context, geometry, false)?;
     let growth = prepare(call, raw, context)?;
     let status = call.forward_granted(Bytes::ZERO);
     if let (Err(_), Some(growth)) = (status, growth) {
@@ -302,7 +304,7 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw) -> Hooked {
         let is_bound = objects.kernels.context_of(raw) == Some(context)
             && stream <= STREAM_PER_THREAD
             || objects.contexts.streams.contains_key(&stream);
-        objects.kernels.shortcuts.add(raw, stream, (!is_bound).then_some(current), epoch);
+        objects.kernels.shortcuts.add(raw, stream, (!is_bound).then_some(current), threads, epoch);
     }
     Ok(())
 }

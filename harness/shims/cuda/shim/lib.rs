@@ -10,6 +10,7 @@ mod hook;
 mod architecture;
 mod array;
 mod attributes;
+mod block;
 mod context;
 mod device;
 mod driver;
@@ -27,6 +28,7 @@ mod query;
 mod real_use;
 mod shortcut;
 mod state;
+mod uncharged;
 mod version;
 mod virtual_memory;
 
@@ -60,7 +62,8 @@ static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         let _errno = tightfit_client::sys::KeepErrno::default();
         let hooked = entry_points::ALL.iter().map(|entry| &entry.real);
-        hooked.chain(driver::ALL.iter().copied()).for_each(|export| export.find_in(&CUDA_DRIVER));
+        let all = hooked.chain(driver::ALL.iter().copied());
+        tightfit_client::guard((), || all.for_each(|export| export.find_in(&CUDA_DRIVER)));
     }
     on_load
 };

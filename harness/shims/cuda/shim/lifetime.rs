@@ -2,15 +2,15 @@
 
 use std::sync::PoisonError;
 
-use tightfit_cuda_abi::{Code, LARGEST_FRAME, LIMIT_HEAP, LIMIT_STACK, Ordinal, Ptr, Raw};
+use tightfit_cuda_abi::{
+    Code, LARGEST_FRAME, LIMIT_HEAP, LIMIT_PRINTF, LIMIT_STACK, Ordinal, Ptr, Raw,
+};
 use tightfit_model::{Bytes, Note, Request};
 
 use crate::context::{current, is_active};
 use crate::hook::{Call, Hooked, Stop, posing};
 use crate::state::{Context, Owner, Session, session};
 use crate::{device, launch, module, real_use, shortcut};
-
-const LIMIT_PRINTF: u32 = 1;
 
 /// The two limits of the device runtime, which reserve memory for launches from the device.
 const LIMITS_NOT_MODELLED: [u32; 2] = [3, 4];
@@ -110,14 +110,21 @@ pub fn set_limit(call: &Call, which: u32, value: u64) -> Hooked {
         }
         LIMIT_PRINTF => {
             let (mut session, context) = current(call)?;
-            session.request(call.name, Request::SetPrintfLimit { context: context.id, size })?;
+            let limit = |size| Request::SetPrintfLimit { context: context.id, size };
+            let before = session.model().printf_limit(context.id).unwrap_or_default();
+            session.request(call.name, limit(size))?;
             drop(session);
-            Ok(call.forward_granted(size)?)
+            call.forward_granted(size).or_else(|code| {
+                self::session()?.withdraw(call.name, limit(before));
+                Err(code.into())
+            })
         }
         LIMIT_HEAP => {
             let (_, context) = current(call)?;
             call.forward_granted(size)?;
-            session()?.tell(call.name, Request::SetHeapLimit { context: context.id, size });
+            let mut session = session()?;
+            session.tell(call.name, Request::SetHeapLimit { context: context.id, size });
+            session.objects().contexts.sized_heaps.push(context.id);
             Ok(())
         }
         _ if which == LIMIT_STACK || LIMITS_NOT_MODELLED.contains(&which) => Err(Stop::Unaccounted),

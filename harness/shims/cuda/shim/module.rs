@@ -6,9 +6,11 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use tightfit_client::device_code;
-use tightfit_cuda_abi::{Code, Ptr, Raw, Text, loads_eagerly};
-use tightfit_model::module_code::{Entry, ModuleCode, Version};
-use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime, Handle, Note, Query, Request};
+use tightfit_cuda_abi::{Code, NO_BINARY_FOR_GPU, Ptr, Raw, Text, loads_eagerly};
+use tightfit_model::module_code::{Entry, ModuleCode, Reach, Storage, Version};
+use tightfit_model::{
+    Bytes, Capability, ComputeCapability, DeviceRuntime, Handle, Note, Query, Request,
+};
 
 use crate::hook::{Call, Hooked, Stop, on_gpu};
 use crate::objects::take;
@@ -106,9 +108,34 @@ impl Image {
         self.code().iter().flat_map(|code| &code.entries).map(version).collect()
     }
 
-    /// What the driver must compile of it for this context.
-    fn need(&self, context: Context) -> Option<Request> {
-        version::need_of(self.code()?, context.device)
+    /// What it needs of the context's driver and card, beside memory.
+    fn needs(&self, Context { device, .. }: Context) -> Vec<Request> {
+        let Some(code) = self.code() else { return Vec::new() };
+        let mut needs = Vec::from_iter(version::need_of(code, device));
+        let entry = code.entry_for(device::target(device).compute_capability);
+        if entry.is_some_and(|entry| entry.globals.iter().any(|it| it.storage == Storage::Managed))
+        {
+            needs.push(Request::Need {
+                device,
+                capability: Capability::Managed,
+                size: Bytes::ZERO,
+            });
+        }
+        needs
+    }
+
+    fn entry_for(&self, card: ComputeCapability) -> Option<&Entry> {
+        self.code()?.entry_for(card)
+    }
+
+    /// After a refusal. A program that read the host's architecture may have chosen this image by
+    /// it, and have another for the target.
+    fn doubt(&self, call: &Call, code: Code, told: Option<ComputeCapability>) {
+        if code == NO_BINARY_FOR_GPU
+            && let Some(host) = told.filter(|&told| self.entry_for(told).is_some())
+        {
+            call.note(Note::ChoseForHost { host });
+        }
     }
 
     /// Says what the charge for this image leaves out.
@@ -133,7 +160,10 @@ impl Module {
         // An entry that could not be read may be the target's.
         let unread =
             self.image.code().is_some_and(|code| code.incomplete).then(ComputeCapability::default);
-        let made_for = unread.or(told.filter(|_| !self.is_fixed));
+        // Code such as `sm_90a` runs on no later card, so a program has to choose it.
+        let is_special =
+            |&told: &_| self.image.entry_for(told).is_some_and(|it| it.reach != Reach::Portable);
+        let made_for = unread.or(told.filter(|told| !self.is_fixed || is_special(told)));
         Request::LoadCode {
             context: context.id,
             id,
@@ -190,11 +220,14 @@ pub fn load(call: &Call, out: Ptr<Raw>, image: Image, is_fixed: bool) -> Hooked 
     let mut module =
         Module { image: image.clone(), is_fixed, context: Some(context), loaded: [].into() };
     let told = told(context)?;
-    if let Some(need) = image.need(context) {
+    for need in image.needs(context) {
         session()?.request_in_passing(call.site(), need)?;
     }
-    let (mut session, id) =
-        take(call, session()?, |id| module.request(context, id, &Part::Base, told))?;
+    let taken = take(call, session()?, |id| module.request(context, id, &Part::Base, told));
+    if let Err(Stop::Code(code)) = taken {
+        image.doubt(call, code, told);
+    }
+    let (mut session, id) = taken?;
     module.loaded.insert((context.id, Part::Base), id);
     insert(call, &mut session, out.get()?, module);
     drop(session);
@@ -281,9 +314,9 @@ fn take_part(
     let Some(module) = module.filter(|module| !module.loaded.contains_key(&key)) else {
         return Ok(false);
     };
-    let need = if key.1 == Part::Base { module.image.need(context) } else { None };
+    let needs = if key.1 == Part::Base { module.image.needs(context) } else { Vec::new() };
     let request = request(module, id, &key.1);
-    if let Some(need) = need {
+    for need in needs {
         session.request_in_passing(call.site(), need)?;
     }
     session.request_in_passing(call.site(), request)?;
@@ -300,7 +333,8 @@ fn take_part(
 pub fn bring(call: &Call, raw: Raw, context: Context, kernel: Option<&Arc<str>>) -> Hooked<Image> {
     let (image, told) = (image(raw, context)?, told(context)?);
     let request = |module: &Module, id, part: &Part| module.request(context, id, part, told);
-    if take_part(call, raw, context, Part::Base, request)? {
+    let is_new = take_part(call, raw, context, Part::Base, request);
+    if is_new.inspect_err(|&code| image.doubt(call, code, told))? {
         image.confess(call);
     }
     if let Some(name) = kernel.filter(|_| image.code().is_some()) {

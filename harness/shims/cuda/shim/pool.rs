@@ -10,7 +10,7 @@ use tightfit_model::{Bytes, Capability, DeviceIndex, Kind, RecentMap, Request, S
 use crate::hook::{Call, Hooked, Stop, posing};
 use crate::objects::{UNSETTLED, give_back, need, need_at, remember, settle, take, unsettle};
 use crate::state::{Context, Key, Meter, Owner, Pool, Session, session};
-use crate::{context, device, driver, memory, real_use};
+use crate::{context, device, driver, memory, real_use, uncharged};
 
 const ALLOCATION_PINNED: u32 = 1;
 const ALLOCATION_MANAGED: u32 = 2;
@@ -137,6 +137,9 @@ pub fn allocate(
     // A refused request leaves idle chunks behind.
     let (mut session, id) = taken.inspect_err(|_| unsettle(meter.device))?;
     remember(call, &mut session, Key::Memory(out.get()?), id, Owner::Pool(meter.device));
+    if uncharged::streams_are_apart() {
+        uncharged::reuse(call, &mut session, meter.device, stream, size);
+    }
     let state = session.model().pool(meter.id).unwrap_or_default();
     if state.used > meter.most_used || state.reserved > meter.most_reserved {
         change(&mut session, raw, |_, _| {});
@@ -156,6 +159,9 @@ fn change(session: &mut Session, raw: Raw, edit: impl FnOnce(&mut Session, &mut 
 pub fn free(call: &Call, address: Address, stream: Raw) -> Hooked {
     if context::is_capturing(call.stream(stream)) {
         return Ok(call.forward()?);
+    }
+    if uncharged::streams_are_apart() {
+        uncharged::cache(address, call.stream(stream))?;
     }
     if let Some((_, Owner::Pool(device))) = give_back(call, Key::Memory(address))? {
         unsettle(device);
@@ -183,12 +189,12 @@ pub fn trim(call: &Call, raw: Raw, keep: u64) -> Hooked {
     Ok(())
 }
 
+const REUSES_BY_WAITING: u32 = 3;
 const RESERVED: u32 = 5;
 const MOST_RESERVED: u32 = 6;
 const USED: u32 = 7;
 const MOST_USED: u32 = 8;
 
-/// `value` is read only for the attributes that are 64 bits wide.
 pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Hooked {
     call.forward()?;
     change(&mut session()?, raw, |session, meter| match which {
@@ -196,6 +202,10 @@ pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Hook
             let keep = Bytes(value.get().unwrap_or(0));
             session.tell(call.name, Request::SetPoolThreshold { pool: meter.id, keep });
             unsettle(meter.device);
+        }
+        // SAFETY: this attribute is an `int`.
+        REUSES_BY_WAITING if unsafe { value.cast::<i32>() }.get() == Ok(0) => {
+            uncharged::keep_streams_apart();
         }
         MOST_RESERVED => meter.most_reserved = Bytes::ZERO,
         MOST_USED => meter.most_used = Bytes::ZERO,
@@ -234,9 +244,21 @@ pub fn synchronize(call: &Call, stream: Raw) -> Hooked {
     Ok(())
 }
 
+pub fn synchronize_stream(call: &Call, stream: Raw) -> Hooked {
+    synchronize(call, stream)?;
+    if uncharged::streams_are_apart() {
+        uncharged::release_caches(call, Some(call.stream(stream)))?;
+    }
+    Ok(())
+}
+
 pub fn synchronize_context(call: &Call, raw: Raw) -> Hooked {
     if raw == 0 || raw == driver::current_context() {
-        return synchronize(call, 0);
+        synchronize(call, 0)?;
+        if uncharged::streams_are_apart() {
+            uncharged::release_caches(call, None)?;
+        }
+        return Ok(());
     }
     call.forward_granted(Bytes::ZERO)?;
     let mut session = session()?;

@@ -136,13 +136,6 @@ fn note_architecture(call: &Call, ordinal: Ordinal, target: &Device) -> cuda_abi
     Ok(())
 }
 
-/// The grid that the driver suggests is a multiple of the SM count.
-pub fn suggest_grid(call: &Call) -> Hooked {
-    call.forward()?;
-    call.note(Note::Read { query: Query::SmCount });
-    Ok(())
-}
-
 pub fn compute_capability(call: &Call, ordinal: Ordinal) -> Hooked {
     pose(call, ordinal, Some(Query::ComputeCapability), |_, target| {
         note_architecture(call, ordinal, target)

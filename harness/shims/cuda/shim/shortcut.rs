@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use tightfit_cuda_abi::Raw;
 use tightfit_model::HandleMap;
@@ -15,6 +15,8 @@ struct Shortcut {
     stream: Raw,
     /// The context that must be current, unless the function or the stream has its own.
     context: Option<Raw>,
+    /// The largest block that it is for.
+    threads: AtomicU32,
     /// It holds for as long as this is `EPOCH`.
     epoch: AtomicU64,
 }
@@ -63,11 +65,12 @@ fn slots(function: Raw, stream: Raw) -> [&'static AtomicPtr<Shortcut>; 2] {
 }
 
 #[inline(always)]
-pub fn exists(function: Raw, stream: Raw) -> bool {
+pub fn exists(function: Raw, stream: Raw, threads: u32) -> bool {
     let holds = |slot: &AtomicPtr<Shortcut>| {
         // SAFETY: a slot is null, or has a shortcut that is never freed.
         unsafe { slot.load(Acquire).as_ref() }.is_some_and(|it| {
             (it.function, it.stream, it.epoch.load(Relaxed)) == (function, stream, epoch())
+                && threads <= it.threads.load(Relaxed)
                 && it.context.is_none_or(|context| context == driver::current_context())
         })
     };
@@ -77,13 +80,24 @@ pub fn exists(function: Raw, stream: Raw) -> bool {
 
 impl Shortcuts {
     /// `epoch` is from before the launch was put to the rules.
-    pub fn add(&mut self, function: Raw, stream: Raw, context: Option<Raw>, epoch: u64) {
+    pub fn add(
+        &mut self,
+        function: Raw,
+        stream: Raw,
+        context: Option<Raw>,
+        threads: u32,
+        epoch: u64,
+    ) {
         let key = (function, stream, context);
         if self.0.len() >= MOST && !self.0.contains_key(&key) {
             return;
         }
-        let new = || &*Box::leak(Box::new(Shortcut { function, stream, context, epoch: 0.into() }));
+        let new = || {
+            let (threads, epoch) = Default::default();
+            &*Box::leak(Box::new(Shortcut { function, stream, context, threads, epoch }))
+        };
         let shortcut = *self.0.entry(key).or_insert_with(new);
+        shortcut.threads.store(threads, Relaxed);
         shortcut.epoch.store(epoch, Relaxed);
         let ([first, second], added) =
             (slots(function, stream), ptr::from_ref(shortcut).cast_mut());

@@ -8,9 +8,11 @@ use tightfit_client::Client;
 use tightfit_cuda_abi::{Address, Code, NO_DEVICE, Ordinal, Raw};
 use tightfit_model::module_code::ModuleCode;
 use tightfit_model::{
-    Api, Bytes, Capability, Device, DeviceIndex, Handle, HandleMap, RecentMap, Request, Space,
+    Api, Bytes, Capability, Device, DeviceIndex, Handle, HandleMap, LiveAllocation, RecentMap,
+    Request, Space,
 };
 
+use crate::block::Needs;
 use crate::shortcut::Shortcuts;
 
 // SAFETY: this is the library's only client.
@@ -75,6 +77,8 @@ pub struct Contexts {
     pub living: RecentMap<Raw, Context>,
     pub primaries: HandleMap<Ordinal, Raw>,
     pub streams: HandleMap<Raw, Context>,
+    /// Those whose heap has a size of the program's own.
+    pub sized_heaps: Vec<Handle>,
 }
 
 #[derive(Default)]
@@ -82,6 +86,8 @@ pub struct Pools {
     pub known: RecentMap<Raw, Pool>,
     /// The pool that `cuMemAllocAsync` uses on each device, once the driver has been asked.
     pub current: RecentMap<Ordinal, Raw>,
+    /// What each stream has freed and not used again, where other streams may not have it.
+    pub caches: HandleMap<(DeviceIndex, Raw), Bytes>,
 }
 
 #[derive(Clone, Copy)]
@@ -106,6 +112,7 @@ pub struct Physical {
     pub handles: HandleMap<Raw, Vec<Handle>>,
     /// The end of each mapping, and what it maps.
     pub mappings: BTreeMap<Address, (Address, Handle)>,
+    pub exported: HandleMap<Handle, LiveAllocation>,
 }
 
 /// An image that the program passed to the driver.
@@ -162,6 +169,8 @@ pub struct Function {
     pub context: Option<Context>,
     /// Its name in the rules, from its first launch on.
     pub id: Option<Handle>,
+    /// What its image says of its blocks, once that has been looked up.
+    pub needs: Option<Needs>,
 }
 
 #[derive(Default)]
@@ -180,6 +189,8 @@ pub struct Kernels {
 pub struct Graphs {
     pub executables: HandleMap<Raw, Arc<Executable>>,
     pub pools: HandleMap<DeviceIndex, Meter>,
+    /// Of all the executables.
+    pub nodes: HandleMap<DeviceIndex, u64>,
 }
 
 #[derive(Clone, Default)]
@@ -187,6 +198,8 @@ pub struct Executable {
     /// Each function once, with its context.
     pub kernels: Vec<(Raw, Context)>,
     pub steps: Vec<Step>,
+    pub device: DeviceIndex,
+    pub nodes: i64,
 }
 
 #[derive(Clone, Copy)]

@@ -3,10 +3,10 @@
 use tightfit_cuda_abi::{Address, LOCATION_DEVICE, Placement, Ptr, Raw, ask};
 use tightfit_model::{Bytes, Capability, Request, Space};
 
-use crate::hook::{Call, Hooked, Stop};
+use crate::hook::{self, Call, Hooked, Stop, on_gpu};
 use crate::objects::{give_back, need_at, remember, take};
 use crate::state::{Key, Owner, session};
-use crate::{device, driver};
+use crate::{device, driver, uncharged};
 
 pub fn granularity(call: &Call, placement: Placement) -> Hooked {
     need_at(call, placement, Capability::Vmm, Bytes::ZERO)?;
@@ -55,6 +55,7 @@ pub fn release(call: &Call, raw: Raw) -> Hooked {
         status
             .inspect_err(|_| after.objects().physical.handles.entry(raw).or_default().push(id))?;
         after.tell(call.name, Request::Free { id });
+        uncharged::outlive(call, &mut after, id);
     }
     Ok(status?)
 }
@@ -90,6 +91,25 @@ pub fn unmap(call: &Call, address: Address, size: usize) -> Hooked {
     let status = call.forward();
     let mut session = session()?;
     status.inspect_err(|_| session.objects().physical.mappings.extend(ended.iter().copied()))?;
-    ended.into_iter().for_each(|(_, (_, id))| session.tell(call.name, Request::Free { id }));
+    for (_, (_, id)) in ended {
+        session.tell(call.name, Request::Free { id });
+        uncharged::outlive(call, &mut session, id);
+    }
     Ok(())
+}
+
+pub fn export(call: &Call, raw: Raw) -> Hooked {
+    call.forward()?;
+    let mut session = session()?;
+    let id = session.objects().physical.handles.get(&raw).and_then(|ids| ids.last().copied());
+    if let Some(exported) = id.and_then(|id| session.model().allocation(id)) {
+        session.objects().physical.exported.insert(exported.id, exported);
+    }
+    Ok(())
+}
+
+/// The dry driver takes only what one of the run's processes has been charged for. A real one takes
+/// a handle from anywhere.
+pub fn import(call: &Call) -> Hooked {
+    if on_gpu() { hook::unmodelled(call) } else { Ok(call.forward()?) }
 }

@@ -15,7 +15,7 @@ macro_rules! unsupported {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name() -> std::ffi::c_int {
-            unanswered(stringify!($name))
+            tightfit_client::guard(crate::NOT_SUPPORTED, || unanswered(stringify!($name)))
         }
     )*};
 }

@@ -4,8 +4,9 @@
 //! The positions and the layout of a process are the same in `nvidia-smi` 535, where they were
 //! observed, and in the mock of 580 in <https://github.com/NVIDIA/k8s-test-infra>.
 
-use std::sync::OnceLock;
 use std::{ptr, slice};
+
+use tightfit_client::fork::Once;
 
 use crate::abi::*;
 use crate::devices::handle_by_index;
@@ -82,7 +83,7 @@ fn posed_table() -> Option<Vec<usize>> {
 }
 
 fn table(id: [u8; 16]) -> Answer<*const usize> {
-    static TABLE: OnceLock<Option<Vec<usize>>> = OnceLock::new();
+    static TABLE: Once<Option<Vec<usize>>> = Once::new();
     let posed = (id == TABLE_ID).then(|| TABLE.get_or_init(posed_table).as_ref()).flatten();
     posed.map(Vec::as_ptr).ok_or(Unanswered::Forward)
 }

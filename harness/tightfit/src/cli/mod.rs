@@ -43,6 +43,9 @@ use crate::text::{files, quote};
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
+    /// Say each step that tightfit takes, on standard error
+    #[arg(long, global = true)]
+    verbose: bool,
 }
 
 const EXIT_CODES: &str =
@@ -94,6 +97,9 @@ pub fn command_line() -> ExitCode {
         error.exit()
     });
     let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if line.verbose {
+        crate::text::log::start();
+    }
     let exit = match line.command {
         Command::Test(test) => return conclude(test.execute()),
         Command::Runner(runner) => return conclude(runner.execute()),

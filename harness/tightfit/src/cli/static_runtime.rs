@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tightfit_protocol::libraries::CUDA_FRONTS;
 
@@ -21,6 +21,7 @@ pub struct StaticRuntime {
 
 impl StaticRuntime {
     pub fn execute(self) -> Result<Exit> {
+        ensure!(cfg!(target_arch = "x86_64"), "tightfit's CUDA runtime works only on x86-64");
         let major = self.cuda.or_else(major_of_nvcc);
         let major =
             major.context("nvcc did not say its version: give it with --cuda, as in --cuda 12")?;

@@ -16,6 +16,8 @@ pub(super) struct Function {
     pub own: Needs,
     /// Positions in the module's list of functions.
     pub callees: Vec<usize>,
+    /// A kernel among the callees is one that is launched, and has a stack of its own.
+    pub is_kernel: bool,
 }
 
 impl Needs {
@@ -24,7 +26,7 @@ impl Needs {
 
 impl Default for Function {
     fn default() -> Self {
-        Self { own: Needs::NONE, callees: Vec::new() }
+        Self { own: Needs::NONE, callees: Vec::new(), is_kernel: false }
     }
 }
 
@@ -51,8 +53,9 @@ pub(super) fn needs(functions: &[Function]) -> Vec<Needs> {
     // The walk keeps its own stack, since a chain of calls can be as long as the image.
     let mut pending: Vec<_> = (0..functions.len()).map(|function| (function, false)).collect();
     while let Some((function, returning)) = pending.pop() {
-        let Function { own, callees } = &functions[function];
-        let callees = callees.iter().copied().filter(|&callee| callee < functions.len());
+        let Function { own, callees, .. } = &functions[function];
+        let is_called = |&callee: &usize| functions.get(callee).is_some_and(|it| !it.is_kernel);
+        let callees = callees.iter().copied().filter(is_called);
         if returning {
             let recurses = callees.clone().any(|callee| visits[callee] == Visit::Open);
             let below = callees.map(|callee| totals[callee].frame).max().unwrap_or_default();
@@ -69,14 +72,43 @@ pub(super) fn needs(functions: &[Function]) -> Vec<Needs> {
     totals
 }
 
-/// Passes the use of `printf` and `malloc` up to every caller, round cycles too.
-fn spread_runtime(functions: &[Function], totals: &mut [Needs]) {
+/// For each function, the largest frame of the kernels that it can launch, directly or through
+/// others. `frame` gives a kernel's.
+pub(super) fn launched(
+    functions: &[Function],
+    frame: impl Fn(usize) -> Bytes,
+) -> Vec<Option<Bytes>> {
+    let (callers, mut largest) = (callers(functions), vec![None; functions.len()]);
+    let mut kernels: Vec<_> = (0..functions.len()).filter(|&at| functions[at].is_kernel).collect();
+    // With the largest first, each function is visited once.
+    kernels.sort_by_key(|&kernel| std::cmp::Reverse(frame(kernel)));
+    for kernel in kernels {
+        let mut reached = vec![kernel];
+        while let Some(callee) = reached.pop() {
+            for &caller in &callers[callee] {
+                if largest[caller].is_none() {
+                    largest[caller] = Some(frame(kernel));
+                    reached.push(caller);
+                }
+            }
+        }
+    }
+    largest
+}
+
+fn callers(functions: &[Function]) -> Vec<Vec<usize>> {
     let mut callers = vec![Vec::new(); functions.len()];
     for (caller, function) in functions.iter().enumerate() {
         for &callee in function.callees.iter().filter(|&&callee| callee < functions.len()) {
             callers[callee].push(caller);
         }
     }
+    callers
+}
+
+/// Passes the use of `printf` and `malloc` up to every caller, round cycles too.
+fn spread_runtime(functions: &[Function], totals: &mut [Needs]) {
+    let callers = callers(functions);
     let mut changed: Vec<_> = (0..functions.len()).collect();
     while let Some(callee) = changed.pop() {
         for &caller in &callers[callee] {

@@ -8,15 +8,19 @@ use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use tightfit_model::module_code::{Entry, Format, Global, KernelCode, Parameter, Reach, Storage};
+use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime};
 
 use super::call_tree::{self, Function, INDIRECT};
 use super::field;
 
+const EIATTR_MAX_THREADS: u8 = 0x05;
 const EIATTR_EXTERNS: u8 = 0x0f;
+const EIATTR_REQNTID: u8 = 0x10;
 const EIATTR_FRAME_SIZE: u8 = 0x11;
 const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
 const EIATTR_KPARAM_INFO: u8 = 0x17;
+const EIATTR_REGCOUNT: u8 = 0x2f;
 const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
 const EICOMPAT_ATTR_CUDA_ACCELERATOR_TARGET: u8 = 0x09;
 
@@ -38,7 +42,16 @@ struct Text {
     size: Bytes,
     shared: Bytes,
     parameters: BTreeMap<u16, Parameter>,
+    /// They include the kernels that it can launch.
     externs: Vec<usize>,
+    launch_bound: Option<u32>,
+}
+
+/// What `.nv.info` says about a kernel, with all that it calls.
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    stack: Option<Bytes>,
+    registers: Option<u32>,
 }
 
 /// A section of variables.
@@ -84,7 +97,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
     let mut texts = vec![Text::default(); sections.len()];
     let mut datas = vec![Data::default(); sections.len()];
     let mut functions = vec![Function::default(); symbols.len()];
-    let mut stacks = vec![None; symbols.len()];
+    let (mut totals, mut is_debug) = (vec![Totals::default(); symbols.len()], false);
     let [mut globals_size, mut constants, mut code] = [Bytes::ZERO; 3];
 
     for (index, section) in sections.enumerate() {
@@ -107,7 +120,9 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
                 let offsets = entries.filter_map(|entry| field(entry, 0).map(u64::from_le_bytes));
                 datas.get_mut(owner)?.relocated.extend(offsets);
             }
-            b".nv.info" => read_frames(data()?, &mut functions, &mut stacks)?,
+            b".nv.info" => read_frames(data()?, &mut functions, &mut totals)?,
+            // `-lineinfo` has other sections of this kind, and only `-G` has this one.
+            b".nv_debug_info_reg_sass" => is_debug = true,
             b".nv.callgraph" => read_calls(data()?, &mut functions),
             b".nv.compat" => {
                 let mut attributes = attributes(data()?)?.into_iter();
@@ -151,6 +166,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
         } else if symbol.st_type() == elf::STT_FUNC && symbol.st_other().0 & STO_CUDA_ENTRY != 0 {
             let mut text = std::mem::take(&mut texts[section.0]);
             functions[index.0].callees.append(&mut text.externs);
+            functions[index.0].is_kernel = true;
             entries.push((index.0, name(), text));
         }
     }
@@ -158,14 +174,19 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
     let needs = call_tree::needs(&functions);
     let linked = header.e_type(Le) != elf::ET_REL;
     let reserved = if linked && architecture.major >= 9 { RESERVED_SHARED } else { Bytes::ZERO };
+    // Only linking totals the call tree.
+    let frame = |symbol: usize| totals[symbol].stack.unwrap_or(needs[symbol].frame);
+    let launched = call_tree::launched(&functions, frame);
     let kernel = |(symbol, name, text): (usize, String, Text)| KernelCode {
         name,
-        // Only linking totals the call tree.
-        frame: stacks[symbol].unwrap_or(needs[symbol].frame),
+        frame: frame(symbol),
         parameters: text.parameters.into_values().collect(),
         static_shared_memory: text.shared - reserved,
         code: text.size,
         runtime: needs[symbol].runtime,
+        block: BlockNeeds { registers: totals[symbol].registers, launch_bound: text.launch_bound },
+        launched_frame: launched[symbol],
+        spills: Bytes::ZERO,
     };
     let mut kernels: Vec<_> = entries.into_iter().map(kernel).collect();
     kernels.sort_by(|a, b| a.name.cmp(&b.name));
@@ -181,6 +202,8 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
         constants,
         code,
         runtime,
+        is_debug,
+        is_compiled: false,
         kernels,
     })
 }
@@ -216,19 +239,17 @@ fn word(value: &[u8], position: usize) -> Option<u32> {
     field(value, position * 4).map(u32::from_le_bytes)
 }
 
-fn read_frames(
-    data: &[u8],
-    functions: &mut [Function],
-    stacks: &mut [Option<Bytes>],
-) -> Option<()> {
+fn read_frames(data: &[u8], functions: &mut [Function], totals: &mut [Totals]) -> Option<()> {
     for (attribute, value) in attributes(data)? {
-        if let EIATTR_FRAME_SIZE | EIATTR_MIN_STACK_SIZE = attribute {
-            let (symbol, size) = (word(value, 0)? as usize, word(value, 1)?);
-            let size = (size != UNKNOWN_STACK).then_some(Bytes(size.into()));
-            if attribute == EIATTR_FRAME_SIZE {
-                functions.get_mut(symbol)?.own.frame = size.unwrap_or_default();
-            } else {
-                *stacks.get_mut(symbol)? = size;
+        if let EIATTR_FRAME_SIZE | EIATTR_MIN_STACK_SIZE | EIATTR_REGCOUNT = attribute {
+            let (symbol, number) = (word(value, 0)? as usize, word(value, 1)?);
+            let size = (number != UNKNOWN_STACK).then_some(Bytes(number.into()));
+            match attribute {
+                EIATTR_FRAME_SIZE => {
+                    functions.get_mut(symbol)?.own.frame = size.unwrap_or_default()
+                }
+                EIATTR_REGCOUNT => totals.get_mut(symbol)?.registers = Some(number),
+                _ => totals.get_mut(symbol)?.stack = size,
             }
         }
     }
@@ -266,6 +287,10 @@ impl Text {
                 EIATTR_EXTERNS => {
                     let symbols = (0..).map_while(|position| word(value, position));
                     self.externs.extend(symbols.map(|symbol| symbol as usize));
+                }
+                EIATTR_MAX_THREADS | EIATTR_REQNTID => {
+                    let sides = (0..3).filter_map(|position| word(value, position));
+                    self.launch_bound = Some(sides.fold(1, u32::saturating_mul));
                 }
                 EIATTR_KPARAM_INFO | EIATTR_KPARAM_INFO_V2 => {
                     let (place, bits) = (word(value, 1)?, word(value, 2)?);

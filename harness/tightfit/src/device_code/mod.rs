@@ -4,6 +4,7 @@
 //! size of its input, and gives `None` for what it cannot read.
 
 mod call_tree;
+mod compiled;
 mod cubin;
 mod fatbin;
 mod linked;

@@ -244,7 +244,7 @@ fn the_server_answers_in_a_deep_folder_while_another_question_stalls() {
     let top = tempfile::tempdir().unwrap();
     let folder = top.path().join("deep/".repeat(40));
     fs::create_dir_all(&folder).unwrap();
-    let _server = Server::start(&folder).unwrap();
+    let _server = Server::start(&folder, Vec::new()).unwrap();
     let mut stalled = at_socket(&folder, UnixStream::connect_addr).unwrap();
     stalled.write_all(&1000_u64.to_le_bytes()).unwrap();
 
@@ -259,7 +259,7 @@ fn the_server_answers_in_a_deep_folder_while_another_question_stalls() {
 #[test]
 fn a_dropped_server_answers_no_more() {
     let folder = tempfile::tempdir().unwrap();
-    let server = Server::start(folder.path()).unwrap();
+    let server = Server::start(folder.path(), Vec::new()).unwrap();
     assert!(ask::<ModuleCode>(folder.path(), PTX).is_some());
     drop(server);
     assert_eq!(ask::<ModuleCode>(folder.path(), PTX), None);

@@ -14,7 +14,12 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
     if ending.interrupted {
         notes.add(Code::Interrupted, "the run was interrupted");
     }
-    if ending.incomplete {
+    if let Some(panic) = &ending.panic {
+        let text = format!(
+            "tightfit's own code failed inside the program, which is a bug to report: {panic}"
+        );
+        notes.add(Code::Panic, text);
+    } else if ending.incomplete {
         notes.add(Code::Incomplete, "part of the run could not be recorded; is the disk full, or was tightfit's keeper process killed?");
     }
     match ending.ballast_held {
@@ -196,19 +201,7 @@ pub(super) fn of_a_pass(facts: &Facts, notes: &mut Notes) {
                 name the card with its size";
         notes.add(Code::SharedName, text);
     }
-    let on_windows = facts
-        .playback
-        .target
-        .devices
-        .iter()
-        .zip(facts.devices())
-        .filter(|(it, _)| it.is_on_windows());
-    if on_windows.into_iter().any(|(_, device)| facts.managed.0 > device.headroom_bytes) {
-        notes.add(
-            Code::Unmodelled,
-            "under Windows, managed memory must fit on the card, and this may not",
-        );
-    }
+    facts.bounds.add_notes(notes);
 
     if let Some(query) = facts.unlike_answer() {
         let text = format!(

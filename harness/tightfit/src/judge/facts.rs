@@ -14,6 +14,7 @@ use super::frameworks::Frameworks;
 use super::overlap::Overlap;
 use super::peaks::Peaks;
 use super::refusals::Refusals;
+use super::uncharged::Bounds;
 use super::{policy, wording};
 use crate::outcome::note::{Code, Notes};
 use crate::outcome::{DeviceUse, WorstOverlap};
@@ -64,6 +65,7 @@ pub(super) struct Facts {
     pub ends: Option<Ends>,
     pub frameworks: Frameworks,
     pub used_cudnn: bool,
+    pub bounds: Bounds,
     obstacle_to_the_cpu: Option<&'static str>,
     read_without_controls: bool,
     made_cuda_context: bool,
@@ -104,6 +106,7 @@ impl Facts {
             unmodelled: None,
             frameworks: Frameworks::default(),
             used_cudnn: false,
+            bounds: Bounds::default(),
             obstacle_to_the_cpu: None,
             read_without_controls: false,
             made_cuda_context: false,
@@ -148,6 +151,7 @@ impl Facts {
         self.overlap.follow(&self.playback.machine, &step);
         if let Some(ends) = &mut self.ends {
             ends.follow(&self.playback.machine, &step, is_measuring);
+            self.bounds.follow(&self.playback.machine, &step);
         }
         let Step { record, refusal, stood_in } = step;
         let process = record.process;
@@ -255,7 +259,7 @@ impl Facts {
                 self.obstacle_to_the_cpu = Some("NVIDIA's libraries compute nothing on the CPU");
             }
             Request::DescribeKernel { ref kernel, .. }
-                if kernel.frame_source != FrameSource::Ptx
+                if !matches!(kernel.frame_source, FrameSource::Ptx | FrameSource::Compiled)
                     && self.playback.members[&process].api == Api::Cuda =>
             {
                 self.obstacle_to_the_cpu.get_or_insert("a kernel has no PTX to run on the CPU");
@@ -294,6 +298,8 @@ impl Facts {
             }
             _ if frame <= DEFAULT_FRAME => return,
             FrameSource::Stated | FrameSource::Cubin => return,
+            FrameSource::Compiled if !self.replaying => return,
+            FrameSource::Compiled => "from ptxas, for the recording's card",
             FrameSource::Host => "the host's; the target's may differ",
             FrameSource::Ptx => "read from PTX, which misses spills",
             FrameSource::OtherCubin => "another architecture's; the target's may differ",

@@ -12,6 +12,7 @@ mod peaks;
 pub mod policy;
 mod refusals;
 mod remarks;
+mod uncharged;
 mod wording;
 pub mod work;
 
@@ -97,7 +98,7 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         headroom_bytes,
         need: Need { sizes_itself, ..need },
         marginal: change.is_some(),
-        range: facts.ends.as_ref().map(|ends| ends.range(&devices)),
+        range: facts.ends.as_ref().map(|ends| facts.bounds.widen(ends.range(&devices))),
         notes,
         refusals: facts.refusals.count,
         fatal_refusal: fatal.map(|fatal| fatal.number),

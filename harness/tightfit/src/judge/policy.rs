@@ -86,6 +86,7 @@ pub(super) fn decide(facts: &Facts) -> Decision {
     if verdict != Verdict::Failed {
         notes.remove(Code::Unanswered);
         notes.remove(Code::Undefined);
+        notes.remove(Code::HostLacksCode);
     }
     let is_void = notes.any_of(Weight::Voids) || notes.any_of(Weight::Excuses);
     let is_doubted = verdict.is_success() && notes.any_of(Weight::Doubts);

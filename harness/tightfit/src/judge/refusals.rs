@@ -67,6 +67,9 @@ impl Want {
             Request::Check { amount, .. } | Request::CheckCooperative { blocks: amount, .. } => {
                 other(amount)
             }
+            Request::CheckLaunch { threads, resident, .. } => {
+                other(resident << 16 | u64::from(threads))
+            }
             _ => other(request.size().0),
         }
     }

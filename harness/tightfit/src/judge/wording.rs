@@ -118,6 +118,30 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
                 "CUDA left out {count} of the devices: before driver 570 (CUDA 12.8), a process that sees a MIG slice sees nothing else"
             ),
         ),
+        Note::DebugBuild => (
+            Code::DebugBuild,
+            "the program's kernels were built with -G, which gives them larger stack frames than a release has".into(),
+        ),
+        Note::UncheckedHeap { kernel } => (
+            Code::Uncharged,
+            format!(
+                "the kernel {} calls malloc, and a dry run cannot tell whether the default heap of 8 MiB is enough; set cudaLimitMallocHeapSize, or use `--on cpu`",
+                kernel_name(&kernel)
+            ),
+        ),
+        Note::HostLacksCode { host } => (
+            Code::HostLacksCode,
+            format!(
+                "the host's card could not load code that the target would, and the program may have failed for that; build it for sm_{}{} too, or use `--on dry`",
+                host.major, host.minor
+            ),
+        ),
+        Note::ChoseForHost { host } => (
+            Code::CannotRun,
+            format!(
+                "the program read the host's compute capability ({host}), and then loaded code that the target lacks; `--on dry` shows whether it has other code for the target"
+            ),
+        ),
         Note::Lacking { function } => (
             Code::MissingFunction,
             format!("the program calls {function}, which tightfit cannot serve without a GPU"),

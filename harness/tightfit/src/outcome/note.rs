@@ -27,6 +27,7 @@ pub enum Code {
     SkippedResults,
     UnknownSize,
     Stale,
+    Panic,
 
     NoDeviceCall,
     NoCudaDevice,
@@ -39,10 +40,13 @@ pub enum Code {
     SharedName,
     CardTooSmall,
     Unrepeatable,
+    Uncharged,
 
     Unanswered,
     RefusedWrite,
     RefusedNetwork,
+    #[expect(clippy::enum_variant_names, reason = "this code is a kernel's")]
+    HostLacksCode,
 
     WorkLeftOut,
 
@@ -69,6 +73,7 @@ pub enum Code {
     WorstCase,
     Reservation,
     Unattached,
+    DebugBuild,
     /// Also stands for a code from a later release.
     #[serde(other)]
     Other,
@@ -94,16 +99,18 @@ impl Code {
         match self {
             CannotRun | MissingFunction | VendorRuntime | UnreadableImage | HostRefused
             | HostCompiler | Interrupted | Incomplete | Truncated | BallastLost
-            | ReplayDiverged | NeedsLiveRun | SkippedResults | UnknownSize | Stale => Weight::Voids,
+            | ReplayDiverged | NeedsLiveRun | SkippedResults | UnknownSize | Stale | Panic => {
+                Weight::Voids
+            }
             NoDeviceCall | NoCudaDevice | Bypassed | Unmodelled | HostRefusedLater
             | NeverHappened | NoDeviceUse | Unfinished | SharedName | CardTooSmall
-            | Unrepeatable | KernelFault => Weight::Doubts,
-            Unanswered | RefusedWrite | RefusedNetwork => Weight::Excuses,
+            | Unrepeatable | KernelFault | Uncharged => Weight::Doubts,
+            Unanswered | RefusedWrite | RefusedNetwork | HostLacksCode => Weight::Excuses,
             WorkLeftOut => Weight::Fails,
             Control | ReplayStopped | ReadTheDevice | NoCuda | Process | ModuleCode | Frame
             | UnknownFrame | HostFigure | Ballast | Uncertain | Marginal | Paging | Managed
             | Search | Undefined | DiscardedWrites | Network | WorstCase | Reservation
-            | Unattached | Other => Weight::Informs,
+            | Unattached | DebugBuild | Other => Weight::Informs,
         }
     }
 }

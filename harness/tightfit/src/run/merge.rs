@@ -12,6 +12,7 @@ use tightfit_model::wire::Wire;
 use tightfit_model::{Api, Event, Note, ProcessId, Record};
 use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE, JOURNALS, REAPED};
 
+use super::look_ups::LookUps;
 use super::symbols::Symbols;
 use crate::trace::{Ending, Header, Status, Writer};
 
@@ -22,11 +23,13 @@ const LARGEST_READ: u64 = 64 << 10;
 struct Journal {
     path: PathBuf,
     process: ProcessId,
+    pid: Option<u32>,
     exit: Option<i32>,
     unread: std::ops::Range<u64>,
     buffer: Vec<u8>,
     consumed: usize,
     next: Option<Event>,
+    look_ups: LookUps,
 }
 
 impl Journal {
@@ -41,11 +44,13 @@ impl Journal {
         Some(Self {
             path,
             process,
+            pid: None,
             exit,
             unread: start..start.saturating_add(length),
             buffer: Vec::new(),
             consumed: 0,
             next: None,
+            look_ups: LookUps::default(),
         })
     }
 
@@ -138,22 +143,29 @@ pub fn merge_journals(
         let mut writer = Writer::create(trace, header)?;
         while let Some(Reverse((_, position))) = queue.pop() {
             let journal = &mut journals[position];
-            if let Some(mut event) = journal.next.take() {
-                if let Event::Start { pid, .. } = event
-                    && let Some(&status) = reaped.get(&pid)
-                {
-                    ending.processes.entry(pid).or_insert(status);
+            if let Some(mut event) = journal.next.take().and_then(|it| journal.look_ups.follow(it))
+            {
+                if let Event::Start { pid, .. } = event {
+                    journal.pid = Some(pid);
+                    if let Some(&status) = reaped.get(&pid) {
+                        ending.processes.entry(pid).or_insert(status);
+                    }
                 }
                 if let Event::Site { site } = &mut event {
                     site.stack = symbols.name(&site.stack);
                 }
                 writer.write(&Record { process: journal.process, event })?;
             }
-            match (journal.advance()?, journal.exit) {
-                (Some(sequence), _) => queue.push(Reverse((sequence, position))),
-                (None, Some(status)) => writer
-                    .write(&Record { process: journal.process, event: Event::Exit { status } })?,
-                (None, None) => {}
+            if let Some(sequence) = journal.advance()? {
+                queue.push(Reverse((sequence, position)));
+                continue;
+            }
+            let waited_for = journal.pid.and_then(|pid| ending.processes.get(&pid).copied());
+            let status = waited_for.or(journal.exit.map(Status::Exited));
+            let refusal = journal.look_ups.refusal(status.is_some_and(|it| !it.is_failure()));
+            let exit = journal.exit.map(|status| Event::Exit { status });
+            for event in refusal.into_iter().chain(exit) {
+                writer.write(&Record { process: journal.process, event })?;
             }
         }
         writer.finish(&ending)

@@ -6,6 +6,7 @@ pub mod guard;
 mod head_start;
 mod inputs;
 mod kept;
+mod look_ups;
 mod merge;
 pub mod origin;
 pub mod output;
@@ -38,6 +39,7 @@ use crate::host::interrupt::{self, Waited, wait_until};
 use crate::host::{host, lock};
 use crate::outcome::Outcome;
 use crate::target::Place;
+use crate::text::log::log;
 use crate::trace::controls::Controls;
 use crate::trace::{Ending, Header};
 
@@ -89,6 +91,14 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<Recorded> {
         plan.ballast.then(|| Ballast::fill(plan)).transpose()?.unzip();
     let plan = on_what_is_left.as_ref().unwrap_or(plan);
     let gpu = if on == Place::Gpu { Gpu::choose(plan)? } else { Gpu::default() };
+    for device in plan.target.devices.iter().map(|it| &it.device) {
+        log!(
+            "running {on} as {} with {}; the filler is {:#x}",
+            device.name,
+            device.memory,
+            plan.filler
+        );
+    }
     let mut stage = Stage::new(&setup(plan, on, &gpu), gpu)?;
     if plan.keeps_torch_snapshot {
         stage.ask_for_torch_snapshots();
@@ -104,6 +114,11 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<Recorded> {
     let ledger = ledger(&stage);
     ending.incomplete |= ledger.incomplete;
     ending.escaped = ledger.escaped;
+    let panics = fs::read_to_string(stage.path(files::PANICS)).unwrap_or_default();
+    ending.panic = panics.lines().next().map(str::to_owned);
+    if let Some(status) = ending.command {
+        log!("the command {status}, and {} of its processes reached a shim", ledger.journals);
+    }
     let (header, took, trace) = (header(plan, on), started.elapsed(), stage.path("trace"));
     let mut recorded =
         Recorded { stage, header, ending, ledger, output, took, trace, in_memory: None };

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tightfit_model::names_kernel;
+use tightfit_model::{is_launch, names_kernel};
 
 use crate::outcome::{RanOn, Verdict};
 use crate::run::Finished;
@@ -109,8 +109,9 @@ impl Expect {
         ] {
             match (expected, got) {
                 (Some(expected), Some(got))
-                    if !expected.trim().eq_ignore_ascii_case(&got)
-                        && !names_kernel(&expected, &got) =>
+                    if !(expected.trim().eq_ignore_ascii_case(&got)
+                        || names_kernel(&expected, &got)
+                        || is_launch(expected.trim()) && is_launch(&got)) =>
                 {
                     unmet.push(format!(
                         "expected the refused {what} to be `{expected}`, got `{got}`"

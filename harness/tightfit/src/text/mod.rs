@@ -1,6 +1,7 @@
 //! Reading and writing users' text.
 
 pub mod files;
+pub mod log;
 pub mod quote;
 pub mod size;
 pub mod suggest;

@@ -70,6 +70,9 @@ pub struct Ending {
     pub interrupted: bool,
     /// Something could not be recorded.
     pub incomplete: bool,
+    /// The place and the message of the first panic in a shim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub panic: Option<String>,
     /// In a run with ballast, whether it kept its memory to the end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ballast_held: Option<bool>,

@@ -4,11 +4,13 @@ mod architecture;
 mod computed;
 mod contexts;
 mod docs;
+mod harmless;
 mod host;
 mod identity;
 mod kernels;
 mod memory;
 mod program;
+mod rules;
 mod runtime;
 #[path = "../support/mod.rs"]
 mod support;

@@ -42,6 +42,10 @@ const AS_DRIVER: [&str; 3] = ["-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcud
 
 /// `host` is linked with an RPATH to the mock, which the loader prefers to any variable.
 pub fn program(name: &str) -> String {
+    built_with(name, &[])
+}
+
+pub fn built_with(name: &str, options: &[&str]) -> String {
     let stub = compile(
         "include/cuda.h",
         "stub/libcuda.so.1",
@@ -51,7 +55,9 @@ pub fn program(name: &str) -> String {
         format!("-Wl,--disable-new-dtags,-rpath,{}", mock_driver().parent().unwrap().display());
     let mut flags = vec!["-rdynamic", "-ldl", "-Wl,--as-needed", stub.to_str().unwrap()];
     flags.extend((name == "host").then_some(rpath.as_str()));
-    let program = compile(&format!("programs/{name}.c"), name, &flags);
+    flags.extend(options);
+    let output = format!("{name}{}", options.concat());
+    let program = compile(&format!("programs/{name}.c"), &output, &flags);
     shell_words::quote(program.to_str().unwrap()).into_owned()
 }
 

@@ -66,7 +66,10 @@ fn main() -> ExitCode {
         thrust_sorts_on_the_cpu,
         relocatable_code_is_linked_again_for_a_newer_card,
         a_failed_assertion_is_printed_and_gives_its_error,
-        asking_about_a_device_starts_no_context
+        asking_about_a_device_starts_no_context,
+        occupancy_is_what_nvidias_calculator_gives,
+        registers_limit_a_block,
+        a_kernel_that_only_the_device_launches_counts_for_the_stacks
     ];
     tests.extend(once.map(|(name, test)| (name.to_owned(), Box::new(test) as _)));
     let skipped = !nvcc::is_installed();
@@ -95,11 +98,11 @@ fn a_request_past_the_card_is_refused(linkage: Linkage) {
 }
 
 fn a_launch_can_be_refused(linkage: Linkage) {
-    api(linkage, "launch_on_a_full_card").exits(1).refused("cuLaunchKernelEx", 2).says("deep");
+    api(linkage, "launch_on_a_full_card").exits(1).refused("cuLaunchKernel", 2).says("deep");
 }
 
 fn a_missing_function_is_named(linkage: Linkage) {
-    api(linkage, "lacking").verdict("inconclusive").says("calls cuIpcGetMemHandle");
+    api(linkage, "lacking").verdict("inconclusive").says("ImportExternalMemory");
 }
 
 fn each_device_is_charged_for_itself(linkage: Linkage) {
@@ -165,4 +168,34 @@ fn a_failed_assertion_is_printed_and_gives_its_error() {
     on_cpu("rtx-3060", &format!("{} assert", nvcc::relocatable_program()))
         .says("Assertion `value == 1` failed.")
         .says("device-side assert triggered");
+}
+
+fn with_ptxas(device: &str, command: &str) -> Ran {
+    let run = format!("tightfit run --json outcome.json --on dry --device {device} -- {command}");
+    Project::new().shell(&format!("unset TIGHTFIT_PTXAS; {run}"))
+}
+
+fn occupancy_is_what_nvidias_calculator_gives() {
+    let program = nvcc::built_with("blocks", "");
+    for device in ["t4", "a100-80gb", "rtx-3060", "rtx-4090", "h100", "b200", "rtx-5080"] {
+        with_ptxas(device, &format!("{program} occupancy")).passes_its_checks().says("168 255");
+    }
+    for device in ["p100-16gb", "gtx-1080-ti", "v100-16gb"] {
+        dry(device, &format!("{program} old")).passes_its_checks();
+    }
+}
+
+/// The second card compiles the PTX.
+fn registers_limit_a_block() {
+    let program = nvcc::built_with("blocks", "");
+    for device in ["t4", "rtx-5080"] {
+        with_ptxas(device, &format!("{program} 256")).verdict("fits");
+        with_ptxas(device, &format!("{program} 257")).refused("cuLaunchKernel", 701);
+    }
+}
+
+/// Stacks of 16 KiB take 660 MiB on this card.
+fn a_kernel_that_only_the_device_launches_counts_for_the_stacks() {
+    let ran = dry("t4", &nvcc::built_with("parent", "-rdc=true"));
+    assert!(ran.verdict("fits").number("/peak_bytes") > GIB * 2 / 3, "{}", ran.stderr);
 }

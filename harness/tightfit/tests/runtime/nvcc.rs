@@ -51,6 +51,14 @@ pub fn relocatable_program() -> String {
     shell_words::quote(program.to_str().unwrap()).into_owned()
 }
 
+/// A program for 7.5, with PTX for newer cards, quoted for a command line.
+pub fn built_with(name: &str, options: &str) -> String {
+    let source =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/runtime/programs/{name}.cu"));
+    let program = make(name, &source, &format!("nvcc -arch=sm_75 {options}"));
+    shell_words::quote(program.to_str().unwrap()).into_owned()
+}
+
 /// The program, quoted for a command line.
 pub fn program(name: &str, linkage: Linkage) -> String {
     let source =

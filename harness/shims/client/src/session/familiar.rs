@@ -5,8 +5,6 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use tightfit_model::HandleMap;
 
@@ -17,19 +15,6 @@ const DEEPEST: usize = 64;
 /// Past these, a stack is unwound every time.
 const MOST_AT_ONE_DEPTH: usize = 32;
 const MOST_DEPTHS: usize = 4096;
-
-/// A script's lines are part of a site, and differ while the interpreter's own stack does not.
-static IS_PYTHON: AtomicBool = AtomicBool::new(false);
-
-/// Looks while the loader's lock is held anyway.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = {
-    extern "C" fn on_load() {
-        IS_PYTHON.store(python::is_running(), Relaxed);
-    }
-    on_load
-};
 
 /// The place and the value of each return address, innermost first.
 type Marks = Vec<(usize, usize)>;
@@ -47,7 +32,8 @@ impl Familiar {
     pub fn site(&mut self, name: &'static str, number: impl FnOnce() -> u32) -> u32 {
         let local = 0u8;
         let depth = ptr::from_ref(std::hint::black_box(&local)) as usize;
-        if IS_PYTHON.load(Relaxed) {
+        // A script's lines are part of a site, and differ while the interpreter's own stack does not.
+        if python::is_running() {
             return number();
         }
         if self.0.len() == MOST_DEPTHS {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{env, process, thread};
 
 use tightfit_model::{
-    Answer, Api, Bytes, Event, Note, Process, ProcessId, Query, Refusal, Request, Trigger,
+    Answer, Api, Bytes, Event, Note, Process, ProcessId, Query, Reason, Refusal, Request, Trigger,
 };
 use tightfit_protocol::files;
 
@@ -20,6 +20,9 @@ use crate::threads::Threads;
 
 /// A request that takes this much more of the device has its call stack recorded.
 const BIG: Bytes = Bytes::mib(16);
+
+/// The calls that load a kernel without launching it.
+const LOOK_UPS: [&str; 3] = ["cuKernelGetFunction", "cuModuleGetFunction", "cuFuncLoad"];
 
 pub(super) struct Recorder {
     pub run: &'static Run,
@@ -145,7 +148,13 @@ impl Recorder {
             false => refusal.is_some() || turn.grew_by >= BIG,
         };
         let site = site_of(call, with_stack, &mut self.sites, &mut self.familiar, &mut turn);
-        let answer = if refusal.is_some() { refused } else { Answer::Granted };
+        let answer = match refusal.as_ref().map(|refusal| refusal.reason) {
+            Some(Reason::NoCode(_) | Reason::NewerPtx { .. }) if LOOK_UPS.contains(&call.name) => {
+                Answer::NoCodeToLookUp
+            }
+            Some(_) => refused,
+            None => Answer::Granted,
+        };
         turn.record(&Event::Request { site, request, answer });
         refusal.map_or(Ok(()), |refusal| Err(refuse(run, self.api, &refusal)))
     }

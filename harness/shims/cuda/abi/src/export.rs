@@ -54,19 +54,30 @@ macro_rules! call_driver {
 }
 
 /// Makes a Rust function for each of the driver's, and `ALL`, whose addresses are to be found.
+///
+/// Those after `@unsafe` follow an address of the host's that they are given as a number. Their
+/// callers promise that it is valid as `cuda.h` asks.
 #[macro_export]
 macro_rules! driver_functions {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+    ($($name:ident($($argument:ident: $type:ty),*);)*
+     $(@unsafe $($follows:ident($($given:ident: $kind:ty),*);)*)?) => {
         mod exports {
             $(pub static $name: $crate::Export = $crate::Export::new(concat!(stringify!($name), "\0"));)*
+            $($(pub static $follows: $crate::Export = $crate::Export::new(concat!(stringify!($follows), "\0"));)*)?
         }
 
-        pub static ALL: &[&$crate::Export] = &[$(&exports::$name),*];
+        pub static ALL: &[&$crate::Export] = &[$(&exports::$name,)* $($(&exports::$follows,)*)?];
 
         $(#[inline]
         #[allow(clippy::too_many_arguments)]
         pub fn $name($($argument: $type),*) -> $crate::Status {
             $crate::call_driver!(exports::$name, ($($argument: $type),*))
         })*
+
+        $($(#[inline]
+        #[allow(clippy::too_many_arguments)]
+        pub unsafe fn $follows($($given: $kind),*) -> $crate::Status {
+            $crate::call_driver!(exports::$follows, ($($given: $kind),*))
+        })*)?
     };
 }

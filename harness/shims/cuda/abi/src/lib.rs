@@ -37,7 +37,9 @@ pub const NOT_INITIALIZED: Code = 3;
 pub const NO_DEVICE: Code = 100;
 pub const INVALID_DEVICE: Code = 101;
 pub const INVALID_CONTEXT: Code = 201;
+pub const NO_BINARY_FOR_GPU: Code = 209;
 pub const PEER_ACCESS_UNSUPPORTED: Code = 217;
+pub const UNSUPPORTED_PTX_VERSION: Code = 222;
 pub const INVALID_HANDLE: Code = 400;
 pub const NOT_FOUND: Code = 500;
 pub const CONTEXT_IS_DESTROYED: Code = 709;
@@ -48,6 +50,7 @@ pub const STREAM_LEGACY: Raw = 1;
 pub const STREAM_PER_THREAD: Raw = 2;
 
 pub const LIMIT_STACK: u32 = 0;
+pub const LIMIT_PRINTF: u32 = 1;
 pub const LIMIT_HEAP: u32 = 2;
 
 /// The largest stack frame that any driver accepts.
@@ -156,6 +159,21 @@ pub struct Geometry {
     pub block: [u32; 3],
     pub shared: u32,
 }
+
+impl Geometry {
+    #[inline]
+    pub fn threads(&self) -> u32 {
+        self.block.into_iter().fold(1, u32::saturating_mul)
+    }
+}
+
+/// `CUipcMemHandle` and `CUipcEventHandle`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct IpcHandle(pub [u64; 8]);
+
+/// `CUoccupancyB2DSize`: the dynamic shared memory for a block of this many threads.
+pub type SharedSizer = Option<extern "C" fn(threads: i32) -> u64>;
 
 /// `CUlaunchAttribute`.
 #[repr(C)]

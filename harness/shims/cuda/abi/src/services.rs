@@ -1,7 +1,8 @@
 //! What the dry driver and the runtime ask of the shim, which alone keeps the process's journal.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use tightfit_client::fork::Once;
 use tightfit_client::sys;
 use tightfit_model::Note;
 use tightfit_model::module_code::ModuleCode;
@@ -15,12 +16,11 @@ pub struct Services {
 }
 
 pub fn services() -> Option<&'static Services> {
-    static FOUND: OnceLock<Option<&Services>> = OnceLock::new();
-    FOUND.get().copied().unwrap_or_else(|| {
-        // Found outside the cell, so that no thread waits here for one that waits for the loader.
+    static FOUND: Once<Option<&Services>> = Once::new();
+    *FOUND.get_or_init(|| {
         let address = sys::loaded_export(CUDA.soname, c"tightfit_services");
         // SAFETY: the export is a `Services`, and the shim is never unloaded.
-        *FOUND.get_or_init(|| unsafe { address.cast::<Services>().as_ref() })
+        unsafe { address.cast::<Services>().as_ref() }
     })
 }
 

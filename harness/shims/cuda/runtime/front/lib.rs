@@ -11,6 +11,7 @@
 mod first_call;
 #[path = "../gate.rs"]
 mod gate;
+mod loading;
 
 use core::ffi::{c_char, c_int, c_void};
 use core::sync::atomic::Ordering::Release;
@@ -103,7 +104,7 @@ core::arch::global_asm!(
 
 /// Outside a dry run, a relinked program uses NVIDIA's shared runtime.
 extern "C" fn open(gate: &Gate) {
-    if first_call::bind(gate, c"libtightfit-cuda-runtime.so") {
+    if loading::apart_from_forks(|| first_call::bind(gate, c"libtightfit-cuda-runtime.so")) {
         return;
     }
     // SAFETY: both names end in a NUL.

@@ -1,15 +1,18 @@
 //! PTX, read for its declarations and calls alone. It shows no spills, so its frames are lower
 //! bounds. The syntax is in <https://docs.nvidia.com/cuda/parallel-thread-execution/>.
 
+mod pressure;
 mod tokens;
 mod variable;
 
 use std::collections::{HashMap, HashSet};
 
 use tightfit_model::module_code::{Entry, Format, Global, KernelCode, Parameter, Reach, Storage};
+use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime, PtxVersion};
 
 use super::call_tree::{self, Function, INDIRECT};
+use pressure::Pressure;
 use tokens::{Tokens, is_word};
 use variable::Type;
 
@@ -31,6 +34,9 @@ struct Module<'a> {
     globals_size: Bytes,
     constants: Bytes,
     code: Bytes,
+    is_debug: bool,
+    /// Of the function that is being read, if frames are to include the most that could be spilled.
+    pressure: Option<Pressure<'a>>,
 }
 
 #[derive(Default)]
@@ -43,6 +49,15 @@ struct Body {
 }
 
 pub(super) fn read(text: &[u8]) -> Option<Entry> {
+    read_with(text, None)
+}
+
+/// The same, with the largest frames that a compiler could make of it. That takes longer.
+pub(super) fn read_with_spills(text: &[u8]) -> Option<Entry> {
+    read_with(text, Some(Pressure::default()))
+}
+
+fn read_with<'a>(text: &'a [u8], pressure: Option<Pressure<'a>>) -> Option<Entry> {
     let mut module = Module {
         tokens: Tokens(text),
         target: None,
@@ -54,6 +69,8 @@ pub(super) fn read(text: &[u8]) -> Option<Entry> {
         globals_size: Bytes::ZERO,
         constants: Bytes::ZERO,
         code: Bytes::ZERO,
+        is_debug: false,
+        pressure,
     };
     module.tokens.eat(b".version").then_some(())?;
     while let Some(token) = module.tokens.next() {
@@ -62,6 +79,7 @@ pub(super) fn read(text: &[u8]) -> Option<Entry> {
             b".target" if module.target.is_none() => {
                 module.target = Some(target(&mut module.tokens)?)
             }
+            b"debug" => module.is_debug = true,
             b".func" => module.function(false)?,
             b".entry" => module.function(true)?,
             b".global" | b".const" | b".shared" if external => module.tokens.skip_past(b";")?,
@@ -153,14 +171,16 @@ impl<'a> Module<'a> {
         }
         let name = self.tokens.next().filter(|name| is_word(name[0]))?;
         let position = *self.positions.entry(name).or_insert_with(|| {
-            let mut declared = Function::default();
+            let mut declared = Function { is_kernel, ..Function::default() };
             declared.own.runtime = call_tree::runtime_of(name);
             self.functions.push(declared);
             self.functions.len() - 1
         });
         let parameters = if is_kernel { self.parameters()? } else { Vec::new() };
+        let mut block = BlockNeeds::default();
         loop {
             match self.tokens.next()? {
+                b".maxntid" | b".reqntid" => block.launch_bound = Some(self.threads()?),
                 b".pragma" => self.tokens.skip_past(b";")?,
                 b";" => return Some(()),
                 b"{" => break,
@@ -168,16 +188,31 @@ impl<'a> Module<'a> {
             }
         }
         let body = self.body()?;
-        self.functions[position] = body.function;
+        self.functions[position] = Function { is_kernel, ..body.function };
         self.code += body.code;
         if is_kernel {
             let name = String::from_utf8_lossy(name).into_owned();
             let (static_shared_memory, code) = (body.shared, body.code);
-            let kernel =
-                KernelCode { name, parameters, static_shared_memory, code, ..Default::default() };
+            let kernel = KernelCode {
+                name,
+                parameters,
+                static_shared_memory,
+                code,
+                block,
+                ..Default::default()
+            };
             self.kernels.push((position, kernel));
         }
         Some(())
+    }
+
+    /// The product of a block's sides, as in `128, 1, 1`.
+    fn threads(&mut self) -> Option<u32> {
+        let mut threads = self.tokens.number()?;
+        while self.tokens.eat(b",") {
+            threads = threads.saturating_mul(self.tokens.number()?);
+        }
+        Some(threads.try_into().unwrap_or(u32::MAX))
     }
 
     fn parameters(&mut self) -> Option<Vec<Parameter>> {
@@ -212,18 +247,26 @@ impl<'a> Module<'a> {
                 b".param" => self.argument(&mut body.argument)?,
                 b".local" => self.reserve(&mut body.function.own.frame)?,
                 b".shared" => self.reserve(&mut body.shared)?,
-                [b'.', ..] => self.tokens.skip_past(b";")?,
+                directive @ [b'.', ..] => {
+                    if let (b".reg", Some(pressure)) = (directive, &mut self.pressure) {
+                        pressure.declare(self.tokens.clone());
+                    }
+                    self.tokens.skip_past(b";")?;
+                }
                 _label if self.tokens.eat(b":") => {}
                 opcode => {
                     body.code += INSTRUCTION;
                     match opcode {
                         b"call" => body.function.callees.push(self.callee()?),
-                        _ => self.operands(opcode == b"mov", &mut named)?,
+                        _ => self.operands(opcode == b"mov", &mut named, &mut body.function)?,
                     }
                 }
             }
         }
         body.function.own.frame += body.argument;
+        if let Some(pressure) = &mut self.pressure {
+            body.function.own.frame += std::mem::take(pressure).most_spilled();
+        }
         body.shared += named.into_iter().map(|name| self.shared[name]).sum();
         Some(body)
     }
@@ -246,27 +289,53 @@ impl<'a> Module<'a> {
         Some(self.positions.get(name).copied().unwrap_or(INDIRECT))
     }
 
-    /// Notes the functions and shared variables that an instruction names.
-    fn operands(&mut self, takes_addresses: bool, named: &mut HashSet<&'a [u8]>) -> Option<()> {
+    /// Notes the functions, kernels and shared variables that an instruction names.
+    fn operands(
+        &mut self,
+        takes_addresses: bool,
+        named: &mut HashSet<&'a [u8]>,
+        function: &mut Function,
+    ) -> Option<()> {
         loop {
-            match self.tokens.next()? {
+            let token = self.tokens.next()?;
+            if let Some(pressure) = self.pressure.as_mut().filter(|_| is_word(token[0])) {
+                pressure.mention(token);
+            }
+            match token {
                 b";" => return Some(()),
                 [b'%' | b'.' | b',' | b'0'..=b'9', ..] => {}
                 name if self.shared.contains_key(name) => drop(named.insert(name)),
-                name if takes_addresses => self.take_address(name),
+                name if takes_addresses => match self.positions.get(name) {
+                    Some(&kernel) if self.functions[kernel].is_kernel => {
+                        function.callees.push(kernel)
+                    }
+                    _ => self.take_address(name),
+                },
                 _ => {}
             }
         }
     }
 
     fn finish(self, ptx_version: Option<PtxVersion>) -> Option<Entry> {
-        let Self { target, functions, kernels, globals, globals_size, constants, code, .. } = self;
+        let Self {
+            target,
+            functions,
+            kernels,
+            globals,
+            globals_size,
+            constants,
+            code,
+            is_debug,
+            ..
+        } = self;
         let (architecture, reach) = target?;
         let needs = call_tree::needs(&functions);
         let runtime = kernels.iter().map(|&(position, _)| needs[position].runtime).max();
+        let launched = call_tree::launched(&functions, |kernel| needs[kernel].frame);
         let complete = |(position, kernel): (usize, KernelCode)| KernelCode {
             frame: needs[position].frame,
             runtime: needs[position].runtime,
+            launched_frame: launched[position],
             ..kernel
         };
         let mut kernels: Vec<_> = kernels.into_iter().map(complete).collect();
@@ -282,6 +351,8 @@ impl<'a> Module<'a> {
             constants,
             code,
             runtime,
+            is_debug,
+            is_compiled: false,
             kernels,
         })
     }

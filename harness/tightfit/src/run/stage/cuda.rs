@@ -1,6 +1,6 @@
 //! Puts the CUDA shim in the driver's place.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::mem::offset_of;
 use std::os::unix::fs::symlink;
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use object::elf::{FileHeader64, SHT_DYNSYM, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, ReadCache, ReadRef};
-use tightfit_model::{Place, Setup};
+use tightfit_model::{ComputeCapability, Place, Setup, Vendor};
 use tightfit_protocol::libraries::{AUDIT, CUDA, CUDA_DRIVER, dry_cuda};
 
 use super::Stage;
@@ -19,10 +19,18 @@ use super::Stage;
 const AUDIT_VARIABLE: &str = "TIGHTFIT_AUDIT";
 
 /// With an audit library, glibc sizes thread-local storage before it has seen the program's
-/// libraries, and one such as jemalloc then finds too little.
+/// libraries, and one such as jemalloc then finds too little. For a larger one, the audit library
+/// starts the program again.
 const SPARE_STORAGE: &str = "glibc.rtld.optional_static_tls=8192";
 
 type Elf = FileHeader64<NativeEndian>;
+
+/// The architectures for which a driver would compile PTX. On a GPU, the host's gives the frames.
+pub fn compiled_for(setup: &Setup) -> Vec<ComputeCapability> {
+    let devices = setup.target.devices.iter();
+    let cards = devices.filter(|it| it.vendor == Vendor::Nvidia && setup.place != Place::Gpu);
+    Vec::from_iter(BTreeSet::from_iter(cards.map(|card| card.compute_capability)))
+}
 
 pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
     if std::env::var_os(AUDIT_VARIABLE).is_none_or(|value| value != "off") {
@@ -34,7 +42,7 @@ pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
     let mut shim = tightfit_shims::code(&CUDA).to_vec();
     match &stage.gpu.cuda {
         _ if setup.place != Place::Gpu => {
-            for library in dry_cuda() {
+            for library in dry_cuda(std::env::consts::ARCH) {
                 stage.add(library)?;
             }
         }

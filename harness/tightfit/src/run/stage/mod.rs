@@ -7,7 +7,6 @@ mod opencl;
 mod python;
 
 use std::collections::BTreeMap;
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
 use std::os::fd::AsRawFd;
@@ -15,6 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+use std::{env, fmt};
 
 use anyhow::Result;
 pub use gpu::Gpu;
@@ -28,6 +28,7 @@ use tightfit_protocol::{files, ledger};
 use crate::device_code;
 use crate::host::memory_file::{memory_file, path_of};
 use crate::host::visible;
+use crate::text::log::log;
 
 /// Tools that keep what they have installed under the home folder, and the variable that says where.
 const HOME_TOOLS: [(&str, &str); 3] =
@@ -59,6 +60,17 @@ enum Change {
     Prepend(OsString),
 }
 
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Set(value) | Self::Fix(value) => write!(f, "is set to {}", value.display()),
+            Self::Unset => f.write_str("is removed"),
+            Self::Default(value) => write!(f, "is {} by default", value.display()),
+            Self::Prepend(item) => write!(f, "starts with {}", item.display()),
+        }
+    }
+}
+
 impl Stage {
     pub fn new(setup: &Setup, gpu: Gpu) -> Result<Self> {
         let parent = temporary_folder();
@@ -81,7 +93,7 @@ impl Stage {
         let _lock = File::open(folder.path())?;
         _lock.lock()?;
         let noexec = rustix::fs::statvfs(folder.path())?.f_flag.contains(StatVfsMountFlags::NOEXEC);
-        let _device_code = device_code::Server::start(folder.path())?;
+        let _device_code = device_code::Server::start(folder.path(), cuda::compiled_for(setup))?;
         let mut stage = Self {
             folder,
             _lock,
@@ -105,6 +117,9 @@ impl Stage {
         cuda::install(&mut stage, setup)?;
         nvml::install(&mut stage, setup)?;
         python::install(&mut stage, setup)?;
+        for (name, change) in &stage.changes {
+            log!("{name} {change}");
+        }
         Ok(stage)
     }
 

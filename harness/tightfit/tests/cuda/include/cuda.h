@@ -10,6 +10,7 @@ typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
 typedef struct opaque *CUcontext, *CUstream, *CUevent, *CUmodule, *CUlibrary, *CUfunction, *CUkernel,
     *CUmemoryPool, *CUarray, *CUmipmappedArray, *CUgraph, *CUgraphNode, *CUgraphExec, *CUlinkState;
 typedef struct { char bytes[16]; } CUuuid;
+typedef struct { char bytes[64]; } CUipcMemHandle;
 typedef int CUlibraryOption;
 
 enum {
@@ -17,7 +18,10 @@ enum {
     CUDA_ERROR_NOT_INITIALIZED = 3, CUDA_ERROR_NO_DEVICE = 100, CUDA_ERROR_INVALID_DEVICE = 101,
     CUDA_ERROR_INVALID_IMAGE = 200, CUDA_ERROR_INVALID_CONTEXT = 201, CUDA_ERROR_NO_BINARY_FOR_GPU = 209,
     CUDA_ERROR_INVALID_HANDLE = 400, CUDA_ERROR_NOT_FOUND = 500, CUDA_ERROR_ILLEGAL_ADDRESS = 700,
-    CUDA_ERROR_NOT_SUPPORTED = 801,
+    CUDA_ERROR_NOT_SUPPORTED = 801, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
+    CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901, CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+    CU_LIMIT_MALLOC_HEAP_SIZE = 2, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0,
+    CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR = 1, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1,
     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID = 33,
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY = 83,
@@ -36,7 +40,7 @@ enum {
 #define CU_STREAM_PER_THREAD ((CUstream)2)
 
 typedef struct { int type, id; } CUmemLocation;
-typedef struct { int type, handles; CUmemLocation location; void *win32; char flags[8]; } CUmemAllocationProp;
+typedef struct { int type, requestedHandleTypes; CUmemLocation location; void *win32; char flags[8]; } CUmemAllocationProp;
 typedef struct { int allocType, handles; CUmemLocation location; void *win32; size_t maxSize; char rest[56]; } CUmemPoolProps;
 typedef struct { size_t Width, Height, Depth; int Format; unsigned NumChannels, Flags; } CUDA_ARRAY3D_DESCRIPTOR;
 typedef struct { CUmemPoolProps poolProps; void *access; size_t count, bytesize; CUdeviceptr dptr; } CUDA_MEM_ALLOC_NODE_PARAMS;
@@ -127,6 +131,10 @@ API(cuMemRetainAllocationHandle, , CUmemGenericAllocationHandle *, void *)
 API(cuMemMap, , CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle, unsigned long long)
 API(cuMemUnmap, , CUdeviceptr, size_t)
 API(cuMemImportFromShareableHandle, , CUmemGenericAllocationHandle *, void *, int)
+API(cuMemExportToShareableHandle, , void *, CUmemGenericAllocationHandle, int, unsigned long long)
+API(cuIpcGetMemHandle, , CUipcMemHandle *, CUdeviceptr)
+API(cuIpcOpenMemHandle, _v2, CUdeviceptr *, CUipcMemHandle, unsigned)
+API(cuIpcCloseMemHandle, , CUdeviceptr)
 API(cuModuleLoadData, , CUmodule *, const void *)
 API(cuModuleLoad, , CUmodule *, const char *)
 API(cuModuleUnload, , CUmodule)
@@ -144,6 +152,9 @@ API(cuLinkAddFile, _v2, CUlinkState, int, const char *, unsigned, void *, void *
 API(cuLinkComplete, , CUlinkState, void **, size_t *)
 API(cuFuncSetAttribute, , CUfunction, int, int)
 API(cuLaunchKernel, , CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, void **, void **)
+API(cuLaunchCooperativeKernel, , CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, void **)
+API(cuFuncGetAttribute, , int *, int, CUfunction)
+API(cuOccupancyMaxActiveBlocksPerMultiprocessor, , int *, CUfunction, int, size_t)
 API(cuLaunchKernelEx, , const CUlaunchConfig *, CUfunction, void **, void **)
 API(cuGraphCreate, , CUgraph *, unsigned)
 API(cuGraphAddKernelNode, _v2, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS *)

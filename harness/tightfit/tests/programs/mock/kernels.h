@@ -5,7 +5,7 @@ static char module, function, library, kernel, captured_function, module_of_libr
 /* A context and a module that no public call made, as by the CUDA 11 runtime. */
 void *mock_private_start(void) { return cuDevicePrimaryCtxRetain(&current, 0), &module; }
 
-API cuModuleLoadData(void **out, const void *image) { NEEDS_CONTEXT; return *out = &module, 0; }
+API cuModuleLoadData(void **out, const void *image) { NEEDS_CONTEXT; return *out = &module, setting("MOCK_NO_CODE", 0) * 209; }
 API cuLibraryLoadData(void **out, const void *image) { NEEDS_INIT; return *out = &library, 0; }
 
 API cuModuleGetFunction(void **out, void *from, const char *name) {
@@ -35,6 +35,8 @@ API cuFuncGetModule(void **out, void *of) {
 }
 
 API cuLaunchKernel(void *what) { NEEDS_CONTEXT; return is_function(what) || what == &kernel ? 0 : 400; }
+API cuLaunchCooperativeKernel(void *what) { return cuLaunchKernel(what); }
+API cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *of, int threads) { return *blocks = THREADS / threads, 0; }
 API cuLaunchKernelEx(void *configuration, void *what) { return cuLaunchKernel(what); }
 
 /* Every graph is one captured launch of the library's kernel. */

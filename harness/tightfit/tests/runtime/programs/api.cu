@@ -346,10 +346,9 @@ CASE(last_error) {
 }
 
 CASE(lacking) {
-    void *memory;
-    cudaIpcMemHandle_t handle;
-    OK(cudaMalloc(&memory, 4));
-    EQUAL(cudaIpcGetMemHandle(&handle, memory), cudaErrorNotSupported);
+    cudaExternalMemory_t memory;
+    cudaExternalMemoryHandleDesc description = {};
+    EQUAL(cudaImportExternalMemory(&memory, &description), cudaErrorNotSupported);
 }
 
 int main(int, char **words) {

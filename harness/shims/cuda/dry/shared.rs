@@ -1,0 +1,150 @@
+//! A buffer that several of a run's processes use. It lies in a file, which each of them maps.
+//!
+//! On the CPU the file is the buffer's memory. In a dry run it holds the known bytes, and one flag
+//! for the whole buffer says that a skipped kernel, in any process, could have written there.
+
+use std::fs::File;
+use std::path::Path;
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+
+use tightfit_client::upload::has_room_for_a_file;
+use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, OUT_OF_MEMORY};
+use tightfit_model::DeviceIndex;
+
+use crate::backing::{Backing, Source};
+use crate::contents::{Content, Piece};
+use crate::space::{BLOCK, Region, Space};
+use crate::{computes, pages, require, transfer, upload};
+
+/// In a dry run, a larger buffer is unknown for as long as it is shared.
+const MOST_KEPT: usize = 64 << 20;
+
+const MARK: u64 = u64::from_le_bytes(*b"tightfit");
+
+/// Spares other programs a look-up in each copy.
+static IS_ANY: AtomicBool = AtomicBool::new(false);
+
+/// The end of the file, after the buffer's bytes.
+#[repr(C)]
+struct Facts {
+    mark: AtomicU64,
+    size: AtomicUsize,
+    device: AtomicU32,
+    is_unknown: AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Shared<'a>(&'a Backing);
+
+impl Region {
+    #[inline]
+    pub fn shared(&self) -> Option<Shared<'_>> {
+        self.backing.as_deref().filter(|it| matches!(it.source, Source::File(_))).map(Shared)
+    }
+}
+
+impl Space {
+    #[inline]
+    pub fn shared(&self, start: Address) -> Option<Shared<'_>> {
+        if IS_ANY.load(Relaxed) { self.regions.get(&start)?.shared() } else { None }
+    }
+
+    /// Moves a region's contents to a new file.
+    pub fn share(&mut self, start: Address, device: DeviceIndex, path: &Path) -> Result<(), Code> {
+        let region = self.regions.get_mut(&start).ok_or(INVALID_VALUE)?;
+        let size = region.size;
+        let kept = if computes() || size <= MOST_KEPT { size.next_multiple_of(BLOCK) } else { 0 };
+        let length = kept + size_of::<Facts>();
+        require(has_room_for_a_file(length), OUT_OF_MEMORY)?;
+        let file = File::options().read(true).write(true).create(true).truncate(true).open(path);
+        let file = file.and_then(|it| it.set_len(length as u64).map(|()| it));
+        let backing = Backing::of_file(&file.or(Err(OUT_OF_MEMORY))?, length, Some(path.into()))?;
+        let shared = Shared(&backing);
+        shared.facts().mark.store(MARK, Relaxed);
+        shared.facts().size.store(size, Relaxed);
+        shared.facts().device.store(device.0, Relaxed);
+        shared.facts().is_unknown.store(kept == 0, Relaxed);
+        if let Some(old) = &region.backing {
+            // SAFETY: both backings are held, and have at least this size.
+            unsafe { transfer::copy_on_host(old.start as _, backing.start as _, size) };
+        } else if let Some(buffer) = &region.buffer {
+            let mut pieces = Vec::new();
+            buffer.contents.read(start, size, &mut pieces);
+            shared.write(0, &pieces);
+        }
+        let backing = Arc::new(backing);
+        region.backing = Some(backing.clone());
+        for (&address, &(size, _)) in self.mappings.iter().filter(|(_, it)| it.1 == start) {
+            if let (first, Region { backing: Some(reserved), .. }) = self.containing(address)? {
+                reserved.show(address - first, size, &backing)?;
+            }
+        }
+        IS_ANY.store(true, Relaxed);
+        self.changed();
+        Ok(())
+    }
+}
+
+/// Maps a file that [`Space::share`] made, and gives the buffer's size and device too.
+pub fn open(file: &File) -> Option<(Arc<Backing>, usize, DeviceIndex)> {
+    let length = file.metadata().ok()?.len() as usize;
+    let kept = length.checked_sub(size_of::<Facts>()).filter(|it| it.is_multiple_of(BLOCK))?;
+    let backing = Arc::new(Backing::of_file(file, length, None).ok()?);
+    let facts = Shared(&backing).facts();
+    let (size, device) = (facts.size.load(Relaxed), DeviceIndex(facts.device.load(Relaxed)));
+    let is_ours = facts.mark.load(Relaxed) == MARK && (size <= kept || !computes());
+    IS_ANY.store(true, Relaxed);
+    is_ours.then_some((backing, size, device))
+}
+
+impl<'a> Shared<'a> {
+    fn kept(self) -> usize {
+        self.0.size - size_of::<Facts>()
+    }
+
+    fn facts(self) -> &'a Facts {
+        // SAFETY: the mapping ends with them, aligned, and any bytes that we write are valid ones.
+        unsafe { &*((self.0.start + self.kept()) as *const Facts) }
+    }
+
+    /// Only the process that made it has one.
+    pub fn path(self) -> Option<&'a Path> {
+        if let Source::File(path) = &self.0.source { path.as_deref() } else { None }
+    }
+
+    pub fn give_up(self) {
+        self.facts().is_unknown.store(true, Relaxed);
+    }
+
+    pub fn read(self, offset: usize, size: usize) -> Piece {
+        if self.facts().is_unknown.load(Relaxed) || offset + size > self.kept() {
+            return (size, Content::Unknown(None));
+        }
+        // SAFETY: the range is mapped. A program must order its own copies, as on a card.
+        let bytes = unsafe { slice::from_raw_parts((self.0.start + offset) as *const u8, size) };
+        (size, upload::keep(bytes).unwrap_or(Content::Unknown(None)))
+    }
+
+    pub fn write(self, mut offset: usize, pieces: &[Piece]) {
+        let whole: usize = pieces.iter().map(|piece| piece.0).sum();
+        if offset + whole > self.kept() {
+            return;
+        }
+        if whole == self.facts().size.load(Relaxed) {
+            self.facts().is_unknown.store(false, Relaxed);
+        }
+        for &(size, ref content) in pieces {
+            // SAFETY: as in `read`.
+            let bytes = unsafe { slice::from_raw_parts_mut((self.0.start + offset) as _, size) };
+            match content {
+                Content::Bytes(upload, at) => bytes.copy_from_slice(&upload.bytes()[*at..][..size]),
+                Content::Pattern(pattern) => pages::fill(bytes, *pattern),
+                Content::Unknown(_) => self.give_up(),
+            }
+            offset += size;
+        }
+    }
+}

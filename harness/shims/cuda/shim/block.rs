@@ -1,0 +1,129 @@
+//! The size of a kernel's blocks: what its code allows, and how many of them the target runs at once.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tightfit_cuda_abi::{FUNCTION_STATIC_SHARED, Geometry, Ptr, Raw, SharedSizer, attribute};
+use tightfit_model::module_code::Version;
+use tightfit_model::occupancy::BlockNeeds;
+use tightfit_model::{Bytes, Note, Query, Request};
+
+use crate::hook::{Call, Hooked, on_gpu, posing};
+use crate::launch::{check, identify};
+use crate::state::{Context, Function, session};
+use crate::{architecture, context, device, driver, module};
+
+/// Set once the dry driver's occupancy has been read. It is the target's own, and needs no change.
+static HAS_READ_DRY: AtomicBool = AtomicBool::new(false);
+
+pub type Needs = Arc<[(Version, BlockNeeds)]>;
+
+/// On a card of another architecture, a program sizes its blocks for the code that runs there. So
+/// the target's code is not held against it.
+fn needs(call: &Call, raw: Raw, function: &Function, context: Context) -> Hooked<Needs> {
+    if architecture::is_foreign(context.ordinal) {
+        return Ok([].into());
+    }
+    if let Some(known) = &function.needs {
+        return Ok(known.clone());
+    }
+    let image = module::bring(call, function.module, context, Some(&function.name))?;
+    let needs: Needs =
+        image.code().map(|it| it.block_needs(&function.name)).unwrap_or_default().into();
+    session()?
+        .objects()
+        .kernels
+        .functions
+        .entry(raw)
+        .and_modify(|it| it.needs = Some(needs.clone()));
+    Ok(needs)
+}
+
+/// A block's static and dynamic shared memory.
+fn shared(raw: Raw, function: &Function, context: Context, dynamic: u64) -> Bytes {
+    let kernel_on = function.context.is_none().then_some(context.ordinal);
+    let fixed = driver::function_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on);
+    let shared = fixed.unwrap_or_default() + Bytes(dynamic);
+    match architecture::is_foreign(context.ordinal) {
+        true => shared.min(device::target(context.device).shared_memory),
+        false => shared,
+    }
+}
+
+/// Puts a launch's blocks to the rules. It gives a number of threads up to which a launch that is
+/// not cooperative need not be asked about again.
+pub fn check_launch(
+    call: &Call,
+    raw: Raw,
+    context: Context,
+    geometry: Geometry,
+    is_cooperative: bool,
+) -> Hooked<u32> {
+    let (function, threads) = (identify(raw, context)?, geometry.threads());
+    let needs = needs(call, raw, &function, context)?;
+    let on_any_card = needs.iter().map(|(_, it)| it.most_threads()).min().unwrap_or(u32::MAX);
+    if threads <= on_any_card && !is_cooperative {
+        return Ok(on_any_card);
+    }
+    let blocks = geometry.grid.map(u64::from).into_iter().fold(1, u64::saturating_mul);
+    let request = Request::CheckLaunch {
+        device: context.device,
+        needs: needs.to_vec(),
+        threads,
+        shared: shared(raw, &function, context, geometry.shared.into()),
+        resident: if is_cooperative { blocks } else { 0 },
+    };
+    check(call, &function, request)?;
+    Ok(threads)
+}
+
+#[inline]
+pub fn occupancy_is_the_targets() -> bool {
+    HAS_READ_DRY.load(Relaxed)
+}
+
+/// Lets the driver answer. On a GPU, it then gives how many such blocks an SM of the target runs.
+fn on_the_target(
+    call: &Call,
+    raw: Raw,
+    block: impl FnOnce() -> Hooked<(i32, u64)>,
+) -> Hooked<Option<(Context, i32)>> {
+    call.forward()?;
+    call.note(Note::Read { query: Query::SmCount });
+    HAS_READ_DRY.store(!on_gpu(), Relaxed);
+    if !on_gpu() || !posing() {
+        return Ok(None);
+    }
+    let ((threads, dynamic), (_, context)) = (block()?, context::current(call)?);
+    let (function, target) = (identify(raw, context)?, device::target(context.device));
+    let all = needs(call, raw, &function, context)?;
+    let needs = BlockNeeds::choose(&all, target.compute_capability);
+    let shared = shared(raw, &function, context, dynamic);
+    Ok(Some((context, target.blocks_per_sm(needs, threads as u32, shared) as i32)))
+}
+
+/// A grid that is sized from the answer must fit both cards, so it is the smaller of theirs.
+pub fn active_blocks(call: &Call, blocks: Ptr<i32>, raw: Raw, threads: i32, shared: u64) -> Hooked {
+    if let Some((_, most)) = on_the_target(call, raw, || Ok((threads, shared)))? {
+        blocks.set(blocks.get()?.min(most))?;
+    }
+    Ok(())
+}
+
+pub fn suggest_grid(
+    call: &Call,
+    [grid, block]: [Ptr<i32>; 2],
+    raw: Raw,
+    sizer: SharedSizer,
+    shared: u64,
+) -> Hooked {
+    let chosen =
+        || Ok(block.get().map(|threads| (threads, sizer.map_or(shared, |it| it(threads))))?);
+    if let Some((context, most)) = on_the_target(call, raw, chosen)? {
+        let on_host = device::host_attribute(attribute::SM_COUNT, context.ordinal)?.max(1) as i32;
+        let sms = on_host.min(device::target(context.device).sm_count as i32);
+        grid.set((grid.get()? / on_host).min(most) * sms)?;
+    }
+    Ok(())
+}

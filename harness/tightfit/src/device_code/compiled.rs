@@ -1,0 +1,100 @@
+//! What a driver would make of PTX, which shows neither its registers nor its spills.
+//!
+//! `ptxas` is the driver's own compiler, so it is asked where it is installed. It takes an hour over
+//! some provers' kernels, so it has limits. Past those, and without it, the spills get a bound.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use tightfit_model::module_code::{Entry, Format, ModuleCode, Reach};
+use tightfit_model::{Bytes, ComputeCapability};
+
+use super::{cubin, ptx, text};
+use crate::text::log::log;
+
+/// Names the `ptxas` to use. Empty, it means none.
+const COMPILER_VARIABLE: &str = "TIGHTFIT_PTXAS";
+
+/// About 30,000 instructions, which usually take a few seconds.
+const LARGEST_CODE: Bytes = Bytes::kib(480);
+const TIME_FOR_ONE: Duration = Duration::from_secs(20);
+const TIME_FOR_ALL: Duration = Duration::from_secs(60);
+
+/// No driver takes a larger one.
+const LARGEST_FRAME: Bytes = Bytes::kib(512);
+
+fn compiler() -> Option<&'static PathBuf> {
+    static FOUND: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        if let Some(named) = env::var_os(COMPILER_VARIABLE) {
+            return (!named.is_empty()).then(|| named.into());
+        }
+        let folders: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
+        folders.iter().map(|folder| folder.join("ptxas")).find(|it| it.is_file())
+    });
+    FOUND.as_ref()
+}
+
+/// Adds what can be learnt to the entry that a card would compile, if it would compile one.
+pub(super) fn complete(code: &mut ModuleCode, image: &[u8], card: ComputeCapability) -> Option<()> {
+    let chosen = code.entry_for(card).filter(|it| it.format == Format::Ptx)?.version();
+    let has_cubins = code.entries.iter().any(|entry| entry.format == Format::Cubin);
+    let entry = code.entries.iter_mut().find(|entry| entry.version() == chosen)?;
+    let compiler = compiler().filter(|_| entry.code <= LARGEST_CODE);
+    // A cubin for another card shows the spills better than a bound does.
+    if entry.kernels.is_empty() || has_cubins && compiler.is_none() {
+        return None;
+    }
+    let text = text::best(image, card)?.1.concat();
+    match compiler.and_then(|compiler| compile(compiler, &text, card, entry.reach)) {
+        Some(cubin) => take_figures(entry, &cubin),
+        None if has_cubins => {}
+        None => take_bounds(entry, &ptx::read_with_spills(text.as_bytes())?),
+    }
+    Some(())
+}
+
+/// Where two of a machine's cards compile one entry, it has the larger of their figures.
+fn take_figures(entry: &mut Entry, cubin: &Entry) {
+    entry.is_compiled = true;
+    for kernel in &mut entry.kernels {
+        if let Some(compiled) = cubin.kernel(&kernel.name) {
+            kernel.frame = kernel.frame.max(compiled.frame);
+            kernel.block.registers = kernel.block.registers.max(compiled.block.registers);
+        }
+    }
+}
+
+fn take_bounds(entry: &mut Entry, spilled: &Entry) {
+    for kernel in &mut entry.kernels {
+        if let Some(spilled) = spilled.kernel(&kernel.name) {
+            kernel.spills = spilled.deepest_frame().min(LARGEST_FRAME) - kernel.deepest_frame();
+        }
+    }
+}
+
+fn compile(compiler: &PathBuf, text: &str, card: ComputeCapability, reach: Reach) -> Option<Entry> {
+    static MILLISECONDS_SPENT: AtomicU64 = AtomicU64::new(0);
+    let left = TIME_FOR_ALL.checked_sub(Duration::from_millis(MILLISECONDS_SPENT.load(Relaxed)))?;
+    let folder = tempfile::tempdir().ok()?;
+    let (input, output) = (folder.path().join("code.ptx"), folder.path().join("code.cubin"));
+    fs::write(&input, text).ok()?;
+    let suffix = if reach == Reach::Exact { "a" } else { "" };
+    let architecture = format!("sm_{}{}{suffix}", card.major, card.minor);
+    let mut command = Command::new(compiler);
+    command.args(["-arch", &architecture, "-o"]).args([&output, &input]);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let (started, mut child) = (Instant::now(), command.spawn().ok()?);
+    while matches!(child.try_wait(), Ok(None)) && started.elapsed() < left.min(TIME_FOR_ONE) {
+        thread::sleep(Duration::from_millis(2));
+    }
+    let _ = child.kill();
+    let (status, took) = (child.wait().ok()?, started.elapsed());
+    MILLISECONDS_SPENT.fetch_add(took.as_millis() as u64, Relaxed);
+    log!("ptxas took {took:.1?} over a module for {architecture} ({status})");
+    cubin::read(&fs::read(output).ok().filter(|_| status.success())?)
+}
