@@ -1,5 +1,6 @@
 """A little of each part of PyTorch that chooses its own kernels. One that fails does not stop the rest."""
 
+import os
 import sys
 import tempfile
 import traceback
@@ -34,8 +35,10 @@ def captured_graph() -> None:
 def one_rank() -> None:
     with tempfile.TemporaryDirectory() as folder:
         torch.distributed.init_process_group("nccl", f"file://{folder}/store", world_size=1, rank=0)
-        torch.distributed.all_reduce(random(1 << 20))
-        torch.distributed.destroy_process_group()
+        try:
+            torch.distributed.all_reduce(random(1 << 20))
+        finally:
+            torch.distributed.destroy_process_group()
 
 
 def out_of_memory() -> None:
@@ -54,7 +57,9 @@ def main() -> int:
         try:
             part()
             torch.cuda.synchronize()
-            print(f"{part.__name__} passed")
+            free, total = torch.cuda.mem_get_info()
+            outside = (total - free - torch.cuda.memory_reserved()) >> 10
+            print(f"{part.__name__} passed, and {outside} KiB is in use outside the allocator", flush=True)
         except (AssertionError, RuntimeError, ValueError):
             traceback.print_exc()
             failed = True
@@ -62,4 +67,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    status = main()
+    sys.stdout.flush()
+    # PyTorch's own exit waits for ever on an NCCL that has failed.
+    os._exit(status)

@@ -14,11 +14,14 @@ fn frame<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     bytes.split_off(..length as usize)
 }
 
-/// Without handles, which differ between two runs that do the same.
+/// Without handles or the call's name, which differ between two runs that do the same: NVIDIA's runtime
+/// and ours load code by different calls.
 fn describe(site: &Site, request: &Request, answer: Answer) -> Option<String> {
     let amount = match request {
         Request::DescribeKernel { .. }
         | Request::Need { .. }
+        | Request::CheckLaunch { .. }
+        | Request::Count { .. }
         | Request::NeedSharedMemory { .. } => return None,
         Request::SetStackLimit { frame, .. } => format!(" for frames of {} bytes", frame.0),
         Request::AllocateShaped { shape, .. } | Request::CreateImage { shape, .. } => {
@@ -33,7 +36,9 @@ fn describe(site: &Site, request: &Request, answer: Answer) -> Option<String> {
     };
     let kernel = site.kernel.as_ref().map(|name| format!(" of {name:.80}")).unwrap_or_default();
     let refused = if answer == Answer::Granted { "" } else { ", refused" };
-    Some(format!("{}{kernel}{amount}{refused}", site.call))
+    let kind: String =
+        format!("{request:?}").chars().take_while(char::is_ascii_alphabetic).collect();
+    Some(format!("{kind}{kernel}{amount}{refused}"))
 }
 
 fn calls(mut bytes: &[u8]) -> Option<Vec<String>> {
