@@ -47,6 +47,10 @@ pub fn on_engine(instructions: usize) -> Result<f64> {
         family("abcdefr"),
         family("pqs"),
     );
+    // A program prepares a function once, in fresh memory. Left to itself, the C library would keep
+    // the pages of a small function for the next round, and not those of a large one.
+    // SAFETY: it takes two integers.
+    unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10) };
     let mut best = Seconds::NEVER;
     for _ in 0..RUNS {
         best.keep_best(|| match Program::link(vec![text.clone()])?.obstacles().pop() {

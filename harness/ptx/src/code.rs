@@ -212,6 +212,13 @@ impl Access {
     pub const UNIFORM: u8 = 8;
     /// An atomic that adds, so that its function need not be called.
     pub const ADDS: u8 = 16;
+    /// Times the index of a word, after the first, that was not asked for and so need not exist.
+    pub const HOLE: u8 = 32;
+
+    #[inline(always)]
+    pub fn is_hole(self, word: usize) -> bool {
+        word != 0 && word == usize::from(self.flags / Self::HOLE)
+    }
 
     #[inline(always)]
     pub fn is(self, flag: u8) -> bool {

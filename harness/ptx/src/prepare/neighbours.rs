@@ -68,7 +68,6 @@ fn whole(first: &Instruction, second: &Instruction, uses: &Uses) -> Option<Instr
 /// Makes one access of those to a structure's members, so that each lane's is checked and fetched
 /// once. Also marks the accesses whose address is the same in all lanes.
 pub fn join_accesses(function: &mut Function) {
-    let mut is_uniform = vec![false; function.temporaries as usize];
     for block in &mut function.blocks {
         let mut is_gone = vec![false; block.instructions.len()];
         // Words are joined into pairs, and then pairs into fours.
@@ -77,11 +76,60 @@ pub fn join_accesses(function: &mut Function) {
                 join_from(at, bytes, &mut block.instructions, &mut is_gone);
             }
         }
+        for at in 0..block.instructions.len() {
+            join_three(at, &mut block.instructions, &mut is_gone, &mut function.temporaries);
+        }
         let mut is_gone = is_gone.into_iter();
         block.instructions.retain(|_| is_gone.next() == Some(false));
-        for instruction in &mut block.instructions {
-            mark_uniform(instruction, &mut is_uniform, &function.constants);
+    }
+    let mut is_uniform = vec![false; function.temporaries as usize];
+    for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+        mark_uniform(instruction, &mut is_uniform, &function.constants);
+    }
+}
+
+/// The loads of a pair and of a word beside it, or one word away, become a load of four with a hole.
+fn join_three(
+    at: usize,
+    instructions: &mut [Instruction],
+    is_gone: &mut [bool],
+    temporaries: &mut u32,
+) {
+    let part = |instruction: &Instruction| match instruction.opcode {
+        Load(access) if access.align() == 4 && !access.is(Access::WHOLE) => Some(access),
+        _ => None,
+    };
+    let first = instructions[at];
+    let Some(access) = part(&first).filter(|_| !is_gone[at]) else { return };
+    for later in at + 1..instructions.len().min(at + FURTHEST) {
+        let second = instructions[later];
+        if is_gone[later] || !second.has_effect() {
+            continue;
         }
+        let Some(other) = part(&second) else { return };
+        let distance = i64::from(second.immediate as i32) - i64::from(first.immediate as i32);
+        let (lower, upper) = if distance > 0 { (first, second) } else { (second, first) };
+        let (low, high) = (lower.results(), upper.results());
+        if access.bytes + other.bytes != 12
+            || (access.flags ^ other.flags) & !Access::WORDS != 0
+            || second.sources() != first.sources()
+        {
+            continue;
+        }
+        let hole = match distance.unsigned_abs().checked_sub(4 * low.len() as u64) {
+            Some(0) => 3,
+            Some(4) => low.len(),
+            _ => continue,
+        };
+        let mut results = [low, high].concat();
+        results.insert(hole, Value::Temporary(*temporaries));
+        *temporaries += 1;
+        let access =
+            Access { bytes: 16, flags: access.flags | Access::WORDS | (hole as u8 * Access::HOLE) };
+        instructions[at] =
+            Instruction::new(Load(access), lower.immediate, first.sources(), &results);
+        is_gone[later] = true;
+        return;
     }
 }
 

@@ -234,7 +234,7 @@ impl<const BYTES: usize> Reach<'_, BYTES> {
         self.check_all::<V>(offsets, align, false)?;
         // SAFETY: all lanes are checked.
         let read_lane = |lane: usize| unsafe { read::<BYTES>(self.pointer(offsets.0[lane])) };
-        if mask.count_ones() as usize * WORDS <= 24 {
+        if mask.count_ones() as usize * WORDS <= 4 {
             for lane in lanes(mask) {
                 let words = read_lane(lane);
                 for word in 0..WORDS {

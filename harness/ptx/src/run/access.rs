@@ -311,6 +311,7 @@ fn parts(base: u64, access: Access, op: &Op) -> impl Iterator<Item = (u64, usize
     let address = base.wrapping_add_signed((op.immediate as i32).into());
     (0..access.bytes)
         .step_by(access.align().into())
+        .filter(move |start| !access.is_hole(usize::from(start / 4)))
         .map(move |start| (address.wrapping_add(start.into()), usize::from(start / 4)))
 }
 

@@ -61,6 +61,23 @@ fn members_of_a_structure_need_only_their_own_alignment() {
 }
 
 #[test]
+fn three_members_are_read_up_to_the_very_end_of_their_space() {
+    for offsets in [[0, 4, 8], [8, 0, 4], [12, 0, 4], [0, 8, 12], [12, 8, 0]] {
+        let [x, y, z] = offsets;
+        let size = x.max(y).max(z) + 4;
+        let body = format!(
+            ".shared .align 16 .b8 shared[1024]; cvta.shared.u64 A, shared;
+            mad.wide.s32 A, t, -{size}, A;  add.u64 A, A, {};
+            st.u32 [A+{x}], t;  st.u32 [A+{y}], 100;  st.u32 [A+{z}], 7;  bar.sync 0;
+            ld.u32 a, [A+{x}];  ld.u32 b, [A+{y}];  ld.u32 c, [A+{z}];
+            mad.lo.u32 r, a, b, c;",
+            1024 - size
+        );
+        expect("", &body, 40, |t| t * 100 + 7);
+    }
+}
+
+#[test]
 fn a_store_by_some_lanes_leaves_its_neighbours() {
     let body =
         "st.local.u32 [local+4], 0x11223344;  setp.lt.u32 p, t, 7;  @p st.local.u8 [local+6], 0xff;
