@@ -34,7 +34,7 @@ wire_enum! {
         /// Only in traces of version 1: the pass cannot be vouched for.
         Doubt { text: String } = 2,
         /// Only in traces of version 1: something that the verdict's reader should know.
-        Caveat { text: String } = 3,
+        Remark { text: String } = 3,
         /// Only in traces of version 1: the program cannot run in this place at all.
         CannotRun { text: String } = 4,
         /// What the host's card really held for the process, and what the model would charge there.

@@ -55,12 +55,7 @@ impl Cards {
             subject.machine.memory = Some(Size(Bytes::gib(1)));
         }
         let (mut cases, mut seen) = (subject.cases()?, HashSet::new());
-        cases.retain(|case| {
-            let mut plan = case.plan.clone();
-            let count = std::mem::take(&mut plan.target.devices).len();
-            plan.look_for = Default::default();
-            seen.insert(format!("{count} {plan:?}"))
-        });
+        cases.retain(|case| seen.insert(case.plan.programs()));
         Ok(cases)
     }
 }

@@ -101,6 +101,9 @@ impl Run {
             }
             let finished = case.perform(&choice)?;
             say(&finished.outcome);
+            for note in &case.notes {
+                say(format_args!("  {note}\n"));
+            }
             if let Some(hint) = case.home_hint(&finished.outcome) {
                 say(format_args!("tightfit: {hint}\n"));
             }
@@ -122,7 +125,6 @@ impl Run {
                 Exit::from(&finished.outcome)
             } else {
                 let unmet = case.expect.unmet(&finished);
-                case.notes.iter().for_each(|note| say(format_args!("  {note}\n")));
                 unmet.iter().for_each(|unmet| say(format_args!("tightfit: {unmet}\n")));
                 match (unmet.is_empty(), verdict) {
                     (true, _) => {

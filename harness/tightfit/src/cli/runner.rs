@@ -191,7 +191,7 @@ impl Runner {
     fn each_device(&self) -> Result<Vec<DeviceName>> {
         let mut names = Vec::new();
         for typed in &self.each_device {
-            match typed.parse() {
+            match DeviceName::typed(typed) {
                 Ok(name) => names.push(name),
                 Err(no_name) => {
                     let family = catalogue::family(typed)

@@ -141,6 +141,11 @@ impl Subject {
         };
         for case in &mut cases {
             self.machine.apply(&mut case.plan.target)?;
+            if !self.machine.device.is_empty() {
+                let names =
+                    case.plan.target.devices.iter().filter_map(|it| it.spec.assumed.as_ref());
+                case.notes.extend(names.map(|assumed| format!("assumed   {assumed}")));
+            }
             case.plan.timeout = self.timeout.map(|timeout| timeout.0).or(case.plan.timeout);
             self.guard.apply(&mut case.plan);
             case.allows_recovery |= self.allow_recovered;

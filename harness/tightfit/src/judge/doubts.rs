@@ -2,7 +2,6 @@
 
 use tightfit_model::{Api, Query, names_kernel};
 
-use super::ends::Ends;
 use super::facts::Facts;
 use super::wording::{self, INSTALL_POCL, describe};
 use crate::outcome::note::{Code, Notes};
@@ -195,11 +194,6 @@ pub(super) fn of_a_pass(facts: &Facts, notes: &mut Notes) {
             "the program {looked}, and then neither took memory on it nor ran a kernel; it may have taken a CPU path"
         );
         notes.add(Code::NoDeviceUse, text);
-    }
-    if facts.ends.as_ref().is_some_and(Ends::namesake_refuses) {
-        let text = "a smaller card has this name too, and the run would not fit on that one; \
-                name the card with its size";
-        notes.add(Code::SharedName, text);
     }
     facts.bounds.add_notes(notes);
 

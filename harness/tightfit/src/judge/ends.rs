@@ -1,11 +1,11 @@
-//! The same requests on the drivers at each end of the known range, and on a smaller namesake.
+//! The same requests on the drivers at each end of the known range.
 
-use tightfit_model::{Bytes, Device, DeviceIndex, Event, Machine, Note, Reason};
+use tightfit_model::{Bytes, DeviceIndex, Event, Machine, Note, Reason};
 
 use super::peaks::Peaks;
 use super::refusals::Refused;
 use crate::outcome::{DeviceUse, Range, Verdict};
-use crate::target::{End, SettledDevice, Target};
+use crate::target::{End, Target};
 use crate::trace::Step;
 
 const ENOUGH: &str = "another driver may leave enough for what was refused here";
@@ -18,8 +18,8 @@ struct Other {
 }
 
 impl Other {
-    fn new(target: &Target, device: impl Fn(&SettledDevice) -> Device) -> Self {
-        let machine = Machine::new(target.for_model_with(device));
+    fn new(target: &Target, end: End) -> Self {
+        let machine = Machine::new(target.for_model_with(|settled| settled.at(end)));
         Self { peaks: Peaks::new(&machine), machine, shortfall: None }
     }
 
@@ -45,7 +45,6 @@ impl Other {
 pub(super) struct Ends {
     low: Other,
     high: Other,
-    namesake: Option<Other>,
     /// For each refusal of the run's, how much more room the low driver had, if that was enough.
     spared: Vec<Option<Bytes>>,
     /// The low driver too would have refused a request that counts.
@@ -56,15 +55,9 @@ pub(super) struct Ends {
 
 impl Ends {
     pub fn new(target: &Target) -> Self {
-        let smaller = |settled: &SettledDevice| Device {
-            memory: settled.spec.namesake_memory.map_or(settled.device.memory, |size| size.0),
-            ..settled.device.clone()
-        };
-        let is_shared = target.devices.iter().any(|it| it.spec.namesake_memory.is_some());
         Self {
-            low: Other::new(target, |settled| settled.at(End::Low)),
-            high: Other::new(target, |settled| settled.at(End::High)),
-            namesake: is_shared.then(|| Other::new(target, smaller)),
+            low: Other::new(target, End::Low),
+            high: Other::new(target, End::High),
             spared: Vec::new(),
             always_refused: false,
             workspaces: Default::default(),
@@ -88,10 +81,8 @@ impl Ends {
             self.spared.push(is_spared.then_some(more));
             self.always_refused |= !is_spared && !is_measuring;
         } else if !matches!(step.record.event, Event::Site { .. }) {
-            [&mut self.low, &mut self.high]
-                .into_iter()
-                .chain(&mut self.namesake)
-                .for_each(|it| it.follow(step));
+            self.low.follow(step);
+            self.high.follow(step);
         }
     }
 
@@ -110,10 +101,6 @@ impl Ends {
                 most.max(own[1]).saturating_add(less),
             ],
         }
-    }
-
-    pub fn namesake_refuses(&self) -> bool {
-        self.namesake.as_ref().is_some_and(|it| it.shortfall.is_some())
     }
 
     /// Whether the low driver could have given the whole run what it `needs`.

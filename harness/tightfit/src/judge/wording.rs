@@ -49,7 +49,7 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
             ),
         ),
         Note::Doubt { text } => (Code::Unmodelled, text),
-        Note::Caveat { text } => (Code::Other, text),
+        Note::Remark { text } => (Code::Other, text),
         Note::CannotRun { text } => (Code::CannotRun, text),
         Note::Unmodelled => (
             Code::Unmodelled,

@@ -112,7 +112,7 @@ pub struct DeviceUse {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub framework: Option<FrameworkUse>,
     /// `None` unless several threads took memory on the device.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worst_overlap: Option<WorstOverlap>,
 }
 

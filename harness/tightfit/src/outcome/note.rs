@@ -37,7 +37,6 @@ pub enum Code {
     NeverHappened,
     NoDeviceUse,
     Unfinished,
-    SharedName,
     CardTooSmall,
     Unrepeatable,
     Uncharged,
@@ -103,8 +102,8 @@ impl Code {
                 Weight::Voids
             }
             NoDeviceCall | NoCudaDevice | Bypassed | Unmodelled | HostRefusedLater
-            | NeverHappened | NoDeviceUse | Unfinished | SharedName | CardTooSmall
-            | Unrepeatable | KernelFault | Uncharged => Weight::Doubts,
+            | NeverHappened | NoDeviceUse | Unfinished | CardTooSmall | Unrepeatable
+            | KernelFault | Uncharged => Weight::Doubts,
             Unanswered | RefusedWrite | RefusedNetwork | HostLacksCode => Weight::Excuses,
             WorkLeftOut => Weight::Fails,
             Control | ReplayStopped | ReadTheDevice | NoCuda | Process | ModuleCode | Frame
@@ -117,27 +116,30 @@ impl Code {
 
 /// Each note once, in order of weight and then of arrival.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(from = "Stored", into = "Stored")]
-pub struct Notes(Vec<Note>);
+#[serde(from = "Stored")]
+pub struct Notes {
+    notes: Vec<Note>,
+}
 
-/// `caveats` has the texts alone, for readers that were written before there were codes.
-#[derive(Deserialize, Serialize)]
+/// A result that the first release stored has texts and no codes.
+#[derive(Deserialize)]
 struct Stored {
-    caveats: Vec<String>,
+    #[serde(default, rename = "caveats")]
+    texts: Vec<String>,
     notes: Option<Vec<Note>>,
 }
 
 impl Notes {
     pub fn add(&mut self, code: Code, text: impl Into<String>) {
         let note = Note { code, text: text.into() };
-        if !self.0.contains(&note) {
-            let place = self.0.partition_point(|other| other.code.weight() <= code.weight());
-            self.0.insert(place, note);
+        if !self.notes.contains(&note) {
+            let place = self.notes.partition_point(|other| other.code.weight() <= code.weight());
+            self.notes.insert(place, note);
         }
     }
 
     pub fn remove(&mut self, code: Code) {
-        self.0.retain(|note| note.code != code);
+        self.notes.retain(|note| note.code != code);
     }
 
     pub fn has(&self, code: Code) -> bool {
@@ -159,7 +161,7 @@ impl Notes {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Note> {
-        self.0.iter()
+        self.notes.iter()
     }
 
     pub fn texts(&self) -> Vec<String> {
@@ -167,15 +169,9 @@ impl Notes {
     }
 }
 
-impl From<Notes> for Stored {
-    fn from(notes: Notes) -> Self {
-        Self { caveats: notes.texts(), notes: Some(notes.0) }
-    }
-}
-
 impl From<Stored> for Notes {
-    fn from(Stored { caveats, notes }: Stored) -> Self {
-        let uncoded = caveats.into_iter().map(|text| Note { code: Code::Other, text });
-        Self(notes.unwrap_or_else(|| uncoded.collect()))
+    fn from(Stored { texts, notes }: Stored) -> Self {
+        let uncoded = texts.into_iter().map(|text| Note { code: Code::Other, text });
+        Self { notes: notes.unwrap_or_else(|| uncoded.collect()) }
     }
 }

@@ -258,7 +258,7 @@ impl Display for Outcome {
         }
         let status = self.command.filter(|status| status.is_failure() || self.refusal.is_some());
         rows.add_all("program", status);
-        self.notes.iter().for_each(|note| rows.add("caveat", &note.text));
+        self.notes.iter().for_each(|note| rows.add("note", &note.text));
         f.write_str(&rows.0)
     }
 }

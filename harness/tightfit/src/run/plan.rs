@@ -13,7 +13,7 @@ use crate::host::Card;
 use crate::target::{Fault, Target, Trigger};
 use crate::text::files;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Program {
     /// Never empty.
     pub command: Vec<OsString>,

@@ -116,7 +116,7 @@ impl Loader<'_> {
                 Ok(Choice::Trace(files::folder_of(self.path).join(trace)))
             }
         };
-        let label = self.combination.label();
+        let (label, notes) = (self.combination.label(), self.notes(&plan.target));
         Ok(Case {
             allows_recovery: false,
             name: if label.is_empty() { name.to_owned() } else { format!("{name}@{label}") },
@@ -127,7 +127,7 @@ impl Loader<'_> {
             built_by: file.built_by.clone(),
             expect,
             pin: file.pin,
-            notes: self.notes(),
+            notes,
         })
     }
 
@@ -146,10 +146,12 @@ impl Loader<'_> {
         written.value.0.iter().map(place).collect()
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self, target: &Target) -> Vec<String> {
         let file = self.file;
         let report = file.report.iter().map(|report| format!("report    {report}"));
-        let assumed = file.assumed.0.iter().map(|assumed| format!("assumed   {assumed}"));
+        let names = target.devices.iter().filter_map(|it| it.spec.assumed.as_ref());
+        let assumed =
+            file.assumed.0.iter().chain(names).map(|assumed| format!("assumed   {assumed}"));
         let frames = file.frames.iter().map(|(kernel, frame)| {
             format!("stated    {kernel} has a frame of {} bytes: {}", frame.bytes, frame.source)
         });

@@ -29,11 +29,9 @@ const IDLE_USE: Bytes = Bytes::kib(3328);
 /// A scenario serves as the device that it names.
 #[derive(Deserialize)]
 struct ScenarioDevice {
-    #[serde(alias = "Device", alias = "DEVICE")]
     device: Option<Several<Either<DeviceName, DeviceSpec>>>,
-    #[serde(alias = "Held", alias = "HELD")]
     held: Option<Size>,
-    #[serde(default, alias = "Neighbours", alias = "NEIGHBOURS")]
+    #[serde(default)]
     neighbours: Vec<IgnoredAny>,
 }
 
@@ -130,7 +128,7 @@ impl SettledDevice {
         let mut inherited = self.spec.clone();
         let mut reserve = base.total - base.memory;
         if changes.memory.is_some() {
-            (inherited.memory_margin, inherited.namesake_memory) = (None, None);
+            inherited.memory_margin = None;
         }
         if changes.os.is_some_and(|os| (os == System::Windows) != self.is_on_windows()) {
             ensure!(base.partition != Partition::Mig, "MIG works only on Linux");
@@ -194,6 +192,7 @@ impl SettledDevice {
         changes.fill_from(&inherited);
         changes.name = changes.name.or_else(|| self.spec.name.clone());
         changes.family = changes.family.or_else(|| self.spec.family.clone());
+        changes.assumed.clone_from(&self.spec.assumed);
         let mut changed = Self::complete(changes)?;
         // A device from a trace keeps the constants that it was recorded with.
         let kind = |it: &Device| (it.vendor, it.compute_capability, it.api_name.clone());

@@ -39,6 +39,13 @@ macro_rules! figures {
             /// Where the figures come from.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             pub sources: Vec<Source>,
+            /// Which card a name that several share was taken for.
+            #[serde(skip)]
+            pub assumed: Option<String>,
+            /// Traces of version 2 have it, and nothing reads it.
+            #[serde(default, skip_serializing)]
+            #[schemars(skip)]
+            pub namesake_memory: Option<Size>,
         }
 
         impl DeviceSpec {
@@ -68,9 +75,6 @@ figures! {
     memory: Size,
     /// How much less, and how much more, `memory` may be on another driver.
     memory_margin: [Size; 2],
-    /// The memory of a smaller card that the name could also have meant.
-    #[schemars(skip)]
-    namesake_memory: Size,
     /// The part of `memory` that counts as used before any context exists.
     driver_use: Size,
     /// The last bytes, which are reported free and cannot be had.
@@ -173,7 +177,9 @@ impl DeviceSpec {
         let is_new =
             |figure: &&&str| self.sources.iter().all(|it| !it.of.iter().any(|key| key == **figure));
         let of: Vec<String> = figures.iter().filter(is_new).map(|&figure| figure.into()).collect();
-        self.sources.extend((!of.is_empty()).then(|| Source { of, basis, from: from.into() }));
+        if !of.is_empty() {
+            self.sources.push(Source { of, basis, from: from.into() });
+        }
     }
 
     pub(super) fn cite_the_rest(&mut self, basis: Basis, from: &str) {
@@ -257,10 +263,13 @@ pub enum DeviceName {
     File(PathBuf),
 }
 
-impl FromStr for DeviceName {
-    type Err = String;
+impl DeviceName {
+    /// As the command line has it.
+    pub fn typed(text: &str) -> Result<Self, String> {
+        Self::found_by(catalogue::find, text)
+    }
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn found_by(find: fn(&str) -> Result<DeviceSpec, String>, text: &str) -> Result<Self, String> {
         let text = text.trim();
         let lower = text.to_lowercase();
         if text.contains('/')
@@ -268,7 +277,24 @@ impl FromStr for DeviceName {
         {
             return Ok(Self::File(text.into()));
         }
-        catalogue::find(text).map(|spec| Self::Catalogue(spec.into()))
+        find(text).map(|spec| Self::Catalogue(spec.into()))
+    }
+}
+
+/// As a file has it.
+impl FromStr for DeviceName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::found_by(catalogue::find_stored, text)
+    }
+}
+
+impl clap::builder::ValueParserFactory for DeviceName {
+    type Parser = fn(&str) -> Result<Self, String>;
+
+    fn value_parser() -> Self::Parser {
+        Self::typed
     }
 }
 

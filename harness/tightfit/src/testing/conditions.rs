@@ -15,7 +15,7 @@ pub type Conditions = BTreeMap<String, String>;
 pub const FIGURE: &str = "device ";
 
 /// These decide nothing, or the gate compares them as the device's size.
-const LEFT_OUT: [&str; 5] = ["api_name", "total", "memory", "memory_margin", "namesake_memory"];
+const LEFT_OUT: [&str; 4] = ["api_name", "total", "memory", "memory_margin"];
 
 pub fn of(plan: &Plan) -> Conditions {
     let mut all = Conditions::new();

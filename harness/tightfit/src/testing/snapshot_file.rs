@@ -1,10 +1,13 @@
 //! Snapshot files, in insta's format and under its variables, so that `cargo insta review` works.
 //! <https://insta.rs/docs/snapshot-files/>
 
-use std::path::Path;
-use std::{env, fs};
+use std::env;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{self, Path};
 
 use anyhow::{Context, Result, bail, ensure};
+use similar::TextDiff;
 
 use crate::text::{files, yaml};
 
@@ -62,13 +65,14 @@ fn body(file: &str) -> String {
 }
 
 fn changes(stored: &str, text: &str) -> String {
-    let only_in = |one: &str, other: &str, sign| {
-        let missing = one.lines().filter(|line| !other.lines().any(|known| known == *line));
-        missing.map(|line| format!("{sign}{line}\n")).collect::<String>()
-    };
-    format!(
-        "{text}\nThe lines that differ:\n{}{}",
-        only_in(stored, text, '-'),
-        only_in(text, stored, '+')
-    )
+    let [stored, text] = [stored, text].map(|it| format!("{}\n", it.trim()));
+    TextDiff::from_lines(&stored, &text).unified_diff().context_radius(text.len()).to_string()
+}
+
+/// `cargo insta test --unreferenced` takes a snapshot that no test has declared for a leftover.
+pub fn declare(file: &Path) -> Result<()> {
+    let Some(list) = env::var_os("INSTA_SNAPSHOT_REFERENCES_FILE") else { return Ok(()) };
+    let line = format!("{}\n", path::absolute(file)?.display());
+    let mut list = File::options().create(true).append(true).open(list)?;
+    list.write_all(line.as_bytes()).context("cannot add to insta's list of snapshots")
 }

@@ -89,6 +89,10 @@ fn trial(
 ) -> Result<Trial> {
     results.prepare(&mut case.plan);
     let (name, snapshots, choice) = (case.name.clone(), found.snapshots.clone(), case.choose());
+    // Which of the two is checked, if either, depends on the machine.
+    for is_replay in [false, true].into_iter().filter(|_| case.pin != Pin::Nothing) {
+        snapshot_file::declare(&snapshot_of(&case, &snapshots, is_replay))?;
+    }
     let forced = arguments.ignored || arguments.include_ignored;
     // nextest learns of a skip only from the list, and never starts that trial. It lists twice, the
     // second time with `--ignored`. libtest's own output can give the reason.
@@ -142,9 +146,12 @@ fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Faile
     if case.pin == Pin::Nothing {
         return Ok(());
     }
-    // A replay has no output and ends at its refusal, so it cannot share the live run's snapshot.
-    let suffix = if finished.outcome.ran_on == RanOn::Replay { ".replay" } else { "" };
     let text = finished.outcome.snapshot(case.pin, &case.expect.lines(finished));
-    snapshot_file::check(&snapshots.join(format!("{}{suffix}.snap", case.name)), &text)
-        .map_err(failed)
+    let file = snapshot_of(case, snapshots, finished.outcome.ran_on == RanOn::Replay);
+    snapshot_file::check(&file, &text).map_err(failed)
+}
+
+/// A replay has no output and ends at its refusal, so it cannot share the live run's snapshot.
+fn snapshot_of(case: &Case, snapshots: &Path, is_replay: bool) -> PathBuf {
+    snapshots.join(format!("{}{}.snap", case.name, if is_replay { ".replay" } else { "" }))
 }

@@ -1,6 +1,7 @@
 //! Reading and writing users' text.
 
 pub mod files;
+mod lenient;
 pub mod log;
 pub mod quote;
 pub mod size;

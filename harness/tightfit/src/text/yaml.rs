@@ -13,10 +13,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_saphyr::{Error, Location, UserMessageFormatter};
 use tightfit_model::Bytes;
 
+use crate::text::lenient::lenient;
 use crate::text::{files, quote, suggest};
 
 pub const LARGEST_FILE: Bytes = Bytes::mib(1);
-const MOST_RESPELLINGS: usize = 200;
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     parse(&files::read_text(path, LARGEST_FILE)?, path)
@@ -26,60 +26,38 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     // Aliases must not make a small file large. Without them, no file passes this.
     let most_nodes = text.len().max(100_000);
-    let options = || {
-        serde_saphyr::options! {
-            with_snippet: false,
-            strict_booleans: false,
-            budget: serde_saphyr::budget! { max_depth: 32, max_aliases: 1000, max_nodes: most_nodes, max_events: 2 * most_nodes },
-        }
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        strict_booleans: false,
+        budget: serde_saphyr::budget! { max_depth: 32, max_aliases: 1000, max_nodes: most_nodes, max_events: 2 * most_nodes },
     };
-    let mut current = Cow::Borrowed(text);
-    let mut respellings = 0;
-    loop {
-        let error = match serde_saphyr::from_str_with_options(&current, options()) {
-            Ok(value) => return Ok(value),
-            Err(error) => error,
-        };
+    let read = |input: serde_saphyr::Deserializer| T::deserialize(lenient(input));
+    serde_saphyr::with_deserializer_from_str_with_options(text, options, read).map_err(|error| {
         let location = error.location().unwrap_or(Location::UNKNOWN);
-        if let Some(bare) =
-            unquote_number(&current, location, &error).filter(|_| respellings < MOST_RESPELLINGS)
-        {
-            (current, respellings) = (Cow::Owned(bare), respellings + 1);
-            continue;
-        }
-        let message = match error.without_snippet() {
-            Error::SerdeUnknownField { field: typed, expected, .. }
-            | Error::SerdeUnknownVariant { variant: typed, expected, .. } => {
-                let meant =
-                    expected.iter().find(|name| suggest::fold(name) == suggest::fold(typed));
-                let respelt = meant.and_then(|meant| respell(&current, location, typed, meant));
-                if let Some(respelt) = respelt.filter(|_| respellings < MOST_RESPELLINGS) {
-                    (current, respellings) = (Cow::Owned(respelt), respellings + 1);
-                    continue;
-                }
-                let what = if matches!(error.without_snippet(), Error::SerdeUnknownField { .. }) {
-                    "key"
-                } else {
-                    "value"
-                };
-                let is_near = suggest::closest(typed, expected.iter().copied()).is_some();
-                let newer =
-                    if is_near { "" } else { "; if a newer tightfit wrote this file, upgrade" };
-                format!(
-                    "unknown {what} `{}`; {}{newer}",
-                    quote::brief(typed),
-                    suggest::hint(typed, expected)
-                )
-            }
-            Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
-            Error::Message { msg, .. } => msg.clone(),
-            other => de_locate(&other.render_with_formatter(&UserMessageFormatter)),
-        };
         let line = location.line().max(1);
         let source: String =
             text.lines().nth(line as usize - 1).unwrap_or_default().chars().take(160).collect();
-        let message = message + syntax_hint(text, &source, &error);
-        return Err(anyhow!("{}\n{line:>5} | {}", at(path, location, message), source.trim_end()));
+        let message = describe(&error) + syntax_hint(text, &source, &error);
+        anyhow!("{}\n{line:>5} | {}", at(path, location, message), source.trim_end())
+    })
+}
+
+fn describe(error: &Error) -> String {
+    let unknown = |what: &str, typed: &str, expected: &[&str]| {
+        let is_near = suggest::closest(typed, expected.iter().copied()).is_some();
+        let newer = if is_near { "" } else { "; if a newer tightfit wrote this file, upgrade" };
+        format!(
+            "unknown {what} `{}`; {}{newer}",
+            quote::brief(typed),
+            suggest::hint(typed, expected)
+        )
+    };
+    match error.without_snippet() {
+        Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
+        Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
+        Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
+        Error::Message { msg, .. } => msg.clone(),
+        other => de_locate(&other.render_with_formatter(&UserMessageFormatter)),
     }
 }
 
@@ -110,25 +88,6 @@ pub fn at(path: &Path, location: Location, message: impl fmt::Display) -> anyhow
 
 fn de_locate(message: &str) -> String {
     message.rsplit_once(" at line ").map_or(message, |(message, _)| message).to_owned()
-}
-
-/// A number in quotes is that number.
-fn unquote_number(text: &str, location: Location, error: &Error) -> Option<String> {
-    error.to_string().contains("invalid u").then_some(())?;
-    let line = text.lines().nth(location.line().checked_sub(1)? as usize)?;
-    let rest: String = line.chars().skip(location.column().checked_sub(1)? as usize).collect();
-    let quote = rest.chars().next().filter(|first| "\"'".contains(*first))?;
-    let number = rest[1..].split(quote).next().filter(|it| it.trim().parse::<u64>().is_ok())?;
-    respell(text, location, &format!("{quote}{number}{quote}"), number)
-}
-
-fn respell(text: &str, location: Location, typed: &str, meant: &str) -> Option<String> {
-    let lines_before = location.line().checked_sub(1)? as usize;
-    let line_start: usize = text.split_inclusive('\n').take(lines_before).map(str::len).sum();
-    let line = text[line_start..].lines().next()?;
-    let column = line.char_indices().nth(location.column().checked_sub(1)? as usize)?.0;
-    let start = line_start + column + line[column..].find(typed)?;
-    Some([&text[..start], meant, &text[start + typed.len()..]].concat())
 }
 
 /// Gives a type with `FromStr` and `Display` its YAML and JSON form: that text.
@@ -236,7 +195,7 @@ impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Visitor<'de> for BySh
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        Short::deserialize(StrDeserializer::new(text)).map(Either::Short)
+        Short::deserialize(lenient(StrDeserializer::new(text))).map(Either::Short)
     }
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self::Value, E> {
@@ -252,7 +211,7 @@ impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Visitor<'de> for BySh
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Self::Value, A::Error> {
-        let entries = MapAccessDeserializer::new(entries);
+        let entries = lenient(MapAccessDeserializer::new(entries));
         match self.maps_are_short {
             true => Short::deserialize(entries).map(Either::Short),
             false => Long::deserialize(entries).map(Either::Long),

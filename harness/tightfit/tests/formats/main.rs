@@ -11,12 +11,22 @@ use std::process::Command;
 use serde_json::Value;
 use support::{Project, build_c, with_cl};
 
+/// As commit bdcb408 wrote them.
 fn version_1() -> Project {
+    copy_of("version-1")
+}
+
+/// As commit 49f82cf wrote them. Only its traces have a new version.
+fn version_2() -> Project {
+    copy_of("version-2")
+}
+
+fn copy_of(folder: &str) -> Project {
     build_c("cu", &["-ldl"]);
     let project = with_cl();
-    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/version-1/.");
+    let stored = format!("{}/tests/formats/{folder}/.", env!("CARGO_MANIFEST_DIR"));
     assert!(
-        Command::new("cp").args(["-r", stored]).arg(project.path("")).status().unwrap().success()
+        Command::new("cp").args(["-r", &stored]).arg(project.path("")).status().unwrap().success()
     );
     project
 }
@@ -38,24 +48,26 @@ fn a_device_file_keeps_every_figure() {
 
 #[test]
 fn scenarios_with_every_key_meet_their_snapshots() {
-    let project = version_1();
-    project
-        .finish(project.command(["test"]).env("CI", "true").output().unwrap())
-        .exits(0)
-        .says("3 passed");
+    for (project, passed) in [(version_1(), "3 passed"), (version_2(), "2 passed")] {
+        project.shell("CI=true tightfit test").exits(0).says(passed);
+    }
 }
 
 /// Each JSON file is what the release that wrote the trace made of it.
 #[test]
 fn a_trace_gives_the_outcome_that_it_did() {
-    let project = version_1();
-    project.write("l4-3q.yaml", "{like: l4-3q, context: 112192 KiB}");
-    for (replay, outcome) in [
-        ("both-apis.trace", "both-apis.json"),
-        ("cuda-shapes.trace", "cuda-shapes.json"),
-        ("cuda-shapes.trace --device l4-3q.yaml", "cuda-shapes-on-l4-3q.json"),
-        ("cuda-doubt.trace", "cuda-doubt.json"),
-        ("cuda-cannot.trace", "cuda-cannot.json"),
+    let (first, second) = (version_1(), version_2());
+    first.write("l4-3q.yaml", "{like: l4-3q, context: 112192 KiB}");
+    for (project, replay, outcome) in [
+        (&first, "both-apis.trace", "both-apis.json"),
+        (&first, "cuda-shapes.trace", "cuda-shapes.json"),
+        (&first, "cuda-shapes.trace --device l4-3q.yaml", "cuda-shapes-on-l4-3q.json"),
+        (&first, "cuda-doubt.trace", "cuda-doubt.json"),
+        (&first, "cuda-cannot.trace", "cuda-cannot.json"),
+        (&second, "cuda-stacks.trace", "cuda-stacks.json"),
+        (&second, "opencl.trace", "opencl.json"),
+        (&second, "shared-name.trace", "shared-name.json"),
+        (&second, "skipped-result.trace", "skipped-result.json"),
     ] {
         let stored: Value = serde_json::from_str(&project.read(outcome)).unwrap();
         let ran = project.tightfit(&format!("replay {replay} --json outcome.json"));
@@ -94,6 +106,7 @@ fn a_baseline_passes_its_scenarios_and_its_stored_results() {
             .exits(0)
             .says("3 compared");
     }
+    version_2().tightfit("gate --baseline baseline.yaml scenarios").exits(0).says("2 compared");
 }
 
 /// `cargo insta review` reads a pending snapshot with this function, and renames it to accept it.
@@ -107,4 +120,13 @@ fn a_changed_snapshot_waits_in_a_file_that_insta_reads() {
     assert!(read.as_text().unwrap().to_string().starts_with("verdict: fits"));
     std::fs::rename(pending, project.path("snapshots/a.snap")).unwrap();
     project.tightfit("test").exits(0);
+}
+
+#[test]
+fn every_snapshot_is_declared_to_insta_even_if_its_case_is_skipped() {
+    let project = Project::new();
+    project.write("scenarios/a.yaml", "device: t4\non: dry\nrun: [./unbuilt]\nbuilt_by: make\n");
+    project.shell("INSTA_SNAPSHOT_REFERENCES_FILE=list tightfit test").exits(0).says("1 ignored");
+    let expected = ["a.snap", "a.replay.snap"].map(|name| project.path("snapshots").join(name));
+    assert!(project.read("list").lines().map(std::path::Path::new).eq(&expected));
 }

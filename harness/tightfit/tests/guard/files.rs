@@ -84,7 +84,7 @@ fn the_report_names_what_would_have_been_lost_and_no_cache(sandbox: &Sandbox) {
         "cd work; tightfit run --device t4 --json ../outcome.json --trace ../t -- sh -c '{script}'"
     ));
     let note = "the run's changes to z.pt, a, .../c and ~/b were thrown away";
-    assert!(ran.verdict("fits").says(note).json["caveats"].to_string().contains(note));
+    assert!(ran.verdict("fits").says(note).json["notes"].to_string().contains(note));
     let trace = String::from_utf8_lossy(&fs::read(project.path("t")).unwrap()).into_owned();
     assert!(!trace.contains(project.path("").to_str().unwrap()));
 }

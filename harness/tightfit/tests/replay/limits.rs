@@ -36,7 +36,7 @@ fn a_program_that_read_the_size_passes_only_on_that_size() {
         .verdict("inconclusive")
         .says("might ask for more");
     let blind = replay(&recorded("--device t4", "take=50"), "--device l4");
-    assert_eq!(blind.json["caveats"], serde_json::json!([]));
+    assert_eq!(blind.json["notes"], serde_json::json!([]));
 }
 
 #[test]

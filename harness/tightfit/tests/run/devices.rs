@@ -63,15 +63,18 @@ fn windows_shows_the_whole_card_and_gives_less_of_it() {
 }
 
 #[test]
-fn a_released_name_that_two_cards_share_passes_only_what_both_would() {
+fn a_name_that_two_cards_share_is_refused_unless_a_file_has_it() {
     let project = with_cl();
-    let take =
-        |name: &str, mib: u32| project.run(&format!("--device '{name}' --on dry -- cl take={mib}"));
-    take("RTX 4060 Ti", 6000).verdict("fits");
-    take("RTX 4060 Ti", 9000).verdict("inconclusive").says("a smaller card has this name too");
-    take("RTX 4060 Ti", 20000).verdict("out-of-memory");
-    take("rtx-4060-ti-16gb", 9000).verdict("fits");
-    take("V100", 10).exits(2).says("v100-32gb");
+    let take = |name: &str| project.run(&format!("--device '{name}' --on dry -- cl take=9000"));
+    for (name, choice) in [
+        ("V100", "v100-32gb"),
+        ("RTX 4060 Ti", "rtx-4060-ti-8gb"),
+        ("Intel(R) Arc(TM) A770 Graphics", "arc-a770 (16 GB"),
+    ] {
+        take(name).exits(2).says(choice);
+    }
+    project.write("card.yaml", "like: RTX 4060 Ti\n");
+    take("card.yaml").verdict("fits").says("assumed   `RTX 4060 Ti` is rtx-4060-ti-16gb");
     project.write("s.yaml", "each: {device: [rtx-5060-ti]}\non: dry\nrun: [cl, take=9000]\n");
-    project.run("s.yaml").verdict("inconclusive");
+    project.run("s.yaml").verdict("fits").says("assumed   `rtx-5060-ti` is rtx-5060-ti-16gb");
 }

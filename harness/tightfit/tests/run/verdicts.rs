@@ -25,7 +25,7 @@ fn each_verdict_has_its_exit_code() {
 fn the_json_has_the_contracts_fields() {
     let ran = with_cl().run(&format!("{SMALL} --held 100MiB -- cl take=100"));
     assert_eq!(
-        (&ran.json["ran_on"], ran.json["refusal"].is_null(), ran.json["caveats"].is_array()),
+        (&ran.json["ran_on"], ran.json["refusal"].is_null(), ran.json["notes"].is_array()),
         (&"dry".into(), true, true)
     );
     let unusable = (100 << 20) + (3328 << 10) + (3 << 20);
@@ -45,7 +45,7 @@ fn a_verdict_that_another_driver_would_change_is_marginal_either_way() {
     ] {
         let ran = take(mib);
         assert_eq!(ran.verdict(verdict).json["marginal"], marginal, "{mib}");
-        assert_eq!(ran.stderr.contains("caveat"), marginal, "{}", ran.stderr);
+        assert_eq!(ran.stderr.contains("  note  "), marginal, "{}", ran.stderr);
         let [least, most] = [0, 1].map(|end| ran.number(&format!("/range/headroom_bytes/{end}")));
         assert!(least < most && (least..=most).contains(&ran.number("/headroom_bytes")));
     }

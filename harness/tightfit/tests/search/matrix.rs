@@ -12,7 +12,7 @@ fn confirmed(project: &Project, devices: &str, command: &str) -> Vec<String> {
     let table = matrix(project, &format!("--on dry --device {devices} -- {command}"));
     let confirm = |(row, device): (&Value, &str)| {
         let live = project.run(&format!("--on dry --device {device} -- {command}"));
-        for key in ["verdict", "peak_bytes", "headroom_bytes", "refusal", "refusals", "caveats"] {
+        for key in ["verdict", "peak_bytes", "headroom_bytes", "refusal", "refusals", "notes"] {
             assert_eq!(row[key], live.json[key], "{key} on {device}\n{}", table.stdout);
         }
         format!("{} {}", row["verdict"], row["ran_on"]).replace('"', "")

@@ -120,32 +120,32 @@ impl Fit {
     }
 
     /// What the reader of the minimum must know.
-    pub fn caveats(&self) -> Vec<String> {
-        let mut caveats = Vec::new();
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
         if self.main_run().retried() {
             let unrefused =
                 self.unrefused.map_or("that was so in every size tried".into(), |size| {
                     format!("nothing is refused from {} up", Size(size))
                 });
-            caveats.push(format!(
+            notes.push(format!(
                 "the minimum needs retries: the program is refused, and recovers; {unrefused}"
             ));
         }
         let relapses: Vec<String> =
             self.relapses().iter().map(|&size| Size(size).to_string()).collect();
         if !relapses.is_empty() {
-            caveats.push(format!(
+            notes.push(format!(
                 "passing is not monotonic: with more memory than the minimum, it fails in {}",
                 relapses.join(", ")
             ));
         }
         if let Some((least, most)) = self.disagreement() {
-            caveats.push(format!(
+            notes.push(format!(
                 "the runs disagree: with the same answers from the device, one peaked at {least} and another at {most} or more, so the minimum is partly luck"
             ));
         }
         if self.read_the_size() {
-            caveats.push(format!(
+            notes.push(format!(
                 "the program reads the device's memory, so it may act otherwise between the {} sizes that were tried",
                 self.runs.len()
             ));
@@ -155,13 +155,13 @@ impl Fit {
             && !run.found_the_card_too_small()
             && matches!(outcome.verdict, Verdict::Timeout | Verdict::Inconclusive)
         {
-            caveats.push(format!(
+            notes.push(format!(
                 "the run in {} ended as `{}` with nothing refused, so the minimum may be lower",
                 Size(size),
                 outcome.verdict
             ));
         }
-        caveats
+        notes
     }
 }
 

@@ -50,7 +50,9 @@ impl Fit {
             let text = format!("this is marginal: on {name} it may or may not fit, as {varies}");
             outcome.notes.add(Code::Marginal, text);
         }
-        self.caveats().into_iter().for_each(|text| outcome.notes.add(Code::Search, text));
+        for text in self.notes() {
+            outcome.notes.add(Code::Search, text);
+        }
         let verdict = match (self.minimum(), outcome.verdict) {
             (Some(_), _) => Verdict::Fits,
             _ if self.runs.values().any(|run| run.outcome.verdict == Verdict::Inconclusive) => {
@@ -120,7 +122,7 @@ fn found(
             }
         }
     }
-    outcome.notes.iter().try_for_each(|note| writeln!(text, "  caveat    {}", note.text))?;
+    outcome.notes.iter().try_for_each(|note| writeln!(text, "  note      {}", note.text))?;
     Ok(text)
 }
 

@@ -31,8 +31,13 @@ impl Comparison {
     pub fn remarks(&self) -> Vec<String> {
         let idle =
             self.idle_waivers.iter().map(|case| format!("the waiver of `{case}` excused nothing"));
-        let needs_update =
-            self.rows.iter().flat_map(Row::remedies).any(|it| it.contains("--update"));
+        let needs_update = self.rows.iter().flat_map(|row| &row.findings).any(|finding| {
+            finding.waived.is_none()
+                && matches!(
+                    finding.rule,
+                    Rule::Removed | Rule::Verdict | Rule::Growth | Rule::Device
+                )
+        });
         let update =
             needs_update.then(|| format!("to update the baseline: {}", self.update_command));
         let earlier = (self.earlier > 0)

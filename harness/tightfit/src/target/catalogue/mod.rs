@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 pub use card::{Card, cards, has_peers, usual_hardware};
-pub use name::{find, matching, preferred, shared_memory_board};
+pub use name::{find, find_stored, matching, preferred, shared_memory_board};
 
 use super::{DeviceSpec, SettledDevice};
 use crate::text::suggest;

@@ -6,13 +6,12 @@ use regex_lite::Regex;
 use tightfit_model::Bytes;
 
 use super::{Card, cards, mig, vgpu};
+use crate::target::DeviceSpec;
 use crate::target::spec::VendorName;
-use crate::target::{Basis, DeviceSpec};
-use crate::text::size::Size;
 use crate::text::{pattern, quote, suggest};
 
-/// The first release took the drivers' names of these for them, though other cards share those.
-const TAKEN_FOR: [&str; 5] =
+/// Other cards share the drivers' names of these. Files that were stored with such a name mean these.
+const MEANT_IN_FILES: [&str; 5] =
     ["rtx-4060-ti-16gb", "rtx-5060-ti-16gb", "rx-580", "rx-6800-xt", "arc-a770"];
 
 const LONGEST_NAME: usize = 100;
@@ -184,14 +183,10 @@ pub fn find(typed: &str) -> Result<DeviceSpec, String> {
         return slice(&found[1], &found[2].to_lowercase());
     }
     let found = matching(typed);
-    let is_taken =
-        |card: &&&Card| TAKEN_FOR.contains(&card.name) && bare(card.api_name()) == folded;
-    if let Some(card) = found.iter().find(is_taken) {
-        return Ok(doubted(card, &found));
-    }
     let lacks_its_size =
         |card: &Card| card.name.ends_with("gb") && !is_cut && Name::of(typed).gb.is_none();
-    match preferred(&found).filter(|card| !lacks_its_size(card)) {
+    match preferred(&found).filter(|card| !lacks_its_size(card) && meant_in_files(typed).is_none())
+    {
         Some(card) => Ok(card.spec()),
         None if found.is_empty() => {
             Err(shared_memory_board(typed).unwrap_or_else(|| unknown(typed)))
@@ -207,14 +202,18 @@ fn list(cards: &[&Card]) -> String {
     cards.iter().map(describe).collect::<Vec<_>>().join(", ")
 }
 
-fn doubted(card: &Card, namesakes: &[&Card]) -> DeviceSpec {
-    let mut spec = card.spec();
-    let smaller = namesakes.iter().filter(|other| other.gb < card.gb).min_by_key(|other| other.gb);
-    if let Some(smaller) = smaller {
-        spec.namesake_memory = Some(Size(smaller.memory()));
-        spec.cite(&["namesake_memory"], Basis::Estimated, &format!("that of {}", smaller.name));
-    }
-    spec
+fn meant_in_files(typed: &str) -> Option<&'static Card> {
+    let mut listed = cards().iter().filter(|card| MEANT_IN_FILES.contains(&card.name));
+    listed.find(|card| bare(card.api_name()) == bare(typed))
+}
+
+/// As [`find`], for a name in a scenario or a device file.
+pub fn find_stored(typed: &str) -> Result<DeviceSpec, String> {
+    find(typed).or_else(|refusal| {
+        let card = meant_in_files(typed).ok_or(refusal)?;
+        let assumed = format!("`{typed}` is {}, though other cards have that name too", card.name);
+        Ok(DeviceSpec { assumed: Some(assumed), ..card.spec() })
+    })
 }
 
 fn slice(card: &str, profile: &str) -> Result<DeviceSpec, String> {
