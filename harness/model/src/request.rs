@@ -165,6 +165,19 @@ wire_enum! {
 }
 
 impl Request {
+    /// The buffer that it makes or makes resident. A module is none.
+    pub fn allocation(&self) -> Option<Handle> {
+        match *self {
+            Self::Allocate { id, .. }
+            | Self::AllocateShared { id, .. }
+            | Self::CreatePhysical { id, .. }
+            | Self::PoolAllocate { id, .. }
+            | Self::CreateBuffer { id, .. }
+            | Self::UseBuffer { id, .. } => Some(id),
+            _ => None,
+        }
+    }
+
     /// The size in the request itself, where it has one. See also [`Self::settled_on`].
     pub fn size(&self) -> Bytes {
         match *self {

@@ -105,7 +105,7 @@ impl Overlap {
 impl Shares {
     fn follow(&mut self, thread: u32, request: &Request, model: &Process, live: Bytes) {
         let before = std::mem::replace(&mut self.live, live);
-        if let Some(id) = allocation_of(request).filter(|_| live > before && thread != 0) {
+        if let Some(id) = request.allocation().filter(|_| live > before && thread != 0) {
             let (worker, size) = (self.workers.entry(thread).or_default(), live - before);
             worker.held += size;
             worker.most = worker.most.max(worker.held);
@@ -154,17 +154,4 @@ impl Shares {
 /// The first worker may also launch kernels that set something up once.
 fn are_alike(one: &BTreeSet<u64>, other: &BTreeSet<u64>) -> bool {
     one.intersection(other).count() * 2 > one.len().min(other.len())
-}
-
-/// A module is loaded once, by whichever thread comes first, so it is no worker's.
-fn allocation_of(request: &Request) -> Option<Handle> {
-    match *request {
-        Request::Allocate { id, .. }
-        | Request::AllocateShared { id, .. }
-        | Request::CreatePhysical { id, .. }
-        | Request::PoolAllocate { id, .. }
-        | Request::CreateBuffer { id, .. }
-        | Request::UseBuffer { id, .. } => Some(id),
-        _ => None,
-    }
 }

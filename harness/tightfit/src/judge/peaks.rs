@@ -16,8 +16,9 @@ struct Peak {
     live: Bytes,
     /// The most that the driver held beside the allocations that are counted in `live`.
     overhead: Bytes,
-    /// The step at which `usage` was reached, counted from 1.
+    /// The step, counted from 1, at which the most was live while `usage` was held, and how much.
     step: u64,
+    live_at_step: Bytes,
 }
 
 pub(super) struct Peaks {
@@ -64,11 +65,16 @@ impl Peaks {
                 let usage = machine.usage(device);
                 peak.overhead = peak.overhead.max(OVERHEAD.map(|it| usage[it]).into_iter().sum());
                 if usage.total() > peak.usage.total() {
-                    (peak.usage, peak.step) = (usage, self.steps);
+                    (peak.usage, peak.step, peak.live_at_step) = (usage, self.steps, Bytes::ZERO);
                 }
             }
             if asks {
-                peak.live = peak.live.max(machine.processes().map(|(_, it)| it.live(device)).sum());
+                let live = machine.processes().map(|(_, it)| it.live(device)).sum();
+                peak.live = peak.live.max(live);
+                // A pool or a shared page can fill up with no change in what the driver holds.
+                if live > peak.live_at_step && machine.usage(device) == peak.usage {
+                    (peak.step, peak.live_at_step) = (self.steps, live);
+                }
             }
         }
     }

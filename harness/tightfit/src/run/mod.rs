@@ -46,6 +46,9 @@ use crate::trace::{Ending, Header};
 /// How long a refused service gets to die of it, before being alive counts as having recovered.
 const SETTLING: Duration = Duration::from_secs(1);
 
+/// A test at a small size takes only small buffers, and the gate must name the line of one that grew.
+const SMALL_STACKS: u32 = 10_000;
+
 pub struct Finished {
     pub outcome: Outcome,
     /// Standard output and standard error: the command's first, then each service's.
@@ -157,6 +160,7 @@ fn setup(plan: &Plan, on: Place, gpu: &Gpu) -> Setup {
         fault: plan.fault.as_ref().map(Into::into),
         pauses: plan.services.iter().map(|service| pause(&service.ready)).collect(),
         record_sites: plan.record_sites,
+        small_stacks: if plan.symbols { SMALL_STACKS } else { 0 },
         host_cards: gpu.uuids(),
         strict_shared_memory: plan.strict_shared_memory,
         filler: plan.filler,

@@ -92,3 +92,16 @@ fn a_runs_notes_reach_every_report() {
         assert!(project.read(report).contains("is not charged"), "{report}");
     }
 }
+
+#[test]
+fn growth_inside_a_pools_chunk_is_named_by_its_line() {
+    crate::support::build_c("requests", &["-ldl"]);
+    let project = crate::support::Project::new();
+    let gate = |kib: u32, flags: &str| {
+        let run = format!("run: [requests, pooled=100, pooled={kib}]");
+        project.write("small.yaml", format!("device: t4\non: dry\n{run}\n"));
+        project.tightfit(&format!("gate --baseline small-baseline.yaml small.yaml {flags}"))
+    };
+    gate(200, "--update").exits(0);
+    gate(300, "").exits(1).says("pools: cuMemAllocAsync in ").says(" at requests.c:");
+}

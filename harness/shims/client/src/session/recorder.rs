@@ -33,6 +33,7 @@ pub(super) struct Recorder {
     sites: Sites,
     familiar: Familiar,
     threads: Threads,
+    small_stacks_left: u32,
     noted: Vec<Note>,
     /// The reads of the device's memory since the last request. A later one is recorded again,
     /// because a program may give up on what it reads then.
@@ -61,6 +62,7 @@ impl Recorder {
             sites: Sites::default(),
             familiar: Familiar::default(),
             threads: Threads::default(),
+            small_stacks_left: run.setup.small_stacks,
             noted: Vec::new(),
             sizes_read: Vec::new(),
         })
@@ -108,7 +110,8 @@ impl Recorder {
         request: impl Fn() -> Request,
     ) -> Result<(), i32> {
         let call = Call::from(name);
-        if self.run.watches_requests() || !self.sizes_read.is_empty() {
+        if self.run.watches_requests() || !self.sizes_read.is_empty() || self.small_stacks_left > 0
+        {
             return self.any_request(model, call, request(), true);
         }
         let mut turn = Turn::new(self.run, Some(self.slot), &mut self.journal);
@@ -145,6 +148,10 @@ impl Recorder {
             true => watched,
             // A pool takes a large buffer as a run of small pages.
             false if matches!(request, Request::CreatePhysical { .. }) => true,
+            false if self.small_stacks_left > 0 && request.allocation().is_some() => {
+                self.small_stacks_left -= 1;
+                true
+            }
             false => refusal.is_some() || turn.grew_by >= BIG,
         };
         let site = site_of(call, with_stack, &mut self.sites, &mut self.familiar, &mut turn);

@@ -27,7 +27,7 @@ pub struct Label {
     pub call: Option<String>,
     /// For thread stacks, the kernel whose frame they are sized for.
     pub kernel: Option<String>,
-    /// The program's innermost function. Small allocations and stripped programs have none.
+    /// The program's innermost function. A stripped program has none.
     pub function: Option<String>,
 }
 

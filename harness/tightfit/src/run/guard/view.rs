@@ -182,9 +182,14 @@ impl Layout<'_> {
             next.retain(|mount| !super::is_under_any(mount, &entries));
             next.extend(entries);
         }
+        let is_not_found = |error: &anyhow::Error| {
+            error
+                .downcast_ref()
+                .is_some_and(|it: &std::io::Error| it.kind() == std::io::ErrorKind::NotFound)
+        };
         match self.bind(path) {
-            // An entry of a skeleton can go while the view is being built.
-            Err(_) if !path.exists() => return Ok(()),
+            // An entry of a skeleton can go while the view is being built, and an outer view may still list it.
+            Err(error) if is_not_found(&error) || !path.exists() => return Ok(()),
             bound => bound?,
         }
         self.builder.take(Step::ReadOnly(beneath(&self.root, path)))?;
