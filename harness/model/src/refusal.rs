@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::device::{Capability, Device, NvmlAnswer};
+use crate::device::{Capability, ComputeCapability, Device, NvmlAnswer};
 use crate::event::Api;
 use crate::limit::{Architectures, Limit};
 use crate::release::{CudaVersion, PtxVersion};
@@ -49,6 +49,11 @@ pub enum Reason {
     NewerLibrary {
         cuda: u32,
     },
+    /// Floats of this many bits, in which only newer cards compute.
+    NarrowFloats {
+        bits: u32,
+        needs: ComputeCapability,
+    },
     /// A scenario's fault, whatever was free.
     Injected(Kind),
 }
@@ -80,6 +85,7 @@ impl Reason {
                 | Self::NewerPtx { .. }
                 | Self::NewerRuntime { .. }
                 | Self::NewerLibrary { .. }
+                | Self::NarrowFloats { .. }
         )
     }
 
@@ -127,7 +133,9 @@ impl Reason {
             (Api::Cuda, Self::SharedMemory | Self::Lacks(Capability::PoolExport)) => {
                 (1, "CUDA_ERROR_INVALID_VALUE")
             }
-            (Api::Cuda, Self::Lacks(_)) => (801, "CUDA_ERROR_NOT_SUPPORTED"),
+            (Api::Cuda, Self::Lacks(_) | Self::NarrowFloats { .. }) => {
+                (801, "CUDA_ERROR_NOT_SUPPORTED")
+            }
             (Api::Cuda, Self::Exclusive) => (46, "CUDA_ERROR_DEVICE_UNAVAILABLE"),
             (Api::Cuda, Self::NewerPtx { .. }) => (222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),
             (Api::Cuda, Self::NewerRuntime { .. }) => (35, "cudaErrorInsufficientDriver"),
@@ -197,6 +205,7 @@ impl fmt::Display for Reason {
             Self::NewerLibrary { cuda } => {
                 return write!(f, "a library of CUDA {cuda}, which is too new for the card");
             }
+            Self::NarrowFloats { bits, .. } => return write!(f, "a product in FP{bits}"),
             Self::Injected(_) => "a call that the scenario's fault refuses",
         })
     }

@@ -161,6 +161,8 @@ wire_enum! {
         CheckLaunch { device: DeviceIndex, needs: Vec<(Version, BlockNeeds)>, threads: u32, shared: Bytes, resident: u64 } = 60,
         /// How much the process now has of something that is not charged. It is never refused.
         Count { device: DeviceIndex, what: Uncharged, amount: u64 } = 61,
+        /// A library is to compute in floats of 8 bits or fewer.
+        NeedFloats { device: DeviceIndex, bits: u32 } = 62,
     }
 }
 

@@ -187,6 +187,12 @@ impl Process {
                 (cuda >= 13 && device.compute_capability < oldest)
                     .then_some(Reason::NewerLibrary { cuda })
             }
+            // cuBLAS's guide, on narrow precision data types.
+            Request::NeedFloats { bits, .. } => {
+                let (major, minor) = if bits < 8 { (10, 0) } else { (8, 9) };
+                let needs = crate::ComputeCapability { major, minor };
+                (device.compute_capability < needs).then_some(Reason::NarrowFloats { bits, needs })
+            }
             Request::NeedPeer { peer, .. } => {
                 let reaches =
                     target.devices.get(peer.position()).is_some_and(|it| device.reaches(it));
@@ -327,6 +333,7 @@ impl Process {
             | Request::NeedPtx { device, .. }
             | Request::NeedDriver { device, .. }
             | Request::NeedLibrary { device, .. }
+            | Request::NeedFloats { device, .. }
             | Request::NeedPeer { device, .. }
             | Request::NeedLocalMemory { device, .. }
             | Request::NeedSharedMemory { device, .. } => {

@@ -28,6 +28,9 @@ pub fn size_of_type(data_type: Raw) -> usize {
 pub fn skip(it: &Arguments) -> Answer {
     // cuBLASLt's handles have no stream, and its calls end with one.
     let (is_last, own) = (it.routine.name.starts_with("cublasLt"), objects::stream(it)?);
+    if it.routine.name == "cublasLtMatmul" {
+        objects::check_types(it)?;
+    }
     skip_in(it, it.values.last().filter(|_| is_last).map_or(own, |&it| it))
 }
 

@@ -35,6 +35,7 @@ enum Failure {
     BadValue,
     BadOperand,
     OldCard,
+    NotSupported,
     Lacking,
 }
 
@@ -81,11 +82,11 @@ impl Routine {
             Failure::BadValue => [7, 104, 2000, 4, 3],
             Failure::BadOperand => [13, 201, 5000, 6, 6],
             Failure::OldCard => [8, 204, 3003, 7, 4],
-            Failure::Lacking => {
-                note(self.name, Note::Lacking { function: self.name.to_owned() });
-                [15, 999, 3000, 16, 9]
-            }
+            Failure::NotSupported | Failure::Lacking => [15, 999, 3000, 16, 9],
         };
+        if let Failure::Lacking = failure {
+            note(self.name, Note::Lacking { function: self.name.to_owned() });
+        }
         match &self.name[..5] {
             "curan" => curand,
             "cudnn" => cudnn,

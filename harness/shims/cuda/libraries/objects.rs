@@ -11,7 +11,8 @@ use tightfit_model::{Handle, LibraryPart};
 use super::table::Argument;
 use super::{Answer, Arguments, Failure, verb, write};
 use crate::driver::{
-    cuCtxGetCurrent, tightfit_give_back_library, tightfit_need_library, tightfit_take_library,
+    cuCtxGetCurrent, tightfit_give_back_library, tightfit_need_floats, tightfit_need_library,
+    tightfit_take_library,
 };
 use crate::{device, lock};
 
@@ -95,6 +96,20 @@ pub fn context(it: &Arguments) -> Result<Raw, Failure> {
         tightfit_need_library((&mut name).into(), context, it.major as u32).map_err(failure)?;
     }
     Ok(context)
+}
+
+/// Refused if a matrix of a cuBLASLt call has a type that the card cannot compute in.
+pub fn check_types(it: &Arguments) -> Result<(), Failure> {
+    // A layout's first attribute is its `cudaDataType`. No other descriptor's has these values.
+    let bits_of = |object: &mut Object| match object.attributes.get(&0)?.first()? {
+        28 | 29 => Some(8),
+        31 | 32 => Some(6),
+        33 => Some(4),
+        _ => None,
+    };
+    let narrowest = it.values.iter().filter_map(|&value| with_handle(value, bits_of).ok()?).min();
+    let (Some(bits), mut name) = (narrowest, it.routine.name) else { return Ok(()) };
+    tightfit_need_floats((&mut name).into(), context(it)?, bits).or(Err(Failure::NotSupported))
 }
 
 pub fn take(it: &Arguments, context: Raw, part: LibraryPart) -> Result<u64, Failure> {
@@ -192,6 +207,7 @@ pub fn get_attribute(it: &Arguments) -> Answer {
 /// One algorithm, which wants all the workspace that the program allows, as a real one may.
 pub fn offer_an_algorithm(it: &Arguments) -> Answer {
     check(it)?;
+    check_types(it)?;
     let allowed =
         with(it, 6, |preference| preference.attributes.get(&MAX_WORKSPACE_BYTES).cloned())?;
     let mut result = [0; 96];

@@ -64,6 +64,7 @@ tightfit_cuda_abi::driver_functions! {
     cuPointerGetAttribute(value: Ptr<Raw>, which: u32, address: Address);
     tightfit_skip_call(call: Ptr<&'static str>, words: Ptr<Raw>, count: usize, stream: Raw);
     tightfit_take_library(call: Ptr<&'static str>, context: Raw, part: LibraryPart, id: Ptr<u64>);
+    tightfit_need_floats(call: Ptr<&'static str>, context: Raw, bits: u32);
     tightfit_need_library(call: Ptr<&'static str>, context: Raw, cuda: u32);
     tightfit_take_workspace(call: Ptr<&'static str>, context: Raw, size: u64, id: Ptr<u64>);
     tightfit_give_back_library(call: Ptr<&'static str>, id: u64);

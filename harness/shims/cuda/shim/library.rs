@@ -66,6 +66,16 @@ extern "C" fn tightfit_need_library(call: Ptr<&'static str>, context: Raw, cuda:
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn tightfit_need_floats(call: Ptr<&'static str>, context: Raw, bits: u32) -> Code {
+    answer(|| {
+        let mut session = session()?;
+        let device = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.device;
+        session.request(call.get()?, Request::NeedFloats { device, bits })?;
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn tightfit_take_workspace(
     call: Ptr<&'static str>,
     context: Raw,

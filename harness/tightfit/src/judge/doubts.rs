@@ -53,6 +53,10 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
         );
     }
     let header = &facts.playback.header;
+    if ending.timed_out && header.computed_cuda && !facts.playback.members.is_empty() {
+        let text = "kernels are far slower on the CPU than on a card, so the time limit may be all that stopped it; try a smaller size, or `--on dry`";
+        notes.add(Code::SlowKernels, text);
+    }
     if facts.playback.members.is_empty() {
         let hint = match header.ran_on {
             Place::Cpu | Place::Dry if !header.had_opencl_driver => {

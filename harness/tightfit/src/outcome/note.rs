@@ -73,6 +73,7 @@ pub enum Code {
     Reservation,
     Unattached,
     DebugBuild,
+    SlowKernels,
     /// Also stands for a code from a later release.
     #[serde(other)]
     Other,
@@ -109,7 +110,7 @@ impl Code {
             Control | ReplayStopped | ReadTheDevice | NoCuda | Process | ModuleCode | Frame
             | UnknownFrame | HostFigure | Ballast | Uncertain | Marginal | Paging | Managed
             | Search | Undefined | DiscardedWrites | Network | WorstCase | Reservation
-            | Unattached | DebugBuild | Other => Weight::Informs,
+            | Unattached | DebugBuild | SlowKernels | Other => Weight::Informs,
         }
     }
 }

@@ -162,7 +162,10 @@ pub fn merge_journals(
             }
             let waited_for = journal.pid.and_then(|pid| ending.processes.get(&pid).copied());
             let status = waited_for.or(journal.exit.map(Status::Exited));
-            let refusal = journal.look_ups.refusal(status.is_some_and(|it| !it.is_failure()));
+            // One that was stopped may have been in the middle of its look-ups.
+            let refusal = (status != Some(Status::Stopped) && !ending.timed_out)
+                .then(|| journal.look_ups.refusal(status.is_some_and(|it| !it.is_failure())))
+                .flatten();
             let exit = journal.exit.map(|status| Event::Exit { status });
             for event in refusal.into_iter().chain(exit) {
                 writer.write(&Record { process: journal.process, event })?;

@@ -60,7 +60,9 @@ fn an_instruction_that_is_lacking_is_named() {
 
 #[test]
 fn an_endless_kernel_ends_at_the_time_limit() {
-    on("--on cpu --device rtx-5080 --timeout 1s", "endless", KERNELS).verdict("timeout");
+    on("--on cpu --device rtx-5080 --timeout 1s", "endless", KERNELS)
+        .verdict("timeout")
+        .says("far slower on the CPU");
 }
 
 #[test]

@@ -37,29 +37,26 @@ fn a_program_with_address_sanitizer_runs() {
     Project::new().run(&line).verdict("fits");
 }
 
-/// Each refusal has us read the stack of the main thread, which frees its frames meanwhile.
+/// The worker has no frame of the program's, so each refusal has us read the main thread's stack,
+/// which frees its frames meanwhile.
 #[test]
 fn a_python_thread_may_return_while_its_stack_is_read() {
     let project = Project::new();
     project.write(
         "race.py",
         r#"
-import ctypes, threading, time
+import concurrent.futures, ctypes, time
 cuda, context, address = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
 cuda.cuInit(0)
 cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-
-def ask():
-    cuda.cuCtxSetCurrent(context)
-    for _ in range(2000):
-        cuda.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(1 << 40))
+pool = concurrent.futures.ThreadPoolExecutor(1, initializer=cuda.cuCtxSetCurrent, initargs=[context])
 
 def descend(depth):
     descend(depth - 1) if depth else time.sleep(0.00005)
 
-asker = threading.Thread(target=ask)
-asker.start()
-while asker.is_alive():
+calls = map(cuda.cuMemAlloc_v2, [ctypes.byref(address)] * 2500, [ctypes.c_size_t(1 << 40)] * 2500)
+asking = pool.submit(list, calls)
+while not asking.done():
     descend(500)
 "#,
     );

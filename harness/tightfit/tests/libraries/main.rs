@@ -63,6 +63,13 @@ fn a_plan_holds_its_work_area_and_the_manuals_range_can_make_a_pass_marginal() {
 }
 
 #[test]
+fn narrow_floats_need_a_card_that_computes_in_them() {
+    run("--device rtx-3060", "narrow 28").verdict("unsupported").says("FP8 needs 8.9");
+    run("--device rtx-4090", "narrow 28").verdict("fits");
+    run("--device rtx-4090", "narrow 33").verdict("unsupported").says("FP4 needs 10.0");
+}
+
+#[test]
 fn the_libraries_of_cuda_13_refuse_an_old_card() {
     let ran = run("--device v100-16gb", "newest");
     ran.verdict("unsupported").says("status 8").says("use a build for CUDA 12");

@@ -153,11 +153,17 @@ static void transforms(void *matrix) {
 
 int main(int count, char **words) {
     void *matrix = take(4 << 20), *handle, *other;
-    if (count != 2 || BLAS(cublasCreate_v2)(&handle) != 0) return 1;
+    if (count < 2 || BLAS(cublasCreate_v2)(&handle) != 0) return 1;
     if (!strcmp(words[1], "behaves")) settings(handle), pointers(handle, matrix), descriptors(matrix), convolution(matrix);
     if (!strcmp(words[1], "workspaces")) attention(), recurrent(2, 3038090, 736000000), recurrent(3, 2279370, 864000000), solver(matrix);
     if (!strcmp(words[1], "transforms")) transforms(matrix);
     if (!strcmp(words[1], "newest")) return printf("status %d\n", IN("libcublas.so.13", cublasCreate_v2)(&other)) > 0;
+    if (!strcmp(words[1], "narrow")) {
+        void *operation, *layout, *preference, *result[12];
+        EXPECT(LT(cublasLtCreate)(&other) | LT(cublasLtMatmulDescCreate)(&operation, 68, 0), 0);
+        EXPECT(LT(cublasLtMatrixLayoutCreate)(&layout, atoi(words[2]), 32L, 32L, 32L) | LT(cublasLtMatmulPreferenceCreate)(&preference), 0);
+        return LT(cublasLtMatmulAlgoGetHeuristic)(other, operation, layout, layout, layout, layout, preference, 1, result, &count);
+    }
     if (!strcmp(words[1], "multiplies")) printf("status %d\n", multiply(handle, 4, matrix, matrix));
     if (!strcmp(words[1], "handles")) {
         EXPECT(BLAS(cublasCreate_v2)(&other) | BLAS(cublasDestroy_v2)(other), 0);

@@ -83,6 +83,12 @@ impl Cause {
                 );
                 Self::new(CauseKind::Capability, Bytes::ZERO, text).with("use a build for CUDA 12")
             }
+            Reason::NarrowFloats { bits, needs } => {
+                let own = device.compute_capability;
+                let text =
+                    format!("an old card: FP{bits} needs {needs} or later, and {name} is {own}");
+                Self::new(CauseKind::Capability, Bytes::ZERO, text)
+            }
             Reason::PoolLimit => {
                 let text = "a limit: the program set a maximum size for this pool";
                 Self::new(CauseKind::Limit, Bytes::ZERO, text.into())
