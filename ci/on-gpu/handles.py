@@ -60,7 +60,8 @@ def measure(name: str, path: str) -> None:
 
 def main() -> int:
     failed = False
-    cases = [(name, {}) for name in CREATORS] + [("cublas", {"CUBLAS_WORKSPACE_CONFIG": ":16:8"})]
+    cases: list[tuple[str, dict[str, str]]] = [(name, {}) for name in CREATORS]
+    cases.append(("cublas", {"CUBLAS_WORKSPACE_CONFIG": ":16:8"}))
     for name, variables in cases:
         if path := find(name):
             # A process each, since they load one another.

@@ -29,8 +29,8 @@ const MOST_ELEMENTS: usize = 4096;
 pub fn choose(verb: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     Some(match (verb, kinds) {
         ("GetErrorString", _) => |it| Ok(name_of(it.values[0]).as_ptr() as usize),
-        // SAFETY: the second argument is the room.
         ("GetLastErrorString", _) => {
+            // SAFETY: the second argument is the room.
             |it| unsafe { write(it.values[0], &[0][..it.values[1].min(1)]) }
         }
         ("BackendCreateDescriptor", _) => |it| objects::add(it, 1, Object::default()),

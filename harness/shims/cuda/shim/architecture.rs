@@ -21,7 +21,7 @@ pub fn is_lenient() -> bool {
 /// Whether kernels that were chosen for this card are let past the target's limits.
 pub fn is_foreign(ordinal: Ordinal) -> bool {
     let target = || device::index(ordinal).map(|it| device::target(it).compute_capability);
-    is_lenient() && device::host_architecture(ordinal).is_ok_and(|host| target() != Ok(host))
+    is_lenient() && driver::host_architecture(ordinal).is_ok_and(|host| target() != Ok(host))
 }
 
 /// Opting in to shared memory is where a device's limit shows. A launch then checks against that.
@@ -41,7 +41,7 @@ pub fn set_attribute(
         .or_else(|_| driver::function_attribute(FUNCTION_STATIC_SHARED, raw, Some(ordinal)));
     let size = fixed.or(Err(Stop::Unaccounted))? + Bytes(dynamic);
     let device = device::index(ordinal)?;
-    let host_has_it = size.0 <= device::host_attribute(attribute::SHARED_OPT_IN, ordinal)?.into();
+    let host_has_it = size.0 <= driver::host_attribute(attribute::SHARED_OPT_IN, ordinal)?.into();
     let target_has_it = size <= device::target(device).shared_memory;
     // A replay may be on any architecture, so even what the target has is only noted.
     let is_noted = is_lenient() && host_has_it && (target_has_it || is_foreign(ordinal));

@@ -1,23 +1,19 @@
 //! The size of a kernel's blocks: what its code allows, and how many of them the target runs at once.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tightfit_cuda_abi::{FUNCTION_STATIC_SHARED, Geometry, Ptr, Raw, SharedSizer, attribute};
-use tightfit_model::module_code::Version;
 use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{Bytes, Note, Query, Request};
 
+use crate::function::{check, identify};
 use crate::hook::{Call, Hooked, on_gpu, posing};
-use crate::launch::{check, identify};
-use crate::state::{Context, Function, session};
+use crate::state::{Context, Function, Needs, session};
 use crate::{architecture, context, device, driver, module};
 
 /// Set once the dry driver's occupancy has been read. It is the target's own, and needs no change.
 static HAS_READ_DRY: AtomicBool = AtomicBool::new(false);
-
-pub type Needs = Arc<[(Version, BlockNeeds)]>;
 
 /// On a card of another architecture, a program sizes its blocks for the code that runs there. So
 /// the target's code is not held against it.
@@ -121,7 +117,7 @@ pub fn suggest_grid(
     let chosen =
         || Ok(block.get().map(|threads| (threads, sizer.map_or(shared, |it| it(threads))))?);
     if let Some((context, most)) = on_the_target(call, raw, chosen)? {
-        let on_host = device::host_attribute(attribute::SM_COUNT, context.ordinal)?.max(1) as i32;
+        let on_host = driver::host_attribute(attribute::SM_COUNT, context.ordinal)?.max(1) as i32;
         let sms = on_host.min(device::target(context.device).sm_count as i32);
         grid.set((grid.get()? / on_host).min(most) * sms)?;
     }

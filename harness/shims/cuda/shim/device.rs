@@ -2,11 +2,9 @@
 
 use tightfit_client::fork::Once;
 use tightfit_client::run;
-use tightfit_cuda_abi::{
-    self as cuda_abi, Code, LOCATION_DEVICE, Location, Ordinal, ask, attribute,
-};
+use tightfit_cuda_abi::{self as cuda_abi, Code, LOCATION_DEVICE, Location, Ordinal, ask};
 use tightfit_model::identity::Order;
-use tightfit_model::{ComputeCapability, Device, DeviceIndex, Note, Query, identity};
+use tightfit_model::{Device, DeviceIndex, Note, Query, identity};
 use tightfit_protocol::gauge::uuid_text;
 
 use crate::driver;
@@ -99,15 +97,6 @@ fn mismatch() -> Result<Option<Note>, Code> {
 /// Fails as the driver would before `cuInit`, or for an ordinal that names nothing.
 pub fn index(ordinal: Ordinal) -> Result<DeviceIndex, Code> {
     cuda_abi::pick(visible()?, ordinal)
-}
-
-pub fn host_architecture(ordinal: Ordinal) -> Result<ComputeCapability, Code> {
-    let read = |which| host_attribute(which, ordinal);
-    Ok(ComputeCapability { major: read(attribute::MAJOR)?, minor: read(attribute::MINOR)? })
-}
-
-pub fn host_attribute(which: u32, ordinal: Ordinal) -> Result<u32, Code> {
-    Ok(ask(|value| driver::cuDeviceGetAttribute(value, which, ordinal))? as u32)
 }
 
 /// The device that memory lies on. For host memory, the first one answers for the capability.

@@ -2,9 +2,9 @@
 
 use tightfit_cuda_abi::{
     Address, AllocationNode, Code, KernelNode, KernelNode2, Ordinal, Ptr, Raw, Text, ask,
-    driver_functions,
+    attribute, driver_functions,
 };
-use tightfit_model::Bytes;
+use tightfit_model::{Bytes, ComputeCapability};
 
 driver_functions! {
     cuDeviceGetCount(count: Ptr<i32>);
@@ -50,4 +50,13 @@ pub fn function_attribute(which: u32, raw: Raw, kernel_on: Option<Ordinal>) -> R
         None => cuFuncGetAttribute(value, which, raw),
     });
     Ok(Bytes(value?.max(0) as u64))
+}
+
+pub fn host_architecture(ordinal: Ordinal) -> Result<ComputeCapability, Code> {
+    let read = |which| host_attribute(which, ordinal);
+    Ok(ComputeCapability { major: read(attribute::MAJOR)?, minor: read(attribute::MINOR)? })
+}
+
+pub fn host_attribute(which: u32, ordinal: Ordinal) -> Result<u32, Code> {
+    Ok(ask(|value| cuDeviceGetAttribute(value, which, ordinal))? as u32)
 }

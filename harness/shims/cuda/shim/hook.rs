@@ -13,8 +13,8 @@ use tightfit_cuda_abi::{
 };
 use tightfit_model::{Bytes, Note};
 
+use crate::driver;
 use crate::state::{CLIENT, session};
-use crate::{device, driver};
 
 /// Makes the exports from the list in `entry_points.rs`. Each group's text is for the docs.
 ///
@@ -213,7 +213,7 @@ impl Call<'_> {
             OUT_OF_MEMORY | NOT_SUPPORTED => self.note(Note::HostRefused { code, size }),
             NO_BINARY_FOR_GPU | UNSUPPORTED_PTX_VERSION if on_gpu() && posing() => {
                 if let Ok(host) =
-                    device::host_architecture(ask(driver::cuCtxGetDevice).unwrap_or(0))
+                    driver::host_architecture(ask(driver::cuCtxGetDevice).unwrap_or(0))
                 {
                     self.note(Note::HostLacksCode { host });
                 }

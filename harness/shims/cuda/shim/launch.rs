@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
-    FUNCTION_LOCAL_SIZE, Geometry, LaunchConfig, Ptr, Raw, STREAM_PER_THREAD, Text, ask,
+    FUNCTION_LOCAL_SIZE, Geometry, LaunchConfig, Ptr, Raw, STREAM_PER_THREAD, Text,
 };
 use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Query, Request};
 use tightfit_protocol::ledger::kernel_key;
 
+use crate::function::{check, identify};
 use crate::hook::{Call, Hooked, Stop, on_gpu, stream_meant};
 use crate::objects::unsettle;
 use crate::state::{Context, Function, Image, Kernels, Session, session};
@@ -28,7 +29,7 @@ impl Kernels {
         shortcut::forget_all();
     }
 
-    fn learn(&mut self, raw: Raw, function: Function) {
+    pub fn learn(&mut self, raw: Raw, function: Function) {
         let same = |old: &Function| {
             (&old.name, old.module, old.context)
                 == (&function.name, function.module, function.context)
@@ -41,7 +42,7 @@ impl Kernels {
     }
 
     /// The one library from which the program has taken a kernel of this name.
-    fn library_of(&self, name: &str) -> Option<Raw> {
+    pub fn library_of(&self, name: &str) -> Option<Raw> {
         let kernels =
             self.functions.values().filter(|it| it.context.is_none() && *it.name == *name);
         let mut libraries = kernels.map(|kernel| kernel.module);
@@ -52,32 +53,6 @@ impl Kernels {
     pub fn context_of(&self, raw: Raw) -> Option<Context> {
         self.functions.get(&raw)?.context
     }
-}
-
-/// What we know of a handle. One that the program enumerated is new to us, so the driver is asked.
-pub fn identify(raw: Raw, context: Context) -> Hooked<Function> {
-    if let Some(function) = session()?.objects().kernels.functions.get(&raw) {
-        return Ok(function.clone());
-    }
-    let mut name = Text::default();
-    let (module, context) = if driver::function_attribute(FUNCTION_LOCAL_SIZE, raw, None).is_ok() {
-        let _ = driver::cuFuncGetName((&mut name).into(), raw);
-        (ask(|module| driver::cuFuncGetModule(module, raw)), Some(context))
-    } else {
-        driver::cuKernelGetName((&mut name).into(), raw).or(Err(Stop::Unaccounted))?;
-        (ask(|library| driver::cuKernelGetLibrary(library, raw)), None)
-    };
-    let name: Arc<str> = name.string().unwrap_or_else(|_| "unnamed kernel".to_owned()).into();
-    let mut session = session()?;
-    let objects = session.objects();
-    let mut module = objects.modules.resolve(module.unwrap_or(0));
-    // A captured launch of a library's kernel names a module that was never handed out.
-    if !objects.modules.known.contains_key(&module) {
-        module = objects.kernels.library_of(&name).unwrap_or(module);
-    }
-    let function = Function { name, module, context, id: None, needs: None };
-    session.objects().kernels.learn(raw, function.clone());
-    Ok(function)
 }
 
 pub fn get_kernel(call: &Call, out: Ptr<Raw>, library: Raw, name: Text) -> Hooked {
@@ -209,17 +184,6 @@ pub fn launch(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> Ho
         return Ok(call.forward_granted(Bytes::ZERO)?);
     }
     launch_by_the_rules(call, function, stream, geometry)
-}
-
-/// Puts a limit to the rules for a launch, once for each size.
-pub fn check(call: &Call, function: &Function, request: Request) -> Hooked {
-    let mut session = session()?;
-    if !session.objects().kernels.checked.contains(&request) {
-        let site = tightfit_client::Call { name: call.name, kernel: Some(&function.name) };
-        session.request_in_passing(site, request.clone())?;
-        session.objects().kernels.checked.push(request);
-    }
-    Ok(())
 }
 
 fn check_cooperative(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> Hooked {

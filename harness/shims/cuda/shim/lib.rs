@@ -14,6 +14,7 @@ mod block;
 mod context;
 mod device;
 mod driver;
+mod function;
 mod graph;
 mod launch;
 mod library;

@@ -178,7 +178,7 @@ fn told(context: Context) -> Result<Option<ComputeCapability>, Code> {
     if !session()?.has_read(Query::ComputeCapability) {
         return Ok(None);
     }
-    device::host_architecture(context.ordinal).map(Some)
+    driver::host_architecture(context.ordinal).map(Some)
 }
 
 impl Modules {

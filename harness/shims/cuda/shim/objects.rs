@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use tightfit_cuda_abi::Placement;
 use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, Request};
 
-use crate::device;
 use crate::hook::{Call, Hooked};
 use crate::state::{Held, Key, Owner, Session, session};
+use crate::{device, driver};
 
 /// Asks for a capability. That the target has it is recorded once, for a replay on one that has not.
 pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> Hooked {
@@ -34,7 +34,7 @@ pub fn need_at(
     need(call, device, capability, size)?;
     if placement.handle_types != 0 {
         let which = if capability == Capability::Vmm { VMM_SUPPORTED } else { POOLS_SUPPORTED };
-        let host = device::host_attribute(which, device::ordinal_at(placement.location));
+        let host = driver::host_attribute(which, device::ordinal_at(placement.location));
         call.is_probe.set(host.is_ok_and(|has| has != 0));
     }
     Ok(device)

@@ -6,7 +6,7 @@ use tightfit_model::{Bytes, Device, DeviceIndex, Note, Query, identity};
 use crate::device::{self, index, target, visible, wanted};
 use crate::hook::{Call, Hooked, on_gpu, posing};
 use crate::state::session;
-use crate::{architecture, attributes, context, version};
+use crate::{architecture, attributes, context, driver, version};
 
 pub fn start(call: &Call) -> Hooked {
     drop(session()?);
@@ -130,7 +130,7 @@ pub fn memory<T: Size>(call: &Call, free: Ptr<T>, total: Ptr<T>) -> Hooked {
 /// Compilers build for what they read, and the host has to run it, so this stays the host's.
 fn note_architecture(call: &Call, ordinal: Ordinal, target: &Device) -> cuda_abi::Status {
     let wanted = target.compute_capability;
-    if device::host_architecture(ordinal)? != wanted {
+    if driver::host_architecture(ordinal)? != wanted {
         call.note(Note::HostArchitecture { target: wanted });
     }
     Ok(())

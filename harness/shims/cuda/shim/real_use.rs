@@ -31,8 +31,8 @@ pub fn start(raw: Raw, context: Context) {
         let memory = host_memory();
         driver::cuCtxPopCurrent_v2(Ptr::from(&mut 0))?;
         let host = Device {
-            sm_count: device::host_attribute(attribute::SM_COUNT, context.ordinal)?,
-            threads_per_sm: device::host_attribute(attribute::THREADS_PER_SM, context.ordinal)?,
+            sm_count: driver::host_attribute(attribute::SM_COUNT, context.ordinal)?,
+            threads_per_sm: driver::host_attribute(attribute::THREADS_PER_SM, context.ordinal)?,
             ..device::target(context.device).clone()
         };
         let mut session = session()?;

@@ -6,14 +6,16 @@ use std::sync::{Arc, Mutex};
 
 use tightfit_client::Client;
 use tightfit_cuda_abi::{Address, Code, NO_DEVICE, Ordinal, Raw};
-use tightfit_model::module_code::ModuleCode;
+use tightfit_model::module_code::{ModuleCode, Version};
+use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{
     Api, Bytes, Capability, Device, DeviceIndex, Handle, HandleMap, LiveAllocation, RecentMap,
     Request, Space,
 };
 
-use crate::block::Needs;
 use crate::shortcut::Shortcuts;
+
+pub type Needs = Arc<[(Version, BlockNeeds)]>;
 
 // SAFETY: this is the library's only client.
 pub static CLIENT: Client<Objects> = unsafe { Client::new(Api::Cuda) };
