@@ -45,6 +45,7 @@ fn bus(ordinal: Ordinal) -> Result<u32, Code> {
 fn read(number: u32, ordinal: Ordinal) -> Result<i32, Code> {
     let device = device(ordinal)?;
     let version = device.compute_capability;
+    let is_newer_driver = device.cuda_version.is_none_or(|it| (it.major, it.minor) > (13, 0));
     Ok(match number {
         attribute::SM_COUNT => device.sm_count as i32,
         attribute::THREADS_PER_SM => device.threads_per_sm as i32,
@@ -58,7 +59,7 @@ fn read(number: u32, ordinal: Ordinal) -> Result<i32, Code> {
         RESERVED_SHARED => device.constants[Constant::ReservedShared].0 as i32,
         CLUSTER_LAUNCH | TENSOR_MAPS => i32::from(device.constants[Constant::Cluster].0 > 1),
         // Features that are newer than the recording, and that the dry driver does not have.
-        148 | 151..=156 | 158 | 159 | 161 => 0,
+        148 | 151..=156 | 158 | 159 | 161 if is_newer_driver => 0,
         _ => *RECORDED.get((number as usize).wrapping_sub(1)).ok_or_else(|| unknown(number))?,
     })
 }
