@@ -6,7 +6,7 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -16,8 +16,8 @@ use tightfit_protocol::device_code::{OPENCL_MAGIC, PTX_MAGIC, at_socket, receive
 
 use crate::text::log::log;
 
-/// How many bytes of images and their answers are remembered.
-const MOST_KEPT: usize = 128 << 20;
+/// How many images' answers are remembered.
+const MOST_KEPT: usize = 4096;
 
 /// Serves until it is dropped. Its thread sleeps in `accept`, and nothing waits for it to end.
 pub struct Server {
@@ -70,22 +70,29 @@ fn answer(mut stream: UnixStream, cards: Vec<ComputeCapability>) -> io::Result<(
     }
     let answer = match question.strip_prefix(&OPENCL_MAGIC) {
         Some(build) => super::opencl::compile(build).to_bytes(),
-        None => read_once((cards, question)),
+        None => read_once(&cards, &question),
     };
     send(&mut stream, &answer)
 }
 
-/// An image, after the architectures that it is read for.
-type Question = (Vec<ComputeCapability>, Vec<u8>);
+/// The architectures that an image is read for, its size, and a checksum of each part of it.
+type Key = (Vec<ComputeCapability>, usize, Vec<u32>);
 
-/// A run's controls and the runs of a search all load the same images.
-fn read_once(question: Question) -> Vec<u8> {
-    static READ: Mutex<(BTreeMap<Question, Vec<u8>>, usize)> = Mutex::new((BTreeMap::new(), 0));
-    let lock = || READ.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(answer) = lock().0.get(&question) {
-        return answer.clone();
+/// A run's processes, its controls and the runs of a search all load the same images. NCCL's take
+/// seconds to read, and its ranks all ask at once, so the others wait for the first.
+fn read_once(cards: &[ComputeCapability], image: &[u8]) -> Vec<u8> {
+    static READ: Mutex<BTreeMap<Key, Arc<OnceLock<Vec<u8>>>>> = Mutex::new(BTreeMap::new());
+    let key = (cards.to_vec(), image.len(), image.chunks(4096).map(crc32fast::hash).collect());
+    let mut known = READ.lock().unwrap_or_else(PoisonError::into_inner);
+    if known.len() >= MOST_KEPT {
+        known.clear();
     }
-    let (cards, image) = &question;
+    let answer = known.entry(key).or_default().clone();
+    drop(known);
+    answer.get_or_init(|| read(cards, image)).clone()
+}
+
+fn read(cards: &[ComputeCapability], image: &[u8]) -> Vec<u8> {
     let mut code = super::read(image);
     match &mut code {
         Some(code) => {
@@ -97,10 +104,5 @@ fn read_once(question: Question) -> Vec<u8> {
         }
         None => log!("could not read an image of {} bytes", image.len()),
     }
-    let (answer, (answers, kept)) = (code.to_bytes(), &mut *lock());
-    if *kept + image.len() + answer.len() <= MOST_KEPT {
-        *kept += image.len() + answer.len();
-        answers.insert(question, answer.clone());
-    }
-    answer
+    code.to_bytes()
 }
