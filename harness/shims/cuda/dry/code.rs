@@ -105,7 +105,7 @@ impl Source<'_> {
 
 fn load_library(out: Ptr<Raw>, code: Arc<ModuleCode>, source: Source) -> Status {
     let (module, functions, variables) = (new_handle(), BTreeMap::new(), Variables::default());
-    let ptx = if computes() { source.ptx() } else { None };
+    let ptx = if computes() || crate::lone::is_wanted() { source.ptx() } else { None };
     lock(&MODULES).insert(module, Module { code, ptx, functions, variables });
     out.set(module)
 }

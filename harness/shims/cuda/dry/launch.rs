@@ -14,7 +14,7 @@ use crate::context::{self, Context, current};
 use crate::graph::Work;
 use crate::name::Name;
 use crate::stream::Stream;
-use crate::{compute, computes, initialised, queue, reach, require};
+use crate::{compute, computes, initialised, lone, queue, reach, require};
 
 pub const CALL: &str = "cuLaunchKernel";
 
@@ -117,6 +117,7 @@ impl Launch {
         context.has_run(self.function.code.runtime);
         match computes() {
             true => compute::run(self, context, waiting),
+            false if lone::is_wanted() && lone::run(self).is_some() => Ok(()),
             false => skip(self.function, &self.node.first, context),
         }
     }
@@ -140,7 +141,7 @@ fn launch(node: KernelNode, stream: Stream, is_cooperative: bool) -> Status {
     let grid = (1..1 << 31).contains(&x) && (1..1 << 16).contains(&y) && (1..1 << 16).contains(&z);
     require(grid && (1..=THREADS_PER_BLOCK).contains(&threads), INVALID_VALUE)?;
     require(shared <= function.most_dynamic_shared(), INVALID_VALUE)?;
-    if !queue::is_in_use() && !stream.is_capturing() {
+    if !queue::is_in_use() && !stream.is_capturing() && !lone::applies(node.geometry) {
         context.has_run(function.code.runtime);
         return skip(function, &node, context);
     }

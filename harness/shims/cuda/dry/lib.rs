@@ -65,6 +65,7 @@ mod hints;
 mod ipc;
 mod launch;
 mod link;
+mod lone;
 mod lookup;
 mod memory;
 mod name;

@@ -20,6 +20,8 @@ pub struct Work {
     /// By [`kernel_key`].
     launches: BTreeMap<u64, u64>,
     names: HashMap<u64, String>,
+    /// The kernels that would be compiled from PTX.
+    pub in_ptx: BTreeSet<String>,
     stacks: u64,
     /// For each refusal, a digest of its call stack and its size, if more memory could have spared it.
     refusals: Vec<Option<(u64, Bytes)>>,
@@ -98,6 +100,9 @@ impl Work {
         match *request {
             Request::DescribeKernel { ref kernel, .. } => {
                 self.names.insert(kernel_key(&kernel.name), kernel.name.clone());
+                if kernel.frame_source == tightfit_model::FrameSource::Ptx {
+                    self.in_ptx.insert(kernel.name.clone());
+                }
             }
             Request::Launch { .. } if granted => self.got_past = self.refusals.len(),
             Request::Allocate { id, size, .. }

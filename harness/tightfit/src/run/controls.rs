@@ -229,9 +229,39 @@ pub(super) fn check(
         head_start: head_start.filter(|_| first.wants_ample() && first.ample_memory() == AMPLE),
         takes_bounds: false,
     };
+    let (in_ptx, limit) = (first.work.in_ptx.clone(), checker.limit);
     let mut checked = checker.check(first)?;
+    if let Some(Dependence::Size(UnknownRead { kernel: Some(kernel), .. })) =
+        &checked.header.controls.dependence
+        && in_ptx.contains(kernel)
+        && let Some(mut computed) = with_lone_threads(plan, on, limit, kernel)?
+    {
+        computed.output = std::mem::take(&mut checked.output);
+        checked = computed;
+    }
     checked.ending.interrupted |= interrupted();
     Ok(checked)
+}
+
+/// A size comes from this kernel. If it has one thread, a dry run may be able to compute it, and
+/// that run, with controls of its own, then gives the verdict.
+fn with_lone_threads(
+    plan: &Plan,
+    on: Place,
+    limit: Duration,
+    kernel: &str,
+) -> Result<Option<Recorded>> {
+    if plan.computes_lone_threads {
+        return Ok(None);
+    }
+    let timeout = Some(limit + GRACE_AFTER_DEATH);
+    let plan = Plan { computes_lone_threads: true, timeout, search: None, ..plan_from(plan) };
+    let run = Run::judged(super::record(&plan, on, &|_| false)?)?;
+    let is_computed = !run.kernels_read().contains(&Some(kernel.to_owned()));
+    match is_computed && (run.work.succeeded || run.died_for_memory()) {
+        true => check(&plan, on, run.recorded, None).map(Some),
+        false => Ok(None),
+    }
 }
 
 struct Checker<'a> {

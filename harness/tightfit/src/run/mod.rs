@@ -41,7 +41,7 @@ use crate::outcome::Outcome;
 use crate::target::Place;
 use crate::text::log::log;
 use crate::trace::controls::Controls;
-use crate::trace::{Ending, Header};
+use crate::trace::{Ending, Header, Status};
 
 /// How long a refused service gets to die of it, before being alive counts as having recovered.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -103,15 +103,21 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<Recorded> {
         );
     }
     let mut stage = Stage::new(&setup(plan, on, &gpu), gpu)?;
+    if plan.computes_lone_threads {
+        stage.set_default("TIGHTFIT_LONE_THREADS", "1");
+    }
     if plan.keeps_torch_snapshot {
         stage.ask_for_torch_snapshots();
     }
     let guard = Guard::raise(&mut stage, plan, on)?;
     locks.names.iter().for_each(|name| stage.prepend(lock::HELD_VARIABLE, name));
     plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
-    let started = Instant::now();
+    let (started, kills) = (Instant::now(), kills_for_memory());
     let (mut ending, output) = guard.around(&stage, || run_programs(&stage, plan, watch))?;
     ending.ballast_held = ballast.take().map(Ballast::release);
+    let mut statuses = ending.command.iter().chain(ending.processes.values());
+    ending.host_ran_out = kills_for_memory() != kills
+        && statuses.any(|it| matches!(it, Status::Killed(9) | Status::Exited(137)));
     guard.lower(&mut stage, &mut ending)?;
     drop(locks);
     let ledger = ledger(&stage);
@@ -127,6 +133,12 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<Recorded> {
         Recorded { stage, header, ending, ledger, output, took, trace, in_memory: None };
     recorded.write_trace(Symbols::none)?;
     Ok(recorded)
+}
+
+/// How many processes the system has ever killed for a lack of memory.
+fn kills_for_memory() -> Option<u64> {
+    let counts = fs::read_to_string("/proc/vmstat").ok()?;
+    counts.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
 fn header(plan: &Plan, on: Place) -> Header {

@@ -67,6 +67,8 @@ pub struct Plan {
     pub filler: u32,
     /// An unknown count with a known bound is that bound. It is so only in a control.
     pub takes_bounds: bool,
+    /// A kernel of one thread on small, known buffers is computed. It is so only in a control.
+    pub computes_lone_threads: bool,
     /// PyTorch records its allocations, for its own viewer.
     pub keeps_torch_snapshot: bool,
     /// On a GPU of another architecture, hold kernels to the target's shared memory all the same.

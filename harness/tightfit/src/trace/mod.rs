@@ -70,6 +70,9 @@ pub struct Ending {
     pub interrupted: bool,
     /// Something could not be recorded.
     pub incomplete: bool,
+    /// The host ran out of memory and killed a process, and one of the run's died of SIGKILL.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub host_ran_out: bool,
     /// The place and the message of the first panic in a shim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub panic: Option<String>,

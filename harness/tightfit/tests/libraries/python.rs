@@ -11,7 +11,7 @@ def take(mib):
 ";
 
 fn run_in(project: &Project, flags: &str, script: &str) -> Ran {
-    project.write("script.py", &format!("{START}{script}"));
+    project.write("script.py", format!("{START}{script}"));
     project.run(&format!("--on dry --device t4 {flags} -- python3 script.py"))
 }
 
@@ -34,7 +34,7 @@ fn the_programs_own_sitecustomize_still_runs() {
     let project = Project::new();
     project.write("own/sitecustomize.py", "IS_OWN = True\n");
     project
-        .write("script.py", &format!("{START}import sitecustomize\ntake(sitecustomize.IS_OWN)\n"));
+        .write("script.py", format!("{START}import sitecustomize\ntake(sitecustomize.IS_OWN)\n"));
     let line = "export PYTHONPATH=$PYTHONPATH:own; exec python3 script.py";
     project.write("start.sh", line);
     project.run("--on dry --device t4 -- sh start.sh").verdict("fits");
@@ -52,6 +52,27 @@ fn a_count_with_a_bound_passes_only_if_it_fits_at_that_bound() {
     ran.verdict("fits").says("this is the worst case");
     assert_eq!(ran.number("/devices/0/peak_live_bytes"), 1002 * MIB);
     with_bound(20_000).verdict("inconclusive").says("passes with the least count");
+}
+
+#[test]
+fn a_size_from_a_kernel_of_one_thread_is_computed() {
+    let asking = |mib: u64, threads: u32| {
+        run(&format!(
+            "driver, word = ctypes.CDLL('libcuda.so.1'), ctypes.c_void_p
+module, kernel, slot, size = word(), word(), word(), ctypes.c_uint()
+cuda.cudaMalloc(ctypes.byref(slot), ctypes.c_size_t(4))
+driver.cuModuleLoadData(ctypes.byref(module), b'''.version 6.3\n.target sm_50\n.address_size 64
+.visible .entry ask(.param .u64 out) {{ .reg .u64 a; ld.param.u64 a, [out]; st.global.u32 [a], {mib}; ret; }}''')
+driver.cuModuleGetFunction(ctypes.byref(kernel), module, b'ask')
+driver.cuLaunchKernel(kernel, 1, 1, 1, {threads}, 1, 1, 0, None, (word * 1)(ctypes.addressof(slot)), None)
+driver.cuMemcpyDtoH_v2(ctypes.byref(size), slot, ctypes.c_size_t(4))
+take(size.value)
+"
+        ))
+    };
+    assert_eq!(asking(300, 1).verdict("fits").number("/devices/0/peak_live_bytes") / MIB, 300);
+    asking(30_000, 1).verdict("out-of-memory");
+    asking(300, 2).verdict("inconclusive");
 }
 
 #[test]
