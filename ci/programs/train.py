@@ -1,4 +1,4 @@
-"""A few training steps of a small transformer. usage: train.py BATCH [mask|conv|fft|compile]"""
+"""A few training steps of a small transformer. usage: train.py BATCH [mask|large-mask|conv|compile]"""
 
 import sys
 
@@ -19,7 +19,7 @@ if extra == ["mask"]:
     print(batch[batch > 0].shape)
 elif extra == ["conv"]:
     torch.nn.Sequential(torch.nn.Conv1d(256, 8, 3), torch.nn.BatchNorm1d(8)).cuda()(batch).sum().backward()
-elif extra == ["fft"]:
-    torch.fft.fft(batch)
+elif extra == ["large-mask"]:
+    print((torch.randn(1000, 1000, 1000, device="cuda") > 3).nonzero().shape)
 elif extra == ["compile"]:
     torch.compile(lambda x: x.sin() + x.cos())(batch)

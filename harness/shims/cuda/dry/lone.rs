@@ -29,9 +29,11 @@ pub fn applies(geometry: Geometry) -> bool {
     geometry.grid == [1; 3] && geometry.block == [1; 3] && is_wanted()
 }
 
+/// A buffer's start, its bytes before the launch, and those that the kernel works on.
+type Buffer = (Address, Vec<u8>, Vec<u8>);
+
 struct Scratch {
-    /// Each buffer's start, its bytes before the launch, and those that the kernel works on.
-    buffers: Mutex<Vec<(Address, Vec<u8>, Vec<u8>)>>,
+    buffers: Mutex<Vec<Buffer>>,
     started: Instant,
     wanted_the_heap: AtomicBool,
 }

@@ -82,9 +82,11 @@ class Copies:
         return copy if tensor.untyped_storage().nbytes() == copy.size else None
 
     def at(self, start: int) -> Copy | None:
-        copy, storage = self.by_start.get(start, (None, None))
-        holds = copy is not None and not storage.expired() and driver.check_watch(start, copy.size) == 0
-        return copy if holds else None
+        found = self.by_start.get(start)
+        if found is None:
+            return None
+        copy, storage = found
+        return copy if not storage.expired() and driver.check_watch(start, copy.size) == 0 else None
 
     def keep(self, tensor: Any, copy: Copy) -> None:
         if tensor.numel() == 0:

@@ -6,9 +6,9 @@ key `BackendSelect` is lower than all that, is on in every thread, and is free f
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import CodeType
-from typing import Any, Callable
+from typing import Any
 
 import torch
 
@@ -66,6 +66,7 @@ def is_view(name: str) -> bool:
 
 def kernel_for(operator: Operator, run: Callable[[Call], Any], meter: usage.Meter) -> Callable[..., Any]:
     def kernel(*args: Any, **kwargs: Any) -> Any:
+        call: Call | None = None
         compiler = torch._C._dynamo.eval_frame.set_eval_frame(None)
         try:
             with torch._C.DisableTorchFunction():
@@ -79,9 +80,9 @@ def kernel_for(operator: Operator, run: Callable[[Call], Any], meter: usage.Mete
                     driver.account(-1)
                 meter.after(result)
                 return result
-        except BaseException as error:
+        except Exception as error:  # noqa: BLE001
             # A program that catches the error must not find its tensors kept alive by our frames.
-            args, kwargs, call = (), {}, None  # type: ignore[assignment]
+            args, kwargs, call = (), {}, None
             raise error.with_traceback(None) from error.__cause__
         finally:
             torch._C._dynamo.eval_frame.set_eval_frame(compiler)

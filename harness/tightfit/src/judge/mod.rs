@@ -74,7 +74,9 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         }
         _ => Need::default(),
     };
-    let sizes_itself = facts.ample().is_some_and(|ample| ample.sizes_itself);
+    // A note gives the need of a framework that only reserves the card.
+    let reserves = facts.devices().iter().any(|it| it.without_idle_pool().is_some());
+    let sizes_itself = !reserves && facts.ample().is_some_and(|ample| ample.sizes_itself);
     let so_far = if notes.stand_alone(Code::SkippedResults) { Verdict::Fits } else { verdict };
     let devices = facts.devices();
     let change = facts.ends.as_ref().and_then(|ends| match (so_far, fatal) {

@@ -1,0 +1,15 @@
+"""Text generation by a model with no weights. usage: generate.py BATCH END_TOKEN [sample|beams]"""
+
+import sys
+
+import torch
+import transformers
+
+batch, end = int(sys.argv[1]), int(sys.argv[2])
+sizes = {"vocab_size": 5000, "hidden_size": 4096, "intermediate_size": 256, "num_hidden_layers": 2}
+with torch.device("cuda"):
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes, eos_token_id=end, pad_token_id=end))
+prompts = torch.randint(5, 900, (batch, 8)).cuda()
+options = {"do_sample": "sample" in sys.argv, "num_beams": 4 if "beams" in sys.argv else 1}
+texts = model.generate(prompts, attention_mask=torch.ones_like(prompts), max_new_tokens=100, **options)
+print(texts.shape[1] - 8, "new tokens")
