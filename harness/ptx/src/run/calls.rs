@@ -10,6 +10,9 @@ use crate::code::Slot;
 use crate::hash::Map;
 use crate::raw::{Plane, Vector};
 
+/// A card gives every thread this much, so a kernel that overruns a small array works there, and
+/// must work here. SP1's `grindKernel` does.
+const LEAST_STACK: u32 = 1024;
 /// With a card's largest stack, and a word for each call, no recursion goes much deeper.
 const MOST_FRAMES: usize = 1 << 16;
 /// As many as would fill a card's largest stack twice.
@@ -109,8 +112,11 @@ pub fn new_frame<'a>(
         None => build_frame(function, first_lane(mask), machine)?,
     };
     let start = stack_end.next_multiple_of(frame.code.needs.stack_align.max(16));
-    (frame.lanes, frame.caller, frame.stack) =
-        (mask, None, start..start + frame.code.needs.stack_size);
+    let size = match frame.code.needs.stack_size {
+        size @ 1.. if function == machine.grid.kernel => size.max(LEAST_STACK),
+        size => size,
+    };
+    (frame.lanes, frame.caller, frame.stack) = (mask, None, start..start + size);
     if frame.stack.end > STACK_LIMIT {
         return Err(Fault::StackOverflow.in_lane(first_lane(mask)));
     }

@@ -78,6 +78,15 @@ fn three_members_are_read_up_to_the_very_end_of_their_space() {
 }
 
 #[test]
+fn a_kernel_may_overrun_a_small_array_within_the_stack_that_a_card_gives_it() {
+    let overrun = |by: u32| {
+        format!(".local .u32 small[4]; st.local.u32 [small+{by}], t; ld.local.u32 r, [small+{by}];")
+    };
+    expect("", &overrun(1020), 40, |t| t);
+    assert!(matches!(fault_of("", &overrun(1024)), Fault::IllegalAddress { .. }));
+}
+
+#[test]
 fn a_store_by_some_lanes_leaves_its_neighbours() {
     let body =
         "st.local.u32 [local+4], 0x11223344;  setp.lt.u32 p, t, 7;  @p st.local.u8 [local+6], 0xff;
