@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, say};
-use crate::host::{Card, lock};
+use crate::host::{HostCard, lock};
 use crate::text::files;
 
 #[derive(Args)]
@@ -20,7 +20,7 @@ impl Calibrate {
     pub fn execute(self) -> Result<Exit> {
         files::check_writable(&self.out)?;
         let _lock = lock::first_card()?;
-        let calibration = Card::find()?.calibrate()?;
+        let calibration = HostCard::find()?.calibrate()?;
         files::write_whole(&self.out, calibration.settled.file()?.as_bytes())?;
         calibration.remarks.iter().for_each(|remark| say(format_args!("tightfit: {remark}\n")));
         Ok(Exit::Pass)

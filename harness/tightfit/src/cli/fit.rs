@@ -13,7 +13,7 @@ use crate::commands::fit;
 
 #[derive(Args)]
 #[command(mut_arg("memory", |flag| flag.help("Where the search starts, in place of the device's own memory")))]
-pub struct Fit {
+pub struct FitFlags {
     #[command(flatten)]
     subject: Subject,
     #[command(flatten)]
@@ -23,7 +23,7 @@ pub struct Fit {
     json: Option<PathBuf>,
 }
 
-impl Fit {
+impl FitFlags {
     pub fn execute(self) -> Result<Exit> {
         let mut cases = self.subject.cases()?;
         // What a scenario expects on its own card says nothing of the least that the program needs.

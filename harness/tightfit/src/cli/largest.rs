@@ -10,7 +10,7 @@ use super::Exit;
 use super::cards::Cards;
 use super::jobs::Jobs;
 use super::search::{Searched, each_case};
-use crate::commands::largest::{self, Row, as_markdown, for_terminal};
+use crate::commands::largest::{self, CardRow, as_markdown, for_terminal};
 use crate::scenario::{Case, Choice};
 use crate::text::files;
 
@@ -18,7 +18,7 @@ use crate::text::files;
 #[command(mut_arg("device", |flag| flag.value_delimiter(',').help(
     "Names from `tightfit devices`, or device files, one row each [default: the scenario's]"
 )))]
-pub struct Largest {
+pub struct LargestFlags {
     #[command(flatten)]
     cards: Cards,
     /// The whole number to search, which the command or the scenario has as {{NAME}}
@@ -58,7 +58,7 @@ fn parse(text: &str) -> Result<Varied, &'static str> {
     }
 }
 
-impl Largest {
+impl LargestFlags {
     pub fn execute(self) -> Result<Exit> {
         let Varied { name, values } = &self.vary;
         let (subject, low, high) = (&self.cards.subject, *values.start(), *values.end());
@@ -82,7 +82,7 @@ impl Largest {
             };
             let rows = largest::search(&repeater, &machines, values.clone(), case_for)?;
             let exit = match rows.iter().any(|row| row.largest.is_some()) {
-                _ if rows.iter().any(Row::is_in_doubt) => Exit::Inconclusive,
+                _ if rows.iter().any(CardRow::is_in_doubt) => Exit::Inconclusive,
                 true => Exit::Pass,
                 false => Exit::Fail,
             };

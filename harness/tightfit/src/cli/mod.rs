@@ -54,7 +54,7 @@ const EXIT_CODES: &str =
 #[derive(Subcommand)]
 enum Command {
     /// Run a command, or a scenario, as if on a device
-    Run(run::Run),
+    Run(run::RunFlags),
     /// Run scenarios as tests, against their snapshots
     Test(test::Test),
     /// Put a recorded trace's requests to another device
@@ -68,13 +68,13 @@ enum Command {
     /// Write a scenario from a pasted listing or report, or for this machine
     New(new::New),
     /// Find the smallest memory in which a program succeeds on the device
-    Fit(fit::Fit),
+    Fit(fit::FitFlags),
     /// Give a program's verdict and headroom on many devices
     Matrix(matrix::Matrix),
     /// Find the largest size, batch or other number that each card takes
-    Largest(largest::Largest),
+    Largest(largest::LargestFlags),
     /// Refuse each allocation and launch in turn, and group what the program does
-    Sweep(sweep::Sweep),
+    Sweep(sweep::SweepFlags),
     /// Compare scenarios, or tests' results, with a committed baseline
     Gate(gate::Gate),
     /// Stand before a program, as Cargo's target runner or a container's entry point

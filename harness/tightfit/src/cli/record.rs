@@ -10,7 +10,7 @@ use tightfit_model::Bytes;
 
 use super::{Exit, say};
 use crate::commands::record::{self, Shown};
-use crate::host::{Card, lock};
+use crate::host::{HostCard, lock};
 use crate::judge;
 use crate::outcome::Outcome;
 use crate::run::{self, Plan, Program};
@@ -75,7 +75,7 @@ impl Record {
             return Ok(plan);
         }
         let _lock = lock::first_card()?;
-        let card = Card::find()
+        let card = HostCard::find()
             .context("cannot measure the card (name one of another vendor with --device)")?;
         let calibration = card.calibrate_gently()?;
         calibration.remarks.iter().for_each(|remark| say(format_args!("tightfit: {remark}\n")));

@@ -16,7 +16,7 @@ use crate::target::Place;
 use crate::text::files;
 
 #[derive(Args)]
-pub struct Run {
+pub struct RunFlags {
     #[command(flatten)]
     subject: Subject,
     /// Write the outcome there as JSON
@@ -39,7 +39,7 @@ pub struct Run {
     ballast: bool,
 }
 
-impl Run {
+impl RunFlags {
     pub fn execute(self) -> Result<Exit> {
         let mut cases = self.subject.cases()?;
         let snapshot = &self.torch_snapshot;

@@ -15,7 +15,7 @@ use crate::commands::sweep;
 #[command(mut_arg("timeout", |flag| flag.help(
     "When a run counts as a hang [default: ten times the run with no fault, and at least 10s]"
 )))]
-pub struct Sweep {
+pub struct SweepFlags {
     #[command(flatten)]
     subject: Subject,
     #[command(flatten)]
@@ -28,7 +28,7 @@ pub struct Sweep {
     json: Option<PathBuf>,
 }
 
-impl Sweep {
+impl SweepFlags {
     pub fn execute(self) -> Result<Exit> {
         let cases = self.subject.cases()?;
         let searches =

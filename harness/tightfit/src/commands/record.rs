@@ -38,19 +38,19 @@ struct Scenario<'a> {
     built_by: Option<&'static str>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     env: &'a BTreeMap<String, String>,
-    on: Vec<Choice>,
-    expect: Expect<'a>,
+    on: Vec<WrittenPlace>,
+    expect: WrittenExpect<'a>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Choice {
+enum WrittenPlace {
     Live(Place),
     Replay { trace: &'static str },
 }
 
 #[derive(Serialize)]
-struct Expect<'a> {
+struct WrittenExpect<'a> {
     verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     call: Option<&'a str>,
@@ -71,7 +71,7 @@ pub fn prepare(folder: &Path) -> Result<()> {
 
 pub fn write(folder: &Path, plan: &Plan, shown: &Shown, finished: &Finished) -> Result<()> {
     let refusal = finished.outcome.refusal.as_ref();
-    let live = shown.whole.then_some(Choice::Live(Place::Gpu));
+    let live = shown.whole.then_some(WrittenPlace::Live(Place::Gpu));
     let scenario = Scenario {
         version: Version,
         device: DEVICE,
@@ -80,8 +80,8 @@ pub fn write(folder: &Path, plan: &Plan, shown: &Shown, finished: &Finished) -> 
         // With this, a machine that lacks the program replays the trace.
         built_by: shown.whole.then_some("the reporter"),
         env: &shown.env,
-        on: live.into_iter().chain([Choice::Replay { trace: TRACE }]).collect(),
-        expect: Expect {
+        on: live.into_iter().chain([WrittenPlace::Replay { trace: TRACE }]).collect(),
+        expect: WrittenExpect {
             verdict: finished.outcome.verdict,
             call: refusal.map(|refusal| refusal.call.as_str()),
             code: refusal.map(|refusal| refusal.code),

@@ -11,7 +11,7 @@ use regex_lite::Regex;
 use serde::Serialize;
 
 use crate::host::interrupt;
-use crate::run::{Finished, Plan, Search, Streams};
+use crate::run::{Finished, Plan, SharedControls, Streams};
 use crate::scenario::{Case, Choice};
 
 /// Without `--timeout`, a run that follows a passing one may take this many times as long.
@@ -100,7 +100,7 @@ pub struct Repeater<'a> {
 
 impl<'a> Repeater<'a> {
     pub fn new(mut case: Case, choice: Choice, jobs: usize, watcher: &'a dyn Watcher) -> Self {
-        case.plan.search = Some(Arc::new(Search::new(jobs)));
+        case.plan.search = Some(Arc::new(SharedControls::new(jobs)));
         Self { case, choice, keeps_timeout: true, jobs, watcher }
     }
 

@@ -4,8 +4,8 @@ use anyhow::Result;
 use tightfit_model::{Bytes, ComputeCapability, CudaVersion, Device};
 use tightfit_protocol::gauge::Figure;
 
-use super::Card;
-use super::gauge::{self, Figures};
+use super::HostCard;
+use super::gauge::{self, Readings};
 use crate::target::spec::{
     Architecture, ComputeMode, NvmlAnswerName, PartitionName, Release, VendorName,
 };
@@ -26,7 +26,7 @@ impl SettledDevice {
     }
 }
 
-impl Card {
+impl HostCard {
     /// Every figure. An idle card is filled for a moment.
     pub fn calibrate(&self) -> Result<Calibration> {
         let unfilled = self.why_not_to_fill();
@@ -124,7 +124,7 @@ impl Card {
         &self,
         spec: &mut DeviceSpec,
         device: &Device,
-        measured: &Figures,
+        measured: &Readings,
     ) -> Option<()> {
         let one = measured.size(Figure::FreeWithOneContext)?;
         let context = one - measured.size(Figure::FreeWithTwoContexts)?;
@@ -137,7 +137,7 @@ impl Card {
 }
 
 /// The stack rule is not a figure that a file can change, so a driver that breaks it is news.
-fn stack_departure(device: &Device, measured: &Figures) -> Option<String> {
+fn stack_departure(device: &Device, measured: &Readings) -> Option<String> {
     let frame = measured.size(Figure::Frame)?;
     let real =
         measured.size(Figure::FreeWithTwoContexts)? - measured.size(Figure::FreeWithDoubleFrame)?;

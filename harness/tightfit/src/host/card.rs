@@ -6,15 +6,15 @@ use anyhow::{Result, bail};
 use tightfit_model::Bytes;
 use tightfit_protocol::gauge::Figure;
 
-use super::gauge::{self, Figures};
+use super::gauge::{self, Readings};
 use super::host;
 
 /// NVML shows a few MiB as used on a card that has no process.
 const IDLE_USE: Bytes = Bytes::mib(64);
 
-pub struct Card(pub(super) Figures);
+pub struct HostCard(pub(super) Readings);
 
-impl Card {
+impl HostCard {
     /// Takes none of its memory.
     pub fn find() -> Result<Self> {
         if host().cuda_driver.is_none() {

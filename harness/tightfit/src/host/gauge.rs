@@ -10,15 +10,15 @@ use tightfit_protocol::gauge::Figure;
 use crate::host::memory_file::{memory_file, path_of};
 
 /// What the gauge printed.
-pub struct Figures(pub String);
+pub struct Readings(pub String);
 
 pub struct Reading {
-    pub figures: Figures,
+    pub figures: Readings,
     /// Why the gauge stopped short.
     pub failure: Option<String>,
 }
 
-impl Figures {
+impl Readings {
     pub fn text(&self, figure: Figure) -> Option<&str> {
         figure.find(&self.0)
     }
@@ -37,7 +37,7 @@ impl Figures {
 }
 
 impl Reading {
-    pub fn whole(self) -> Result<Figures> {
+    pub fn whole(self) -> Result<Readings> {
         match self.failure {
             Some(failure) => bail!("cannot use the card: {failure}"),
             None => Ok(self.figures),
@@ -49,7 +49,7 @@ impl From<Output> for Reading {
     fn from(Output { status, stdout, stderr }: Output) -> Self {
         let said = String::from_utf8_lossy(&stderr).lines().last().map(str::to_owned);
         Self {
-            figures: Figures(String::from_utf8_lossy(&stdout).into_owned()),
+            figures: Readings(String::from_utf8_lossy(&stdout).into_owned()),
             failure: (!status.success())
                 .then(|| said.unwrap_or_else(|| format!("the driver ended with {status}"))),
         }

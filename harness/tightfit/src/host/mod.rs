@@ -13,7 +13,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs};
 
-pub use card::Card;
+pub use card::HostCard;
 
 use crate::target::Place;
 

@@ -18,7 +18,7 @@ const MOST_STRETCHES: usize = 256;
 const MOST_REFUSALS: usize = 50;
 
 #[derive(Clone, Serialize)]
-pub struct Sample {
+pub struct Point {
     /// Counted from 1.
     change: u64,
     /// By kind, in the order of `Kind::ALL`.
@@ -29,7 +29,7 @@ pub struct Sample {
     #[serde(serialize_with = "describe")]
     at: Occasion,
     #[serde(skip_serializing_if = "Option::is_none")]
-    refused: Option<Refused>,
+    refused: Option<RefusalMark>,
 }
 
 #[derive(Clone)]
@@ -39,7 +39,7 @@ enum Occasion {
 }
 
 #[derive(Clone, Serialize)]
-struct Refused {
+struct RefusalMark {
     asked: u64,
     wanted: String,
     /// How much more memory would have let it through; 0 where none would.
@@ -49,10 +49,10 @@ struct Refused {
 /// The samples that stand for a run of changes.
 #[derive(Clone)]
 struct Stretch {
-    fullest: Sample,
+    fullest: Point,
     /// Not always the fullest, where neighbours come and go.
-    own_peak: Sample,
-    emptiest: Sample,
+    own_peak: Point,
+    emptiest: Point,
 }
 
 #[derive(Default)]
@@ -60,14 +60,14 @@ struct Track {
     stretches: Vec<Stretch>,
     /// Each stretch covers two to the power of this many changes.
     halvings: u32,
-    refusals: Vec<Sample>,
+    refusals: Vec<Point>,
     refusal_count: u64,
-    last: Option<Sample>,
+    last: Option<Point>,
 }
 
 #[derive(Serialize)]
 pub struct Timeline {
-    pub samples: Vec<Sample>,
+    pub samples: Vec<Point>,
     pub changes: u64,
     pub unmarked_refusals: u64,
     /// The most that programs and neighbours can hold together.
@@ -81,7 +81,7 @@ pub fn timelines(trace: &Path) -> Result<Vec<Timeline>> {
     let mut playback = Playback::open(trace)?;
     let mut tracks: Vec<_> = playback.target.devices.iter().map(|_| Track::default()).collect();
     for (device, track) in DeviceIndex::all(tracks.len()).zip(&mut tracks) {
-        track.add(Sample::now(&playback, device, Occasion::Other("the start")));
+        track.add(Point::now(&playback, device, Occasion::Other("the start")));
     }
     while let Some(step) = playback.step()? {
         for (device, track) in DeviceIndex::all(tracks.len()).zip(&mut tracks) {
@@ -109,15 +109,15 @@ impl Track {
             _ => Occasion::Other("a process ends"),
         };
         // A refusal is drawn on what was held before it, which it may change.
-        if let (Some(refused), Some(last)) = (Refused::on(device, step), &self.last) {
-            self.add(Sample { at: occasion(), refused: Some(refused), ..last.clone() });
+        if let (Some(refused), Some(last)) = (RefusalMark::on(device, step), &self.last) {
+            self.add(Point { at: occasion(), refused: Some(refused), ..last.clone() });
         }
-        if self.last.as_ref().map(Sample::total) != Some(playback.machine.used(device).0) {
-            self.add(Sample::now(playback, device, occasion()));
+        if self.last.as_ref().map(Point::total) != Some(playback.machine.used(device).0) {
+            self.add(Point::now(playback, device, occasion()));
         }
     }
 
-    fn add(&mut self, mut sample: Sample) {
+    fn add(&mut self, mut sample: Point) {
         let (change, before) = self.last.as_ref().map_or((0, 0), |it| (it.change, it.total()));
         (sample.change, sample.by) = (change + 1, sample.total().wrapping_sub(before) as i64);
         if sample.refused.is_some() {
@@ -136,7 +136,7 @@ impl Track {
         self.last = Some(sample);
     }
 
-    fn samples(self) -> Vec<Sample> {
+    fn samples(self) -> Vec<Point> {
         let marked: Vec<u64> = self.refusals.iter().map(|sample| sample.change).collect();
         let thinned =
             self.stretches.into_iter().flat_map(|it| [it.fullest, it.own_peak, it.emptiest]);
@@ -151,11 +151,11 @@ impl Track {
 }
 
 impl Stretch {
-    fn of(sample: &Sample) -> Self {
+    fn of(sample: &Point) -> Self {
         Self { fullest: sample.clone(), own_peak: sample.clone(), emptiest: sample.clone() }
     }
 
-    fn include(&mut self, sample: &Sample) {
+    fn include(&mut self, sample: &Point) {
         if sample.total() > self.fullest.total() {
             self.fullest = sample.clone();
         }
@@ -176,7 +176,7 @@ impl Stretch {
     }
 }
 
-impl Sample {
+impl Point {
     fn now(playback: &Playback, device: DeviceIndex, at: Occasion) -> Self {
         let usage = playback.machine.usage(device);
         let neighbours = (playback.machine.used(device) - usage.total()).0;
@@ -193,7 +193,7 @@ impl Sample {
     }
 }
 
-impl Refused {
+impl RefusalMark {
     fn on(device: DeviceIndex, step: &Step) -> Option<Self> {
         match (&step.refusal, &step.record.event) {
             (Some(refusal), _) if refusal.device == device => {

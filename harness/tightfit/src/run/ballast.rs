@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use tightfit_model::{Bytes, Device};
 use tightfit_protocol::gauge::Figure;
 
-use crate::host::Card;
-use crate::host::gauge::{self, Figures, Reading};
+use crate::host::HostCard;
+use crate::host::gauge::{self, Reading, Readings};
 use crate::run::Plan;
 use crate::target::{DeviceSpec, Target};
 use crate::text::size::Size;
@@ -24,7 +24,7 @@ impl Ballast {
     /// meanwhile: uncapped, on the card that is left.
     pub fn fill(plan: &Plan) -> Result<(Self, Plan)> {
         let (target, wanted) = free_on_target(plan)?;
-        let card = Card::find()?;
+        let card = HostCard::find()?;
         if let Some(why) = card.why_not_to_fill() {
             bail!("--ballast will not fill this card: {why}");
         }
@@ -75,7 +75,7 @@ fn hold(wanted: Bytes, target: &str) -> Result<Child> {
     let mut line = String::new();
     BufReader::new(holder.stdout.as_mut().context("the gauge has no output")?)
         .read_line(&mut line)?;
-    match Figures(line).size(Figure::Free) {
+    match Readings(line).size(Figure::Free) {
         Some(free) if wanted.0.abs_diff(free.0) <= TOLERANCE.0 => Ok(holder),
         free => {
             Reading::from(holder.wait_with_output()?).whole()?;

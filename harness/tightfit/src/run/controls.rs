@@ -40,12 +40,12 @@ const MOST_PIECES: u64 = 100_000;
 
 /// What the runs of one search share, so that it makes each control once.
 #[derive(Debug)]
-pub struct Search {
+pub struct SharedControls {
     jobs: usize,
     known: Mutex<Known>,
 }
 
-impl Search {
+impl SharedControls {
     pub fn new(jobs: usize) -> Self {
         Self { jobs, known: Mutex::default() }
     }
@@ -53,10 +53,10 @@ impl Search {
 
 #[derive(Debug, Default)]
 struct Known {
-    findings: Vec<(Scope, Finding)>,
+    findings: Vec<(Scope, FillerEffect)>,
     worst_live_in_turn: Vec<(Scope, Vec<Option<u64>>)>,
     /// Each with the programs that it ran.
-    ample: Vec<(Vec<Program>, Run)>,
+    ample: Vec<(Vec<Program>, JudgedRun)>,
 }
 
 /// The run that a control was made for.
@@ -70,14 +70,14 @@ struct Scope {
 }
 
 impl Scope {
-    fn of(run: &Run, plan: &Plan) -> Self {
+    fn of(run: &JudgedRun, plan: &Plan) -> Self {
         let (cards, target) = (run.outcome.device_names(), run.target().clone());
         Self { programs: plan.programs(), cards, target, kernels_read: run.kernels_read() }
     }
 
     /// A program that can tell two cards apart may act on unknown bytes on one of them only. The
     /// sizes of one card do share a control, and `fit` checks its answer apart.
-    fn covers(&self, run: &Run, plan: &Plan) -> bool {
+    fn covers(&self, run: &JudgedRun, plan: &Plan) -> bool {
         let looks_alike = || {
             let reads = run.outcome.reads.iter().copied();
             !run.work.was_refused() && unlike_answer(reads, &self.target, run.target()).is_none()
@@ -90,7 +90,7 @@ impl Scope {
 
 /// What the other fillers did, beside a run with zeros.
 #[derive(Clone, Debug)]
-enum Finding {
+enum FillerEffect {
     /// They asked for no more. With the least peak of one that succeeded.
     NoMore(Option<u64>),
     /// Both asked for the same, which is more: the results choose a path, and no size.
@@ -105,19 +105,19 @@ struct Control {
     filler: u32,
 }
 
-struct Run {
+struct JudgedRun {
     recorded: Recorded,
     outcome: Outcome,
     work: Work,
 }
 
-impl std::fmt::Debug for Run {
+impl std::fmt::Debug for JudgedRun {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.outcome.fmt(f)
     }
 }
 
-impl Run {
+impl JudgedRun {
     fn of(recorded: Recorded, outcome: Outcome) -> Result<Self> {
         let work = Work::of(&recorded.trace, &outcome, recorded.ledger.launches.clone())?;
         Ok(Self { recorded, outcome, work })
@@ -166,17 +166,17 @@ impl Run {
 }
 
 impl Known {
-    fn finding(&self, run: &Run, plan: &Plan) -> Option<Finding> {
+    fn finding(&self, run: &JudgedRun, plan: &Plan) -> Option<FillerEffect> {
         if run.work.reads.is_empty() {
-            return Some(Finding::NoMore(None));
+            return Some(FillerEffect::NoMore(None));
         }
         let found = self.findings.iter().find(|(scope, _)| scope.covers(run, plan));
         found.map(|(_, finding)| finding.clone())
     }
 
     /// The position of an ample control for this run: of its own cards, or else of their vendor's.
-    fn ample_for(&self, run: &Run, plan: &Plan) -> Option<usize> {
-        let vendor = |run: &Run| run.target().devices[0].device.vendor;
+    fn ample_for(&self, run: &JudgedRun, plan: &Plan) -> Option<usize> {
+        let vendor = |run: &JudgedRun| run.target().devices[0].device.vendor;
         let usable = self.ample.iter().enumerate().filter(|(_, (programs, ample))| {
             *programs == plan.programs()
                 && (vendor(ample), ample.filler()) == (vendor(run), run.filler())
@@ -209,12 +209,12 @@ pub(super) fn check(
     if !is_in_doubt || is_void || !is_dry && plan.search.is_none() {
         return Ok(first);
     }
-    let first = Run::of(first, outcome)?;
+    let first = JudgedRun::of(first, outcome)?;
     let grace = if first.died_for_memory() { GRACE_AFTER_DEATH } else { GRACE };
     let took = first.recorded.took;
     let limit = (took * PATIENCE).min(took * 2 + GRACE_AFTER_DEATH) + grace;
     let limit = if first.work.read_a_choice { limit * PATIENCE_WITH_CHOICES } else { limit };
-    let (own, on) = (Search::new(usize::MAX), if is_dry { on } else { Place::Dry });
+    let (own, on) = (SharedControls::new(usize::MAX), if is_dry { on } else { Place::Dry });
     let search = plan.search.as_deref().unwrap_or(&own);
     let mut known = search.known.lock().unwrap_or_else(PoisonError::into_inner);
     let mut checker = Checker {
@@ -256,7 +256,7 @@ fn with_lone_threads(
     }
     let timeout = Some(limit + GRACE_AFTER_DEATH);
     let plan = Plan { computes_lone_threads: true, timeout, search: None, ..plan_from(plan) };
-    let run = Run::judged(super::record(&plan, on, &|_| false)?)?;
+    let run = JudgedRun::judged(super::record(&plan, on, &|_| false)?)?;
     let is_computed = !run.kernels_read().contains(&Some(kernel.to_owned()));
     match is_computed && (run.work.succeeded || run.died_for_memory()) {
         true => check(&plan, on, run.recorded, None).map(Some),
@@ -272,14 +272,14 @@ struct Checker<'a> {
     at_once: bool,
     known: &'a mut Known,
     /// Controls that were run side by side, before they were asked for.
-    ahead: Vec<(Control, Run)>,
+    ahead: Vec<(Control, JudgedRun)>,
     head_start: Option<HeadStart>,
     /// Set for the control that takes the bounds, and for those that then check it.
     takes_bounds: bool,
 }
 
 impl Checker<'_> {
-    fn check(&mut self, mut run: Run) -> Result<Recorded> {
+    fn check(&mut self, mut run: JudgedRun) -> Result<Recorded> {
         // The fillers of a run that died are tried on the whole of its work, and so on ample memory.
         let mut wanted = Vec::new();
         if run.wants_ample() && self.known.ample_for(&run, self.plan).is_none() {
@@ -293,10 +293,10 @@ impl Checker<'_> {
         let (mut controls, zeros_succeeded) = (Controls::default(), run.work.succeeded);
         if !is_ample {
             match self.fillers(&run, false)? {
-                Finding::NoMore(_) => {}
-                Finding::Size(read) => controls.dependence = Some(Dependence::Size(read)),
-                Finding::Unrepeatable => controls.unrepeatable = true,
-                Finding::Path => {
+                FillerEffect::NoMore(_) => {}
+                FillerEffect::Size(read) => controls.dependence = Some(Dependence::Size(read)),
+                FillerEffect::Unrepeatable => controls.unrepeatable = true,
+                FillerEffect::Path => {
                     let filler = FILLERS[0];
                     let mut control = self.control(Control { is_ample: false, filler })?;
                     // A control's success does not show that the first run's failure was ours.
@@ -326,7 +326,7 @@ impl Checker<'_> {
     }
 
     /// Threads that overlap split a pool's growth by chance. In turn, the first shows what one needs.
-    fn worst_live_in_turn(&mut self, run: &Run) -> Result<Vec<Option<u64>>> {
+    fn worst_live_in_turn(&mut self, run: &JudgedRun) -> Result<Vec<Option<u64>>> {
         let mut known = self.known.worst_live_in_turn.iter();
         if let Some((_, found)) = known.find(|(scope, _)| scope.covers(run, self.plan)) {
             return Ok(found.clone());
@@ -334,14 +334,19 @@ impl Checker<'_> {
         self.say("with its threads taking turns");
         let (filler, timeout) = (run.filler(), Some(self.limit + GRACE_AFTER_DEATH));
         let plan = Plan { threads_take_turns: true, filler, timeout, ..plan_from(self.plan) };
-        let devices = Run::judged(super::record(&plan, self.on, &|_| false)?)?.outcome.devices;
+        let devices =
+            JudgedRun::judged(super::record(&plan, self.on, &|_| false)?)?.outcome.devices;
         let found = Vec::from_iter(devices.iter().map(|it| Some(it.worst_overlap?.live_bytes)));
         self.known.worst_live_in_turn.push((Scope::of(run, self.plan), found.clone()));
         Ok(found)
     }
 
     /// A count with a known bound has been the least so far. A pass at the bound is a pass.
-    fn at_the_bounds(&mut self, mut least: Run, controls: &mut Controls) -> Result<Run> {
+    fn at_the_bounds(
+        &mut self,
+        mut least: JudgedRun,
+        controls: &mut Controls,
+    ) -> Result<JudgedRun> {
         let Some(count) = least.work.bounded.clone() else { return Ok(least) };
         self.takes_bounds = true;
         let mut most = self.run(Control { is_ample: false, filler: least.filler() })?;
@@ -359,7 +364,7 @@ impl Checker<'_> {
         Ok(least)
     }
 
-    fn fillers(&mut self, zeros: &Run, is_ample: bool) -> Result<Finding> {
+    fn fillers(&mut self, zeros: &JudgedRun, is_ample: bool) -> Result<FillerEffect> {
         if let Some(known) = self.known.finding(zeros, self.plan) {
             return Ok(known);
         }
@@ -372,33 +377,38 @@ impl Checker<'_> {
         Ok(finding)
     }
 
-    fn compare_fillers(&self, zeros: &Run, runs: &[Run; 2], is_ample: bool) -> Result<Finding> {
+    fn compare_fillers(
+        &self,
+        zeros: &JudgedRun,
+        runs: &[JudgedRun; 2],
+        is_ample: bool,
+    ) -> Result<FillerEffect> {
         let [small, large] = [&runs[0].work, &runs[1].work];
         if small.reads.is_empty() || large.reads.is_empty() {
-            return Ok(Finding::Unrepeatable);
+            return Ok(FillerEffect::Unrepeatable);
         }
         let alike = !small.asks_more_than(large) && !large.asks_more_than(small);
         if alike && small.asks_more_than(&zeros.work) {
-            return Ok(Finding::Path);
+            return Ok(FillerEffect::Path);
         }
         for (run, filler) in runs.iter().zip(FILLERS) {
             if !run.work.asks_more_than(&zeros.work) {
                 continue;
             }
             if let Some(read) = run.work.read_before_a_new_size(&zeros.work) {
-                return Ok(Finding::Size(read.clone()));
+                return Ok(FillerEffect::Size(read.clone()));
             }
             // More pieces of one size can come from the timing of threads, which seldom repeats.
             let is_sure = run.work.was_refused() && !zeros.work.was_refused();
             if is_sure || self.run(Control { is_ample, filler })?.work.asks_more_than(&zeros.work) {
-                return Ok(Finding::Size(run.work.reads.last().cloned().unwrap_or_default()));
+                return Ok(FillerEffect::Size(run.work.reads.last().cloned().unwrap_or_default()));
             }
         }
         let successes = runs.iter().filter(|run| run.work.succeeded);
-        Ok(Finding::NoMore(successes.map(|run| run.outcome.peak_bytes).min()))
+        Ok(FillerEffect::NoMore(successes.map(|run| run.outcome.peak_bytes).min()))
     }
 
-    fn compare_with_ample(&mut self, run: &Run, controls: &mut Controls) -> Result<()> {
+    fn compare_with_ample(&mut self, run: &JudgedRun, controls: &mut Controls) -> Result<()> {
         let own = Control { is_ample: true, filler: run.filler() };
         let mut ample = match self.known.ample_for(run, self.plan) {
             Some(at) => self.known.ample.remove(at).1,
@@ -423,11 +433,11 @@ impl Checker<'_> {
         };
         found.is_whole &= ample.work.bounded.is_none() || self.takes_bounds;
         found.is_whole &= match finding {
-            Some(Finding::NoMore(_)) => true,
-            Some(Finding::Path) => run.filler() == FILLERS[0],
+            Some(FillerEffect::NoMore(_)) => true,
+            Some(FillerEffect::Path) => run.filler() == FILLERS[0],
             _ => false,
         };
-        if let Some(Finding::NoMore(Some(peak))) = finding
+        if let Some(FillerEffect::NoMore(Some(peak))) = finding
             && run.died_for_memory()
             && !run.work.reads.is_empty()
             && !ample.work.succeeded
@@ -441,7 +451,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn compare(&self, run: &Run, ample: &Run) -> Result<Ample> {
+    fn compare(&self, run: &JudgedRun, ample: &JudgedRun) -> Result<Ample> {
         let (own, whole) = (&run.work, &ample.work);
         let fills_the_card = whole.succeeded
             && (whole.ran_short()
@@ -497,7 +507,7 @@ impl Checker<'_> {
         })
     }
 
-    fn control(&mut self, control: Control) -> Result<Run> {
+    fn control(&mut self, control: Control) -> Result<JudgedRun> {
         match self.ahead.iter().position(|(other, _)| *other == control) {
             Some(at) => Ok(self.ahead.remove(at).1),
             None => self.run(control),
@@ -518,14 +528,14 @@ impl Checker<'_> {
                 let begun = head_start.take_if(|_| control.filler == 0);
                 threads.push(scope.spawn(
                     move || match begun.and_then(|it| it.finish(this.limit)) {
-                        Some(recorded) => Run::judged(recorded),
+                        Some(recorded) => JudgedRun::judged(recorded),
                         None => this.run(control),
                     },
                 ));
             }
             let join =
                 |thread: thread::ScopedJoinHandle<_>| thread.join().expect("a control panicked");
-            threads.into_iter().map(join).collect::<Result<Vec<Run>>>()
+            threads.into_iter().map(join).collect::<Result<Vec<JudgedRun>>>()
         })?;
         // One that lost a port or a lock to another says nothing, and is made when it is asked for.
         let runs = wanted.into_iter().zip(runs);
@@ -548,13 +558,13 @@ impl Checker<'_> {
         }
     }
 
-    fn run(&self, Control { is_ample, filler }: Control) -> Result<Run> {
+    fn run(&self, Control { is_ample, filler }: Control) -> Result<JudgedRun> {
         let mut plan = Plan { filler, timeout: Some(self.limit), ..plan_from(self.plan) };
         plan.takes_bounds = self.takes_bounds;
         if is_ample {
             (plan.target, plan.fault) = (plan.target.with_ample_memory(self.ample)?, None);
         }
-        Run::judged(super::record(&plan, self.on, &|_| false)?)
+        JudgedRun::judged(super::record(&plan, self.on, &|_| false)?)
     }
 }
 
@@ -565,7 +575,7 @@ pub(super) fn plan_from(own: &Plan) -> Plan {
 }
 
 /// Whether a control got as far as the read or the request that it is to check.
-fn reached_the_doubt(control: Control, run: &Run) -> bool {
+fn reached_the_doubt(control: Control, run: &JudgedRun) -> bool {
     match control {
         Control { filler: 0, .. } => run.work.read_the_size || run.outcome.peak_bytes > 0,
         _ => !run.work.reads.is_empty(),

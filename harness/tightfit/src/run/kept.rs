@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tightfit_protocol::files::SERVICE_VARIABLE;
 use tightfit_protocol::keeper::{Line, SET_PREFIX};
 
-use super::output::{Reader, Stream};
+use super::output::{PipeReader, Stream};
 use crate::host::interrupt::wait_until;
 use crate::host::memory_file;
 use crate::run::stage::Stage;
@@ -24,7 +24,7 @@ pub struct Kept {
     name: String,
     keeper: Child,
     log: PathBuf,
-    readers: Vec<Reader>,
+    readers: Vec<PipeReader>,
 }
 
 /// What a kept process is for.
@@ -97,11 +97,11 @@ impl Kept {
         let stdout = keeper
             .stdout
             .take()
-            .map(|pipe| Reader::start(pipe, in_stdout, echo(Box::new(io::stdout()))));
+            .map(|pipe| PipeReader::start(pipe, in_stdout, echo(Box::new(io::stdout()))));
         let stderr = keeper
             .stderr
             .take()
-            .map(|pipe| Reader::start(pipe, in_stderr, echo(Box::new(io::stderr()))));
+            .map(|pipe| PipeReader::start(pipe, in_stderr, echo(Box::new(io::stderr()))));
         Ok(Self { name, keeper, log, readers: stdout.into_iter().chain(stderr).collect() })
     }
 
@@ -111,11 +111,12 @@ impl Kept {
     }
 
     pub fn has_been_read(&self) -> bool {
-        self.readers.iter().all(Reader::is_finished)
+        self.readers.iter().all(PipeReader::is_finished)
     }
 
     pub fn output(&self) -> [Stream; 2] {
-        [0, 1].map(|position| self.readers.get(position).map(Reader::so_far).unwrap_or_default())
+        [0, 1]
+            .map(|position| self.readers.get(position).map(PipeReader::so_far).unwrap_or_default())
     }
 
     pub fn stop(&mut self) {

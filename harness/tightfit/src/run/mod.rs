@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use ballast::Ballast;
-pub use controls::Search;
+pub use controls::SharedControls;
 use guard::Guard;
 use head_start::HeadStart;
 use kept::{Kept, Role};

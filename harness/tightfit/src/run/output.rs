@@ -52,12 +52,12 @@ impl Stream {
 }
 
 /// A thread that reads one pipe to its end.
-pub struct Reader {
+pub struct PipeReader {
     stream: Arc<Mutex<Stream>>,
     thread: JoinHandle<()>,
 }
 
-impl Reader {
+impl PipeReader {
     pub fn start(
         mut pipe: impl Read + Send + 'static,
         texts: Vec<String>,

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Search;
+use super::SharedControls;
 use super::origin::Disclosure;
-use crate::host::Card;
+use crate::host::HostCard;
 use crate::target::{Fault, Target, Trigger};
 use crate::text::files;
 
@@ -102,7 +102,7 @@ pub struct Plan {
     /// A copy of the harness's own input, for the controls of a command that inherits it.
     pub input_copy: Option<PathBuf>,
     /// Set for each run of a search.
-    pub search: Option<Arc<Search>>,
+    pub search: Option<Arc<SharedControls>>,
     /// Texts to look for in standard output, and in standard error.
     pub look_for: [Vec<String>; 2],
 }
@@ -142,7 +142,7 @@ impl Plan {
     }
 
     /// Keeps the programs to one card, on a machine with several.
-    pub fn confine_to(&mut self, card: &Card) {
+    pub fn confine_to(&mut self, card: &HostCard) {
         let services = self.services.iter_mut().map(|service| &mut service.program);
         for program in services.chain([&mut self.program]) {
             program.env.extend(card.alone().map(|only| ("CUDA_VISIBLE_DEVICES".into(), only)));

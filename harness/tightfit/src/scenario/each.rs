@@ -10,7 +10,7 @@ use regex_lite::{Captures, Regex};
 use serde_saphyr::Spanned;
 
 use super::expect::Expect;
-use super::file::{Command, ReadyFile, ScenarioFile, ServiceFile};
+use super::file::{CommandLine, ReadyFile, ScenarioFile, ServiceFile};
 use crate::target::DeviceName;
 use crate::text::yaml::Either;
 use crate::text::{suggest, yaml};
@@ -40,7 +40,7 @@ fn key(name: &str) -> &str {
 
 /// The commands and variables, which are filled in.
 fn commands(file: &ScenarioFile) -> Vec<String> {
-    let words = |command: &Command| match command {
+    let words = |command: &CommandLine| match command {
         Either::Short(script) => vec![script.clone()],
         Either::Long(words) => words.0.clone(),
     };

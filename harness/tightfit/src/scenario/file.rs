@@ -44,8 +44,8 @@ pub struct ScenarioFile {
     #[serde(default)]
     pub frames: BTreeMap<String, Frame>,
     /// The program and its arguments; or one string, for `sh -c`.
-    #[schemars(with = "Command")]
-    pub run: Spanned<Command>,
+    #[schemars(with = "CommandLine")]
+    pub run: Spanned<CommandLine>,
     /// How to get the program. With this, a program that is missing skips the scenario.
     pub built_by: Option<String>,
     /// Variables for the program and its services.
@@ -93,7 +93,7 @@ pub struct ScenarioFile {
     pub pin: Pin,
 }
 
-pub type Command = Either<String, Words>;
+pub type CommandLine = Either<String, Words>;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -135,7 +135,7 @@ pub struct Trace {
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Service")]
 pub struct ServiceFile {
-    pub run: Command,
+    pub run: CommandLine,
     /// Added to the scenario's.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Scalar>")]
@@ -157,7 +157,7 @@ pub enum ReadyFile {
     /// It listens on this port of this machine.
     Port(u16),
     /// This command succeeds.
-    Command(Command),
+    Command(CommandLine),
     /// It has made this call. It is then frozen, and keeps its memory.
     PausedAt(Trigger),
 }

@@ -10,7 +10,7 @@ use tightfit_model::Bytes;
 use tightfit_protocol::files::MAX_PARTIES;
 
 use super::each::{self, Combination};
-use super::file::{Command, ReadyFile, ScenarioFile, ServiceFile};
+use super::file::{CommandLine, ReadyFile, ScenarioFile, ServiceFile};
 use super::{Case, Choice};
 use crate::run::origin::Disclosure;
 use crate::run::output::TAIL;
@@ -206,7 +206,7 @@ impl Loader<'_> {
 
     fn program(
         &self,
-        command: &Command,
+        command: &CommandLine,
         env: &BTreeMap<String, String>,
         cwd: Option<&Path>,
     ) -> Result<Program, String> {

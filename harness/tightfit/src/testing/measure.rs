@@ -65,7 +65,7 @@ pub struct Figures {
 
 /// What one place in today's build held at a device's peak. Lines move, so no baseline has these.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Place {
+pub struct CallSite {
     pub label: String,
     pub frames: Vec<String>,
     pub size: Size,
@@ -73,14 +73,14 @@ pub struct Place {
 
 impl Measured {
     /// Also gives each device's largest places.
-    pub fn of(outcome: &Outcome, trace: &Path, plan: &Plan) -> Result<(Self, Vec<Vec<Place>>)> {
+    pub fn of(outcome: &Outcome, trace: &Path, plan: &Plan) -> Result<(Self, Vec<Vec<CallSite>>)> {
         let on = (outcome.ran_on == RanOn::Replay).then_some(&plan.target);
         let (mut devices, mut places) = (Vec::new(), Vec::new());
         for (device, profile) in outcome.devices.iter().zip(explain::at_peak(trace, on)?) {
             let mut own = Vec::new();
             for group in profile.groups {
                 let label = group.label.to_string();
-                own.push(Place { label, frames: group.frames, size: Size(group.bytes) });
+                own.push(CallSite { label, frames: group.frames, size: Size(group.bytes) });
             }
             devices.push(Figures::new(device, &own, &profile.steps));
             own.truncate(MOST_LABELS * MOST_PARTS);
@@ -149,7 +149,7 @@ impl Figures {
         self.parts.get(label).cloned().unwrap_or_else(whole)
     }
 
-    fn new(device: &DeviceUse, places: &[Place], steps: &[Bytes]) -> Self {
+    fn new(device: &DeviceUse, places: &[CallSite], steps: &[Bytes]) -> Self {
         let mut parts: BTreeMap<String, Vec<Size>> = BTreeMap::new();
         for place in places {
             parts.entry(place.label.clone()).or_default().push(place.size);

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tightfit_model::{Api, Bytes};
 
-use super::measure::{Measured, Place};
+use super::measure::{CallSite, Measured};
 use crate::outcome::{Outcome, Verdict};
 use crate::run::origin::{self, Disclosure, Freshness};
 use crate::run::{Finished, Plan};
@@ -29,7 +29,7 @@ pub struct CaseResult {
     version: Version,
     pub name: String,
     #[serde(default)]
-    pub source: Source,
+    pub source: Provenance,
     #[serde(flatten)]
     pub state: State,
 }
@@ -37,7 +37,7 @@ pub struct CaseResult {
 /// What a result is evidence of.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Source {
+pub struct Provenance {
     /// A digest of the command, where nothing but the program's name made the case's name.
     pub command: Option<String>,
     /// The digest of each program that the command names.
@@ -75,7 +75,7 @@ pub struct Ran {
     pub measured: Measured,
     /// For each device.
     #[serde(default)]
-    pub places: Vec<Vec<Place>>,
+    pub places: Vec<Vec<CallSite>>,
     /// Of the trace that was replayed.
     #[serde(default)]
     pub freshness: Freshness,
@@ -143,7 +143,7 @@ impl CaseResult {
 
     fn new(name: &str, state: State) -> Self {
         let time_ms = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
-        let source = Source { run: run_name(), time_ms, ..Source::default() };
+        let source = Provenance { run: run_name(), time_ms, ..Provenance::default() };
         Self { version: Version, name: name.into(), source, state }
     }
 

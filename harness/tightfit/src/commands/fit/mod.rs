@@ -169,7 +169,7 @@ pub fn search(repeater: Repeater) -> Result<Fit> {
     let target = repeater.case.plan.target.clone();
     let own = target.devices.iter().map(|settled| settled.device.memory).max().unwrap_or_default();
     let fit = Fit { runs: BTreeMap::new(), start: own.round_down(PAGE).max(PAGE), unrefused: None };
-    let mut search = Search { repeater, target, fit, shares_controls: true };
+    let mut search = SizeSearch { repeater, target, fit, shares_controls: true };
     search.find()?;
     if search.shared_controls_misled()? {
         search.fit.runs.retain(|_, run| !run.passes());
@@ -178,14 +178,14 @@ pub fn search(repeater: Repeater) -> Result<Fit> {
     Ok(search.fit)
 }
 
-struct Search<'a> {
+struct SizeSearch<'a> {
     repeater: Repeater<'a>,
     target: Target,
     fit: Fit,
     shares_controls: bool,
 }
 
-impl Search<'_> {
+impl SizeSearch<'_> {
     fn find(&mut self) -> Result<()> {
         self.climb()?;
         self.narrow()?;
@@ -283,7 +283,7 @@ impl Search<'_> {
         let finished = self.repeater.perform(|plan| {
             plan.target = target;
             if !self.shares_controls {
-                plan.search = Some(Arc::new(run::Search::new(self.repeater.jobs)));
+                plan.search = Some(Arc::new(run::SharedControls::new(self.repeater.jobs)));
             }
         })?;
         let (took, outcome, trace) = (started.elapsed(), &finished.outcome, &finished.trace);

@@ -13,7 +13,7 @@ use crate::target::SettledDevice;
 use crate::text::size::Size;
 
 #[derive(Serialize)]
-pub struct Found {
+pub struct FitReport {
     #[serde(flatten)]
     outcome: Outcome,
     minimum_bytes: Option<u64>,
@@ -22,11 +22,11 @@ pub struct Found {
     minimum_without_retries_bytes: Option<u64>,
     /// No size that was tried above the minimum failed.
     monotonic: bool,
-    runs: Vec<Run>,
+    runs: Vec<RunSummary>,
 }
 
 #[derive(Serialize)]
-struct Run {
+struct RunSummary {
     memory_bytes: u64,
     verdict: Verdict,
     peak_bytes: u64,
@@ -34,7 +34,7 @@ struct Run {
 
 impl Fit {
     /// The text, what the search as a whole comes to, and the JSON.
-    pub fn report(&self, devices: &[SettledDevice]) -> Result<(String, Verdict, Found)> {
+    pub fn report(&self, devices: &[SettledDevice]) -> Result<(String, Verdict, FitReport)> {
         let mut outcome = self.main_run().outcome.clone();
         // At its minimum every run is marginal. What matters is whether the device is near that.
         outcome.notes.remove(Code::Marginal);
@@ -60,7 +60,7 @@ impl Fit {
             }
             _ => Verdict::Failed,
         };
-        let run = |(size, run): (&Bytes, &Sample)| Run {
+        let run = |(size, run): (&Bytes, &Sample)| RunSummary {
             memory_bytes: size.0,
             verdict: run.outcome.verdict,
             peak_bytes: run.outcome.peak_bytes,
@@ -69,7 +69,7 @@ impl Fit {
             Some(minimum) => found(self, minimum, &outcome, devices)?,
             None => not_found(self)?,
         };
-        let value = Found {
+        let value = FitReport {
             outcome,
             minimum_bytes: self.minimum().map(|size| size.0),
             needs_retries: self.main_run().retried(),

@@ -7,7 +7,7 @@ use tightfit_model::Bytes;
 
 use crate::outcome::Verdict;
 use crate::testing::conditions::FIGURE;
-use crate::testing::measure::{Figures, MOST_PARTS, Measured, Place};
+use crate::testing::measure::{CallSite, Figures, MOST_PARTS, Measured};
 use crate::testing::results::Ran;
 
 const MOST_CULPRITS: usize = 5;
@@ -104,7 +104,7 @@ pub fn cause(ran: &Ran) -> Vec<String> {
 /// What holds more at the peak than it did, by how much more, and the lines that take it.
 ///
 /// A pool may take all that is left on its way to a refusal, which is no growth of the program's.
-pub fn culprits(old: &Figures, new: &Figures, places: &[Place], refused: bool) -> Vec<String> {
+pub fn culprits(old: &Figures, new: &Figures, places: &[CallSite], refused: bool) -> Vec<String> {
     let mut grown: Vec<(Bytes, &String, String)> = Vec::new();
     for (label, now) in new.at_peak.iter().filter(|(label, _)| !refused || *label != "pools") {
         match old.at_peak.get(label) {
@@ -126,7 +126,7 @@ pub fn culprits(old: &Figures, new: &Figures, places: &[Place], refused: bool) -
                     && !place.frames.is_empty()
             });
         let describe =
-            |place: &Place| format!("  {} in {}", place.size.0, place.frames.join(" < "));
+            |place: &CallSite| format!("  {} in {}", place.size.0, place.frames.join(" < "));
         lines.extend(changed.take(MOST_PLACES).map(describe));
     }
     lines

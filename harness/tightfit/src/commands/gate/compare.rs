@@ -20,7 +20,7 @@ use crate::text::size::Size;
 const LARGE_SAVING: Bytes = Bytes::mib(64);
 
 pub struct Comparison {
-    pub rows: Vec<Row>,
+    pub rows: Vec<CaseRow>,
     pub cpu_only: usize,
     /// How many results were left out, as being of an earlier run.
     pub earlier: usize,
@@ -31,7 +31,7 @@ pub struct Comparison {
 }
 
 #[derive(Default)]
-pub struct Row {
+pub struct CaseRow {
     pub name: String,
     pub before: Option<Measured>,
     /// `None` when there are no figures to vouch for.
@@ -70,7 +70,7 @@ pub fn compare(
     let (mut rows, mut cpu_only, mut used) = (Vec::new(), 0, BTreeSet::new());
     for name in baseline.cases.keys().chain(results.keys()).collect::<BTreeSet<_>>() {
         let before = baseline.cases.get(name).cloned();
-        let mut row = Row { name: name.clone(), before, ..Row::default() };
+        let mut row = CaseRow { name: name.clone(), before, ..CaseRow::default() };
         let merged = results.get(name);
         match merged.map(|merged| &merged.state) {
             None => row.find(
@@ -95,7 +95,7 @@ pub fn compare(
         }
         rows.push(row);
     }
-    rows.sort_by_key(Row::standing);
+    rows.sort_by_key(CaseRow::standing);
     let idle = baseline.waivers.iter().enumerate().filter(|(position, _)| !used.contains(position));
     Comparison {
         rows,
@@ -127,7 +127,7 @@ impl Comparison {
     }
 }
 
-impl Row {
+impl CaseRow {
     pub fn standing(&self) -> Standing {
         match (self.findings.as_slice(), &self.before) {
             ([], None) => Standing::New,

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use tightfit_model::Bytes;
 
 use super::baseline::Rule;
-use super::compare::{Comparison, Row, Standing};
+use super::compare::{CaseRow, Comparison, Standing};
 use crate::render::document;
 use crate::testing::measure::Figures;
 use crate::text::quote::one_line;
@@ -65,7 +65,7 @@ impl Comparison {
 }
 
 /// `prove@device=t4,po2=17` is the test `prove@po2=17` on the card `t4`.
-fn test_and_card(row: &Row) -> (String, String) {
+fn test_and_card(row: &CaseRow) -> (String, String) {
     let (test, label) = row.name.rsplit_once('@').unwrap_or((&row.name, ""));
     let (named, rest): (Vec<_>, Vec<_>) =
         label.split(',').filter(|it| !it.is_empty()).partition(|it| it.starts_with("device="));
@@ -77,11 +77,11 @@ fn test_and_card(row: &Row) -> (String, String) {
     (test, card.unwrap_or("unknown".into()))
 }
 
-fn class(row: &Row) -> String {
+fn class(row: &CaseRow) -> String {
     row.standing().to_string().to_lowercase()
 }
 
-fn cell(number: usize, row: &Row) -> Markup {
+fn cell(number: usize, row: &CaseRow) -> Markup {
     let now = row.now.as_ref();
     let grew = row.findings.iter().any(|finding| finding.rule == Rule::Growth);
     let growth = row.change().filter(|_| grew && row.shortfall.is_none());
@@ -106,7 +106,7 @@ fn cell(number: usize, row: &Row) -> Markup {
     }
 }
 
-fn case(number: usize, row: &Row) -> Markup {
+fn case(number: usize, row: &CaseRow) -> Markup {
     let (lines, sides) = (row.lines(), [&row.before, &row.now]);
     let count = row.now.as_ref().map_or(0, |now| now.devices.len());
     html! {
@@ -127,7 +127,7 @@ fn case(number: usize, row: &Row) -> Markup {
 }
 
 /// `sides` has the baseline's figures, then today's.
-fn chart(row: &Row, position: usize, sides: [Option<&Figures>; 2]) -> Markup {
+fn chart(row: &CaseRow, position: usize, sides: [Option<&Figures>; 2]) -> Markup {
     let Some(device) = sides[1] else { return html! {} };
     let steps = sides.map(|side| {
         let steps = side.into_iter().flat_map(|figures| figures.timeline.split_whitespace());

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::compare::{Comparison, Row, Standing};
+use super::compare::{CaseRow, Comparison, Standing};
 use super::report::NOTHING_COMPARED;
 use crate::text::quote::one_line;
 
@@ -28,7 +28,7 @@ impl Comparison {
     }
 }
 
-fn test_case(row: &Row) -> TestCase {
+fn test_case(row: &CaseRow) -> TestCase {
     let mut status = match row.standing() {
         Standing::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Standing::Waived => TestCaseStatus::skipped(),

@@ -1,6 +1,6 @@
 //! A comparison as a summary for a pull request.
 
-use super::compare::{Comparison, Row, Standing};
+use super::compare::{CaseRow, Comparison, Standing};
 use crate::text::quote::{cell, code};
 
 /// GitHub takes 65,536 characters in a comment.
@@ -34,7 +34,7 @@ impl Comparison {
     }
 }
 
-fn table_line(row: &Row) -> String {
+fn table_line(row: &CaseRow) -> String {
     let figures = row.now.as_ref().map_or(" | | |".into(), |now| {
         let [change, headroom] = [row.change(), row.headroom()].map(Option::unwrap_or_default);
         let reserved = now.reserved();
@@ -43,7 +43,7 @@ fn table_line(row: &Row) -> String {
     format!("| {} | {} | {figures} |\n", row.standing(), cell(&row.name))
 }
 
-fn detail(row: &Row) -> String {
+fn detail(row: &CaseRow) -> String {
     if matches!(row.standing(), Standing::Passed | Standing::New) && row.notes.is_empty() {
         return String::new();
     }

@@ -6,7 +6,7 @@ use tightfit_model::Bytes;
 
 use super::baseline::Rule;
 use super::changes::signed;
-use super::compare::{Comparison, Finding, Row, Standing};
+use super::compare::{CaseRow, Comparison, Finding, Standing};
 use crate::testing::measure::Measured;
 use crate::text::quote::one_line;
 
@@ -51,7 +51,7 @@ impl Comparison {
     }
 }
 
-impl Row {
+impl CaseRow {
     /// The verdict, how it was obtained, and the main figures.
     pub fn summary(&self) -> Option<String> {
         let (now, verdict) = (self.now.as_ref()?, self.verdict()?);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::testing::results::{CaseResult, Source, run_name};
+use crate::testing::results::{CaseResult, Provenance, run_name};
 use crate::text::files;
 
 /// For each result in a folder that a gate has judged, the number of that gate.
@@ -36,7 +36,7 @@ impl Folder {
         fresh.sort_by_key(|result| result.source.time_ms);
         let builds: BTreeMap<_, _> = fresh.iter().flat_map(|it| it.source.builds.clone()).collect();
         // The shards of a named run may each have built the program for themselves.
-        let is_current = |source: &Source| {
+        let is_current = |source: &Provenance| {
             source.run.is_some() || source.builds.iter().all(|(name, build)| builds[name] == *build)
         };
         fresh.retain(|result| is_current(&result.source));

@@ -27,11 +27,11 @@ pub struct Largest {
     pub name: String,
     pub low: u64,
     pub high: u64,
-    pub rows: Vec<Row>,
+    pub rows: Vec<CardRow>,
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct CardRow {
     pub device: String,
     pub memory_bytes: u64,
     /// The largest value whose pass is not marginal.
@@ -39,17 +39,17 @@ pub struct Row {
     /// No value below it was seen to fail.
     pub monotonic: bool,
     /// In the order of their values. Each was a live run.
-    pub runs: Vec<Run>,
+    pub runs: Vec<ValueRun>,
 }
 
 #[derive(Clone, Serialize)]
-pub struct Run {
+pub struct ValueRun {
     pub value: u64,
     #[serde(flatten)]
     pub outcome: Outcome,
 }
 
-impl Run {
+impl ValueRun {
     pub fn passes(&self) -> bool {
         self.outcome.passes() && !self.outcome.marginal
     }
@@ -77,13 +77,13 @@ impl Run {
     }
 }
 
-impl Row {
-    pub fn answer(&self) -> Option<&Run> {
+impl CardRow {
+    pub fn answer(&self) -> Option<&ValueRun> {
         self.runs.iter().rfind(|run| run.passes())
     }
 
     /// The run that shows why the next value will not do.
-    pub fn next(&self) -> Option<&Run> {
+    pub fn next(&self) -> Option<&ValueRun> {
         self.runs.iter().find(|run| Some(run.value) > self.largest)
     }
 
@@ -96,7 +96,7 @@ impl Row {
 /// What each value that has been run needs on some card. It is infinite if more would not help.
 type Curve = BTreeMap<u64, f64>;
 
-struct Search<'a, F> {
+struct ValueSearch<'a, F> {
     repeater: &'a Repeater<'a>,
     values: RangeInclusive<u64>,
     case_for: F,
@@ -108,16 +108,16 @@ pub fn search(
     machines: &[Target],
     values: RangeInclusive<u64>,
     case_for: impl Fn(u64) -> Result<Case> + Sync,
-) -> Result<Vec<Row>> {
+) -> Result<Vec<CardRow>> {
     let (low, high, order) = (*values.start(), *values.end(), largest_first(machines));
-    let search = Search { repeater, values, case_for };
+    let search = ValueSearch { repeater, values, case_for };
     // The largest card goes first, and what it shows guides the others.
     let mut spread = vec![low, low.midpoint(high), high];
     spread.dedup();
     let (first, rest) = (&machines[order[0]], &order[1..]);
     let runs = side_by_side(repeater.jobs, &spread, |&value| search.run(first, value))?;
     let first = search.card(first, runs, &Curve::new(), 0.0)?;
-    let (curve, margin) = (curve_of(&first.runs), first.answer().and_then(Run::margin));
+    let (curve, margin) = (curve_of(&first.runs), first.answer().and_then(ValueRun::margin));
     let rest = side_by_side(repeater.jobs, rest, |&at| {
         search.card(&machines[at], Vec::new(), &curve, margin.unwrap_or(0.0))
     })?;
@@ -126,39 +126,39 @@ pub fn search(
     Ok(rows.into_iter().map(|(_, row)| row).collect())
 }
 
-fn curve_of(runs: &[Run]) -> Curve {
+fn curve_of(runs: &[ValueRun]) -> Curve {
     runs.iter().map(|run| (run.value, run.least_memory().unwrap_or(f64::INFINITY))).collect()
 }
 
-impl<F: Fn(u64) -> Result<Case>> Search<'_, F> {
-    fn run(&self, machine: &Target, value: u64) -> Result<Run> {
+impl<F: Fn(u64) -> Result<Case>> ValueSearch<'_, F> {
+    fn run(&self, machine: &Target, value: u64) -> Result<ValueRun> {
         self.repeater.watcher.step(&format!("{value} on {}", machine.devices[0].device.name));
         let varied = (self.case_for)(value)?.plan;
         let finished = self.repeater.perform(|plan| {
             (plan.program, plan.services) = (varied.program, varied.services);
             plan.target = machine.clone();
         })?;
-        Ok(Run { value, outcome: finished.outcome })
+        Ok(ValueRun { value, outcome: finished.outcome })
     }
 
     fn card(
         &self,
         machine: &Target,
-        mut runs: Vec<Run>,
+        mut runs: Vec<ValueRun>,
         others: &Curve,
         others_margin: f64,
-    ) -> Result<Row> {
+    ) -> Result<CardRow> {
         let (device, given) = (&machine.devices[0].device, runs.len());
-        let memory = |runs: &[Run]| {
+        let memory = |runs: &[ValueRun]| {
             device.memory.0 as f64
-                - runs.iter().rev().find_map(Run::margin).unwrap_or(others_margin)
+                - runs.iter().rev().find_map(ValueRun::margin).unwrap_or(others_margin)
         };
         while let Some(value) = self.choose(&runs, others, memory(&runs), runs.len() - given) {
             runs.push(self.run(machine, value)?);
             runs.sort_by_key(|run| run.value);
         }
         let largest = runs.iter().rfind(|run| run.passes()).map(|run| run.value);
-        Ok(Row {
+        Ok(CardRow {
             device: device.name.clone(),
             memory_bytes: device.memory.0,
             largest,
@@ -168,7 +168,7 @@ impl<F: Fn(u64) -> Result<Case>> Search<'_, F> {
     }
 
     /// The value to run next, until a pass and a failure lie side by side.
-    fn choose(&self, runs: &[Run], others: &Curve, memory: f64, made: usize) -> Option<u64> {
+    fn choose(&self, runs: &[ValueRun], others: &Curve, memory: f64, made: usize) -> Option<u64> {
         let passed = runs.iter().rfind(|run| run.passes()).map(|run| run.value);
         let failed = runs.iter().map(|run| run.value).find(|&value| Some(value) > passed);
         let low = passed.map_or(Some(*self.values.start()), |value| value.checked_add(1));

@@ -6,14 +6,14 @@ use std::fmt::Write;
 use anyhow::Result;
 use tightfit_model::Bytes;
 
-use super::{Largest, Row};
+use super::{CardRow, Largest};
 use crate::commands::repeat::Named;
 use crate::text::quote;
 
 /// A shorter range gets a column for each value, and a longer one for each card's answer.
 const MOST_COLUMNS: u64 = 12;
 
-impl Row {
+impl CardRow {
     pub(super) fn describe_largest(&self) -> String {
         match (self.largest, self.is_in_doubt()) {
             (Some(value), false) => value.to_string(),
@@ -125,7 +125,7 @@ pub fn as_markdown(searches: &[Named<Largest>]) -> Result<String> {
     Ok(parts.join("\n"))
 }
 
-fn cell(row: &Row, value: u64) -> &'static str {
+fn cell(row: &CardRow, value: u64) -> &'static str {
     match row.runs.iter().find(|run| run.value == value) {
         Some(run) if run.passes() => "yes",
         Some(run) if run.outcome.passes() => "marginal",

@@ -8,7 +8,7 @@ use tightfit_model::layout::DEFAULT_FRAME;
 use tightfit_model::{Bytes, Device};
 
 use super::card::{self, ListedCard, Slice};
-use super::choose::Choice;
+use super::choose::Chosen;
 use super::identify::{self, Match};
 use super::text::{pattern, whole_mib};
 use crate::target::catalogue::driver::{self, Firmware};
@@ -49,7 +49,7 @@ pub struct Held {
 }
 
 /// `stated` overrules the listing's size.
-pub fn describe(choice: &Choice, stated: Option<Bytes>) -> Result<Description> {
+pub fn describe(choice: &Chosen, stated: Option<Bytes>) -> Result<Description> {
     let card = choice.card;
     let mut it = Description { assumed: card.assumed.clone(), ..Description::default() };
     let board = card.whole_name().and_then(catalogue::shared_memory_board);
@@ -120,7 +120,7 @@ pub fn describe(choice: &Choice, stated: Option<Bytes>) -> Result<Description> {
 }
 
 /// Never what the failing program is known to have held itself.
-fn in_use(choice: &Choice, device: &Device) -> Option<Held> {
+fn in_use(choice: &Chosen, device: &Device) -> Option<Held> {
     let (card, used) = (choice.card, choice.used().filter(|&used| used > Bytes::ZERO)?);
     let context = device.driver_use + device.context + device.stacks(DEFAULT_FRAME);
     let (own, advice) = match (card.own, card.computing) {
@@ -429,7 +429,7 @@ impl Description {
     }
 
     /// What only NVIDIA's driver has.
-    fn copy_the_machine(&mut self, choice: &Choice) {
+    fn copy_the_machine(&mut self, choice: &Chosen) {
         let (card, device) = (choice.card, &mut self.device);
         (device.cuda_version, self.driver) = (card.cuda_version.map(Release), card.driver);
         device.compute_mode = (card.exclusive == Some(true)).then_some(ComputeMode::Exclusive);
@@ -442,7 +442,7 @@ impl Description {
         }
     }
 
-    fn copy_figures(&mut self, choice: &Choice) {
+    fn copy_figures(&mut self, choice: &Chosen) {
         let (card, device) = (choice.card, &mut self.device);
         device.sm_count =
             choice.slice.map_or(card.sm_count, |slice| slice.sm_count).or(device.sm_count);

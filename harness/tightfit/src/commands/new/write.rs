@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Wishes;
-use super::choose::Choice;
+use super::choose::Chosen;
 use super::describe::{Description, Held};
 use crate::text::size::Size;
 
@@ -17,7 +17,7 @@ const TAIL: &str = "\
 # expect: {verdict: out-of-memory}  # Pins the failure. The default is `fits`.
 ";
 
-pub fn scenario(choices: &[Choice], described: &[Description], wishes: &Wishes) -> String {
+pub fn scenario(choices: &[Chosen], described: &[Description], wishes: &Wishes) -> String {
     let command = wishes.command.as_slice();
     let mut lines = vec![HEAD.to_owned()];
     lines.extend(choices.iter().map(|choice| format!("# From {}: {choice}.", choice.card.tool)));

@@ -14,10 +14,10 @@ const ROUND: Bytes = Bytes::mib(256);
 
 /// By the system's process id, since a process may read through NVML and allocate through CUDA.
 #[derive(Default)]
-pub struct Reads(BTreeMap<u32, Reader>);
+pub struct Reads(BTreeMap<u32, ProcessReads>);
 
 #[derive(Default)]
-struct Reader {
+struct ProcessReads {
     /// The last read, if the process has neither allocated nor launched since.
     pending: Option<Read>,
     has_worked: bool,
@@ -72,7 +72,7 @@ impl Reads {
         }
     }
 
-    fn of(&self, playback: &Playback, process: ProcessId) -> Option<&Reader> {
+    fn of(&self, playback: &Playback, process: ProcessId) -> Option<&ProcessReads> {
         self.0.get(&playback.members[&process].pid)
     }
 

@@ -44,12 +44,12 @@ pub struct Stage {
     memory_files: Option<Vec<(File, PathBuf)>>,
     /// The root of the view that the programs are in.
     pub view_root: Option<File>,
-    changes: Vec<(&'static str, Change)>,
+    changes: Vec<(&'static str, VariableChange)>,
     gpu: Gpu,
     _device_code: device_code::Server,
 }
 
-enum Change {
+enum VariableChange {
     Set(OsString),
     Unset,
     /// Unless the scenario or the caller's environment sets it.
@@ -60,7 +60,7 @@ enum Change {
     Prepend(OsString),
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for VariableChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Set(value) | Self::Fix(value) => write!(f, "is set to {}", value.display()),
@@ -215,23 +215,23 @@ impl Stage {
     }
 
     fn set(&mut self, variable: &'static str, value: impl Into<OsString>) {
-        self.changes.push((variable, Change::Set(value.into())));
+        self.changes.push((variable, VariableChange::Set(value.into())));
     }
 
     fn unset(&mut self, variable: &'static str) {
-        self.changes.push((variable, Change::Unset));
+        self.changes.push((variable, VariableChange::Unset));
     }
 
     pub fn set_default(&mut self, variable: &'static str, value: impl Into<OsString>) {
-        self.changes.push((variable, Change::Default(value.into())));
+        self.changes.push((variable, VariableChange::Default(value.into())));
     }
 
     fn fix(&mut self, variable: &'static str, value: impl Into<OsString>) {
-        self.changes.push((variable, Change::Fix(value.into())));
+        self.changes.push((variable, VariableChange::Fix(value.into())));
     }
 
     pub fn prepend(&mut self, variable: &'static str, item: impl Into<OsString>) {
-        self.changes.push((variable, Change::Prepend(item.into())));
+        self.changes.push((variable, VariableChange::Prepend(item.into())));
     }
 
     /// What to set for a program whose scenario asks for `wanted`. No scenario can hide the shims.
@@ -245,17 +245,17 @@ impl Stage {
         for (name, change) in &self.changes {
             let current = variables.get(*name).cloned().unwrap_or_else(|| env::var_os(name));
             let value = match (change, current.filter(|current| !current.is_empty())) {
-                (Change::Fix(_), _) if wanted.contains_key(*name) => continue,
-                (Change::Default(_), Some(_)) => continue,
-                (Change::Unset, _) => None,
-                (Change::Prepend(item), Some(rest)) => {
+                (VariableChange::Fix(_), _) if wanted.contains_key(*name) => continue,
+                (VariableChange::Default(_), Some(_)) => continue,
+                (VariableChange::Unset, _) => None,
+                (VariableChange::Prepend(item), Some(rest)) => {
                     Some([item.clone(), rest].join(OsStr::new(":")))
                 }
                 (
-                    Change::Set(value)
-                    | Change::Fix(value)
-                    | Change::Default(value)
-                    | Change::Prepend(value),
+                    VariableChange::Set(value)
+                    | VariableChange::Fix(value)
+                    | VariableChange::Default(value)
+                    | VariableChange::Prepend(value),
                     _,
                 ) => Some(value.clone()),
             };

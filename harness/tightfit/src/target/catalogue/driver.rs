@@ -31,9 +31,9 @@ impl Firmware {
 }
 
 /// A coefficient's name, the architecture that it is for unless it is for all, and its value.
-type Row = (&'static str, Option<ComputeCapability>, f64);
+type Coefficient = (&'static str, Option<ComputeCapability>, f64);
 
-static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+static ROWS: LazyLock<Vec<Coefficient>> = LazyLock::new(|| {
     let row = |line: &'static str| {
         let mut fields = line.split('\t');
         Some((fields.next()?, fields.next()?.parse().ok(), fields.next()?.parse().ok()?))
@@ -44,7 +44,7 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
 /// The coefficient for all cards, plus that of the latest architecture up to this one.
 fn coefficient(name: &str, capability: ComputeCapability) -> f64 {
     let architecture = ROWS.iter().filter_map(|row| row.1).filter(|&from| from <= capability).max();
-    let applies = |row: &&Row| row.0 == name && (row.1.is_none() || row.1 == architecture);
+    let applies = |row: &&Coefficient| row.0 == name && (row.1.is_none() || row.1 == architecture);
     ROWS.iter().filter(applies).map(|row| row.2).sum()
 }
 

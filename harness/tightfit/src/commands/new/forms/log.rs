@@ -17,7 +17,7 @@ pub struct Log {
 }
 
 #[derive(Default)]
-struct Reader {
+struct LogReader {
     log: Log,
     /// Each card as one line began to describe it, and whether it was listed.
     seen: Vec<(ListedCard, bool)>,
@@ -28,7 +28,7 @@ struct Reader {
 }
 
 pub fn read(lines: &[Line]) -> Log {
-    let mut reader = Reader::default();
+    let mut reader = LogReader::default();
     for line in lines {
         reader.line(line);
     }
@@ -69,7 +69,7 @@ fn labelled_name(text: &str) -> Option<&str> {
     Some(shape.captures(text)?.iter().skip(1).flatten().next()?.as_str())
 }
 
-impl Reader {
+impl LogReader {
     fn line(&mut self, line: &Line) {
         let lower = &line.lower;
         // A miner lists the same cards again under each API.
