@@ -11,6 +11,7 @@ use std::thread;
 use std::time::Duration;
 
 use tightfit_model::ComputeCapability;
+use tightfit_model::module_code::ModuleCode;
 use tightfit_model::wire::Wire;
 use tightfit_protocol::device_code::{OPENCL_MAGIC, PTX_MAGIC, at_socket, receive, send};
 
@@ -75,34 +76,53 @@ fn answer(mut stream: UnixStream, cards: Vec<ComputeCapability>) -> io::Result<(
     send(&mut stream, &answer)
 }
 
-/// The architectures that an image is read for, its size, and a checksum of each part of it.
-type Key = (Vec<ComputeCapability>, usize, Vec<u32>);
+/// An image's size, and a checksum of each part of it.
+type Digest = (usize, Vec<u32>);
+
+/// Values that are each worked out once, by the first thread that asks.
+struct Remembered<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
+
+impl<K: Ord, V: Clone> Remembered<K, V> {
+    const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    fn get(&self, key: K, work: impl FnOnce() -> V) -> V {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.len() >= MOST_KEPT {
+            known.clear();
+        }
+        let value = known.entry(key).or_default().clone();
+        drop(known);
+        value.get_or_init(work).clone()
+    }
+}
 
 /// A run's processes, its controls and the runs of a search all load the same images. NCCL's take
 /// seconds to read, and its ranks all ask at once, so the others wait for the first.
 fn read_once(cards: &[ComputeCapability], image: &[u8]) -> Vec<u8> {
-    static READ: Mutex<BTreeMap<Key, Arc<OnceLock<Vec<u8>>>>> = Mutex::new(BTreeMap::new());
-    let key = (cards.to_vec(), image.len(), image.chunks(4096).map(crc32fast::hash).collect());
-    let mut known = READ.lock().unwrap_or_else(PoisonError::into_inner);
-    if known.len() >= MOST_KEPT {
-        known.clear();
-    }
-    let answer = known.entry(key).or_default().clone();
-    drop(known);
-    answer.get_or_init(|| read(cards, image)).clone()
-}
-
-fn read(cards: &[ComputeCapability], image: &[u8]) -> Vec<u8> {
-    let mut code = super::read(image);
-    match &mut code {
-        Some(code) => {
-            let kernels = code.entries.iter().map(|entry| entry.kernels.len()).max().unwrap_or(0);
-            log!("read an image of {} bytes, with {kernels} kernels", image.len());
+    static READ: Remembered<Digest, Option<ModuleCode>> = Remembered::new();
+    static ANSWERS: Remembered<(Vec<ComputeCapability>, Digest), Vec<u8>> = Remembered::new();
+    let digest: Digest = (image.len(), image.chunks(4096).map(crc32fast::hash).collect());
+    ANSWERS.get((cards.to_vec(), digest.clone()), || {
+        let mut code = READ.get(digest, || read(image));
+        if let Some(code) = &mut code {
             for &card in cards {
                 super::compiled::complete(code, image, card);
             }
         }
+        code.to_bytes()
+    })
+}
+
+fn read(image: &[u8]) -> Option<ModuleCode> {
+    let code = super::read(image);
+    match &code {
+        Some(code) => {
+            let kernels = code.entries.iter().map(|entry| entry.kernels.len()).max().unwrap_or(0);
+            log!("read an image of {} bytes, with {kernels} kernels", image.len());
+        }
         None => log!("could not read an image of {} bytes", image.len()),
     }
-    code.to_bytes()
+    code
 }

@@ -12,11 +12,12 @@ use tightfit_model::layout::PAGE;
 use tightfit_model::{Bytes, Reason};
 
 use super::repeat::{Repeater, last_words, side_by_side};
+use crate::judge;
 use crate::outcome::note::Code;
 use crate::outcome::{Outcome, Verdict};
+use crate::run::SharedControls;
 use crate::target::{AMPLE, DeviceSpec, Target};
 use crate::text::size::Size;
-use crate::{judge, run};
 
 /// The search bisects once this many guesses have missed.
 const GUESSES: usize = 2;
@@ -283,7 +284,7 @@ impl SizeSearch<'_> {
         let finished = self.repeater.perform(|plan| {
             plan.target = target;
             if !self.shares_controls {
-                plan.search = Some(Arc::new(run::SharedControls::new(self.repeater.jobs)));
+                plan.search = Some(Arc::new(SharedControls::new(self.repeater.jobs)));
             }
         })?;
         let (took, outcome, trace) = (started.elapsed(), &finished.outcome, &finished.trace);
