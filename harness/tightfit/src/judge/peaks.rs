@@ -16,9 +16,9 @@ struct Peak {
     live: Bytes,
     /// The most that the driver held beside the allocations that are counted in `live`.
     overhead: Bytes,
-    /// The step, counted from 1, at which the most was live while `usage` was held, and how much.
+    /// The steps at which `usage` and `live` were reached, counted from 1.
     step: u64,
-    live_at_step: Bytes,
+    live_step: u64,
 }
 
 pub(super) struct Peaks {
@@ -65,23 +65,21 @@ impl Peaks {
                 let usage = machine.usage(device);
                 peak.overhead = peak.overhead.max(OVERHEAD.map(|it| usage[it]).into_iter().sum());
                 if usage.total() > peak.usage.total() {
-                    (peak.usage, peak.step, peak.live_at_step) = (usage, self.steps, Bytes::ZERO);
+                    (peak.usage, peak.step) = (usage, self.steps);
                 }
             }
             if asks {
                 let live = machine.processes().map(|(_, it)| it.live(device)).sum();
-                peak.live = peak.live.max(live);
-                // A pool or a shared page can fill up with no change in what the driver holds.
-                if live > peak.live_at_step && machine.usage(device) == peak.usage {
-                    (peak.step, peak.live_at_step) = (self.steps, live);
+                if live > peak.live {
+                    (peak.live, peak.live_step) = (live, self.steps);
                 }
             }
         }
     }
 
-    /// For each device, the step at which the run held the most; 0 if it held nothing.
-    pub fn steps(&self) -> Vec<u64> {
-        self.peaks.iter().map(|peak| peak.step).collect()
+    /// For each device, the steps at which the run held the most, and had the most live; 0 for never.
+    pub fn steps(&self) -> Vec<[u64; 2]> {
+        self.peaks.iter().map(|peak| [peak.step, peak.live_step]).collect()
     }
 
     pub fn most_overhead(&self, device: usize) -> Bytes {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tightfit_model::Bytes;
 
 use super::conditions::{self, Conditions};
-use crate::judge::explain;
+use crate::judge::explain::{self, Group};
 use crate::outcome::{DeviceUse, Outcome, RanOn, Verdict};
 use crate::run::Plan;
 use crate::text::size::Size;
@@ -58,6 +58,9 @@ pub struct Figures {
     /// The sizes under a label that several lines share. They tell which of those grew.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<String, Vec<Size>>,
+    /// What the program's own calls held when the most was live, if that differs from `at_peak`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub at_live_peak: BTreeMap<String, Size>,
     /// The memory held over the run, in MiB with spaces between. It is only drawn.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub timeline: String,
@@ -69,6 +72,9 @@ pub struct CallSite {
     pub label: String,
     pub frames: Vec<String>,
     pub size: Size,
+    /// It is of the time when the most was live.
+    #[serde(default)]
+    pub is_at_live_peak: bool,
 }
 
 impl Measured {
@@ -77,13 +83,27 @@ impl Measured {
         let on = (outcome.ran_on == RanOn::Replay).then_some(&plan.target);
         let (mut devices, mut places) = (Vec::new(), Vec::new());
         for (device, profile) in outcome.devices.iter().zip(explain::at_peak(trace, on)?) {
-            let mut own = Vec::new();
-            for group in profile.groups {
-                let label = group.label.to_string();
-                own.push(CallSite { label, frames: group.frames, size: Size(group.bytes) });
+            let sites = |groups: &[Group], is_at_live_peak: bool| {
+                let site = |it: &Group| CallSite {
+                    label: it.label.to_string(),
+                    frames: it.frames.clone(),
+                    size: Size(it.bytes),
+                    is_at_live_peak,
+                };
+                let wanted = groups.iter().filter(|it| !is_at_live_peak || it.label.call.is_some());
+                Vec::from_iter(wanted.map(site))
+            };
+            let (mut own, mut live) =
+                (sites(&profile.groups, false), sites(&profile.live_groups, true));
+            let mut figures = Figures::new(device, &own, &profile.steps);
+            let at_live_peak = Figures::new(device, &live, &[]).at_peak;
+            if at_live_peak.iter().any(|(label, size)| figures.at_peak.get(label) != Some(size)) {
+                figures.at_live_peak = at_live_peak;
             }
-            devices.push(Figures::new(device, &own, &profile.steps));
+            devices.push(figures);
             own.truncate(MOST_LABELS * MOST_PARTS);
+            live.truncate(MOST_LABELS * MOST_PARTS);
+            own.append(&mut live);
             places.push(own);
         }
         let measured = Self {
@@ -124,7 +144,10 @@ impl Measured {
                 own.parts.clone_from(&other.parts);
                 own.timeline.clone_from(&other.timeline);
             }
-            own.live.0 = own.live.0.max(other.live.0);
+            if other.live.0 > own.live.0 {
+                own.live = other.live;
+                own.at_live_peak.clone_from(&other.at_live_peak);
+            }
             own.headroom.0 = own.headroom.0.min(other.headroom.0);
         }
     }
@@ -141,6 +164,16 @@ impl Figures {
         let left_out =
             self.at_peak.iter().filter(|(label, _)| labels.iter().any(|it| label.starts_with(it)));
         self.reserved.0 - left_out.map(|(_, size)| size.0).sum()
+    }
+
+    /// The same figures, with what was held when the most was live in the place of `at_peak`.
+    pub fn when_most_was_live(&self) -> Self {
+        match self.at_live_peak.is_empty() {
+            true => self.clone(),
+            false => {
+                Self { at_peak: self.at_live_peak.clone(), parts: BTreeMap::new(), ..self.clone() }
+            }
+        }
     }
 
     /// The sizes of the places under a label.
@@ -180,6 +213,7 @@ impl Figures {
             headroom: size(device.headroom_bytes.saturating_sub(reserved - device.peak_bytes)),
             at_peak: largest.into_iter().map(|(label, bytes)| (label, size(bytes))).collect(),
             parts,
+            at_live_peak: BTreeMap::new(),
             timeline: steps.collect::<Vec<_>>().join(" "),
         }
     }

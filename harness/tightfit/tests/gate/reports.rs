@@ -98,7 +98,7 @@ fn growth_inside_a_pools_chunk_is_named_by_its_line() {
     crate::support::build_c("requests", &["-ldl"]);
     let project = crate::support::Project::new();
     let gate = |kib: u32, flags: &str| {
-        let run = format!("run: [requests, pooled=100, pooled={kib}]");
+        let run = format!("run: [requests, pooled=100, pooled={kib}, free=1, stack=4096]");
         project.write("small.yaml", format!("device: t4\non: dry\n{run}\n"));
         project.tightfit(&format!("gate --baseline small-baseline.yaml small.yaml {flags}"))
     };

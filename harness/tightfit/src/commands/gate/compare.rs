@@ -281,6 +281,7 @@ impl CaseRow {
                 let but = if modelled.is_empty() { "" } else { " without the driver's share" };
                 grown.push(format!("reserved {}{but}", change(reserved[0], reserved[1])));
             }
+            let only_live_grew = grown.is_empty();
             if grew(old.live.0, new.live.0) {
                 grown.push(format!("live {}", change(old.live.0, new.live.0)));
             }
@@ -289,8 +290,13 @@ impl CaseRow {
             let saved = reserved[0] - reserved[1];
             if !grown.is_empty() {
                 let text = format!("{place}{}; the tolerance is {tolerance}", grown.join(", "));
-                let places = ran.places.get(position).map_or(&[][..], Vec::as_slice);
-                self.find_with(Rule::Growth, text, culprits(old, new, places, short.is_some()));
+                let is_live = only_live_grew && !new.at_live_peak.is_empty();
+                let places = ran.places.get(position).into_iter().flatten();
+                let places =
+                    Vec::from_iter(places.filter(|it| it.is_at_live_peak == is_live).cloned());
+                let [old, new] = [old, new]
+                    .map(|it| if only_live_grew { it.when_most_was_live() } else { it.clone() });
+                self.find_with(Rule::Growth, text, culprits(&old, &new, &places, short.is_some()));
             } else if saved >= LARGE_SAVING
                 && saved * 10 >= reserved[0]
                 && (now.verdict, now.partial) == (before.verdict, before.partial)

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use holdings::{Holding, Holdings};
-pub use peak::{allocations_at_peak, at_peak};
+pub use peak::{Group, allocations_at_peak, at_peak};
 use reads::Reads;
 use shortage::Shortage;
 use tightfit_model::{Bytes, Event, Kind, Note, Site};

@@ -45,6 +45,8 @@ pub struct Group {
 pub struct Profile {
     /// What was live at the peak, largest first. They add up to it.
     pub groups: Vec<Group>,
+    /// The same when the most was live, if that was at another time, as when a pool fills up.
+    pub live_groups: Vec<Group>,
     /// The most that was held in each of some equal stretches of changes.
     pub steps: Vec<Bytes>,
     changes: usize,
@@ -73,21 +75,26 @@ pub fn at_peak(trace: &Path, on: Option<&Target>) -> Result<Vec<Profile>> {
         groups
     };
     let found = holdings_at_peak(trace, on, group)?;
-    Ok(found.into_iter().map(|(groups, profile)| Profile { groups, ..profile }).collect())
+    Ok(found
+        .into_iter()
+        .map(|([groups, live_groups], profile)| Profile { groups, live_groups, ..profile })
+        .collect())
 }
 
 /// What was live at each device's peak, by whole call stack.
 pub fn allocations_at_peak(trace: &Path) -> Result<Vec<Vec<Allocation>>> {
     let found = holdings_at_peak(trace, None, |playback, live| by_place(playback, &live))?;
-    Ok(found.into_iter().map(|(allocations, _)| allocations).collect())
+    Ok(found.into_iter().map(|([allocations, _], _)| allocations).collect())
 }
+
+type AtBothPeaks<T> = ([Vec<T>; 2], Profile);
 
 /// Two passes, since listing what is live at every new high would take quadratic time.
 fn holdings_at_peak<T: Clone>(
     trace: &Path,
     on: Option<&Target>,
     sum_up: impl Fn(&Playback, Vec<Holding>) -> Vec<T>,
-) -> Result<Vec<(Vec<T>, Profile)>> {
+) -> Result<Vec<AtBothPeaks<T>>> {
     let open = || -> Result<Playback> {
         let mut playback = Playback::open(trace)?;
         on.into_iter().for_each(|target| playback.move_to(target.clone()));
@@ -112,11 +119,13 @@ fn holdings_at_peak<T: Clone>(
     }
     let peaks = peaks.steps();
     let mut holdings = Holdings::new(open()?);
-    let mut found = vec![Vec::new(); peaks.len()];
-    for step in 1..=peaks.iter().copied().max().unwrap_or(0) {
+    let mut found = vec![[Vec::new(), Vec::new()]; peaks.len()];
+    for step in 1..=peaks.as_flattened().iter().copied().max().unwrap_or(0) {
         holdings.step()?;
-        for device in devices.clone().filter(|device| peaks[device.position()] == step) {
-            found[device.position()] = sum_up(&holdings.playback, holdings.live(device, None));
+        for (device, (steps, found)) in devices.clone().zip(peaks.iter().zip(&mut found)) {
+            if let Some(which) = steps.iter().position(|&it| it == step) {
+                found[which] = sum_up(&holdings.playback, holdings.live(device, None));
+            }
         }
     }
     Ok(found.into_iter().zip(profiles).collect())
