@@ -17,7 +17,7 @@ use super::refusals::Refusals;
 use super::uncharged::Bounds;
 use super::{policy, wording};
 use crate::outcome::note::{Code, Notes};
-use crate::outcome::{DeviceUse, WorstOverlap};
+use crate::outcome::{DeviceUse, WorkerPools, WorstOverlap};
 use crate::target::Place;
 use crate::trace::call_stack::{self, kernel_name};
 use crate::trace::controls::{Ample, Controls, UnknownRead};
@@ -80,10 +80,8 @@ pub(super) fn unknown_read(site: &Site, kernel: Option<String>) -> UnknownRead {
 
 impl Facts {
     pub fn gather(playback: Playback, replaying: bool) -> Result<Self> {
-        let sizes_itself =
-            playback.header.controls.ample.as_ref().is_some_and(|it| it.sizes_itself);
         let mut facts = Self {
-            overlap: Overlap::new(playback.target.devices.len(), !sizes_itself),
+            overlap: Overlap::new(playback.target.devices.len(), &playback.header.controls),
             ends: (replaying || !playback.header.uncapped).then(|| Ends::new(&playback.target)),
             peaks: Peaks::new(&playback.machine),
             playback,
@@ -395,9 +393,8 @@ impl Facts {
         for (position, (device, bound)) in devices.iter_mut().zip(self.overlap.bounds()).enumerate()
         {
             device.framework = self.frameworks.on(position);
-            let own = bound.more.map(|more| device.peak_live_bytes + more.0);
-            let in_turn = self.controls().worst_live_in_turn.get(position).copied().flatten();
-            device.worst_overlap = own.max(in_turn).map(|live_bytes| {
+            device.worst_overlap = bound.more.map(|more| {
+                let live_bytes = device.peak_live_bytes + more.0;
                 let peak = self.peaks.most_overhead(position) + Bytes(live_bytes).round_up(PAGE);
                 WorstOverlap { peak_bytes: peak.0.max(device.peak_bytes), live_bytes }
             });
@@ -405,8 +402,12 @@ impl Facts {
         devices
     }
 
-    pub fn has_a_shared_pool(&self) -> bool {
-        self.overlap.bounds().iter().any(|bound| bound.has_a_shared_pool)
+    pub fn worker_pools(&self) -> WorkerPools {
+        let bounds = self.overlap.bounds();
+        WorkerPools {
+            most_kept: bounds.iter().map(|bound| bound.most_kept.0).collect(),
+            is_shared: bounds.iter().any(|bound| bound.has_a_shared_pool),
+        }
     }
 
     /// With no GPU and no place named, OpenCL runs on the CPU and CUDA runs dry, side by side.

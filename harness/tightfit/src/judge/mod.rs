@@ -106,7 +106,7 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         fatal_refusal: fatal.map(|fatal| fatal.number),
         only_measured: facts.refusals.count > 0 && facts.refusals.first.is_none(),
         read_unknown_bytes: !facts.unknown_reads.is_empty(),
-        has_a_shared_pool: facts.has_a_shared_pool(),
+        worker_pools: facts.worker_pools(),
         explanation: Explanation { cause, ..Explanation::default() },
         devices,
         command: ending.and_then(|ending| ending.command).filter(|_| facts.stop.is_none()),

@@ -10,19 +10,23 @@ use tightfit_model::{
 };
 
 use crate::trace::Step;
+use crate::trace::controls::Controls;
 
 /// The worst case on one device.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Bound {
     /// How much more could be live at once than was. `None` if only one thread used the device.
     pub more: Option<Bytes>,
-    /// Workers that do the same job kept unequal amounts, as when they draw on one pool.
+    /// Workers that do the same job kept memory, as when they draw on one pool.
     pub has_a_shared_pool: bool,
+    /// The most that one worker kept.
+    pub most_kept: Bytes,
 }
 
 pub(super) struct Overlap {
-    /// A program that sizes its pool from the card would not take a second one.
-    pools_can_grow: bool,
+    /// For each device, the least that a worker is taken to need of a pool. There is none for a
+    /// program that sizes its pool from the card, since that would not take a second one.
+    least_pools: Vec<Option<Bytes>>,
     processes: BTreeMap<ProcessId, Threads>,
     bounds: Vec<Bound>,
 }
@@ -39,6 +43,7 @@ struct Shares {
     most_live: Bytes,
     /// The main thread holds whatever the workers do not, so a program with no workers needs no list.
     most_by_main: Bytes,
+    main_has_allocated: bool,
     held_by_workers: Bytes,
     workers: BTreeMap<u32, Worker>,
     pieces: HashMap<Handle, (u32, Bytes)>,
@@ -54,8 +59,16 @@ struct Worker {
 }
 
 impl Overlap {
-    pub fn new(devices: usize, pools_can_grow: bool) -> Self {
-        Self { pools_can_grow, processes: BTreeMap::new(), bounds: vec![Bound::default(); devices] }
+    pub fn new(devices: usize, controls: &Controls) -> Self {
+        let sizes_itself = controls.ample.as_ref().is_some_and(|ample| ample.sizes_itself);
+        let least = |device| Bytes(controls.kept_in_turn.get(device).copied().unwrap_or(0));
+        Self {
+            least_pools: (0..devices)
+                .map(|device| (!sizes_itself).then(|| least(device)))
+                .collect(),
+            processes: BTreeMap::new(),
+            bounds: vec![Bound::default(); devices],
+        }
     }
 
     /// `machine` is after the step.
@@ -92,9 +105,10 @@ impl Overlap {
         for (position, bound) in bounds.iter_mut().enumerate() {
             let mut together = None;
             for threads in self.processes.values() {
-                let own = threads.devices[position].bound(self.pools_can_grow);
+                let own = threads.devices[position].bound(self.least_pools[position]);
                 together = own.more.map(|more| more + together.unwrap_or_default()).or(together);
                 bound.has_a_shared_pool |= own.has_a_shared_pool;
+                bound.most_kept = bound.most_kept.max(own.most_kept);
             }
             bound.more = bound.more.max(together);
         }
@@ -121,6 +135,7 @@ impl Shares {
                 self.held_by_workers -= size;
             }
         }
+        self.main_has_allocated |= thread == 0 && live > before && request.allocation().is_some();
         if let Some(worker) = self.workers.get_mut(&thread) {
             worker.kept = worker.held;
         }
@@ -130,22 +145,29 @@ impl Shares {
 
     /// What a worker takes from a pool that another has grown is not seen, so each is charged the
     /// most that any worker with its job kept.
-    fn bound(&self, pools_can_grow: bool) -> Bound {
-        let mut most_kept = BTreeMap::<_, Bytes>::new();
-        for worker in self.workers.values().filter(|_| pools_can_grow) {
-            let most = most_kept.entry(&worker.first_kernels).or_default();
-            *most = worker.kept.max(*most);
+    fn bound(&self, least_pool: Option<Bytes>) -> Bound {
+        let mut jobs = BTreeMap::<_, (usize, Bytes)>::new();
+        for worker in self.workers.values() {
+            let (count, most_kept) = jobs.entry(&worker.first_kernels).or_default();
+            (*count, *most_kept) = (*count + 1, worker.kept.max(*most_kept));
         }
-        let (mut bound, mut users) =
-            (Bound::default(), usize::from(self.most_by_main > Bytes::ZERO));
+        let (mut bound, mut users) = (Bound::default(), usize::from(self.main_has_allocated));
         let mut worst = self.most_by_main;
         for worker in self.workers.values() {
-            let peers =
-                most_kept.iter().filter(|(other, _)| are_alike(&worker.first_kernels, other));
-            let borrowed = peers.map(|(_, &kept)| kept).max().unwrap_or_default() - worker.kept;
-            bound.has_a_shared_pool |= borrowed >= PAGE;
-            users += usize::from(worker.most + borrowed > Bytes::ZERO);
-            worst += worker.most + borrowed;
+            let (mut peers, mut pool) = (0, Bytes::ZERO);
+            for (_, &(count, kept)) in
+                jobs.iter().filter(|it| are_alike(&worker.first_kernels, it.0))
+            {
+                (peers, pool) = (peers + count, pool.max(kept));
+            }
+            bound.most_kept = bound.most_kept.max(pool);
+            let mut needs = worker.most;
+            if let Some(least) = least_pool.filter(|_| peers > 1 && pool >= PAGE) {
+                bound.has_a_shared_pool = true;
+                needs += pool.max(least) - worker.kept;
+            }
+            users += usize::from(needs > Bytes::ZERO);
+            worst += needs;
         }
         Bound { more: (users > 1).then_some(worst - self.most_live), ..bound }
     }

@@ -64,9 +64,17 @@ pub struct Outcome {
     pub only_measured: bool,
     #[serde(skip)]
     pub read_unknown_bytes: bool,
-    /// Threads that do the same job seem to draw on one pool.
     #[serde(skip)]
-    pub has_a_shared_pool: bool,
+    pub worker_pools: WorkerPools,
+}
+
+/// What threads other than the main one took and did not give back.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WorkerPools {
+    /// For each device, the most by one of them.
+    pub most_kept: Vec<u64>,
+    /// Several do the same job, and so may draw on one pool.
+    pub is_shared: bool,
 }
 
 /// What the whole run needs, where it ran out. Each size is of the device that refused it.

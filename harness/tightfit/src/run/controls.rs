@@ -54,7 +54,7 @@ impl SharedControls {
 #[derive(Debug, Default)]
 struct Known {
     findings: Vec<(Scope, FillerEffect)>,
-    worst_live_in_turn: Vec<(Scope, Vec<Option<u64>>)>,
+    kept_in_turn: Vec<(Scope, Vec<u64>)>,
     /// Each with the programs that it ran.
     ample: Vec<(Vec<Program>, JudgedRun)>,
 }
@@ -202,7 +202,7 @@ pub(super) fn check(
     let is_in_doubt = first.ledger.read_unknown
         || first.ledger.refused
         || outcome.read_the_size()
-        || outcome.has_a_shared_pool;
+        || outcome.worker_pools.is_shared;
     let is_void = outcome.verdict == Verdict::Inconclusive
         && !outcome.notes.has(Code::SkippedResults)
         && !outcome.shunned_the_device();
@@ -318,26 +318,27 @@ impl Checker<'_> {
         if controls.filler != 0 && zeros_succeeded && run.died_for_memory() && !is_whole {
             controls.dependence = Some(Dependence::Ending);
         }
-        if run.outcome.has_a_shared_pool && !run.died_for_memory() {
-            controls.worst_live_in_turn = self.worst_live_in_turn(&run)?;
+        if run.outcome.worker_pools.is_shared && !run.died_for_memory() {
+            controls.kept_in_turn = self.kept_in_turn(&run)?;
         }
         run.recorded.header.controls = controls;
         Ok(run.recorded)
     }
 
     /// Threads that overlap split a pool's growth by chance. In turn, the first shows what one needs.
-    fn worst_live_in_turn(&mut self, run: &JudgedRun) -> Result<Vec<Option<u64>>> {
-        let mut known = self.known.worst_live_in_turn.iter();
+    fn kept_in_turn(&mut self, run: &JudgedRun) -> Result<Vec<u64>> {
+        let mut known = self.known.kept_in_turn.iter();
         if let Some((_, found)) = known.find(|(scope, _)| scope.covers(run, self.plan)) {
             return Ok(found.clone());
         }
         self.say("with its threads taking turns");
         let (filler, timeout) = (run.filler(), Some(self.limit + GRACE_AFTER_DEATH));
         let plan = Plan { threads_take_turns: true, filler, timeout, ..plan_from(self.plan) };
-        let devices =
-            JudgedRun::judged(super::record(&plan, self.on, &|_| false)?)?.outcome.devices;
-        let found = Vec::from_iter(devices.iter().map(|it| Some(it.worst_overlap?.live_bytes)));
-        self.known.worst_live_in_turn.push((Scope::of(run, self.plan), found.clone()));
+        let found = JudgedRun::judged(super::record(&plan, self.on, &|_| false)?)?
+            .outcome
+            .worker_pools
+            .most_kept;
+        self.known.kept_in_turn.push((Scope::of(run, self.plan), found.clone()));
         Ok(found)
     }
 

@@ -18,9 +18,9 @@ pub struct Controls {
     pub ample: Option<Ample>,
     /// A control that was needed never got as far as the doubt that it was to settle.
     pub unrepeatable: bool,
-    /// For each device, the bound on its live bytes from the control in which threads took turns.
+    /// For each device, the most that one worker kept in the control in which threads took turns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub worst_live_in_turn: Vec<Option<u64>>,
+    pub kept_in_turn: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

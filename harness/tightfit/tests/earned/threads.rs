@@ -34,7 +34,9 @@ fn a_pass_that_other_timing_would_undo_is_marginal() {
         let lucky = threads(&format!("apart {source} 9000"));
         lucky.verdict("fits").says("with other timing they may hold 900");
         assert_eq!(lucky.json["marginal"], true);
-        assert_eq!(threads(&format!("joined {source} 9000")).json["marginal"], false);
+        let joined = threads(&format!("joined {source} 9000"));
+        assert_eq!(joined.json["marginal"], false);
+        assert!(joined.json["devices"][0]["worst_overlap"].is_null());
     }
 }
 

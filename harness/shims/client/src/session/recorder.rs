@@ -148,7 +148,11 @@ impl Recorder {
             true => watched,
             // A pool takes a large buffer as a run of small pages.
             false if matches!(request, Request::CreatePhysical { .. }) => true,
-            false if self.small_stacks_left > 0 && request.allocation().is_some() => {
+            false
+                if self.small_stacks_left > 0
+                    && (request.allocation().is_some()
+                        || matches!(request, Request::LoadCode { .. })) =>
+            {
                 self.small_stacks_left -= 1;
                 true
             }

@@ -131,8 +131,9 @@ impl Holdings {
         let mut holdings = Vec::new();
         for ((kind, site, size), (count, bytes, passes)) in groups {
             // Small pieces of any kind share pages that count as buffers.
-            let bytes = bytes.min(rest[kind]);
-            rest[kind] -= bytes;
+            let from = if rest[kind] == Bytes::ZERO && size < PAGE { Kind::Buffers } else { kind };
+            let bytes = bytes.min(rest[from]);
+            rest[from] -= bytes;
             let (site, passes) = (Some(self.playback.shared_site(process, site)), passes.len());
             holdings.push(Holding {
                 process,
