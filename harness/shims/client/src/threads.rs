@@ -14,6 +14,11 @@ unsafe extern "C" {
     fn syscall(number: c_long, ...) -> c_long;
 }
 
+#[inline(always)]
+pub fn current() -> usize {
+    pthread_self()
+}
+
 pub fn is_main() -> bool {
     // SAFETY: the call takes no argument.
     unsafe { syscall(SYS_GETTID) == process::id().into() }

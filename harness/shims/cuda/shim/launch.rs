@@ -14,7 +14,9 @@ use crate::function::{check, identify};
 use crate::hook::{Call, Hooked, Stop, on_gpu, stream_meant};
 use crate::objects::unsettle;
 use crate::state::{Context, Function, Image, Kernels, Session, session};
-use crate::{architecture, block, context, device, driver, module, shortcut, uncharged};
+use crate::{
+    architecture, block, context, device, driver, early_launches, module, shortcut, uncharged,
+};
 
 impl Kernels {
     pub fn forget(&mut self, gone: impl Fn(&Function) -> bool) {
@@ -246,7 +248,7 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -
     let (epoch, current) = (shortcut::epoch(), driver::current_context());
     let (_, context) = context::of_stream(call, stream)?;
     let name = identify(raw, context)?.name;
-    if shortcut::count_early_launch() {
+    if early_launches::count(raw) {
         call.note(Note::EarlyLaunch { device: context.device, kernel: kernel_key(&name) });
     }
     let _ = call.kernel.set(name);

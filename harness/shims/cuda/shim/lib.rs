@@ -14,6 +14,7 @@ mod block;
 mod context;
 mod device;
 mod driver;
+mod early_launches;
 mod function;
 mod graph;
 mod launch;

@@ -1,6 +1,5 @@
 //! The launches that are known to take nothing, which any thread can look up without a lock.
 
-use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
@@ -8,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use tightfit_cuda_abi::Raw;
 use tightfit_model::HandleMap;
 
-use crate::driver;
+use crate::{driver, early_launches};
 
 struct Shortcut {
     function: Raw,
@@ -34,19 +33,6 @@ static SLOTS: [AtomicPtr<Shortcut>; 1 << SLOT_BITS] =
 
 /// Moves on whenever a settled launch may take memory again, or a handle may mean something else.
 static EPOCH: AtomicU64 = AtomicU64::new(1);
-
-thread_local! {
-    /// How many more of this thread's launches are to be noted, and so take no shortcut.
-    static EARLY: Cell<u8> = const { Cell::new(32) };
-}
-
-/// Counts a launch, and says whether it is among the first of a thread other than the main one.
-pub fn count_early_launch() -> bool {
-    let left =
-        if EARLY.get() == 0 || tightfit_client::threads::is_main() { 0 } else { EARLY.get() };
-    EARLY.set(left.saturating_sub(1));
-    left > 0
-}
 
 pub fn epoch() -> u64 {
     EPOCH.load(Acquire)
@@ -75,7 +61,7 @@ pub fn exists(function: Raw, stream: Raw, threads: u32) -> bool {
         })
     };
     let [first, second] = slots(function, stream);
-    (holds(first) || holds(second)) && EARLY.get() == 0
+    (holds(first) || holds(second)) && early_launches::needs_no_note(function)
 }
 
 impl Shortcuts {
