@@ -15,7 +15,13 @@ library = ctypes.PyDLL(str(LIBRARIES / "libtightfit-cuda-driver.so"))
 takings = ctypes.c_uint64.in_dll(library, "tightfit_takings")
 
 # How PyTorch, XLA and TensorFlow say that their allocator has no room.
-SHORTAGES = ("OutOfMemoryError", "RESOURCE_EXHAUSTED", "ResourceExhaustedError", "Dst tensor is not initialized")
+SHORTAGES = (
+    "OutOfMemoryError",
+    "RESOURCE_EXHAUSTED: Out of memory",
+    "Out of memory while trying to allocate",
+    "ResourceExhaustedError",
+    "Dst tensor is not initialized",
+)
 
 
 def export(name: str, *types: Any) -> Any:
