@@ -33,6 +33,8 @@ pub(super) struct Overlap {
 
 struct Threads {
     current: u32,
+    /// It has not succeeded, so a worker may have been stopped before it showed its job.
+    is_cut_short: bool,
     devices: Vec<Shares>,
 }
 
@@ -75,10 +77,12 @@ impl Overlap {
     pub fn follow(&mut self, machine: &Machine, step: &Step) {
         let process = step.record.process;
         match (&step.record.event, self.processes.get_mut(&process)) {
-            (Event::Start { .. }, _) => {
+            (Event::Start { service, .. }, _) => {
                 let devices = self.bounds.iter().map(|_| Shares::default()).collect();
-                self.processes.insert(process, Threads { current: 0, devices });
+                let is_cut_short = service.is_none();
+                self.processes.insert(process, Threads { current: 0, is_cut_short, devices });
             }
+            (Event::Exit { status: 0 }, Some(threads)) => threads.is_cut_short = false,
             (Event::Gone { process }, _) => {
                 self.bounds = self.bounds();
                 self.processes.remove(process);
@@ -89,7 +93,7 @@ impl Overlap {
                     shares.workers.entry(threads.current).or_default().first_kernels.insert(kernel);
                 }
             }
-            (Event::Request { request, .. }, Some(Threads { current, devices })) => {
+            (Event::Request { request, .. }, Some(Threads { current, devices, .. })) => {
                 let Some(model) = machine.process(process) else { return };
                 for (device, shares) in DeviceIndex::all(devices.len()).zip(devices) {
                     shares.follow(*current, request, model, model.live(device));
@@ -105,7 +109,8 @@ impl Overlap {
         for (position, bound) in bounds.iter_mut().enumerate() {
             let mut together = None;
             for threads in self.processes.values() {
-                let own = threads.devices[position].bound(self.least_pools[position]);
+                let least_pool = self.least_pools[position];
+                let own = threads.devices[position].bound(least_pool, threads.is_cut_short);
                 together = own.more.map(|more| more + together.unwrap_or_default()).or(together);
                 bound.has_a_shared_pool |= own.has_a_shared_pool;
                 bound.most_kept = bound.most_kept.max(own.most_kept);
@@ -145,7 +150,7 @@ impl Shares {
 
     /// What a worker takes from a pool that another has grown is not seen, so each is charged the
     /// most that any worker with its job kept.
-    fn bound(&self, least_pool: Option<Bytes>) -> Bound {
+    fn bound(&self, least_pool: Option<Bytes>, is_cut_short: bool) -> Bound {
         let mut jobs = BTreeMap::<_, (usize, Bytes)>::new();
         for worker in self.workers.values() {
             let (count, most_kept) = jobs.entry(&worker.first_kernels).or_default();
@@ -155,8 +160,9 @@ impl Shares {
         let mut worst = self.most_by_main;
         for worker in self.workers.values() {
             let (mut peers, mut pool) = (0, Bytes::ZERO);
+            let was_stopped = is_cut_short && worker.kept > Bytes::ZERO;
             for (_, &(count, kept)) in
-                jobs.iter().filter(|it| are_alike(&worker.first_kernels, it.0))
+                jobs.iter().filter(|it| was_stopped || are_alike(&worker.first_kernels, it.0))
             {
                 (peers, pool) = (peers + count, pool.max(kept));
             }

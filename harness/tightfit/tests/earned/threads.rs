@@ -41,6 +41,15 @@ fn a_pass_that_other_timing_would_undo_is_marginal() {
 }
 
 #[test]
+fn a_worker_that_is_stopped_before_its_first_kernel_counts_as_a_whole_one() {
+    let live = "/devices/0/worst_overlap/live_bytes";
+    assert_eq!(
+        threads("cut-short pool 1000").number(live),
+        threads("together pool 1000").number(live)
+    );
+}
+
+#[test]
 fn the_gate_sees_growth_and_not_timing() {
     let project = project();
     let gate = |size: u32, flags: &str| {

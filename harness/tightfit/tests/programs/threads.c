@@ -5,6 +5,7 @@
  *   TIMING  together  both hold their memory at once, if they both come within half a second
  *           apart     the second starts its work after the first has ended its own
  *           joined    the second is started after the first has been joined
+ *           cut-short the second has taken only 1 MiB, and launched nothing, when the program fails
  *           by-turns  together if the file `overlap` exists, and apart otherwise
  *   SOURCE  driver    each asks the driver
  *           pool      a pool keeps what is given back, and hands it to the next worker
@@ -21,7 +22,7 @@
 
 static void *driver, *context, *kernel;
 static size_t size;
-static int is_together, is_pooled;
+static int is_together, is_cut_short, is_pooled;
 static atomic_int holding, ended;
 static _Atomic uint64_t spare;
 
@@ -30,6 +31,10 @@ static void *work(void *position) {
     void *arguments[] = {&buffer};
     while (position && !(is_together ? holding : ended)) usleep(1000);
     CALL(cuCtxSetCurrent, context);
+    if (position && is_cut_short) {
+        CALL(cuMemAlloc_v2, &buffer, (size_t)1 << 20);
+        exit(1);
+    }
     if (!(buffer = atomic_exchange(&spare, 0))) CALL(cuMemAlloc_v2, &buffer, size);
     CALL(cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL);
     holding++;
@@ -47,6 +52,7 @@ int main(int count, char **words) {
     if (count != 4 || !(driver = dlopen("libcuda.so.1", RTLD_NOW))) return 2;
     int is_joined = !strcmp(words[1], "joined");
     is_together = !strcmp(words[1], "together") || (!strcmp(words[1], "by-turns") && !access("overlap", F_OK));
+    is_cut_short = !strcmp(words[1], "cut-short");
     is_pooled = !strcmp(words[2], "pool");
     size = (size_t)atoi(words[3]) << 20;
     CALL(cuInit, 0);
