@@ -406,6 +406,7 @@ impl Facts {
         let bounds = self.overlap.bounds();
         WorkerPools {
             most_kept: bounds.iter().map(|bound| bound.most_kept.0).collect(),
+            all_kept: bounds.iter().map(|bound| bound.all_kept.0).collect(),
             is_shared: bounds.iter().any(|bound| bound.has_a_shared_pool),
         }
     }

@@ -10,7 +10,7 @@ use tightfit_model::{
 };
 
 use crate::trace::Step;
-use crate::trace::controls::Controls;
+use crate::trace::controls::{Controls, Kept};
 
 /// The worst case on one device.
 #[derive(Clone, Copy, Default)]
@@ -21,12 +21,13 @@ pub(super) struct Bound {
     pub has_a_shared_pool: bool,
     /// The most that one worker kept.
     pub most_kept: Bytes,
+    pub all_kept: Bytes,
 }
 
 pub(super) struct Overlap {
-    /// For each device, the least that a worker is taken to need of a pool. There is none for a
-    /// program that sizes its pool from the card, since that would not take a second one.
-    least_pools: Vec<Option<Bytes>>,
+    /// For each device, what is known of a worker's need of a pool. There is nothing for a program
+    /// that sizes its pool from the card, since that would not take a second one.
+    in_turn: Vec<Option<Kept>>,
     processes: BTreeMap<ProcessId, Threads>,
     bounds: Vec<Bound>,
 }
@@ -63,11 +64,9 @@ struct Worker {
 impl Overlap {
     pub fn new(devices: usize, controls: &Controls) -> Self {
         let sizes_itself = controls.ample.as_ref().is_some_and(|ample| ample.sizes_itself);
-        let least = |device| Bytes(controls.kept_in_turn.get(device).copied().unwrap_or(0));
+        let kept = |device| controls.kept_in_turn.get(device).copied().unwrap_or_default();
         Self {
-            least_pools: (0..devices)
-                .map(|device| (!sizes_itself).then(|| least(device)))
-                .collect(),
+            in_turn: (0..devices).map(|device| (!sizes_itself).then(|| kept(device))).collect(),
             processes: BTreeMap::new(),
             bounds: vec![Bound::default(); devices],
         }
@@ -109,11 +108,12 @@ impl Overlap {
         for (position, bound) in bounds.iter_mut().enumerate() {
             let mut together = None;
             for threads in self.processes.values() {
-                let least_pool = self.least_pools[position];
-                let own = threads.devices[position].bound(least_pool, threads.is_cut_short);
+                let own =
+                    threads.devices[position].bound(self.in_turn[position], threads.is_cut_short);
                 together = own.more.map(|more| more + together.unwrap_or_default()).or(together);
                 bound.has_a_shared_pool |= own.has_a_shared_pool;
                 bound.most_kept = bound.most_kept.max(own.most_kept);
+                bound.all_kept = bound.all_kept.max(own.all_kept);
             }
             bound.more = bound.more.max(together);
         }
@@ -149,8 +149,9 @@ impl Shares {
     }
 
     /// What a worker takes from a pool that another has grown is not seen, so each is charged the
-    /// most that any worker with its job kept.
-    fn bound(&self, least_pool: Option<Bytes>, is_cut_short: bool) -> Bound {
+    /// most that any worker with its job kept. Workers that overlap also grow the pool for each
+    /// other, but none needs more than they all kept when they took turns.
+    fn bound(&self, in_turn: Option<Kept>, is_cut_short: bool) -> Bound {
         let mut jobs = BTreeMap::<_, (usize, Bytes)>::new();
         for worker in self.workers.values() {
             let (count, most_kept) = jobs.entry(&worker.first_kernels).or_default();
@@ -167,10 +168,12 @@ impl Shares {
                 (peers, pool) = (peers + count, pool.max(kept));
             }
             bound.most_kept = bound.most_kept.max(pool);
+            bound.all_kept += worker.kept;
             let mut needs = worker.most;
-            if let Some(least) = least_pool.filter(|_| peers > 1 && pool >= PAGE) {
+            if let Some(kept) = in_turn.filter(|_| peers > 1 && pool >= PAGE) {
                 bound.has_a_shared_pool = true;
-                needs += pool.max(least) - worker.kept;
+                let alone = pool.0.max(kept.most_by_one).min(kept.by_all.unwrap_or(u64::MAX));
+                needs = needs - worker.kept + Bytes(alone);
             }
             users += usize::from(needs > Bytes::ZERO);
             worst += needs;

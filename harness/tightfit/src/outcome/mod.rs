@@ -73,6 +73,8 @@ pub struct Outcome {
 pub struct WorkerPools {
     /// For each device, the most by one of them.
     pub most_kept: Vec<u64>,
+    /// For each device, the sum over them.
+    pub all_kept: Vec<u64>,
     /// Several do the same job, and so may draw on one pool.
     pub is_shared: bool,
 }

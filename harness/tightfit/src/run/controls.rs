@@ -20,7 +20,7 @@ use crate::judge::{self, need};
 use crate::outcome::note::Code;
 use crate::outcome::{Outcome, RanOn, Verdict};
 use crate::target::{AMPLE, Place, Target};
-use crate::trace::controls::{Ample, Controls, Dependence, LeftOut, UnknownRead};
+use crate::trace::controls::{Ample, Controls, Dependence, Kept, LeftOut, UnknownRead};
 
 /// A count of 1 is the least that takes memory. The other word is large as an integer, ordinary as
 /// a float, and true in every byte.
@@ -54,7 +54,7 @@ impl SharedControls {
 #[derive(Debug, Default)]
 struct Known {
     findings: Vec<(Scope, FillerEffect)>,
-    kept_in_turn: Vec<(Scope, Vec<u64>)>,
+    kept_in_turn: Vec<(Scope, Vec<Kept>)>,
     /// Each with the programs that it ran.
     ample: Vec<(Vec<Program>, JudgedRun)>,
 }
@@ -326,7 +326,7 @@ impl Checker<'_> {
     }
 
     /// Threads that overlap split a pool's growth by chance. In turn, the first shows what one needs.
-    fn kept_in_turn(&mut self, run: &JudgedRun) -> Result<Vec<u64>> {
+    fn kept_in_turn(&mut self, run: &JudgedRun) -> Result<Vec<Kept>> {
         let mut known = self.known.kept_in_turn.iter();
         if let Some((_, found)) = known.find(|(scope, _)| scope.covers(run, self.plan)) {
             return Ok(found.clone());
@@ -334,10 +334,12 @@ impl Checker<'_> {
         self.say("with its threads taking turns");
         let (filler, timeout) = (run.filler(), Some(self.limit + GRACE_AFTER_DEATH));
         let plan = Plan { threads_take_turns: true, filler, timeout, ..plan_from(self.plan) };
-        let found = JudgedRun::judged(super::record(&plan, self.on, &|_| false)?)?
-            .outcome
-            .worker_pools
-            .most_kept;
+        let control = JudgedRun::judged(super::record(&plan, self.on, &|_| false)?)?;
+        let (ending, pools) = (&control.recorded.ending, &control.outcome.worker_pools);
+        let is_whole = !ending.timed_out && control.work.succeeded == run.work.succeeded;
+        let found: Vec<_> = (pools.most_kept.iter().zip(&pools.all_kept))
+            .map(|(&most_by_one, &all)| Kept { most_by_one, by_all: is_whole.then_some(all) })
+            .collect();
         self.known.kept_in_turn.push((Scope::of(run, self.plan), found.clone()));
         Ok(found)
     }

@@ -18,9 +18,17 @@ pub struct Controls {
     pub ample: Option<Ample>,
     /// A control that was needed never got as far as the doubt that it was to settle.
     pub unrepeatable: bool,
-    /// For each device, the most that one worker kept in the control in which threads took turns.
+    /// For each device, what workers kept in the control in which threads took turns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub kept_in_turn: Vec<u64>,
+    pub kept_in_turn: Vec<Kept>,
+}
+
+/// The bytes that a device's workers took and did not give back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Kept {
+    pub most_by_one: u64,
+    /// `None` if the control ended otherwise than the run.
+    pub by_all: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
