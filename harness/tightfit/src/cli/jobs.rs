@@ -13,6 +13,9 @@ pub struct Jobs {
     /// How many runs may go on at once; those on a GPU take turns [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = parse)]
     jobs: Option<NonZeroUsize>,
+    /// How many jobs one case can keep busy, if that is known.
+    #[arg(skip)]
+    width: Option<usize>,
 }
 
 fn parse(text: &str) -> Result<NonZeroUsize, &'static str> {
@@ -22,6 +25,15 @@ fn parse(text: &str) -> Result<NonZeroUsize, &'static str> {
 impl Jobs {
     pub fn count(self) -> usize {
         self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from)
+    }
+
+    pub fn with_width(self, width: Option<usize>) -> Self {
+        Self { width, ..self }
+    }
+
+    /// Cases that can each use several jobs take turns, so that none idles when a short one ends.
+    pub fn cases_at_once(self, jobs: usize) -> usize {
+        jobs.div_ceil(self.width.unwrap_or(1).max(1))
     }
 
     /// For runs of the same case, whose services would want the same port or socket.

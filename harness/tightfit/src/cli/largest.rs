@@ -70,7 +70,8 @@ impl LargestFlags {
         let cases = self.cases(low)?;
         let names = Vec::from_iter(cases.iter().map(|case| case.name.clone()));
         let outputs = [&self.json, &self.markdown, &self.html];
-        let searches = each_case("largest", subject, self.jobs, cases, &outputs, |repeater| {
+        let jobs = self.jobs.with_width(devices.as_ref().map(Vec::len));
+        let searches = each_case("largest", subject, jobs, cases, &outputs, |repeater| {
             let (case, own) = (&repeater.case, &repeater.case.plan.target);
             let machines = match &devices {
                 Some(devices) => subject.machine.one_for_each(own, devices)?,

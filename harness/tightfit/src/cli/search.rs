@@ -73,10 +73,10 @@ pub fn each_case<T: Send>(
             Err(reason) => bail!("{reason}; `tightfit doctor` says what can run here"),
         }
     }
-    let jobs = ready.iter().map(|(case, choice)| jobs.for_repeating(case, choice)).min();
-    let (jobs, progress) = (jobs.unwrap_or(1), Progress::new(command));
+    let count = ready.iter().map(|(case, choice)| jobs.for_repeating(case, choice)).min();
+    let (count, progress) = (count.unwrap_or(1), Progress::new(command));
     // The cases go side by side, and share out what jobs are left.
-    let cases_at_once = jobs.min(ready.len());
+    let cases_at_once = jobs.cases_at_once(count).min(ready.len());
     let (of_cases, of_runs): (&dyn Watcher, &dyn Watcher) =
         if ready.len() > 1 { (&progress, &()) } else { (&(), &progress) };
     of_cases.expect(ready.len());
@@ -84,7 +84,7 @@ pub fn each_case<T: Send>(
         of_cases.step(&case.name);
         let repeater = Repeater {
             keeps_timeout: subject.timeout.is_some(),
-            ..Repeater::new(case.clone(), choice.clone(), jobs / cases_at_once, of_runs)
+            ..Repeater::new(case.clone(), choice.clone(), count / cases_at_once, of_runs)
         };
         search(repeater).map(|searched| (case.name.clone(), searched))
     };
