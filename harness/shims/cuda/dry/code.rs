@@ -169,7 +169,9 @@ fn global(out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) -> Status 
     in_module(module, |loaded| {
         let entry = entry(&loaded.code)?;
         let global = entry.global(&name).ok_or(NOT_FOUND)?;
-        let program = loaded.ptx.as_ref().and_then(|ptx| ptx.program.as_ref().ok());
+        // A dry run may have the PTX too, but a skipped kernel reaches only what its root links to.
+        let ptx = loaded.ptx.as_ref().filter(|_| computes());
+        let program = ptx.and_then(|ptx| ptx.program.as_ref().ok());
         let index = program.and_then(|it| it.variables().iter().position(|it| it.name == name));
         out.offer(match program.zip(index) {
             Some((program, index)) => {
