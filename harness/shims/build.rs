@@ -13,7 +13,7 @@ use tightfit_protocol::libraries::{self, Library};
 const CRATES: [&str; 4] = ["model", "protocol", "client", "cuda_abi"];
 
 /// Each is built from `tools/NAME` to a file of its name.
-const TOOLS: [&str; 3] = ["keeper", "probe", "gauge"];
+const TOOLS: [&str; 3] = ["supervisor", "probe", "gauge"];
 
 /// One run of `rustc`.
 struct Job {

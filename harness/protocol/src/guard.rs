@@ -1,4 +1,4 @@
-//! What the harness and a keeper tell each other about the guard on a run's files and network.
+//! What the harness and a supervisor tell each other about the guard on a run's files and network.
 //!
 //! Paths need not be text, so each message is a fixed number of words that end in a NUL.
 
@@ -10,10 +10,10 @@ use std::path::PathBuf;
 /// The encoded [`Orders`], in the run's folder.
 pub const ORDERS: &str = "guard-orders";
 
-/// The [`Report`]s of all the run's keepers.
+/// The [`Report`]s of all the run's supervisors.
 pub const REPORTS: &str = "guard-reports";
 
-/// Each keeper holds a shared lock on this file until it has closed the network. It then lists
+/// Each supervisor holds a shared lock on this file until it has closed the network. It then lists
 /// there the inodes of the sockets that it could not shut down, one on each line.
 pub const NETWORK: &str = "guard-network";
 
@@ -22,7 +22,7 @@ pub const MADE_IN_SHM: &str = "guard-shm";
 
 pub const SHM: &str = "/dev/shm";
 
-/// The keeper's first argument, when it is to build a view and not run a command.
+/// The supervisor's first argument, when it is to build a view and not run a command.
 pub const BUILD_VIEW: &str = "--build-view";
 
 /// What becomes of a write outside the writable paths.
@@ -58,8 +58,8 @@ pub enum Report {
     RefusedWrite(PathBuf),
     /// A connection to another machine was refused or shut down.
     RefusedNetwork,
-    /// The keeper could not have system calls reported to it.
-    Unsupervised,
+    /// The supervisor could not have system calls reported to it.
+    Unmonitored,
     /// The first that the run did with this file was to read it or run it.
     Input(PathBuf),
 }
@@ -135,7 +135,7 @@ impl Report {
             Self::RefusedWrite(path) => message::<2>("write", &[path.as_ref()]),
             Self::RefusedNetwork => message::<2>("network", &[]),
             Self::Input(path) => message::<2>("input", &[path.as_ref()]),
-            Self::Unsupervised => message::<2>("unsupervised", &[]),
+            Self::Unmonitored => message::<2>("unmonitored", &[]),
         }
     }
 
@@ -145,7 +145,7 @@ impl Report {
             "write" => Self::RefusedWrite(value.into()),
             "network" => Self::RefusedNetwork,
             "input" => Self::Input(value.into()),
-            "unsupervised" => Self::Unsupervised,
+            "unmonitored" => Self::Unmonitored,
             _ => return None,
         })
     }

@@ -10,6 +10,6 @@ pub mod device_code;
 pub mod files;
 pub mod gauge;
 pub mod guard;
-pub mod keeper;
 pub mod ledger;
 pub mod libraries;
+pub mod supervisor;

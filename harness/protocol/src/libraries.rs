@@ -1,5 +1,5 @@
 //! The libraries that a run can put in its folder. The build, the staging, the audit library and
-//! the keeper all read this one table.
+//! the supervisor all read this one table.
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Library {

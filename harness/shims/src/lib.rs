@@ -9,7 +9,7 @@ macro_rules! built {
 }
 
 /// The program that runs one command, and ends everything that the command started.
-pub static KEEPER: &[u8] = built!("keeper");
+pub static SUPERVISOR: &[u8] = built!("supervisor");
 
 /// The program that lists the GPUs that a driver offers.
 pub static PROBE: &[u8] = built!("probe");

@@ -18,7 +18,7 @@ unsafe extern "C" {
     safe fn shutdown(socket: c_int, how: c_int) -> c_int;
 }
 
-/// Tells the run's keepers that unknown bytes are about to be read, and waits until they have shut
+/// Tells the run's supervisors that unknown bytes are about to be read, and waits until they have shut
 /// down the connections to other machines.
 pub(crate) fn close(run: &Run) {
     static CLOSED: AtomicBool = AtomicBool::new(false);
@@ -37,7 +37,7 @@ pub(crate) fn close(run: &Run) {
     CLOSED.store(true, Relaxed);
 }
 
-/// Most containers do not let a keeper take another process's socket.
+/// Most containers do not let a supervisor take another process's socket.
 fn shut_down_own(inodes: &str) {
     if inodes.is_empty() {
         return;

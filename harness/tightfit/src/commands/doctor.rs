@@ -93,12 +93,12 @@ fn guards(probe: &Path) -> String {
             while playback.step()?.is_some() {}
             Ok(playback.ending().cloned())
         };
-        ending().ok().flatten().is_some_and(|ending| !ending.guard.unsupervised)
+        ending().ok().flatten().is_some_and(|ending| !ending.guard.unmonitored)
     };
     let network = match perform(vec![probe.into(), "cuda".into()], Place::Dry).is_ok_and(closes) {
         true => "seccomp   a dry run that has read made-up results cannot reach other machines",
         false => {
-            "none      system calls cannot be supervised here, so a dry run can upload made-up results"
+            "none      system calls cannot be monitored here, so a dry run can upload made-up results"
         }
     };
     format!("\nguard on files        {files}\nguard on the network  {network}\n")

@@ -19,7 +19,7 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
         );
         notes.add(Code::Panic, text);
     } else if ending.incomplete {
-        notes.add(Code::Incomplete, "part of the run could not be recorded; is the disk full, or was tightfit's keeper process killed?");
+        notes.add(Code::Incomplete, "part of the run could not be recorded; is the disk full, or was tightfit's supervisor process killed?");
     }
     if ending.host_ran_out {
         let text = "this machine's own memory ran out, and the system killed the program; run it on one with more";

@@ -45,7 +45,7 @@ pub(super) fn add_notes(guard: &Guarded, verdict: Verdict, notes: &mut Notes) {
         notes.add(Code::Network, format!("the program used the network, and tightfit {kept_in}"));
     }
     if guard.network_left_open {
-        let text = "the program read made-up results, and could still connect to other machines, since its system calls cannot be supervised here";
+        let text = "the program read made-up results, and could still connect to other machines, since its system calls cannot be monitored here";
         notes.add(Code::Network, text);
     }
 }

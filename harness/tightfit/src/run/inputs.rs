@@ -39,7 +39,7 @@ pub fn of(stage: &Stage, plan: &Plan) -> Option<BTreeMap<String, String>> {
                 continue;
             }
             Report::Input(path) => source_of(path),
-            Report::Unsupervised => return None,
+            Report::Unmonitored => return None,
             _ => continue,
         };
         let is_a_cache = |path: &PathBuf| pocl.as_ref().is_some_and(|it| path.starts_with(it));

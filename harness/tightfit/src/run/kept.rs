@@ -1,4 +1,4 @@
-//! One command under its keeper, which ends everything that the command starts.
+//! One command under its supervisor, which ends everything that the command starts.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process};
 use tightfit_protocol::files::SERVICE_VARIABLE;
-use tightfit_protocol::keeper::{Line, SET_PREFIX};
+use tightfit_protocol::supervisor::{Line, SET_PREFIX};
 
 use super::output::{PipeReader, Stream};
 use crate::host::interrupt::wait_until;
@@ -22,7 +22,7 @@ use crate::trace::{Ending, Status};
 
 pub struct Kept {
     name: String,
-    keeper: Child,
+    supervisor: Child,
     log: PathBuf,
     readers: Vec<PipeReader>,
 }
@@ -38,7 +38,7 @@ pub enum Role<'a> {
 }
 
 impl Kept {
-    /// The keeper takes the end of the calling thread for the harness's death.
+    /// The supervisor takes the end of the calling thread for the harness's death.
     pub fn start(
         stage: &Stage,
         program: &Program,
@@ -56,9 +56,9 @@ impl Kept {
         };
         variables.insert(SERVICE_VARIABLE.into(), Some(service.into()));
         let log = stage.path(&log);
-        let mut command = Command::new(keeper()?);
+        let mut command = Command::new(supervisor()?);
         command
-            .arg0("tightfit-keeper")
+            .arg0("tightfit-supervisor")
             .arg(stage.folder())
             .arg(&log)
             .arg(process::id().to_string())
@@ -88,26 +88,26 @@ impl Kept {
             command.stdout(Stdio::piped()).stderr(Stdio::piped());
         }
         let name = program.command[0].display().to_string();
-        let mut keeper =
-            command.spawn().with_context(|| format!("cannot start a keeper for `{name}`"))?;
+        let mut supervisor =
+            command.spawn().with_context(|| format!("cannot start a supervisor for `{name}`"))?;
         let echo = |own: Box<dyn Write + Send>| {
             if streams == Streams::Echoed { own } else { Box::new(io::sink()) }
         };
         let [in_stdout, in_stderr] = look_for;
-        let stdout = keeper
+        let stdout = supervisor
             .stdout
             .take()
             .map(|pipe| PipeReader::start(pipe, in_stdout, echo(Box::new(io::stdout()))));
-        let stderr = keeper
+        let stderr = supervisor
             .stderr
             .take()
             .map(|pipe| PipeReader::start(pipe, in_stderr, echo(Box::new(io::stderr()))));
-        Ok(Self { name, keeper, log, readers: stdout.into_iter().chain(stderr).collect() })
+        Ok(Self { name, supervisor, log, readers: stdout.into_iter().chain(stderr).collect() })
     }
 
     /// Whether the command and all that it started have ended.
     pub fn has_ended(&mut self) -> bool {
-        !matches!(self.keeper.try_wait(), Ok(None))
+        !matches!(self.supervisor.try_wait(), Ok(None))
     }
 
     pub fn has_been_read(&self) -> bool {
@@ -121,12 +121,12 @@ impl Kept {
 
     pub fn stop(&mut self) {
         if !self.has_ended() {
-            let _ = kill_process(Pid::from_child(&self.keeper), Signal::TERM);
-            let _ = self.keeper.wait();
+            let _ = kill_process(Pid::from_child(&self.supervisor), Signal::TERM);
+            let _ = self.supervisor.wait();
         }
     }
 
-    /// Stops what is left, adds what the keeper saw to `ending`, and says how the command ended.
+    /// Stops what is left, adds what the supervisor saw to `ending`, and says how the command ended.
     pub fn finish(&mut self, ending: &mut Ending) -> Result<Status> {
         self.stop();
         // A pipe stays open if the program passed it to a process outside the run.
@@ -157,13 +157,13 @@ impl Drop for Kept {
 }
 
 /// By a path that a child can still open when Landlock keeps it from our own folder in `/proc`.
-pub fn keeper() -> Result<PathBuf> {
-    static KEEPER: OnceLock<File> = OnceLock::new();
-    let file = match KEEPER.get() {
+pub fn supervisor() -> Result<PathBuf> {
+    static SUPERVISOR: OnceLock<File> = OnceLock::new();
+    let file = match SUPERVISOR.get() {
         Some(file) => file,
         None => {
-            let file = memory_file::memory_file("keeper", tightfit_shims::KEEPER)?;
-            KEEPER.get_or_init(|| file)
+            let file = memory_file::memory_file("supervisor", tightfit_shims::SUPERVISOR)?;
+            SUPERVISOR.get_or_init(|| file)
         }
     };
     Ok(memory_file::inherited_path_of(file))

@@ -59,7 +59,7 @@ pub struct Ending {
     /// `None` when a service never became ready.
     pub command: Option<Status>,
     pub services: Vec<Status>,
-    /// By the system's id: the processes that a keeper saw end, or ended.
+    /// By the system's id: the processes that a supervisor saw end, or ended.
     pub processes: BTreeMap<u32, Status>,
     /// Programs seen with a driver and no shim.
     pub bypassed: Vec<String>,
@@ -96,7 +96,7 @@ pub struct Guarded {
     /// A connection to another machine was refused or shut down.
     pub refused_network: bool,
     /// The programs' system calls could not be watched. The next two follow from that.
-    pub unsupervised: bool,
+    pub unmonitored: bool,
     /// Writes may have been refused that `refused` lacks.
     pub refused_unseen: bool,
     /// The run could still connect to other machines after it had read unknown bytes.

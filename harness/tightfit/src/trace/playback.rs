@@ -136,7 +136,7 @@ impl Playback {
         self.reader.ending.as_ref()
     }
 
-    /// How a process ended. `None` when it neither called `exit` nor was a keeper's own child.
+    /// How a process ended. `None` when it neither called `exit` nor was a supervisor's own child.
     pub fn status(&self, process: ProcessId) -> Option<Status> {
         let member = self.members.get(&process)?;
         let seen = self.ending().and_then(|ending| ending.processes.get(&member.pid).copied());

@@ -28,7 +28,7 @@ pub const TESTS: &[Test] = tests![
     [View, Landlock] "" the_runner_leaves_its_results,
     [Landlock] "" a_refused_write_makes_a_failure_inconclusive,
     [Landlock] "" private_folders_and_shared_memory_can_be_written,
-    [Landlock] "no-listener" unsupervised_any_failure_may_be_ours,
+    [Landlock] "no-listener" unmonitored_any_failure_may_be_ours,
     [Landlock, Nothing] "" an_opencl_program_needs_no_guard,
     [Nothing] "" with_no_guard_a_dry_run_must_be_allowed,
 ];
@@ -247,7 +247,7 @@ fn private_folders_and_shared_memory_can_be_written(sandbox: &Sandbox) {
     assert_eq!(fs::read_dir(sandbox.project.path("home")).unwrap().count(), 0);
 }
 
-fn unsupervised_any_failure_may_be_ours(sandbox: &Sandbox) {
+fn unmonitored_any_failure_may_be_ours(sandbox: &Sandbox) {
     sandbox.run("", CUDA).verdict("fits");
     sandbox.run("", &format!("{CUDA}; touch new")).exits(125).says("--keep-writes");
 }

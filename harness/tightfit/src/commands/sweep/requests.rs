@@ -28,7 +28,7 @@ pub struct Requests {
     /// How the command, the services and the processes that used the device ended.
     pub statuses: Vec<Status>,
     pub service_failed: bool,
-    /// The processes that used the device and never called `exit`, out of any keeper's sight.
+    /// The processes that used the device and never called `exit`, out of any supervisor's sight.
     pub vanished: usize,
 }
 

@@ -9,7 +9,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result};
 use tightfit_protocol::guard::{BUILD_VIEW, Step, UPPER, WORK};
 
-use crate::run::kept::keeper;
+use crate::run::kept::supervisor;
 
 pub struct Builder {
     process: Child,
@@ -18,8 +18,8 @@ pub struct Builder {
 
 impl Builder {
     pub fn start() -> Result<Self> {
-        let mut command = Command::new(keeper()?);
-        command.arg0("tightfit-keeper").arg(BUILD_VIEW).env_clear();
+        let mut command = Command::new(supervisor()?);
+        command.arg0("tightfit-supervisor").arg(BUILD_VIEW).env_clear();
         // Out of the way of Ctrl-C, which must not pass for a machine with no namespaces.
         command.process_group(0);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;

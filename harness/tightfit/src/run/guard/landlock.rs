@@ -15,7 +15,7 @@ use crate::run::stage::{Stage, remove_folder};
 /// The first that covers `truncate`. Later ones cover `ioctl` on devices, which drivers need.
 const VERSION: ABI = ABI::V3;
 
-/// Devices, and a process's settings. The keeper looks after the files in `/dev/shm`.
+/// Devices, and a process's settings. The supervisor looks after the files in `/dev/shm`.
 const ALWAYS_WRITABLE: [&str; 3] = ["/dev", "/proc", SHM];
 
 pub fn is_available() -> bool {

@@ -1,7 +1,7 @@
 //! Keeps a run's writes off the user's files, and its made-up results off the network.
 //!
 //! A run gets the best guard that the machine allows: a view in which writes are thrown away, or
-//! else Landlock, which refuses them. The keeper supervises the system calls of either.
+//! else Landlock, which refuses them. The supervisor monitors the system calls of either.
 
 mod builder;
 mod changes;
@@ -86,7 +86,7 @@ enum Files {
 }
 
 impl Guard {
-    /// Also gives the programs their home folder, and leaves the keepers their orders.
+    /// Also gives the programs their home folder, and leaves the supervisors their orders.
     pub fn raise(stage: &mut Stage, plan: &Plan, on: Place) -> Result<Self> {
         let is_dry = on == Place::Dry || plan.cuda_runs_dry;
         let always_discards = on == Place::Dry || plan.discards_writes || plan.is_control;
@@ -193,8 +193,8 @@ impl Guard {
                 Report::RefusedWrite(path) => refused.push(path),
                 Report::Input(_) => {}
                 Report::RefusedNetwork => guarded.refused_network = true,
-                Report::Unsupervised => {
-                    guarded.unsupervised = true;
+                Report::Unmonitored => {
+                    guarded.unmonitored = true;
                     guarded.refused_unseen = matches!(self.files, Files::Landlock(_));
                     guarded.network_left_open =
                         stage.path(guard::NETWORK).exists() && super::ledger(stage).read_unknown;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{io, ptr};
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-compile_error!("the keeper is written for Linux on x86-64 or AArch64");
+compile_error!("the supervisor is written for Linux on x86-64 or AArch64");
 
 type SignalSet = [u64; 16];
 
@@ -42,7 +42,7 @@ unsafe extern "C" {
 }
 
 /// Adopts orphans from now on, and hears of the harness's death as SIGTERM.
-pub fn become_keeper() {
+pub fn become_supervisor() {
     // SAFETY: the set is whole, and both options take one integer.
     unsafe {
         sigprocmask(SIG_SETMASK, &AWAITED, ptr::null_mut());

@@ -52,7 +52,7 @@ impl Files {
     }
 
     pub fn answer(&mut self, call: &Call, write: Write) -> Reply {
-        // A keeper that notes the run's inputs is told of every `open`.
+        // A supervisor that notes the run's inputs is told of every `open`.
         let is_unguarded = matches!(self.orders.writes, Writes::Real | Writes::Viewed);
         if matches!(write, Write::Open(..))
             && (is_unguarded || open_flags(call, write) & WRITING == 0)
@@ -181,7 +181,7 @@ fn changed_by(call: &Call, write: Write) -> Option<Vec<PathBuf>> {
     let entry = |named| entry_at(&path_in(call, named)?);
     let file = |named| {
         let path = path_in(call, named)?;
-        // `/dev/stdout` would lead to the keeper's own.
+        // `/dev/stdout` would lead to the supervisor's own.
         if is_no_file(&path) { None } else { path.canonicalize().ok().or_else(|| entry_at(&path)) }
     };
     let creates = open_flags(call, write) & O_CREAT != 0;
@@ -249,7 +249,7 @@ fn is_any<const COUNT: usize>(error: &io::Error, numbers: [i32; COUNT]) -> bool 
     error.raw_os_error().is_some_and(|number| numbers.contains(&number))
 }
 
-/// By the user's own rights, and not the keeper's within the view.
+/// By the user's own rights, and not the supervisor's within the view.
 fn may_write(path: &Path) -> io::Result<()> {
     let path = c_path(path)?;
     // SAFETY: the path is a C string.

@@ -1,4 +1,4 @@
-//! The keeper's part in the guard: it enters the run's view, and supervises the system calls with
+//! The supervisor's part in the guard: it enters the run's view, and monitors the system calls with
 //! which the command writes files and reaches the network.
 
 mod calls;
@@ -36,7 +36,7 @@ pub fn enter(folder: &Path, harness: u32) -> io::Result<()> {
         mounts::join(&orders.namespaces).map_err(explain)?;
         env::set_current_dir(working_folder)?;
     }
-    supervise(folder, harness, &orders).map_err(explain)
+    monitor(folder, harness, &orders).map_err(explain)
 }
 
 struct Reports(File);
@@ -47,7 +47,7 @@ impl Reports {
     }
 }
 
-fn supervise(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
+fn monitor(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
     if orders.writes == Writes::Real && !orders.guards_network && !orders.reports_inputs {
         return Ok(());
     }
@@ -58,7 +58,7 @@ fn supervise(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
         false => None,
     };
     let mut inputs = orders.reports_inputs.then_some(Inputs::new(Reports(open()?)));
-    // The supervisor starts first, so that the filter does not apply to its own calls.
+    // The monitor starts first, so that the filter does not apply to its own calls.
     let (sender, receiver) = mpsc::channel::<Option<Listener>>();
     thread::Builder::new().spawn(move || {
         let listener = receiver.recv().ok().flatten();
@@ -74,12 +74,12 @@ fn supervise(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
             }
         }
     })?;
-    let listener = match Listener::install(&calls::to_supervise(orders)) {
+    let listener = match Listener::install(&calls::to_monitor(orders)) {
         Err(error) if orders.forbids_ports => return Err(error),
         listener => listener.ok(),
     };
     if listener.is_none() {
-        Reports(open()?).add(Report::Unsupervised);
+        Reports(open()?).add(Report::Unmonitored);
     }
     sender.send(listener).map_err(io::Error::other)
 }

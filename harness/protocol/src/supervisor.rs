@@ -1,9 +1,9 @@
-//! What the harness tells a keeper, and the log that the keeper writes.
+//! What the harness tells a supervisor, and the log that the supervisor writes.
 
 use std::fmt;
 
 /// A variable named with this prefix reaches the command without it. The prefix keeps the loader
-/// from putting the shims into the keeper itself.
+/// from putting the shims into the supervisor itself.
 pub const SET_PREFIX: &str = "TIGHTFIT_SET_";
 
 /// One line of the log.
@@ -15,7 +15,7 @@ pub enum Line {
     Started(u32),
     /// A process ended by itself, with this wait status.
     Ended(u32, i32),
-    /// The keeper ended a process.
+    /// The supervisor ended a process.
     Stopped(u32),
     /// This program has a GPU driver loaded, and no shim.
     Bypass(String),

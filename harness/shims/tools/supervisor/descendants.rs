@@ -1,4 +1,4 @@
-//! The processes under the keeper.
+//! The processes under the supervisor.
 
 use std::collections::HashMap;
 use std::path::Path;

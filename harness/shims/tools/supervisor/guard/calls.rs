@@ -100,7 +100,7 @@ pub fn action_of(call: &Call) -> Option<Action> {
 }
 
 /// As few as will do, since a reported call is slower and a signal can interrupt it.
-pub fn to_supervise(orders: &Orders) -> Vec<Rule> {
+pub fn to_monitor(orders: &Orders) -> Vec<Rule> {
     let is_wanted = |action: &Action| match (action, orders.writes) {
         (Action::Send(_), _) => orders.guards_network,
         (Action::Write(Write::MakeSocket), _) if orders.forbids_ports => true,

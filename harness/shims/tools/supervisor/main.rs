@@ -1,6 +1,6 @@
 //! Runs one command, and ends everything that the command started.
 //!
-//!     keeper RUN_FOLDER LOG_FILE HARNESS_PID keep|stop COMMAND [ARGUMENT]...
+//!     supervisor RUN_FOLDER LOG_FILE HARNESS_PID keep|stop COMMAND [ARGUMENT]...
 //!
 //! `keep` or `stop` says what becomes of processes that outlive the command. A variable named
 //! `TIGHTFIT_SET_X` reaches the command as `X`.
@@ -8,7 +8,7 @@
 //! It adopts orphans, so a daemon cannot leave, and it outlives a harness that is killed. SIGTERM
 //! or SIGINT tells it to stop the command. The log holds `Line`s.
 //!
-//! If the run has a guard, the keeper carries out its `Orders`. As `keeper --build-view` it makes
+//! If the run has a guard, the supervisor carries out its `Orders`. As `supervisor --build-view` it makes
 //! the mounts of a view.
 
 mod bypass;
@@ -32,14 +32,14 @@ use bypass::BypassWatch;
 use descendants::descendants;
 use sys::Signal;
 use tightfit_protocol::guard::BUILD_VIEW;
-use tightfit_protocol::keeper::{Line, SET_PREFIX};
+use tightfit_protocol::supervisor::{Line, SET_PREFIX};
 
 /// How long processes get to finish after the command has, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
 const LOOK_INTERVAL: Duration = Duration::from_millis(5);
 const LONGEST_LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
-struct Keeper {
+struct Supervisor {
     log: File,
     watch: BypassWatch,
     stopped: HashSet<u32>,
@@ -57,16 +57,16 @@ fn main() -> ExitCode {
 fn keep(arguments: &[OsString]) -> Option<()> {
     let ([folder, log, harness, leftovers, program], arguments) = arguments.split_first_chunk()?;
     let (folder, harness) = (PathBuf::from(folder), harness.to_str()?.parse::<u32>().ok()?);
-    sys::become_keeper();
+    sys::become_supervisor();
     // Inside a view the run's folder is a mount, which cannot be removed by its own path.
     let outside = File::open(folder.parent()?);
     let watch = BypassWatch::new(&folder);
-    let mut keeper =
-        Keeper { log: File::create(log).ok()?, watch, stopped: HashSet::new(), command: None };
+    let mut supervisor =
+        Supervisor { log: File::create(log).ok()?, watch, stopped: HashSet::new(), command: None };
     if parent_id() == harness {
         match guard::enter(&folder, harness).and_then(|()| start(program, arguments)) {
-            Ok(pid) => keeper.follow(pid, leftovers == "keep"),
-            Err(error) => keeper.say(Line::Unstartable(error.to_string())),
+            Ok(pid) => supervisor.follow(pid, leftovers == "keep"),
+            Err(error) => supervisor.say(Line::Unstartable(error.to_string())),
         }
     }
     if parent_id() != harness {
@@ -98,7 +98,7 @@ fn start(program: &OsStr, arguments: &[OsString]) -> io::Result<u32> {
     Ok(pid)
 }
 
-impl Keeper {
+impl Supervisor {
     fn follow(&mut self, pid: u32, keep_leftovers: bool) {
         self.command = Some(pid);
         self.say(Line::Started(pid));
