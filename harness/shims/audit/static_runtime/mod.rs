@@ -1,17 +1,17 @@
 //! Redirects a CUDA runtime that was linked into a file, before any of the file's code has run.
 //!
-//! The start of each public function, found by its name, becomes a jump to a gate of ours. Nothing
+//! The start of each public function, found by its name, becomes a jump to a trampoline of ours. Nothing
 //! of NVIDIA's code is read. A copy that is not redirected asks the dry driver for a private
 //! table, and that makes the run inconclusive.
 
 mod elf;
 #[path = "../../cuda/runtime/first_call.rs"]
 mod first_call;
-#[path = "../../cuda/runtime/gate.rs"]
-mod gate;
 #[path = "../../cuda/runtime/table.rs"]
 #[allow(dead_code, reason = "the runtime uses the rest")]
 mod table;
+#[path = "../../cuda/runtime/trampoline.rs"]
+mod trampoline;
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
@@ -26,8 +26,8 @@ use tightfit_client::sys::{self, MAP_FAILED, PROT_READ, PROT_WRITE};
 use tightfit_protocol::libraries;
 
 use self::first_call::first_call;
-use self::gate::Gate;
 use self::table::{Declaration, declarations};
+use self::trampoline::Trampoline;
 use crate::staged;
 
 const PROT_EXEC: c_int = 4;
@@ -36,7 +36,7 @@ const MAP_FIXED_NOREPLACE: c_int = 0x10_0000;
 /// The length of `jmp rel32`.
 const JUMP: usize = 5;
 
-/// The length of `movabs r11, gate; movq xmm0, r11; jmp [r11]`.
+/// The length of `movabs r11, trampoline; movq xmm0, r11; jmp [r11]`.
 const THUNK: usize = 18;
 
 fn runtime() -> Option<&'static CStr> {
@@ -52,9 +52,9 @@ pub fn take_over(path: &[u8], bias: usize) {
     }
 }
 
-/// Binds a gate of a redirected runtime.
-extern "C" fn open(gate: &Gate) {
-    if !runtime().is_some_and(|runtime| first_call::bind(gate, runtime)) {
+/// Binds a trampoline of a redirected runtime.
+extern "C" fn open(trampoline: &Trampoline) {
+    if !runtime().is_some_and(|runtime| first_call::bind(trampoline, runtime)) {
         first_call::give_up("tightfit's CUDA runtime could not be loaded: has the run ended?\n");
     }
 }
@@ -75,19 +75,23 @@ fn redirect(path: &Path, bias: usize) -> Option<()> {
     let thunks = map_near(start, end, sites.len() * THUNK)?;
     protect(start, end - start, PROT_READ | PROT_WRITE | PROT_EXEC)?;
     for (&(name, address), thunk) in sites.iter().zip((thunks..).step_by(THUNK)) {
-        let gate = Box::into_raw(Box::new(Gate {
+        let trampoline = Box::into_raw(Box::new(Trampoline {
             target: AtomicUsize::new(first_call as *const () as usize),
             name: CString::new(name).ok()?.into_raw(),
             copy: start,
             major,
             binding: AtomicUsize::new(0),
         }));
-        let to_gate =
-            [b"\x49\xbb", &(gate as usize).to_le_bytes()[..], b"\x66\x49\x0f\x6e\xc3\x41\xff\x23"];
+        let to_trampoline = [
+            b"\x49\xbb",
+            &(trampoline as usize).to_le_bytes()[..],
+            b"\x66\x49\x0f\x6e\xc3\x41\xff\x23",
+        ];
         let distance = thunk.wrapping_sub(address + JUMP) as i32;
-        for (place, code) in
-            [(thunk, to_gate.concat()), (address, [b"\xe9", &distance.to_le_bytes()[..]].concat())]
-        {
+        for (place, code) in [
+            (thunk, to_trampoline.concat()),
+            (address, [b"\xe9", &distance.to_le_bytes()[..]].concat()),
+        ] {
             // SAFETY: both places are writable and long enough, and no thread has run them yet.
             unsafe { ptr::copy_nonoverlapping(code.as_ptr(), place as *mut u8, code.len()) };
         }

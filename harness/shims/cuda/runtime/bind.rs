@@ -8,8 +8,8 @@ use tightfit_cuda_abi::{Raw, UNKNOWN, driver_export};
 use tightfit_protocol::libraries::CUDA;
 
 use crate::call::Binding;
-use crate::gate::Gate;
 use crate::table::{Declaration, declarations};
+use crate::trampoline::Trampoline;
 use crate::{
     array, code, device, errors, forward, launch, libraries, memory, properties, transfer,
 };
@@ -64,13 +64,15 @@ fn twin(declaration: &Declaration) -> Option<Raw> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn tightfit_runtime_bind(gate: &Gate) {
-    gate.target.store(tightfit_client::guard(FAILING.address, || bind(gate)) as usize, Release);
+extern "C" fn tightfit_runtime_bind(trampoline: &Trampoline) {
+    trampoline
+        .target
+        .store(tightfit_client::guard(FAILING.address, || bind(trampoline)) as usize, Release);
 }
 
-fn bind(gate: &Gate) -> *const () {
-    // SAFETY: a gate's name ends in a NUL.
-    let name = unsafe { CStr::from_ptr(gate.name) }.to_string_lossy().into_owned().leak();
+fn bind(trampoline: &Trampoline) -> *const () {
+    // SAFETY: a trampoline's name ends in a NUL.
+    let name = unsafe { CStr::from_ptr(trampoline.name) }.to_string_lossy().into_owned().leak();
     let mut binding = Binding {
         name: plain(name),
         per_thread: plain(name) != name,
@@ -79,10 +81,11 @@ fn bind(gate: &Gate) -> *const () {
         needs_context: forward::needs_context(name),
         routine: (!name.contains("cuda")).then(|| libraries::Routine::named(name)).flatten(),
     };
-    let declared = declarations().find(|it| it.name == name && it.majors.contains(&gate.major));
+    let declared =
+        declarations().find(|it| it.name == name && it.majors.contains(&trampoline.major));
     // Code is registered as a library loads, whether or not its runtime is ever used.
     if declared.is_some() && name.starts_with("cuda") {
-        device::announce(gate.major);
+        device::announce(trampoline.major);
     }
     let target = declared.and_then(|declaration| {
         written(&declaration).or_else(|| {
@@ -92,7 +95,7 @@ fn bind(gate: &Gate) -> *const () {
         })
     });
     let target = target.or(binding.routine.as_ref().map(|_| libraries::enter as *const ()));
-    gate.binding.store(Box::into_raw(Box::new(binding)) as usize, Release);
+    trampoline.binding.store(Box::into_raw(Box::new(binding)) as usize, Release);
     target.unwrap_or(LACKING.address)
 }
 

@@ -8,10 +8,10 @@ use tightfit_cuda_abi::{Code, NOT_SUPPORTED, Raw, STREAM_PER_THREAD, Status, UNK
 use tightfit_model::Note;
 
 use crate::errors::NOT_READY;
-use crate::gate::Gate;
 use crate::libraries::Routine;
+use crate::trampoline::Trampoline;
 
-/// What is known of the function behind a gate.
+/// What is known of the function behind a trampoline.
 pub struct Binding {
     pub name: &'static str,
     pub per_thread: bool,
@@ -22,7 +22,7 @@ pub struct Binding {
     pub routine: Option<Routine>,
 }
 
-/// The address of a gate that is bound, as it arrives in `xmm0`.
+/// The address of a trampoline that is bound, as it arrives in `xmm0`.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
 pub struct Call(f64);
@@ -35,19 +35,19 @@ thread_local! {
 
 impl Call {
     #[inline]
-    fn gate(self) -> &'static Gate {
-        // SAFETY: only a gate makes a call, and it outlives the call.
-        unsafe { &*(self.0.to_bits() as *const Gate) }
+    fn trampoline(self) -> &'static Trampoline {
+        // SAFETY: only a trampoline makes a call, and it outlives the call.
+        unsafe { &*(self.0.to_bits() as *const Trampoline) }
     }
 
     #[inline]
     pub fn binding(self) -> &'static Binding {
-        // SAFETY: it is stored before the gate leads here, and is never freed.
-        unsafe { &*(self.gate().binding.load(Acquire) as *const Binding) }
+        // SAFETY: it is stored before the trampoline leads here, and is never freed.
+        unsafe { &*(self.trampoline().binding.load(Acquire) as *const Binding) }
     }
 
     pub fn major(self) -> usize {
-        self.gate().major
+        self.trampoline().major
     }
 
     /// The stream that the program means.
@@ -66,13 +66,13 @@ impl Call {
     }
 
     pub fn last_error(self) -> Code {
-        let kept = LAST_ERRORS.get().into_iter().find(|&(copy, _)| copy == self.gate().copy);
+        let kept = LAST_ERRORS.get().into_iter().find(|&(copy, _)| copy == self.trampoline().copy);
         kept.map_or(0, |(_, code)| code)
     }
 
     #[cold]
     pub fn keep_error(self, code: Code) {
-        let (mut errors, copy) = (LAST_ERRORS.get(), self.gate().copy);
+        let (mut errors, copy) = (LAST_ERRORS.get(), self.trampoline().copy);
         let own = errors.iter().position(|error| error.0 == copy).unwrap_or(errors.len() - 1);
         errors[..=own].rotate_right(1);
         errors[0] = (copy, code);

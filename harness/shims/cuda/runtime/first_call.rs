@@ -1,8 +1,8 @@
-//! The first target of every gate.
+//! The first target of every trampoline.
 
 use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 
-use super::gate::Gate;
+use super::trampoline::Trampoline;
 
 pub const RTLD_NOW: c_int = 2;
 
@@ -16,7 +16,7 @@ unsafe extern "C" {
     fn _exit(status: c_int) -> !;
 }
 
-/// Calls the parent module's `open` with the gate, and then makes the program's call again.
+/// Calls the parent module's `open` with the trampoline, and then makes the program's call again.
 #[unsafe(naked)]
 pub extern "C" fn first_call() {
     core::arch::naked_asm!(
@@ -30,8 +30,8 @@ pub extern "C" fn first_call() {
     )
 }
 
-/// Loads the runtime from `file` and has it bind the gate. False if there is no such file.
-pub fn bind(gate: &Gate, file: &CStr) -> bool {
+/// Loads the runtime from `file` and has it bind the trampoline. False if there is no such file.
+pub fn bind(trampoline: &Trampoline, file: &CStr) -> bool {
     // SAFETY: both names end in a NUL, and the runtime's export has this signature.
     unsafe {
         let runtime = dlmopen(LM_ID_BASE, file.as_ptr(), RTLD_NOW);
@@ -39,8 +39,8 @@ pub fn bind(gate: &Gate, file: &CStr) -> bool {
             return false;
         }
         let bind = dlsym(runtime, c"tightfit_runtime_bind".as_ptr());
-        let bind = core::mem::transmute::<*mut c_void, Option<extern "C" fn(&Gate)>>(bind);
-        bind.map(|bind| bind(gate)).is_some()
+        let bind = core::mem::transmute::<*mut c_void, Option<extern "C" fn(&Trampoline)>>(bind);
+        bind.map(|bind| bind(trampoline)).is_some()
     }
 }
 

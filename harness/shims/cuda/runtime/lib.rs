@@ -41,13 +41,13 @@ mod device;
 mod driver;
 mod errors;
 mod forward;
-mod gate;
 mod launch;
 #[path = "../libraries/mod.rs"]
 mod libraries;
 mod memory;
 mod properties;
 mod table;
+mod trampoline;
 mod transfer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,4 +1,4 @@
-//! What a program links with: a gate for each function of one major version of the CUDA runtime,
+//! What a program links with: a trampoline for each function of one major version of the CUDA runtime,
 //! or of one of the libraries that we stand in for.
 //!
 //! It is built as `libcudart.so.N` and as `libcudart_static.a`. It uses the C library alone, so
@@ -9,15 +9,15 @@
 
 #[path = "../first_call.rs"]
 mod first_call;
-#[path = "../gate.rs"]
-mod gate;
 mod loading;
+#[path = "../trampoline.rs"]
+mod trampoline;
 
 use core::ffi::{c_char, c_int, c_void};
 use core::sync::atomic::Ordering::Release;
 
 use first_call::{RTLD_NOW, dlsym};
-use gate::Gate;
+use trampoline::Trampoline;
 
 /// `build.rs` sets these. Cargo, which only lints this file, does not.
 const MAJOR: u32 = match u32::from_str_radix(setting(option_env!("FRONT_MAJOR"), "13"), 10) {
@@ -65,17 +65,17 @@ core::arch::global_asm!(
 
     .macro function name, first, last, takes, twin
     .if {library} == 0 && \first <= {major} && {major} <= \last
-        gate \name
+        trampoline \name
     .endif
     .endm
 
     .macro routine name, library, takes
     .if {library} == .L\library
-        gate \name
+        trampoline \name
     .endif
     .endm
 
-    .macro gate name
+    .macro trampoline name
         .section .rodata
         .Lname\name: .asciz "\name"
         .data
@@ -103,8 +103,8 @@ core::arch::global_asm!(
 );
 
 /// Outside a dry run, a relinked program uses NVIDIA's shared runtime.
-extern "C" fn open(gate: &Gate) {
-    if loading::apart_from_forks(|| first_call::bind(gate, c"libtightfit-cuda-runtime.so")) {
+extern "C" fn open(trampoline: &Trampoline) {
+    if loading::apart_from_forks(|| first_call::bind(trampoline, c"libtightfit-cuda-runtime.so")) {
         return;
     }
     // SAFETY: both names end in a NUL.
@@ -114,7 +114,7 @@ extern "C" fn open(gate: &Gate) {
         } else {
             core::ptr::null_mut()
         };
-        if vendors.is_null() { vendors } else { dlsym(vendors, gate.name) }
+        if vendors.is_null() { vendors } else { dlsym(vendors, trampoline.name) }
     };
     if function.is_null() {
         first_call::give_up(
@@ -122,5 +122,5 @@ extern "C" fn open(gate: &Gate) {
              tightfit, or put NVIDIA's libcudart.so where the loader finds it.\n",
         );
     }
-    gate.target.store(function as usize, Release);
+    trampoline.target.store(function as usize, Release);
 }
