@@ -161,7 +161,7 @@ impl Target {
         self.neighbours.iter().map(share).map(Option::unwrap_or_default).collect()
     }
 
-    /// The uncapped twin of this machine, for a run in which the host's driver answers.
+    /// This machine with no limits, for a run in which the host's driver answers.
     pub fn unlimited(&self) -> Self {
         let mut target = Self { checks_limits: false, ..self.clone() };
         for device in &mut target.devices {

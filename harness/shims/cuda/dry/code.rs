@@ -143,7 +143,7 @@ fn function(module: Raw, name: &str, is_kernel: bool) -> Result<Handle, Code> {
             architecture,
             ptx_architecture: loaded.ptx.as_ref().map_or(architecture, |ptx| ptx.architecture),
             dynamic_shared: match loaded.functions.get(&(name.to_owned(), !is_kernel)) {
-                Some(twin) => twin.dynamic_shared,
+                Some(other) => other.dynamic_shared,
                 None => Box::leak(Box::new(left.into())),
             },
         })?;

@@ -55,11 +55,11 @@ fn written(declaration: &Declaration) -> Option<*const ()> {
     all.find(|function| function.answers(declaration)).map(|function| function.address)
 }
 
-/// The address of the driver's twin, unless a dry run lacks that too.
-fn twin(declaration: &Declaration) -> Option<Raw> {
+/// The address of the driver's equivalent, unless a dry run lacks that too.
+fn equivalent(declaration: &Declaration) -> Option<Raw> {
     // SAFETY: the dry driver exports a list of this type, and one compiler builds both ends.
     let lacking = unsafe { driver_export(c"tightfit_unsupported").cast::<&[&str]>().as_ref() }?;
-    let name = declaration.twin.filter(|twin| !lacking.contains(twin))?;
+    let name = declaration.equivalent.filter(|equivalent| !lacking.contains(equivalent))?;
     Some(sys::loaded_export(CUDA.soname, &CString::new(name).ok()?) as Raw).filter(|&at| at != 0)
 }
 
@@ -76,7 +76,7 @@ fn bind(trampoline: &Trampoline) -> *const () {
     let mut binding = Binding {
         name: plain(name),
         per_thread: plain(name) != name,
-        twin: 0,
+        equivalent: 0,
         kernel_argument: None,
         needs_context: forward::needs_context(name),
         routine: (!name.contains("cuda")).then(|| libraries::Routine::named(name)).flatten(),
@@ -89,7 +89,7 @@ fn bind(trampoline: &Trampoline) -> *const () {
     }
     let target = declared.and_then(|declaration| {
         written(&declaration).or_else(|| {
-            binding.twin = twin(&declaration)?;
+            binding.equivalent = equivalent(&declaration)?;
             binding.kernel_argument = declaration.kernel_argument();
             forward::taking(declaration.sizes()?.len())
         })
@@ -114,8 +114,8 @@ mod tests {
     }
 
     #[test]
-    fn each_twin_takes_words_that_can_be_passed_on() {
-        for declared in declarations().filter(|declared| declared.twin.is_some()) {
+    fn each_equivalent_takes_words_that_can_be_passed_on() {
+        for declared in declarations().filter(|declared| declared.equivalent.is_some()) {
             let sizes = declared.sizes().expect(declared.name);
             assert!(sizes.iter().all(|&size| size <= 8), "{}", declared.name);
             assert!(forward::taking(sizes.len()).is_some(), "{}", declared.name);

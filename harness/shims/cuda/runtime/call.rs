@@ -15,7 +15,7 @@ use crate::trampoline::Trampoline;
 pub struct Binding {
     pub name: &'static str,
     pub per_thread: bool,
-    pub twin: Raw,
+    pub equivalent: Raw,
     pub kernel_argument: Option<usize>,
     pub needs_context: bool,
     /// Set for a function of another library than the runtime.

@@ -1,4 +1,4 @@
-//! Passes a call to its twin in the driver. The two number their errors and enums alike.
+//! Passes a call to its equivalent in the driver. The two number their errors and enums alike.
 
 use tightfit_cuda_abi::{Code, Raw, Status};
 
@@ -41,9 +41,9 @@ macro_rules! forwarder {
             let mut words = [$($word),*];
             prepare(call, &mut words)?;
             let [$($word),*] = words;
-            type Twin = extern "C" fn($($word: Raw),*) -> Code;
-            // SAFETY: the twin takes these words or fewer, and spare ones are only in registers.
-            match unsafe { std::mem::transmute::<Raw, Twin>(call.binding().twin) }($($word),*) {
+            type Equivalent = extern "C" fn($($word: Raw),*) -> Code;
+            // SAFETY: the equivalent takes these words or fewer, and spare ones are only in registers.
+            match unsafe { std::mem::transmute::<Raw, Equivalent>(call.binding().equivalent) }($($word),*) {
                 0 => Ok(()),
                 code => Err(code),
             }

@@ -1,4 +1,4 @@
-//! Linear memory. The pinned and pooled kinds, and every free, go straight to their twins.
+//! Linear memory. The pinned and pooled kinds, and every free, go straight to their equivalents.
 
 use tightfit_cuda_abi::{Address, Code, MEMORY_HOST, Ordinal, Ptr, Raw, Status, ask};
 

@@ -7,7 +7,7 @@ pub struct Declaration {
     pub majors: RangeInclusive<usize>,
     takes: &'static str,
     /// The driver's function that does the same with the same arguments.
-    pub twin: Option<&'static str>,
+    pub equivalent: Option<&'static str>,
 }
 
 pub fn declarations() -> impl Iterator<Item = Declaration> {
@@ -17,7 +17,7 @@ pub fn declarations() -> impl Iterator<Item = Declaration> {
             name: fields.next()?,
             majors: fields.next()?.parse().ok()?..=fields.next()?.parse().ok()?,
             takes: fields.next()?,
-            twin: fields.next().filter(|&twin| twin != "none"),
+            equivalent: fields.next().filter(|&equivalent| equivalent != "none"),
         })
     })
 }

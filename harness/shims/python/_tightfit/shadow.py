@@ -84,15 +84,15 @@ class Shadow:
         driver.upload(start_of(tensor) + offset, copy.storage.data_ptr() + offset, span * tensor.element_size())
 
     def on_host(self, call: Call, copies: dict[int, Copy | None]) -> list[Any]:
-        def twin(value: Any) -> Any:
+        def host_copy(value: Any) -> Any:
             if isinstance(value, (list, tuple)):
-                return [twin(it) for it in value]
+                return [host_copy(it) for it in value]
             return copy_of(value, copies) if isinstance(value, torch.Tensor) and value.is_cuda else value
 
-        kwargs = {name: twin(value) for name, value in call.kwargs.items()}
+        kwargs = {name: host_copy(value) for name, value in call.kwargs.items()}
         if call.operator.is_random:
             kwargs["generator"] = self.generator
-        return tensors_in([call.operator.run(Key.CPU, twin(call.args), kwargs)])
+        return tensors_in([call.operator.run(Key.CPU, host_copy(call.args), kwargs)])
 
     def compute(self, call: Call, known: dict[int, Copy | None], outputs: list[Any], doubt: Doubt) -> bool:
         operator = call.operator

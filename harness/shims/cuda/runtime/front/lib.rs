@@ -63,7 +63,7 @@ core::arch::global_asm!(
     .set .Lcufft, 5
     .set .Lcusolver, 6
 
-    .macro function name, first, last, takes, twin
+    .macro function name, first, last, takes, equivalent
     .if {library} == 0 && \first <= {major} && {major} <= \last
         trampoline \name
     .endif

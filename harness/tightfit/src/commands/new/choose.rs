@@ -102,7 +102,7 @@ impl Chosen<'_> {
     fn is_like(&self, other: &Self) -> bool {
         let name = |choice: &Self| choice.card.name.as_deref().map(card::model);
         let cut = |choice: &Self| choice.slice.map(|slice| (slice.profile.clone(), slice.sm_count));
-        // On old drivers, a card with a display shows a few MiB less than its twin.
+        // On old drivers, a card with a display shows a few MiB less than one without.
         let gap = self.size().unwrap_or_default().0.abs_diff(other.size().unwrap_or_default().0);
         name(self) == name(other) && cut(self) == cut(other) && Bytes(gap) <= Bytes::mib(16)
     }
