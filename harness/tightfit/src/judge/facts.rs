@@ -9,7 +9,7 @@ use tightfit_model::{
     Reason, Request, Site, Space, Vendor,
 };
 
-use super::ends::Ends;
+use super::driver_range::DriverRange;
 use super::frameworks::Frameworks;
 use super::overlap::Overlap;
 use super::peaks::Peaks;
@@ -62,7 +62,7 @@ pub(super) struct Facts {
     pub pinned: Bytes,
     pub unmodelled: Option<i64>,
     /// A run on the host's own driver has none.
-    pub ends: Option<Ends>,
+    pub driver_range: Option<DriverRange>,
     pub frameworks: Frameworks,
     pub used_cudnn: bool,
     pub bounds: Bounds,
@@ -82,7 +82,8 @@ impl Facts {
     pub fn gather(playback: Playback, replaying: bool) -> Result<Self> {
         let mut facts = Self {
             overlap: Overlap::new(playback.target.devices.len(), &playback.header.controls),
-            ends: (replaying || !playback.header.uncapped).then(|| Ends::new(&playback.target)),
+            driver_range: (replaying || !playback.header.uncapped)
+                .then(|| DriverRange::new(&playback.target)),
             peaks: Peaks::new(&playback.machine),
             playback,
             replaying,
@@ -147,8 +148,8 @@ impl Facts {
                 && self.ample().is_some_and(|it| it.measuring.contains(&(self.refusals.count + 1)));
         self.peaks.follow(&self.playback.machine, &step);
         self.overlap.follow(&self.playback.machine, &step);
-        if let Some(ends) = &mut self.ends {
-            ends.follow(&self.playback.machine, &step, is_measuring);
+        if let Some(range) = &mut self.driver_range {
+            range.follow(&self.playback.machine, &step, is_measuring);
             self.bounds.follow(&self.playback.machine, &step);
         }
         let Step { record, refusal, stood_in } = step;

@@ -1,7 +1,7 @@
 //! From a trace to its outcome, which is a pure function of it.
 
 mod doubts;
-mod ends;
+mod driver_range;
 pub mod explain;
 mod facts;
 mod frameworks;
@@ -79,10 +79,10 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
     let sizes_itself = !reserves && facts.ample().is_some_and(|ample| ample.sizes_itself);
     let so_far = if notes.stand_alone(Code::SkippedResults) { Verdict::Fits } else { verdict };
     let devices = facts.devices();
-    let change = facts.ends.as_ref().and_then(|ends| match (so_far, fatal) {
-        (Verdict::OutOfMemory, Some(fatal)) => ends.could_spare(fatal, need.needs_bytes),
+    let change = facts.driver_range.as_ref().and_then(|drivers| match (so_far, fatal) {
+        (Verdict::OutOfMemory, Some(fatal)) => drivers.could_spare(fatal, need.needs_bytes),
         (Verdict::Recovered, _) if facts.refusals.first.is_none() => None,
-        _ => ends.could_refuse(so_far, &devices),
+        _ => drivers.could_refuse(so_far, &devices),
     });
     if let Some(text) = &change {
         notes.add(Code::Marginal, format!("this is marginal: {text}"));
@@ -100,7 +100,10 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         headroom_bytes,
         need: Need { sizes_itself, ..need },
         marginal: change.is_some(),
-        range: facts.ends.as_ref().map(|ends| facts.bounds.widen(ends.range(&devices))),
+        range: facts
+            .driver_range
+            .as_ref()
+            .map(|drivers| facts.bounds.widen(drivers.range(&devices))),
         notes,
         refusals: facts.refusals.count,
         fatal_refusal: fatal.map(|fatal| fatal.number),

@@ -42,7 +42,7 @@ impl Other {
     }
 }
 
-pub(super) struct Ends {
+pub(super) struct DriverRange {
     low: Other,
     high: Other,
     /// For each refusal of the run's, how much more room the low driver had, if that was enough.
@@ -53,7 +53,7 @@ pub(super) struct Ends {
     workspaces: [Bytes; 2],
 }
 
-impl Ends {
+impl DriverRange {
     pub fn new(target: &Target) -> Self {
         Self {
             low: Other::new(target, End::Low),
