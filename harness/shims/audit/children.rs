@@ -112,7 +112,8 @@ unsafe fn environment() -> Strings {
     unsafe { (ENVIRON.load(Relaxed) as *const Strings).as_ref() }.copied().unwrap_or(ptr::null())
 }
 
-/// Does the work of `execv` or `execvp` by our equivalent that takes an environment, once that is known.
+/// Does the work of `execv` or `execvp` by our equivalent that takes an environment, once that is
+/// known.
 unsafe fn execute(equivalent: &AtomicUsize, file: usize, words: usize) -> Option<c_int> {
     type Equivalent = Option<extern "C" fn(usize, usize, Strings) -> c_int>;
     // SAFETY: the address is null or that of a function with this signature.

@@ -1,8 +1,8 @@
 //! Redirects a CUDA runtime that was linked into a file, before any of the file's code has run.
 //!
-//! The start of each public function, found by its name, becomes a jump to a trampoline of ours. Nothing
-//! of NVIDIA's code is read. A copy that is not redirected asks the dry driver for a private
-//! table, and that makes the run inconclusive.
+//! The start of each public function, found by its name, becomes a jump to a trampoline of ours.
+//! Nothing of NVIDIA's code is read. A copy that is not redirected asks the dry driver for a
+//! private table, and that makes the run inconclusive.
 
 mod elf;
 #[path = "../../cuda/runtime/first_call.rs"]

@@ -18,8 +18,8 @@ unsafe extern "C" {
     safe fn shutdown(socket: c_int, how: c_int) -> c_int;
 }
 
-/// Tells the run's supervisors that unknown bytes are about to be read, and waits until they have shut
-/// down the connections to other machines.
+/// Tells the run's supervisors that unknown bytes are about to be read, and waits until they have
+/// shut down the connections to other machines.
 pub(crate) fn close(run: &Run) {
     static CLOSED: AtomicBool = AtomicBool::new(false);
     if CLOSED.load(Relaxed) {

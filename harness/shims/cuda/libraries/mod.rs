@@ -225,7 +225,8 @@ unsafe fn write(address: Raw, bytes: &[u8]) -> Answer {
     Ok(0)
 }
 
-/// The target of every routine's trampoline. It lays the arguments that came in registers out in memory.
+/// The target of every routine's trampoline. It lays the arguments that came in registers out in
+/// memory.
 #[unsafe(naked)]
 pub extern "C" fn enter() {
     core::arch::naked_asm!(

@@ -42,7 +42,8 @@ macro_rules! forwarder {
             prepare(call, &mut words)?;
             let [$($word),*] = words;
             type Equivalent = extern "C" fn($($word: Raw),*) -> Code;
-            // SAFETY: the equivalent takes these words or fewer, and spare ones are only in registers.
+            // SAFETY: the equivalent takes these words or fewer, and spare ones are only in
+            // registers.
             match unsafe { std::mem::transmute::<Raw, Equivalent>(call.binding().equivalent) }($($word),*) {
                 0 => Ok(()),
                 code => Err(code),

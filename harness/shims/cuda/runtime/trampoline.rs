@@ -1,8 +1,9 @@
 //! How a program's call gets to the runtime, whichever way the program was linked.
 //!
-//! Each function that a program can call is three instructions: put the address of its trampoline in
-//! `r11` and in `xmm0`, and jump to the trampoline's target. No function of the runtime takes a float,
-//! so the trampoline arrives as an extra first argument and the program's own stay where they are.
+//! Each function that a program can call is three instructions: put the address of its trampoline
+//! in `r11` and in `xmm0`, and jump to the trampoline's target. No function of the runtime takes a
+//! float, so the trampoline arrives as an extra first argument and the program's own stay where
+//! they are.
 //!
 //! Users link our archive into their programs, so none of this may change.
 

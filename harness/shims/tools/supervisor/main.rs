@@ -8,8 +8,8 @@
 //! It adopts orphans, so a daemon cannot leave, and it outlives a harness that is killed. SIGTERM
 //! or SIGINT tells it to stop the command. The log holds `Line`s.
 //!
-//! If the run has a guard, the supervisor carries out its `Orders`. As `supervisor --build-view` it makes
-//! the mounts of a view.
+//! If the run has a guard, the supervisor carries out its `Orders`. As `supervisor --build-view` it
+//! makes the mounts of a view.
 
 mod bypass;
 mod descendants;

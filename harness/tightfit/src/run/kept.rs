@@ -126,7 +126,8 @@ impl Kept {
         }
     }
 
-    /// Stops what is left, adds what the supervisor saw to `ending`, and says how the command ended.
+    /// Stops what is left, adds what the supervisor saw to `ending`, and says how the command
+    /// ended.
     pub fn finish(&mut self, ending: &mut Ending) -> Result<Status> {
         self.stop();
         // A pipe stays open if the program passed it to a process outside the run.

@@ -1,5 +1,5 @@
-//! What a program links with: a trampoline for each function of one major version of the CUDA runtime,
-//! or of one of the libraries that we stand in for.
+//! What a program links with: a trampoline for each function of one major version of the CUDA
+//! runtime, or of one of the libraries that we stand in for.
 //!
 //! It is built as `libcudart.so.N` and as `libcudart_static.a`. It uses the C library alone, so
 //! that it adds nothing to a program that has a Rust library of its own.
