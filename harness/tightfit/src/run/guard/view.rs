@@ -309,16 +309,26 @@ impl Layout<'_> {
     /// Links to the harness's memory files cannot be followed from a user namespace.
     fn copy_libraries(&mut self, libraries: &Path) -> Result<()> {
         let (ours, from) = self.make_folder(true)?;
-        for entry in fs::read_dir(libraries)? {
-            let entry = entry?;
-            let (target, copy) = (fs::read_link(entry.path())?, ours.join(entry.file_name()));
-            match target.starts_with("/proc") {
-                true => drop(fs::copy(target, copy)?),
-                false => symlink(target, copy)?,
-            }
-        }
+        copy_folder(libraries, &ours)?;
         Ok(self.builder.take(Step::Bind { from, to: beneath(&self.root, libraries) })?)
     }
+}
+
+/// A link to a file in memory becomes that file, and other links stay links.
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (path, copy) = (entry.path(), to.join(entry.file_name()));
+        match fs::read_link(&path) {
+            Ok(target) if !target.starts_with("/proc") => symlink(target, copy)?,
+            _ if path.is_dir() => {
+                fs::create_dir(&copy)?;
+                copy_folder(&path, &copy)?;
+            }
+            _ => drop(fs::copy(path, copy)?),
+        }
+    }
+    Ok(())
 }
 
 /// Gives a copy the owner of the original or, if only root could, leaves the user the same rights.
