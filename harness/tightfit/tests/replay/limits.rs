@@ -50,14 +50,22 @@ fn the_recordings_neighbour_stays_unless_another_is_given() {
 fn a_trace_cut_anywhere_gives_what_it_has_and_never_fits() {
     let project = recorded("--device h200", "take=1024 take=9000 release=0");
     let whole = fs::read(project.path("it.trace")).unwrap();
-    let mut seen = Vec::new();
-    for end in (whole.len() / 2..whole.len()).rev().step_by(whole.len() / 120) {
+    let peak_until = |end: usize| {
         project.write("it.trace", &whole[..end]);
         let ran = replay(&project, "--device t4");
-        if ran.code != Some(2) {
+        (ran.code != Some(2)).then(|| {
             assert_eq!(ran.verdict("inconclusive").says("truncated").json["truncated"], true);
-            seen.push(ran.number("/peak_bytes") / GIB);
+            ran.number("/peak_bytes") / GIB
+        })
+    };
+    let (mut seen, stride) = (Vec::new(), whole.len() / 120);
+    for end in (whole.len() / 2..whole.len()).rev().step_by(stride) {
+        let Some(peak) = peak_until(end) else { continue };
+        // A request can be shorter than the stride, so each cut is tried where the peak changes.
+        if seen.last().is_some_and(|&last| last != peak) {
+            seen.extend((end + 1..end + stride).rev().filter_map(peak_until));
         }
+        seen.push(peak);
     }
     seen.dedup();
     assert_eq!(seen, [9, 1, 0]);
