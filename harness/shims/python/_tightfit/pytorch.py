@@ -18,6 +18,8 @@ from .shadow import Shadow
 
 # These launch nothing.
 LEFT_ALONE = ("aten::set_", "aten::resize_", "aten::record_stream", "aten::is_set_to")
+# `number ** tensor` calls this with a number on the device, which PyTorch 2.6 cannot hand to Python.
+TAKES_A_DEVICE_NUMBER = "aten::pow.Tensor_Tensor_out"
 
 # The kernels last as long as this does.
 libraries: list[Any] = []
@@ -55,6 +57,7 @@ def operators() -> list[str]:
     registered = torch._C._dispatch_get_registrations_for_dispatch_key
     names = set(registered("CUDA")) - set(registered("BackendSelect"))
     names = {it for it in names if it.startswith("aten::") and not it.startswith(LEFT_ALONE)}
+    names.discard(TAKES_A_DEVICE_NUMBER)
     return ["aten::copy_", *(name for name in sorted(names) if not is_view(name))]
 
 
