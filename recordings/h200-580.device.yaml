@@ -1,4 +1,4 @@
-# The machine that the probes were recorded on.
+# The machine that the surveys were recorded on.
 name: h200
 like: h200
 cuda_version: "13.0"

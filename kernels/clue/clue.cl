@@ -1,5 +1,5 @@
 // CLUE, from Rovere et al. 2020 (arXiv 2001.09761). This one source is both OpenCL C and CUDA.
-// After a change, run `ci/build-cuda-workloads clue-ptx`.
+// After a change, run `tools/build-cuda-workloads clue-ptx`.
 
 #ifdef __CUDACC__
 #define KERNEL extern "C" __global__

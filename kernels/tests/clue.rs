@@ -22,6 +22,6 @@ fn the_ptx_was_made_from_the_present_source() {
     let sum = String::from_utf8(sum.stdout).unwrap();
     assert!(
         include_str!("../clue/clue.ptx").contains(&sum),
-        "clue.cl has changed: run `ci/build-cuda-workloads clue-ptx`"
+        "clue.cl has changed: run `tools/build-cuda-workloads clue-ptx`"
     );
 }

@@ -5,7 +5,7 @@ assumed:
   - a key of zeros, with the published counts of the real one
 device: rtx-5080
 run: [../../target/cuda/bin/risc0-groth16]
-built_by: ci/build-cuda-workloads risc0-groth16
+built_by: tools/build-cuda-workloads risc0-groth16
 on: [dry, {trace: groth16.trace}]
 expect:
   verdict: fits

@@ -5,7 +5,7 @@ assumed:
   - po2 14
 device: rtx-5080
 run: [../../target/cuda/bin/risc0-keccak, "14", --check]
-built_by: ci/build-cuda-workloads risc0-keccak
+built_by: tools/build-cuda-workloads risc0-keccak
 on: [gpu, cpu]
 expect:
   verdict: fits

@@ -9,7 +9,7 @@ device: rtx-5080
 each:
   po2: [16, 17, 18]
 run: [../../target/cuda/bin/risc0-keccak, "{{po2}}"]
-built_by: ci/build-cuda-workloads risc0-keccak
+built_by: tools/build-cuda-workloads risc0-keccak
 on: [dry, {trace: "keccak-{{po2}}.trace"}]
 expect:
   verdict: out-of-memory

@@ -6,7 +6,7 @@ assumed:
   - made-up points
 device: h100l-1-12c
 run: [../../target/cuda/bin/cluestering-caching]
-built_by: ci/build-cuda-workloads cluestering
+built_by: tools/build-cuda-workloads cluestering
 on: [dry, {trace: alpaka-caching.trace}]
 expect:
   verdict: fits

@@ -7,7 +7,7 @@ assumed:
   - the device
 device: h100-nvl-mig-1g.12gb
 run: [../../target/cuda/bin/cluestering-stream-ordered]
-built_by: ci/build-cuda-workloads cluestering
+built_by: tools/build-cuda-workloads cluestering
 on: [dry, {trace: alpaka-stream-ordered-with-pools.trace}]
 expect:
   verdict: fits

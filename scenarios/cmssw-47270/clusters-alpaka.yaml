@@ -9,7 +9,7 @@ device: h100-nvl-mig-1g.12gb
 each:
   allocator: [caching, stream-ordered]
 run: ["../../target/cuda/bin/cluestering-{{allocator}}"]
-built_by: ci/build-cuda-workloads cluestering
+built_by: tools/build-cuda-workloads cluestering
 on: [gpu, cpu]
 expect:
   verdict: fits

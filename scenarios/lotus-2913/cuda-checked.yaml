@@ -7,7 +7,7 @@ device: rtx-2080-super
 each:
   operation: [fft, multiexp]
 run: [../../target/cuda/bin/ec-gpu-gen-cuda, "{{operation}}", "10", --check]
-built_by: ci/build-cuda-workloads ec-gpu-gen-cuda
+built_by: tools/build-cuda-workloads ec-gpu-gen-cuda
 on: [gpu, cpu]
 expect:
   verdict: fits

@@ -7,7 +7,7 @@ device: rtx-2080-super
 each:
   log_size: [26, 27]
 run: [../../target/cuda/bin/ec-gpu-gen-cuda, fft, "{{log_size}}"]
-built_by: ci/build-cuda-workloads ec-gpu-gen-cuda
+built_by: tools/build-cuda-workloads ec-gpu-gen-cuda
 on: [gpu, dry]
 expect:
   verdict: out-of-memory

@@ -7,7 +7,7 @@ assumed:
 device: rtx-2080-ti
 held: 3673 MiB
 run: [../../target/cuda/bin/ec-gpu-gen-cuda, multiexp, "27"]
-built_by: ci/build-cuda-workloads ec-gpu-gen-cuda
+built_by: tools/build-cuda-workloads ec-gpu-gen-cuda
 on: [gpu, dry]
 expect:
   verdict: out-of-memory

@@ -5,7 +5,7 @@ assumed:
   - 2^27 terms, which follows from a 32 GiB sector
 device: rtx-2080-ti
 run: [../../target/cuda/bin/ec-gpu-gen-cuda, multiexp, "27"]
-built_by: ci/build-cuda-workloads ec-gpu-gen-cuda
+built_by: tools/build-cuda-workloads ec-gpu-gen-cuda
 on: [gpu, dry]
 expect:
   verdict: fits

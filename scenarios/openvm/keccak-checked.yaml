@@ -5,7 +5,7 @@ assumed:
   - 8 keccak permutations of made-up states
 device: rtx-5080
 run: [../../target/cuda/bin/openvm-keccak, "3", --check]
-built_by: ci/build-cuda-workloads openvm
+built_by: tools/build-cuda-workloads openvm
 on: [gpu, cpu]
 expect:
   verdict: fits

@@ -5,7 +5,7 @@ assumed:
   - 2^13 keccak permutations of made-up states
 device: rtx-3060
 run: [../../target/cuda/bin/openvm-keccak, "13"]
-built_by: ci/build-cuda-workloads openvm
+built_by: tools/build-cuda-workloads openvm
 on: [dry, {trace: keccak.trace}]
 expect:
   verdict: fits

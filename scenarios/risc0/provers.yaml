@@ -8,6 +8,6 @@ each:
   prover: [keccak, segment]
   po2: [15]
 run: ["../../target/cuda/bin/risc0-{{prover}}", "{{po2}}"]
-built_by: ci/build-cuda-workloads risc0-keccak risc0-segment
+built_by: tools/build-cuda-workloads risc0-keccak risc0-segment
 on: dry
 pin: nothing

@@ -7,7 +7,7 @@ device: rtx-5080
 each:
   po2: [20, 21]
 run: [../../target/cuda/bin/risc0-segment, "{{po2}}"]
-built_by: ci/build-cuda-workloads risc0-segment
+built_by: tools/build-cuda-workloads risc0-segment
 on: [dry, {trace: "segment-{{po2}}.trace"}]
 expect:
   verdict: fits

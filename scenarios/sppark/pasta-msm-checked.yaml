@@ -5,7 +5,7 @@ assumed:
   - made-up points and scalars
 device: {like: t4, total: 4 GiB}
 run: [../../target/cuda/bin/pasta-msm, "16", --check]
-built_by: ci/build-cuda-workloads sppark-provers
+built_by: tools/build-cuda-workloads sppark-provers
 on: [gpu, cpu]
 expect:
   verdict: fits

@@ -7,7 +7,7 @@ device: {like: t4, total: 4 GiB}
 each:
   size: [24, 26]
 run: [../../target/cuda/bin/pasta-msm, "{{size}}"]
-built_by: ci/build-cuda-workloads sppark-provers
+built_by: tools/build-cuda-workloads sppark-provers
 on: [dry, {trace: "pasta-msm-{{size}}.trace"}]
 expect:
   verdict: fits

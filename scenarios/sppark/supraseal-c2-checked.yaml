@@ -5,7 +5,7 @@ assumed:
   - a chain of 2^10 squarings, with a setup whose secrets are known
 device: {like: t4, total: 4 GiB}
 run: [../../target/cuda/bin/supraseal-c2, "10", --check]
-built_by: ci/build-cuda-workloads sppark-provers
+built_by: tools/build-cuda-workloads sppark-provers
 on: [gpu, cpu]
 expect:
   verdict: fits

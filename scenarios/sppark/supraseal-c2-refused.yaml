@@ -6,7 +6,7 @@ assumed:
 device: t4
 fault: {call: cuMemAllocAsync, nth: 11}
 run: [../../target/cuda/bin/supraseal-c2, "10", --check]
-built_by: ci/build-cuda-workloads sppark-provers
+built_by: tools/build-cuda-workloads sppark-provers
 on: [cpu]
 expect:
   verdict: out-of-memory

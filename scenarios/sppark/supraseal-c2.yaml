@@ -7,7 +7,7 @@ device: {like: t4, total: 4 GiB}
 each:
   size: [22, 26]
 run: [../../target/cuda/bin/supraseal-c2, "{{size}}"]
-built_by: ci/build-cuda-workloads sppark-provers
+built_by: tools/build-cuda-workloads sppark-provers
 on: [dry, {trace: "supraseal-c2-{{size}}.trace"}]
 expect:
   verdict: fits

@@ -1,4 +1,4 @@
-//! `first-difference GPU.trace DRY.trace`: the first call at which two runs differ, for `ci/gpu`.
+//! `first-difference GPU.trace DRY.trace`: the first call at which two runs differ, for `tools/gpu/pack`.
 //!
 //! It reads the frames that `docs/formats.md` describes, and compares the calls that can take memory.
 

@@ -1,4 +1,4 @@
-//! The entry point for libFuzzer, compiled only by `ci/fuzz`. `FUZZ_READER` chooses the reader.
+//! The entry point for libFuzzer, compiled only by `tools/fuzz`. `FUZZ_READER` chooses the reader.
 
 use std::path::Path;
 

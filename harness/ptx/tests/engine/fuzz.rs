@@ -1,4 +1,4 @@
-//! The entry point for libFuzzer. It is a crate of its own, which only `ci/fuzz` compiles.
+//! The entry point for libFuzzer. It is a crate of its own, which only `tools/fuzz` compiles.
 
 #![allow(dead_code)]
 

@@ -1,4 +1,4 @@
-//! The `main` that `ci/zluda-tests` builds around ZLUDA's list of cases.
+//! The `main` that `tools/measure/zluda-tests` builds around ZLUDA's list of cases.
 
 #![allow(dead_code, overflowing_literals)]
 

@@ -1,4 +1,4 @@
-# Made by ci/generate-library-abi from NVIDIA's public headers.
+# Made by tools/generate/library-abi from NVIDIA's public headers.
 # Name, library, and what each argument is, as `Argument` in table.rs reads it.
 routine cublasAlloc, cublas, takes_n4_i4_o8
 routine cublasAsumEx, cublas, takes_h_n4_d_i4_i4_o0_i4_i4

@@ -1,5 +1,5 @@
 //! Python programs. The frameworks are too large for these tests, so scripts here play their part,
-//! and `ci/frameworks` runs the real ones.
+//! and `tools/measure/frameworks` runs the real ones.
 
 use crate::support::{MIB, Project, Ran};
 

@@ -1,4 +1,4 @@
-// Made by ci/generate-cuda-abi from NVIDIA's public headers.
+// Made by tools/generate/cuda-abi from NVIDIA's public headers.
 &[
     (0, c"cudaSuccess"),
     (1, c"cudaErrorInvalidValue"),

@@ -1,4 +1,4 @@
-# Made by ci/generate-cuda-abi from NVIDIA's public headers.
+# Made by tools/generate/cuda-abi from NVIDIA's public headers.
 # Name, first and last major version, sizes of the arguments, equivalent in the driver.
 function __cudaGetKernel, 12, 13, takes_8_8, none
 function __cudaInitModule, 11, 13, takes_8, none

@@ -1,4 +1,4 @@
-// Made by ci/generate-cuda-abi from NVIDIA's public headers.
+// Made by tools/generate/cuda-abi from NVIDIA's public headers.
 [
 Layout { major: 11, size: 728, uuid: 256, total: 288, fields: &[
     (296, 8), // sharedMemPerBlock

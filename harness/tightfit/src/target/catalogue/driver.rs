@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use tightfit_model::{Bytes, ComputeCapability};
 
-pub const FIT: &str = "fitted to public readings of real cards, by ci/checks/driver-fit";
+pub const FIT: &str = "fitted to public readings of real cards, by tools/generate/driver-fit";
 
 /// From Turing on, a driver may run the card through firmware that lives in the card's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

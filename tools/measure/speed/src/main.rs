@@ -1,6 +1,6 @@
 //! Times the same kernels on the PTX engine and on PoCL, and prints rows of a table.
 
-#[path = "../../../harness/ptx/tests/engine/device.rs"]
+#[path = "../../../../harness/ptx/tests/engine/device.rs"]
 mod device;
 mod preparing;
 mod work;
@@ -149,7 +149,7 @@ fn main() -> Result<()> {
         (env::args().nth(1).ok_or("give a folder to work in")?, env::args().nth(2));
     let is_wanted = |name: &str| name.contains(word.as_deref().unwrap_or_default());
     let curves = ec_gpu_gen_ptx(folder.as_ref())?;
-    let clue = include_str!("../../../kernels/clue/clue.ptx");
+    let clue = include_str!("../../../../kernels/clue/clue.ptx");
     let all: [(_, fn() -> Work, &str); 3] = [
         ("ec-gpu-gen's FFT", work::fft, &curves),
         ("ec-gpu-gen's multiexp", work::multiexp, &curves),

@@ -86,7 +86,7 @@ pub fn clue() -> Work {
     let mut coordinate = || f32::from(rng.i16(-4000..4000)) / 16.0;
     let points = (0..size).flat_map(|_| [coordinate(), coordinate(), 1.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
     Work {
-        opencl: include_str!("../../../kernels/clue/clue.cl").to_owned(),
+        opencl: include_str!("../../../../kernels/clue/clue.cl").to_owned(),
         kernels: &["fill_tiles", "local_density", "nearest_denser", "classify", "spread_clusters"],
         blocks: size / 256,
         threads: 256,
