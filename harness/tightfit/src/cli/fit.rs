@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::Exit;
 use super::jobs::Jobs;
-use super::search::{Searched, each_case};
+use super::search::{SearchResult, each_case};
 use super::subject::Subject;
 use crate::commands::fit;
 
@@ -35,7 +35,7 @@ impl FitFlags {
                 let devices = repeater.case.plan.target.devices.clone();
                 let fit = fit::search(repeater)?;
                 let (text, verdict, value) = fit.report(&devices)?;
-                Ok(Searched { text, exit: Exit::of(verdict.is_success(), verdict), value })
+                Ok(SearchResult { text, exit: Exit::of(verdict.is_success(), verdict), value })
             })?;
         searches.write(self.json.as_deref())
     }

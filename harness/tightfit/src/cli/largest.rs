@@ -9,7 +9,7 @@ use clap::Args;
 use super::Exit;
 use super::cards::Cards;
 use super::jobs::Jobs;
-use super::search::{Searched, each_case};
+use super::search::{SearchResult, each_case};
 use crate::commands::largest::{self, CardRow, as_markdown, for_terminal};
 use crate::scenario::{Case, Choice};
 use crate::text::files;
@@ -23,7 +23,7 @@ pub struct LargestFlags {
     cards: Cards,
     /// The whole number to search, which the command or the scenario has as {{NAME}}
     #[arg(long, value_name = "NAME=LOW..HIGH", value_parser = parse)]
-    vary: Varied,
+    vary: Parameter,
     #[command(flatten)]
     jobs: Jobs,
     /// Write each device's answer and runs there as JSON
@@ -38,17 +38,17 @@ pub struct LargestFlags {
 }
 
 #[derive(Clone)]
-struct Varied {
+struct Parameter {
     name: String,
     values: RangeInclusive<u64>,
 }
 
-fn parse(text: &str) -> Result<Varied, &'static str> {
+fn parse(text: &str) -> Result<Parameter, &'static str> {
     let read = || {
         let (name, range) = text.split_once('=')?;
         let (low, high) = range.split_once("..")?;
         let values = low.trim().parse().ok()?..=high.trim_start_matches('=').trim().parse().ok()?;
-        Some(Varied { name: name.trim().into(), values })
+        Some(Parameter { name: name.trim().into(), values })
     };
     let varied = read().ok_or("write a name and two whole numbers, like `po2=14..22`")?;
     match varied.name.as_str() {
@@ -60,7 +60,7 @@ fn parse(text: &str) -> Result<Varied, &'static str> {
 
 impl LargestFlags {
     pub fn execute(self) -> Result<Exit> {
-        let Varied { name, values } = &self.vary;
+        let Parameter { name, values } = &self.vary;
         let (subject, low, high) = (&self.cards.subject, *values.start(), *values.end());
         ensure!(
             self.cards.are_named() || subject.scenario.is_some(),
@@ -88,7 +88,7 @@ impl LargestFlags {
                 false => Exit::Fail,
             };
             let value = largest::Largest { name: name.clone(), low, high, rows };
-            Ok(Searched { text: for_terminal(&value)?, exit, value })
+            Ok(SearchResult { text: for_terminal(&value)?, exit, value })
         })?;
         if let Some(path) = self.markdown.as_ref().filter(|_| !searches.found.is_empty()) {
             files::write_whole(path, as_markdown(&searches.found)?.as_bytes())?;

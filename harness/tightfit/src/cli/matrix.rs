@@ -8,7 +8,7 @@ use clap::Args;
 use super::Exit;
 use super::cards::Cards;
 use super::jobs::Jobs;
-use super::search::{Searched, each_case};
+use super::search::{SearchResult, each_case};
 use crate::commands::matrix::{self, Table, as_markdown, for_terminal};
 use crate::text::files;
 
@@ -40,9 +40,9 @@ impl Matrix {
                     .subject
                     .machine
                     .one_for_each(&repeater.case.plan.target, &devices)?;
-                let rows = matrix::survey(&repeater, &machines, None)?;
+                let rows = matrix::judge_each(&repeater, &machines, None)?;
                 let exit = rows.iter().map(|row| Exit::from(&row.outcome)).max();
-                Ok(Searched {
+                Ok(SearchResult {
                     text: for_terminal(&rows, false)?,
                     exit: exit.unwrap_or(Exit::Pass),
                     value: Table { rows },

@@ -10,7 +10,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use super::say;
 use crate::judge;
 use crate::outcome::Verdict;
-use crate::run::{Finished, Program};
+use crate::run::{FinishedRun, Program};
 use crate::text::files;
 
 /// After a command has failed, an earlier outcome must not pass for its own.
@@ -48,7 +48,7 @@ pub fn remove_stale_if_only_a_device_is_unknown(parser: Command) {
 
 /// Writes the run's trace there, unless that would replace one that tells of the device with one
 /// that does not. `expected` is the verdict that a scenario asks for.
-pub fn keep_trace(path: &Path, finished: &Finished, expected: Option<Verdict>) -> Result<()> {
+pub fn keep_trace(path: &Path, finished: &FinishedRun, expected: Option<Verdict>) -> Result<()> {
     let is_good = |verdict| match verdict {
         Verdict::Inconclusive | Verdict::Failed | Verdict::Timeout => expected == Some(verdict),
         _ => true,

@@ -9,7 +9,7 @@ use clap::Args;
 use tightfit_model::Bytes;
 
 use super::{Exit, say};
-use crate::commands::record::{self, Shown};
+use crate::commands::record::{self, PublicCommand};
 use crate::host::{HostCard, lock};
 use crate::judge;
 use crate::outcome::Outcome;
@@ -87,7 +87,7 @@ impl Record {
         Ok(plan)
     }
 
-    fn shown(&self) -> Result<Shown> {
+    fn shown(&self) -> Result<PublicCommand> {
         let text = |word: &OsStr| {
             word.to_str()
                 .map(str::to_owned)
@@ -108,7 +108,7 @@ impl Record {
             Ok((name.clone(), text(&value)?))
         };
         let env = self.with_env.iter().map(variable).collect::<Result<_>>()?;
-        Ok(Shown { whole: command.len() == self.command.len(), command, env })
+        Ok(PublicCommand { whole: command.len() == self.command.len(), command, env })
     }
 }
 

@@ -101,8 +101,8 @@ impl RunFlags {
             }
             let finished = case.perform(&choice)?;
             say(&finished.outcome);
-            for note in &case.notes {
-                say(format_args!("  {note}\n"));
+            for line in &case.background {
+                say(format_args!("  {line}\n"));
             }
             if let Some(hint) = case.home_hint(&finished.outcome) {
                 say(format_args!("tightfit: {hint}\n"));

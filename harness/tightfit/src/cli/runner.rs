@@ -23,7 +23,7 @@ use crate::run::Plan;
 use crate::run::origin::{self, Disclosure};
 use crate::scenario::{Case, Choice};
 use crate::target::{DeviceName, Place, SettledDevice, Target, catalogue};
-use crate::testing::results::{CaseResult, Ran, ResultFolder};
+use crate::testing::results::{CaseResult, ResultFolder, RunResult};
 use crate::testing::{TestProcess, handback, matches};
 use crate::text::size::Timeout;
 use crate::trace::Status;
@@ -66,7 +66,7 @@ pub struct Runner {
 
 /// What passes, beyond `fits`.
 #[derive(Clone, Copy)]
-struct Allowed {
+struct Allowances {
     recovery: bool,
     wrong_results: bool,
 }
@@ -104,7 +104,7 @@ impl Runner {
         let record = |position: usize, outcome: &Outcome, trace: &Path| {
             results.record(|| {
                 let plan = Plan { target: machines[position].clone(), ..case.plan.clone() };
-                let ran = Ran::new(outcome, trace, &plan).map(|ran| allowed.apply(ran));
+                let ran = RunResult::new(outcome, trace, &plan).map(|ran| allowed.apply(ran));
                 let mut result = CaseResult::ran(&names[position], ran);
                 result.source.is_shared = process.is_a_doctest;
                 if !process.is_a_doctest {
@@ -129,7 +129,7 @@ impl Runner {
             let (jobs, mut case) = (self.jobs.for_repeating(&case, &choice), case.clone());
             case.plan.input = input.as_ref().map(memory_file::path_of);
             let repeater = Repeater::new(case, choice, jobs, &());
-            let rows = matrix::survey(&repeater, &machines, Some(first))?;
+            let rows = matrix::judge_each(&repeater, &machines, Some(first))?;
             rows.iter()
                 .enumerate()
                 .try_for_each(|(it, row)| record(it, &row.outcome, row.trace()))?;
@@ -204,20 +204,20 @@ impl Runner {
         Ok(names)
     }
 
-    fn allowed(&self, name: &str) -> Allowed {
+    fn allowed(&self, name: &str) -> Allowances {
         // A case's name is the test binary's, then the test's.
         let test = name.rsplit(' ').next().unwrap_or(name);
         let last = test.rsplit("::").next().unwrap_or(test);
         let is_named =
             |pattern: &String| [name, test, last].iter().any(|it| matches(pattern.trim(), it));
-        Allowed {
+        Allowances {
             recovery: self.allow_recovered || self.allow_recovered_in.iter().any(is_named),
             wrong_results: self.allow_wrong_results,
         }
     }
 }
 
-impl Allowed {
+impl Allowances {
     fn excuses(self, outcome: &Outcome) -> bool {
         self.wrong_results && outcome.fails_only_on_unknown_bytes()
     }
@@ -226,7 +226,7 @@ impl Allowed {
         if self.excuses(outcome) || outcome.uses_no_gpu() { Exit::Pass } else { outcome.into() }
     }
 
-    fn apply(self, mut ran: Ran) -> Ran {
+    fn apply(self, mut ran: RunResult) -> RunResult {
         ran.is_cpu_only = ran.outcome.uses_no_gpu();
         if self.excuses(&ran.outcome) {
             (ran.measured.verdict, ran.measured.partial) = (Verdict::Fits, true);
@@ -282,7 +282,7 @@ fn describe(machine: &MachineFlags) -> String {
 }
 
 /// The program's own ending, unless that is a success which the verdict does not bear out.
-fn conclude(outcome: &Outcome, case: &Case, allowed: Allowed) -> ExitCode {
+fn conclude(outcome: &Outcome, case: &Case, allowed: Allowances) -> ExitCode {
     if outcome.uses_no_gpu() {
         return Exit::Pass.into();
     }

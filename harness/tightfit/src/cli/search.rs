@@ -10,14 +10,14 @@ use super::progress::Progress;
 use super::subject::Subject;
 use super::{Exit, say, write_json};
 use crate::commands::input;
-use crate::commands::repeat::{Named, Repeater, Watcher, in_order};
+use crate::commands::repeat::{CaseAnswer, Repeater, Watcher, in_order};
 use crate::host::interrupt::interrupted;
 use crate::host::memory_file;
 use crate::scenario::{Case, Choice};
 use crate::text::files;
 
 /// One case's search.
-pub struct Searched<T> {
+pub struct SearchResult<T> {
     pub text: String,
     pub exit: Exit,
     pub value: T,
@@ -26,7 +26,7 @@ pub struct Searched<T> {
 pub struct Searches<T> {
     pub exit: Exit,
     /// Empty after an interruption, so that no file is replaced by a part of the result.
-    pub found: Vec<Named<T>>,
+    pub found: Vec<CaseAnswer<T>>,
     several: bool,
 }
 
@@ -49,7 +49,7 @@ pub fn each_case<T: Send>(
     jobs: Jobs,
     cases: Vec<Case>,
     outputs: &[&Option<PathBuf>],
-    search: impl Fn(Repeater) -> Result<Searched<T>> + Sync,
+    search: impl Fn(Repeater) -> Result<SearchResult<T>> + Sync,
 ) -> Result<Searches<T>> {
     cases.iter().for_each(Case::mark_traces);
     files::check_outputs(outputs.iter().copied())?;
@@ -89,7 +89,7 @@ pub fn each_case<T: Send>(
         search(repeater).map(|searched| (case.name.clone(), searched))
     };
     let ended = in_order(cases_at_once, &ready, work, |answer| {
-        let (name, Searched { text, exit, value }) = answer?;
+        let (name, SearchResult { text, exit, value }) = answer?;
         let text = if searches.several { format!("{name}\n{text}\n") } else { text };
         if stdout_is_taken {
             progress.aside(|| say(text));
@@ -97,7 +97,7 @@ pub fn each_case<T: Send>(
             progress.aside(|| super::report(&text))?;
         }
         searches.exit = searches.exit.max(exit);
-        searches.found.push(Named { case: name, value });
+        searches.found.push(CaseAnswer { case: name, value });
         Ok(())
     });
     drop(progress);

@@ -144,7 +144,7 @@ impl Subject {
             if !self.machine.device.is_empty() {
                 let names =
                     case.plan.target.devices.iter().filter_map(|it| it.spec.assumed.as_ref());
-                case.notes.extend(names.map(|assumed| format!("assumed   {assumed}")));
+                case.background.extend(names.map(|assumed| format!("assumed   {assumed}")));
             }
             case.plan.timeout = self.timeout.map(|timeout| timeout.0).or(case.plan.timeout);
             self.guard.apply(&mut case.plan);

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::Exit;
 use super::jobs::Jobs;
-use super::search::{Searched, each_case};
+use super::search::{SearchResult, each_case};
 use super::subject::Subject;
 use crate::commands::sweep;
 
@@ -38,7 +38,7 @@ impl SweepFlags {
                 let worst = verdicts.map(|verdict| Exit::of(verdict.is_success(), verdict)).max();
                 // A sweep that refused nothing has shown nothing.
                 let exit = worst.unwrap_or(Exit::from(&sweep.baseline).max(Exit::Inconclusive));
-                Ok(Searched { text: sweep::report(&sweep)?, exit, value: sweep })
+                Ok(SearchResult { text: sweep::report(&sweep)?, exit, value: sweep })
             })?;
         searches.write(self.json.as_deref())
     }

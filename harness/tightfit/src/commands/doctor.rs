@@ -15,7 +15,7 @@ use crate::host::{host, memory_file};
 use crate::judge::INSTALL_POCL;
 use crate::outcome::Verdict;
 use crate::run::guard::{self, Level};
-use crate::run::{self, Finished, Plan, Program, Streams};
+use crate::run::{self, FinishedRun, Plan, Program, Streams};
 use crate::target::{Place, SettledDevice, Target, catalogue};
 use crate::trace::Playback;
 
@@ -87,7 +87,7 @@ fn guards(probe: &Path) -> String {
             "none      a dry run or a search needs `--keep-writes /`, and then really writes; there is no Landlock, and no view ({why})"
         ),
     };
-    let closes = |finished: Finished| {
+    let closes = |finished: FinishedRun| {
         let ending = || -> Result<_> {
             let mut playback = Playback::open(&finished.trace)?;
             while playback.step()?.is_some() {}
@@ -138,7 +138,7 @@ fn try_a_runtime(probe: &Path) -> Result<Option<String>, String> {
 }
 
 /// Runs a small program through the whole product.
-fn perform(command: Vec<OsString>, on: Place) -> Result<Finished> {
+fn perform(command: Vec<OsString>, on: Place) -> Result<FinishedRun> {
     // Our own probe harms no file, so it can run where there is no guard.
     let has_no_guard = matches!(guard::level(), Level::Nothing(_));
     let plan = Plan {
@@ -161,7 +161,7 @@ fn try_out(command: Vec<OsString>, on: Place) -> Result<(), String> {
     match finished.outcome.verdict {
         Verdict::Fits => Ok(()),
         // The probe only lists the devices.
-        _ if finished.outcome.shunned_the_device()
+        _ if finished.outcome.left_the_device_unused()
             && finished.outcome.notes.obstacles().count() == 1 =>
         {
             Ok(())

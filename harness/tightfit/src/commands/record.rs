@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::outcome::Verdict;
-use crate::run::{Finished, Plan};
+use crate::run::{FinishedRun, Plan};
 use crate::target::Place;
 use crate::text::files;
 use crate::text::size::Size;
@@ -20,7 +20,7 @@ pub const TRACE: &str = "run.trace";
 
 /// What the reporter lets the scenario show. Provers are given private keys, so by default that
 /// is the program's name alone.
-pub struct Shown {
+pub struct PublicCommand {
     pub command: Vec<String>,
     /// Whether `command` is all of it.
     pub whole: bool,
@@ -69,7 +69,12 @@ pub fn prepare(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn write(folder: &Path, plan: &Plan, shown: &Shown, finished: &Finished) -> Result<()> {
+pub fn write(
+    folder: &Path,
+    plan: &Plan,
+    shown: &PublicCommand,
+    finished: &FinishedRun,
+) -> Result<()> {
     let refusal = finished.outcome.refusal.as_ref();
     let live = shown.whole.then_some(WrittenPlace::Live(Place::Gpu));
     let scenario = Scenario {

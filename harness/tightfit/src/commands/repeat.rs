@@ -11,7 +11,7 @@ use regex_lite::Regex;
 use serde::Serialize;
 
 use crate::host::interrupt;
-use crate::run::{Finished, Plan, SharedControls, Streams};
+use crate::run::{FinishedRun, Plan, SharedControls, Streams};
 use crate::scenario::{Case, Choice};
 
 /// Without `--timeout`, a run that follows a passing one may take this many times as long.
@@ -81,7 +81,7 @@ pub fn side_by_side<T: Sync, R: Send>(
 
 /// What was found for one case.
 #[derive(Serialize)]
-pub struct Named<T> {
+pub struct CaseAnswer<T> {
     pub case: String,
     #[serde(flatten)]
     pub value: T,
@@ -105,7 +105,7 @@ impl<'a> Repeater<'a> {
     }
 
     /// An interrupted run is an error, so that no search draws a conclusion from it.
-    pub fn perform(&self, change: impl FnOnce(&mut Plan)) -> Result<Finished> {
+    pub fn perform(&self, change: impl FnOnce(&mut Plan)) -> Result<FinishedRun> {
         ensure!(!interrupt::interrupted(), "interrupted");
         let mut case = self.case.clone();
         (case.plan.streams, case.plan.discards_writes) = (Streams::Captured, true);
@@ -128,7 +128,7 @@ impl<'a> Repeater<'a> {
 
 /// The last line of the command's standard error, or else of its standard output, that is no part
 /// of a backtrace.
-pub fn last_words(finished: &Finished) -> Option<String> {
+pub fn last_words(finished: &FinishedRun) -> Option<String> {
     let noise = Regex::new(r"^$|^\d+: |^at |^Caused by:|(?i:backtrace)").expect("it is valid");
     let streams = finished.output.first()?;
     streams.iter().rev().find_map(|stream| {

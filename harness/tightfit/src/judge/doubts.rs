@@ -205,7 +205,7 @@ pub(super) fn of_a_pass(facts: &Facts, notes: &mut Notes) {
     }
     facts.bounds.add_notes(notes);
 
-    if let Some(query) = facts.unlike_answer() {
+    if let Some(query) = facts.differing_answer() {
         let text = format!(
             "the program read the device's {}, which is another here than in the recording, so it might ask for more or give up here; run it live",
             describe(query)

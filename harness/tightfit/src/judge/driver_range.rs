@@ -3,21 +3,21 @@
 use tightfit_model::{Bytes, DeviceIndex, Event, Machine, Note, Reason};
 
 use super::peaks::Peaks;
-use super::refusals::Refused;
+use super::refusals::CountedRefusal;
 use crate::outcome::{DeviceUse, Range, Verdict};
 use crate::target::{End, Target};
 use crate::trace::Step;
 
 const ENOUGH: &str = "another driver may leave enough for what was refused here";
 
-struct Other {
+struct RangeEnd {
     machine: Machine,
     peaks: Peaks,
     /// The most by which it fell short of a request that the run's own device granted.
     shortfall: Option<Bytes>,
 }
 
-impl Other {
+impl RangeEnd {
     fn new(target: &Target, end: End) -> Self {
         let machine = Machine::new(target.for_model_with(|settled| settled.at(end)));
         Self { peaks: Peaks::new(&machine), machine, shortfall: None }
@@ -43,8 +43,8 @@ impl Other {
 }
 
 pub(super) struct DriverRange {
-    low: Other,
-    high: Other,
+    low: RangeEnd,
+    high: RangeEnd,
     /// For each refusal of the run's, how much more room the low driver had, if that was enough.
     spared: Vec<Option<Bytes>>,
     /// The low driver too would have refused a request that counts.
@@ -56,8 +56,8 @@ pub(super) struct DriverRange {
 impl DriverRange {
     pub fn new(target: &Target) -> Self {
         Self {
-            low: Other::new(target, End::Low),
-            high: Other::new(target, End::High),
+            low: RangeEnd::new(target, End::Low),
+            high: RangeEnd::new(target, End::High),
             spared: Vec::new(),
             always_refused: false,
             workspaces: Default::default(),
@@ -65,7 +65,7 @@ impl DriverRange {
     }
 
     /// `own` is the run's machine, after the step.
-    pub fn follow(&mut self, own: &Machine, step: &Step, is_measuring: bool) {
+    pub fn follow(&mut self, own: &Machine, step: &Step, is_probe: bool) {
         let room = |machine: &Machine, device: DeviceIndex| {
             machine.target().devices[device.position()].room(machine.used(device))
         };
@@ -79,7 +79,7 @@ impl DriverRange {
             let is_spared =
                 matches!(refusal.reason, Reason::Memory(_)) && refusal.shortfall <= more;
             self.spared.push(is_spared.then_some(more));
-            self.always_refused |= !is_spared && !is_measuring;
+            self.always_refused |= !is_spared && !is_probe;
         } else if !matches!(step.record.event, Event::Site { .. }) {
             self.low.follow(step);
             self.high.follow(step);
@@ -104,7 +104,7 @@ impl DriverRange {
     }
 
     /// Whether the low driver could have given the whole run what it `needs`.
-    pub fn could_spare(&self, fatal: Refused, needs: Option<u64>) -> Option<String> {
+    pub fn could_spare(&self, fatal: CountedRefusal, needs: Option<u64>) -> Option<String> {
         let more = (*self.spared.get(fatal.number as usize - 1)?)?;
         (Bytes(needs?) <= fatal.available + more).then(|| ENOUGH.into())
     }

@@ -14,13 +14,13 @@ use super::frameworks::Frameworks;
 use super::overlap::Overlap;
 use super::peaks::Peaks;
 use super::refusals::Refusals;
-use super::uncharged::Bounds;
+use super::uncharged::UnchargedBounds;
 use super::{policy, wording};
 use crate::outcome::note::{Code, Notes};
 use crate::outcome::{DeviceUse, WorkerPools, WorstOverlap};
 use crate::target::Place;
 use crate::trace::call_stack::{self, kernel_name};
-use crate::trace::controls::{Ample, Controls, UnknownRead};
+use crate::trace::controls::{AmpleFindings, Controls, UnknownRead};
 use crate::trace::{Playback, Step};
 
 /// Why a pass over the trace ended before the trace did.
@@ -65,7 +65,7 @@ pub(super) struct Facts {
     pub driver_range: Option<DriverRange>,
     pub frameworks: Frameworks,
     pub used_cudnn: bool,
-    pub bounds: Bounds,
+    pub bounds: UnchargedBounds,
     obstacle_to_the_cpu: Option<&'static str>,
     read_without_controls: bool,
     made_cuda_context: bool,
@@ -74,7 +74,7 @@ pub(super) struct Facts {
 }
 
 pub(super) fn unknown_read(site: &Site, kernel: Option<String>) -> UnknownRead {
-    let place = call_stack::own_frames(&site.stack).next().map(call_stack::describe);
+    let place = call_stack::own_callers(&site.stack).next().map(call_stack::describe);
     UnknownRead { call: site.call.clone(), kernel, place }
 }
 
@@ -105,7 +105,7 @@ impl Facts {
             unmodelled: None,
             frameworks: Frameworks::default(),
             used_cudnn: false,
-            bounds: Bounds::default(),
+            bounds: UnchargedBounds::default(),
             obstacle_to_the_cpu: None,
             read_without_controls: false,
             made_cuda_context: false,
@@ -124,13 +124,13 @@ impl Facts {
     }
 
     /// A figure that the program read which is another on the machine that it is replayed on.
-    pub fn unlike_answer(&self) -> Option<Query> {
+    pub fn differing_answer(&self) -> Option<Query> {
         let header = &self.playback.header;
         // On a GPU, a program reads the host's architecture whatever the target is.
         let is_the_targets =
             |query: &Query| header.ran_on != Place::Gpu || *query != Query::ComputeCapability;
         let reads = self.reads.iter().copied().filter(is_the_targets);
-        policy::unlike_answer(reads, &header.target, &self.playback.target)
+        policy::differing_answer(reads, &header.target, &self.playback.target)
     }
 
     /// Why `--on cpu` could not compute the run's results, if it could not.
@@ -138,18 +138,19 @@ impl Facts {
         self.obstacle_to_the_cpu
     }
 
-    pub fn ample(&self) -> Option<&Ample> {
+    pub fn ample(&self) -> Option<&AmpleFindings> {
         self.controls().ample.as_ref()
     }
 
     fn count(&mut self, step: Step) {
-        let is_measuring =
-            matches!(step.record.event, Event::Request { answer: Answer::Refused, .. })
-                && self.ample().is_some_and(|it| it.measuring.contains(&(self.refusals.count + 1)));
+        let is_probe = matches!(step.record.event, Event::Request { answer: Answer::Refused, .. })
+            && self
+                .ample()
+                .is_some_and(|it| it.probe_refusals.contains(&(self.refusals.count + 1)));
         self.peaks.follow(&self.playback.machine, &step);
         self.overlap.follow(&self.playback.machine, &step);
         if let Some(range) = &mut self.driver_range {
-            range.follow(&self.playback.machine, &step, is_measuring);
+            range.follow(&self.playback.machine, &step, is_probe);
             self.bounds.follow(&self.playback.machine, &step);
         }
         let Step { record, refusal, stood_in } = step;
@@ -177,13 +178,7 @@ impl Facts {
                             self.check_frame(process, kernel, refusal.device);
                         }
                         let at = (process, site);
-                        self.refusals.add(
-                            &self.playback,
-                            at,
-                            Some(&request),
-                            &refusal,
-                            is_measuring,
-                        );
+                        self.refusals.add(&self.playback, at, Some(&request), &refusal, is_probe);
                     }
                     (None, Answer::Granted) => self.count_grant(process, &request),
                     (None, _) => self.diverge(None, process, site),

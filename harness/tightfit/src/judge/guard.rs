@@ -2,13 +2,13 @@
 
 use crate::outcome::Verdict;
 use crate::outcome::note::{Code, Notes};
-use crate::trace::{FileNames, Guarded};
+use crate::trace::{FileNames, GuardRecord};
 
 const KEEP_WRITES: &str = "`--keep-writes PATH` (in a scenario, `keep_writes`)";
 const ALLOW_NETWORK: &str = "`--allow-network` (in a scenario, `allow_network: true`)";
 
 /// `verdict` is the one that the run has if no note stands against it.
-pub(super) fn add_notes(guard: &Guarded, verdict: Verdict, notes: &mut Notes) {
+pub(super) fn add_notes(guard: &GuardRecord, verdict: Verdict, notes: &mut Notes) {
     let failed = matches!(verdict, Verdict::Failed | Verdict::Timeout);
     let mend_writes = match guard.needed_none {
         true => format!("`--on cpu` or {KEEP_WRITES} lets writes through"),

@@ -77,7 +77,7 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
     // A note gives the need of a framework that only reserves the card.
     let reserves = facts.devices().iter().any(|it| it.without_idle_pool().is_some());
     let sizes_itself = !reserves && facts.ample().is_some_and(|ample| ample.sizes_itself);
-    let so_far = if notes.stand_alone(Code::SkippedResults) { Verdict::Fits } else { verdict };
+    let so_far = if notes.is_only_obstacle(Code::SkippedResults) { Verdict::Fits } else { verdict };
     let devices = facts.devices();
     let change = facts.driver_range.as_ref().and_then(|drivers| match (so_far, fatal) {
         (Verdict::OutOfMemory, Some(fatal)) => drivers.could_spare(fatal, need.needs_bytes),
@@ -107,7 +107,7 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         notes,
         refusals: facts.refusals.count,
         fatal_refusal: fatal.map(|fatal| fatal.number),
-        only_measured: facts.refusals.count > 0 && facts.refusals.first.is_none(),
+        only_probed: facts.refusals.count > 0 && facts.refusals.first.is_none(),
         read_unknown_bytes: !facts.unknown_reads.is_empty(),
         worker_pools: facts.worker_pools(),
         explanation: Explanation { cause, ..Explanation::default() },
@@ -119,6 +119,6 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         truncated: ending.is_none(),
         apis: facts.playback.members.values().map(|member| member.api).collect(),
         reads: facts.reads,
-        refusal: facts.refusals.first.or(facts.refusals.first_measuring),
+        refusal: facts.refusals.first.or(facts.refusals.first_probe),
     })
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::facts::{Facts, Stop};
-use super::refusals::Refused;
+use super::refusals::CountedRefusal;
 use crate::outcome::Need;
 use crate::target::{AMPLE, Target};
 use crate::trace::Playback;
 
 /// `refused` is the refusal that the run did not get past, if there was one.
-pub(super) fn of(trace: &Path, facts: &Facts, refused: Option<Refused>) -> Result<Need> {
+pub(super) fn of(trace: &Path, facts: &Facts, refused: Option<CountedRefusal>) -> Result<Need> {
     let (target, recorded) = (&facts.playback.target, &facts.playback.header.target);
     let ample = facts.ample();
     let sizes_itself = ample.is_some_and(|ample| ample.sizes_itself);

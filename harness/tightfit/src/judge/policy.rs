@@ -5,7 +5,7 @@ use tightfit_model::layout::DEFAULT_FRAME;
 use tightfit_model::{Device, Query};
 
 use super::facts::{Facts, Stop};
-use super::refusals::Refused;
+use super::refusals::CountedRefusal;
 use super::{doubts, guard, remarks, wording};
 use crate::outcome::note::{Code, Notes, Weight};
 use crate::outcome::{Outcome, RanOn, Verdict};
@@ -16,7 +16,7 @@ use crate::trace::{Ending, Status};
 pub(super) struct Decision {
     pub verdict: Verdict,
     /// The refusal that an `out-of-memory` or `unsupported` verdict rests on.
-    pub fatal: Option<Refused>,
+    pub fatal: Option<CountedRefusal>,
     pub notes: Notes,
 }
 
@@ -50,12 +50,13 @@ impl Outcome {
         // Only a dry run has the control that shows what the program does on a larger card.
         let is_checked = self.recorded_on.map_or(self.ran_on, Into::into) == RanOn::Dry;
         self.made_no_device_call()
-            || self.notes.stand_alone(Code::NoDeviceUse) && (is_checked || !self.read_the_size())
+            || self.notes.is_only_obstacle(Code::NoDeviceUse)
+                && (is_checked || !self.read_the_size())
     }
 
     /// It failed after it read unknown bytes, and nothing else stands against a pass.
     pub fn fails_only_on_unknown_bytes(&self) -> bool {
-        self.verdict == Verdict::Inconclusive && self.notes.stand_alone(Code::SkippedResults)
+        self.verdict == Verdict::Inconclusive && self.notes.is_only_obstacle(Code::SkippedResults)
     }
 }
 
@@ -101,7 +102,11 @@ pub(super) fn decide(facts: &Facts) -> Decision {
 }
 
 /// The verdict that the run has if no note stands against it.
-fn of_whole_run(facts: &Facts, ending: &Ending, notes: &mut Notes) -> (Verdict, Option<Refused>) {
+fn of_whole_run(
+    facts: &Facts,
+    ending: &Ending,
+    notes: &mut Notes,
+) -> (Verdict, Option<CountedRefusal>) {
     doubts::of_any_run(facts, ending, notes);
     if notes.any_of(Weight::Voids) {
         return (Verdict::Inconclusive, None);
@@ -154,7 +159,7 @@ fn blame_unknown_bytes(facts: &Facts, ended: &str, notes: &mut Notes) {
 }
 
 /// The program exited with 0, which does not yet show that it did its work on the device.
-fn of_success(facts: &Facts, notes: &mut Notes) -> (Verdict, Option<Refused>) {
+fn of_success(facts: &Facts, notes: &mut Notes) -> (Verdict, Option<CountedRefusal>) {
     doubts::of_a_pass(facts, notes);
     doubts::of_the_controls(facts, notes);
     let (refusals, ample) = (&facts.refusals, facts.ample());
@@ -173,10 +178,10 @@ fn of_success(facts: &Facts, notes: &mut Notes) -> (Verdict, Option<Refused>) {
     }
     notes.add(Code::WorkLeftOut, wording::left_out_after_a_refusal(first, left_out));
     // A fall back leaves the device. These runs show no sign of one.
-    let has_a_hole = left_out.is_some() && ample.is_some_and(|ample| ample.carried_on);
+    let carried_on_without_it = left_out.is_some() && ample.is_some_and(|ample| ample.carried_on);
     match refusals
         .lost_launch()
-        .or(unmet.filter(|it| has_a_hole || it.is_for_room && !facts.did_work))
+        .or(unmet.filter(|it| carried_on_without_it || it.is_for_room && !facts.did_work))
     {
         Some(lost) => (Verdict::refused(lost.is_unsupported), Some(lost)),
         None => (Verdict::Recovered, None),
@@ -187,7 +192,7 @@ fn of_success(facts: &Facts, notes: &mut Notes) -> (Verdict, Option<Refused>) {
 ///
 /// A program learns of its device only from the driver's answers. Its recorded requests therefore
 /// stand for a run on another machine only if every answer would be the same.
-pub fn unlike_answer(
+pub fn differing_answer(
     reads: impl IntoIterator<Item = Query>,
     was: &Target,
     now: &Target,

@@ -13,17 +13,17 @@ pub(super) struct Refusals {
     pub count: u64,
     /// The first that counts, and the first with which the program only measured free memory.
     pub first: Option<Refusal>,
-    pub first_measuring: Option<Refusal>,
+    pub first_probe: Option<Refusal>,
     /// Each process's last refusal that counts.
-    pub last: BTreeMap<ProcessId, Refused>,
+    pub last: BTreeMap<ProcessId, CountedRefusal>,
     /// For each thing that a process was refused and never granted, the first refusal.
-    unmet: HashMap<(ProcessId, Want), Refused>,
+    unmet: HashMap<(ProcessId, RequestKey), CountedRefusal>,
     /// How many refusals had come when a kernel was last launched for the first time.
     before_last_launch: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Refused {
+pub(super) struct CountedRefusal {
     /// Among the run's refusals, from 1.
     pub number: u64,
     pub is_unsupported: bool,
@@ -42,14 +42,14 @@ pub(super) fn is_for_room(reason: Reason) -> bool {
 
 /// What two requests have in common if they are the same request.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Want {
+enum RequestKey {
     /// By any call, so that plain memory can stand in for a pool that the card lacks.
     Memory(Bytes),
     Launch(Handle),
     Other(Discriminant<Request>, u64),
 }
 
-impl Want {
+impl RequestKey {
     fn of(request: &Request) -> Self {
         let other = |amount: u64| Self::Other(discriminant(request), amount);
         match *request {
@@ -83,19 +83,19 @@ impl Refusals {
         (process, site): (ProcessId, u32),
         request: Option<&Request>,
         refusal: &tightfit_model::Refusal,
-        is_measuring: bool,
+        is_probe: bool,
     ) {
         self.count += 1;
-        let first = if is_measuring { &mut self.first_measuring } else { &mut self.first };
+        let first = if is_probe { &mut self.first_probe } else { &mut self.first };
         first
             .get_or_insert_with(|| Refusal::describe(playback, process, site, refusal, self.count));
-        if is_measuring {
+        if is_probe {
             return;
         }
         let (device, is_cuda) = (refusal.device, playback.members[&process].api == Api::Cuda);
         let held = playback.machine.neighbours(device).map(|(_, size)| size).sum();
         let figures = &playback.target.devices[device.position()].device;
-        let refused = Refused {
+        let refused = CountedRefusal {
             number: self.count,
             is_unsupported: refusal.reason.is_unsupported(),
             is_for_room: is_for_room(refusal.reason),
@@ -108,9 +108,9 @@ impl Refusals {
             },
         };
         self.last.insert(process, refused);
-        let want = request.map_or(Want::Memory(refusal.requested), Want::of);
+        let key = request.map_or(RequestKey::Memory(refusal.requested), RequestKey::of);
         if !refusal.reason.is_harmless() {
-            self.unmet.entry((process, want)).or_insert(refused);
+            self.unmet.entry((process, key)).or_insert(refused);
         }
     }
 
@@ -120,18 +120,19 @@ impl Refusals {
         }
         // The capability is there, but the memory has yet to be asked for.
         if !self.unmet.is_empty() && !matches!(request, Request::Need { .. }) {
-            self.unmet.remove(&(process, Want::of(request)));
+            self.unmet.remove(&(process, RequestKey::of(request)));
         }
     }
 
     /// The first refusal that was never made good.
-    pub fn first_unmet(&self) -> Option<Refused> {
+    pub fn first_unmet(&self) -> Option<CountedRefusal> {
         self.unmet.values().min().copied()
     }
 
     /// A launch that was refused, with no other kernel in its place.
-    pub fn lost_launch(&self) -> Option<Refused> {
-        let is_lost = |it: &&Refused| it.is_of_a_launch && it.number > self.before_last_launch;
+    pub fn lost_launch(&self) -> Option<CountedRefusal> {
+        let is_lost =
+            |it: &&CountedRefusal| it.is_of_a_launch && it.number > self.before_last_launch;
         self.unmet.values().filter(is_lost).min().copied()
     }
 }

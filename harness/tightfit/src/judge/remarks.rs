@@ -93,7 +93,7 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
         }
     }
 
-    if let Some(query) = facts.unlike_answer()
+    if let Some(query) = facts.differing_answer()
         && !notes.has(Code::NeedsLiveRun)
     {
         let text = format!(

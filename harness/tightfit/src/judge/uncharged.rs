@@ -30,16 +30,16 @@ impl Moment {
 }
 
 #[derive(Default)]
-pub(super) struct Bounds {
+pub(super) struct UnchargedBounds {
     /// Most runs never count anything, and need no look at each step.
     is_in_use: bool,
     /// For each device, when its bound left the least.
     tightest: BTreeMap<DeviceIndex, Moment>,
     /// The most managed memory of all processes together, when it had nowhere to be.
-    homeless: Option<Bytes>,
+    managed_excess: Option<Bytes>,
 }
 
-impl Bounds {
+impl UnchargedBounds {
     pub fn follow(&mut self, machine: &Machine, step: &Step) {
         let Event::Request { request, .. } = &step.record.event else { return };
         self.is_in_use |= matches!(
@@ -70,7 +70,7 @@ impl Bounds {
         }
         let managed = machine.processes().map(|(_, it)| it.reserved(Space::Managed)).sum();
         if managed > for_managed {
-            self.homeless = self.homeless.max(Some(managed));
+            self.managed_excess = self.managed_excess.max(Some(managed));
         }
     }
 
@@ -91,7 +91,7 @@ impl Bounds {
                 notes.add(Code::Uncertain, text + mend);
             }
         }
-        if let Some(size) = self.homeless {
+        if let Some(size) = self.managed_excess {
             let text = format!(
                 "{size} of managed memory may not fit: under Windows and before Pascal the card must hold it all, and otherwise the host must hold the rest"
             );

@@ -16,7 +16,7 @@ use crate::trace::{Playback, Step};
 
 #[derive(Default)]
 pub struct Work {
-    sizes: BTreeMap<Bytes, Asked>,
+    sizes: BTreeMap<Bytes, SizeCount>,
     /// By [`kernel_key`].
     launches: BTreeMap<u64, u64>,
     names: HashMap<u64, String>,
@@ -37,7 +37,7 @@ pub struct Work {
 
 /// The requests of one size.
 #[derive(Default)]
-struct Asked {
+struct SizeCount {
     total: u64,
     live: u64,
     most_live: u64,
@@ -48,12 +48,12 @@ struct Asked {
 }
 
 /// The size of each live allocation, and how many frees it will take.
-type Live = HashMap<(ProcessId, Handle), (Bytes, u32)>;
+type LiveSizes = HashMap<(ProcessId, Handle), (Bytes, u32)>;
 
 impl Work {
     pub fn of(trace: &Path, outcome: &Outcome, launches: BTreeMap<u64, u64>) -> Result<Self> {
         let stacks = outcome.devices.iter().filter_map(|it| it.at_peak.get("stacks")).sum();
-        let (mut work, mut live) = (Self { launches, stacks, ..Self::default() }, Live::new());
+        let (mut work, mut live) = (Self { launches, stacks, ..Self::default() }, LiveSizes::new());
         let mut playback = Playback::open(trace)?;
         while let Some(step) = playback.step()? {
             work.follow(&playback, step, &mut live);
@@ -62,7 +62,7 @@ impl Work {
         Ok(work)
     }
 
-    fn follow(&mut self, playback: &Playback, step: Step, live: &mut Live) {
+    fn follow(&mut self, playback: &Playback, step: Step, live: &mut LiveSizes) {
         let process = step.record.process;
         match step.record.event {
             Event::Note { site, note: Note::ReadUnknown { kernel } } => {
@@ -86,8 +86,8 @@ impl Work {
                 if let Some(refusal) = step.refusal {
                     let (site, mut digest) = (playback.site(process, site), DefaultHasher::new());
                     // A file's name can differ between runs, as that of a memory file does.
-                    let frames = site.stack.iter().map(|frame| (frame.offset, &frame.symbol));
-                    (&site.call, Vec::from_iter(frames)).hash(&mut digest);
+                    let callers = site.stack.iter().map(|caller| (caller.offset, &caller.symbol));
+                    (&site.call, Vec::from_iter(callers)).hash(&mut digest);
                     let key = (digest.finish(), request.size());
                     self.refusals.push(is_for_room(refusal.reason).then_some(key));
                 }
@@ -96,7 +96,13 @@ impl Work {
         }
     }
 
-    fn request(&mut self, process: ProcessId, request: &Request, granted: bool, live: &mut Live) {
+    fn request(
+        &mut self,
+        process: ProcessId,
+        request: &Request,
+        granted: bool,
+        live: &mut LiveSizes,
+    ) {
         match *request {
             Request::DescribeKernel { ref kernel, .. } => {
                 self.names.insert(kernel_key(&kernel.name), kernel.name.clone());
@@ -112,7 +118,7 @@ impl Work {
             | Request::AllocateShared { id, size, .. }
             | Request::Reserve { id, size, space: Space::Managed, .. } => {
                 let (refusals_before, reads_before) = (self.refusals.len(), self.reads.len());
-                let first = Asked { refusals_before, reads_before, ..Asked::default() };
+                let first = SizeCount { refusals_before, reads_before, ..SizeCount::default() };
                 let asked = self.sizes.entry(size).or_insert(first);
                 asked.total += 1;
                 asked.most_live = asked.most_live.max(asked.live + 1);
@@ -164,7 +170,7 @@ impl Work {
     /// more requests in turn are only a longer loop, and more overlap is only the threads' timing.
     pub fn asks_more_than(&self, other: &Self) -> bool {
         let sizes: BTreeSet<_> = self.sizes.keys().chain(other.sizes.keys()).collect();
-        let (nothing, mut to_spare) = (Asked::default(), 0);
+        let (nothing, mut to_spare) = (SizeCount::default(), 0);
         for size in sizes.into_iter().rev() {
             let [own, other] = [self, other].map(|it| it.sizes.get(size).unwrap_or(&nothing));
             let wanted = match own.total > other.total {
@@ -188,7 +194,7 @@ impl Work {
 
     /// The refusals, by number, from places at which the run with ample memory was refused too, and
     /// went on.
-    pub fn measuring(&self, ample: &Self) -> BTreeSet<u64> {
+    pub fn probe_refusals(&self, ample: &Self) -> BTreeSet<u64> {
         let got_past = if ample.succeeded { ample.refusals.len() } else { ample.got_past };
         let (passed, fatal) = ample.refusals.split_at(got_past);
         let [places, fatal] =
@@ -198,7 +204,7 @@ impl Work {
         for (_, size) in passed.iter().flatten() {
             *sizes.entry(*size).or_default() += 1;
         }
-        let mut measuring = BTreeSet::new();
+        let mut probe_refusals = BTreeSet::new();
         for (number, refusal) in (1..).zip(&self.refusals) {
             let Some((place, size)) = refusal.filter(|(place, _)| !fatal.contains(place)) else {
                 continue;
@@ -206,10 +212,10 @@ impl Work {
             let left = sizes.entry(size).or_default();
             if places.contains(&place) || *left > 0 && size > Bytes::ZERO {
                 *left = left.saturating_sub(1);
-                measuring.insert(number);
+                probe_refusals.insert(number);
             }
         }
-        measuring
+        probe_refusals
     }
 
     /// Whether it failed with no work after its last refusal.

@@ -61,7 +61,7 @@ pub struct Outcome {
     pub fatal_refusal: Option<u64>,
     /// With each of its refusals, the program only measured free memory.
     #[serde(skip)]
-    pub only_measured: bool,
+    pub only_probed: bool,
     #[serde(skip)]
     pub read_unknown_bytes: bool,
     #[serde(skip)]
@@ -231,13 +231,13 @@ impl Outcome {
     }
 
     /// The program succeeded after a look at the device, and did no work on it.
-    pub fn shunned_the_device(&self) -> bool {
+    pub fn left_the_device_unused(&self) -> bool {
         self.notes.has(Code::NoDeviceUse)
     }
 
     /// The program succeeded, and the only doubt is that it made no device call.
     pub fn made_no_device_call(&self) -> bool {
-        self.verdict == Verdict::Inconclusive && self.notes.stand_alone(Code::NoDeviceCall)
+        self.verdict == Verdict::Inconclusive && self.notes.is_only_obstacle(Code::NoDeviceCall)
     }
 
     /// The refusal that a report is about: the one that the program did not get past, or the first.

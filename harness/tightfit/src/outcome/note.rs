@@ -117,14 +117,14 @@ impl Code {
 
 /// Each note once, in order of weight and then of arrival.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(from = "Stored")]
+#[serde(from = "StoredNotes")]
 pub struct Notes {
     notes: Vec<Note>,
 }
 
 /// A result that the first release stored has texts and no codes.
 #[derive(Deserialize)]
-struct Stored {
+struct StoredNotes {
     #[serde(default, rename = "caveats")]
     texts: Vec<String>,
     notes: Option<Vec<Note>>,
@@ -157,7 +157,7 @@ impl Notes {
     }
 
     /// Whether notes of this code, and no others, stand in the way of a pass.
-    pub fn stand_alone(&self, code: Code) -> bool {
+    pub fn is_only_obstacle(&self, code: Code) -> bool {
         self.has(code) && self.obstacles().all(|note| note.code == code)
     }
 
@@ -170,8 +170,8 @@ impl Notes {
     }
 }
 
-impl From<Stored> for Notes {
-    fn from(Stored { texts, notes }: Stored) -> Self {
+impl From<StoredNotes> for Notes {
+    fn from(StoredNotes { texts, notes }: StoredNotes) -> Self {
         let uncoded = texts.into_iter().map(|text| Note { code: Code::Other, text });
         Self { notes: notes.unwrap_or_else(|| uncoded.collect()) }
     }

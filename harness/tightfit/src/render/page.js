@@ -116,7 +116,7 @@ function details({ kinds, free }, sample) {
   const held = kinds.filter((kind) => sample.held[kind] > 0).reverse();
   return [
     ...lines,
-    ...stack.map((frame) => element("div", "frame", frame)),
+    ...stack.map((caller) => element("div", "caller", caller)),
     element("hr", ""),
     row(Math.max(0, free - sample.total), "free"),
     ...held.map((kind) => row(sample.held[kind], element("i", kind), kind)),

@@ -173,9 +173,9 @@ fn unasked(kind: &str) -> &'static str {
     }
 }
 
-fn stack(frames: &[String]) -> Markup {
+fn stack(call_stack: &[String]) -> Markup {
     html! {
-        @match frames {
+        @match call_stack {
             [] => {},
             [only] => code { (only) },
             [first, callers @ ..] => details {

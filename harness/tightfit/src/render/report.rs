@@ -12,7 +12,7 @@ use crate::trace::call_stack;
 // The text is to be taken in at a glance. The JSON and the page have the rest.
 const MOST_HOLDERS: usize = 4;
 const MOST_ALLOCATIONS: usize = 3;
-const MOST_FRAMES: usize = 4;
+const MOST_CALLERS: usize = 4;
 const MOST_AT_PEAK: usize = 6;
 
 impl Display for RanOn {
@@ -150,8 +150,8 @@ impl Rows {
                 0 | 1 => call.clone(),
                 count => format!("{count} x {call}"),
             };
-            for (word, frame) in [" in ", " < "].iter().zip(&allocation.call_stack) {
-                text += &format!("{word}{frame}");
+            for (word, caller) in [" in ", " < "].iter().zip(&allocation.call_stack) {
+                text += &format!("{word}{caller}");
             }
             sized(allocation.bytes, text)
         };
@@ -165,9 +165,9 @@ impl Rows {
             self.allocations("largest", big.take(MOST_ALLOCATIONS));
         }
         let stack = &explanation.call_stack;
-        let rest = stack.len().saturating_sub(MOST_FRAMES);
+        let rest = stack.len().saturating_sub(MOST_CALLERS);
         let rest = (rest > 0).then(|| format!("and {rest} more"));
-        self.add_all("called in", stack.iter().take(MOST_FRAMES).chain(&rest));
+        self.add_all("called in", stack.iter().take(MOST_CALLERS).chain(&rest));
     }
 }
 

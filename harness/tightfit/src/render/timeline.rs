@@ -214,7 +214,7 @@ impl RefusalMark {
 fn describe<S: serde::Serializer>(at: &Occasion, serializer: S) -> Result<S::Ok, S::Error> {
     match at {
         Occasion::Call(site) => {
-            let stack = call_stack::own_frames(&site.stack).take(3).map(call_stack::describe);
+            let stack = call_stack::own_callers(&site.stack).take(3).map(call_stack::describe);
             serializer.collect_seq([signature(site)].into_iter().chain(stack))
         }
         Occasion::Other(text) => serializer.collect_seq([text]),

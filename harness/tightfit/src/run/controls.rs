@@ -11,16 +11,16 @@ use tightfit_model::Bytes;
 use tightfit_model::layout::PAGE;
 
 use super::head_start::HeadStart;
-use super::recorded::Recorded;
+use super::recorded::RecordedRun;
 use super::{Plan, Program, Streams};
 use crate::host::interrupt::interrupted;
-use crate::judge::policy::unlike_answer;
+use crate::judge::policy::differing_answer;
 use crate::judge::work::Work;
 use crate::judge::{self, need};
 use crate::outcome::note::Code;
 use crate::outcome::{Outcome, RanOn, Verdict};
 use crate::target::{AMPLE, Place, Target};
-use crate::trace::controls::{Ample, Controls, Dependence, Kept, LeftOut, UnknownRead};
+use crate::trace::controls::{AmpleFindings, Controls, Dependence, Kept, LeftOut, UnknownRead};
 
 /// A count of 1 is the least that takes memory. The other word is large as an integer, ordinary as
 /// a float, and true in every byte.
@@ -80,7 +80,7 @@ impl Scope {
     fn covers(&self, run: &JudgedRun, plan: &Plan) -> bool {
         let looks_alike = || {
             let reads = run.outcome.reads.iter().copied();
-            !run.work.was_refused() && unlike_answer(reads, &self.target, run.target()).is_none()
+            !run.work.was_refused() && differing_answer(reads, &self.target, run.target()).is_none()
         };
         self.programs == plan.programs()
             && run.kernels_read().is_subset(&self.kernels_read)
@@ -106,7 +106,7 @@ struct Control {
 }
 
 struct JudgedRun {
-    recorded: Recorded,
+    recorded: RecordedRun,
     outcome: Outcome,
     work: Work,
 }
@@ -118,12 +118,12 @@ impl std::fmt::Debug for JudgedRun {
 }
 
 impl JudgedRun {
-    fn of(recorded: Recorded, outcome: Outcome) -> Result<Self> {
+    fn of(recorded: RecordedRun, outcome: Outcome) -> Result<Self> {
         let work = Work::of(&recorded.trace, &outcome, recorded.ledger.launches.clone())?;
         Ok(Self { recorded, outcome, work })
     }
 
-    fn judged(recorded: Recorded) -> Result<Self> {
+    fn judged(recorded: RecordedRun) -> Result<Self> {
         let outcome = judge::unexplained(&recorded.trace)?;
         Self::of(recorded, outcome)
     }
@@ -189,9 +189,9 @@ impl Known {
 pub(super) fn check(
     plan: &Plan,
     on: Place,
-    first: Recorded,
+    first: RecordedRun,
     head_start: Option<HeadStart>,
-) -> Result<Recorded> {
+) -> Result<RecordedRun> {
     let head_start = head_start.filter(HeadStart::has_begun);
     // A run with real results has real effects, so only a search may repeat it.
     if on == Place::Gpu || first.ending.timed_out {
@@ -205,7 +205,7 @@ pub(super) fn check(
         || outcome.worker_pools.is_shared;
     let is_void = outcome.verdict == Verdict::Inconclusive
         && !outcome.notes.has(Code::SkippedResults)
-        && !outcome.shunned_the_device();
+        && !outcome.left_the_device_unused();
     if !is_in_doubt || is_void || !is_dry && plan.search.is_none() {
         return Ok(first);
     }
@@ -250,7 +250,7 @@ fn with_lone_threads(
     on: Place,
     limit: Duration,
     kernel: &str,
-) -> Result<Option<Recorded>> {
+) -> Result<Option<RecordedRun>> {
     if plan.computes_lone_threads {
         return Ok(None);
     }
@@ -279,7 +279,7 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn check(&mut self, mut run: JudgedRun) -> Result<Recorded> {
+    fn check(&mut self, mut run: JudgedRun) -> Result<RecordedRun> {
         // The fillers of a run that died are tried on the whole of its work, and so on ample memory.
         let mut wanted = Vec::new();
         if run.wants_ample() && self.known.ample_for(&run, self.plan).is_none() {
@@ -419,7 +419,7 @@ impl Checker<'_> {
         };
         // A refusal may be excused only if it comes with all the memory that a program could want.
         let had_less = ample.outcome.devices.iter().any(|it| it.memory_bytes < AMPLE.0);
-        if had_less && !run.work.measuring(&ample.work).is_empty() {
+        if had_less && !run.work.probe_refusals(&ample.work).is_empty() {
             self.ample = AMPLE;
             ample = self.run(own)?;
         }
@@ -454,7 +454,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn compare(&self, run: &JudgedRun, ample: &JudgedRun) -> Result<Ample> {
+    fn compare(&self, run: &JudgedRun, ample: &JudgedRun) -> Result<AmpleFindings> {
         let (own, whole) = (&run.work, &ample.work);
         let fills_the_card = whole.succeeded
             && (whole.ran_short()
@@ -469,8 +469,8 @@ impl Checker<'_> {
             None if adapts => (Vec::new(), false),
             None => need::by_replay(&ample.recorded.trace, run.target())?,
         };
-        let measuring = own.measuring(whole);
-        let has_counted_refusal = run.outcome.refusals > measuring.len() as u64;
+        let probe_refusals = own.probe_refusals(whole);
+        let has_counted_refusal = run.outcome.refusals > probe_refusals.len() as u64;
         let (own_size, missing_size) = (own.largest_not_in(whole), whole.largest_not_in(own));
         let launches = own.launches_left_out(whole).filter(|_| own.succeeded);
         let is_left_out = match launches {
@@ -491,11 +491,11 @@ impl Checker<'_> {
         let is_a_probes = |size| !has_counted_refusal && own.asked_for(size);
         let memory =
             missing_size.filter(|&it| own.succeeded && !has_a_replacement && !is_a_probes(it));
-        Ok(Ample {
+        Ok(AmpleFindings {
             peaks,
             is_whole,
             sizes_itself: !reserves && (fills_the_card || adapts && ample.has_the_cards_of(run)),
-            measuring,
+            probe_refusals,
             left_out: (launches.filter(|_| is_left_out))
                 .or(memory.map(|size| LeftOut::Memory { bytes: size.0 })),
             carried_on: own.launch_count() > run.recorded.ledger.launches_before_refusal,

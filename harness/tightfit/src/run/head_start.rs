@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tightfit_model::Api;
 
 use super::guard::{self, Level};
-use super::recorded::Recorded;
+use super::recorded::RecordedRun;
 use super::stage::Stage;
 use super::{Plan, controls, merge};
 use crate::target::{AMPLE, Place};
@@ -20,7 +20,7 @@ const NOT_BEFORE: Duration = Duration::from_millis(500);
 pub(super) struct HeadStart {
     prepared: Instant,
     orders: Arc<Orders>,
-    thread: Option<JoinHandle<Option<Recorded>>>,
+    thread: Option<JoinHandle<Option<RecordedRun>>>,
 }
 
 #[derive(Default)]
@@ -75,11 +75,11 @@ impl HeadStart {
     }
 
     /// The control, unless it was kept from a port, and so has to be made again.
-    pub fn finish(mut self, limit: Duration) -> Option<Recorded> {
+    pub fn finish(mut self, limit: Duration) -> Option<RecordedRun> {
         self.end(limit).filter(|recorded| !recorded.ending.guard.refused_network)
     }
 
-    fn end(&mut self, limit: Duration) -> Option<Recorded> {
+    fn end(&mut self, limit: Duration) -> Option<RecordedRun> {
         self.has_begun();
         let _ = self.orders.limit.set(limit);
         self.thread.take()?.join().ok()?

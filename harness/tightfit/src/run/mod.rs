@@ -5,7 +5,6 @@ mod controls;
 pub mod guard;
 mod head_start;
 mod inputs;
-mod kept;
 mod look_ups;
 mod merge;
 pub mod origin;
@@ -14,6 +13,7 @@ mod plan;
 mod recorded;
 mod service;
 mod stage;
+mod supervised;
 mod symbols;
 
 use std::fs;
@@ -25,11 +25,11 @@ use ballast::Ballast;
 pub use controls::SharedControls;
 use guard::Guard;
 use head_start::HeadStart;
-use kept::{Kept, Role};
 use output::Stream;
 pub use plan::{Plan, Program, Ready, Service, Streams};
-use recorded::Recorded;
+use recorded::RecordedRun;
 use stage::{Gpu, Stage};
+use supervised::{Role, SupervisedCommand};
 use symbols::Symbols;
 use tightfit_model::Setup;
 use tightfit_protocol::files;
@@ -49,26 +49,26 @@ const SETTLING: Duration = Duration::from_secs(1);
 /// A test at a small size takes only small buffers, and the gate must name the line of one that grew.
 const SMALL_STACKS: u32 = 10_000;
 
-pub struct Finished {
+pub struct FinishedRun {
     pub outcome: Outcome,
     /// Standard output and standard error: the command's first, then each service's.
     pub output: Vec<[Stream; 2]>,
     pub trace: PathBuf,
     /// Holds the trace of a live run.
-    _kept: Option<(Stage, Option<fs::File>)>,
+    trace_holder: Option<(Stage, Option<fs::File>)>,
 }
 
-impl Finished {
+impl FinishedRun {
     pub fn replayed(outcome: Outcome, trace: PathBuf) -> Self {
-        Self { outcome, output: Vec::new(), trace, _kept: None }
+        Self { outcome, output: Vec::new(), trace, trace_holder: None }
     }
 
     pub fn torch_snapshot(&self) -> Option<PathBuf> {
-        self._kept.as_ref()?.0.torch_snapshot()
+        self.trace_holder.as_ref()?.0.torch_snapshot()
     }
 }
 
-pub fn run(plan: &Plan, on: Place) -> Result<Finished> {
+pub fn run(plan: &Plan, on: Place) -> Result<FinishedRun> {
     let head_start = HeadStart::prepare(plan, on);
     let first = record(plan, on, &|stage| {
         head_start.iter().for_each(|it| it.start_if_due(stage));
@@ -81,7 +81,7 @@ pub fn run(plan: &Plan, on: Place) -> Result<Finished> {
 type Watch<'a> = &'a (dyn Fn(&Stage) -> bool + Sync);
 
 /// Runs the programs once. The trace has no names of functions yet.
-fn record(plan: &Plan, on: Place, watch: Watch) -> Result<Recorded> {
+fn record(plan: &Plan, on: Place, watch: Watch) -> Result<RecordedRun> {
     plan.target.check()?;
     if let Some(lack) = host().lacks(on) {
         bail!("cannot run on {on}: {lack}");
@@ -130,7 +130,7 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<Recorded> {
     }
     let (header, took, trace) = (header(plan, on), started.elapsed(), stage.path("trace"));
     let mut recorded =
-        Recorded { stage, header, ending, ledger, output, took, trace, in_memory: None };
+        RecordedRun { stage, header, ending, ledger, output, took, trace, in_memory: None };
     recorded.write_trace(Symbols::none)?;
     Ok(recorded)
 }
@@ -187,12 +187,12 @@ fn run_programs(stage: &Stage, plan: &Plan, watch: Watch) -> Result<(Ending, Vec
     let (mut ending, mut output, mut services) = (Ending::default(), Vec::new(), Vec::new());
     let mut waited = Some(Waited::Done);
     while services.len() < plan.services.len() && waited == Some(Waited::Done) {
-        let mut kept = service::start(stage, plan, services.len())?;
-        waited = service::await_ready(stage, plan, services.len(), &mut kept, deadline)?;
-        services.push(kept);
+        let mut supervised = service::start(stage, plan, services.len())?;
+        waited = service::await_ready(stage, plan, services.len(), &mut supervised, deadline)?;
+        services.push(supervised);
     }
     if waited == Some(Waited::Done) {
-        let mut command = Kept::start(
+        let mut command = SupervisedCommand::start(
             stage,
             &plan.program,
             Role::Command(plan.input.as_deref()),
@@ -207,7 +207,9 @@ fn run_programs(stage: &Stage, plan: &Plan, watch: Watch) -> Result<(Ending, Vec
         output.push(command.output());
     }
     if ledger(stage).refused {
-        wait_until(Some(Instant::now() + SETTLING), || services.iter_mut().all(Kept::has_ended));
+        wait_until(Some(Instant::now() + SETTLING), || {
+            services.iter_mut().all(SupervisedCommand::has_ended)
+        });
     }
     for mut service in services.into_iter().rev() {
         let status = service.finish(&mut ending)?;

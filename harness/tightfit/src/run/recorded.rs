@@ -10,13 +10,13 @@ use tightfit_protocol::ledger::Summary;
 use super::output::Stream;
 use super::stage::Stage;
 use super::symbols::Symbols;
-use super::{Finished, Plan, merge, origin};
+use super::{FinishedRun, Plan, merge, origin};
 use crate::host::memory_file::{memory_file, path_of};
 use crate::judge;
 use crate::trace::controls::Controls;
 use crate::trace::{Ending, Header};
 
-pub(super) struct Recorded {
+pub(super) struct RecordedRun {
     pub stage: Stage,
     pub header: Header,
     pub ending: Ending,
@@ -28,7 +28,7 @@ pub(super) struct Recorded {
     pub in_memory: Option<File>,
 }
 
-impl Recorded {
+impl RecordedRun {
     pub fn write_trace(&mut self, symbols: impl Fn() -> Symbols) -> Result<()> {
         let merge_into = |trace: &Path| {
             let (folder, ending) = (self.stage.folder(), self.ending.clone());
@@ -44,7 +44,7 @@ impl Recorded {
     }
 
     /// Writes the trace again if it is to have more than the first one had, and judges it.
-    pub fn finish(mut self, plan: &Plan) -> Result<Finished> {
+    pub fn finish(mut self, plan: &Plan) -> Result<FinishedRun> {
         let names_a_read = self.header.controls.dependence.is_some()
             || self.ledger.read_unknown && (self.ending.has_failed() || self.ending.timed_out);
         if plan.symbols || plan.record_sites || self.ledger.refused || names_a_read {
@@ -55,11 +55,11 @@ impl Recorded {
         } else if self.header.controls != Controls::default() || self.ending.interrupted {
             self.write_trace(Symbols::none)?;
         }
-        Ok(Finished {
+        Ok(FinishedRun {
             outcome: judge::of_trace(&self.trace)?,
             output: self.output,
             trace: self.trace,
-            _kept: Some((self.stage, self.in_memory)),
+            trace_holder: Some((self.stage, self.in_memory)),
         })
     }
 }

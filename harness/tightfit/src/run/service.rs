@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tightfit_protocol::files;
 
-use super::kept::{Kept, Role};
+use super::supervised::{Role, SupervisedCommand};
 use crate::host::interrupt::{Waited, wait_until};
 use crate::run::stage::Stage;
 use crate::run::{Plan, Program, Ready, Streams};
 use crate::trace::{Ending, Status};
 
-pub fn start(stage: &Stage, plan: &Plan, position: usize) -> Result<Kept> {
+pub fn start(stage: &Stage, plan: &Plan, position: usize) -> Result<SupervisedCommand> {
     let service = &plan.services[position];
     let mut look_for = plan.look_for.clone();
     if let Ready::Output(text) = &service.ready {
@@ -20,7 +20,7 @@ pub fn start(stage: &Stage, plan: &Plan, position: usize) -> Result<Kept> {
     }
     let streams =
         if plan.streams == Streams::Captured { Streams::Captured } else { Streams::Echoed };
-    Kept::start(stage, &service.program, Role::Service(position), streams, look_for)
+    SupervisedCommand::start(stage, &service.program, Role::Service(position), streams, look_for)
 }
 
 /// `None` when the service ended without becoming ready.
@@ -28,15 +28,15 @@ pub fn await_ready(
     stage: &Stage,
     plan: &Plan,
     position: usize,
-    kept: &mut Kept,
+    supervised: &mut SupervisedCommand,
     deadline: Option<Instant>,
 ) -> Result<Option<Waited>> {
     let mut ready = Ok(false);
     let waited = wait_until(deadline, || {
-        let ended = kept.has_ended() && kept.has_been_read();
+        let ended = supervised.has_ended() && supervised.has_been_read();
         ready = match &plan.services[position].ready {
             Ready::Output(text) => {
-                Ok(kept.output().iter().any(|stream| stream.line_with(text).is_some()))
+                Ok(supervised.output().iter().any(|stream| stream.line_with(text).is_some()))
             }
             Ready::File(path) => Ok(stage.shows(
                 &path
@@ -63,8 +63,13 @@ fn listens(port: u16) -> bool {
 }
 
 fn succeeds(stage: &Stage, check: &Program, deadline: Option<Instant>) -> Result<bool> {
-    let mut kept =
-        Kept::start(stage, check, Role::ReadyCheck, Streams::Captured, Default::default())?;
-    wait_until(deadline, || kept.has_ended());
-    Ok(kept.finish(&mut Ending::default())? == Status::Exited(0))
+    let mut supervised = SupervisedCommand::start(
+        stage,
+        check,
+        Role::ReadyCheck,
+        Streams::Captured,
+        Default::default(),
+    )?;
+    wait_until(deadline, || supervised.has_ended());
+    Ok(supervised.finish(&mut Ending::default())? == Status::Exited(0))
 }

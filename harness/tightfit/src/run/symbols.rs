@@ -33,9 +33,9 @@ impl Symbols {
     /// One address becomes several frames where functions were inlined.
     pub fn name(&mut self, stack: &[StackFrame]) -> Vec<StackFrame> {
         let mut named = Vec::new();
-        for frame in stack {
-            let bare = StackFrame { module: file_name(&frame.module).into(), ..frame.clone() };
-            match self.look_up(frame) {
+        for caller in stack {
+            let bare = StackFrame { module: file_name(&caller.module).into(), ..caller.clone() };
+            match self.look_up(caller) {
                 [] => named.push(bare),
                 symbols => named.extend(
                     symbols
@@ -47,18 +47,18 @@ impl Symbols {
         named
     }
 
-    fn look_up(&mut self, frame: &StackFrame) -> &[String] {
+    fn look_up(&mut self, caller: &StackFrame) -> &[String] {
         let Some(folder) =
-            self.folder.as_ref().filter(|_| !is_system_module(file_name(&frame.module)))
+            self.folder.as_ref().filter(|_| !is_system_module(file_name(&caller.module)))
         else {
             return &[];
         };
-        self.known.entry(frame.clone()).or_insert_with(|| {
-            let module = self.modules.entry(frame.module.clone());
-            let file = || guard::code_at(&folder.join(&frame.module), &self.run);
+        self.known.entry(caller.clone()).or_insert_with(|| {
+            let module = self.modules.entry(caller.module.clone());
+            let file = || guard::code_at(&folder.join(&caller.module), &self.run);
             let loader = module.or_insert_with(|| Loader::new(file()).ok());
             // A return address lies after the call, and may belong to the next line or function.
-            let call = frame.offset.saturating_sub(1);
+            let call = caller.offset.saturating_sub(1);
             loader.as_ref().map(|loader| symbols_at(loader, call)).unwrap_or_default()
         })
     }

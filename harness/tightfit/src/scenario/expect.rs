@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tightfit_model::{is_launch, names_kernel};
 
 use crate::outcome::{RanOn, Verdict};
-use crate::run::Finished;
+use crate::run::FinishedRun;
 use crate::text::yaml::{Either, Several};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -31,9 +31,9 @@ pub struct Expect {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(from = "Either<Verdict, Expect>")]
 #[schemars(inline)]
-pub struct Written(pub Expect);
+pub struct ExpectOrVerdict(pub Expect);
 
-impl From<Either<Verdict, Expect>> for Written {
+impl From<Either<Verdict, Expect>> for ExpectOrVerdict {
     fn from(written: Either<Verdict, Expect>) -> Self {
         Self(match written {
             Either::Short(verdict) => Expect { verdict: Some(verdict), ..Expect::default() },
@@ -52,7 +52,7 @@ impl Expect {
     /// Each text asked for, with its stream and the line that holds it. A replay has no output.
     fn search<'a>(
         &'a self,
-        finished: &'a Finished,
+        finished: &'a FinishedRun,
     ) -> impl Iterator<Item = (&'static str, &'a str, Option<&'a str>)> {
         let streams = [&self.stdout, &self.stderr].into_iter().enumerate();
         streams.filter(|_| finished.outcome.ran_on != RanOn::Replay).flat_map(
@@ -68,7 +68,7 @@ impl Expect {
         )
     }
 
-    pub fn lines<'a>(&'a self, finished: &'a Finished) -> Vec<(&'static str, &'a str)> {
+    pub fn lines<'a>(&'a self, finished: &'a FinishedRun) -> Vec<(&'static str, &'a str)> {
         let mut lines: Vec<_> =
             self.search(finished).filter_map(|(stream, _, line)| Some((stream, line?))).collect();
         lines.dedup();
@@ -76,7 +76,7 @@ impl Expect {
     }
 
     /// The ways in which the run was not as expected.
-    pub fn unmet(&self, finished: &Finished) -> Vec<String> {
+    pub fn unmet(&self, finished: &FinishedRun) -> Vec<String> {
         let outcome = &finished.outcome;
         let mut unmet = Vec::new();
         // A replay stops at a refusal, so it cannot show the recovery from it.

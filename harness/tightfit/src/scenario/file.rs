@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::expect::Written;
+use super::expect::ExpectOrVerdict;
 use crate::render::Pin;
 use crate::target::{DeviceName, DeviceSpec, Fault, Neighbour, Place, Trigger};
 use crate::text::size::{Size, Timeout};
@@ -83,8 +83,8 @@ pub struct ScenarioFile {
     /// or a variable stands for any other.
     #[schemars(with = "Option<BTreeMap<String, Vec<Scalar>>>")]
     pub each: Option<Spanned<BTreeMap<String, Vec<Spanned<String>>>>>,
-    #[schemars(with = "Option<Written>")]
-    pub expect: Option<Spanned<Written>>,
+    #[schemars(with = "Option<ExpectOrVerdict>")]
+    pub expect: Option<Spanned<ExpectOrVerdict>>,
     /// Other expectations for some of the combinations. The first that matches holds.
     #[serde(default)]
     #[schemars(with = "Vec<Exception>")]
@@ -168,5 +168,5 @@ pub struct Exception {
     /// Values from `each`.
     #[schemars(with = "BTreeMap<String, Scalar>")]
     pub when: BTreeMap<String, String>,
-    pub expect: Written,
+    pub expect: ExpectOrVerdict,
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::text::files;
 
-pub struct Found {
+pub struct FoundScenario {
     pub path: PathBuf,
     /// Its path below the scenarios' folder, without the ending.
     pub name: String,
@@ -17,7 +17,7 @@ pub struct Found {
 }
 
 /// Files named `*.device.yaml` are devices, and are passed over.
-pub fn find(path: &Path) -> Result<Vec<Found>> {
+pub fn find(path: &Path) -> Result<Vec<FoundScenario>> {
     let whole = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
     let start = if whole.is_dir() { whole.as_path() } else { files::folder_of(&whole) };
     // A scenario has the same name and snapshot whichever part of `scenarios` is asked for.
@@ -34,11 +34,11 @@ pub fn find(path: &Path) -> Result<Vec<Found>> {
         let place = whole.join(file.strip_prefix(path).unwrap_or(&file));
         let name =
             place.strip_prefix(root).unwrap_or(&place).with_extension("").display().to_string();
-        Found { path: file, name, snapshots: snapshots.clone() }
+        FoundScenario { path: file, name, snapshots: snapshots.clone() }
     };
-    let all: Vec<Found> = paths.into_iter().map(found).collect();
+    let all: Vec<FoundScenario> = paths.into_iter().map(found).collect();
     let mut named = HashMap::new();
-    for Found { path, name, .. } in &all {
+    for FoundScenario { path, name, .. } in &all {
         if let Some(other) = named.insert(name, path) {
             bail!("{} and {} are both named `{name}`; rename one", other.display(), path.display());
         }

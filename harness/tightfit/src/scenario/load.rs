@@ -116,7 +116,7 @@ impl Loader<'_> {
                 Ok(Choice::Trace(files::folder_of(self.path).join(trace)))
             }
         };
-        let (label, notes) = (self.combination.label(), self.notes(&plan.target));
+        let (label, background) = (self.combination.label(), self.background(&plan.target));
         Ok(Case {
             allows_recovery: false,
             name: if label.is_empty() { name.to_owned() } else { format!("{name}@{label}") },
@@ -127,7 +127,7 @@ impl Loader<'_> {
             built_by: file.built_by.clone(),
             expect,
             pin: file.pin,
-            notes,
+            background,
         })
     }
 
@@ -146,7 +146,7 @@ impl Loader<'_> {
         written.value.0.iter().map(place).collect()
     }
 
-    fn notes(&self, target: &Target) -> Vec<String> {
+    fn background(&self, target: &Target) -> Vec<String> {
         let file = self.file;
         let report = file.report.iter().map(|report| format!("report    {report}"));
         let names = target.devices.iter().filter_map(|it| it.spec.assumed.as_ref());

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 pub use each::fill;
 pub use expect::Expect;
-pub use find::{Found, find};
+pub use find::{FoundScenario, find};
 pub use load::{load, load_with};
 
 use crate::host::host;
@@ -22,7 +22,7 @@ use crate::outcome::{Outcome, RanOn, Verdict};
 use crate::render::Pin;
 use crate::run::guard::{self, Level};
 use crate::run::origin::{self, Freshness};
-use crate::run::{self, Finished, Plan};
+use crate::run::{self, FinishedRun, Plan};
 
 use crate::target::Place;
 use crate::trace::Playback;
@@ -44,7 +44,7 @@ pub struct Case {
     pub allows_recovery: bool,
     pub pin: Pin,
     /// The report and the assumptions, to print beside the outcome.
-    pub notes: Vec<String>,
+    pub background: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -161,7 +161,7 @@ impl Case {
             .then(|| format!("{} is not built ({built_by})", program.command[0].display()))
     }
 
-    pub fn perform(&self, choice: &Choice) -> Result<Finished> {
+    pub fn perform(&self, choice: &Choice) -> Result<FinishedRun> {
         let mut finished = self.obtain(choice)?;
         self.amend(&mut finished.outcome, &self.freshness(choice));
         Ok(finished)
@@ -179,7 +179,7 @@ impl Case {
         }
     }
 
-    fn obtain(&self, choice: &Choice) -> Result<Finished> {
+    fn obtain(&self, choice: &Choice) -> Result<FinishedRun> {
         match choice {
             Choice::Live(Place::Cpu)
                 if self.choices.is_empty() && !guard::must_run_for_real(&self.plan) =>
@@ -192,7 +192,7 @@ impl Case {
                     target.clone_from(&self.plan.target);
                     Ok(())
                 })?;
-                Ok(Finished::replayed(outcome, path.clone()))
+                Ok(FinishedRun::replayed(outcome, path.clone()))
             }
         }
     }

@@ -28,7 +28,7 @@ fn first_model() -> u32 {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Measured {
+pub struct Measurement {
     pub verdict: Verdict,
     /// The figures end where the program failed its check of skipped kernels' results.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -68,25 +68,26 @@ pub struct Figures {
 
 /// What one place in today's build held at a device's peak. Lines move, so no baseline has these.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct CallSite {
+pub struct PeakSite {
     pub label: String,
-    pub frames: Vec<String>,
+    #[serde(rename = "frames")]
+    pub callers: Vec<String>,
     pub size: Size,
     /// It is of the time when the most was live.
     #[serde(default)]
     pub is_at_live_peak: bool,
 }
 
-impl Measured {
+impl Measurement {
     /// Also gives each device's largest places.
-    pub fn of(outcome: &Outcome, trace: &Path, plan: &Plan) -> Result<(Self, Vec<Vec<CallSite>>)> {
+    pub fn of(outcome: &Outcome, trace: &Path, plan: &Plan) -> Result<(Self, Vec<Vec<PeakSite>>)> {
         let on = (outcome.ran_on == RanOn::Replay).then_some(&plan.target);
-        let (mut devices, mut places) = (Vec::new(), Vec::new());
+        let (mut devices, mut peak_sites) = (Vec::new(), Vec::new());
         for (device, profile) in outcome.devices.iter().zip(explain::at_peak(trace, on)?) {
             let sites = |groups: &[Group], is_at_live_peak: bool| {
-                let site = |it: &Group| CallSite {
+                let site = |it: &Group| PeakSite {
                     label: it.label.to_string(),
-                    frames: it.frames.clone(),
+                    callers: it.callers.clone(),
                     size: Size(it.bytes),
                     is_at_live_peak,
                 };
@@ -104,7 +105,7 @@ impl Measured {
             own.truncate(MOST_LABELS * MOST_PARTS);
             live.truncate(MOST_LABELS * MOST_PARTS);
             own.append(&mut live);
-            places.push(own);
+            peak_sites.push(own);
         }
         let measured = Self {
             verdict: outcome.verdict,
@@ -115,7 +116,7 @@ impl Measured {
             conditions: Some(conditions::of(plan)),
             devices,
         };
-        Ok((measured, places))
+        Ok((measured, peak_sites))
     }
 
     pub fn has_the_devices_of(&self, other: &Self) -> bool {
@@ -182,10 +183,10 @@ impl Figures {
         self.parts.get(label).cloned().unwrap_or_else(whole)
     }
 
-    fn new(device: &DeviceUse, places: &[CallSite], steps: &[Bytes]) -> Self {
+    fn new(device: &DeviceUse, peak_sites: &[PeakSite], steps: &[Bytes]) -> Self {
         let mut parts: BTreeMap<String, Vec<Size>> = BTreeMap::new();
-        for place in places {
-            parts.entry(place.label.clone()).or_default().push(place.size);
+        for site in peak_sites {
+            parts.entry(site.label.clone()).or_default().push(site.size);
         }
         let sum = |sizes: &[Size]| sizes.iter().map(|size| size.0.0).sum::<u64>();
         let mut largest =

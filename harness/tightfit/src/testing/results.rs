@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tightfit_model::{Api, Bytes};
 
-use super::measure::{CallSite, Measured};
+use super::measure::{Measurement, PeakSite};
 use crate::outcome::{Outcome, Verdict};
 use crate::run::origin::{self, Disclosure, Freshness};
-use crate::run::{Finished, Plan};
+use crate::run::{FinishedRun, Plan};
 use crate::scenario::{Case, Choice};
 use crate::text::files;
 use crate::text::yaml::Version;
@@ -57,7 +57,7 @@ pub fn run_name() -> Option<String> {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    Ran(Box<Ran>),
+    Ran(Box<RunResult>),
     /// With the reason.
     Skipped(String),
     /// It could not be read or started.
@@ -65,24 +65,24 @@ pub enum State {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Ran {
+pub struct RunResult {
     /// The verdict that its scenario asks for.
     pub expected: Verdict,
     /// A test, and not a scenario, that succeeded without a device call.
     pub is_cpu_only: bool,
     #[serde(default)]
     pub uses_opencl: bool,
-    pub measured: Measured,
+    pub measured: Measurement,
     /// For each device.
-    #[serde(default)]
-    pub places: Vec<Vec<CallSite>>,
+    #[serde(default, rename = "places")]
+    pub peak_sites: Vec<Vec<PeakSite>>,
     /// Of the trace that was replayed.
     #[serde(default)]
     pub freshness: Freshness,
     pub outcome: Outcome,
 }
 
-impl Ran {
+impl RunResult {
     pub fn passes(&self) -> bool {
         self.outcome.passes() || self.measured.partial
     }
@@ -96,13 +96,13 @@ impl Ran {
 
     /// A run that is expected to fit. `plan` has the machine that the outcome is for.
     pub fn new(outcome: &Outcome, trace: &Path, plan: &Plan) -> Result<Self> {
-        let (measured, places) = Measured::of(outcome, trace, plan)?;
+        let (measured, peak_sites) = Measurement::of(outcome, trace, plan)?;
         Ok(Self {
             expected: Verdict::Fits,
             is_cpu_only: false,
             uses_opencl: outcome.apis.contains(&Api::OpenCl),
             measured,
-            places,
+            peak_sites,
             freshness: Freshness::Fresh,
             outcome: outcome.clone(),
         })
@@ -110,18 +110,18 @@ impl Ran {
 }
 
 impl CaseResult {
-    pub fn ran(name: &str, ran: Result<Ran>) -> Self {
+    pub fn ran(name: &str, ran: Result<RunResult>) -> Self {
         match ran {
             Ok(ran) => Self::new(name, State::Ran(Box::new(ran))),
             Err(error) => Self::error(name, &error),
         }
     }
 
-    pub fn of_scenario(case: &Case, choice: &Choice, finished: &Result<Finished>) -> Self {
-        let ran = |Finished { outcome, trace, .. }: &Finished| {
+    pub fn of_scenario(case: &Case, choice: &Choice, finished: &Result<FinishedRun>) -> Self {
+        let ran = |FinishedRun { outcome, trace, .. }: &FinishedRun| {
             let (expected, freshness) =
                 (case.expect.verdict.unwrap_or_default(), case.freshness(choice));
-            Ok(Ran { expected, freshness, ..Ran::new(outcome, trace, &case.plan)? })
+            Ok(RunResult { expected, freshness, ..RunResult::new(outcome, trace, &case.plan)? })
         };
         match finished {
             Ok(finished) => {

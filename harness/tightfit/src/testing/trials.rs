@@ -11,8 +11,8 @@ use super::snapshot_file;
 use crate::host::interrupt;
 use crate::outcome::RanOn;
 use crate::render::Pin;
-use crate::run::Finished;
-use crate::scenario::{self, Case, Found};
+use crate::run::FinishedRun;
+use crate::scenario::{self, Case, FoundScenario};
 use crate::testing::handback;
 use crate::text::quote;
 
@@ -65,7 +65,11 @@ pub(crate) fn test(paths: &[PathBuf], arguments: &Arguments) -> Result<ExitCode>
     Ok(libtest_mimic::run(arguments, trials).exit_code())
 }
 
-fn trials_of(found: Found, arguments: &Arguments, results: &ResultFolder) -> Result<Vec<Trial>> {
+fn trials_of(
+    found: FoundScenario,
+    arguments: &Arguments,
+    results: &ResultFolder,
+) -> Result<Vec<Trial>> {
     match scenario::load(&found.path, &found.name) {
         Ok(cases) => {
             cases.into_iter().map(|case| trial(case, &found, arguments, results.clone())).collect()
@@ -83,7 +87,7 @@ fn trials_of(found: Found, arguments: &Arguments, results: &ResultFolder) -> Res
 
 fn trial(
     mut case: Case,
-    found: &Found,
+    found: &FoundScenario,
     arguments: &Arguments,
     results: ResultFolder,
 ) -> Result<Trial> {
@@ -127,7 +131,7 @@ fn failed(error: anyhow::Error) -> Failed {
     quote::inert(&format!("{error:#}")).into()
 }
 
-fn check(case: &Case, finished: &Finished, snapshots: &Path) -> Result<(), Failed> {
+fn check(case: &Case, finished: &FinishedRun, snapshots: &Path) -> Result<(), Failed> {
     let unmet = case.expect.unmet(finished);
     if !unmet.is_empty() {
         let mut message = format!("{}\n\n{}", unmet.join("\n"), finished.outcome);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use tightfit_model::StackFrame;
 
-const PLACE: &str = " at ";
+const LOCATION: &str = " at ";
 
 /// Drivers, loaders and the C library: no part of the program that a user could change.
 static SYSTEM_MODULE: LazyLock<Regex> = LazyLock::new(|| {
@@ -51,47 +51,47 @@ fn pattern(text: &str) -> Regex {
 /// `function at file:line`, with as much of the place as is known.
 pub fn join_symbol(function: &str, file: Option<&str>, line: Option<u32>) -> String {
     match (file, line) {
-        (Some(file), Some(line)) => format!("{function}{PLACE}{file}:{line}"),
-        (Some(file), None) => format!("{function}{PLACE}{file}"),
+        (Some(file), Some(line)) => format!("{function}{LOCATION}{file}:{line}"),
+        (Some(file), None) => format!("{function}{LOCATION}{file}"),
         (None, _) => function.into(),
     }
 }
 
 /// The frames that are the program's own, innermost first.
-pub fn own_frames(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
+pub fn own_callers(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
     // Outside Rust's start-up code there is only a second, generated `main`.
     let starts_rust = |name: &str| name.starts_with("std::rt::");
-    stack.iter().take_while(move |frame| !function(frame).is_some_and(starts_rust)).filter(
-        |frame| {
-            !is_system_module(&frame.module)
-                && !function(frame).is_some_and(|name| SYSTEM_FUNCTION.is_match(name))
+    stack.iter().take_while(move |caller| !function(caller).is_some_and(starts_rust)).filter(
+        |caller| {
+            !is_system_module(&caller.module)
+                && !function(caller).is_some_and(|name| SYSTEM_FUNCTION.is_match(name))
         },
     )
 }
 
 /// The same without the innermost frames that only hand out memory, since every request has those.
-pub fn callers(stack: &[StackFrame]) -> Vec<&StackFrame> {
-    let mut own: Vec<_> = own_frames(stack).collect();
-    let allocates = |frame: &&StackFrame| {
-        function(frame).is_some_and(|it| ALLOCATOR.is_match(it) && !it.contains("ThreadPool"))
+pub fn past_allocator(stack: &[StackFrame]) -> Vec<&StackFrame> {
+    let mut own: Vec<_> = own_callers(stack).collect();
+    let allocates = |caller: &&StackFrame| {
+        function(caller).is_some_and(|it| ALLOCATOR.is_match(it) && !it.contains("ThreadPool"))
     };
     // An allocator reaches the driver through a wrapper whose name may say nothing.
     let wrappers = usize::from(own.get(1).is_some_and(allocates));
-    let first = own.iter().skip(wrappers).position(|frame| !allocates(frame));
+    let first = own.iter().skip(wrappers).position(|caller| !allocates(caller));
     own.drain(..first.map_or(0, |first| wrappers + first));
     own
 }
 
-pub fn function(frame: &StackFrame) -> Option<&str> {
-    frame.symbol.as_deref()?.split(PLACE).next()
+pub fn function(caller: &StackFrame) -> Option<&str> {
+    caller.symbol.as_deref()?.split(LOCATION).next()
 }
 
 /// Without a symbol, what `addr2line -e MODULE OFFSET` needs.
-pub fn describe(frame: &StackFrame) -> String {
-    match frame.symbol.as_deref() {
-        Some(symbol) if symbol.contains(PLACE) => symbol.into(),
-        Some(function) => format!("{function} in {}", frame.module),
-        None => format!("{}+{:#x}", frame.module, frame.offset),
+pub fn describe(caller: &StackFrame) -> String {
+    match caller.symbol.as_deref() {
+        Some(symbol) if symbol.contains(LOCATION) => symbol.into(),
+        Some(function) => format!("{function} in {}", caller.module),
+        None => format!("{}+{:#x}", caller.module, caller.offset),
     }
 }
 
@@ -183,12 +183,14 @@ mod tests {
     #[test]
     fn a_report_starts_past_the_programs_allocator() {
         let first = |names: &[&str]| {
-            let frame = |name: &&str| StackFrame {
+            let caller = |name: &&str| StackFrame {
                 module: "app".into(),
                 offset: 0,
                 symbol: Some((*name).into()),
             };
-            function(callers(&Vec::from_iter(names.iter().map(frame)))[0]).unwrap().to_owned()
+            function(past_allocator(&Vec::from_iter(names.iter().map(caller)))[0])
+                .unwrap()
+                .to_owned()
         };
         assert_eq!(
             first(&["_new_page", "a::vm_pool::grow", "a::DeviceBuffer::new", "commit"]),
@@ -199,7 +201,7 @@ mod tests {
     }
 
     #[test]
-    fn only_the_programs_own_frames_are_kept() {
+    fn only_the_programs_own_callers_are_kept() {
         let stack = [
             ("libOpenCL.so.1", Some("x")),
             ("libcuda.so.1", None),
@@ -216,7 +218,7 @@ mod tests {
             offset: 16,
             symbol: symbol.map(Into::into),
         });
-        let own: Vec<_> = own_frames(&stack).map(describe).collect();
+        let own: Vec<_> = own_callers(&stack).map(describe).collect();
         assert_eq!(own, ["libcufft.so.12+0x10", "cudaish::take at a.rs:2", "clear in app"]);
     }
 }

@@ -15,7 +15,7 @@ pub struct Controls {
     pub took_bounds: bool,
     /// Why the verdict depends on unknown bytes, if it does.
     pub dependence: Option<Dependence>,
-    pub ample: Option<Ample>,
+    pub ample: Option<AmpleFindings>,
     /// A control that was needed never got as far as the doubt that it was to settle.
     pub unrepeatable: bool,
     /// For each device, what workers kept in the control in which threads took turns.
@@ -54,14 +54,15 @@ pub struct UnknownRead {
 /// How a run compares with the control that had ample memory.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Ample {
+pub struct AmpleFindings {
     /// The control's peak on each device. There are none if the program sizes itself from the card.
     pub peaks: Vec<u64>,
     /// The control succeeded, and none of its sizes came from unknown bytes.
     pub is_whole: bool,
     pub sizes_itself: bool,
     /// The run's refusals, by number, that the control met too and got past.
-    pub measuring: BTreeSet<u64>,
+    #[serde(rename = "measuring")]
+    pub probe_refusals: BTreeSet<u64>,
     pub left_out: Option<LeftOut>,
     /// The run went on launching kernels after its first refusal.
     pub carried_on: bool,

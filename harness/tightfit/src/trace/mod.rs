@@ -80,13 +80,13 @@ pub struct Ending {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ballast_held: Option<bool>,
     #[serde(default, skip_serializing_if = "Guarded::is_nothing")]
-    pub guard: Guarded,
+    pub guard: GuardRecord,
 }
 
 /// What the guard on the run's files and network did.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Guarded {
+pub struct GuardRecord {
     /// Changed in the run's view, and thrown away.
     pub discarded: FileNames,
     /// The program tried to change these, and could not.
@@ -110,7 +110,7 @@ pub struct FileNames {
     pub more: u64,
 }
 
-impl Guarded {
+impl GuardRecord {
     fn is_nothing(&self) -> bool {
         *self == Self::default()
     }

@@ -1,4 +1,4 @@
-//! The trace file: a first line, then frames that each start with their length.
+//! The trace file: a first line, then chunks that each start with their length.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
@@ -13,12 +13,12 @@ use crate::text::files::TRACE_MAGIC as MAGIC;
 
 /// A version only adds tags and header fields, so one reader takes all that came before.
 const VERSION: u32 = 3;
-const LARGEST_FRAME: u64 = 16 << 20;
+const LARGEST_CHUNK: u64 = 16 << 20;
 
 pub struct Writer {
     file: BufWriter<File>,
     checksum: crc32fast::Hasher,
-    frame: Vec<u8>,
+    chunk: Vec<u8>,
     length: Vec<u8>,
 }
 
@@ -29,34 +29,34 @@ impl Writer {
         let mut writer = Self {
             file,
             checksum: Default::default(),
-            frame: serde_json::to_vec(header)?,
+            chunk: serde_json::to_vec(header)?,
             length: Vec::new(),
         };
-        writer.end_frame()?;
+        writer.end_chunk()?;
         Ok(writer)
     }
 
     pub fn write(&mut self, record: &Record) -> io::Result<()> {
-        record.put(&mut self.frame);
-        self.end_frame()
+        record.put(&mut self.chunk);
+        self.end_chunk()
     }
 
     pub fn finish(mut self, ending: &Ending) -> io::Result<()> {
-        self.end_frame()?;
-        self.frame = serde_json::to_vec(ending)?;
-        self.end_frame()?;
-        self.frame = self.checksum.clone().finalize().to_le_bytes().into();
-        self.end_frame()?;
+        self.end_chunk()?;
+        self.chunk = serde_json::to_vec(ending)?;
+        self.end_chunk()?;
+        self.chunk = self.checksum.clone().finalize().to_le_bytes().into();
+        self.end_chunk()?;
         self.file.flush()
     }
 
-    fn end_frame(&mut self) -> io::Result<()> {
+    fn end_chunk(&mut self) -> io::Result<()> {
         self.length.clear();
-        (self.frame.len() as u64).put(&mut self.length);
-        self.checksum.update(&self.frame);
+        (self.chunk.len() as u64).put(&mut self.length);
+        self.checksum.update(&self.chunk);
         self.file.write_all(&self.length)?;
-        self.file.write_all(&self.frame)?;
-        self.frame.clear();
+        self.file.write_all(&self.chunk)?;
+        self.chunk.clear();
         Ok(())
     }
 }
@@ -65,7 +65,7 @@ pub struct Reader {
     path: PathBuf,
     file: BufReader<File>,
     checksum: crc32fast::Hasher,
-    frame: Vec<u8>,
+    chunk: Vec<u8>,
     /// Set once the records have run out, unless the file is cut short.
     pub ending: Option<Ending>,
 }
@@ -102,12 +102,12 @@ impl Reader {
             path: path.to_owned(),
             file,
             checksum: Default::default(),
-            frame: Vec::new(),
+            chunk: Vec::new(),
             ending: None,
         };
-        ensure!(reader.next_frame()?, "{} is cut short before its first event", path.display());
+        ensure!(reader.next_chunk()?, "{} is cut short before its first event", path.display());
         let mut header: Header =
-            serde_json::from_slice(&reader.frame).with_context(|| reader.damaged())?;
+            serde_json::from_slice(&reader.chunk).with_context(|| reader.damaged())?;
         header.target.check().with_context(|| reader.damaged())?;
         for (settled, recorded) in header.target.devices.iter_mut().zip(&header.constants) {
             let constants = &mut settled.device.constants;
@@ -118,27 +118,27 @@ impl Reader {
     }
 
     pub fn next(&mut self) -> Result<Option<Record>> {
-        if self.ending.is_some() || !self.next_frame()? {
+        if self.ending.is_some() || !self.next_chunk()? {
             return Ok(None);
         }
-        if !self.frame.is_empty() {
-            return Record::take(&mut self.frame.as_slice())
+        if !self.chunk.is_empty() {
+            return Record::take(&mut self.chunk.as_slice())
                 .with_context(|| self.damaged())
                 .map(Some);
         }
-        if self.next_frame()? {
-            let ending = serde_json::from_slice(&self.frame).with_context(|| self.damaged())?;
+        if self.next_chunk()? {
+            let ending = serde_json::from_slice(&self.chunk).with_context(|| self.damaged())?;
             let checksum = self.checksum.clone().finalize().to_le_bytes();
-            if self.next_frame()? {
-                ensure!(self.frame == checksum, self.damaged());
+            if self.next_chunk()? {
+                ensure!(self.chunk == checksum, self.damaged());
                 self.ending = Some(ending);
             }
         }
         Ok(None)
     }
 
-    /// `false` when the file ends before the frame does.
-    fn next_frame(&mut self) -> Result<bool> {
+    /// `false` when the file ends before the chunk does.
+    fn next_chunk(&mut self) -> Result<bool> {
         let (mut prefix, mut used) = ([0; 5], 0);
         let length = loop {
             ensure!(used < prefix.len(), self.damaged());
@@ -150,10 +150,10 @@ impl Reader {
                 break length;
             }
         };
-        ensure!(length <= LARGEST_FRAME, self.damaged());
-        self.frame.resize(length as usize, 0);
-        let whole = read_whole(&mut self.file, &mut self.frame)?;
-        self.checksum.update(&self.frame);
+        ensure!(length <= LARGEST_CHUNK, self.damaged());
+        self.chunk.resize(length as usize, 0);
+        let whole = read_whole(&mut self.file, &mut self.chunk)?;
+        self.checksum.update(&self.chunk);
         Ok(whole)
     }
 

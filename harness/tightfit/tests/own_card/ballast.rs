@@ -52,8 +52,9 @@ fn it_refuses_what_it_cannot_do() {
 fn the_check_passes_a_card_that_follows_the_rules_and_fails_one_that_does_not() {
     let project = Project::new();
     let check = |hidden: &str| {
-        let mut command =
-            Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tools/gpu/check-ballast"));
+        let mut command = Command::new(
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tools/gpu/check-ballast"),
+        );
         project.give_mock_card(&mut command);
         command.arg(build_c("cuda-take", &["-ldl"])).arg("3000").env("MOCK_HIDDEN", hidden);
         command.env("TIGHTFIT", env!("CARGO_BIN_EXE_tightfit")).env("TMPDIR", project.path("tmp"));

@@ -45,7 +45,7 @@ impl Sample {
 
     /// It passes after a refusal that counts.
     pub fn retried(&self) -> bool {
-        self.passes() && self.outcome.refusals > 0 && !self.outcome.only_measured
+        self.passes() && self.outcome.refusals > 0 && !self.outcome.only_probed
     }
 
     /// Whether another size could change the result.
@@ -61,7 +61,7 @@ impl Sample {
     }
 
     fn found_the_card_too_small(&self) -> bool {
-        self.outcome.shunned_the_device() || self.outcome.notes.has(Code::CardTooSmall)
+        self.outcome.left_the_device_unused() || self.outcome.notes.has(Code::CardTooSmall)
     }
 }
 
@@ -81,7 +81,7 @@ impl Fit {
     }
 
     /// The sizes above the minimum at which the program fails all the same.
-    pub fn relapses(&self) -> Vec<Bytes> {
+    pub fn failures_above_minimum(&self) -> Vec<Bytes> {
         let above = self.runs.iter().skip_while(|(_, run)| !run.passes());
         let failed = above.filter(|(_, run)| {
             !run.passes()
@@ -132,12 +132,12 @@ impl Fit {
                 "the minimum needs retries: the program is refused, and recovers; {unrefused}"
             ));
         }
-        let relapses: Vec<String> =
-            self.relapses().iter().map(|&size| Size(size).to_string()).collect();
-        if !relapses.is_empty() {
+        let failures_above_minimum: Vec<String> =
+            self.failures_above_minimum().iter().map(|&size| Size(size).to_string()).collect();
+        if !failures_above_minimum.is_empty() {
             notes.push(format!(
                 "passing is not monotonic: with more memory than the minimum, it fails in {}",
-                relapses.join(", ")
+                failures_above_minimum.join(", ")
             ));
         }
         if let Some((least, most)) = self.disagreement() {
@@ -193,7 +193,7 @@ impl SizeSearch<'_> {
         // Only a program that looks at the size can pass below a failure, or fail above a pass.
         let first = &self.fit.runs[&self.fit.start];
         if self.fit.read_the_size() && (first.passes() || first.depends_on_size()) {
-            self.probe()?;
+            self.sample_other_sizes()?;
         }
         self.fit.unrefused = self.least_without_retries()?;
         Ok(())
@@ -244,7 +244,7 @@ impl SizeSearch<'_> {
     }
 
     /// Samples other sizes: a few of them, or more once the program is seen to adapt.
-    fn probe(&mut self) -> Result<()> {
+    fn sample_other_sizes(&mut self) -> Result<()> {
         loop {
             let (minimum, adapted) = (self.fit.minimum(), self.fit.adapts());
             let parts = if adapted { 8 } else { 4 };

@@ -74,7 +74,7 @@ impl Fit {
             minimum_bytes: self.minimum().map(|size| size.0),
             needs_retries: self.main_run().retried(),
             minimum_without_retries_bytes: self.unrefused.map(|size| size.0),
-            monotonic: self.relapses().is_empty(),
+            monotonic: self.failures_above_minimum().is_empty(),
             runs: self.runs.iter().map(run).collect(),
         };
         Ok((text, verdict, value))
@@ -145,7 +145,7 @@ fn summary(Sample { outcome, last_words, .. }: &Sample) -> String {
         (Some(refusal), verdict, _) => {
             format!("{verdict}, refused {} for {}", refusal.signature(), refusal.wanted)
         }
-        (None, ..) if outcome.shunned_the_device() => "it did not use the device".into(),
+        (None, ..) if outcome.left_the_device_unused() => "it did not use the device".into(),
         (None, ..) if outcome.notes.has(Code::CardTooSmall) => "it left out work".into(),
         (None, Verdict::Failed, Some(words)) => format!("failed with nothing refused: {words}"),
         (None, verdict, _) => verdict.to_string(),

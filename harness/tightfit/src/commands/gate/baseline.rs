@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tightfit_model::Bytes;
 
 use crate::testing::matches;
-use crate::testing::measure::Measured;
+use crate::testing::measure::Measurement;
 use crate::text::files;
 use crate::text::size::Size;
 use crate::text::yaml::{self, Version, text_value};
@@ -34,7 +34,7 @@ pub struct Baseline {
     #[serde(default, deserialize_with = "or_empty")]
     pub waivers: Vec<Waiver>,
     #[serde(default, deserialize_with = "or_empty")]
-    pub cases: BTreeMap<String, Measured>,
+    pub cases: BTreeMap<String, Measurement>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

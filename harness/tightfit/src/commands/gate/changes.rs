@@ -7,12 +7,12 @@ use tightfit_model::Bytes;
 
 use crate::outcome::Verdict;
 use crate::testing::conditions::FIGURE;
-use crate::testing::measure::{CallSite, Figures, MOST_PARTS, Measured};
-use crate::testing::results::Ran;
+use crate::testing::measure::{Figures, MOST_PARTS, Measurement, PeakSite};
+use crate::testing::results::RunResult;
 
 const MOST_CULPRITS: usize = 5;
-const MOST_PLACES: usize = 3;
-const MOST_FRAMES: usize = 3;
+const MOST_SITES: usize = 3;
+const MOST_CALLERS: usize = 3;
 
 pub fn change(old: Bytes, new: Bytes) -> String {
     format!("{old} to {new} ({})", signed(old, new))
@@ -23,7 +23,7 @@ pub fn signed(old: Bytes, new: Bytes) -> String {
 }
 
 /// For `--update`, which lists what it changes.
-pub fn differences(old: &Measured, new: &Measured) -> String {
+pub fn differences(old: &Measurement, new: &Measurement) -> String {
     let mut all = Vec::new();
     if (old.verdict, old.partial) != (new.verdict, new.partial) {
         all.push(format!("`{}` became `{}`", old.describe_verdict(), new.describe_verdict()));
@@ -46,7 +46,7 @@ pub fn differences(old: &Measured, new: &Measured) -> String {
 }
 
 /// What the case is no longer run under, or is now.
-pub fn conditions(old: &Measured, new: &Measured) -> Vec<String> {
+pub fn conditions(old: &Measurement, new: &Measurement) -> Vec<String> {
     let (Some(was), Some(now)) = (&old.conditions, &new.conditions) else { return Vec::new() };
     let names: BTreeSet<_> = was.keys().chain(now.keys()).collect();
     let describe = |name: &String| match (was.get(name), now.get(name)) {
@@ -66,7 +66,7 @@ pub fn conditions(old: &Measured, new: &Measured) -> Vec<String> {
 }
 
 /// The device that a run died for want of room on, and how much more it needed to go on.
-pub fn shortfall(ran: &Ran) -> Option<(usize, Bytes)> {
+pub fn shortfall(ran: &RunResult) -> Option<(usize, Bytes)> {
     let refusal = ran.outcome.refusal.as_ref()?;
     let (short, asked) = (refusal.shortfall_bytes, refusal.requested_bytes);
     // A limit's shortfall is no measure of the room.
@@ -76,7 +76,7 @@ pub fn shortfall(ran: &Ran) -> Option<(usize, Bytes)> {
 }
 
 /// Why the verdict is not `fits`.
-pub fn cause(ran: &Ran) -> Vec<String> {
+pub fn cause(ran: &RunResult) -> Vec<String> {
     let (outcome, mut lines) = (&ran.outcome, Vec::new());
     let (refusal, explanation) = outcome.headline();
     lines.extend(outcome.describe_need().map(|need| format!("it needs {need}")));
@@ -92,8 +92,8 @@ pub fn cause(ran: &Ran) -> Vec<String> {
         };
         lines.push(format!("{call} got {code}: it asked {asked}"));
         let stack = &explanation.call_stack;
-        let frames = stack[..stack.len().min(MOST_FRAMES)].join(" < ");
-        lines.extend((!stack.is_empty()).then(|| format!("  in {frames}")));
+        let callers = stack[..stack.len().min(MOST_CALLERS)].join(" < ");
+        lines.extend((!stack.is_empty()).then(|| format!("  in {callers}")));
     }
     lines.extend(explanation.cause.iter().map(|cause| format!("cause: {}", cause.text)));
     let status = outcome.command.filter(|status| status.is_failure());
@@ -104,7 +104,12 @@ pub fn cause(ran: &Ran) -> Vec<String> {
 /// What holds more at the peak than it did, by how much more, and the lines that take it.
 ///
 /// A pool may take all that is left on its way to a refusal, which is no growth of the program's.
-pub fn culprits(old: &Figures, new: &Figures, places: &[CallSite], refused: bool) -> Vec<String> {
+pub fn culprits(
+    old: &Figures,
+    new: &Figures,
+    peak_sites: &[PeakSite],
+    refused: bool,
+) -> Vec<String> {
     let mut grown: Vec<(Bytes, &String, String)> = Vec::new();
     for (label, now) in new.at_peak.iter().filter(|(label, _)| !refused || *label != "pools") {
         match old.at_peak.get(label) {
@@ -120,14 +125,14 @@ pub fn culprits(old: &Figures, new: &Figures, places: &[CallSite], refused: bool
         // A place that holds just what one did before has not grown.
         let mut before = old.parts_of(label);
         let changed =
-            places.iter().filter(|place| place.label == *label).take(MOST_PARTS).filter(|place| {
-                let same = before.iter().position(|&size| size == place.size);
+            peak_sites.iter().filter(|site| site.label == *label).take(MOST_PARTS).filter(|site| {
+                let same = before.iter().position(|&size| size == site.size);
                 same.map(|position| before.swap_remove(position)).is_none()
-                    && !place.frames.is_empty()
+                    && !site.callers.is_empty()
             });
         let describe =
-            |place: &CallSite| format!("  {} in {}", place.size.0, place.frames.join(" < "));
-        lines.extend(changed.take(MOST_PLACES).map(describe));
+            |site: &PeakSite| format!("  {} in {}", site.size.0, site.callers.join(" < "));
+        lines.extend(changed.take(MOST_SITES).map(describe));
     }
     lines
 }

@@ -15,7 +15,7 @@ use crate::testing::measure::rank;
 use crate::testing::results::{CaseResult, ENDING, State};
 
 #[derive(Default)]
-pub struct Gathered {
+pub struct Evidence {
     /// Still to be run.
     pub cases: Vec<Case>,
     /// The result files that were named, and those that were found in folders.
@@ -24,14 +24,14 @@ pub struct Gathered {
 }
 
 /// The worst that was seen of one case.
-pub struct Merged {
+pub struct MergedResult {
     pub state: State,
     /// How many results went into it.
     pub count: usize,
 }
 
-pub fn gather(paths: &[PathBuf], baseline: &Path) -> Result<Gathered> {
-    let mut gathered = Gathered::default();
+pub fn gather(paths: &[PathBuf], baseline: &Path) -> Result<Evidence> {
+    let mut gathered = Evidence::default();
     let baseline = baseline.canonicalize().ok();
     let mut sources: BTreeMap<String, PathBuf> = BTreeMap::new();
     for path in paths {
@@ -90,7 +90,7 @@ fn read_results(folder: &Path, folders: &mut Vec<Folder>) -> Result<()> {
 }
 
 /// A case that one shard skipped and another ran counts as run.
-pub fn merge(mut results: Vec<CaseResult>) -> BTreeMap<String, Merged> {
+pub fn merge(mut results: Vec<CaseResult>) -> BTreeMap<String, MergedResult> {
     let mut commands = BTreeMap::new();
     for CaseResult { name, source, state, .. } in &mut results {
         if let Some(command) = source.command.clone()
@@ -101,17 +101,18 @@ pub fn merge(mut results: Vec<CaseResult>) -> BTreeMap<String, Merged> {
         }
     }
     results.sort_by_key(|result| std::cmp::Reverse(severity(result)));
-    let mut merged: BTreeMap<String, Merged> = BTreeMap::new();
+    let mut merged: BTreeMap<String, MergedResult> = BTreeMap::new();
     for CaseResult { name, state, .. } in results {
         let Some(worst) = merged.get_mut(&name) else {
-            merged.insert(name, Merged { state, count: 1 });
+            merged.insert(name, MergedResult { state, count: 1 });
             continue;
         };
         if let (State::Ran(own), State::Ran(other)) = (&mut worst.state, &state) {
             worst.count += 1;
             if own.measured.has_the_devices_of(&other.measured) {
                 let pairs = own.measured.devices.iter().zip(&other.measured.devices);
-                for ((a, b), (mine, theirs)) in pairs.zip(own.places.iter_mut().zip(&other.places))
+                for ((a, b), (mine, theirs)) in
+                    pairs.zip(own.peak_sites.iter_mut().zip(&other.peak_sites))
                 {
                     if b.reserved.0 > a.reserved.0 {
                         mine.clone_from(theirs);

@@ -7,13 +7,13 @@ use tightfit_model::layout::PAGE;
 
 use super::baseline::{Baseline, Rule};
 use super::changes::{self, cause, change, culprits};
-use super::collect::Merged;
+use super::collect::MergedResult;
 use super::update::objection;
 use crate::outcome::note::Code;
 use crate::outcome::{RanOn, Verdict};
 use crate::run::origin::Freshness;
-use crate::testing::measure::{Measured, rank};
-use crate::testing::results::{Ran, State};
+use crate::testing::measure::{Measurement, rank};
+use crate::testing::results::{RunResult, State};
 use crate::text::size::Size;
 
 /// A saving of a tenth, and of this much, leaves room for a regression to hide in.
@@ -33,9 +33,9 @@ pub struct Comparison {
 #[derive(Default)]
 pub struct CaseRow {
     pub name: String,
-    pub before: Option<Measured>,
+    pub before: Option<Measurement>,
     /// `None` when there are no figures to vouch for.
-    pub now: Option<Measured>,
+    pub now: Option<Measurement>,
     pub marginal: bool,
     /// The device that it ran out of memory on, and by how much.
     pub shortfall: Option<(usize, Bytes)>,
@@ -63,7 +63,7 @@ pub enum Standing {
 
 pub fn compare(
     baseline: &Baseline,
-    results: &BTreeMap<String, Merged>,
+    results: &BTreeMap<String, MergedResult>,
     earlier: usize,
     update_command: String,
 ) -> Comparison {
@@ -85,7 +85,7 @@ pub fn compare(
             }
             Some(State::Ran(ran)) => row.judge(ran, baseline),
         }
-        if let Some(Merged { count: count @ 2.., .. }) = merged {
+        if let Some(MergedResult { count: count @ 2.., .. }) = merged {
             row.notes.push(format!("this is the worst of {count} results"));
         }
         for finding in &mut row.findings {
@@ -145,7 +145,7 @@ impl CaseRow {
         self.findings.push(Finding { rule, text, details, waived: None });
     }
 
-    fn judge(&mut self, ran: &Ran, baseline: &Baseline) {
+    fn judge(&mut self, ran: &RunResult, baseline: &Baseline) {
         let now = &ran.measured;
         let ran_live = self.before.as_ref().is_some_and(|before| before.ran_on != RanOn::Replay);
         match &ran.freshness {
@@ -189,7 +189,7 @@ impl CaseRow {
         self.now = Some(now.clone());
     }
 
-    fn judge_change(&mut self, before: &Measured, ran: &Ran, baseline: &Baseline) {
+    fn judge_change(&mut self, before: &Measurement, ran: &RunResult, baseline: &Baseline) {
         let now = &ran.measured;
         let improved = rank(now.verdict) < rank(before.verdict);
         if now.ran_on != before.ran_on {
@@ -236,7 +236,7 @@ impl CaseRow {
         self.judge_growth(before, ran, baseline);
     }
 
-    fn judge_growth(&mut self, before: &Measured, ran: &Ran, baseline: &Baseline) {
+    fn judge_growth(&mut self, before: &Measurement, ran: &RunResult, baseline: &Baseline) {
         let (now, tolerance) = (&ran.measured, baseline.tolerance);
         let grew = |old: Bytes, new: Bytes| new > old && new - old > tolerance.of(old);
         if let (Some(Size(old)), Some(Size(new))) = (before.managed, now.managed)
@@ -291,12 +291,16 @@ impl CaseRow {
             if !grown.is_empty() {
                 let text = format!("{place}{}; the tolerance is {tolerance}", grown.join(", "));
                 let is_live = only_live_grew && !new.at_live_peak.is_empty();
-                let places = ran.places.get(position).into_iter().flatten();
-                let places =
-                    Vec::from_iter(places.filter(|it| it.is_at_live_peak == is_live).cloned());
+                let peak_sites = ran.peak_sites.get(position).into_iter().flatten();
+                let peak_sites =
+                    Vec::from_iter(peak_sites.filter(|it| it.is_at_live_peak == is_live).cloned());
                 let [old, new] = [old, new]
                     .map(|it| if only_live_grew { it.when_most_was_live() } else { it.clone() });
-                self.find_with(Rule::Growth, text, culprits(&old, &new, &places, short.is_some()));
+                self.find_with(
+                    Rule::Growth,
+                    text,
+                    culprits(&old, &new, &peak_sites, short.is_some()),
+                );
             } else if saved >= LARGE_SAVING
                 && saved * 10 >= reserved[0]
                 && (now.verdict, now.partial) == (before.verdict, before.partial)

@@ -7,7 +7,7 @@ use tightfit_model::Bytes;
 use super::baseline::Rule;
 use super::changes::signed;
 use super::compare::{CaseRow, Comparison, Finding, Standing};
-use crate::testing::measure::Measured;
+use crate::testing::measure::Measurement;
 use crate::text::quote::one_line;
 
 pub const NOTHING_COMPARED: &str = "no case has both a result and an entry in the baseline";
@@ -125,7 +125,7 @@ impl CaseRow {
     }
 }
 
-impl Measured {
+impl Measurement {
     pub fn describe_verdict(&self) -> String {
         if self.partial { "partial".into() } else { self.verdict.to_string() }
     }

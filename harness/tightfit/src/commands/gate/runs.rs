@@ -10,13 +10,13 @@ use crate::text::files;
 /// For each result in a folder that a gate has judged, the number of that gate.
 const JUDGED: &str = ".judged";
 
-type Judged = BTreeMap<String, u64>;
+type GateNumbers = BTreeMap<String, u64>;
 
 /// The results that were found in one folder, by their files' names.
 pub struct Folder {
     path: PathBuf,
     results: BTreeMap<String, CaseResult>,
-    judged: Judged,
+    judged: GateNumbers,
 }
 
 impl Folder {
@@ -47,7 +47,7 @@ impl Folder {
     pub fn mark_as_judged(&self) {
         let number = self.judged.values().max().map_or(1, |last| last + 1);
         let of = |file: &String| (file.clone(), self.judged.get(file).copied().unwrap_or(number));
-        let judged: Judged = self.results.keys().map(of).collect();
+        let judged: GateNumbers = self.results.keys().map(of).collect();
         // In a folder that cannot be written, no later result can come either.
         if let (true, Ok(text)) = (judged != self.judged, serde_json::to_vec(&judged)) {
             let _ = files::write_whole(&self.path.join(JUDGED), text.as_slice());

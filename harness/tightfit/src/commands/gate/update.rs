@@ -9,11 +9,11 @@ use tightfit_model::Bytes;
 
 use super::baseline::{Baseline, CLOSING, LARGEST_BASELINE, OPENING, Rule};
 use super::changes::differences;
-use super::collect::Merged;
+use super::collect::MergedResult;
 use crate::outcome::{RanOn, Verdict};
 use crate::run::origin::Freshness;
-use crate::testing::measure::Measured;
-use crate::testing::results::{Ran, State};
+use crate::testing::measure::Measurement;
+use crate::testing::results::{RunResult, State};
 use crate::text::files;
 use crate::text::size::Size;
 
@@ -49,9 +49,13 @@ pub fn read_for_update(path: &Path) -> Result<(String, Baseline)> {
 }
 
 /// Reads the file anew, since someone may have edited it during the runs.
-pub fn update(path: &Path, results: &BTreeMap<String, Merged>, prune: bool) -> Result<Update> {
+pub fn update(
+    path: &Path,
+    results: &BTreeMap<String, MergedResult>,
+    prune: bool,
+) -> Result<Update> {
     let (text, mut baseline) = read_for_update(path)?;
-    let (mut cases, mut changes) = (BTreeMap::<String, Measured>::new(), Vec::new());
+    let (mut cases, mut changes) = (BTreeMap::<String, Measurement>::new(), Vec::new());
     let mut withheld_a_refusal = false;
     for (name, merged) in results {
         let State::Ran(ran) = &merged.state else { continue };
@@ -118,7 +122,7 @@ fn write(path: &Path, text: &str, baseline: &Baseline) -> Result<()> {
 }
 
 /// A broken program makes no baseline: the gate would pass for as long as it stayed broken.
-pub fn objection(name: &str, ran: &Ran, baseline: &Baseline) -> Option<String> {
+pub fn objection(name: &str, ran: &RunResult, baseline: &Baseline) -> Option<String> {
     let verdict = ran.measured.verdict;
     let is_accepted = ran.passes()
         || verdict == ran.expected
@@ -138,7 +142,7 @@ pub fn objection(name: &str, ran: &Ran, baseline: &Baseline) -> Option<String> {
 }
 
 /// Replaces the `cases` block alone, which keeps the comments round it.
-fn with_cases(text: &str, cases: &BTreeMap<String, Measured>) -> Result<String> {
+fn with_cases(text: &str, cases: &BTreeMap<String, Measurement>) -> Result<String> {
     let lines: Vec<&str> = text.lines().collect();
     let key = |line: &str| line.split(':').next().unwrap_or_default().trim_end().to_lowercase();
     let start = lines.iter().position(|line| key(line).trim_matches(['"', '\'']) == "cases");

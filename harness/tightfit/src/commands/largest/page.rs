@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use tightfit_model::Bytes;
 
 use super::Largest;
-use crate::commands::repeat::Named;
+use crate::commands::repeat::CaseAnswer;
 use crate::render::document;
 use crate::text::quote::one_line;
 
@@ -28,9 +28,9 @@ svg .run { fill: var(--buffers); }
 svg .answer { fill: var(--good); }
 ";
 
-pub fn page(searches: &[Named<Largest>]) -> String {
+pub fn page(searches: &[CaseAnswer<Largest>]) -> String {
     let body = html! {
-        @for Named { case, value: found } in searches {
+        @for CaseAnswer { case, value: found } in searches {
             h1 {
                 "The largest " (one_line(&found.name)) " for each card "
                 small { (one_line(case)) " (" (found.obtained()) ")" }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tightfit_model::Bytes;
 
 use super::{CardRow, Largest};
-use crate::commands::repeat::Named;
+use crate::commands::repeat::CaseAnswer;
 use crate::text::quote;
 
 /// A shorter range gets a column for each value, and a longer one for each card's answer.
@@ -97,9 +97,9 @@ pub fn for_terminal(found: &Largest) -> Result<String> {
     Ok(text)
 }
 
-pub fn as_markdown(searches: &[Named<Largest>]) -> Result<String> {
+pub fn as_markdown(searches: &[CaseAnswer<Largest>]) -> Result<String> {
     let mut parts = Vec::new();
-    for Named { case, value: found } in searches {
+    for CaseAnswer { case, value: found } in searches {
         let (mut text, columns, name) = (String::new(), found.columns(), quote::cell(&found.name));
         if searches.len() > 1 {
             writeln!(text, "### {}\n", quote::code(case))?;

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::repeat::{Repeater, last_words, side_by_side};
 use crate::host::interrupt;
 use crate::outcome::{Outcome, Verdict};
-use crate::run::Finished;
+use crate::run::FinishedRun;
 use crate::run::origin::Freshness;
 use crate::scenario::Choice;
 use crate::target::Target;
@@ -43,7 +43,7 @@ impl Row {
         self.recording.trace()
     }
 
-    fn live(machine: &Target, finished: Finished, why: Option<Obstacle>) -> Result<Self> {
+    fn live(machine: &Target, finished: FinishedRun, why: Option<Obstacle>) -> Result<Self> {
         Ok(Self {
             device: machine.devices[0].device.name.clone(),
             replayed_from: None,
@@ -68,7 +68,7 @@ impl Row {
 }
 
 /// A machine that has no row yet.
-struct Open<'a> {
+struct PendingMachine<'a> {
     position: usize,
     machine: &'a Target,
     /// What kept the nearest recording from standing in.
@@ -85,53 +85,56 @@ pub fn largest_first(machines: &[Target]) -> Vec<usize> {
 /// One row for each machine, in the same order. `first` is a run on the largest, if there was one.
 ///
 /// It goes in rounds, and what a round runs does not depend on `jobs`, so neither do the rows.
-pub fn survey(
+pub fn judge_each(
     repeater: &Repeater,
     machines: &[Target],
-    first: Option<Finished>,
+    first: Option<FinishedRun>,
 ) -> Result<Vec<Row>> {
     let Repeater { jobs, watcher, .. } = *repeater;
     watcher.expect(machines.len());
-    let open = |position| Open { position, machine: &machines[position], nearest: None };
-    let mut open: Vec<Open> = largest_first(machines).into_iter().map(open).collect();
+    let pending =
+        |position| PendingMachine { position, machine: &machines[position], nearest: None };
+    let mut pending: Vec<PendingMachine> =
+        largest_first(machines).into_iter().map(pending).collect();
     let (mut rows, mut recordings, mut tried) = (BTreeMap::new(), Vec::new(), 0);
     if let Choice::Trace(path) = &repeater.choice {
         recordings.push(Arc::new(Recording::open(path)?));
     } else if let Some(finished) = first {
-        let Open { position, machine, .. } = open.remove(0);
+        let PendingMachine { position, machine, .. } = pending.remove(0);
         let row = Row::live(machine, finished, None)?;
         recordings.push(row.recording.clone());
         rows.insert(position, row);
     }
     let freshness = repeater.case.freshness(&repeater.choice);
-    while !open.is_empty() {
-        let found = side_by_side(jobs, &open, |it| {
+    while !pending.is_empty() {
+        let found = side_by_side(jobs, &pending, |it| {
             by_replay(repeater, it, &recordings[tried..], &freshness)
         })?;
-        for (open, found) in open.iter_mut().zip(found) {
+        for (pending, found) in pending.iter_mut().zip(found) {
             match found {
-                Ok(row) => drop(rows.insert(open.position, row)),
-                Err(nearest) => open.nearest = nearest,
+                Ok(row) => drop(rows.insert(pending.position, row)),
+                Err(nearest) => pending.nearest = nearest,
             }
         }
-        open.retain(|open| !rows.contains_key(&open.position));
+        pending.retain(|pending| !rows.contains_key(&pending.position));
         tried = recordings.len();
-        let chosen = unlike_each_other(&open, &recordings);
-        let live = side_by_side(jobs, &chosen, |&&Open { position, machine, nearest }| {
-            watcher.step(&machine.devices[0].device.name);
-            let finished = repeater.perform(|plan| plan.target = machine.clone())?;
-            Ok((position, Row::live(machine, finished, nearest)?))
-        })?;
+        let chosen = unlike_each_other(&pending, &recordings);
+        let live =
+            side_by_side(jobs, &chosen, |&&PendingMachine { position, machine, nearest }| {
+                watcher.step(&machine.devices[0].device.name);
+                let finished = repeater.perform(|plan| plan.target = machine.clone())?;
+                Ok((position, Row::live(machine, finished, nearest)?))
+            })?;
         recordings.extend(live.iter().map(|(_, row)| row.recording.clone()));
         rows.extend(live);
-        open.retain(|open| !rows.contains_key(&open.position));
+        pending.retain(|pending| !rows.contains_key(&pending.position));
     }
     Ok(rows.into_values().collect())
 }
 
 fn by_replay(
     repeater: &Repeater,
-    &Open { machine, mut nearest, .. }: &Open,
+    &PendingMachine { machine, mut nearest, .. }: &PendingMachine,
     recordings: &[Arc<Recording>],
     freshness: &Freshness,
 ) -> Result<Result<Row, Option<Obstacle>>> {
@@ -153,13 +156,16 @@ fn by_replay(
 }
 
 /// The machines to run live next: none of them is likely to stand in for another.
-fn unlike_each_other<'a>(open: &'a [Open], recordings: &[Arc<Recording>]) -> Vec<&'a Open<'a>> {
-    let mut chosen: Vec<&Open> = Vec::new();
-    for next in open {
+fn unlike_each_other<'a>(
+    pending: &'a [PendingMachine],
+    recordings: &[Arc<Recording>],
+) -> Vec<&'a PendingMachine<'a>> {
+    let mut chosen: Vec<&PendingMachine> = Vec::new();
+    for next in pending {
         let vendor = |machine: &Target| machine.devices[0].device.vendor;
         let guides = recordings.iter().filter(|it| vendor(it.target()) == vendor(next.machine));
         let guide = guides.min_by_key(|recording| !recording.has_result());
-        let is_alike = |other: &&Open| match guide {
+        let is_alike = |other: &&PendingMachine| match guide {
             Some(guide) => guide.visible_difference(other.machine, next.machine).is_none(),
             None => vendor(other.machine) == vendor(next.machine),
         };

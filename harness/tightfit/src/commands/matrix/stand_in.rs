@@ -12,9 +12,9 @@ use tempfile::{NamedTempFile, TempPath};
 use tightfit_model::{Answer, Api, Device, Event, Query};
 
 use crate::judge;
-use crate::judge::policy::unlike_answer;
+use crate::judge::policy::differing_answer;
 use crate::outcome::{Outcome, Verdict};
-use crate::run::Finished;
+use crate::run::FinishedRun;
 use crate::target::Target;
 use crate::trace::Playback;
 
@@ -63,7 +63,7 @@ impl Recording {
     }
 
     /// Copies the trace, since hundreds of runs' folders would each hold files open.
-    pub fn keep(finished: &Finished) -> Result<Self> {
+    pub fn keep(finished: &FinishedRun) -> Result<Self> {
         let copy = NamedTempFile::with_prefix("tightfit-trace-")?.into_temp_path();
         fs::copy(&finished.trace, &copy).context("cannot keep a run's trace")?;
         let (target, outcome) = (Playback::open(&copy)?.target, finished.outcome.clone());
@@ -130,7 +130,7 @@ impl Recording {
         if self.outcome.apis.contains(&Api::Nvml) {
             return Some(Obstacle::Nvml);
         }
-        if let Some(query) = unlike_answer(self.outcome.reads.iter().copied(), one, on) {
+        if let Some(query) = differing_answer(self.outcome.reads.iter().copied(), one, on) {
             return Some(Obstacle::Read(query));
         }
         // The driver picks a module's code by it, and may find none.

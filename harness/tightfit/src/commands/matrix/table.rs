@@ -7,7 +7,7 @@ use serde::Serialize;
 use tightfit_model::Bytes;
 
 use super::Row;
-use crate::commands::repeat::Named;
+use crate::commands::repeat::CaseAnswer;
 use crate::outcome::note::Code;
 use crate::outcome::{RanOn, Verdict};
 use crate::text::quote;
@@ -106,9 +106,9 @@ pub fn for_terminal(rows: &[Row], excuse: bool) -> Result<String> {
     Ok(text)
 }
 
-pub fn as_markdown(tables: &[Named<Table>]) -> Result<String> {
+pub fn as_markdown(tables: &[CaseAnswer<Table>]) -> Result<String> {
     let mut text = String::new();
-    for Named { case, value: Table { rows } } in tables {
+    for CaseAnswer { case, value: Table { rows } } in tables {
         if tables.len() > 1 {
             writeln!(
                 text,

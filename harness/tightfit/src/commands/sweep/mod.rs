@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 pub use reaction::Reaction;
-use reaction::{PANIC, Unfaulted};
+use reaction::{PANIC, UnfaultedRun};
 pub use report::report;
 use requests::Requests;
 use serde::Serialize;
@@ -88,11 +88,11 @@ pub fn sweep(mut repeater: Repeater, every: bool) -> Result<Sweep> {
     let Some(second) = second else {
         return Ok(sweep);
     };
-    let baseline = Unfaulted::new(&first, &second)?;
+    let baseline = UnfaultedRun::new(&first, &second)?;
     drop((first, second));
     sweep.requests = baseline.requests.made.len();
     sweep.call_sites = baseline.requests.sites.len();
-    sweep.unchecked_because = baseline.blindness();
+    sweep.unchecked_because = baseline.why_unchecked();
     match try_each(&repeater, &baseline, every, &mut sweep.trials) {
         Err(error) if !interrupt::interrupted() => Err(error),
         _ => Ok(sweep),
@@ -101,7 +101,7 @@ pub fn sweep(mut repeater: Repeater, every: bool) -> Result<Sweep> {
 
 fn try_each(
     repeater: &Repeater,
-    baseline: &Unfaulted,
+    baseline: &UnfaultedRun,
     every: bool,
     trials: &mut Vec<Trial>,
 ) -> Result<()> {
@@ -125,7 +125,7 @@ fn try_each(
 /// Also says whether the program made another request after the first that was refused.
 fn attempt(
     repeater: &Repeater,
-    baseline: &Unfaulted,
+    baseline: &UnfaultedRun,
     ordinal: NonZeroU64,
     fault: Fault,
 ) -> Result<(Trial, bool)> {
@@ -140,7 +140,7 @@ fn attempt(
         Some(site) => baseline.judge(&run, &requests, site),
         None => (Reaction::Inconclusive, "this run never made the request".into()),
     };
-    let callers = site.map(|site| call_stack::callers(&site.stack)).unwrap_or_default();
+    let callers = site.map(|site| call_stack::past_allocator(&site.stack)).unwrap_or_default();
     let trial = Trial {
         result,
         detail,
@@ -149,7 +149,7 @@ fn attempt(
         kernel: site.map_or(fault.kernel.clone(), |site| site.kernel.clone()),
         fault,
         verdict: run.outcome.verdict,
-        function: callers.first().and_then(|frame| call_stack::function(frame)).map(Into::into),
+        function: callers.first().and_then(|caller| call_stack::function(caller)).map(Into::into),
         stack: callers.into_iter().map(call_stack::describe).collect(),
     };
     Ok((trial, struck.is_some_and(|position| position + 1 < requests.made.len())))

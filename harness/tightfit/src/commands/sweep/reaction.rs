@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::requests::{CallSite, Requests};
 use crate::commands::repeat::{last_words, one_line};
 use crate::outcome::{RanOn, Verdict};
-use crate::run::Finished;
+use crate::run::FinishedRun;
 use crate::run::output::{Stream, TAIL};
 use crate::trace::Status;
 
@@ -54,7 +54,7 @@ impl fmt::Display for Reaction {
 }
 
 /// The run with no fault.
-pub struct Unfaulted {
+pub struct UnfaultedRun {
     pub requests: Requests,
     /// The command's standard output and standard error.
     output: [Stream; 2],
@@ -64,8 +64,8 @@ pub struct Unfaulted {
     dry: bool,
 }
 
-impl Unfaulted {
-    pub fn new(first: &Finished, second: &Finished) -> anyhow::Result<Self> {
+impl UnfaultedRun {
+    pub fn new(first: &FinishedRun, second: &FinishedRun) -> anyhow::Result<Self> {
         let output = command_output(first);
         Ok(Self {
             requests: Requests::read(&first.trace)?,
@@ -77,7 +77,7 @@ impl Unfaulted {
     }
 
     /// Why the same output does not prove the same results, if it does not.
-    pub fn blindness(&self) -> Option<&'static str> {
+    pub fn why_unchecked(&self) -> Option<&'static str> {
         if self.dry {
             Some("dry kernels compute nothing")
         } else if !self.repeatable {
@@ -92,7 +92,7 @@ impl Unfaulted {
     /// The reaction, and what shows it.
     pub fn judge(
         &self,
-        run: &Finished,
+        run: &FinishedRun,
         requests: &Requests,
         site: &CallSite,
     ) -> (Reaction, String) {
@@ -127,7 +127,7 @@ impl Unfaulted {
             let status = failures.first().map_or("failed".into(), |status| status.to_string());
             return (Reaction::CleanError, quoting(status, last_words(run)));
         }
-        match (self.blindness(), new_line(&self.output[1], &stderr)) {
+        match (self.why_unchecked(), new_line(&self.output[1], &stderr)) {
             (None, said) => (Reaction::Recovered, quoting("the same output", said)),
             (Some(_), said @ Some(_)) => {
                 (Reaction::Recovered, quoting("went on after saying", said))
@@ -142,7 +142,7 @@ impl Unfaulted {
     }
 }
 
-fn command_output(run: &Finished) -> [Stream; 2] {
+fn command_output(run: &FinishedRun) -> [Stream; 2] {
     run.output.first().cloned().unwrap_or_default()
 }
 
@@ -155,7 +155,7 @@ fn is_signal(status: &Status) -> bool {
     matches!(status, Status::Killed(_) | Status::Exited(129..=159))
 }
 
-fn panic_line(run: &Finished) -> Option<String> {
+fn panic_line(run: &FinishedRun) -> Option<String> {
     run.output.iter().flatten().find_map(|stream| stream.line_with(PANIC)).map(one_line)
 }
 

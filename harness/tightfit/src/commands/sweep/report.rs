@@ -11,7 +11,7 @@ use crate::target::Fault;
 use crate::text::size::Timeout;
 use crate::trace::call_stack::signature;
 
-const FRAMES_SHOWN: usize = 3;
+const CALLERS_SHOWN: usize = 3;
 /// Of those with one result in one function, which mostly have one cause.
 const TRIALS_SHOWN: usize = 4;
 
@@ -75,8 +75,8 @@ fn write_trial(text: &mut String, trial: &Trial) -> Result<()> {
     let lasting = if trial.fault.from_then_on { " and all after it" } else { "" };
     writeln!(text, "  {:>4}  {call}{lasting}\n        {}", trial.ordinal, trial.detail)?;
     if !trial.result.verdict().is_success() {
-        for frame in trial.stack.iter().take(FRAMES_SHOWN) {
-            writeln!(text, "        from {frame}")?;
+        for caller in trial.stack.iter().take(CALLERS_SHOWN) {
+            writeln!(text, "        from {caller}")?;
         }
         writeln!(text, "        {}", scenario_line(&trial.fault))?;
     }

@@ -32,7 +32,7 @@ pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Re
     let mut explanation = Explanation::default();
     let may_have_given_up = outcome.verdict == Verdict::Failed && !outcome.reads.is_empty();
     let first = outcome.refusal.as_ref().map_or(0, |first| first.number);
-    if let Some(probe) = outcome.refusal.as_ref().filter(|_| outcome.only_measured) {
+    if let Some(probe) = outcome.refusal.as_ref().filter(|_| outcome.only_probed) {
         let text = "a probe: the program measures free memory, and meets this refusal on any card";
         let cause = Cause::new(CauseKind::Probe, Bytes(probe.requested_bytes), text.into());
         return Ok(Explanation { cause: Some(cause), ..explanation });
@@ -96,14 +96,14 @@ fn of_refusal(
         .map_or_else(|| shortage.causes(), |cause| vec![cause])
         .into_iter();
     live.retain(|holding| holding.site.is_some() && holding.kind != Kind::Stacks);
-    let mut allocations = by_place(&holdings.playback, &live);
+    let mut allocations = by_site(&holdings.playback, &live);
     allocations.truncate(MOST_ALLOCATIONS);
     let (cause, other_causes) = (causes.next(), causes.collect());
     Explanation { cause, other_causes, call_stack, allocations, ..Explanation::default() }
 }
 
 /// Largest first.
-fn by_place(playback: &Playback, live: &[Holding]) -> Vec<Allocation> {
+fn by_site(playback: &Playback, live: &[Holding]) -> Vec<Allocation> {
     let mut places: BTreeMap<_, (u64, u64)> = BTreeMap::new();
     for holding in live {
         let site = holding.site.as_deref();
@@ -123,7 +123,7 @@ fn by_place(playback: &Playback, live: &[Holding]) -> Vec<Allocation> {
 }
 
 fn call_stack(site: &Site) -> Vec<String> {
-    call_stack::callers(&site.stack).into_iter().map(call_stack::describe).collect()
+    call_stack::past_allocator(&site.stack).into_iter().map(call_stack::describe).collect()
 }
 
 pub fn signature(site: &Site) -> String {

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use tightfit_model::{Answer, Bytes, DeviceIndex, Event, Kind};
 
-use super::by_place;
+use super::by_site;
 use super::holdings::{Holding, Holdings};
 use crate::judge::peaks::Peaks;
 use crate::outcome::Allocation;
@@ -16,7 +16,7 @@ use crate::target::Target;
 use crate::trace::{Playback, call_stack};
 
 /// Enough to tell a helper's callers apart.
-const FRAMES: usize = 3;
+const MOST_CALLERS: usize = 3;
 const MOST_STEPS: usize = 32;
 
 /// Names memory in words that survive a rebuild: no address, line number or hash.
@@ -36,7 +36,7 @@ pub struct Label {
 pub struct Group {
     pub label: Label,
     /// The innermost frames, with their files and lines.
-    pub frames: Vec<String>,
+    pub callers: Vec<String>,
     pub bytes: Bytes,
 }
 
@@ -61,14 +61,16 @@ pub fn at_peak(trace: &Path, on: Option<&Target>) -> Result<Vec<Profile>> {
     let group = |_: &Playback, live: Vec<Holding>| {
         let mut sums: BTreeMap<_, Bytes> = BTreeMap::new();
         for holding in live {
-            let frames =
-                holding.site.iter().flat_map(|site| call_stack::callers(&site.stack).into_iter());
-            let frames: Vec<_> = frames.take(FRAMES).map(call_stack::describe).collect();
-            *sums.entry((Label::of(&holding), frames)).or_default() += holding.bytes;
+            let callers = holding
+                .site
+                .iter()
+                .flat_map(|site| call_stack::past_allocator(&site.stack).into_iter());
+            let callers: Vec<_> = callers.take(MOST_CALLERS).map(call_stack::describe).collect();
+            *sums.entry((Label::of(&holding), callers)).or_default() += holding.bytes;
         }
-        let mut groups = Vec::from_iter(sums.into_iter().map(|((label, frames), bytes)| Group {
+        let mut groups = Vec::from_iter(sums.into_iter().map(|((label, callers), bytes)| Group {
             label,
-            frames,
+            callers,
             bytes,
         }));
         groups.sort_by_key(|group| Reverse(group.bytes));
@@ -83,7 +85,7 @@ pub fn at_peak(trace: &Path, on: Option<&Target>) -> Result<Vec<Profile>> {
 
 /// What was live at each device's peak, by whole call stack.
 pub fn allocations_at_peak(trace: &Path) -> Result<Vec<Vec<Allocation>>> {
-    let found = holdings_at_peak(trace, None, |playback, live| by_place(playback, &live))?;
+    let found = holdings_at_peak(trace, None, |playback, live| by_site(playback, &live))?;
     Ok(found.into_iter().map(|([allocations, _], _)| allocations).collect())
 }
 
@@ -151,7 +153,8 @@ impl Profile {
 impl Label {
     fn of(holding: &Holding) -> Self {
         let site = holding.site.as_ref();
-        let innermost = site.and_then(|site| call_stack::callers(&site.stack).into_iter().next());
+        let innermost =
+            site.and_then(|site| call_stack::past_allocator(&site.stack).into_iter().next());
         Self {
             kind: holding.kind,
             call: site.map(|site| site.call.clone()),

@@ -156,8 +156,10 @@ impl Shortage<'_> {
                 _ if again && count >= FEWEST_REPEATS => count,
                 _ => return None,
             };
-            let place =
-                call_stack::callers(&site.stack).into_iter().next().map(call_stack::describe);
+            let place = call_stack::past_allocator(&site.stack)
+                .into_iter()
+                .next()
+                .map(call_stack::describe);
             let place = place.map(|place| format!(" in {place}")).unwrap_or_default();
             let text = format!(
                 "growth on each pass: {count} pieces of {size} are still live, {bytes} in all"

@@ -9,7 +9,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result};
 use tightfit_protocol::guard::{BUILD_VIEW, Step, UPPER, WORK};
 
-use crate::run::kept::supervisor;
+use crate::run::supervised::supervisor;
 
 pub struct Builder {
     process: Child,
@@ -46,7 +46,7 @@ impl Builder {
 
     /// A folder as the builder sees it. The descriptor outlasts the builder and its mounts.
     pub fn open(&self, folder: &Path) -> io::Result<File> {
-        File::open(super::places::beneath(&self.own("root"), folder))
+        File::open(super::folders::beneath(&self.own("root"), folder))
     }
 
     /// Whether it had to make one, as any user but root does.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::places::beneath;
+use super::folders::beneath;
 use super::view::Layer;
 use crate::text::files::folder_of;
 
@@ -37,7 +37,7 @@ enum Kind {
 
 /// What became of the real folder at the same path as an upper one.
 #[derive(Clone, Copy, PartialEq)]
-enum Below {
+enum RealFolder {
     /// It shows through.
     Shown,
     /// It was removed, with all that it held.
@@ -51,7 +51,7 @@ pub fn list(layers: &[Layer]) -> Vec<Change> {
     let mut changes = Vec::new();
     for layer in layers {
         let mut own = Vec::new();
-        list_folder(&layer.upper, &layer.shows, Below::Shown, &mut own);
+        list_folder(&layer.upper, &layer.shows, RealFolder::Shown, &mut own);
         // Such a folder seems new if another program has removed the real one meanwhile.
         let is_ours = |it: &Change| {
             matches!(it.kind, Kind::NewFolder { .. }) && layer.prepared.contains(&it.path)
@@ -61,34 +61,34 @@ pub fn list(layers: &[Layer]) -> Vec<Change> {
     changes
 }
 
-fn list_folder(upper: &Path, real: &Path, below: Below, changes: &mut Vec<Change>) {
+fn list_folder(upper: &Path, real: &Path, below: RealFolder, changes: &mut Vec<Change>) {
     let mode = upper.metadata().map_or(0, |found| found.mode()) | 0o700;
     let _ = fs::set_permissions(upper, Permissions::from_mode(mode));
     let entries: Vec<_> = fs::read_dir(upper).into_iter().flatten().flatten().collect();
     let removal = |path| Change { path, replaces: true, kind: Kind::Removed };
-    if below == Below::Hidden {
+    if below == RealFolder::Hidden {
         let names: HashSet<_> = entries.iter().map(fs::DirEntry::file_name).collect();
         let hidden = fs::read_dir(real).into_iter().flatten().flatten();
         changes.extend(
             hidden.filter(|it| !names.contains(&it.file_name())).map(|it| removal(it.path())),
         );
     }
-    if below == Below::Absent {
+    if below == RealFolder::Absent {
         let kind = Kind::NewFolder { mode, is_empty: entries.is_empty() };
         changes.push(Change { path: real.into(), replaces: false, kind });
     }
     for entry in entries {
         let Ok(now) = entry.metadata() else { continue };
         let path = real.join(entry.file_name());
-        let before = path.symlink_metadata().ok().filter(|_| below != Below::Absent);
+        let before = path.symlink_metadata().ok().filter(|_| below != RealFolder::Absent);
         let is_whiteout = now.file_type().is_char_device() && now.rdev() == 0;
         if before.as_ref().is_some_and(|it| is_whiteout || it.is_dir() != now.is_dir()) {
             changes.push(removal(path.clone()));
         }
         if now.is_dir() {
             let below = match before.filter(Metadata::is_dir) {
-                None => Below::Absent,
-                Some(_) if is_opaque(&entry.path()) => Below::Hidden,
+                None => RealFolder::Absent,
+                Some(_) if is_opaque(&entry.path()) => RealFolder::Hidden,
                 Some(_) => below,
             };
             list_folder(&entry.path(), &path, below, changes);

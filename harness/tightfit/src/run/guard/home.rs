@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::places::CACHES;
+use super::folders::CACHES;
 
 /// Links the user's own files into it, since a program that misses its settings may ask for less.
 ///

@@ -5,10 +5,10 @@
 
 mod builder;
 mod changes;
+mod folders;
 mod home;
 mod landlock;
 mod names;
-mod places;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail};
 use changes::Change;
-use places::Places;
+use folders::Folders;
 use tightfit_model::Api;
 use tightfit_protocol::guard::{self, Orders, Report, Writes};
 use view::View;
@@ -25,7 +25,7 @@ use view::View;
 use super::stage::Stage;
 use super::{Plan, merge, origin};
 use crate::target::Place;
-use crate::trace::{Ending, Guarded, Status};
+use crate::trace::{Ending, GuardRecord, Status};
 
 /// Lets runs go ahead on a machine that has no guard. It changes nothing on one that has.
 pub const UNGUARDED_VARIABLE: &str = "TIGHTFIT_ALLOW_UNGUARDED";
@@ -65,13 +65,13 @@ pub fn must_run_for_real(plan: &Plan) -> bool {
 
 /// The program or library that the run in this folder saw at a path.
 pub fn code_at(path: &Path, run: &Path) -> PathBuf {
-    let built = places::resolve(path).map(|path| places::beneath(&run.join(BUILT), &path));
+    let built = folders::resolve(path).map(|path| folders::beneath(&run.join(BUILT), &path));
     built.ok().filter(|built| built.is_file()).unwrap_or_else(|| path.to_owned())
 }
 
 pub struct Guard {
     files: Files,
-    places: Places,
+    folders: Folders,
     /// The paths whose writes are to be real.
     kept: Vec<PathBuf>,
     /// The run's results are real unless it uses CUDA.
@@ -90,8 +90,8 @@ impl Guard {
     pub fn raise(stage: &mut Stage, plan: &Plan, on: Place) -> Result<Self> {
         let is_dry = on == Place::Dry || plan.cuda_runs_dry;
         let always_discards = on == Place::Dry || plan.discards_writes || plan.is_control;
-        let places = Places::of(plan)?;
-        let mut kept = kept_paths(plan, &places)?;
+        let folders = Folders::of(plan)?;
+        let mut kept = kept_paths(plan, &folders)?;
         if plan.is_control && matches!(level(), Level::View) {
             kept.clear();
         }
@@ -104,17 +104,17 @@ impl Guard {
             ..Orders::default()
         };
         let files = match (always_discards || is_dry) && !keeps_all {
-            true => guard_files(stage, &places, &kept, &mut orders)?,
+            true => guard_files(stage, &folders, &kept, &mut orders)?,
             false => Files::Unguarded,
         };
         // Provers cache binaries by the device's name, and ours must not be taken for the card's.
         let has_own_home = plan.keeps_home
             || matches!(files, Files::View(_))
             || on == Place::Gpu && matches!(files, Files::Unguarded)
-            || places.home.as_ref().is_some_and(|home| is_under_any(home, &kept));
+            || folders.home.as_ref().is_some_and(|home| is_under_any(home, &kept));
         if !has_own_home {
             let private = stage.make_private_home()?;
-            if let Some(own) = &places.home {
+            if let Some(own) = &folders.home {
                 home::furnish(&private, own, &kept, orders.writes == Writes::Refused)?;
             }
         }
@@ -123,7 +123,7 @@ impl Guard {
         }
         fs::write(stage.path(guard::ORDERS), orders.to_bytes())?;
         let may_be_real = !always_discards;
-        Ok(Self { files, places, kept, may_be_real, keeps_home: plan.keeps_home })
+        Ok(Self { files, folders, kept, may_be_real, keeps_home: plan.keeps_home })
     }
 
     /// Does work that starts the run's programs.
@@ -152,14 +152,15 @@ impl Guard {
         let saw_all = !ledger.incomplete && !ledger.read_unknown;
         let is_real = self.may_be_real && saw_all && (is_opencl_alone || is_plain_success);
         ending.guard = self.read_reports(stage);
-        ending.guard.needed_none = is_real && ending.guard != Guarded::default();
+        ending.guard.needed_none = is_real && ending.guard != GuardRecord::default();
         match &self.files {
             Files::Unguarded => {}
             Files::Landlock(_) => landlock::clear_shm(stage),
             Files::View(view) => {
                 let keeps = |change: &Change| {
-                    let is_posed = !self.keeps_home && self.places.is_hidden_in_home(&change.path);
-                    is_under_any(&change.path, &self.kept) || is_real && !is_posed
+                    let may_cache_the_spoofed_name =
+                        !self.keeps_home && self.folders.is_hidden_in_home(&change.path);
+                    is_under_any(&change.path, &self.kept) || is_real && !may_cache_the_spoofed_name
                 };
                 let (kept, mut discarded): (Vec<_>, Vec<_>) =
                     changes::list(view.layers()).into_iter().partition(keeps);
@@ -171,23 +172,23 @@ impl Guard {
                     )));
                 }
                 discarded.iter().for_each(|it| it.set_aside_if_code(&stage.path(BUILT)));
-                let tags = discarded.iter().filter(|it| it.path.ends_with(places::CACHE_TAG));
+                let tags = discarded.iter().filter(|it| it.path.ends_with(folders::CACHE_TAG));
                 let tags: Vec<_> = tags.map(|change| change.path.clone()).collect();
                 discarded.retain(|it| {
-                    it.is_worth_naming() && !self.places.is_in_a_cache(&it.path, &tags)
+                    it.is_worth_naming() && !self.folders.is_in_a_cache(&it.path, &tags)
                 });
                 let paths = discarded.into_iter().map(|change| (change.path, change.replaces));
-                ending.guard.discarded = names::of(paths.collect(), &self.places);
+                ending.guard.discarded = names::of(paths.collect(), &self.folders);
             }
         }
         stage.view_root = None;
         Ok(())
     }
 
-    fn read_reports(&self, stage: &Stage) -> Guarded {
+    fn read_reports(&self, stage: &Stage) -> GuardRecord {
         let reports = fs::read(stage.path(guard::REPORTS)).unwrap_or_default();
         let (mut reports, mut refused) = (reports.as_slice(), Vec::new());
-        let mut guarded = Guarded::default();
+        let mut guarded = GuardRecord::default();
         while let Some(report) = Report::read(&mut reports) {
             match report {
                 Report::RefusedWrite(path) => refused.push(path),
@@ -203,18 +204,18 @@ impl Guard {
         }
         // Python goes on without its bytecode, and some writes would be refused with no guard too.
         refused
-            .retain(|path| !path.iter().any(|it| it == "__pycache__") && places::may_change(path));
+            .retain(|path| !path.iter().any(|it| it == "__pycache__") && folders::may_change(path));
         let paths = refused.into_iter().map(|path| {
             let replaces = path.exists();
             (path, replaces)
         });
-        Guarded { refused: names::of(paths.collect(), &self.places), ..guarded }
+        GuardRecord { refused: names::of(paths.collect(), &self.folders), ..guarded }
     }
 }
 
 fn guard_files(
     stage: &mut Stage,
-    places: &Places,
+    folders: &Folders,
     kept: &[PathBuf],
     orders: &mut Orders,
 ) -> Result<Files> {
@@ -222,7 +223,7 @@ fn guard_files(
         Level::View => {
             // A file may be replaced, which a mount on it would prevent. It is kept at the end.
             orders.writable.extend(kept.iter().filter(|path| path.is_dir()).cloned());
-            let view = View::build(stage, places, &orders.writable).with_context(|| {
+            let view = View::build(stage, folders, &orders.writable).with_context(|| {
                 format!(
                     "cannot set up the run's view of your files in {}",
                     stage.folder().display()
@@ -252,10 +253,10 @@ fn guard_files(
     }
 }
 
-fn kept_paths(plan: &Plan, places: &Places) -> Result<Vec<PathBuf>> {
+fn kept_paths(plan: &Plan, folders: &Folders) -> Result<Vec<PathBuf>> {
     // A shell leaves the tilde in `--keep-writes=~/cache`.
     let expand = |path: &PathBuf| match path.strip_prefix("~") {
-        Ok(rest) => Ok(places
+        Ok(rest) => Ok(folders
             .home
             .as_ref()
             .context("`~` stands for the home folder, and there is none")?
@@ -265,12 +266,12 @@ fn kept_paths(plan: &Plan, places: &Places) -> Result<Vec<PathBuf>> {
     let mut kept = plan.kept_writes.iter().map(expand).collect::<Result<Vec<_>>>()?;
     let pocl = plan.program.env.get(POCL_CACHE).map(Into::into).or_else(|| env::var_os(POCL_CACHE));
     let is_only_a_cache = |folder: &PathBuf| {
-        let mut own = places.home.iter().chain([&places.working]);
+        let mut own = folders.home.iter().chain([&folders.working]);
         folder.is_absolute() && !own.any(|own| own.starts_with(folder))
     };
     let pocl = pocl.map(PathBuf::from).filter(is_only_a_cache);
     kept.extend(pocl.filter(|folder| fs::create_dir_all(folder).is_ok()));
-    kept.iter().map(|path| places::resolve(path)).collect()
+    kept.iter().map(|path| folders::resolve(path)).collect()
 }
 
 fn is_under_any(path: &Path, folders: &[PathBuf]) -> bool {

@@ -18,7 +18,7 @@ use tightfit_protocol::files::LIBRARIES;
 use tightfit_protocol::guard::{SHM, Step, UPPER, WORK};
 
 use super::builder::Builder;
-use super::places::{self, Places, beneath};
+use super::folders::{self, Folders, beneath};
 use crate::host::memory_file::path_of;
 use crate::run::stage::{Stage, remove_folder};
 
@@ -56,17 +56,17 @@ struct Layout<'a> {
     memory: PathBuf,
     /// Each mount point, and whether it mounts others on demand.
     mounts: Vec<(PathBuf, bool)>,
-    places: &'a Places,
-    /// See [`Places::survey`]. Empty outside a user namespace.
+    folders: &'a Folders,
+    /// See [`Folders::scan`]. Empty outside a user namespace.
     unmapped: BTreeSet<PathBuf>,
     has_user_namespace: bool,
     made: usize,
 }
 
 impl View {
-    pub fn build(stage: &Stage, places: &Places, writable: &[PathBuf]) -> Result<Self> {
+    pub fn build(stage: &Stage, folders: &Folders, writable: &[PathBuf]) -> Result<Self> {
         // First, since it sets off the automounts that the view should have.
-        let survey = places.survey();
+        let scan = folders.scan();
         let mut builder = Builder::start()?;
         let run = stage.folder().canonicalize()?;
         let (folder, hidden) = (run.join("view"), run.join("view/mounts"));
@@ -89,7 +89,7 @@ impl View {
             root: None,
             is_whole: !has_user_namespace,
         };
-        let unmapped = if has_user_namespace { survey.unmapped } else { BTreeSet::new() };
+        let unmapped = if has_user_namespace { scan.unmapped } else { BTreeSet::new() };
         let mounts = mounts()?;
         let mut layout = Layout {
             view,
@@ -97,14 +97,14 @@ impl View {
             root,
             memory,
             mounts,
-            places,
+            folders,
             unmapped,
             has_user_namespace,
             made: 0,
         };
         layout.show(Path::new("/"))?;
         // Through an overlay, a socket or a pipe is not the one that the other end has.
-        for channel in &survey.channels {
+        for channel in &scan.channels {
             let _ = layout.bind(channel);
         }
         writable.iter().try_for_each(|path| layout.bind(path))?;
@@ -178,7 +178,7 @@ impl Layout<'_> {
             {
                 return rest.iter().try_for_each(|entry| self.show(entry));
             }
-            let entries = self.places.entries_on_the_way(path);
+            let entries = self.folders.entries_on_the_way(path);
             next.retain(|mount| !super::is_under_any(mount, &entries));
             next.extend(entries);
         }
@@ -234,11 +234,11 @@ impl Layout<'_> {
                 .into_iter()
                 .flatten()
                 .flatten()
-                .any(|it| places::may_change(&it.path()))
+                .any(|it| folders::may_change(&it.path()))
         };
-        let has_a_place = !self.places.entries_on_the_way(path).is_empty();
+        let has_a_place = !self.folders.entries_on_the_way(path).is_empty();
         let is_used =
-            places::may_change(path) || lower == path && (has_a_place || has_writable_entry());
+            folders::may_change(path) || lower == path && (has_a_place || has_writable_entry());
         if is_used && !path.starts_with(SHM) && self.overlay_in(false, lower, path, flags).is_ok() {
             return Ok(());
         }
@@ -295,7 +295,7 @@ impl Layout<'_> {
             let is_small = found.is_file() && found.len() <= LARGEST_COPY;
             if let Ok(target) = fs::read_link(&real) {
                 symlink(target, copy)?;
-            } else if is_small && places::may_change(&real) && fs::copy(&real, &copy).is_ok() {
+            } else if is_small && folders::may_change(&real) && fs::copy(&real, &copy).is_ok() {
                 File::open(&copy)?.set_modified(found.modified()?)?;
                 imitate(&real, &found, &copy)?;
             } else {

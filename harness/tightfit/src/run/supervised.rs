@@ -20,7 +20,7 @@ use crate::run::stage::Stage;
 use crate::run::{Program, Streams};
 use crate::trace::{Ending, Status};
 
-pub struct Kept {
+pub struct SupervisedCommand {
     name: String,
     supervisor: Child,
     log: PathBuf,
@@ -37,7 +37,7 @@ pub enum Role<'a> {
     ReadyCheck,
 }
 
-impl Kept {
+impl SupervisedCommand {
     /// The supervisor takes the end of the calling thread for the harness's death.
     pub fn start(
         stage: &Stage,
@@ -151,7 +151,7 @@ impl Kept {
     }
 }
 
-impl Drop for Kept {
+impl Drop for SupervisedCommand {
     fn drop(&mut self) {
         self.stop();
     }

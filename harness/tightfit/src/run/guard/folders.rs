@@ -35,7 +35,7 @@ const FAR_ENTRIES: usize = 200;
 const MOST_NAMED: usize = 256;
 
 /// Every path has had its links resolved.
-pub struct Places {
+pub struct Folders {
     pub working: PathBuf,
     pub home: Option<PathBuf>,
     cache: Option<PathBuf>,
@@ -44,7 +44,7 @@ pub struct Places {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Scan {
     /// Named pipes, and sockets that are in use.
     pub channels: BTreeSet<PathBuf>,
     /// The folders of another owner or group on the way to one that the user can write in, and the
@@ -52,7 +52,7 @@ pub struct Survey {
     pub unmapped: BTreeSet<PathBuf>,
 }
 
-impl Places {
+impl Folders {
     pub fn of(plan: &Plan) -> Result<Self> {
         let working = resolve(plan.program.folder.as_deref().unwrap_or(Path::new(".")))?;
         let real = |path: &OsStr| Path::new(path).canonicalize().ok();
@@ -87,12 +87,12 @@ impl Places {
     }
 
     /// Looks through the top of each place. To look everywhere would take minutes.
-    pub fn survey(&self) -> Survey {
-        let mut survey = Survey { channels: self.sockets_in_use(), ..Survey::default() };
+    pub fn scan(&self) -> Scan {
+        let mut scan = Scan { channels: self.sockets_in_use(), ..Scan::default() };
         let mut seen = BTreeSet::new();
         for place in self.all() {
             if place.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
-                survey.channels.insert(place.clone());
+                scan.channels.insert(place.clone());
             }
             let mut left = if *place == self.working { NEAR_ENTRIES } else { FAR_ENTRIES };
             let start = if place.is_dir() { place } else { place.parent().unwrap_or(place) };
@@ -101,7 +101,7 @@ impl Places {
                 if is_the_kernels(&folder) || !seen.insert(folder.clone()) {
                     continue;
                 }
-                survey.consider(&folder);
+                scan.consider(&folder);
                 if left == 0 {
                     continue;
                 }
@@ -109,13 +109,13 @@ impl Places {
                     left -= 1;
                     match entry.file_type() {
                         Ok(kind) if kind.is_dir() => queue.push_back(entry.path()),
-                        Ok(kind) if kind.is_fifo() => drop(survey.channels.insert(entry.path())),
+                        Ok(kind) if kind.is_fifo() => drop(scan.channels.insert(entry.path())),
                         _ => {}
                     }
                 }
             }
         }
-        survey
+        scan
     }
 
     /// A stale socket is left out, so that a program can remove it and bind its own.
@@ -152,7 +152,7 @@ impl Places {
     }
 }
 
-impl Survey {
+impl Scan {
     fn consider(&mut self, folder: &Path) {
         let own = (geteuid().as_raw(), getegid().as_raw());
         let is_unmapped =
