@@ -11,13 +11,13 @@ use tightfit_model::{
 
 use super::driver_range::DriverRange;
 use super::frameworks::Frameworks;
-use super::overlap::Overlap;
+use super::overlap::{Overlap, OverlapBound};
 use super::peaks::Peaks;
 use super::refusals::Refusals;
 use super::uncharged::UnchargedBounds;
 use super::{policy, wording};
 use crate::outcome::note::{Code, Notes};
-use crate::outcome::{DeviceUse, WorkerPools, WorstOverlap};
+use crate::outcome::{DeviceUse, WorstOverlap};
 use crate::target::Place;
 use crate::trace::call_stack::{self, kernel_name};
 use crate::trace::controls::{AmpleFindings, Controls, UnknownRead};
@@ -398,13 +398,9 @@ impl Facts {
         devices
     }
 
-    pub fn worker_pools(&self) -> WorkerPools {
-        let bounds = self.overlap.bounds();
-        WorkerPools {
-            most_kept: bounds.iter().map(|bound| bound.most_kept.0).collect(),
-            all_kept: bounds.iter().map(|bound| bound.all_kept.0).collect(),
-            is_shared: bounds.iter().any(|bound| bound.has_a_shared_pool),
-        }
+    /// For each device.
+    pub fn overlap_bounds(&self) -> Vec<OverlapBound> {
+        self.overlap.bounds()
     }
 
     /// With no GPU and no place named, OpenCL runs on the CPU and CUDA runs dry, side by side.

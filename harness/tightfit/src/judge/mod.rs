@@ -91,7 +91,7 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
     let [peak_bytes, headroom_bytes] = DeviceUse::overall(&devices);
     let is_refused_within = verdict == Verdict::OutOfMemory && fatal.is_none();
     let cause = facts.frameworks.cause(&devices).filter(|_| is_refused_within);
-    let ending = facts.playback.ending();
+    let (ending, overlap) = (facts.playback.ending(), facts.overlap_bounds());
     Ok(Outcome {
         verdict,
         ran_on: if facts.replaying { RanOn::Replay } else { recorded_on.into() },
@@ -109,7 +109,8 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         fatal_refusal: fatal.map(|fatal| fatal.number),
         only_probed: facts.refusals.count > 0 && facts.refusals.first.is_none(),
         read_unknown_bytes: !facts.unknown_reads.is_empty(),
-        worker_pools: facts.worker_pools(),
+        worker_peaks: overlap.iter().map(|bound| bound.peaks).collect(),
+        workers_may_share: overlap.iter().any(|bound| bound.workers_may_share),
         explanation: Explanation { cause, ..Explanation::default() },
         devices,
         command: ending.and_then(|ending| ending.command).filter(|_| facts.stop.is_none()),

@@ -1,6 +1,7 @@
 //! The most that a program's threads could hold at once, whatever their timing.
 //!
 //! Locks and joins are not in a trace, so every thread is taken to reach its own peak at one moment.
+//! A *worker* is any thread but the main one, and its *job* is the set of its first kernels.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -10,31 +11,29 @@ use tightfit_model::{
 };
 
 use crate::trace::Step;
-use crate::trace::controls::{Controls, Kept};
+use crate::trace::controls::{Controls, WorkerPeaks};
 
 /// The worst case on one device.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Bound {
+pub(super) struct OverlapBound {
     /// How much more could be live at once than was. `None` if only one thread used the device.
     pub more: Option<Bytes>,
-    /// Workers that do the same job kept memory, as when they draw on one pool.
-    pub has_a_shared_pool: bool,
-    /// The most that one worker kept.
-    pub most_kept: Bytes,
-    pub all_kept: Bytes,
+    pub workers_may_share: bool,
+    /// Of the process in which each is largest.
+    pub peaks: WorkerPeaks,
 }
 
 pub(super) struct Overlap {
-    /// For each device, what is known of a worker's need of a pool. There is nothing for a program
-    /// that sizes its pool from the card, since that would not take a second one.
-    in_turn: Vec<Option<Kept>>,
+    /// For each device, the peaks of the control in which threads took turns, or zeros if there was
+    /// none. `None` for a program that sizes its pool from the card, which would not take a second.
+    in_turn: Vec<Option<WorkerPeaks>>,
     processes: BTreeMap<ProcessId, Threads>,
-    bounds: Vec<Bound>,
+    bounds: Vec<OverlapBound>,
 }
 
 struct Threads {
     current: u32,
-    /// It has not succeeded, so a worker may have been stopped before it showed its job.
+    /// The process has not succeeded, so a worker may have been stopped before its first kernel.
     is_cut_short: bool,
     devices: Vec<Shares>,
 }
@@ -48,6 +47,7 @@ struct Shares {
     most_by_main: Bytes,
     main_has_allocated: bool,
     held_by_workers: Bytes,
+    most_by_workers: Bytes,
     workers: BTreeMap<u32, Worker>,
     pieces: HashMap<Handle, (u32, Bytes)>,
 }
@@ -56,7 +56,7 @@ struct Shares {
 struct Worker {
     held: Bytes,
     most: Bytes,
-    /// What it held after its last request.
+    /// What the worker held after its last request, as in a pool that it left for others.
     kept: Bytes,
     first_kernels: BTreeSet<u64>,
 }
@@ -64,11 +64,11 @@ struct Worker {
 impl Overlap {
     pub fn new(devices: usize, controls: &Controls) -> Self {
         let sizes_itself = controls.ample.as_ref().is_some_and(|ample| ample.sizes_itself);
-        let kept = |device| controls.kept_in_turn.get(device).copied().unwrap_or_default();
+        let peaks = |device| controls.in_turn.get(device).copied().unwrap_or_default();
         Self {
-            in_turn: (0..devices).map(|device| (!sizes_itself).then(|| kept(device))).collect(),
+            in_turn: (0..devices).map(|device| (!sizes_itself).then(|| peaks(device))).collect(),
             processes: BTreeMap::new(),
-            bounds: vec![Bound::default(); devices],
+            bounds: vec![OverlapBound::default(); devices],
         }
     }
 
@@ -103,7 +103,7 @@ impl Overlap {
     }
 
     /// For each device. Only processes that lived at the same time add up.
-    pub fn bounds(&self) -> Vec<Bound> {
+    pub fn bounds(&self) -> Vec<OverlapBound> {
         let mut bounds = self.bounds.clone();
         for (position, bound) in bounds.iter_mut().enumerate() {
             let mut together = None;
@@ -111,9 +111,12 @@ impl Overlap {
                 let own =
                     threads.devices[position].bound(self.in_turn[position], threads.is_cut_short);
                 together = own.more.map(|more| more + together.unwrap_or_default()).or(together);
-                bound.has_a_shared_pool |= own.has_a_shared_pool;
-                bound.most_kept = bound.most_kept.max(own.most_kept);
-                bound.all_kept = bound.all_kept.max(own.all_kept);
+                bound.workers_may_share |= own.workers_may_share;
+                bound.peaks = WorkerPeaks {
+                    largest: bound.peaks.largest.max(own.peaks.largest),
+                    sum: bound.peaks.sum.max(own.peaks.sum),
+                    at_once: bound.peaks.at_once.max(own.peaks.at_once),
+                };
             }
             bound.more = bound.more.max(together);
         }
@@ -145,44 +148,80 @@ impl Shares {
             worker.kept = worker.held;
         }
         self.most_live = self.most_live.max(live);
+        self.most_by_workers = self.most_by_workers.max(self.held_by_workers);
         self.most_by_main = self.most_by_main.max(live - self.held_by_workers);
     }
 
-    /// What a worker takes from a pool that another has grown is not seen, so each is charged the
-    /// most that any worker with its job kept. Workers that overlap also grow the pool for each
-    /// other, but none needs more than they all kept when they took turns.
-    fn bound(&self, in_turn: Option<Kept>, is_cut_short: bool) -> Bound {
-        let mut jobs = BTreeMap::<_, (usize, Bytes)>::new();
+    /// Adds up what each thread needs alone.
+    ///
+    /// A worker makes no request for what it takes from a pool that another has grown. So a worker
+    /// is charged the largest pool that any worker with its job left behind. The control in which
+    /// threads take turns then corrects that in three ways:
+    ///
+    /// - Workers that overlap split the pool's growth, so each needs the control's largest peak.
+    /// - They also grow the pool for each other, so none needs more than the control held at once.
+    /// - If the last user frees the pool, none is left behind. In the control each worker then has a
+    ///   pool of its own, so together they need the sum of the control's peaks.
+    fn bound(&self, in_turn: Option<WorkerPeaks>, is_cut_short: bool) -> OverlapBound {
+        let mut jobs = BTreeMap::<_, Peers>::new();
         for worker in self.workers.values() {
-            let (count, most_kept) = jobs.entry(&worker.first_kernels).or_default();
-            (*count, *most_kept) = (*count + 1, worker.kept.max(*most_kept));
+            let alone = Peers { count: 1, most_kept: worker.kept, most: worker.most };
+            let peers = jobs.entry(&worker.first_kernels).or_default();
+            *peers = peers.join(alone);
         }
-        let (mut bound, mut users) = (Bound::default(), usize::from(self.main_has_allocated));
-        let mut worst = self.most_by_main;
+        let (mut may_share, mut users) = (false, usize::from(self.main_has_allocated));
+        let mut by_workers = Bytes::ZERO;
         for worker in self.workers.values() {
-            let (mut peers, mut pool) = (0, Bytes::ZERO);
             let was_stopped = is_cut_short && worker.kept > Bytes::ZERO;
-            for (_, &(count, kept)) in
-                jobs.iter().filter(|it| was_stopped || are_alike(&worker.first_kernels, it.0))
-            {
-                (peers, pool) = (peers + count, pool.max(kept));
-            }
-            bound.most_kept = bound.most_kept.max(pool);
-            bound.all_kept += worker.kept;
+            let alike =
+                jobs.iter().filter(|it| was_stopped || are_alike(&worker.first_kernels, it.0));
+            let peers = alike.map(|(_, peers)| *peers).fold(Peers::default(), Peers::join);
             let mut needs = worker.most;
-            if let Some(kept) = in_turn.filter(|_| peers > 1 && pool >= PAGE) {
-                bound.has_a_shared_pool = true;
-                let alone = pool.0.max(kept.most_by_one).min(kept.by_all.unwrap_or(u64::MAX));
-                needs = needs - worker.kept + Bytes(alone);
+            if let Some(control) = in_turn.filter(|_| peers.count > 1) {
+                may_share |= peers.most_kept >= PAGE || peers.most >= worker.most + PAGE;
+                if peers.most_kept >= PAGE {
+                    needs = (needs - worker.kept + peers.most_kept).max(Bytes(control.largest));
+                    needs = control.at_once.map_or(needs, |most| needs.min(Bytes(most)));
+                }
             }
             users += usize::from(needs > Bytes::ZERO);
-            worst += needs;
+            by_workers += needs;
         }
-        Bound { more: (users > 1).then_some(worst - self.most_live), ..bound }
+        if let Some(control) = in_turn.filter(|it| may_share && Bytes(it.sum) > by_workers) {
+            (by_workers, users) = (Bytes(control.sum), users + 1);
+        }
+        let peaks = self.workers.values().map(|worker| worker.most.0);
+        OverlapBound {
+            more: (users > 1).then(|| self.most_by_main + by_workers - self.most_live),
+            workers_may_share: may_share,
+            peaks: WorkerPeaks {
+                largest: peaks.clone().max().unwrap_or(0),
+                sum: peaks.sum(),
+                at_once: Some(self.most_by_workers.0),
+            },
+        }
     }
 }
 
-/// The first worker may also launch kernels that set something up once.
+/// Some workers with the same job.
+#[derive(Clone, Copy, Default)]
+struct Peers {
+    count: usize,
+    most_kept: Bytes,
+    most: Bytes,
+}
+
+impl Peers {
+    fn join(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            most_kept: self.most_kept.max(other.most_kept),
+            most: self.most.max(other.most),
+        }
+    }
+}
+
+/// Two jobs need not be equal, since the first worker may also launch kernels that set something up.
 fn are_alike(one: &BTreeSet<u64>, other: &BTreeSet<u64>) -> bool {
     one.intersection(other).count() * 2 > one.len().min(other.len())
 }

@@ -15,6 +15,7 @@ pub use verdict::Verdict;
 
 use crate::target::Place;
 use crate::trace::Status;
+use crate::trace::controls::WorkerPeaks;
 
 /// Its JSON form is part of the command line's contract: fields are added, never changed.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -64,19 +65,12 @@ pub struct Outcome {
     pub only_probed: bool,
     #[serde(skip)]
     pub read_unknown_bytes: bool,
+    /// For each device.
     #[serde(skip)]
-    pub worker_pools: WorkerPools,
-}
-
-/// What threads other than the main one took and did not give back.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct WorkerPools {
-    /// For each device, the most by one of them.
-    pub most_kept: Vec<u64>,
-    /// For each device, the sum over them.
-    pub all_kept: Vec<u64>,
-    /// Several do the same job, and so may draw on one pool.
-    pub is_shared: bool,
+    pub worker_peaks: Vec<WorkerPeaks>,
+    /// Workers with the same job may draw on one pool of the program's, which hides what each needs.
+    #[serde(skip)]
+    pub workers_may_share: bool,
 }
 
 /// What the whole run needs, where it ran out. Each size is of the device that refused it.

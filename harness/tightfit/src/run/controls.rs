@@ -20,7 +20,9 @@ use crate::judge::{self, need};
 use crate::outcome::note::Code;
 use crate::outcome::{Outcome, RanOn, Verdict};
 use crate::target::{AMPLE, Place, Target};
-use crate::trace::controls::{AmpleFindings, Controls, Dependence, Kept, LeftOut, UnknownRead};
+use crate::trace::controls::{
+    AmpleFindings, Controls, Dependence, LeftOut, UnknownRead, WorkerPeaks,
+};
 
 /// A count of 1 is the least that takes memory. The other word is large as an integer, ordinary as
 /// a float, and true in every byte.
@@ -54,7 +56,7 @@ impl SharedControls {
 #[derive(Debug, Default)]
 struct Known {
     findings: Vec<(Scope, FillerEffect)>,
-    kept_in_turn: Vec<(Scope, Vec<Kept>)>,
+    in_turn: Vec<(Scope, Vec<WorkerPeaks>)>,
     /// Each with the programs that it ran.
     ample: Vec<(Vec<Program>, JudgedRun)>,
 }
@@ -126,6 +128,10 @@ impl JudgedRun {
     fn judged(recorded: RecordedRun) -> Result<Self> {
         let outcome = judge::unexplained(&recorded.trace)?;
         Self::of(recorded, outcome)
+    }
+
+    fn record(plan: &Plan, on: Place) -> Result<Self> {
+        Self::judged(crate::run::record(plan, on, &|_| false)?)
     }
 
     fn kernels_read(&self) -> BTreeSet<Option<String>> {
@@ -202,7 +208,7 @@ pub(super) fn check(
     let is_in_doubt = first.ledger.read_unknown
         || first.ledger.refused
         || outcome.read_the_size()
-        || outcome.worker_pools.is_shared;
+        || outcome.workers_may_share;
     let is_void = outcome.verdict == Verdict::Inconclusive
         && !outcome.notes.has(Code::SkippedResults)
         && !outcome.left_the_device_unused();
@@ -256,7 +262,7 @@ fn with_lone_threads(
     }
     let timeout = Some(limit + GRACE_AFTER_DEATH);
     let plan = Plan { computes_lone_threads: true, timeout, search: None, ..plan_from(plan) };
-    let run = JudgedRun::judged(super::record(&plan, on, &|_| false)?)?;
+    let run = JudgedRun::record(&plan, on)?;
     let is_computed = !run.kernels_read().contains(&Some(kernel.to_owned()));
     match is_computed && (run.work.succeeded || run.died_for_memory()) {
         true => check(&plan, on, run.recorded, None).map(Some),
@@ -318,29 +324,30 @@ impl Checker<'_> {
         if controls.filler != 0 && zeros_succeeded && run.died_for_memory() && !is_whole {
             controls.dependence = Some(Dependence::Ending);
         }
-        if run.outcome.worker_pools.is_shared && !run.died_for_memory() {
-            controls.kept_in_turn = self.kept_in_turn(&run)?;
+        if run.outcome.workers_may_share && !run.died_for_memory() {
+            controls.in_turn = self.peaks_in_turn(&run)?;
         }
         run.recorded.header.controls = controls;
         Ok(run.recorded)
     }
 
-    /// Threads that overlap split a pool's growth by chance. In turn, the first shows what one needs.
-    fn kept_in_turn(&mut self, run: &JudgedRun) -> Result<Vec<Kept>> {
-        let mut known = self.known.kept_in_turn.iter();
+    /// Threads that overlap split a pool's growth by chance. Taking turns shows what one needs.
+    fn peaks_in_turn(&mut self, run: &JudgedRun) -> Result<Vec<WorkerPeaks>> {
+        let mut known = self.known.in_turn.iter();
         if let Some((_, found)) = known.find(|(scope, _)| scope.covers(run, self.plan)) {
             return Ok(found.clone());
         }
         self.say("with its threads taking turns");
         let (filler, timeout) = (run.filler(), Some(self.limit + GRACE_AFTER_DEATH));
         let plan = Plan { threads_take_turns: true, filler, timeout, ..plan_from(self.plan) };
-        let control = JudgedRun::judged(super::record(&plan, self.on, &|_| false)?)?;
-        let (ending, pools) = (&control.recorded.ending, &control.outcome.worker_pools);
-        let is_whole = !ending.timed_out && control.work.succeeded == run.work.succeeded;
-        let found: Vec<_> = (pools.most_kept.iter().zip(&pools.all_kept))
-            .map(|(&most_by_one, &all)| Kept { most_by_one, by_all: is_whole.then_some(all) })
-            .collect();
-        self.known.kept_in_turn.push((Scope::of(run, self.plan), found.clone()));
+        let control = JudgedRun::record(&plan, self.on)?;
+        let mut found = control.outcome.worker_peaks;
+        if control.recorded.ending.timed_out || control.work.succeeded != run.work.succeeded {
+            for peaks in &mut found {
+                peaks.at_once = None;
+            }
+        }
+        self.known.in_turn.push((Scope::of(run, self.plan), found.clone()));
         Ok(found)
     }
 
@@ -567,7 +574,7 @@ impl Checker<'_> {
         if is_ample {
             (plan.target, plan.fault) = (plan.target.with_ample_memory(self.ample)?, None);
         }
-        JudgedRun::judged(super::record(&plan, self.on, &|_| false)?)
+        JudgedRun::record(&plan, self.on)
     }
 }
 

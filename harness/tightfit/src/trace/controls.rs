@@ -18,17 +18,20 @@ pub struct Controls {
     pub ample: Option<AmpleFindings>,
     /// A control that was needed never got as far as the doubt that it was to settle.
     pub unrepeatable: bool,
-    /// For each device, what workers kept in the control in which threads took turns.
+    /// For each device, the workers' peaks in the control in which threads took turns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub kept_in_turn: Vec<Kept>,
+    pub in_turn: Vec<WorkerPeaks>,
 }
 
-/// The bytes that a device's workers took and did not give back.
+/// The most bytes that a process's workers, which are its threads but the main one, held on a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Kept {
-    pub most_by_one: u64,
-    /// `None` if the control ended otherwise than the run.
-    pub by_all: Option<u64>,
+pub struct WorkerPeaks {
+    /// The largest peak of one worker.
+    pub largest: u64,
+    /// The sum of the workers' peaks.
+    pub sum: u64,
+    /// The most that they held at one time. `None` if the control may have stopped early.
+    pub at_once: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
