@@ -3,7 +3,6 @@
 mod ballast;
 mod controls;
 pub mod guard;
-mod head_start;
 mod inputs;
 mod look_ups;
 mod merge;
@@ -22,9 +21,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use ballast::Ballast;
+use controls::HeadStart;
 pub use controls::SharedControls;
 use guard::Guard;
-use head_start::HeadStart;
 use output::Stream;
 pub use plan::{Plan, Program, Ready, Service, Streams};
 use recorded::RecordedRun;

@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 
 use tightfit_model::Api;
 
-use super::guard::{self, Level};
-use super::recorded::RecordedRun;
-use super::stage::Stage;
-use super::{Plan, controls, merge};
+use super::plan_from;
+use crate::run::guard::{self, Level};
+use crate::run::recorded::RecordedRun;
+use crate::run::stage::Stage;
+use crate::run::{self, Plan, merge};
 use crate::target::{AMPLE, Place};
 
 /// A shorter run has little to gain.
 const NOT_BEFORE: Duration = Duration::from_millis(500);
 
-pub(super) struct HeadStart {
+pub struct HeadStart {
     prepared: Instant,
     orders: Arc<Orders>,
     thread: Option<JoinHandle<Option<RecordedRun>>>,
@@ -43,14 +44,14 @@ impl HeadStart {
             return None;
         }
         let target = plan.target.with_ample_memory(AMPLE).ok()?;
-        let plan = Plan { target, fault: None, forbids_ports: true, ..controls::plan_from(plan) };
+        let plan = Plan { target, fault: None, forbids_ports: true, ..plan_from(plan) };
         let orders = Arc::new(Orders::default());
         let given = orders.clone();
         // The thread that watches the first run may be confined, and would pass that on to a new one.
         let thread = thread::Builder::new().spawn(move || {
             let started = given.is_wanted.wait().then(Instant::now)?;
             let is_late = |_: &Stage| given.limit.get().is_some_and(|&it| started.elapsed() > it);
-            super::record(&plan, on, &is_late).ok()
+            run::record(&plan, on, &is_late).ok()
         });
         Some(Self { prepared: Instant::now(), orders, thread: Some(thread.ok()?) })
     }
@@ -60,7 +61,7 @@ impl HeadStart {
         if self.orders.is_wanted.get().is_some() || self.prepared.elapsed() < NOT_BEFORE {
             return;
         }
-        let ledger = super::ledger(stage);
+        let ledger = run::ledger(stage);
         // OpenCL's results may be real, and such a run is never repeated unasked.
         if (ledger.read_the_size || ledger.refused)
             && let Some(apis) = merge::apis_at_work(stage.folder()).filter(|it| !it.is_empty())
@@ -75,7 +76,7 @@ impl HeadStart {
     }
 
     /// The control, unless it was kept from a port, and so has to be made again.
-    pub fn finish(mut self, limit: Duration) -> Option<RecordedRun> {
+    pub(super) fn finish(mut self, limit: Duration) -> Option<RecordedRun> {
         self.end(limit).filter(|recorded| !recorded.ending.guard.refused_network)
     }
 

@@ -1,0 +1,69 @@
+//! The controls in which unknown bytes are not zeros. They show whether a size depends on those bytes.
+
+use anyhow::Result;
+
+use super::cache::ControlScope;
+use super::judged::JudgedRun;
+use super::{Checker, Control};
+use crate::trace::controls::UnknownRead;
+
+/// A count of 1 is the least that takes memory. The other word is large as an integer, ordinary as
+/// a float, and true in every byte.
+pub(super) const FILLERS: [u32; 2] = [1, 0x3f3f_3f3f];
+
+/// What the other fillers did, beside a run with zeros.
+#[derive(Clone, Debug)]
+pub(super) enum FillerEffect {
+    /// They asked for no more. With the least peak of one that succeeded.
+    NoMore(Option<u64>),
+    /// Both asked for the same, which is more: the results choose a path, and no size.
+    Path,
+    Size(UnknownRead),
+    Unrepeatable,
+}
+
+impl Checker<'_> {
+    pub(super) fn fillers(&mut self, zeros: &JudgedRun, is_ample: bool) -> Result<FillerEffect> {
+        if let Some(known) = self.cache.finding(zeros, self.plan) {
+            return Ok(known);
+        }
+        let [small, large] = FILLERS.map(|filler| Control { is_ample, filler });
+        self.run_ahead(&[small, large])?;
+        let runs = [self.control(small)?, self.control(large)?];
+        let finding = self.compare_fillers(zeros, &runs, is_ample)?;
+        self.cache.findings.push((ControlScope::of(zeros, self.plan), finding.clone()));
+        self.ahead.extend([small, large].into_iter().zip(runs));
+        Ok(finding)
+    }
+
+    fn compare_fillers(
+        &self,
+        zeros: &JudgedRun,
+        runs: &[JudgedRun; 2],
+        is_ample: bool,
+    ) -> Result<FillerEffect> {
+        let [small, large] = [&runs[0].work, &runs[1].work];
+        if small.reads.is_empty() || large.reads.is_empty() {
+            return Ok(FillerEffect::Unrepeatable);
+        }
+        let alike = !small.asks_more_than(large) && !large.asks_more_than(small);
+        if alike && small.asks_more_than(&zeros.work) {
+            return Ok(FillerEffect::Path);
+        }
+        for (run, filler) in runs.iter().zip(FILLERS) {
+            if !run.work.asks_more_than(&zeros.work) {
+                continue;
+            }
+            if let Some(read) = run.work.read_before_a_new_size(&zeros.work) {
+                return Ok(FillerEffect::Size(read.clone()));
+            }
+            // More pieces of one size can come from the timing of threads, which seldom repeats.
+            let is_sure = run.work.was_refused() && !zeros.work.was_refused();
+            if is_sure || self.run(Control { is_ample, filler })?.work.asks_more_than(&zeros.work) {
+                return Ok(FillerEffect::Size(run.work.reads.last().cloned().unwrap_or_default()));
+            }
+        }
+        let successes = runs.iter().filter(|run| run.work.succeeded);
+        Ok(FillerEffect::NoMore(successes.map(|run| run.outcome.peak_bytes).min()))
+    }
+}
