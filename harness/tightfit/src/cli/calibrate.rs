@@ -22,7 +22,9 @@ impl Calibrate {
         let _lock = lock::first_card()?;
         let calibration = HostCard::find()?.calibrate()?;
         files::write_whole(&self.out, calibration.settled.file()?.as_bytes())?;
-        calibration.remarks.iter().for_each(|remark| say(format_args!("tightfit: {remark}\n")));
+        for remark in &calibration.remarks {
+            say(format_args!("tightfit: {remark}\n"));
+        }
         Ok(Exit::Pass)
     }
 }

@@ -30,7 +30,9 @@ impl Explain {
                 text += &crate::render::describe_peak(&peak);
             }
         }
-        self.html.iter().try_for_each(|path| write_page(path, &self.trace, &outcome))?;
+        if let Some(path) = &self.html {
+            write_page(path, &self.trace, &outcome)?;
+        }
         if self.html.as_deref() == Some(Path::new("-")) {
             say(text);
             return Ok(Exit::Pass);

@@ -11,7 +11,6 @@ use super::subject::GuardFlags;
 use super::{Exit, say};
 use crate::commands::gate::{self, Baseline};
 use crate::host::interrupt::interrupted;
-use crate::scenario::Case;
 use crate::testing::results::State;
 use crate::text::files;
 
@@ -66,11 +65,15 @@ impl Gate {
             false => Baseline::read(&self.baseline)?,
         };
         let mut gathered = gate::gather(&self.paths, &self.baseline)?;
-        gathered.cases.iter_mut().for_each(|case| self.guard.apply(&mut case.plan));
-        gathered.cases.iter().for_each(Case::mark_inputs);
-        gathered.cases.iter().for_each(Case::mark_traces);
+        for case in &mut gathered.cases {
+            self.guard.apply(&mut case.plan);
+            case.mark_inputs();
+            case.mark_traces();
+        }
         files::check_outputs([&self.junit, &self.markdown, &self.html])?;
-        outputs().for_each(|path| files::remove_stale_report(path));
+        for path in outputs() {
+            files::remove_stale_report(path);
+        }
         let ran = gate::run_all(&gathered.cases, self.jobs.count(), &Progress::new("gate"));
         if interrupted() {
             say("tightfit: interrupted, so nothing was compared or written\n");
@@ -90,7 +93,9 @@ impl Gate {
         let comparison = gate::compare(baseline, &results, earlier, self.update_command());
         // While a shard is missing, the run is not over.
         if comparison.is_complete() {
-            gathered.folders.iter().for_each(|folder| folder.mark_as_judged());
+            for folder in &gathered.folders {
+                folder.mark_as_judged();
+            }
         }
         let (mut report, name) = (comparison.to_string(), self.baseline.display());
         if let Some(update) = &update {
@@ -100,9 +105,10 @@ impl Gate {
                 false => format!("tightfit: no case gave figures, so {name} was not written\n"),
             };
         }
-        match outputs().any(|path| path == Path::new("-")) {
-            true => say(report),
-            false => drop(super::report(&report)?),
+        if outputs().any(|path| path == Path::new("-")) {
+            say(report);
+        } else {
+            super::report(&report)?;
         }
         if let Some(path) = &self.junit {
             files::write_whole(path, comparison.junit()?.as_bytes())?;

@@ -49,7 +49,9 @@ impl New {
         let (memory, cwd) = (self.memory.map(|size| size.0), folder_for(&self.command));
         let wishes = Wishes { gpu: self.gpu, memory, command: self.command, cwd };
         let (scenario, question) = listing.scenario(&wishes)?;
-        question.iter().for_each(|question| say(format_args!("tightfit: {question}\n")));
+        if let Some(question) = &question {
+            say(format_args!("tightfit: {question}\n"));
+        }
         print(&scenario)
     }
 }

@@ -46,7 +46,7 @@ impl Record {
         let finished = run::run(&plan, Place::Gpu)?;
         say(&finished.outcome);
         record::write(&self.out, &plan, &shown, &finished)?;
-        let modelled = judge::replay(&finished.trace, |_| Ok(()))?;
+        let modelled = judge::replay(&finished.trace, None)?;
         if refused_call(&modelled) != refused_call(&finished.outcome) {
             let [real, modelled] = [&finished.outcome, &modelled]
                 .map(|outcome| refused_call(outcome).unwrap_or("nothing"));
@@ -78,7 +78,9 @@ impl Record {
         let card = HostCard::find()
             .context("cannot measure the card (name one of another vendor with --device)")?;
         let calibration = card.calibrate_gently()?;
-        calibration.remarks.iter().for_each(|remark| say(format_args!("tightfit: {remark}\n")));
+        for remark in &calibration.remarks {
+            say(format_args!("tightfit: {remark}\n"));
+        }
         plan.target.devices.push(calibration.settled);
         if let Some(held) = card.held().filter(|&held| held > Bytes::ZERO) {
             plan.target.hold(Size(held));

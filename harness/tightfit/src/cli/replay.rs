@@ -9,6 +9,7 @@ use super::subject::MachineFlags;
 use super::{Exit, say, write_json};
 use crate::judge;
 use crate::text::files;
+use crate::trace::Playback;
 
 #[derive(Args)]
 pub struct Replay {
@@ -26,20 +27,22 @@ pub struct Replay {
 
 impl Replay {
     pub fn execute(mut self) -> Result<Exit> {
-        let mut outcome = judge::replay(&self.trace, |target| {
-            // One name stands for each of the recording's devices.
-            if let [only] = self.machine.device.as_slice() {
-                self.machine.device = vec![only.clone(); target.devices.len()];
-            }
-            self.machine.apply(target)
-        })?;
+        let mut target = Playback::open(&self.trace)?.target;
+        // One name stands for each of the recording's devices.
+        if let [only] = self.machine.device.as_slice() {
+            self.machine.device = vec![only.clone(); target.devices.len()];
+        }
+        self.machine.apply(&mut target)?;
+        let mut outcome = judge::replay(&self.trace, Some(&target))?;
         if self.allow_recovered {
             outcome.allow_recovery();
         }
         files::mark_input(&self.trace);
         files::check_outputs([&self.json])?;
         say(&outcome);
-        self.json.iter().try_for_each(|path| write_json(path, &outcome))?;
+        if let Some(path) = &self.json {
+            write_json(path, &outcome)?;
+        }
         Ok(Exit::from(&outcome))
     }
 }

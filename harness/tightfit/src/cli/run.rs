@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 
 use super::subject::Subject;
@@ -54,10 +54,16 @@ impl RunFlags {
         }
         // A live run may record the trace that the scenario names. No other output may replace it.
         files::check_outputs_or_traces([&self.json, &self.trace, &self.html, snapshot])?;
-        cases.iter().for_each(Case::mark_traces);
+        for case in &cases {
+            case.mark_traces();
+        }
         files::check_outputs([&self.json, &self.html, snapshot])?;
-        self.json.iter().for_each(|path| files::remove_stale_outcome(path));
-        self.html.iter().for_each(|path| files::remove_stale_report(path));
+        if let Some(path) = &self.json {
+            files::remove_stale_outcome(path);
+        }
+        if let Some(path) = &self.html {
+            files::remove_stale_report(path);
+        }
         let (several, mut outcomes, mut exit) = (cases.len() > 1, Vec::new(), Exit::Pass);
         let input = input::keep_if_ready();
         for case in &mut cases {
@@ -75,7 +81,9 @@ impl RunFlags {
                     recorded.is_some(),
                     "--record needs a scenario with a trace in its `on`, and no --on"
                 );
-                case.shared_trace.iter().try_for_each(|why| Err(anyhow!("{why}")))?;
+                if let Some(why) = &case.shared_trace {
+                    bail!("{why}");
+                }
                 case.choices.retain(|choice| matches!(choice, Choice::Live(_)));
             }
             let choice = match case.choose() {
@@ -125,7 +133,9 @@ impl RunFlags {
                 Exit::from(&finished.outcome)
             } else {
                 let unmet = case.expect.unmet(&finished);
-                unmet.iter().for_each(|unmet| say(format_args!("tightfit: {unmet}\n")));
+                for unmet in &unmet {
+                    say(format_args!("tightfit: {unmet}\n"));
+                }
                 match (unmet.is_empty(), verdict) {
                     (true, _) => {
                         say("tightfit: the scenario's expectation holds\n");

@@ -120,7 +120,9 @@ impl Runner {
         let ended = first.and_then(|(first, choice)| {
             // With no device call, the device has nothing to change.
             if machines.len() == 1 || first.outcome.made_no_device_call() || interrupted() {
-                (0..names.len()).try_for_each(|it| record(it, &first.outcome, &first.trace))?;
+                for it in (0..names.len()) {
+                    record(it, &first.outcome, &first.trace)?;
+                }
                 if !first.outcome.uses_no_gpu() {
                     say(&first.outcome);
                 }
@@ -130,17 +132,17 @@ impl Runner {
             case.plan.input = input.as_ref().map(memory_file::path_of);
             let repeater = Repeater::new(case, choice, jobs, &());
             let rows = matrix::judge_each(&repeater, &machines, Some(first))?;
-            rows.iter()
-                .enumerate()
-                .try_for_each(|(it, row)| record(it, &row.outcome, row.trace()))?;
+            for (it, row) in rows.iter().enumerate() {
+                record(it, &row.outcome, row.trace())?;
+            }
             allowed.report(&rows)
         });
         match ended {
             Ok(outcome) => Ok(conclude(&outcome, &case, allowed)),
             Err(error) => {
-                names
-                    .iter()
-                    .try_for_each(|name| results.record(|| CaseResult::error(name, &error)))?;
+                for name in &names {
+                    results.record(|| CaseResult::error(name, &error))?;
+                }
                 if interrupted() { Ok(Exit::Inconclusive.into()) } else { Err(error) }
             }
         }

@@ -51,7 +51,9 @@ pub fn each_case<T: Send>(
     outputs: &[&Option<PathBuf>],
     search: impl Fn(Repeater) -> Result<SearchResult<T>> + Sync,
 ) -> Result<Searches<T>> {
-    cases.iter().for_each(Case::mark_traces);
+    for case in &cases {
+        case.mark_traces();
+    }
     files::check_outputs(outputs.iter().copied())?;
     for path in outputs.iter().copied().flatten() {
         files::remove_stale_outcome(path);

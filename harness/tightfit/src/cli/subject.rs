@@ -59,13 +59,19 @@ impl MachineFlags {
         let machine = |settled: &SettledDevice| {
             let mut machine =
                 Target { devices: vec![settled.clone(); own.devices.len()], ..own.clone() };
-            self.held.into_iter().for_each(|held| machine.hold(held));
+            if let Some(held) = self.held {
+                machine.hold(held);
+            }
             machine
         };
         let machines: Vec<Target> = devices.iter().map(machine).collect();
         // A neighbour may fill a small device. One that none could hold is a slip of the unit.
         let largest = machines.iter().max_by_key(|machine| machine.devices[0].device.total);
-        largest.filter(|_| self.held.is_some()).map_or(Ok(()), Target::check_as_typed)?;
+        if let Some(largest) = largest
+            && self.held.is_some()
+        {
+            largest.check_as_typed()?;
+        }
         Ok(machines)
     }
 }
@@ -168,7 +174,9 @@ impl Subject {
                 };
             }
         }
-        cases.iter().for_each(Case::mark_inputs);
+        for case in &cases {
+            case.mark_inputs();
+        }
         files::mark_input(Path::new("/dev/stdin"));
         Ok(cases)
     }

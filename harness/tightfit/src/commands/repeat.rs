@@ -40,7 +40,10 @@ pub fn in_order<T: Sync, R: Send>(
     mut take: impl FnMut(R) -> Result<()>,
 ) -> Result<()> {
     if jobs.min(items.len()) <= 1 {
-        return items.iter().map(work).try_for_each(take);
+        for item in items {
+            take(work(item))?;
+        }
+        return Ok(());
     }
     let (next, work) = (&AtomicUsize::new(0), &work);
     thread::scope(|scope| {
@@ -75,7 +78,10 @@ pub fn side_by_side<T: Sync, R: Send>(
     work: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     let mut all = Vec::new();
-    in_order(jobs, items, work, |result| result.map(|result| all.push(result)))?;
+    in_order(jobs, items, work, |result| {
+        all.push(result?);
+        Ok(())
+    })?;
     Ok(all)
 }
 

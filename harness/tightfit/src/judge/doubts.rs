@@ -171,7 +171,7 @@ pub(super) fn of_the_controls(facts: &Facts, notes: &mut Notes) {
         let own = facts.unknown_reads.iter().find(|own| own.kernel == found.kernel);
         notes.add(
             Code::UnknownSize,
-            wording::sized_by(own.unwrap_or(found), facts.obstacle_to_the_cpu()),
+            wording::sized_by(own.unwrap_or(found), facts.obstacle_to_the_cpu),
         );
     }
     if let Some(Dependence::Bound(count)) = &facts.controls().dependence {

@@ -66,7 +66,8 @@ pub(super) struct Facts {
     pub frameworks: Frameworks,
     pub used_cudnn: bool,
     pub bounds: UnchargedBounds,
-    obstacle_to_the_cpu: Option<&'static str>,
+    /// Why `--on cpu` could not compute the run's results, if it could not.
+    pub obstacle_to_the_cpu: Option<&'static str>,
     read_without_controls: bool,
     made_cuda_context: bool,
     peaks: Peaks,
@@ -131,11 +132,6 @@ impl Facts {
             |query: &Query| header.ran_on != Place::Gpu || *query != Query::ComputeCapability;
         let reads = self.reads.iter().copied().filter(is_the_targets);
         policy::differing_answer(reads, &header.target, &self.playback.target)
-    }
-
-    /// Why `--on cpu` could not compute the run's results, if it could not.
-    pub fn obstacle_to_the_cpu(&self) -> Option<&'static str> {
-        self.obstacle_to_the_cpu
     }
 
     pub fn ample(&self) -> Option<&AmpleFindings> {
@@ -230,12 +226,7 @@ impl Facts {
             return;
         };
         self.refusals.grant(process, request);
-        self.did_work |= match *request {
-            Request::Launch { .. } | Request::Reserve { space: Space::Managed, .. } => true,
-            Request::Reserve { .. } | Request::LoadModule { .. } | Request::Need { .. } => false,
-            Request::NeedSharedMemory { .. } => false,
-            _ => request.size() > Bytes::ZERO,
-        };
+        self.did_work |= policy::is_work(request);
         match *request {
             Request::CreateContext { device, .. }
                 if device.position() >= self.playback.target.devices.len() =>

@@ -79,8 +79,10 @@ impl Frameworks {
 }
 
 fn pool(device: &DeviceUse) -> Bytes {
-    let kinds = [Kind::Buffers, Kind::Virtual, Kind::Pools];
-    Bytes(kinds.iter().filter_map(|kind| device.at_peak.get(kind.name())).sum())
+    [Kind::Buffers, Kind::Virtual, Kind::Pools]
+        .map(|kind| device.held_at_peak(kind))
+        .into_iter()
+        .sum()
 }
 
 impl DeviceUse {

@@ -35,7 +35,7 @@ pub fn of_trace(trace: &Path) -> Result<Outcome> {
     let mut explanation = explain(&outcome, || Playback::open(trace))?;
     // A real driver does not say why it refuses. The model can, where it refuses the same.
     if let Some(real) = outcome.refusal.as_ref().filter(|refusal| refusal.reason.is_none()) {
-        let modelled = replay(trace, |_| Ok(()))?;
+        let modelled = replay(trace, None)?;
         let same =
             |it: &Refusal| (&it.call, it.code, &it.stack) == (&real.call, real.code, &real.stack);
         if modelled.refusal.as_ref().is_some_and(same) {
@@ -50,20 +50,10 @@ pub fn unexplained(trace: &Path) -> Result<Outcome> {
     conclude(trace, Facts::gather(Playback::open(trace)?, false)?)
 }
 
-/// The outcome that the recorded requests meet on the machine that `change` makes of their own.
-pub fn replay(trace: &Path, change: impl FnOnce(&mut Target) -> Result<()>) -> Result<Outcome> {
-    let mut playback = Playback::open(trace)?;
-    let mut target = playback.target.clone();
-    change(&mut target)?;
-    target.check()?;
-    playback.move_to(target.clone());
-    let outcome = conclude(trace, Facts::gather(playback, true)?)?;
-    let again = || {
-        let mut playback = Playback::open(trace)?;
-        playback.move_to(target);
-        Ok(playback)
-    };
-    Ok(Outcome { explanation: explain(&outcome, again)?, ..outcome })
+/// The outcome of the recorded requests on another machine, or with `None` on the recording's own.
+pub fn replay(trace: &Path, on: Option<&Target>) -> Result<Outcome> {
+    let outcome = conclude(trace, Facts::gather(Playback::open_on(trace, on)?, true)?)?;
+    Ok(Outcome { explanation: explain(&outcome, || Playback::open_on(trace, on))?, ..outcome })
 }
 
 fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {

@@ -45,8 +45,7 @@ pub(super) fn of(trace: &Path, facts: &Facts, refused: Option<CountedRefusal>) -
 /// Each device's peak if the recorded requests meet ample memory, and whether they are all that the
 /// program needs.
 pub fn by_replay(trace: &Path, on: &Target) -> Result<(Vec<u64>, bool)> {
-    let mut playback = Playback::open(trace)?;
-    playback.move_to(on.with_ample_memory(AMPLE)?);
+    let playback = Playback::open_on(trace, Some(&on.with_ample_memory(AMPLE)?))?;
     let facts = Facts::gather(playback, true)?;
     let is_whole = facts.stop.is_none()
         && facts.controls().dependence.is_none()

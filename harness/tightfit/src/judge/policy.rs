@@ -2,7 +2,7 @@
 
 use tightfit_model::identity::{self, Order};
 use tightfit_model::layout::DEFAULT_FRAME;
-use tightfit_model::{Device, Query};
+use tightfit_model::{Bytes, Device, Query, Request, Space};
 
 use super::facts::{Facts, Stop};
 use super::refusals::CountedRefusal;
@@ -127,7 +127,7 @@ fn of_whole_run(
             if let (Some(Dependence::Ending), Some(read)) =
                 (&facts.controls().dependence, facts.unknown_reads.last())
             {
-                notes.add(Code::UnknownSize, wording::endless(read, facts.obstacle_to_the_cpu()));
+                notes.add(Code::UnknownSize, wording::endless(read, facts.obstacle_to_the_cpu));
             }
             (Verdict::refused(refused.is_unsupported), Some(refused))
         }
@@ -151,7 +151,7 @@ fn blame_unknown_bytes(facts: &Facts, ended: &str, notes: &mut Notes) {
     let Some(read) = facts.unknown_reads.last().filter(|_| !is_refused && !ample.succeeded) else {
         return;
     };
-    notes.add(Code::SkippedResults, wording::ended_after(read, ended, facts.obstacle_to_the_cpu()));
+    notes.add(Code::SkippedResults, wording::ended_after(read, ended, facts.obstacle_to_the_cpu));
     if ample.got_further {
         notes.add(Code::CardTooSmall, "with ample memory the program gets further before it fails");
     }
@@ -185,6 +185,16 @@ fn of_success(facts: &Facts, notes: &mut Notes) -> (Verdict, Option<CountedRefus
     {
         Some(lost) => (Verdict::refused(lost.is_unsupported), Some(lost)),
         None => (Verdict::Recovered, None),
+    }
+}
+
+/// Whether a request shows that the program uses the device, and does not just prepare to.
+pub(super) fn is_work(request: &Request) -> bool {
+    match request {
+        Request::Launch { .. } | Request::Reserve { space: Space::Managed, .. } => true,
+        Request::Reserve { .. } | Request::LoadModule { .. } => false,
+        Request::Need { .. } | Request::NeedSharedMemory { .. } => false,
+        _ => request.size() > Bytes::ZERO,
     }
 }
 

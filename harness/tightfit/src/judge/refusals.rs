@@ -180,12 +180,12 @@ fn holders(
         let usage = if id == refused { &refusal.own } else { process.usage(refusal.device) };
         let owner =
             (members[&id].pid != members[&refused].pid).then_some(members[&id].program.as_str());
-        usage
-            .held()
-            .for_each(|(kind, size)| *sizes.entry((owner, kind.name())).or_default() += size);
+        for (kind, size) in usage.held() {
+            *sizes.entry((owner, kind.name())).or_default() += size;
+        }
     }
     for (name, size) in machine.neighbours(refusal.device) {
-        *sizes.entry((Some(name), "neighbour")).or_default() += size;
+        *sizes.entry((Some(name), Holder::NEIGHBOUR)).or_default() += size;
     }
     let holder = |((owner, kind), size): ((Option<&str>, &str), Bytes)| Holder {
         kind: kind.into(),

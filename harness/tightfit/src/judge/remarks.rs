@@ -12,10 +12,7 @@ use crate::target::Basis;
 pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
     let devices = facts.devices();
     // A compiler's spills seldom make a frame more than four times what its source shows.
-    let is_roomy = |it: &DeviceUse| {
-        it.at_peak.get("stacks").is_none_or(|stacks| stacks * 3 < it.headroom_bytes)
-    };
-
+    let is_roomy = |it: &DeviceUse| it.held_at_peak(Kind::Stacks).0 * 3 <= it.headroom_bytes;
     if verdict != Verdict::Fits || !devices.iter().all(is_roomy) {
         for text in &facts.estimated_frames {
             notes.add(Code::Frame, text);
@@ -73,7 +70,7 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
                 format!("{name}'s compute capability ({capability}) is an estimate"),
             );
         }
-        let stacks = Bytes(device.at_peak.get("stacks").copied().unwrap_or(0));
+        let stacks = device.held_at_peak(Kind::Stacks);
         let refused_stacks = facts.refusals.first.as_ref().and_then(|it| it.reason)
             == Some(Reason::Memory(Kind::Stacks));
         if settled.source("sm_count").0 == Basis::Estimated && (stacks > headroom || refused_stacks)

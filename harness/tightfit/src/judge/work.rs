@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use anyhow::Result;
-use tightfit_model::{Bytes, Event, Handle, Note, ProcessId, Query, Request, Space};
+use tightfit_model::{Bytes, Event, Handle, Kind, Note, ProcessId, Query, Request, Space};
 use tightfit_protocol::ledger::kernel_key;
 
 use super::facts::unknown_read;
@@ -22,7 +22,7 @@ pub struct Work {
     names: HashMap<u64, String>,
     /// The kernels that would be compiled from PTX.
     pub in_ptx: BTreeSet<String>,
-    stacks: u64,
+    stacks: Bytes,
     /// For each refusal, a digest of its call stack and its size, if more memory could have spared it.
     refusals: Vec<Option<(u64, Bytes)>>,
     /// How many refusals had come before the last allocation or launch that was granted.
@@ -52,7 +52,7 @@ type LiveSizes = HashMap<(ProcessId, Handle), (Bytes, u32)>;
 
 impl Work {
     pub fn of(trace: &Path, outcome: &Outcome, launches: BTreeMap<u64, u64>) -> Result<Self> {
-        let stacks = outcome.devices.iter().filter_map(|it| it.at_peak.get("stacks")).sum();
+        let stacks = outcome.devices.iter().map(|it| it.held_at_peak(Kind::Stacks)).sum();
         let (mut work, mut live) = (Self { launches, stacks, ..Self::default() }, LiveSizes::new());
         let mut playback = Playback::open(trace)?;
         while let Some(step) = playback.step()? {

@@ -10,7 +10,7 @@ pub use explanation::{Allocation, Cause, CauseKind, Explanation, Fatal, LastRefu
 use note::{Code, Notes};
 use serde::{Deserialize, Serialize};
 use tightfit_model::layout::PAGE;
-use tightfit_model::{Api, Query, Reason, StackFrame};
+use tightfit_model::{Api, Bytes, Kind, Query, Reason, StackFrame};
 pub use verdict::Verdict;
 
 use crate::target::Place;
@@ -184,7 +184,19 @@ pub struct Holder {
     pub bytes: u64,
 }
 
+impl Holder {
+    pub const NEIGHBOUR: &str = "neighbour";
+
+    pub fn is_a_neighbour(&self) -> bool {
+        self.kind == Self::NEIGHBOUR
+    }
+}
+
 impl DeviceUse {
+    pub fn held_at_peak(&self, kind: Kind) -> Bytes {
+        Bytes(self.at_peak.get(kind.name()).copied().unwrap_or(0))
+    }
+
     /// How much higher the peak could be with other timing of the threads.
     pub fn more_with_overlap(&self) -> u64 {
         // The first leaves out how the driver rounds each allocation, and the second its overhead.
@@ -205,7 +217,11 @@ impl DeviceUse {
 impl Outcome {
     /// The verdict, for a table.
     pub fn qualified_verdict(&self) -> String {
-        format!("{}{}", self.verdict, if self.marginal { ", marginal" } else { "" })
+        self.qualify(self.verdict)
+    }
+
+    pub fn qualify(&self, verdict: impl std::fmt::Display) -> String {
+        format!("{verdict}{}", if self.marginal { ", marginal" } else { "" })
     }
 
     pub fn more_with_overlap(&self) -> u64 {

@@ -165,10 +165,10 @@ fn table(name: Option<&str>, device: &DeviceUse, peak: &[Allocation]) -> Markup 
 }
 
 fn unasked(kind: &str) -> &'static str {
-    match kind {
-        "stacks" => "the driver, for the default frame",
-        "pools" | "graphs" => "reserved and not in use",
-        "context" | "runtime" => "the driver",
+    match Kind::ALL.into_iter().find(|it| it.name() == kind) {
+        Some(Kind::Stacks) => "the driver, for the default frame",
+        Some(Kind::Pools | Kind::Graphs) => "reserved and not in use",
+        Some(Kind::Context | Kind::Runtime) => "the driver",
         _ => "rounding to whole pages",
     }
 }

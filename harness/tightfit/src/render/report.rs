@@ -30,7 +30,7 @@ impl Display for Holder {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.owner.as_deref() {
             Some(owner) if owner == self.kind => f.write_str(owner),
-            Some(owner) if self.kind == "neighbour" => write!(f, "neighbour ({owner})"),
+            Some(owner) if self.is_a_neighbour() => write!(f, "neighbour ({owner})"),
             Some(owner) => write!(f, "{} of another process ({owner})", self.kind),
             None => f.write_str(&self.kind),
         }
@@ -98,7 +98,9 @@ impl Rows {
     }
 
     fn add_all(&mut self, mut label: &str, texts: impl IntoIterator<Item: Display>) {
-        texts.into_iter().for_each(|text| self.add(std::mem::take(&mut label), text));
+        for text in texts {
+            self.add(std::mem::take(&mut label), text);
+        }
     }
 
     fn cause(&mut self, label: &str, cause: &Cause) {
@@ -194,9 +196,15 @@ impl Display for Outcome {
             recorded.unwrap_or_default()
         ));
         rows.add_all("needs", self.describe_need());
-        explanation.cause.iter().for_each(|cause| rows.cause("cause", cause));
-        explanation.other_causes.iter().for_each(|cause| rows.cause("also", cause));
-        refusal.iter().for_each(|refusal| rows.explained_refusal(refusal, explanation));
+        if let Some(cause) = &explanation.cause {
+            rows.cause("cause", cause);
+        }
+        for cause in &explanation.other_causes {
+            rows.cause("also", cause);
+        }
+        if let Some(refusal) = refusal {
+            rows.explained_refusal(refusal, explanation);
+        }
         match (&self.refusal, &self.explanation.fatal) {
             (Some(first), Some(_)) => rows.add(
                 "refusals",
@@ -230,16 +238,11 @@ impl Display for Outcome {
                 rows.add_all(&framework.name, parts.map(|part| sized(part.bytes, &part.name)));
             }
         }
-        let libraries: u64 =
-            self.devices.iter().filter_map(|device| device.at_peak.get("libraries")).sum();
-        if libraries > 0 {
-            rows.add(
-                "libraries",
-                format_args!(
-                    "{} of that is what NVIDIA's libraries take for themselves",
-                    Bytes(libraries)
-                ),
-            );
+        let libraries: Bytes = self.devices.iter().map(|it| it.held_at_peak(Kind::Libraries)).sum();
+        if libraries > Bytes::ZERO {
+            let text =
+                format!("{libraries} of that is what NVIDIA's libraries take for themselves");
+            rows.add("libraries", text);
         }
         if let Some(range) = self.range.filter(|_| self.verdict == Verdict::Fits) {
             let [least, most] = range.headroom_bytes.map(Bytes);
@@ -258,7 +261,9 @@ impl Display for Outcome {
         }
         let status = self.command.filter(|status| status.is_failure() || self.refusal.is_some());
         rows.add_all("program", status);
-        self.notes.iter().for_each(|note| rows.add("note", &note.text));
+        for note in &self.notes {
+            rows.add("note", &note.text);
+        }
         f.write_str(&rows.0)
     }
 }

@@ -68,10 +68,9 @@ impl Outcome {
         if let Some(refusal) = &self.refusal {
             line(Pin::Call, format_args!("first refusal:\n  call: {}", refusal.call));
             line(Pin::Call, format_args!("  code: {} ({})", refusal.code, refusal.code_name));
-            refusal
-                .kernel
-                .iter()
-                .for_each(|kernel| line(Pin::Call, format_args!("  kernel: {kernel}")));
+            if let Some(kernel) = &refusal.kernel {
+                line(Pin::Call, format_args!("  kernel: {kernel}"));
+            }
             line(
                 Pin::All,
                 format_args!(
@@ -85,22 +84,19 @@ impl Outcome {
             }
             for holder in &refusal.holders {
                 // Another process's name is its executable's, which varies: `python3.11`.
-                let owner = holder
-                    .owner
-                    .as_ref()
-                    .filter(|_| holder.kind != "neighbour")
-                    .map(|_| " of another process");
-                let name =
-                    owner.map_or(holder.to_string(), |owner| format!("{}{owner}", holder.kind));
+                let name = match holder.owner.is_some() && !holder.is_a_neighbour() {
+                    true => format!("{} of another process", holder.kind),
+                    false => holder.to_string(),
+                };
                 line(Pin::All, format_args!("    {name}: {}", exact(holder.bytes)));
             }
         }
-        self.devices
-            .iter()
-            .for_each(|device| line(Pin::All, format_args!("peak: {}", exact(device.peak_bytes))));
-        lines.iter().for_each(|(stream, found)| {
-            line(Pin::Call, format_args!("{stream}: {}", redact(found)))
-        });
+        for device in &self.devices {
+            line(Pin::All, format_args!("peak: {}", exact(device.peak_bytes)));
+        }
+        for (stream, found) in lines {
+            line(Pin::Call, format_args!("{stream}: {}", redact(found)));
+        }
         text
     }
 }

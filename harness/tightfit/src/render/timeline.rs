@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use tightfit_model::{Bytes, DeviceIndex, Event, Kind, Note, Reason, Site};
 
-use crate::judge::explain::signature;
+use crate::judge::explain::{Thinning, signature};
 use crate::target::SettledDevice;
 use crate::trace::{Playback, Step, call_stack};
 
@@ -57,9 +57,7 @@ struct Stretch {
 
 #[derive(Default)]
 struct Track {
-    stretches: Vec<Stretch>,
-    /// Each stretch covers two to the power of this many changes.
-    halvings: u32,
+    thinned: Thinning<Stretch>,
     refusals: Vec<Point>,
     refusal_count: u64,
     last: Option<Point>,
@@ -125,21 +123,18 @@ impl Track {
             self.refusals.truncate(MOST_REFUSALS);
             self.refusals.push(sample.clone());
         }
-        if (change >> self.halvings) as usize == MOST_STRETCHES {
-            self.halvings += 1;
-            self.stretches = self.stretches.chunks_exact(2).map(Stretch::join).collect();
-        }
-        match self.stretches.get_mut((change >> self.halvings) as usize) {
-            Some(stretch) => stretch.include(&sample),
-            None => self.stretches.push(Stretch::of(&sample)),
-        }
+        let [fullest, own_peak, emptiest] = [(); 3].map(|()| sample.clone());
+        self.thinned.add(Stretch { fullest, own_peak, emptiest }, MOST_STRETCHES, Stretch::join);
         self.last = Some(sample);
     }
 
     fn samples(self) -> Vec<Point> {
         let marked: Vec<u64> = self.refusals.iter().map(|sample| sample.change).collect();
-        let thinned =
-            self.stretches.into_iter().flat_map(|it| [it.fullest, it.own_peak, it.emptiest]);
+        let thinned = self
+            .thinned
+            .stretches
+            .into_iter()
+            .flat_map(|it| [it.fullest, it.own_peak, it.emptiest]);
         let mut samples: Vec<_> = thinned.chain(self.refusals).chain(self.last).collect();
         samples.sort_by_key(|sample| sample.change);
         samples.dedup_by_key(|sample| sample.change);
@@ -151,28 +146,14 @@ impl Track {
 }
 
 impl Stretch {
-    fn of(sample: &Point) -> Self {
-        Self { fullest: sample.clone(), own_peak: sample.clone(), emptiest: sample.clone() }
-    }
-
-    fn include(&mut self, sample: &Point) {
-        if sample.total() > self.fullest.total() {
-            self.fullest = sample.clone();
+    /// Of equal points, the earlier is kept.
+    fn join(&self, later: &Self) -> Self {
+        let pick = |is_later: bool| if is_later { later } else { self };
+        Self {
+            fullest: pick(later.fullest.total() > self.fullest.total()).fullest.clone(),
+            own_peak: pick(later.own_peak.own_total() > self.own_peak.own_total()).own_peak.clone(),
+            emptiest: pick(later.emptiest.total() < self.emptiest.total()).emptiest.clone(),
         }
-        if sample.own_total() > self.own_peak.own_total() {
-            self.own_peak = sample.clone();
-        }
-        if sample.total() < self.emptiest.total() {
-            self.emptiest = sample.clone();
-        }
-    }
-
-    fn join(pair: &[Self]) -> Self {
-        let (mut joined, later) = (pair[0].clone(), &pair[1]);
-        [&later.own_peak, &later.fullest, &later.emptiest]
-            .into_iter()
-            .for_each(|it| joined.include(it));
-        joined
     }
 }
 

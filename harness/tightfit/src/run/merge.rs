@@ -115,8 +115,12 @@ pub fn apis_at_work(folder: &Path) -> Option<Vec<Api>> {
         let apis: &mut Vec<Api> = apis.get_or_insert_default();
         // What cannot be read may have been CUDA's work, whose results must not be kept.
         let api = Journal::open(entry.path()).map_or(Ok(Some(Api::Cuda)), Journal::api_at_work);
-        let api = api.unwrap_or(Some(Api::Cuda));
-        apis.extend(api.filter(|api| *api != Api::Nvml && !apis.contains(api)));
+        if let Some(api) = api.unwrap_or(Some(Api::Cuda))
+            && api != Api::Nvml
+            && !apis.contains(&api)
+        {
+            apis.push(api);
+        }
     }
     apis
 }
@@ -138,7 +142,9 @@ pub fn merge_journals(
         journals.sort_by_key(|journal| journal.process);
         let mut queue = BinaryHeap::new();
         for (position, journal) in journals.iter_mut().enumerate() {
-            queue.extend(journal.advance()?.map(|sequence| Reverse((sequence, position))));
+            if let Some(sequence) = journal.advance()? {
+                queue.push(Reverse((sequence, position)));
+            }
         }
         let mut writer = Writer::create(trace, header)?;
         while let Some(Reverse((_, position))) = queue.pop() {
@@ -163,9 +169,10 @@ pub fn merge_journals(
             let waited_for = journal.pid.and_then(|pid| ending.processes.get(&pid).copied());
             let status = waited_for.or(journal.exit.map(Status::Exited));
             // One that was stopped may have been in the middle of its look-ups.
-            let refusal = (status != Some(Status::Stopped) && !ending.timed_out)
-                .then(|| journal.look_ups.refusal(status.is_some_and(|it| !it.is_failure())))
-                .flatten();
+            let refusal = match status == Some(Status::Stopped) || ending.timed_out {
+                true => None,
+                false => journal.look_ups.refusal(status.is_some_and(|it| !it.is_failure())),
+            };
             let exit = journal.exit.map(|status| Event::Exit { status });
             for event in refusal.into_iter().chain(exit) {
                 writer.write(&Record { process: journal.process, event })?;

@@ -70,7 +70,9 @@ impl FinishedRun {
 pub fn run(plan: &Plan, on: Place) -> Result<FinishedRun> {
     let head_start = HeadStart::prepare(plan, on);
     let first = record(plan, on, &|stage| {
-        head_start.iter().for_each(|it| it.start_if_due(stage));
+        if let Some(it) = &head_start {
+            it.start_if_due(stage);
+        }
         false
     })?;
     controls::check(plan, on, first, head_start)?.finish(plan)
@@ -89,8 +91,7 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<RecordedRun> {
     interrupt::interrupted();
     let cards = if on == Place::Gpu { plan.target.devices.len() } else { 0 };
     let locks = lock::acquire(&plan.exclusive, cards)?;
-    let (mut ballast, on_what_is_left) =
-        plan.ballast.then(|| Ballast::fill(plan)).transpose()?.unzip();
+    let (ballast, on_what_is_left) = plan.ballast.then(|| Ballast::fill(plan)).transpose()?.unzip();
     let plan = on_what_is_left.as_ref().unwrap_or(plan);
     let gpu = if on == Place::Gpu { Gpu::choose(plan)? } else { Gpu::default() };
     for device in plan.target.devices.iter().map(|it| &it.device) {
@@ -109,11 +110,15 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<RecordedRun> {
         stage.ask_for_torch_snapshots();
     }
     let guard = Guard::raise(&mut stage, plan, on)?;
-    locks.names.iter().for_each(|name| stage.prepend(lock::HELD_VARIABLE, name));
-    plan.program_folders.iter().rev().for_each(|folder| stage.prepend("PATH", folder));
+    for name in &locks.names {
+        stage.prepend(lock::HELD_VARIABLE, name);
+    }
+    for folder in plan.program_folders.iter().rev() {
+        stage.prepend("PATH", folder);
+    }
     let (started, kills) = (Instant::now(), kills_for_memory());
     let (mut ending, output) = guard.around(&stage, || run_programs(&stage, plan, watch))?;
-    ending.ballast_held = ballast.take().map(Ballast::release);
+    ending.ballast_held = ballast.map(Ballast::release);
     let mut statuses = ending.command.iter().chain(ending.processes.values());
     ending.host_ran_out = kills_for_memory() != kills
         && statuses.any(|it| matches!(it, Status::Killed(9) | Status::Exited(137)));

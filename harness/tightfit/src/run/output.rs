@@ -41,7 +41,9 @@ impl Stream {
                 let start = memrchr(b'\n', &self.tail[..at]).map_or(0, |newline| newline + 1);
                 let after = at + text.trim_end().len();
                 let end = memchr(b'\n', &self.tail[after..]).map(|newline| after + newline);
-                self.unfinished.extend(end.is_none().then_some(position));
+                if end.is_none() {
+                    self.unfinished.push(position);
+                }
                 let whole = &self.tail[start.max(at.saturating_sub(TAIL / 8))
                     ..end.unwrap_or(self.tail.len()).min(after + TAIL / 8)];
                 *line = Some(String::from_utf8_lossy(whole).trim_end().to_owned());
@@ -106,7 +108,9 @@ mod tests {
                 found: vec![("back to CPU".into(), None), ("absent".into(), None)],
                 ..Stream::default()
             };
-            output.as_bytes().chunks(size).for_each(|chunk| stream.read(chunk));
+            for chunk in output.as_bytes().chunks(size) {
+                stream.read(chunk);
+            }
             assert_eq!(
                 stream.line_with("back to CPU"),
                 Some("a: Falling back to CPU now"),

@@ -111,7 +111,9 @@ impl Program {
     /// Keeps our outputs from replacing the files that the command or its variables name.
     pub fn mark_inputs(&self) {
         let folder = self.folder.clone().unwrap_or_default();
-        self.possible_paths().for_each(|path| files::mark_input(&folder.join(path)));
+        for path in self.possible_paths() {
+            files::mark_input(&folder.join(path));
+        }
     }
 
     /// Each word and value, and its parts: a path may follow `--out=`, or lie in a shell's script.

@@ -16,7 +16,9 @@ pub fn start(stage: &Stage, plan: &Plan, position: usize) -> Result<SupervisedCo
     let service = &plan.services[position];
     let mut look_for = plan.look_for.clone();
     if let Ready::Output(text) = &service.ready {
-        look_for.iter_mut().for_each(|texts| texts.push(text.clone()));
+        for texts in &mut look_for {
+            texts.push(text.clone());
+        }
     }
     let streams =
         if plan.streams == Streams::Captured { Streams::Captured } else { Streams::Echoed };

@@ -50,7 +50,9 @@ pub fn load_with(path: &Path, name: &str, varied: Option<&(String, String)>) -> 
         let why = format!(
             "cases that differ in `{name}` cannot share a trace; write `{{{{{name}}}}}` in the trace's name"
         );
-        cases.iter_mut().for_each(|case| case.shared_trace = Some(why.clone()));
+        for case in &mut cases {
+            case.shared_trace = Some(why.clone());
+        }
     }
     Ok(cases)
 }
@@ -171,7 +173,9 @@ impl Loader<'_> {
         if let Some(name) = self.combination.device() {
             // The written device's changes hold for each of those listed.
             specs.resize_with(specs.len().max(1), DeviceSpec::default);
-            specs.iter_mut().for_each(|spec| spec.like = Some(name.clone()));
+            for spec in &mut specs {
+                spec.like = Some(name.clone());
+            }
         }
         if specs.is_empty() {
             return Err(yaml::at(

@@ -140,7 +140,9 @@ impl Case {
 
     /// Keeps our outputs from replacing the files that its commands name.
     pub fn mark_inputs(&self) {
-        self.plan.services.iter().for_each(|service| service.program.mark_inputs());
+        for service in &self.plan.services {
+            service.program.mark_inputs();
+        }
         self.plan.program.mark_inputs();
     }
 
@@ -188,10 +190,7 @@ impl Case {
             }
             Choice::Live(on) => run::run(&self.plan, *on),
             Choice::Trace(path) => {
-                let outcome = judge::replay(path, |target| {
-                    target.clone_from(&self.plan.target);
-                    Ok(())
-                })?;
+                let outcome = judge::replay(path, Some(&self.plan.target))?;
                 Ok(FinishedRun::replayed(outcome, path.clone()))
             }
         }

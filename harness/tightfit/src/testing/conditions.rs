@@ -32,9 +32,9 @@ pub fn of(plan: &Plan) -> Conditions {
     for neighbour in &plan.target.neighbours {
         let mut text = neighbour.holds.to_string();
         for (word, trigger) in [("from", &neighbour.arrives), ("until", &neighbour.leaves)] {
-            text.extend(
-                trigger.iter().map(|trigger| format!(" {word} {}", plain(&json!(trigger)))),
-            );
+            if let Some(trigger) = trigger {
+                text += &format!(" {word} {}", plain(&json!(trigger)));
+            }
         }
         (all.entry(format!("held on device {}", neighbour.device)))
             .and_modify(|others| *others += &format!(" + {text}"))
@@ -42,10 +42,15 @@ pub fn of(plan: &Plan) -> Conditions {
     }
     let frames = plan.target.frames.iter();
     all.extend(frames.map(|(kernel, frame)| (format!("frame of {kernel}"), frame.to_string())));
-    all.extend(plan.fault.iter().map(|fault| ("fault".into(), plain(&json!(fault)))));
-    all.extend(plan.strict_shared_memory.then(|| ("shared memory".into(), "strict".into())));
-    let services = plan.services.len();
-    all.extend((services > 0).then(|| ("services".into(), services.to_string())));
+    if let Some(fault) = &plan.fault {
+        all.insert("fault".into(), plain(&json!(fault)));
+    }
+    if plan.strict_shared_memory {
+        all.insert("shared memory".into(), "strict".into());
+    }
+    if !plan.services.is_empty() {
+        all.insert("services".into(), plan.services.len().to_string());
+    }
     all
 }
 

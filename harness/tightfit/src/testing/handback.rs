@@ -40,7 +40,7 @@ pub fn take() -> bool {
         // In a later process the descriptor may be another's, such as a pipe.
         fs::metadata(&file).ok().filter(|found| found.is_file() && found.len() <= PATH_MAX)?;
         let is_own = fs::read(&file).ok()?.strip_suffix(b"\n")? == own.as_os_str().as_bytes();
-        is_own.then(|| fs::write(file, "").ok())?
+        Some(is_own && fs::write(file, "").is_ok())
     };
-    taken().is_some()
+    taken().unwrap_or(false)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tightfit_model::Bytes;
+use tightfit_model::{Bytes, Kind};
 
 use super::conditions::{self, Conditions};
 use crate::judge::explain::{self, Group};
@@ -96,7 +96,7 @@ impl Measurement {
             };
             let (mut own, mut live) =
                 (sites(&profile.groups, false), sites(&profile.live_groups, true));
-            let mut figures = Figures::new(device, &own, &profile.steps);
+            let mut figures = Figures::new(device, &own, &profile.steps.stretches);
             let at_live_peak = Figures::new(device, &live, &[]).at_peak;
             if at_live_peak.iter().any(|(label, size)| figures.at_peak.get(label) != Some(size)) {
                 figures.at_live_peak = at_live_peak;
@@ -161,9 +161,11 @@ impl Measurement {
 
 impl Figures {
     /// `reserved`, less what the labels that start in these ways hold.
-    pub fn reserved_but(&self, labels: &[&str]) -> Bytes {
-        let left_out =
-            self.at_peak.iter().filter(|(label, _)| labels.iter().any(|it| label.starts_with(it)));
+    pub fn reserved_but(&self, kinds: &[Kind]) -> Bytes {
+        let left_out = self
+            .at_peak
+            .iter()
+            .filter(|(label, _)| kinds.iter().any(|it| label.starts_with(it.name())));
         self.reserved.0 - left_out.map(|(_, size)| size.0).sum()
     }
 
@@ -194,11 +196,15 @@ impl Figures {
         largest.sort_by_key(|&(_, bytes)| Reverse(bytes));
         let rest: u64 = largest.iter().skip(MOST_LABELS).map(|(_, bytes)| bytes).sum();
         largest.truncate(MOST_LABELS);
-        largest.extend((rest > 0).then(|| (THE_REST.into(), rest)));
+        if rest > 0 {
+            largest.push((THE_REST.into(), rest));
+        }
         parts.retain(|label, sizes| {
             sizes.len() > 1 && largest.iter().any(|(kept, _)| kept == label)
         });
-        parts.values_mut().for_each(|sizes| sizes.truncate(MOST_PARTS));
+        for sizes in parts.values_mut() {
+            sizes.truncate(MOST_PARTS);
+        }
         let steps = steps.iter().map(|held| held.0.div_ceil(Bytes::mib(1).0).to_string());
         let size = |bytes| Size(Bytes(bytes));
         // With several threads, the peak that a run happens to reach would not repeat.

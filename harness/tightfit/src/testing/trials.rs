@@ -135,7 +135,9 @@ fn check(case: &Case, finished: &FinishedRun, snapshots: &Path) -> Result<(), Fa
     let unmet = case.expect.unmet(finished);
     if !unmet.is_empty() {
         let mut message = format!("{}\n\n{}", unmet.join("\n"), finished.outcome);
-        message.extend(case.home_hint(&finished.outcome).map(|hint| format!("{hint}\n")));
+        if let Some(hint) = case.home_hint(&finished.outcome) {
+            message += &format!("{hint}\n");
+        }
         for tail in finished
             .output
             .iter()

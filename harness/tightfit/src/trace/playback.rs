@@ -55,10 +55,12 @@ impl Playback {
         })
     }
 
-    /// On another machine. Call it before the first step.
-    pub fn move_to(&mut self, target: Target) {
-        self.machine = Machine::new(target.for_model());
-        self.target = target;
+    /// Under the model's limits, on another machine or with `None` on the recording's own.
+    pub fn open_on(path: &Path, on: Option<&Target>) -> Result<Self> {
+        let recorded = Self::open(path)?;
+        let target = on.unwrap_or(&recorded.target).clone();
+        target.check()?;
+        Ok(Self { machine: Machine::new(target.for_model()), target, ..recorded })
     }
 
     pub fn step(&mut self) -> Result<Option<Step>> {

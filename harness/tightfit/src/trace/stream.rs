@@ -111,7 +111,9 @@ impl Reader {
         header.target.check().with_context(|| reader.damaged())?;
         for (settled, recorded) in header.target.devices.iter_mut().zip(&header.constants) {
             let constants = &mut settled.device.constants;
-            recorded.iter().for_each(|(name, &value)| constants.set(name, value));
+            for (name, &value) in recorded {
+                constants.set(name, value);
+            }
             ensure!(constants.are_usable(), reader.damaged());
         }
         Ok((reader, header))

@@ -229,13 +229,14 @@ impl SizeSearch<'_> {
 
     /// Brings the lowest pass and the failure below it to one page apart.
     fn narrow(&mut self) -> Result<()> {
-        let mut guesses = 0..GUESSES;
+        let mut guesses = 0;
         while let Some(high) = self.fit.minimum() {
             let low = self.fit.below().map_or(Bytes::ZERO, |(size, _)| size);
             if high - low <= PAGE {
                 break;
             }
-            let guess = guesses.next().and(self.fit.runs[&high].suffices);
+            let guess = self.fit.runs[&high].suffices.filter(|_| guesses < GUESSES);
+            guesses += 1;
             let next =
                 guess.map_or(middle(low, high), |guess| guess.clamp(low + PAGE, high - PAGE));
             self.sample(next)?;
@@ -318,10 +319,7 @@ impl SizeSearch<'_> {
         while high - low > PAGE {
             let next =
                 guesses.find(|&guess| low < guess && guess < high).unwrap_or(middle(low, high));
-            let replayed = judge::replay(trace, |target| {
-                *target = self.resized(next)?;
-                Ok(())
-            })?;
+            let replayed = judge::replay(trace, Some(&self.resized(next)?))?;
             if replayed.refusals == 0 { high = next } else { low = next }
         }
         Ok(high)

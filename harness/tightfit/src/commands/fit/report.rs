@@ -122,7 +122,9 @@ fn found(
             }
         }
     }
-    outcome.notes.iter().try_for_each(|note| writeln!(text, "  note      {}", note.text))?;
+    for note in &outcome.notes {
+        writeln!(text, "  note      {}", note.text)?;
+    }
     Ok(text)
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use tightfit_model::Bytes;
+use tightfit_model::{Bytes, Kind};
 
 use crate::outcome::Verdict;
 use crate::testing::conditions::FIGURE;
@@ -79,7 +79,9 @@ pub fn shortfall(ran: &RunResult) -> Option<(usize, Bytes)> {
 pub fn cause(ran: &RunResult) -> Vec<String> {
     let (outcome, mut lines) = (&ran.outcome, Vec::new());
     let (refusal, explanation) = outcome.headline();
-    lines.extend(outcome.describe_need().map(|need| format!("it needs {need}")));
+    if let Some(need) = outcome.describe_need() {
+        lines.push(format!("it needs {need}"));
+    }
     if let Some(refusal) = refusal {
         let (call, code, wanted) = (refusal.signature(), &refusal.code_name, &refusal.wanted);
         let sizes = [refusal.requested_bytes, refusal.free_bytes, refusal.shortfall_bytes];
@@ -92,12 +94,16 @@ pub fn cause(ran: &RunResult) -> Vec<String> {
         };
         lines.push(format!("{call} got {code}: it asked {asked}"));
         let stack = &explanation.call_stack;
-        let callers = stack[..stack.len().min(MOST_CALLERS)].join(" < ");
-        lines.extend((!stack.is_empty()).then(|| format!("  in {callers}")));
+        if !stack.is_empty() {
+            lines.push(format!("  in {}", stack[..stack.len().min(MOST_CALLERS)].join(" < ")));
+        }
     }
-    lines.extend(explanation.cause.iter().map(|cause| format!("cause: {}", cause.text)));
-    let status = outcome.command.filter(|status| status.is_failure());
-    lines.extend(status.map(|status| format!("the program {status}")));
+    if let Some(cause) = &explanation.cause {
+        lines.push(format!("cause: {}", cause.text));
+    }
+    if let Some(status) = outcome.command.filter(|status| status.is_failure()) {
+        lines.push(format!("the program {status}"));
+    }
     lines
 }
 
@@ -111,7 +117,9 @@ pub fn culprits(
     refused: bool,
 ) -> Vec<String> {
     let mut grown: Vec<(Bytes, &String, String)> = Vec::new();
-    for (label, now) in new.at_peak.iter().filter(|(label, _)| !refused || *label != "pools") {
+    for (label, now) in
+        new.at_peak.iter().filter(|(label, _)| !refused || *label != Kind::Pools.name())
+    {
         match old.at_peak.get(label) {
             None => grown.push((now.0, label, format!("{}, not in the baseline", now.0))),
             Some(was) if was.0 < now.0 => grown.push((now.0 - was.0, label, change(was.0, now.0))),
@@ -123,16 +131,15 @@ pub fn culprits(
     for (_, label, text) in grown.into_iter().take(MOST_CULPRITS) {
         lines.push(format!("{label}: {text}"));
         // A place that holds just what one did before has not grown.
-        let mut before = old.parts_of(label);
-        let changed =
-            peak_sites.iter().filter(|site| site.label == *label).take(MOST_PARTS).filter(|site| {
-                let same = before.iter().position(|&size| size == site.size);
-                same.map(|position| before.swap_remove(position)).is_none()
-                    && !site.callers.is_empty()
-            });
-        let describe =
-            |site: &PeakSite| format!("  {} in {}", site.size.0, site.callers.join(" < "));
-        lines.extend(changed.take(MOST_SITES).map(describe));
+        let (mut before, mut changed) = (old.parts_of(label), Vec::new());
+        for site in peak_sites.iter().filter(|site| site.label == *label).take(MOST_PARTS) {
+            if let Some(same) = before.iter().position(|&size| size == site.size) {
+                before.swap_remove(same);
+            } else if !site.callers.is_empty() {
+                changed.push(format!("  {} in {}", site.size.0, site.callers.join(" < ")));
+            }
+        }
+        lines.extend(changed.into_iter().take(MOST_SITES));
     }
     lines
 }

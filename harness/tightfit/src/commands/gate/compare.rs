@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tightfit_model::Bytes;
 use tightfit_model::layout::PAGE;
+use tightfit_model::{Bytes, Kind};
 
 use super::baseline::{Baseline, Rule};
 use super::changes::{self, cause, change, culprits};
@@ -89,9 +89,10 @@ pub fn compare(
             row.notes.push(format!("this is the worst of {count} results"));
         }
         for finding in &mut row.findings {
-            let waiver = baseline.waiver(name, finding.rule);
-            finding.waived = waiver.map(|position| baseline.waivers[position].reason.clone());
-            used.extend(waiver);
+            if let Some(position) = baseline.waiver(name, finding.rule) {
+                finding.waived = Some(baseline.waivers[position].reason.clone());
+                used.insert(position);
+            }
         }
         rows.push(row);
     }
@@ -179,7 +180,10 @@ impl CaseRow {
             }
         }
         if ran.passes() && ran.outcome.marginal {
-            self.find(Rule::Marginal, "it passes here, and may not with another driver");
+            self.find(
+                Rule::Marginal,
+                "it passes here, and may not with another driver or other timing",
+            );
         }
         // Of a partial run, the verdict itself says that.
         let notes =
@@ -247,13 +251,15 @@ impl CaseRow {
             self.find(Rule::Growth, text);
         }
         // What the model alone decides cannot be held against the program when the model has changed.
-        let modelled: &[&str] = match (now.model == before.model, ran.uses_opencl) {
-            (true, _) => &[],
-            (false, false) => &["context", "libraries", "runtime"],
-            (false, true) => &["context", "libraries", "runtime", "stacks", "modules"],
-        };
+        let mut modelled = Vec::new();
+        if now.model != before.model {
+            modelled.extend([Kind::Context, Kind::Libraries, Kind::Runtime]);
+            if ran.uses_opencl {
+                modelled.extend([Kind::Stacks, Kind::Modules]);
+            }
+        }
         for (position, (old, new)) in before.devices.iter().zip(&now.devices).enumerate() {
-            let reserved = [old, new].map(|figures| figures.reserved_but(modelled));
+            let reserved = [old, new].map(|figures| figures.reserved_but(&modelled));
             let drivers = [old.reserved.0 - reserved[0], new.reserved.0 - reserved[1]];
             let moved = [
                 ("the driver's share", drivers),

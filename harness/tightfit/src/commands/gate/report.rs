@@ -21,7 +21,9 @@ impl Comparison {
             (self.count(Standing::New), "new"),
             (self.cpu_only, "used no GPU"),
         ] {
-            counts.extend((count > 0).then(|| format!("{count} {what}")));
+            if count > 0 {
+                counts.push(format!("{count} {what}"));
+            }
         }
         let result = if self.passes() { "passed" } else { "failed" };
         format!("{result}: {}", counts.join(", "))
@@ -156,9 +158,10 @@ impl Display for Standing {
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.rule, one_line(&self.text))?;
-        self.waived
-            .iter()
-            .try_for_each(|reason| write!(f, " (waived: {})", one_line(reason.trim())))
+        if let Some(reason) = &self.waived {
+            write!(f, " (waived: {})", one_line(reason.trim()))?;
+        }
+        Ok(())
     }
 }
 
@@ -168,9 +171,13 @@ impl Display for Comparison {
         for row in self.rows.chunk_by(|a, b| a.standing() == b.standing()).rev().flatten() {
             let summary = row.summary().map(|summary| format!(": {summary}")).unwrap_or_default();
             writeln!(f, "{:<7}{}{summary}", row.standing(), one_line(&row.name))?;
-            row.lines().iter().try_for_each(|line| writeln!(f, "       {line}"))?;
+            for line in row.lines() {
+                writeln!(f, "       {line}")?;
+            }
         }
-        self.remarks().iter().try_for_each(|remark| writeln!(f, "{}", one_line(remark)))?;
+        for remark in self.remarks() {
+            writeln!(f, "{}", one_line(remark))?;
+        }
         writeln!(f, "tightfit: the gate {}", self.headline())
     }
 }

@@ -71,16 +71,17 @@ pub fn update(
                 changes.push(format!("did not record {name:?}: {why}"));
             }
             None => {
-                changes.extend(match baseline.cases.get(name) {
-                    None => Some(format!(
+                match baseline.cases.get(name) {
+                    None => changes.push(format!(
                         "added {name:?}: {}, {} reserved",
                         now.describe_verdict(),
                         now.reserved()
                     )),
-                    Some(old) => {
-                        (old != now).then(|| format!("changed {name:?}: {}", differences(old, now)))
+                    Some(old) if old != now => {
+                        changes.push(format!("changed {name:?}: {}", differences(old, now)))
                     }
-                });
+                    Some(_) => {}
+                }
                 cases.insert(name.clone(), now.clone());
             }
         }

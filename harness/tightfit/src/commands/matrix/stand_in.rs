@@ -92,10 +92,7 @@ impl Recording {
     }
 
     pub fn replay(&self, on: &Target) -> Result<Outcome> {
-        judge::replay(&self.trace, |target| {
-            target.clone_from(on);
-            Ok(())
-        })
+        judge::replay(&self.trace, Some(on))
     }
 
     /// The outcome on the other machine, or why only a live run can give it.
@@ -141,8 +138,8 @@ impl Recording {
 
     /// Two devices can refuse the same call with different codes.
     fn gives_the_same_codes(&self, on: &Target) -> Result<bool> {
-        let (mut there, mut here) = (Playback::open(&self.trace)?, Playback::open(&self.trace)?);
-        here.move_to(on.clone());
+        let (mut there, mut here) =
+            (Playback::open(&self.trace)?, Playback::open_on(&self.trace, Some(on))?);
         while let (Some(was), Some(now)) = (there.step()?, here.step()?) {
             let Event::Request { answer: Answer::Refused, .. } = was.record.event else {
                 continue;

@@ -53,8 +53,11 @@ fn footnotes(rows: &[Row], of: impl Fn(&Row) -> Vec<String>) -> (Vec<String>, Ve
     let mut notes = Vec::new();
     let mut number = |text: String| {
         let known = notes.iter().position(|note| *note == text);
-        notes.extend(known.is_none().then_some(text));
-        known.map_or(notes.len(), |position| position + 1).to_string()
+        let position = known.unwrap_or(notes.len());
+        if known.is_none() {
+            notes.push(text);
+        }
+        (position + 1).to_string()
     };
     let marks = rows
         .iter()
@@ -66,9 +69,9 @@ fn footnotes(rows: &[Row], of: impl Fn(&Row) -> Vec<String>) -> (Vec<String>, Ve
 /// With `excuse`, a run that failed only for its wrong results is shown as partial.
 pub fn for_terminal(rows: &[Row], excuse: bool) -> Result<String> {
     let is_excused = |row: &Row| excuse && row.outcome.fails_only_on_unknown_bytes();
-    let verdict = |row: &Row| match row.outcome.qualified_verdict() {
-        verdict if is_excused(row) => verdict.replacen("inconclusive", "partial", 1),
-        verdict => verdict,
+    let verdict = |row: &Row| match is_excused(row) {
+        true => row.outcome.qualify("partial"),
+        false => row.outcome.qualified_verdict(),
     };
     let (notes, marks) = footnotes(rows, |row| {
         let why = row.live_because.iter().map(|why| format!("run live: {why}"));
@@ -130,7 +133,9 @@ pub fn as_markdown(tables: &[CaseAnswer<Table>]) -> Result<String> {
                 obtained(row)
             )?;
         }
-        text.extend((!notes.is_empty()).then_some('\n'));
+        if !notes.is_empty() {
+            text.push('\n');
+        }
         for (number, note) in (1..).zip(notes) {
             writeln!(text, "{number}. {}", quote::code(&note))?;
         }

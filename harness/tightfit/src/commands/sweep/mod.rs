@@ -119,7 +119,10 @@ fn try_each(
         }
         Ok(tried)
     };
-    in_order(repeater.jobs, &faults, try_one, |tried| tried.map(|tried| trials.extend(tried)))
+    in_order(repeater.jobs, &faults, try_one, |tried| {
+        trials.extend(tried?);
+        Ok(())
+    })
 }
 
 /// Also says whether the program made another request after the first that was refused.

@@ -5,6 +5,7 @@ mod holdings;
 mod peak;
 mod reads;
 mod shortage;
+mod thinning;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use holdings::{Holding, Holdings};
 pub use peak::{Group, allocations_at_peak, at_peak};
 use reads::Reads;
 use shortage::Shortage;
+pub use thinning::Thinning;
 use tightfit_model::{Bytes, Event, Kind, Note, Site};
 
 use crate::outcome::{

@@ -8,8 +8,8 @@ use std::path::Path;
 use anyhow::Result;
 use tightfit_model::{Answer, Bytes, DeviceIndex, Event, Kind};
 
-use super::by_site;
 use super::holdings::{Holding, Holdings};
+use super::{Thinning, by_site};
 use crate::judge::peaks::Peaks;
 use crate::outcome::Allocation;
 use crate::target::Target;
@@ -48,9 +48,7 @@ pub struct Profile {
     /// The same when the most was live, if that was at another time, as when a pool fills up.
     pub live_groups: Vec<Group>,
     /// The most that was held in each of some equal stretches of changes.
-    pub steps: Vec<Bytes>,
-    changes: usize,
-    halvings: u32,
+    pub steps: Thinning<Bytes>,
     last: Bytes,
 }
 
@@ -97,11 +95,7 @@ fn holdings_at_peak<T: Clone>(
     on: Option<&Target>,
     sum_up: impl Fn(&Playback, Vec<Holding>) -> Vec<T>,
 ) -> Result<Vec<AtBothPeaks<T>>> {
-    let open = || -> Result<Playback> {
-        let mut playback = Playback::open(trace)?;
-        on.into_iter().for_each(|target| playback.move_to(target.clone()));
-        Ok(playback)
-    };
+    let open = || if on.is_some() { Playback::open_on(trace, on) } else { Playback::open(trace) };
     let mut playback = open()?;
     let devices = DeviceIndex::all(playback.target.devices.len());
     let mut profiles: Vec<_> = devices.clone().map(|_| Profile::default()).collect();
@@ -135,18 +129,10 @@ fn holdings_at_peak<T: Clone>(
 
 impl Profile {
     fn follow(&mut self, held: Bytes) {
-        if std::mem::replace(&mut self.last, held) == held {
-            return;
+        if held != self.last {
+            self.steps.add(held, MOST_STEPS, |a, b| *a.max(b));
+            self.last = held;
         }
-        if self.changes >> self.halvings == MOST_STEPS {
-            self.halvings += 1;
-            self.steps = self.steps.chunks_exact(2).map(|pair| pair[0].max(pair[1])).collect();
-        }
-        match self.steps.get_mut(self.changes >> self.halvings) {
-            Some(most) => *most = held.max(*most),
-            None => self.steps.push(held),
-        }
-        self.changes += 1;
     }
 }
 
@@ -168,8 +154,15 @@ impl Label {
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kind)?;
-        self.call.iter().try_for_each(|call| write!(f, ": {call}"))?;
-        self.kernel.iter().try_for_each(|kernel| write!(f, "({kernel})"))?;
-        self.function.iter().try_for_each(|function| write!(f, " in {function}"))
+        if let Some(call) = &self.call {
+            write!(f, ": {call}")?;
+        }
+        if let Some(kernel) = &self.kernel {
+            write!(f, "({kernel})")?;
+        }
+        if let Some(function) = &self.function {
+            write!(f, " in {function}")?;
+        }
+        Ok(())
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use signal_hook::consts::SIGABRT;
 use tightfit_model::layout::PAGE;
-use tightfit_model::{Bytes, Capability, DeviceIndex, Event, Note, ProcessId, Query, Request};
+use tightfit_model::{Bytes, Capability, DeviceIndex, Event, Note, ProcessId, Query};
 
+use crate::judge::policy::is_work;
 use crate::outcome::{Cause, CauseKind};
 use crate::trace::{Playback, Status, Step};
 
@@ -107,14 +108,6 @@ impl Reads {
                 && ample.is_some_and(|ample| ample.fails_alike);
             (by_choice && plausible && !is_disproved).then(|| read.cause(playback))
         })
-    }
-}
-
-fn is_work(request: &Request) -> bool {
-    match request {
-        Request::Launch { .. } => true,
-        Request::LoadModule { .. } | Request::Need { .. } => false,
-        _ => request.size() > Bytes::ZERO,
     }
 }
 

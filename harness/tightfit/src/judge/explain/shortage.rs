@@ -10,7 +10,7 @@ use tightfit_model::{Bytes, Device, Kind, ProcessId, Reason, Refusal, Request, S
 
 use super::holdings::{Holding, Holdings};
 use super::reads::Reads;
-use crate::outcome::{Cause, CauseKind};
+use crate::outcome::{Cause, CauseKind, Holder};
 use crate::trace::call_stack;
 
 /// On a full device any small holder would have made room. Ours must hold one part in this many.
@@ -191,7 +191,7 @@ impl Shortage<'_> {
         let mut sizes: BTreeMap<String, Bytes> = BTreeMap::new();
         for (name, size) in playback.machine.neighbours(self.refusal.device) {
             let name = match name {
-                "neighbour" => "a neighbour".into(),
+                Holder::NEIGHBOUR => "a neighbour".into(),
                 name => format!("a neighbour ({name})"),
             };
             *sizes.entry(name).or_default() += size;

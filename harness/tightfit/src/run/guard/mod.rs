@@ -171,7 +171,9 @@ impl Guard {
                         rescued.display()
                     )));
                 }
-                discarded.iter().for_each(|it| it.set_aside_if_code(&stage.path(BUILT)));
+                for it in &discarded {
+                    it.set_aside_if_code(&stage.path(BUILT));
+                }
                 let tags = discarded.iter().filter(|it| it.path.ends_with(folders::CACHE_TAG));
                 let tags: Vec<_> = tags.map(|change| change.path.clone()).collect();
                 discarded.retain(|it| {
@@ -235,7 +237,9 @@ fn guard_files(
             Ok(Files::View(view))
         }
         Level::Landlock(_) => {
-            kept.iter().try_for_each(|path| landlock::ensure_exists(path))?;
+            for path in kept {
+                landlock::ensure_exists(path)?;
+            }
             fs::create_dir(stage.path(guard::MADE_IN_SHM))?;
             orders.writable.extend(kept.iter().cloned().chain(landlock::redirected_streams()));
             orders.writes = Writes::Refused;
@@ -269,8 +273,11 @@ fn kept_paths(plan: &Plan, folders: &Folders) -> Result<Vec<PathBuf>> {
         let mut own = folders.home.iter().chain([&folders.working]);
         folder.is_absolute() && !own.any(|own| own.starts_with(folder))
     };
-    let pocl = pocl.map(PathBuf::from).filter(is_only_a_cache);
-    kept.extend(pocl.filter(|folder| fs::create_dir_all(folder).is_ok()));
+    if let Some(folder) = pocl.map(PathBuf::from).filter(is_only_a_cache)
+        && fs::create_dir_all(&folder).is_ok()
+    {
+        kept.push(folder);
+    }
     kept.iter().map(|path| folders::resolve(path)).collect()
 }
 

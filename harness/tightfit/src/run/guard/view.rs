@@ -107,7 +107,9 @@ impl View {
         for channel in &scan.channels {
             let _ = layout.bind(channel);
         }
-        writable.iter().try_for_each(|path| layout.bind(path))?;
+        for path in writable {
+            layout.bind(path)?;
+        }
         if stage.has_libraries_in_memory() {
             layout.copy_libraries(&run.join(LIBRARIES))?;
         }
@@ -158,7 +160,7 @@ impl Layout<'_> {
         if SHOWN_AS_THEY_ARE.iter().any(|it| path == Path::new(it)) {
             self.bind(path)?;
             let shm = Path::new(SHM).canonicalize().ok().filter(|shm| shm.starts_with(path));
-            return shm.map_or(Ok(()), |shm| self.show(&shm));
+            return self.show_all(shm.as_slice());
         }
         let mut next = self.mounts_just_beneath(path);
         let mounts_on_demand = self.mounts.contains(&(path.to_owned(), true));
@@ -170,13 +172,13 @@ impl Layout<'_> {
         if can_change && found.is_dir() {
             let is_forbidden = self.has_user_namespace && !next.is_empty();
             if !is_forbidden && self.overlay(path, path, flags).is_ok() {
-                return next.iter().try_for_each(|mount| self.show(mount));
+                return self.show_all(&next);
             }
             if !next.is_empty()
                 && let Some((skeleton, rest)) = self.skeleton(path)?
                 && self.overlay(&skeleton, path, flags).is_ok()
             {
-                return rest.iter().try_for_each(|entry| self.show(entry));
+                return self.show_all(&rest);
             }
             let entries = self.folders.entries_on_the_way(path);
             next.retain(|mount| !super::is_under_any(mount, &entries));
@@ -194,7 +196,14 @@ impl Layout<'_> {
         }
         self.builder.take(Step::ReadOnly(beneath(&self.root, path)))?;
         self.view.is_whole &= !can_change;
-        next.iter().try_for_each(|path| self.show(path))
+        self.show_all(&next)
+    }
+
+    fn show_all(&mut self, paths: &[PathBuf]) -> Result<()> {
+        for path in paths {
+            self.show(path)?;
+        }
+        Ok(())
     }
 
     fn bind(&mut self, path: &Path) -> Result<()> {
@@ -268,7 +277,9 @@ impl Layout<'_> {
                 prepared.push((folder.clone(), found, copy));
             }
         }
-        prepared.iter().rev().try_for_each(|(real, found, copy)| imitate(real, found, copy))?;
+        for (real, found, copy) in prepared.iter().rev() {
+            imitate(real, found, copy)?;
+        }
         imitate(path, &path.metadata()?, &upper)?;
         let prepared = prepared.into_iter().map(|(real, ..)| real).collect();
         // `statvfs` and `mount` give these three the same values.
