@@ -46,7 +46,7 @@ impl Cards {
         Ok(devices)
     }
 
-    /// Cases that differ only in their devices come to one.
+    /// Cases that differ only in their devices are merged into one.
     pub fn cases(&self) -> Result<Vec<Case>> {
         let mut subject = self.subject.clone();
         (subject.machine.device, subject.machine.held) = (Vec::new(), None);

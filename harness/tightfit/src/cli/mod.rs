@@ -57,7 +57,7 @@ enum Command {
     Run(run::RunFlags),
     /// Run scenarios as tests, against their snapshots
     Test(test::Test),
-    /// Put a recorded trace's requests to another device
+    /// Replay a recorded trace's requests on another device
     Replay(replay::Replay),
     /// Say why a recorded run failed, or what held the memory at its peak
     Explain(explain::Explain),
@@ -77,7 +77,7 @@ enum Command {
     Sweep(sweep::SweepFlags),
     /// Compare scenarios, or tests' results, with a committed baseline
     Gate(gate::Gate),
-    /// Stand before a program, as Cargo's target runner or a container's entry point
+    /// Run a program as if on a device, as Cargo's target runner or a container's entry point
     Runner(runner::Runner),
     /// Print a folder with a libcudart_static.a that lets a stripped program run with no GPU
     StaticRuntime(static_runtime::StaticRuntime),

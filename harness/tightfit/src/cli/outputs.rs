@@ -13,7 +13,7 @@ use crate::outcome::Verdict;
 use crate::run::{FinishedRun, Program};
 use crate::text::files;
 
-/// After a command has failed, an earlier outcome must not pass for its own.
+/// Removes earlier outputs after a command has failed, so that they are not taken for its results.
 pub fn remove_stale(matches: &ArgMatches) {
     let Some((_, flags)) = matches.subcommand() else { return };
     // The command may have failed before it came to its inputs.
@@ -35,7 +35,8 @@ pub fn remove_stale(matches: &ArgMatches) {
     }
 }
 
-/// The parser also looks devices up, and a line that fails only there was meant to run.
+/// An unknown device fails while the flags are parsed. Such a command was meant to run, so its
+/// earlier outputs are removed too.
 pub fn remove_stale_if_only_a_device_is_unknown(parser: Command) {
     let accept_any = |flag: Arg| match flag.get_id() == "device" {
         true => flag.value_parser(value_parser!(OsString)),
@@ -46,8 +47,8 @@ pub fn remove_stale_if_only_a_device_is_unknown(parser: Command) {
     }
 }
 
-/// Writes the run's trace there, unless that would replace one that tells of the device with one
-/// that does not. `expected` is the verdict that a scenario asks for.
+/// Writes the run's trace, unless a failed or inconclusive run would replace a trace with a real
+/// verdict. `expected` is the verdict that a scenario asks for.
 pub fn keep_trace(path: &Path, finished: &FinishedRun, expected: Option<Verdict>) -> Result<()> {
     let is_good = |verdict| match verdict {
         Verdict::Inconclusive | Verdict::Failed | Verdict::Timeout => expected == Some(verdict),

@@ -116,7 +116,8 @@ impl Runner {
                 result
             })
         };
-        // The runs' folders go before the end, since a signal may end this process.
+        // Drop the runs, and so remove their folders, before `conclude`, which may end this process
+        // by a signal.
         let ended = first.and_then(|(first, choice)| {
             // With no device call, the device has nothing to change.
             if machines.len() == 1 || first.outcome.made_no_device_call() || interrupted() {
@@ -283,7 +284,7 @@ fn describe(machine: &MachineFlags) -> String {
     parts.collect::<Vec<_>>().join(",")
 }
 
-/// The program's own ending, unless that is a success which the verdict does not bear out.
+/// Exits as the program did, unless the program succeeded and the verdict is no pass.
 fn conclude(outcome: &Outcome, case: &Case, allowed: Allowances) -> ExitCode {
     if outcome.uses_no_gpu() {
         return Exit::Pass.into();

@@ -65,7 +65,8 @@ impl MachineFlags {
             machine
         };
         let machines: Vec<Target> = devices.iter().map(machine).collect();
-        // A neighbour may fill a small device. One that none could hold is a slip of the unit.
+        // A neighbour may fill a small device. If even the largest cannot hold it, the unit was
+        // probably mistyped.
         let largest = machines.iter().max_by_key(|machine| machine.devices[0].device.total);
         if let Some(largest) = largest
             && self.held.is_some()

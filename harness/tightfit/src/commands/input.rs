@@ -24,7 +24,7 @@ pub fn keep() -> Result<Option<File>> {
     keep_within(PATIENCE)
 }
 
-/// The same for a run that may need no second one, so it does not wait, or copy a file.
+/// As [`keep`], for a run that may never be repeated. It hardly waits, and does not copy a file.
 pub fn keep_if_ready() -> Option<File> {
     let mut input = File::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
     if input.metadata().ok()?.is_file() && input.stream_position().ok()? == 0 {

@@ -1,4 +1,4 @@
-//! Every reason not to vouch for a run, as notes. Their weights decide what they do to the verdict.
+//! The reasons to doubt a run, as notes. Each note's weight decides what it does to the verdict.
 
 use tightfit_model::{Api, Query, names_kernel};
 
@@ -37,7 +37,8 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
         None => {}
     }
 
-    // A program that went on after one unanswered query does not depend on them.
+    // Blame an unanswered query only if it was the only one and the program took no memory after
+    // it.
     if let ([query], false) = (facts.unanswered.as_slice(), facts.outlived_unanswered) {
         let text = format!(
             "tightfit does not answer {query} without a GPU, and the program may have failed for that"
@@ -144,7 +145,8 @@ pub(super) fn of_processes(facts: &Facts, ending: &Ending, notes: &mut Notes) {
     }
 }
 
-/// What else is wrong with a run that failed after it read unknown bytes.
+/// For a run that failed after it read unknown bytes: anything else that would keep it from
+/// passing.
 pub(super) fn of_a_failed_check(facts: &Facts, notes: &mut Notes) {
     of_a_pass(facts, notes);
     let (Some(ending), members) = (facts.playback.ending(), &facts.playback.members) else {
@@ -161,13 +163,16 @@ pub(super) fn of_a_failed_check(facts: &Facts, notes: &mut Notes) {
     let lost_a_service =
         ending.command.is_none() || ending.services.iter().any(|it| it.is_failure());
     if ending.timed_out || died_otherwise || lost_a_service || killed(ending.command) {
-        notes.add(Code::Unfinished, "a process was stopped, or failed without such a read");
+        notes.add(
+            Code::Unfinished,
+            "a process was stopped, or failed without having read a skipped kernel's results",
+        );
     }
 }
 
 pub(super) fn of_the_controls(facts: &Facts, notes: &mut Notes) {
     if let Some(Dependence::Size(found)) = &facts.controls().dependence {
-        // The control's call stacks have no names, and this run's have.
+        // Prefer this run's own read, since only its call stacks have function names.
         let own = facts.unknown_reads.iter().find(|own| own.kernel == found.kernel);
         notes.add(
             Code::UnknownSize,
@@ -207,7 +212,7 @@ pub(super) fn of_a_pass(facts: &Facts, notes: &mut Notes) {
 
     if let Some(query) = facts.differing_answer() {
         let text = format!(
-            "the program read the device's {}, which is another here than in the recording, so it might ask for more or give up here; run it live",
+            "the program read the device's {}, which differs from the recording's, so it might ask for more or give up here; run it live",
             describe(query)
         );
         notes.add(Code::NeedsLiveRun, text);

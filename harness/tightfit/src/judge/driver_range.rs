@@ -13,7 +13,8 @@ const ENOUGH: &str = "another driver may leave enough for what was refused here"
 struct RangeEnd {
     machine: Machine,
     peaks: Peaks,
-    /// The most by which it fell short of a request that the run's own device granted.
+    /// The largest shortfall of a request that this driver refuses and the run's own driver
+    /// granted.
     shortfall: Option<Bytes>,
 }
 
@@ -45,9 +46,9 @@ impl RangeEnd {
 pub(super) struct DriverRange {
     low: RangeEnd,
     high: RangeEnd,
-    /// For each refusal of the run's, how much more room the low driver had, if that was enough.
+    /// For each of the run's refusals, the low driver's extra room, if that would have avoided it.
     spared: Vec<Option<Bytes>>,
-    /// The low driver too would have refused a request that counts.
+    /// The low driver would also have refused a request, other than a probe's.
     always_refused: bool,
     /// The most by which a real library's workspace could be smaller, and larger, than one of ours.
     workspaces: [Bytes; 2],
@@ -72,7 +73,8 @@ impl DriverRange {
         if let Event::Note { note: Note::Workspace { less, more }, .. } = step.record.event {
             self.workspaces = [self.workspaces[0].max(less), self.workspaces[1].max(more)];
         }
-        // The program went on without what it was refused, so the others must too.
+        // The program never got what was refused, so the other two drivers must not be charged for
+        // it.
         if let Some(refusal) = &step.refusal {
             let more = room(&self.low.machine, refusal.device) - room(own, refusal.device)
                 + self.workspaces[0];
@@ -109,7 +111,8 @@ impl DriverRange {
         (Bytes(needs?) <= fatal.available + more).then(|| ENOUGH.into())
     }
 
-    /// How one end would change the verdict of a run that had enough memory in the end.
+    /// For a run that had enough memory in the end: how another driver or timing could change its
+    /// verdict.
     pub fn could_refuse(&self, verdict: Verdict, own: &[DeviceUse]) -> Option<String> {
         let high = self.high.peaks.devices(&self.high.machine);
         let mut more = own.iter().map(DeviceUse::more_with_overlap).zip(high);

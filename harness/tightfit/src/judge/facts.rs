@@ -38,12 +38,14 @@ pub(super) struct Facts {
     pub replaying: bool,
     pub stop: Option<Stop>,
     pub refusals: Refusals,
-    /// What single events say by themselves.
+    /// The notes that follow from one event alone.
     pub notes: Notes,
-    /// The first read of each kernel's unknown bytes, and the processes that made one.
+    /// The first read of each kernel's unknown bytes. `readers` are the processes that made such a
+    /// read.
     pub unknown_reads: Vec<UnknownRead>,
     pub readers: BTreeSet<ProcessId>,
-    /// The trace is from before there were controls, and the program took memory after such a read.
+    /// The program took memory after reading unknown bytes, in an old trace that no control
+    /// checked.
     pub has_unchecked_sizes: bool,
     pub reads: BTreeSet<Query>,
     /// The queries that we did not answer, and whether the program took memory after the first.
@@ -61,7 +63,7 @@ pub(super) struct Facts {
     pub managed: Bytes,
     pub pinned: Bytes,
     pub unmodelled: Option<i64>,
-    /// A run on the host's own driver has none.
+    /// `None` for a run in which the host's own driver answered.
     pub driver_range: Option<DriverRange>,
     pub frameworks: Frameworks,
     pub used_cudnn: bool,
@@ -124,7 +126,7 @@ impl Facts {
         &self.playback.header.controls
     }
 
-    /// A figure that the program read which is another on the machine that it is replayed on.
+    /// A figure that the program read, and that differs on the machine that it is replayed on.
     pub fn differing_answer(&self) -> Option<Query> {
         let header = &self.playback.header;
         // On a GPU, a program reads the host's architecture whatever the target is.
@@ -207,7 +209,7 @@ impl Facts {
         self.playback.target.devices.iter().any(|settled| settled.device.vendor == Vendor::Nvidia)
     }
 
-    /// The model's answer is not the recorded one.
+    /// Stops the pass, because the model's answer differs from the recorded one.
     fn diverge(&mut self, now: Option<Reason>, process: ProcessId, site: u32) {
         let call = &self.playback.site(process, site).call;
         self.stop = Some(match now {
@@ -301,7 +303,8 @@ impl Facts {
         match note {
             Note::Read { query } => drop(self.reads.insert(query)),
             Note::Unanswered { query } => self.unanswered.push(query),
-            // A run on a GPU notes every opt-in, since it may be replayed on any device.
+            // A run on a GPU notes every request for extra shared memory, since it may be replayed
+            // on any device. The note matters only if this device has less.
             Note::HostSharedMemory { size, .. }
                 if self
                     .playback
@@ -345,7 +348,7 @@ impl Facts {
         }
     }
 
-    /// With no cap, the host's refusal is the result.
+    /// In a run that models no limits, the refusal by the host's own driver is the one to report.
     fn count_real_refusal(&mut self, process: ProcessId, site: u32, code: i32, size: Bytes) {
         let (device, settled) = (DeviceIndex(0), &self.playback.target.devices[0]);
         let mut own = self

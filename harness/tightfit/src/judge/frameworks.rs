@@ -1,4 +1,5 @@
-//! What a framework's own allocator and a library's stand-in say, which the requests do not show.
+//! What PyTorch, JAX or TensorFlow report about their own allocators, which the requests do not
+//! show.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,8 @@ use crate::outcome::{Cause, CauseKind, DeviceUse, FrameworkUse, Part, Verdict};
 
 #[derive(Default)]
 pub(super) struct Frameworks {
-    /// Each process's last word on each device, which is of its peak or of where it ran out.
+    /// Each process's latest report for each device. It describes the peak, or the point where it
+    /// ran out.
     uses: BTreeMap<(DeviceIndex, ProcessId), FrameworkUse>,
     /// The framework whose own error for a lack of memory ended a process.
     pub ran_out: Option<String>,
@@ -34,7 +36,7 @@ impl Frameworks {
         }
     }
 
-    /// Of the process that holds the most there.
+    /// The report of the process that holds the most on this device.
     pub fn on(&self, device: usize) -> Option<FrameworkUse> {
         let uses = self.uses.iter().filter(|((on, _), _)| on.position() == device);
         uses.map(|(_, it)| it).max_by_key(|it| it.bytes()).cloned()
@@ -86,7 +88,7 @@ fn pool(device: &DeviceUse) -> Bytes {
 }
 
 impl DeviceUse {
-    /// The peak with no more in a framework's reservation than it used, if there is one.
+    /// The peak without the unused part of a framework's reservation. `None` if nothing reserves.
     pub fn without_idle_pool(&self) -> Option<Bytes> {
         let used = self.framework.as_ref().filter(|it| it.reserves)?.bytes();
         Some(Bytes(self.peak_bytes) - (pool(self) - Bytes(used)))

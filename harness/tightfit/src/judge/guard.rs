@@ -7,7 +7,7 @@ use crate::trace::{FileNames, GuardRecord};
 const KEEP_WRITES: &str = "`--keep-writes PATH` (in a scenario, `keep_writes`)";
 const ALLOW_NETWORK: &str = "`--allow-network` (in a scenario, `allow_network: true`)";
 
-/// `verdict` is the one that the run has if no note stands against it.
+/// `verdict` is the run's verdict before any note has made it inconclusive.
 pub(super) fn add_notes(guard: &GuardRecord, verdict: Verdict, notes: &mut Notes) {
     let failed = matches!(verdict, Verdict::Failed | Verdict::Timeout);
     let mend_writes = match guard.needed_none {

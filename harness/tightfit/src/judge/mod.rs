@@ -1,4 +1,4 @@
-//! From a trace to its outcome, which is a pure function of it.
+//! Turns a trace into an outcome. The outcome depends on nothing but the trace.
 
 mod doubts;
 mod driver_range;
@@ -33,7 +33,8 @@ use crate::trace::Playback;
 pub fn of_trace(trace: &Path) -> Result<Outcome> {
     let outcome = unexplained(trace)?;
     let mut explanation = explain(&outcome, || Playback::open(trace))?;
-    // A real driver does not say why it refuses. The model can, where it refuses the same.
+    // A real driver does not say why it refuses. If the model refuses the same call, use its
+    // reason.
     if let Some(real) = outcome.refusal.as_ref().filter(|refusal| refusal.reason.is_none()) {
         let modelled = replay(trace, None)?;
         let same =
@@ -64,7 +65,7 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         }
         _ => Need::default(),
     };
-    // A note gives the need of a framework that only reserves the card.
+    // JAX and TensorFlow reserve most of any card, but still have a fixed need, which a note gives.
     let reserves = facts.devices().iter().any(|it| it.without_idle_pool().is_some());
     let sizes_itself = !reserves && facts.ample().is_some_and(|ample| ample.sizes_itself);
     let so_far = if notes.is_only_obstacle(Code::SkippedResults) { Verdict::Fits } else { verdict };

@@ -25,10 +25,11 @@ pub(super) fn of(trace: &Path, facts: &Facts, refused: Option<CountedRefusal>) -
         _ => (Vec::new(), false),
     };
     let peak = match refused {
-        // With ample memory a program may choose another device, which says nothing of this one.
+        // More memory would not have avoided this refusal, so there is no need to report.
         Some(refused) if !refused.is_for_room => None,
         Some(refused) => peaks.get(refused.device.position()).copied().filter(|&peak| peak > 0),
-        // A program that gave up may have wanted to see more free memory than it would take.
+        // A program that gave up may want more free memory than it ever takes, so a peak that is no
+        // higher than this run's explains nothing.
         None => {
             let own = facts.devices().iter().map(|device| device.peak_bytes).max();
             peaks.into_iter().max().filter(|&peak| Some(peak) > own)
@@ -42,8 +43,8 @@ pub(super) fn of(trace: &Path, facts: &Facts, refused: Option<CountedRefusal>) -
     })
 }
 
-/// Each device's peak if the recorded requests meet ample memory, and whether they are all that the
-/// program needs.
+/// Replays the requests with ample memory. Gives each device's peak, and whether the trace covers
+/// the program's whole work.
 pub fn by_replay(trace: &Path, on: &Target) -> Result<(Vec<u64>, bool)> {
     let playback = Playback::open_on(trace, Some(&on.with_ample_memory(AMPLE)?))?;
     let facts = Facts::gather(playback, true)?;

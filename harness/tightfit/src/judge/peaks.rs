@@ -26,7 +26,8 @@ pub(super) struct Peaks {
     /// What everyone held on each device when it was last looked at.
     used: Vec<Bytes>,
     steps: u64,
-    /// The peaks before the last request for memory, which its process may yet withdraw.
+    /// The peaks before the last request for memory. Its process withdraws it if the real driver
+    /// fails.
     before: (Option<ProcessId>, Vec<Peak>),
 }
 

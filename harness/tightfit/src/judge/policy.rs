@@ -38,14 +38,14 @@ impl Outcome {
         }
     }
 
-    /// It was replayed from a trace of something else than would run today.
+    /// The replayed trace is of another build, command or input than today's.
     pub fn mark_stale(&mut self, why: &str) {
         self.notes.add(Code::Stale, why);
         self.verdict = Verdict::Inconclusive;
     }
 
-    /// It succeeded without working on the device, and not because the card is too small. That is
-    /// how a test passes that has no use for a GPU.
+    /// The program succeeded without using the device, and would do the same on a larger card. A
+    /// test that needs no GPU passes in this way.
     pub fn uses_no_gpu(&self) -> bool {
         // Only a dry run has the control that shows what the program does on a larger card.
         let is_checked = self.recorded_on.map_or(self.ran_on, Into::into) == RanOn::Dry;
@@ -54,7 +54,8 @@ impl Outcome {
                 && (is_checked || !self.read_the_size())
     }
 
-    /// It failed after it read unknown bytes, and nothing else stands against a pass.
+    /// The program failed after it read unknown bytes, and there is no other reason to doubt the
+    /// run.
     pub fn fails_only_on_unknown_bytes(&self) -> bool {
         self.verdict == Verdict::Inconclusive && self.notes.is_only_obstacle(Code::SkippedResults)
     }
@@ -92,7 +93,7 @@ pub(super) fn decide(facts: &Facts) -> Decision {
     let is_void = notes.any_of(Weight::Voids) || notes.any_of(Weight::Excuses);
     let is_doubted = verdict.is_success() && notes.any_of(Weight::Doubts);
     let verdict = if is_void || is_doubted { Verdict::Inconclusive } else { verdict };
-    // A refusal before the cut stands.
+    // This comes after the verdict, since a refusal in a truncated trace is still a real one.
     if facts.playback.ending().is_none() {
         let text = "the trace is truncated: this is only what happened up to the cut";
         notes.add(Code::Truncated, text);
@@ -101,7 +102,7 @@ pub(super) fn decide(facts: &Facts) -> Decision {
     Decision { verdict, fatal: fatal.filter(|_| verdict != Verdict::Inconclusive), notes }
 }
 
-/// The verdict that the run has if no note stands against it.
+/// The run's verdict before any note makes it inconclusive, and the refusal that it rests on.
 fn of_whole_run(
     facts: &Facts,
     ending: &Ending,
@@ -143,7 +144,7 @@ fn of_whole_run(
     }
 }
 
-/// A failure with nothing refused may be our doing, if the program was given a filler.
+/// A failure with nothing refused may be tightfit's doing, if the program read made-up bytes.
 fn blame_unknown_bytes(facts: &Facts, ended: &str, notes: &mut Notes) {
     let ample = facts.ample().cloned().unwrap_or_default();
     let is_refused = !facts.refusals.last.is_empty() && !ample.fails_alike;
@@ -171,13 +172,15 @@ fn of_success(facts: &Facts, notes: &mut Notes) -> (Verdict, Option<CountedRefus
         return (if refusals.count == 0 { Verdict::Fits } else { Verdict::Recovered }, None);
     };
     let unmet = refusals.first_unmet();
-    // After a retry, an allocator's cache serves other requests than it does with ample memory.
+    // After a retry, a caching allocator asks for other sizes than it does with ample memory. A
+    // missing size is then no sign of missing work, though a missing launch is.
     let left_out = left_out.filter(|it| unmet.is_some() || matches!(it, LeftOut::Launches { .. }));
     if unmet.is_none() && left_out.is_none() {
         return (Verdict::Recovered, None);
     }
     notes.add(Code::WorkLeftOut, wording::left_out_after_a_refusal(first, left_out));
-    // A fall back leaves the device. These runs show no sign of one.
+    // A program that falls back to the CPU stops using the device. One that keeps launching
+    // kernels, or loses a launch, has more likely ignored the error, which is no recovery.
     let carried_on_without_it = left_out.is_some() && ample.is_some_and(|ample| ample.carried_on);
     match refusals
         .lost_launch()
@@ -198,7 +201,7 @@ pub(super) fn is_work(request: &Request) -> bool {
     }
 }
 
-/// The first figure that a program read which is another on the second machine.
+/// The first figure that a program read and that differs between the two machines.
 ///
 /// A program learns of its device only from the driver's answers. Its recorded requests therefore
 /// stand for a run on another machine only if every answer would be the same.

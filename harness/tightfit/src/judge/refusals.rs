@@ -1,4 +1,5 @@
-//! A run's refusals: which of them count, which were made good, and who held the memory.
+//! A run's refusals: which were not probes, which were granted on a later try, and who held the
+//! memory.
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem::{Discriminant, discriminant};
@@ -11,10 +12,10 @@ use crate::trace::Playback;
 #[derive(Default)]
 pub(super) struct Refusals {
     pub count: u64,
-    /// The first that counts, and the first with which the program only measured free memory.
+    /// The first refusal that was not a probe's, and the first that was.
     pub first: Option<Refusal>,
     pub first_probe: Option<Refusal>,
-    /// Each process's last refusal that counts.
+    /// Each process's last refusal that was not a probe's.
     pub last: BTreeMap<ProcessId, CountedRefusal>,
     /// For each thing that a process was refused and never granted, the first refusal.
     unmet: HashMap<(ProcessId, RequestKey), CountedRefusal>,
@@ -28,14 +29,15 @@ pub(super) struct CountedRefusal {
     pub number: u64,
     pub is_unsupported: bool,
     pub is_for_room: bool,
-    /// It kept a CUDA kernel from running. No call need ever tell the program of that.
+    /// A CUDA kernel did not run. A program that checks no error after a launch never learns of
+    /// that.
     pub is_of_a_launch: bool,
     pub device: DeviceIndex,
     /// What the device could give the run if the run held nothing.
     pub available: Bytes,
 }
 
-/// Whether ample memory could have spared a refusal.
+/// Whether more memory could have avoided a refusal.
 pub(super) fn is_for_room(reason: Reason) -> bool {
     matches!(reason, Reason::Memory(_) | Reason::LargestBuffer | Reason::ProcessLimit)
 }
@@ -43,7 +45,8 @@ pub(super) fn is_for_room(reason: Reason) -> bool {
 /// What two requests have in common if they are the same request.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum RequestKey {
-    /// By any call, so that plain memory can stand in for a pool that the card lacks.
+    /// Memory of this size from any call, since a program may fall back from a pool to
+    /// `cuMemAlloc`.
     Memory(Bytes),
     Launch(Handle),
     Other(Discriminant<Request>, u64),
@@ -76,7 +79,7 @@ impl RequestKey {
 }
 
 impl Refusals {
-    /// Just after the step that was refused. The host's own driver refuses with no `request`.
+    /// Call it just after the refused step. `request` is `None` if the host's own driver refused.
     pub fn add(
         &mut self,
         playback: &Playback,
@@ -118,13 +121,14 @@ impl Refusals {
         if let Request::Launch { .. } = request {
             self.before_last_launch = self.count;
         }
-        // The capability is there, but the memory has yet to be asked for.
+        // A granted `Need` only shows that the device has a capability. It gives the program no
+        // memory.
         if !self.unmet.is_empty() && !matches!(request, Request::Need { .. }) {
             self.unmet.remove(&(process, RequestKey::of(request)));
         }
     }
 
-    /// The first refusal that was never made good.
+    /// The first refused request that was not granted on a later try.
     pub fn first_unmet(&self) -> Option<CountedRefusal> {
         self.unmet.values().min().copied()
     }

@@ -24,8 +24,8 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
         notes.add(Code::Uncertain, text);
     }
     if facts.controls().filler != 0 {
-        let text = "these figures are of a control: the program asks for more when its kernels' \
-            results are not zeros";
+        let text = "these figures are from a control, since the program asks for more when its \
+            kernels' results are not zeros";
         notes.add(Code::Control, text);
     }
     if facts.controls().took_bounds {
@@ -50,7 +50,7 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
             && facts.pinned > Bytes::gib(1)
         {
             let text = format!(
-                "{} of the host's memory is pinned, and WSL2 limits that; the device's `pinned_limit` can say to what",
+                "{} of the host's memory is pinned, and WSL2 limits that; the device's `pinned_limit` can state the limit",
                 facts.pinned
             );
             notes.add(Code::Uncertain, text);
@@ -84,7 +84,7 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
         if facts.managed > headroom.max(PAGE) {
             let size = facts.managed;
             let text = format!(
-                "{size} of managed memory is not charged, since the driver can evict it, and it would have to"
+                "{size} of managed memory is not charged: it does not all fit, so the driver would move some to the host, which is slow"
             );
             notes.add(Code::Managed, text);
         }

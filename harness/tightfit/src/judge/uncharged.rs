@@ -8,10 +8,10 @@ use crate::outcome::Range;
 use crate::outcome::note::{Code, Notes};
 use crate::trace::Step;
 
-/// Every context's range allows for this much.
+/// The range of a context's size already covers this much, so a smaller bound is ignored.
 const NEGLIGIBLE: Bytes = Bytes::mib(20);
 
-/// A bound that fits gets a note if it is more than this part of what is free.
+/// A bound that fits still gets a note if it is more than the free memory divided by this.
 const NOTABLE_PART: u64 = 20;
 
 /// One device at one moment.
@@ -31,11 +31,12 @@ impl Moment {
 
 #[derive(Default)]
 pub(super) struct UnchargedBounds {
-    /// Most runs never count anything, and need no look at each step.
+    /// False until the run has uncharged memory. Most runs have none, and skip the work at each
+    /// step.
     is_in_use: bool,
-    /// For each device, when its bound left the least.
+    /// For each device, the moment at which the free memory exceeded the bound by the least.
     tightest: BTreeMap<DeviceIndex, Moment>,
-    /// The most managed memory of all processes together, when it had nowhere to be.
+    /// The most managed memory that all processes had together while it did not fit.
     managed_excess: Option<Bytes>,
 }
 

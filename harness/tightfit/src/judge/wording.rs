@@ -11,7 +11,7 @@ pub const INSTALL_POCL: &str = "apt-get install pocl-opencl-icd ocl-icd-libopenc
 const RELINK_NVCC: &str = r#"NVCC_PREPEND_FLAGS="-L$(tightfit static-runtime)""#;
 const RELINK_CARGO: &str = r#"RUSTFLAGS="-L native=$(tightfit static-runtime)""#;
 
-/// `None` for a note that means something only beside the rest of the trace.
+/// `None` for a note that is not shown by itself, but is weighed with the rest of the trace.
 pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
     Some(match note {
         Note::Read { .. }
@@ -152,7 +152,7 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
             (
                 Code::VendorRuntime,
                 format!(
-                    "the program uses NVIDIA's {file}, which needs a GPU; a trace that is recorded on one would answer"
+                    "the program uses NVIDIA's {file}, which needs a GPU; run it once on a GPU with --trace, and replay that trace for other cards"
                 ),
             )
         }
@@ -161,8 +161,8 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
             format!(
                 "{file} has NVIDIA's CUDA runtime linked in, with no symbols by which to replace \
                 it. Build it without stripping, or link it again with {RELINK_NVCC} for nvcc or \
-                {RELINK_CARGO} for Cargo. If it is not yours to build, as in a wheel, a trace \
-                that is recorded on a GPU would answer"
+                {RELINK_CARGO} for Cargo. If it is not yours to build, as in a wheel, run it \
+                once on a GPU with --trace, and replay that trace for other cards"
             ),
         ),
         Note::Unwrapped { function } => (
@@ -181,7 +181,7 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
         Note::ReadSkippedCount { kernel } => (
             Code::CannotRun,
             format!(
-                "the program read a count from the skipped kernel {}, as `nonzero`, `unique` and masks do, so a result that is sized by it is wrong here; a trace that is recorded on a GPU would answer",
+                "the program read a count from the skipped kernel {}, as `nonzero`, `unique` and masks do, so a result that is sized by it is wrong here; record the trace again",
                 kernel_name(&kernel)
             ),
         ),
@@ -211,7 +211,7 @@ fn how_to_settle(obstacle: Option<&str>) -> String {
 pub const UNREPEATABLE: &str = "the program has to be run again to check this pass, and the second \
     run stopped earlier than the first; if it reads a terminal or a pipe, give it a file instead";
 
-/// To follow "read".
+/// The words that follow "the program read".
 fn unknown_bytes(UnknownRead { call, kernel, place }: &UnknownRead) -> String {
     let what = match kernel {
         Some(kernel) => format!("a result of {}, which a dry run skips", kernel_name(kernel)),

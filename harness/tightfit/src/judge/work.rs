@@ -23,7 +23,8 @@ pub struct Work {
     /// The kernels that would be compiled from PTX.
     pub in_ptx: BTreeSet<String>,
     stacks: Bytes,
-    /// For each refusal, a digest of its call stack and its size, if more memory could have spared it.
+    /// For each refusal that more memory could have avoided, a digest of its call stack, and its
+    /// size.
     refusals: Vec<Option<(u64, Bytes)>>,
     /// How many refusals had come before the last allocation or launch that was granted.
     got_past: usize,
@@ -164,10 +165,11 @@ impl Work {
         self.refusals.iter().any(Option::is_some)
     }
 
-    /// Whether a request of this run has none as large to match it in the other.
+    /// Whether this run makes a request that the other run has no equal or larger request to match.
     ///
-    /// Peaks would not show it, since one more element hides under an earlier peak. Of one size,
-    /// more requests in turn are only a longer loop, and more overlap is only the threads' timing.
+    /// Comparing peaks would miss a small extra request that comes after the peak. More requests of
+    /// one size count only if there are more in all and more at once: the first alone is a longer
+    /// loop, and the second alone is the threads' timing.
     pub fn asks_more_than(&self, other: &Self) -> bool {
         let sizes: BTreeSet<_> = self.sizes.keys().chain(other.sizes.keys()).collect();
         let (nothing, mut to_spare) = (SizeCount::default(), 0);
@@ -192,14 +194,15 @@ impl Work {
         self.reads[..new.map(|(_, asked)| asked.reads_before).min()?].last()
     }
 
-    /// The refusals, by number, from places at which the run with ample memory was refused too, and
-    /// went on.
+    /// The numbers of this run's probes. A refusal is a probe's if the run with ample memory was
+    /// refused at the same call site and went on.
     pub fn probe_refusals(&self, ample: &Self) -> BTreeSet<u64> {
         let got_past = if ample.succeeded { ample.refusals.len() } else { ample.got_past };
         let (passed, fatal) = ample.refusals.split_at(got_past);
         let [places, fatal] =
             [passed, fatal].map(|it| BTreeSet::from_iter(it.iter().flatten().map(|it| it.0)));
-        // A compiler may copy a call, as when it unrolls a loop, so a refusal is also known by its size.
+        // A compiler may copy a call site, as when it unrolls a loop, so refusals also match by
+        // size.
         let mut sizes = BTreeMap::<Bytes, u64>::new();
         for (_, size) in passed.iter().flatten() {
             *sizes.entry(*size).or_default() += 1;
@@ -223,15 +226,15 @@ impl Work {
         !self.succeeded && self.got_past < self.refusals.len()
     }
 
-    /// Whether it read the card's size and then, before any refusal, asked for a size that it does
-    /// not ask for with ample memory.
+    /// Whether the program read the card's size and then, before any refusal, asked for a size that
+    /// it does not ask for with ample memory.
     pub fn chose_its_sizes(&self, ample: &Self) -> bool {
         let mut early = self.sizes.iter().filter(|(_, asked)| asked.refusals_before == 0);
         self.read_the_size && early.any(|(size, _)| !ample.sizes.contains_key(size))
     }
 
-    /// A kernel that it launched less often than the run with ample memory, with no other launch in
-    /// its place. One that it never launched comes first.
+    /// A kernel that this run launched less often than the run with ample memory, with no other
+    /// launch in its place. A kernel that it never launched is preferred.
     pub fn launches_left_out(&self, ample: &Self) -> Option<LeftOut> {
         let count = |work: &Self, key| work.launches.get(key).copied().unwrap_or(0);
         // A control that stopped early cannot show which of this run's launches are replacements.

@@ -1,4 +1,4 @@
-//! What a run came to, as plain data.
+//! The result of a run, as plain data.
 
 mod explanation;
 pub mod note;
@@ -60,7 +60,7 @@ pub struct Outcome {
     /// The number of the refusal that the program did not get past.
     #[serde(skip)]
     pub fatal_refusal: Option<u64>,
-    /// With each of its refusals, the program only measured free memory.
+    /// Every refusal was a probe's.
     #[serde(skip)]
     pub only_probed: bool,
     #[serde(skip)]
@@ -79,11 +79,11 @@ pub struct Outcome {
 pub struct Need {
     /// Its peak with ample memory.
     pub needs_bytes: Option<u64>,
-    /// The same, even if the run with ample memory did not reach its end.
+    /// The peak with ample memory, even if that run did not reach its end.
     pub needs_at_least_bytes: Option<u64>,
     /// What the device can give the run, beside its neighbours.
     pub available_bytes: Option<u64>,
-    /// It asks for more on a larger card, so no one figure is its need.
+    /// The program asks for more on a larger card, so it has no fixed need.
     pub sizes_itself: bool,
 }
 
@@ -132,7 +132,7 @@ pub struct WorstOverlap {
 pub struct FrameworkUse {
     pub name: String,
     pub parts: Vec<Part>,
-    /// It takes a pool whatever it needs, and `parts` has only what it used of that.
+    /// The framework reserves a pool of a fixed size, and `parts` has only what it used of that.
     pub reserves: bool,
 }
 
@@ -199,7 +199,8 @@ impl DeviceUse {
 
     /// How much higher the peak could be with other timing of the threads.
     pub fn more_with_overlap(&self) -> u64 {
-        // The first leaves out how the driver rounds each allocation, and the second its overhead.
+        // Take the larger increase. That of the peak misses the driver's rounding, and that of the
+        // live bytes misses the driver's overhead.
         self.worst_overlap.map_or(0, |worst| {
             let live = worst.live_bytes.saturating_sub(self.peak_live_bytes);
             worst.peak_bytes.saturating_sub(self.peak_bytes).max(live)
@@ -228,7 +229,7 @@ impl Outcome {
         self.devices.iter().map(DeviceUse::more_with_overlap).max().unwrap_or(0)
     }
 
-    /// What the range covers, to follow "as".
+    /// What makes the range, in words that follow "as".
     pub fn what_varies(&self) -> &'static str {
         match self.more_with_overlap() >= PAGE.0 {
             true => "the driver and the timing of its threads vary",

@@ -1,4 +1,4 @@
-//! The one word that a run comes to.
+//! A run's result in one word.
 
 use std::fmt;
 

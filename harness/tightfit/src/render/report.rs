@@ -53,7 +53,7 @@ impl Outcome {
         self.devices.iter().map(|device| device.name.as_str()).collect::<Vec<_>>().join(" + ")
     }
 
-    /// To follow "needs".
+    /// The words that follow "needs".
     pub fn describe_need(&self) -> Option<String> {
         let Need { needs_bytes, needs_at_least_bytes, available_bytes, sizes_itself } = self.need;
         if sizes_itself {

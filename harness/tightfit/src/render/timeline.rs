@@ -191,7 +191,7 @@ impl RefusalMark {
     }
 }
 
-/// The call, then the program's innermost frames.
+/// The call, then the program's innermost callers.
 fn describe<S: serde::Serializer>(at: &Occasion, serializer: S) -> Result<S::Ok, S::Error> {
     match at {
         Occasion::Call(site) => {

@@ -1,4 +1,5 @@
-//! A second opinion that models nothing: the card is really filled, and its own driver refuses.
+//! `--ballast`, a check that uses no model: the host's card is really filled, and its own driver
+//! refuses.
 
 use std::io::{BufRead, BufReader};
 use std::process::Child;
@@ -20,8 +21,8 @@ const TOLERANCE: Bytes = Bytes::mib(6);
 pub struct Ballast(Child);
 
 impl Ballast {
-    /// Leaves free what the plan's device has free when the run starts. Also gives the plan to run
-    /// meanwhile: uncapped, on the card that is left.
+    /// Fills the host's card until it has as much free as the plan's device. Also gives the plan to
+    /// run meanwhile, which models no limits.
     pub fn fill(plan: &Plan) -> Result<(Self, Plan)> {
         let (target, wanted) = free_on_target(plan)?;
         let card = HostCard::find()?;
@@ -40,7 +41,7 @@ impl Ballast {
         Ok((ballast, plan))
     }
 
-    /// Whether it held until now. If not, the program had the whole card.
+    /// Whether the memory was held until now. If not, the program had the whole card.
     pub fn release(mut self) -> bool {
         matches!(self.0.try_wait(), Ok(None))
     }
@@ -49,7 +50,7 @@ impl Ballast {
 impl Drop for Ballast {
     /// The next run must find the card empty.
     fn drop(&mut self) {
-        // This closes its input first, which ends it.
+        // `wait` first closes the holder's input, which makes it exit.
         let _ = self.0.wait();
     }
 }

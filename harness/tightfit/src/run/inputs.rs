@@ -96,7 +96,7 @@ fn digest_of(path: &Path) -> Option<String> {
     Some(if length > MOST_READ { format!("{start}{length:x}") } else { start })
 }
 
-/// From `folder`, or from the home folder if the way there leads through that.
+/// The path relative to `folder`, or to the home folder if it lies there and `folder` is elsewhere.
 fn portable(path: &Path, folder: &Path) -> PathBuf {
     let shared = folder.ancestors().find(|it| path.starts_with(it)).unwrap_or(Path::new("/"));
     let home = env::home_dir().filter(|home| home.parent().is_some() && home.starts_with(shared));

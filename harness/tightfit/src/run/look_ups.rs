@@ -36,7 +36,8 @@ impl LookUps {
         Some(event)
     }
 
-    /// The one that the process did not get past: it ran no kernel at all, or failed straight after.
+    /// The failed look-up that counts as a refusal: the process ran no kernel at all, or failed
+    /// straight after it.
     pub fn refusal(&mut self, has_succeeded: bool) -> Option<Event> {
         let got_past = self.has_launched && (has_succeeded || self.has_worked_since);
         self.failed.take().filter(|_| !got_past)

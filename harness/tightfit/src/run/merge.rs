@@ -113,7 +113,7 @@ pub fn apis_at_work(folder: &Path) -> Option<Vec<Api>> {
     let mut apis = None;
     for entry in fs::read_dir(folder.join(JOURNALS)).into_iter().flatten().flatten() {
         let apis: &mut Vec<Api> = apis.get_or_insert_default();
-        // What cannot be read may have been CUDA's work, whose results must not be kept.
+        // A journal that cannot be read is taken for CUDA's, so that made-up results are not kept.
         let api = Journal::open(entry.path()).map_or(Ok(Some(Api::Cuda)), Journal::api_at_work);
         if let Some(api) = api.unwrap_or(Some(Api::Cuda))
             && api != Api::Nvml
@@ -168,7 +168,7 @@ pub fn merge_journals(
             }
             let waited_for = journal.pid.and_then(|pid| ending.processes.get(&pid).copied());
             let status = waited_for.or(journal.exit.map(Status::Exited));
-            // One that was stopped may have been in the middle of its look-ups.
+            // A process that was stopped may have been in the middle of its look-ups.
             let refusal = match status == Some(Status::Stopped) || ending.timed_out {
                 true => None,
                 false => journal.look_ups.refusal(status.is_some_and(|it| !it.is_failure())),

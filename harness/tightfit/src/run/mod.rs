@@ -42,10 +42,11 @@ use crate::text::log::log;
 use crate::trace::controls::Controls;
 use crate::trace::{Ending, Header, Status};
 
-/// How long a refused service gets to die of it, before being alive counts as having recovered.
+/// How long to wait for a refused service to exit. One that is still alive by then has recovered.
 const SETTLING: Duration = Duration::from_secs(1);
 
-/// A test at a small size takes only small buffers, and the gate must name the line of one that grew.
+/// How many small allocations get a call stack. A test at a small size takes only small buffers,
+/// and the gate must name the line of one that grew.
 const SMALL_STACKS: u32 = 10_000;
 
 pub struct FinishedRun {
@@ -78,7 +79,7 @@ pub fn run(plan: &Plan, on: Place) -> Result<FinishedRun> {
     controls::check(plan, on, first, head_start)?.finish(plan)
 }
 
-/// Asked again and again while the command runs, whether its time is up.
+/// Polled while the command runs. If it returns true, the command is stopped as timed out.
 type Watch<'a> = &'a (dyn Fn(&Stage) -> bool + Sync);
 
 /// Runs the programs once. The trace has no names of functions yet.
@@ -87,7 +88,8 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<RecordedRun> {
     if let Some(lack) = host().lacks(on) {
         bail!("cannot run on {on}: {lack}");
     }
-    // From here on a signal must let us clean up.
+    // The first call installs the signal handlers, so that from here on an interruption lets us
+    // clean up.
     interrupt::interrupted();
     let cards = if on == Place::Gpu { plan.target.devices.len() } else { 0 };
     let locks = lock::acquire(&plan.exclusive, cards)?;

@@ -34,7 +34,7 @@ pub enum Disclosure {
     Arguments,
 }
 
-/// How a recorded trace stands to what would be run today.
+/// Whether a recorded trace still matches what would be run today.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Freshness {
@@ -105,7 +105,7 @@ pub fn describe(plan: &Plan, disclosure: Disclosure) -> Origin {
     let mut programs = BTreeMap::<String, String>::new();
     for program in &all {
         let words = words(program);
-        // Even an argument that names a file is no business of a bug report's.
+        // A bug report must not reveal anything of the arguments, even the name of a file.
         let seen = if disclosure == Disclosure::Program { 1 } else { words.len() };
         for (position, word) in words.iter().enumerate().take(seen) {
             let before = words[..position].last().map(String::as_str);

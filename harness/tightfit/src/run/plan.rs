@@ -59,7 +59,7 @@ pub struct Plan {
     /// No two runs on this machine hold the same name at once.
     pub exclusive: Vec<String>,
     pub fault: Option<Fault>,
-    /// The host's own driver answers: nothing is posed or refused.
+    /// The host's own driver answers: nothing is spoofed or refused.
     pub uncapped: bool,
     /// On the CPU, which has no CUDA, the program is given the dry driver.
     pub cuda_runs_dry: bool,
@@ -81,10 +81,10 @@ pub struct Plan {
     pub kept_writes: Vec<PathBuf>,
     /// A dry run may reach other machines after it has read unknown bytes.
     pub allows_network: bool,
-    /// It only checks another run. So it discards its writes, in a view even those to
-    /// `kept_writes`, and `allows_network` does not hold for it.
+    /// This is a control. It discards its writes, in a view even those to `kept_writes`, and
+    /// ignores `allows_network`.
     pub is_control: bool,
-    /// It runs beside the run that it checks, so it must leave every port to that one.
+    /// This control runs beside the run that it checks, so it must not take that run's ports.
     pub forbids_ports: bool,
     /// Its threads wait for each other to end before they use CUDA.
     pub threads_take_turns: bool,

@@ -43,7 +43,8 @@ impl RecordedRun {
         Ok(())
     }
 
-    /// Writes the trace again if it is to have more than the first one had, and judges it.
+    /// Judges the run. The trace is first written again if it now needs function names or the
+    /// controls' findings.
     pub fn finish(mut self, plan: &Plan) -> Result<FinishedRun> {
         let names_a_read = self.header.controls.dependence.is_some()
             || self.ledger.read_unknown && (self.ending.has_failed() || self.ending.timed_out);

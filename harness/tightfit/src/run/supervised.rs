@@ -27,7 +27,7 @@ pub struct SupervisedCommand {
     readers: Vec<PipeReader>,
 }
 
-/// What a kept process is for.
+/// What a supervised command is for.
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
     /// With the file that it reads, if its streams are captured.
@@ -38,7 +38,8 @@ pub enum Role<'a> {
 }
 
 impl SupervisedCommand {
-    /// The supervisor takes the end of the calling thread for the harness's death.
+    /// The calling thread must outlive the command. The supervisor uses `PR_SET_PDEATHSIG`, which
+    /// fires when that thread ends.
     pub fn start(
         stage: &Stage,
         program: &Program,
@@ -157,7 +158,8 @@ impl Drop for SupervisedCommand {
     }
 }
 
-/// By a path that a child can still open when Landlock keeps it from our own folder in `/proc`.
+/// A path to the supervisor that a child can open even when Landlock hides our own folder in
+/// `/proc`.
 pub fn supervisor() -> Result<PathBuf> {
     static SUPERVISOR: OnceLock<File> = OnceLock::new();
     let file = match SUPERVISOR.get() {

@@ -30,7 +30,7 @@ impl Symbols {
         Self { folder: Some(folder), run, ..Self::none() }
     }
 
-    /// One address becomes several frames where functions were inlined.
+    /// One address becomes several callers where functions were inlined.
     pub fn name(&mut self, stack: &[StackFrame]) -> Vec<StackFrame> {
         let mut named = Vec::new();
         for caller in stack {

@@ -30,7 +30,8 @@ fn first_model() -> u32 {
 #[serde(deny_unknown_fields)]
 pub struct Measurement {
     pub verdict: Verdict,
-    /// The figures end where the program failed its check of skipped kernels' results.
+    /// The figures are only of the run up to where it failed its check of a skipped kernel's
+    /// results.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
     pub ran_on: RanOn,
@@ -66,20 +67,21 @@ pub struct Figures {
     pub timeline: String,
 }
 
-/// What one place in today's build held at a device's peak. Lines move, so no baseline has these.
+/// What one call site in today's build held at a device's peak. Lines move, so no baseline has
+/// these.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct PeakSite {
     pub label: String,
     #[serde(rename = "frames")]
     pub callers: Vec<String>,
     pub size: Size,
-    /// It is of the time when the most was live.
+    /// The size is from the peak of the live bytes, and not from that of the reserved bytes.
     #[serde(default)]
     pub is_at_live_peak: bool,
 }
 
 impl Measurement {
-    /// Also gives each device's largest places.
+    /// Also gives each device's largest call sites.
     pub fn of(outcome: &Outcome, trace: &Path, plan: &Plan) -> Result<(Self, Vec<Vec<PeakSite>>)> {
         let on = (outcome.ran_on == RanOn::Replay).then_some(&plan.target);
         let (mut devices, mut peak_sites) = (Vec::new(), Vec::new());
@@ -160,7 +162,7 @@ impl Measurement {
 }
 
 impl Figures {
-    /// `reserved`, less what the labels that start in these ways hold.
+    /// `reserved`, less the memory of these kinds. Each label starts with its kind.
     pub fn reserved_but(&self, kinds: &[Kind]) -> Bytes {
         let left_out = self
             .at_peak
@@ -169,7 +171,7 @@ impl Figures {
         self.reserved.0 - left_out.map(|(_, size)| size.0).sum()
     }
 
-    /// The same figures, with what was held when the most was live in the place of `at_peak`.
+    /// A copy whose `at_peak` is from the peak of the live bytes.
     pub fn when_most_was_live(&self) -> Self {
         match self.at_live_peak.is_empty() {
             true => self.clone(),
@@ -179,7 +181,7 @@ impl Figures {
         }
     }
 
-    /// The sizes of the places under a label.
+    /// The sizes of the call sites under a label.
     pub fn parts_of(&self, label: &str) -> Vec<Size> {
         let whole = || self.at_peak.get(label).into_iter().copied().collect();
         self.parts.get(label).cloned().unwrap_or_else(whole)

@@ -34,7 +34,7 @@ pub struct CaseResult {
     pub state: State,
 }
 
-/// What a result is evidence of.
+/// The command, build and run that a result came from.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Provenance {

@@ -93,7 +93,8 @@ fn trial(
 ) -> Result<Trial> {
     results.prepare(&mut case.plan);
     let (name, snapshots, choice) = (case.name.clone(), found.snapshots.clone(), case.choose());
-    // Which of the two is checked, if either, depends on the machine.
+    // Declare the live snapshot and the replay's. Which is checked, if either, depends on the
+    // machine.
     for is_replay in [false, true].into_iter().filter(|_| case.pin != Pin::Nothing) {
         snapshot_file::declare(&snapshot_of(&case, &snapshots, is_replay))?;
     }

@@ -1,4 +1,4 @@
-//! The frames of a call stack, as a trace stores them and as people read them.
+//! The callers in a call stack, as a trace stores them and as people read them.
 
 use std::sync::LazyLock;
 
@@ -32,7 +32,8 @@ static ALLOCATOR: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// The same by source file, for inlined functions, whose names may lack their crate's.
+/// System code by its source file. This catches inlined functions, whose names may lack their
+/// crate's.
 static SYSTEM_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"/(rustc|rustlib/src|include/c\+\+|({BINDINGS})-[\d.]+)/")));
 
@@ -48,7 +49,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a test compiles the patterns")
 }
 
-/// `function at file:line`, with as much of the place as is known.
+/// `function at file:line`, with as much of the location as is known.
 pub fn join_symbol(function: &str, file: Option<&str>, line: Option<u32>) -> String {
     match (file, line) {
         (Some(file), Some(line)) => format!("{function}{LOCATION}{file}:{line}"),
@@ -57,7 +58,7 @@ pub fn join_symbol(function: &str, file: Option<&str>, line: Option<u32>) -> Str
     }
 }
 
-/// The frames that are the program's own, innermost first.
+/// The callers that are the program's own, innermost first.
 pub fn own_callers(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
     // Outside Rust's start-up code there is only a second, generated `main`.
     let starts_rust = |name: &str| name.starts_with("std::rt::");
@@ -69,7 +70,7 @@ pub fn own_callers(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
     )
 }
 
-/// The same without the innermost frames that only hand out memory, since every request has those.
+/// The program's own callers without those of its allocator, since every request has those.
 pub fn past_allocator(stack: &[StackFrame]) -> Vec<&StackFrame> {
     let mut own: Vec<_> = own_callers(stack).collect();
     let allocates = |caller: &&StackFrame| {
@@ -86,7 +87,8 @@ pub fn function(caller: &StackFrame) -> Option<&str> {
     caller.symbol.as_deref()?.split(LOCATION).next()
 }
 
-/// Without a symbol, what `addr2line -e MODULE OFFSET` needs.
+/// A caller's name. Without a symbol, it is the module and the offset, which `addr2line` can look
+/// up.
 pub fn describe(caller: &StackFrame) -> String {
     match caller.symbol.as_deref() {
         Some(symbol) if symbol.contains(LOCATION) => symbol.into(),

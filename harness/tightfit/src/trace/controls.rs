@@ -16,7 +16,7 @@ pub struct Controls {
     /// Why the verdict depends on unknown bytes, if it does.
     pub dependence: Option<Dependence>,
     pub ample: Option<AmpleFindings>,
-    /// A control that was needed never got as far as the doubt that it was to settle.
+    /// A control ended before the read or the request that it was meant to check.
     pub unrepeatable: bool,
     /// For each device, the workers' peaks in the control in which threads took turns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -63,7 +63,7 @@ pub struct AmpleFindings {
     /// The control succeeded, and none of its sizes came from unknown bytes.
     pub is_whole: bool,
     pub sizes_itself: bool,
-    /// The run's refusals, by number, that the control met too and got past.
+    /// The numbers of the run's probes: the refusals that the control also met, and went on after.
     #[serde(rename = "measuring")]
     pub probe_refusals: BTreeSet<u64>,
     pub left_out: Option<LeftOut>,
@@ -76,7 +76,7 @@ pub struct AmpleFindings {
     pub fails_alike: bool,
 }
 
-/// Work that the control did, and in whose place the run did nothing on the device.
+/// Work that the control did and the run did not, with nothing else on the device in its place.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LeftOut {

@@ -25,10 +25,11 @@ pub struct Header {
     pub uncapped: bool,
     pub fault: Option<Fault>,
     pub had_opencl_driver: bool,
-    /// On the CPU, CUDA's kernels ran too. In a run that names no place, they are skipped there.
+    /// Whether CUDA's kernels ran on the CPU. If the user names no place, only OpenCL's do.
     #[serde(default)]
     pub computed_cuda: bool,
-    /// Each device's, by name. One that an older trace lacks has today's value.
+    /// Each device's driver constants, by name. A constant that an older trace lacks has today's
+    /// value.
     #[serde(default)]
     pub constants: Vec<BTreeMap<String, u64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -91,7 +92,7 @@ pub struct GuardRecord {
     pub discarded: FileNames,
     /// The program tried to change these, and could not.
     pub refused: FileNames,
-    /// The run turned out to make nothing up, so `--on cpu` would have done with no guard.
+    /// The run made no result up, so it could have run with `--on cpu` and no guard.
     pub needed_none: bool,
     /// A connection to another machine was refused or shut down.
     pub refused_network: bool,
@@ -103,7 +104,7 @@ pub struct GuardRecord {
     pub network_left_open: bool,
 }
 
-/// The first few, none as an absolute path.
+/// The first few of some files' names. None is an absolute path, since traces get shared.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct FileNames {
     pub first: Vec<String>,

@@ -23,9 +23,10 @@ pub struct Member {
 }
 
 pub struct Step {
-    /// A request in it is in plain sizes, for the device that is played on.
+    /// If it is a request, its sizes have been worked out for the device that the trace is played
+    /// on.
     pub record: Record,
-    /// It loads code that the device cannot run.
+    /// The request loads code that the device cannot run, and is charged as in the recording.
     pub stood_in: bool,
     /// The model's answer now, which on another device may not be the recorded one.
     pub refusal: Option<Box<Refusal>>,
@@ -112,7 +113,8 @@ impl Playback {
         Ok(Some(Step { record, refusal, stood_in }))
     }
 
-    /// The position, on the machine that is played on, of the neighbour that moves as this one did.
+    /// Finds a recorded neighbour on the machine that the trace is played on, by when it arrives
+    /// and leaves.
     fn same_neighbour(&self, recorded: usize) -> Option<usize> {
         let before = &self.header.target.neighbours;
         let moved = before.get(recorded)?;

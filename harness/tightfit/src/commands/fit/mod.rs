@@ -27,7 +27,7 @@ pub struct Fit {
     pub runs: BTreeMap<Bytes, Sample>,
     /// Where the search started: the device's own memory, in whole pages.
     pub start: Bytes,
-    /// The least memory in which nothing is refused, but for probes.
+    /// The least memory in which nothing is refused, other than a probe.
     pub unrefused: Option<Bytes>,
 }
 
@@ -43,7 +43,7 @@ impl Sample {
         self.outcome.passes()
     }
 
-    /// It passes after a refusal that counts.
+    /// The run passes after a refusal that was not a probe's.
     pub fn retried(&self) -> bool {
         self.passes() && self.outcome.refusals > 0 && !self.outcome.only_probed
     }
@@ -51,7 +51,7 @@ impl Sample {
     /// Whether another size could change the result.
     fn depends_on_size(&self) -> bool {
         match (self.outcome.verdict, self.outcome.refusal.as_ref().and_then(|first| first.reason)) {
-            // A program that turns its back on a small device may use a larger one.
+            // A program that leaves a small device unused may use a larger one.
             _ if self.found_the_card_too_small() => self.outcome.read_the_size(),
             (Verdict::Inconclusive, _) | (Verdict::Timeout, None) => false,
             (_, Some(Reason::Memory(_) | Reason::LargestBuffer)) => true,
@@ -104,11 +104,13 @@ impl Fit {
         peaks.next().is_none_or(|first| peaks.any(|peak| peak != first))
     }
 
-    /// The least and the most that runs needed which the device gave no reason to differ.
+    /// If runs that got the same answers from the device needed different amounts: the least and
+    /// the most.
     fn disagreement(&self) -> Option<(Bytes, Bytes)> {
         let least = self.runs.values().filter(|run| run.suffices.is_some());
         let least = least.min_by_key(|run| run.suffices).filter(|_| !self.read_the_size())?;
-        // A pass that needs more room than that one, or a refusal in a size that it would fit.
+        // Either a pass that needs more than the least run, or a refusal in a size that the least
+        // run fits.
         let needed_more = self.runs.iter().filter(|&(&size, run)| match run.suffices {
             Some(suffices) => Some(suffices - PAGE) > least.suffices,
             None => run.outcome.verdict == Verdict::OutOfMemory && Some(size) >= least.suffices,
@@ -199,8 +201,9 @@ impl SizeSearch<'_> {
         Ok(())
     }
 
-    /// A program that can tell the minimum from the first size may act on unknown bytes only there,
-    /// so the answer gets controls of its own. From then on every run does.
+    /// The runs so far shared the first run's controls. A program that sees the size may act on
+    /// unknown bytes only near the minimum, so this runs the minimum again with controls of its
+    /// own. Says whether that run failed.
     fn shared_controls_misled(&mut self) -> Result<bool> {
         let Some(minimum) = self.fit.minimum().filter(|&size| size != self.fit.start) else {
             return Ok(false);
@@ -298,7 +301,7 @@ impl SizeSearch<'_> {
         Ok((run, took))
     }
 
-    /// The least memory in which the program passes without a refusal that counts.
+    /// The least memory in which the program passes with nothing refused, other than a probe.
     fn least_without_retries(&mut self) -> Result<Option<Bytes>> {
         if !self.fit.main_run().retried() {
             return Ok(self.fit.minimum());

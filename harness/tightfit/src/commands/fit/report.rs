@@ -83,7 +83,8 @@ impl Fit {
 
 /// The least and the most that the minimum may be, as the driver varies.
 fn needs(minimum: Bytes, outcome: &Outcome) -> Option<[Bytes; 2]> {
-    // The high driver is refused before the peak, so the low one gives the spread.
+    // At the minimum, the high end of the driver's range is refused before the peak. So the spread
+    // is taken from the low end.
     let spread = Bytes(outcome.peak_bytes - outcome.range?.peak_bytes[0]);
     Some([minimum - spread, minimum + spread + Bytes(outcome.more_with_overlap())])
 }

@@ -18,8 +18,8 @@ use crate::text::yaml::{self, Version, text_value};
 /// Room for more cases than one scenario can make.
 pub const LARGEST_BASELINE: Bytes = Bytes::mib(32);
 
-/// The comments round the cases. YAML that is cut at a line's end is still YAML, and a count
-/// would be wrong after every merge.
+/// These comments enclose the cases, so that a truncated file is noticed: YAML that is cut at a
+/// line's end is still valid. A count of cases would be wrong after every merge.
 pub const OPENING: &str = "# These go on to the line \"end of cases\".";
 pub const CLOSING: &str = "# end of cases";
 
@@ -96,7 +96,7 @@ impl Baseline {
     }
 }
 
-/// A key whose last item was deleted.
+/// Accepts a key with no value, as when the user has deleted its last item.
 fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
     input: D,
 ) -> Result<T, D::Error> {

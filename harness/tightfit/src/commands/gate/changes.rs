@@ -45,12 +45,13 @@ pub fn differences(old: &Measurement, new: &Measurement) -> String {
     if all.is_empty() { "details only".into() } else { all.join(", ") }
 }
 
-/// What the case is no longer run under, or is now.
+/// The conditions that have changed, in words.
 pub fn conditions(old: &Measurement, new: &Measurement) -> Vec<String> {
     let (Some(was), Some(now)) = (&old.conditions, &new.conditions) else { return Vec::new() };
     let names: BTreeSet<_> = was.keys().chain(now.keys()).collect();
     let describe = |name: &String| match (was.get(name), now.get(name)) {
-        // A new model moves estimates, and never a switch.
+        // A new version of the model may change a device's estimated figures, but never a true or
+        // false.
         (was, now)
             if old.model != new.model
                 && name.starts_with(FIGURE)
@@ -69,7 +70,8 @@ pub fn conditions(old: &Measurement, new: &Measurement) -> Vec<String> {
 pub fn shortfall(ran: &RunResult) -> Option<(usize, Bytes)> {
     let refusal = ran.outcome.refusal.as_ref()?;
     let (short, asked) = (refusal.shortfall_bytes, refusal.requested_bytes);
-    // A limit's shortfall is no measure of the room.
+    // If plenty was free, a limit caused the refusal, and its shortfall says nothing of the card's
+    // memory.
     let about_room = asked + Bytes::mib(32).0 > refusal.free_bytes;
     (ran.measured.verdict == Verdict::OutOfMemory && short > 0 && about_room)
         .then_some((refusal.device as usize, Bytes(short)))
@@ -130,7 +132,7 @@ pub fn culprits(
     let mut lines = Vec::new();
     for (_, label, text) in grown.into_iter().take(MOST_CULPRITS) {
         lines.push(format!("{label}: {text}"));
-        // A place that holds just what one did before has not grown.
+        // A call site that holds exactly as much as one did in the baseline has not grown.
         let (mut before, mut changed) = (old.parts_of(label), Vec::new());
         for site in peak_sites.iter().filter(|site| site.label == *label).take(MOST_PARTS) {
             if let Some(same) = before.iter().position(|&size| size == site.size) {

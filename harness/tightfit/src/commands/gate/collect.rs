@@ -138,7 +138,8 @@ pub fn merge(mut results: Vec<CaseResult>) -> BTreeMap<String, MergedResult> {
 fn severity(result: &CaseResult) -> (u8, u8) {
     match &result.state {
         State::Skipped(_) => (0, 0),
-        // Otherwise the test has skipped itself, which no other result of its name may hide.
+        // Doctests share one name, and some use no GPU. Any other test that now uses none has
+        // skipped itself, and another result of its name must not hide that.
         State::Ran(ran) if ran.is_cpu_only && result.source.is_shared => (1, 0),
         State::Ran(ran) => (2, rank(ran.measured.verdict) * 2 + u8::from(!ran.passes())),
         State::Error(_) => (3, 0),

@@ -16,7 +16,8 @@ use crate::testing::measure::{Measurement, rank};
 use crate::testing::results::{RunResult, State};
 use crate::text::size::Size;
 
-/// A saving of a tenth, and of this much, leaves room for a regression to hide in.
+/// A saving of at least a tenth and at least this much gets a note, since a later regression could
+/// hide in it.
 const LARGE_SAVING: Bytes = Bytes::mib(64);
 
 pub struct Comparison {
@@ -185,7 +186,7 @@ impl CaseRow {
                 "it passes here, and may not with another driver or other timing",
             );
         }
-        // Of a partial run, the verdict itself says that.
+        // The word `partial` already says that results were skipped.
         let notes =
             ran.outcome.notes.iter().filter(|it| !now.partial || it.code != Code::SkippedResults);
         self.notes.extend(notes.map(|note| note.text.clone()));
@@ -250,7 +251,8 @@ impl CaseRow {
             let text = format!("managed memory {}; the tolerance is {tolerance}", change(old, new));
             self.find(Rule::Growth, text);
         }
-        // What the model alone decides cannot be held against the program when the model has changed.
+        // If tightfit's model has changed, the kinds of memory that it alone decides are not the
+        // program's growth.
         let mut modelled = Vec::new();
         if now.model != before.model {
             modelled.extend([Kind::Context, Kind::Libraries, Kind::Runtime]);

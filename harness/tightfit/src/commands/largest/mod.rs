@@ -174,7 +174,8 @@ impl<F: Fn(u64) -> Result<Case>> ValueSearch<'_, F> {
         let low = passed.map_or(Some(*self.values.start()), |value| value.checked_add(1));
         let high = failed.map_or(Some(*self.values.end()), |value| value.checked_sub(1));
         let Some((low, high)) = low.zip(high).filter(|(low, high)| low <= high) else {
-            // Another card's run may show a pass above this card's failure, or the reverse.
+            // The boundary is found. Now try any value that another card's runs suggest passes
+            // above it, or fails below it.
             let surprises = |&(&value, &needs): &(&u64, &f64)| {
                 (needs * (1.0 + ALIKE) <= memory && Some(value) > passed
                     || needs * (1.0 - ALIKE) > memory && Some(value) < passed)
@@ -191,7 +192,8 @@ impl<F: Fn(u64) -> Result<Case>> ValueSearch<'_, F> {
     }
 }
 
-/// Cards differ by their contexts and stacks, so other cards' figures move by what this one shows.
+/// Cards differ in their contexts and stacks, so the other cards' curve is shifted to meet this
+/// card's runs.
 fn on_this_card(others: &Curve, own: Curve) -> Curve {
     let shifts = own.iter().filter_map(|(&value, needs)| Some(needs - at(others, value)?));
     let shift = shifts.rev().find(|shift| shift.is_finite()).unwrap_or(0.0);

@@ -26,7 +26,7 @@ pub struct Recording {
     _copy: Option<TempPath>,
 }
 
-/// Why a recording cannot stand in, from the recording that is furthest off to the nearest.
+/// Why a recording cannot stand in. Later variants mean that it came closer to doing so.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     DeviceCount,
@@ -78,7 +78,8 @@ impl Recording {
         &self.target
     }
 
-    /// Other endings may owe nothing to the device, and must not be repeated as if they did.
+    /// A failure or a timeout may have nothing to do with the device, so it is not copied to other
+    /// rows.
     pub fn has_result(&self) -> bool {
         self.outcome.fails_only_on_unknown_bytes()
             || !matches!(

@@ -21,7 +21,7 @@ fn memory(row: &Row) -> Bytes {
     Bytes(row.outcome.devices[0].memory_bytes)
 }
 
-/// Only a run with nothing against it has any.
+/// Only a run that fits has headroom to show.
 fn headroom(row: &Row) -> String {
     match row.outcome.verdict == Verdict::Fits {
         true => Bytes(row.outcome.headroom_bytes).to_string(),

@@ -48,7 +48,7 @@ pub struct Trial {
     /// As a scenario gives it.
     pub fault: Fault,
     pub verdict: Verdict,
-    /// The program's own frames at the refused call, innermost first.
+    /// The program's own callers at the refused call, innermost first.
     pub stack: Vec<String>,
     /// The first of them, without its line.
     pub function: Option<String>,
@@ -112,7 +112,7 @@ fn try_each(
         repeater.watcher.step(name.map_or("", String::as_str));
         let (trial, asked_again) = attempt(repeater, baseline, ordinal, once.clone())?;
         let mut tried = vec![trial];
-        // A program that asked for nothing more would meet the same with a lasting fault.
+        // A lasting fault differs from a single one only if the program made another request.
         if asked_again {
             let lasting = Fault { nth: Some(ordinal), from_then_on: true, ..Fault::default() };
             tried.push(attempt(repeater, baseline, ordinal, lasting)?.0);

@@ -12,7 +12,7 @@ use crate::text::size::Timeout;
 use crate::trace::call_stack::signature;
 
 const CALLERS_SHOWN: usize = 3;
-/// Of those with one result in one function, which mostly have one cause.
+/// For each result in each function. Such trials mostly have one cause.
 const TRIALS_SHOWN: usize = 4;
 
 pub fn report(sweep: &Sweep) -> Result<String> {

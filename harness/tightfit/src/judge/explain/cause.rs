@@ -1,4 +1,4 @@
-//! The causes that a refusal states by itself.
+//! The causes that follow from a refusal's reason alone, such as a limit or a missing capability.
 
 use tightfit_model::{Bytes, Capability, CudaVersion, Device, Reason, Refusal, Space};
 

@@ -12,7 +12,7 @@ use tightfit_model::{
 
 use crate::trace::{Playback, Step};
 
-/// Memory that one place in one process holds, in pieces of one size.
+/// The memory that one call site in one process holds, in pieces of one size.
 #[derive(Clone, Debug)]
 pub struct Holding {
     pub process: ProcessId,
@@ -93,7 +93,8 @@ impl Holdings {
 
     /// Everything that the run's processes hold on the device now, largest first.
     ///
-    /// A refusal can change what its process holds, so `before` gives what it held until then.
+    /// A refusal can make the driver release memory, so `before` gives what the refused process
+    /// held until then.
     pub fn live(&self, device: DeviceIndex, before: Option<(ProcessId, &Usage)>) -> Vec<Holding> {
         let mut holdings = Vec::new();
         for (&process, origins) in &self.origins {

@@ -25,7 +25,8 @@ use crate::trace::{Playback, Step, call_stack};
 
 const MOST_ALLOCATIONS: usize = 10;
 
-/// `open` starts the playback that gave the outcome. A run with nothing to explain does not call it.
+/// `open` must play the trace as it was played for `outcome`. It is called only if there is
+/// something to explain.
 pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Result<Explanation> {
     // A framework's own refusal is not in the requests, and is explained already.
     if outcome.explanation.cause.is_some() {

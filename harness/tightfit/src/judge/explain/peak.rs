@@ -15,7 +15,7 @@ use crate::outcome::Allocation;
 use crate::target::Target;
 use crate::trace::{Playback, call_stack};
 
-/// Enough to tell a helper's callers apart.
+/// Enough to tell apart the functions that allocate through one helper.
 const MOST_CALLERS: usize = 3;
 const MOST_STEPS: usize = 32;
 
@@ -31,11 +31,11 @@ pub struct Label {
     pub function: Option<String>,
 }
 
-/// What one place in the program held.
+/// What one call site held.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
     pub label: Label,
-    /// The innermost frames, with their files and lines.
+    /// The innermost callers, with their files and lines.
     pub callers: Vec<String>,
     pub bytes: Bytes,
 }
@@ -45,9 +45,10 @@ pub struct Group {
 pub struct Profile {
     /// What was live at the peak, largest first. They add up to it.
     pub groups: Vec<Group>,
-    /// The same when the most was live, if that was at another time, as when a pool fills up.
+    /// What was live when the program's own allocations peaked, if that was at another time. It is
+    /// so when a pool keeps memory that the program has freed.
     pub live_groups: Vec<Group>,
-    /// The most that was held in each of some equal stretches of changes.
+    /// The memory held over the run, as the highest value of each stretch.
     pub steps: Thinning<Bytes>,
     last: Bytes,
 }

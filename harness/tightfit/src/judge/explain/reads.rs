@@ -10,7 +10,8 @@ use crate::judge::policy::is_work;
 use crate::outcome::{Cause, CauseKind};
 use crate::trace::{Playback, Status, Step};
 
-/// A multiple of this is more likely a constant in the program than a share of anything.
+/// A size that is a multiple of this is more likely a constant in the program than a share of the
+/// card.
 const ROUND: Bytes = Bytes::mib(256);
 
 /// By the system's process id, since a process may read through NVML and allocate through CUDA.
@@ -57,7 +58,8 @@ impl Reads {
                 let call = &playback.site(process, site).call;
                 reader.read_total |= query == Query::TotalMemory;
                 reader.read_free |= query == Query::FreeMemory;
-                // One call gives both figures, and it is made for the free one.
+                // `cuMemGetInfo` gives both the free and the total memory, and programs call it for
+                // the first.
                 let same_call = |read: &Read| read.query == Query::FreeMemory && read.call == *call;
                 if query == Query::FreeMemory || !reader.pending.as_ref().is_some_and(same_call) {
                     reader.pending = Read::now(playback, process, query, call);
@@ -87,7 +89,8 @@ impl Reads {
 
     /// After the last step of a run that failed with nothing refused.
     pub fn gave_up(&self, playback: &Playback) -> Option<Cause> {
-        // What the program read was the recording's device.
+        // In a replay on another machine, the figures that the program read were not this
+        // machine's.
         if playback.target != playback.header.target {
             return None;
         }

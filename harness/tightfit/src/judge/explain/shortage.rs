@@ -13,11 +13,13 @@ use super::reads::Reads;
 use crate::outcome::{Cause, CauseKind, Holder};
 use crate::trace::call_stack;
 
-/// On a full device any small holder would have made room. Ours must hold one part in this many.
+/// On a full device, even a small holder could be blamed. So a cause within the program must hold
+/// at least the device's memory divided by this.
 const NOTABLE_PART: u64 = 10;
-/// Equal pieces from one place are growth once this many have work between them,
+/// Equal pieces from one call site count as growth once this many have a launch or a free between
+/// them.
 const FEWEST_PASSES: u64 = 4;
-/// or, since repeated launches are not recorded, once one more is refused after this many.
+/// Repeated launches are not recorded, so this many equal pieces also count if the next is refused.
 const FEWEST_REPEATS: u64 = 10;
 
 pub struct Shortage<'a> {
@@ -52,7 +54,8 @@ impl Shortage<'_> {
         suspects.retain(|(_, spared)| *spared >= self.refusal.shortfall);
         suspects.sort_by_key(|&(_, spared)| Reverse(spared));
         if suspects.is_empty() {
-            // The program did not ask for its stacks, so it hears of them even then.
+            // Large stacks are mentioned even if they are not the cause, since no call in the
+            // program shows them.
             return [self.working_set()]
                 .into_iter()
                 .chain(stacks.map(|(cause, _)| cause))

@@ -21,7 +21,7 @@ impl Checker<'_> {
             Some(at) => self.cache.ample.remove(at).1,
             None => self.control(own)?,
         };
-        // A refusal may be excused only if it comes with all the memory that a program could want.
+        // A refusal counts as a probe only if it also happens with the full ample memory.
         let had_less = ample.outcome.devices.iter().any(|it| it.memory_bytes < AMPLE.0);
         if had_less && !run.work.probe_refusals(&ample.work).is_empty() {
             self.ample = AMPLE;
@@ -83,7 +83,8 @@ impl Checker<'_> {
             Some(_) if has_counted_refusal => true,
             Some(_) if adapts || own_size.is_some() => false,
             Some(_) if missing_size.is_some() => true,
-            // A loop that runs for a time never launches as often twice.
+            // A loop that runs for a set time launches a different number of kernels each time, so
+            // the difference counts only if it repeats.
             Some(_) => {
                 self.run(Control { is_ample: false, filler: run.filler() })?.work.launches_as(own)
             }

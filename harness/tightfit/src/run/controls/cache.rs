@@ -47,8 +47,9 @@ impl ControlScope {
         Self { programs: plan.programs(), cards, target, kernels_read: run.kernels_read() }
     }
 
-    /// A program that can tell two cards apart may act on unknown bytes on one of them only. The
-    /// sizes of one card do share a control, and `fit` checks its answer apart.
+    /// Whether the control also holds for this run. A program that can tell two cards apart may act
+    /// on unknown bytes on only one of them. Different sizes of one card do share a control, and
+    /// `fit` checks its answer separately.
     pub fn covers(&self, run: &JudgedRun, plan: &Plan) -> bool {
         let looks_alike = || {
             let reads = run.outcome.reads.iter().copied();

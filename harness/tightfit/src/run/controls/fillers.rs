@@ -14,9 +14,10 @@ pub(super) const FILLERS: [u32; 2] = [1, 0x3f3f_3f3f];
 /// What the other fillers did, beside a run with zeros.
 #[derive(Clone, Debug)]
 pub(super) enum FillerEffect {
-    /// They asked for no more. With the least peak of one that succeeded.
+    /// They asked for no more. Holds the least peak of those that succeeded.
     NoMore(Option<u64>),
-    /// Both asked for the same, which is more: the results choose a path, and no size.
+    /// Both asked for the same, and more than zeros did. The results choose a code path, but no
+    /// size.
     Path,
     Size(UnknownRead),
     Unrepeatable,

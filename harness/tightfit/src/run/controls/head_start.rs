@@ -1,4 +1,4 @@
-//! Starting the control with ample memory beside the first run, as soon as that is in doubt.
+//! Starts the control with ample memory beside the first run, as soon as it is known to be needed.
 //!
 //! The other two controls then have a core each when the first run ends.
 
@@ -27,7 +27,7 @@ pub struct HeadStart {
 #[derive(Default)]
 struct Orders {
     is_wanted: OnceLock<bool>,
-    /// It follows from how long the first run takes.
+    /// The control's time limit, which is known only when the first run has ended.
     limit: OnceLock<Duration>,
 }
 
@@ -75,7 +75,7 @@ impl HeadStart {
         *self.orders.is_wanted.get_or_init(|| false)
     }
 
-    /// The control, unless it was kept from a port, and so has to be made again.
+    /// Waits for the control. `None` if it was refused a port, and so has to be run again alone.
     pub(super) fn finish(mut self, limit: Duration) -> Option<RecordedRun> {
         self.end(limit).filter(|recorded| !recorded.ending.guard.refused_network)
     }

@@ -59,7 +59,8 @@ impl JudgedRun {
         self.outcome.device_names() == other.outcome.device_names()
     }
 
-    /// A program that fills a card with small pieces may fill any card so, which would take long.
+    /// The memory for the control. A program that fills the card with small pieces gets less than
+    /// usual, since filling 1 TiB so would take too long.
     pub fn ample_memory(&self) -> Bytes {
         let card = self.outcome.devices.iter().map(|it| it.memory_bytes).max().unwrap_or(0);
         let pieces = self.work.most_pieces();

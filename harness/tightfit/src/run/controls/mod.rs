@@ -28,13 +28,15 @@ use crate::outcome::{RanOn, Verdict};
 use crate::target::{AMPLE, Place};
 use crate::trace::controls::{Controls, Dependence, UnknownRead, WorkerPeaks};
 
-/// A filler can keep a loop from ending, so a control may take this many times as long as a short run,
+/// A filler can keep a loop from ending, so a control may take only this many times as long as a
+/// short first run.
 const PATIENCE: u32 = 4;
-/// and this much more. A run that died of a refusal may have had most of its work ahead of it.
+/// Added to that limit. The longer one is for a run that died of a refusal, since most of its work
+/// may have been ahead of it.
 const GRACE: Duration = Duration::from_secs(5);
 const GRACE_AFTER_DEATH: Duration = Duration::from_secs(30);
 
-/// A control of a program that generates may run to its longest output where the first run did not.
+/// A control of text generation may run to the longest output even though the first run did not.
 const PATIENCE_WITH_CHOICES: u32 = 10;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +45,8 @@ struct Control {
     filler: u32,
 }
 
-/// Gives the run whose trace has the verdict, with what the controls found in its header.
+/// Runs the controls that the first run needs. Gives the run to judge, with their findings in its
+/// header.
 pub(super) fn check(
     plan: &Plan,
     on: Place,
@@ -101,8 +104,8 @@ pub(super) fn check(
     Ok(checked)
 }
 
-/// A size comes from this kernel. If it has one thread, a dry run may be able to compute it, and
-/// that run, with controls of its own, then gives the verdict.
+/// For a kernel whose result decides a size. If it runs as one thread, a dry run may be able to
+/// compute it. That run, with controls of its own, is then the one to judge.
 fn with_single_threads_computed(
     plan: &Plan,
     on: Place,
@@ -138,7 +141,8 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn check(&mut self, mut run: JudgedRun) -> Result<RecordedRun> {
-        // The fillers of a run that died are tried on the whole of its work, and so on ample memory.
+        // If the run died for memory, the fillers are tried with ample memory, so that they cover
+        // its whole work.
         let mut wanted = Vec::new();
         if run.wants_ample() && self.cache.ample_for(&run, self.plan).is_none() {
             wanted.push(Control { is_ample: true, filler: 0 });
@@ -157,7 +161,8 @@ impl Checker<'_> {
                 FillerEffect::Path => {
                     let filler = FILLERS[0];
                     let mut control = self.control(Control { is_ample: false, filler })?;
-                    // A control's success does not show that the first run's failure was ours.
+                    // If the first run failed, a control that succeeds must not turn that into a
+                    // pass.
                     if run.work.succeeded || control.work.was_refused() && !control.work.succeeded {
                         control.recorded.output = std::mem::take(&mut run.recorded.output);
                         (run, controls.filler) = (control, filler);
@@ -171,7 +176,7 @@ impl Checker<'_> {
         if run.wants_ample() {
             self.compare_with_ample(&run, &mut controls)?;
         }
-        // The path that both fillers took may be a loop that they keep from ending.
+        // The fillers may have run out of memory only because they keep a loop from ending.
         let is_whole = controls.ample.as_ref().is_some_and(|ample| ample.succeeded);
         if controls.filler != 0 && zeros_succeeded && run.died_for_memory() && !is_whole {
             controls.dependence = Some(Dependence::Ending);
@@ -203,7 +208,8 @@ impl Checker<'_> {
         Ok(found)
     }
 
-    /// A count with a known bound has been the least so far. A pass at the bound is a pass.
+    /// Runs the program with each unknown count at its upper bound, as a mask's count is at most
+    /// its length. If that passes, so does any count.
     fn at_the_bounds(
         &mut self,
         mut least: JudgedRun,
@@ -256,7 +262,8 @@ impl Checker<'_> {
                 |thread: thread::ScopedJoinHandle<_>| thread.join().expect("a control panicked");
             threads.into_iter().map(join).collect::<Result<Vec<JudgedRun>>>()
         })?;
-        // One that lost a port or a lock to another says nothing, and is made when it is asked for.
+        // A control may have failed early because another held its port or lock. It is dropped
+        // here, and run alone later.
         let runs = wanted.into_iter().zip(runs);
         self.ahead.extend(runs.filter(|(control, run)| got_far_enough(*control, run)));
         Ok(())
@@ -287,7 +294,7 @@ impl Checker<'_> {
     }
 }
 
-/// The plan of a control that differs in nothing that the program can see.
+/// The plan of a control, before the one thing that it changes.
 fn plan_from(own: &Plan) -> Plan {
     let input = own.input.clone().or(own.input_copy.clone());
     Plan { is_control: true, streams: Streams::Captured, input, ..own.clone() }

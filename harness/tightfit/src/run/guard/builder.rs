@@ -20,7 +20,7 @@ impl Builder {
     pub fn start() -> Result<Self> {
         let mut command = Command::new(supervisor()?);
         command.arg0("tightfit-supervisor").arg(BUILD_VIEW).env_clear();
-        // Out of the way of Ctrl-C, which must not pass for a machine with no namespaces.
+        // Ctrl-C must not kill the builder, or the machine would seem to have no namespaces.
         command.process_group(0);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let answers = BufReader::new(process.stdout.take().expect("it is piped"));
@@ -49,7 +49,7 @@ impl Builder {
         File::open(super::folders::beneath(&self.own("root"), folder))
     }
 
-    /// Whether it had to make one, as any user but root does.
+    /// Whether the builder had to make a user namespace, as any user but root does.
     pub fn has_user_namespace(&self) -> bool {
         fs::read_link(self.own("ns/user")).ok() != fs::read_link("/proc/self/ns/user").ok()
     }

@@ -20,7 +20,7 @@ const ORIGIN: &str = "user.overlay.origin";
 pub struct Change {
     /// The real one.
     pub path: PathBuf,
-    /// Something is there now.
+    /// A real file or folder is at the path now.
     pub replaces: bool,
     kind: Kind,
 }
@@ -116,7 +116,7 @@ fn is_same(before: &Metadata, now: &Metadata) -> bool {
 }
 
 impl Change {
-    /// A new folder with files in it is told by those.
+    /// A new folder with files in it is not named, since those files are.
     pub fn is_worth_naming(&self) -> bool {
         !matches!(self.kind, Kind::NewFolder { is_empty: false, .. })
     }
@@ -150,7 +150,7 @@ impl Change {
     }
 }
 
-/// In one step, unless the user may write to the file and not replace it.
+/// Replaces the real file atomically, unless the user may write to the file but not replace it.
 fn put(upper: &Path, path: &Path) -> io::Result<()> {
     let _ = rustix::fs::lremovexattr(upper, ORIGIN);
     if fs::rename(upper, path).is_ok() {

@@ -29,7 +29,7 @@ pub const CACHES: [&str; 8] = [
 /// Marks the folder that holds it as a cache, as Cargo does with `target`.
 pub const CACHE_TAG: &str = "CACHEDIR.TAG";
 
-/// How many entries a survey reads under the working folder, and under any other place.
+/// How many entries a scan reads under the working folder, and under any other.
 const NEAR_ENTRIES: usize = 2000;
 const FAR_ENTRIES: usize = 200;
 const MOST_NAMED: usize = 256;
@@ -79,14 +79,14 @@ impl Folders {
         [&self.working].into_iter().chain(&self.home).chain(&self.others)
     }
 
-    /// The folder's own entries that are, or lead to, one of the places.
+    /// The entries of `folder` that are one of these folders, or lead to one.
     pub fn entries_on_the_way(&self, folder: &Path) -> Vec<PathBuf> {
         let entry =
             |place: &PathBuf| Some(folder.join(place.strip_prefix(folder).ok()?.iter().next()?));
         self.all().filter_map(entry).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Looks through the top of each place. To look everywhere would take minutes.
+    /// Looks through the top of each folder. To look everywhere would take minutes.
     pub fn scan(&self) -> Scan {
         let mut scan = Scan { channels: self.sockets_in_use(), ..Scan::default() };
         let mut seen = BTreeSet::new();
@@ -131,7 +131,8 @@ impl Folders {
         paths.filter(|path| path.metadata().is_ok_and(|it| it.file_type().is_socket())).collect()
     }
 
-    /// Whether a program may have put it there to remember the device by.
+    /// Whether the path is in a hidden folder of the home folder, where programs cache things by
+    /// the device's name.
     pub fn is_hidden_in_home(&self, path: &Path) -> bool {
         let Some(home) = &self.home else { return false };
         let entry = path.strip_prefix(home).ok().and_then(|rest| rest.iter().next());
@@ -140,7 +141,8 @@ impl Folders {
         folders.any(|folder| path.starts_with(folder) && !self.working.starts_with(folder))
     }
 
-    /// A project that lies in a cache is not one. `new_tags` are those that the run made in its view.
+    /// The working folder does not count as a cache even if it lies in one. `new_tags` are the
+    /// `CACHEDIR.TAG` files that the run made in its view.
     pub fn is_in_a_cache(&self, path: &Path, new_tags: &[PathBuf]) -> bool {
         let is_a_cache = |folder: &Path| {
             folder.file_name().is_some_and(|name| CACHES.iter().any(|cache| name == *cache))

@@ -36,7 +36,8 @@ const POCL_CACHE: &str = "POCL_CACHE_DIR";
 /// In the run's folder: the programs that the run built in its view, which call stacks point into.
 const BUILT: &str = "built";
 
-/// The best guard on files that this machine has. The lesser ones say why there is no view.
+/// The best guard on files that this machine has. The two weaker ones carry the reason that there
+/// is no view.
 pub enum Level {
     View,
     Landlock(String),
@@ -86,7 +87,8 @@ enum Files {
 }
 
 impl Guard {
-    /// Also gives the programs their home folder, and leaves the supervisors their orders.
+    /// Sets the guard up. It also gives the programs their home folder, and writes the supervisors'
+    /// orders.
     pub fn raise(stage: &mut Stage, plan: &Plan, on: Place) -> Result<Self> {
         let is_dry = on == Place::Dry || plan.cuda_runs_dry;
         let always_discards = on == Place::Dry || plan.discards_writes || plan.is_control;
@@ -126,7 +128,7 @@ impl Guard {
         Ok(Self { files, folders, kept, may_be_real, keeps_home: plan.keeps_home })
     }
 
-    /// Does work that starts the run's programs.
+    /// Calls `work`, which starts the run's programs, under the guard.
     pub fn around<T: Send>(
         &self,
         stage: &Stage,

@@ -123,7 +123,7 @@ impl View {
         self.namespaces.iter().map(path_of).collect()
     }
 
-    /// Whether it takes every write that the machine would.
+    /// Whether every write that would succeed outside the view also succeeds in it.
     pub fn is_whole(&self) -> bool {
         self.is_whole
     }
@@ -222,7 +222,7 @@ impl Layout<'_> {
         found
     }
 
-    /// A new folder, as we name it and as the builder does.
+    /// Makes a new folder. Gives its path in this process, and its path in the builder's namespace.
     fn make_folder(&mut self, in_memory: bool) -> Result<(PathBuf, PathBuf)> {
         self.made += 1;
         let name = self.made.to_string();

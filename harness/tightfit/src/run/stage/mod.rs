@@ -77,7 +77,7 @@ impl Stage {
         static CLEARED: Once = Once::new();
         CLEARED.call_once(|| clear_abandoned(&parent));
         Self::fill(&parent, setup, gpu).map_err(|error| match error.chain().len() {
-            // An error with no words of its own is the folder's.
+            // A bare I/O error comes from writing to the run's folder.
             1 if error.is::<std::io::Error>() => error.context(format!(
                 "cannot set up the run in {}; set TMPDIR to a writable folder with room",
                 parent.display()
@@ -167,7 +167,8 @@ impl Stage {
         }
     }
 
-    /// Takes the library of a run around this one out of a list, or it would claim our programs.
+    /// In a nested run, removes the outer run's library from a list, or our programs would report
+    /// to it.
     fn leave_outer_run(&mut self, variable: &'static str, library: &str) {
         let list = env::var_os(variable).unwrap_or_default();
         let (outer, others): (Vec<_>, Vec<_>) =
