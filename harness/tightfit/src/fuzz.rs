@@ -9,6 +9,7 @@ use crate::judge::{self, explain};
 use crate::scenario::file::ScenarioFile;
 use crate::text::size::{Size, Timeout};
 use crate::text::yaml;
+use crate::trace::Playback;
 
 fn read(reader: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
@@ -32,9 +33,10 @@ fn read(reader: &str, input: &[u8]) {
             let path = memory_file::path_of(&file);
             if let Ok(outcome) = judge::of_trace(&path) {
                 let _ = (outcome.to_string(), crate::render::page(&path, &outcome));
-                let _ = judge::replay(&path, |target| {
-                    Ok(target.hold(Size(tightfit_model::Bytes::gib(7))))
-                });
+                if let Ok(Playback { mut target, .. }) = Playback::open(&path) {
+                    target.hold(Size(tightfit_model::Bytes::gib(7)));
+                    let _ = judge::replay(&path, Some(&target));
+                }
             }
         }
         "ptx" | "cubin" => drop(device_code::read(input)),

@@ -30,7 +30,7 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
     }
     if facts.controls().took_bounds {
         let text = "this is the worst case: a size comes from a count that a dry run does not \
-            have, such as a mask's, and these figures are of a control that took its bound";
+            have, such as a mask's, and these figures are from a control that took its bound";
         notes.add(Code::WorstCase, text);
     }
     facts.frameworks.add_notes(&devices, verdict, notes);

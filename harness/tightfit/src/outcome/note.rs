@@ -8,73 +8,132 @@ pub struct Note {
     pub text: String,
 }
 
-/// Each is a word of the JSON outcome, so none is ever renamed.
+/// Each is a word of the JSON outcome, so none is ever renamed. The list in `docs/formats.md` is
+/// generated from these descriptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
+    /// The program cannot run in this place.
     CannotRun,
+    /// A function needs a real GPU.
     MissingFunction,
+    /// NVIDIA's own library needs a GPU.
     VendorRuntime,
+    /// A module's image is unreadable.
     UnreadableImage,
+    /// The host's card refused first.
     HostRefused,
+    /// The host's OpenCL compiler failed.
     HostCompiler,
+    /// The run was interrupted.
     Interrupted,
+    /// Some requests were not recorded.
     Incomplete,
+    /// The trace is cut short.
     Truncated,
+    /// The ballast ended early.
     BallastLost,
+    /// A replay got another answer.
     ReplayDiverged,
+    /// The program read a figure that differs here.
     NeedsLiveRun,
+    /// The program failed after reading skipped results.
     SkippedResults,
+    /// A size depends on skipped results.
     UnknownSize,
+    /// The trace is of another build.
     Stale,
+    /// tightfit failed inside the program.
     Panic,
 
+    /// No device call was seen.
     NoDeviceCall,
+    /// The program went on without CUDA.
     NoCudaDevice,
+    /// A process bypassed the shim.
     Bypassed,
+    /// A call's memory is not modelled.
     Unmodelled,
+    /// The host's card also refused.
     HostRefusedLater,
+    /// A scenario's event never happened.
     NeverHappened,
+    /// The program only queried the device.
     NoDeviceUse,
+    /// A process failed or was stopped.
     Unfinished,
+    /// The program skipped work on this card.
     CardTooSmall,
+    /// A control ended too early.
     Unrepeatable,
+    /// Uncharged memory may not fit.
     Uncharged,
+    /// A kernel faulted on the CPU.
+    KernelFault,
 
+    /// tightfit did not answer a query.
     Unanswered,
+    /// The guard refused a write.
     RefusedWrite,
+    /// The guard refused a connection.
     RefusedNetwork,
+    /// The host's card could not load code.
     #[expect(clippy::enum_variant_names, reason = "this code is a kernel's")]
     HostLacksCode,
 
+    /// The program skipped work after a refusal.
     WorkLeftOut,
 
+    /// The figures are from a control.
     Control,
-    KernelFault,
+    /// A kernel's result is undefined.
     Undefined,
+    /// The replay stopped at a refusal.
     ReplayStopped,
+    /// The program might act differently here.
     ReadTheDevice,
+    /// The device has no CUDA.
     NoCuda,
+    /// A service failed.
     Process,
+    /// Some device code is uncounted or estimated.
     #[expect(clippy::enum_variant_names, reason = "this code is a kernel's")]
     ModuleCode,
+    /// A frame is estimated.
     Frame,
+    /// A frame is unknown.
     UnknownFrame,
+    /// The program read the host's figure.
     HostFigure,
+    /// Only the free memory is the target's.
     Ballast,
+    /// A figure is uncertain.
     Uncertain,
+    /// Another driver or timing could change the verdict.
     Marginal,
+    /// Windows may page instead.
     Paging,
+    /// Managed memory would be evicted.
     Managed,
+    /// A search's answer needs care.
     Search,
+    /// Writes were thrown away or refused.
     DiscardedWrites,
+    /// The program used the network, or could.
     Network,
+    /// The figures are the worst case.
     WorstCase,
+    /// The peak is a framework's reservation.
     Reservation,
+    /// PyTorch's small tensors were not computed.
     Unattached,
+    /// The kernels were built with `-G`.
     DebugBuild,
+    /// The CPU may have been too slow.
     SlowKernels,
-    /// Also stands for a code from a later release.
+    /// Any other note.
+    // A code from a later release is read as this one.
     #[serde(other)]
     Other,
 }
@@ -174,5 +233,46 @@ impl From<StoredNotes> for Notes {
     fn from(StoredNotes { texts, notes }: StoredNotes) -> Self {
         let uncoded = texts.into_iter().map(|text| Note { code: Code::Other, text });
         Self { notes: notes.unwrap_or_else(|| uncoded.collect()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::{env, fs};
+
+    use super::*;
+
+    fn list() -> String {
+        let mut groups = BTreeMap::<Weight, String>::new();
+        for variant in schemars::schema_for!(Code).get("oneOf").unwrap().as_array().unwrap() {
+            let weight = Code::deserialize(&variant["const"]).unwrap().weight();
+            let [code, text] = ["const", "description"].map(|key| variant[key].as_str().unwrap());
+            *groups.entry(weight).or_default() += &format!("- `{code}`: {text}\n");
+        }
+        let heading = |weight| match weight {
+            Weight::Voids => "These make a run `inconclusive`:",
+            Weight::Doubts => "These make a pass `inconclusive`:",
+            Weight::Excuses => "These make a failure with nothing refused `inconclusive`:",
+            Weight::Fails => "This makes a recovery fail, unless you accept it:",
+            Weight::Informs => "These leave the verdict as it is:",
+        };
+        groups
+            .into_iter()
+            .map(|(weight, list)| format!("\n{}\n\n{list}", heading(weight)))
+            .collect()
+    }
+
+    #[test]
+    fn the_manual_lists_every_code() {
+        let [start, end] = ["<!-- note codes -->\n", "<!-- end of note codes -->"];
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/formats.md");
+        let page = fs::read_to_string(path).unwrap();
+        let (before, after) = (page.split_once(start).unwrap().0, page.split_once(end).unwrap().1);
+        let current = format!("{before}{start}{}\n{end}{after}", list());
+        match env::var_os("UPDATE_MANUAL") {
+            Some(_) => fs::write(path, current).unwrap(),
+            None => assert!(page == current, "run this test with UPDATE_MANUAL=1"),
+        }
     }
 }

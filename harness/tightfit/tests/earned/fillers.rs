@@ -31,7 +31,7 @@ fn a_size_that_comes_from_a_result_is_inconclusive_and_names_its_read() {
 #[test]
 fn the_hungriest_run_gives_the_verdict() {
     results("compute on-zero=20000").verdict("out-of-memory");
-    results("compute on-other=20000").verdict("out-of-memory").says("figures are of a control");
+    results("compute on-other=20000").verdict("out-of-memory").says("figures are from a control");
     assert!(results("compute on-other=5000").verdict("fits").number("/peak_bytes") > 5000 * MIB);
     results("compute check take=20000").verdict("out-of-memory");
 }

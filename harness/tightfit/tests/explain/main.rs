@@ -7,6 +7,7 @@ mod causes;
 mod command;
 mod gave_up;
 mod page;
+mod reports;
 mod symbols;
 
 use support::{Project, Ran, build_c};
