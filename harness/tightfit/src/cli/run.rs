@@ -11,7 +11,7 @@ use crate::commands::input;
 use crate::host::memory_file;
 use crate::outcome::Verdict;
 use crate::run::Streams;
-use crate::scenario::{Case, Choice};
+use crate::scenario::Choice;
 use crate::target::Place;
 use crate::text::files;
 

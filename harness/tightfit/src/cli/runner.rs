@@ -121,7 +121,7 @@ impl Runner {
         let ended = first.and_then(|(first, choice)| {
             // With no device call, the device has nothing to change.
             if machines.len() == 1 || first.outcome.made_no_device_call() || interrupted() {
-                for it in (0..names.len()) {
+                for it in 0..names.len() {
                     record(it, &first.outcome, &first.trace)?;
                 }
                 if !first.outcome.uses_no_gpu() {

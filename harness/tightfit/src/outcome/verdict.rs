@@ -17,7 +17,7 @@ pub enum Verdict {
     OutOfMemory,
     /// Refused for a capability, and that process or the program failed.
     Unsupported,
-    /// The program failed with nothing refused.
+    /// The program failed, and no refusal was the cause.
     Failed,
     Timeout,
     /// A pass cannot be vouched for.

@@ -261,7 +261,7 @@ impl Display for Outcome {
         }
         let status = self.command.filter(|status| status.is_failure() || self.refusal.is_some());
         rows.add_all("program", status);
-        for note in &self.notes {
+        for note in self.notes.iter() {
             rows.add("note", &note.text);
         }
         f.write_str(&rows.0)

@@ -56,7 +56,8 @@ pub struct ScenarioFile {
     pub cwd: Option<PathBuf>,
     /// 30 minutes by default.
     pub timeout: Option<Timeout>,
-    /// Where to run: the first that this machine can do. By default `[gpu, cpu]`.
+    /// Where to run: the first that this machine can do. By default on a GPU, or else dry for CUDA
+    /// and on the CPU for OpenCL.
     #[serde(default)]
     pub on: Several<Either<Place, Trace>>,
     /// Programs to start first, in order, and to stop when `run` ends.

@@ -80,7 +80,7 @@ pub struct Ending {
     /// In a run with ballast, whether it kept its memory to the end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ballast_held: Option<bool>,
-    #[serde(default, skip_serializing_if = "Guarded::is_nothing")]
+    #[serde(default, skip_serializing_if = "GuardRecord::is_nothing")]
     pub guard: GuardRecord,
 }
 

@@ -45,8 +45,8 @@ fn a_pool_that_its_last_user_frees_is_charged_to_each_worker() {
     build_c("counted-pool", &["-ldl"]);
     for last in ["first", "second"] {
         let ran = Project::new().run(&format!("--on dry --device t4 -- counted-pool {last} 9000"));
-        assert_eq!(ran.verdict("fits").number("/devices/0/peak_live_bytes"), 9000 * MIB, "{last}");
-        assert_eq!(ran.number("/devices/0/worst_overlap/live_bytes"), 18000 * MIB, "{last}");
+        assert_eq!(ran.verdict("fits").number("/devices/0/peak_live_bytes") / MIB, 9000, "{last}");
+        assert_eq!(ran.number("/devices/0/worst_overlap/live_bytes") / MIB, 18000, "{last}");
         assert_eq!(ran.json["marginal"], true, "{last}");
     }
 }

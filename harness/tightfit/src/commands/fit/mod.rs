@@ -1,4 +1,9 @@
 //! The smallest memory in which a program succeeds on the device.
+//!
+//! The size doubles until the program passes, up to 1 TiB. That run's peak gives the next guess, and
+//! a pass with a failure one page below it ends the search. If guesses miss, the search bisects. A
+//! program that reads the device's size is then tried at other sizes too, since it may fail at a
+//! larger one.
 
 mod report;
 

@@ -123,7 +123,7 @@ fn found(
             }
         }
     }
-    for note in &outcome.notes {
+    for note in outcome.notes.iter() {
         writeln!(text, "  note      {}", note.text)?;
     }
     Ok(text)

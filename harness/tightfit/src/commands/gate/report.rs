@@ -176,7 +176,7 @@ impl Display for Comparison {
             }
         }
         for remark in self.remarks() {
-            writeln!(f, "{}", one_line(remark))?;
+            writeln!(f, "{}", one_line(&remark))?;
         }
         writeln!(f, "tightfit: the gate {}", self.headline())
     }

@@ -1,4 +1,8 @@
 //! The largest value of a program's parameter that each card takes.
+//!
+//! The largest card runs first, at both ends of the range and in the middle. Later values are guessed
+//! from what the runs so far needed, and the search bisects when guesses miss. Each card also tries
+//! any value at which the first card's run contradicts its answer.
 
 mod page;
 mod report;

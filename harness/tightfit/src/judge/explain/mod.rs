@@ -1,4 +1,4 @@
-//! From a trace to the cause of its failure. `docs/commands.md` says when each cause is named.
+//! Finds the cause of a failure in a trace. `docs/commands.md` lists the causes.
 
 mod cause;
 mod holdings;
