@@ -7,31 +7,31 @@ use crate::hash::Map;
 use crate::{Fault, Kernel, Program};
 
 /// The index of a plane in a frame.
-pub type Slot = u16;
+pub type PlaneIndex = u16;
 
 pub const SLOTS: usize = 8;
 
 /// What one lane computes, for instructions that are too rare to have an [`Opcode`].
 pub type LaneFunction = Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>;
 
-pub struct Code {
+pub struct Bytecode {
     pub ops: Vec<Op>,
-    pub sites: Vec<Site>,
+    pub sites: Vec<ControlSite>,
     pub lane_functions: Vec<LaneFunction>,
     /// How many planes a frame has.
     pub planes: usize,
     /// The planes that are filled when a frame is made, and never written again.
-    pub constants: Vec<(Slot, Constant)>,
+    pub constants: Vec<(PlaneIndex, LaunchConstant)>,
     /// The planes that hold values from one block to the next.
-    pub variables: Vec<Slot>,
+    pub variables: Vec<PlaneIndex>,
     /// Where the words of its arguments go.
-    pub parameters: Vec<Slot>,
-    pub needs: Needs,
+    pub parameters: Vec<PlaneIndex>,
+    pub needs: MemoryNeeds,
 }
 
 /// What a function needs beside its registers.
 #[derive(Default)]
-pub struct Needs {
+pub struct MemoryNeeds {
     pub stack_size: u32,
     pub stack_align: u32,
     pub shared: Vec<SharedVariable>,
@@ -45,7 +45,7 @@ pub struct Op {
     pub kept: u8,
     pub immediate: u32,
     /// The sources are at the start, and the results at the end.
-    pub slots: [Slot; SLOTS],
+    pub slots: [PlaneIndex; SLOTS],
 }
 
 /// A value of 64 bits is two operands, with the low word first. A carry is a predicate.
@@ -141,10 +141,10 @@ pub enum Opcode {
     FloatRound(Rounding),
     FloatToSigned,
     SignedToFloat,
-    Double(Double),
+    Double(DoubleOp),
     /// Calls the [`LaneFunction`] that the immediate names, with three values of 64 bits.
     EachLane,
-    Special(Special),
+    Special(SpecialRegister),
     /// The immediate is added to the address.
     Load(Access),
     Store(Access),
@@ -173,7 +173,7 @@ pub enum Opcode {
     BranchLessSigned {
         negated: bool,
     },
-    /// The immediate names a [`Site`].
+    /// The immediate names a [`ControlSite`].
     Site,
     /// Sites with these actions, which are common enough to have their operands here too.
     Shuffle,
@@ -181,7 +181,7 @@ pub enum Opcode {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Double {
+pub enum DoubleOp {
     Add,
     Subtract,
     Multiply,
@@ -233,7 +233,7 @@ impl Access {
 
 /// What differs from warp to warp, or from time to time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Special {
+pub enum SpecialRegister {
     Thread(u8),
     Block(u8),
     Warp,
@@ -247,7 +247,7 @@ pub enum Special {
 
 /// What is the same throughout a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Constant {
+pub enum LaunchConstant {
     Word(u32),
     /// A small number for each lane.
     Lanes([i8; 32]),
@@ -274,16 +274,16 @@ pub enum Constant {
 }
 
 /// An instruction at which lanes may leave the function, or wait. It ends its block.
-pub struct Site {
-    pub action: Action,
-    pub sources: Vec<Slot>,
-    pub results: Vec<Slot>,
-    /// Those of [`Action::Table`].
+pub struct ControlSite {
+    pub action: SiteAction,
+    pub sources: Vec<PlaneIndex>,
+    pub results: Vec<PlaneIndex>,
+    /// Those of [`SiteAction::Table`].
     pub targets: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Action {
+pub enum SiteAction {
     Table,
     Exit,
     Return,
@@ -296,13 +296,13 @@ pub enum Action {
         waits: bool,
     },
     /// The first source is the mask of members.
-    Collective(Collective),
-    Service(Service),
+    Collective(CollectiveOp),
+    Service(HostService),
     Fail(Fault),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Collective {
+pub enum CollectiveOp {
     Synchronise,
     /// From a value and a lane, it gives that lane's value.
     Shuffle,
@@ -316,7 +316,7 @@ pub enum Collective {
 
 /// What is done for one lane at a time, outside the interpreter's loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
+pub enum HostService {
     Print,
     Assert,
     Malloc,
@@ -350,16 +350,16 @@ pub struct SharedLayout {
     pub dynamic_start: u64,
 }
 
-impl Constant {
+impl LaunchConstant {
     pub fn lane_number() -> Self {
         Self::Lanes(std::array::from_fn(|lane| lane as i8))
     }
 }
 
-impl Code {
+impl Bytecode {
     pub fn obstacles(&self) -> impl Iterator<Item = &Fault> {
         self.sites.iter().filter_map(|site| match &site.action {
-            Action::Fail(fault) if *fault != Fault::Trap => Some(fault),
+            SiteAction::Fail(fault) if *fault != Fault::Trap => Some(fault),
             _ => None,
         })
     }
@@ -387,8 +387,8 @@ impl SharedLayout {
             }
             for site in &code.sites {
                 match site.action {
-                    Action::Call(callee) => waiting.push(callee),
-                    Action::CallPointer if !calls_pointers => {
+                    SiteAction::Call(callee) => waiting.push(callee),
+                    SiteAction::CallPointer if !calls_pointers => {
                         calls_pointers = true;
                         let is_callable =
                             |index: &usize| !program.functions[*index].header.is_kernel;

@@ -8,11 +8,11 @@ use crate::Space;
 pub struct Error {
     pub fault: Fault,
     /// The thread that was running, if one was.
-    pub place: Option<Place>,
+    pub place: Option<FaultLocation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct FaultLocation {
     pub function: String,
     pub block: [u32; 3],
     pub thread: [u32; 3],
@@ -87,7 +87,7 @@ impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.fault.fmt(out)?;
         match &self.place {
-            Some(Place { function, block, thread }) => {
+            Some(FaultLocation { function, block, thread }) => {
                 write!(out, ", in {function}, block {block:?}, thread {thread:?}")
             }
             None => Ok(()),

@@ -14,29 +14,29 @@ pub enum Rounding {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Format {
+pub struct FloatFormat {
     exponent_bits: u32,
     fraction_bits: u32,
 }
 
-pub const F64: Format = Format { exponent_bits: 11, fraction_bits: 52 };
-pub const F32: Format = Format { exponent_bits: 8, fraction_bits: 23 };
-pub const TF32: Format = Format { exponent_bits: 8, fraction_bits: 10 };
-pub const F16: Format = Format { exponent_bits: 5, fraction_bits: 10 };
-pub const BF16: Format = Format { exponent_bits: 8, fraction_bits: 7 };
-pub const E5M2: Format = Format { exponent_bits: 5, fraction_bits: 2 };
+pub const F64: FloatFormat = FloatFormat { exponent_bits: 11, fraction_bits: 52 };
+pub const F32: FloatFormat = FloatFormat { exponent_bits: 8, fraction_bits: 23 };
+pub const TF32: FloatFormat = FloatFormat { exponent_bits: 8, fraction_bits: 10 };
+pub const F16: FloatFormat = FloatFormat { exponent_bits: 5, fraction_bits: 10 };
+pub const BF16: FloatFormat = FloatFormat { exponent_bits: 8, fraction_bits: 7 };
+pub const E5M2: FloatFormat = FloatFormat { exponent_bits: 5, fraction_bits: 2 };
 /// It has no infinity, and only one NaN of each sign.
-pub const E4M3: Format = Format { exponent_bits: 4, fraction_bits: 3 };
+pub const E4M3: FloatFormat = FloatFormat { exponent_bits: 4, fraction_bits: 3 };
 
 /// `mantissa * 2^exponent`. Where bits were lost, the mantissa's lowest is set.
 #[derive(Clone, Copy)]
-struct Exact {
+struct ExactValue {
     negative: bool,
     mantissa: u128,
     exponent: i32,
 }
 
-impl Exact {
+impl ExactValue {
     fn of(finite: f64) -> Self {
         let bits = finite.to_bits();
         let (biased, fraction) = ((bits >> 52 & 0x7ff) as i32, bits & ((1 << 52) - 1));
@@ -56,7 +56,7 @@ fn shift_keeping_lost(mantissa: u128, shift: u32) -> u128 {
     kept | u128::from(kept.unbounded_shl(shift) != mantissa)
 }
 
-impl Format {
+impl FloatFormat {
     pub const fn bits(self) -> u32 {
         1 + self.exponent_bits + self.fraction_bits
     }
@@ -109,8 +109,8 @@ impl Format {
         if bits & self.sign() == 0 { value } else { -value }
     }
 
-    fn round(self, exact: Exact, rounding: Rounding) -> u64 {
-        let Exact { negative, mantissa, exponent } = exact;
+    fn round(self, exact: ExactValue, rounding: Rounding) -> u64 {
+        let ExactValue { negative, mantissa, exponent } = exact;
         let sign = if negative { self.sign() } else { 0 };
         let Some(top) = mantissa.checked_ilog2() else { return sign };
         let lowest = (exponent + top as i32 - self.fraction_bits as i32).max(self.least_exponent());
@@ -142,7 +142,7 @@ impl Format {
         } else if value.is_infinite() {
             (self.largest() + 1) | if value < 0.0 { self.sign() } else { 0 }
         } else {
-            self.round(Exact::of(value), rounding)
+            self.round(ExactValue::of(value), rounding)
         }
     }
 
@@ -150,7 +150,7 @@ impl Format {
         if value.unsigned_abs() < 1 << 53 {
             return self.convert(value as i64 as f64, rounding);
         }
-        let exact = Exact { negative: value < 0, mantissa: value.unsigned_abs(), exponent: 0 };
+        let exact = ExactValue { negative: value < 0, mantissa: value.unsigned_abs(), exponent: 0 };
         self.round(exact, rounding)
     }
 
@@ -169,8 +169,8 @@ impl Format {
         if self != F64 && sum != 0.0 && sum - product == c && sum - c == product {
             return self.convert(sum, rounding);
         }
-        let (a, b, c) = (Exact::of(a), Exact::of(b), Exact::of(c));
-        let product = Exact {
+        let (a, b, c) = (ExactValue::of(a), ExactValue::of(b), ExactValue::of(c));
+        let product = ExactValue {
             negative: a.negative != b.negative,
             mantissa: a.mantissa * b.mantissa,
             exponent: a.exponent + b.exponent,
@@ -190,8 +190,8 @@ impl Format {
         if !(a.is_finite() && b.is_finite()) || a == 0.0 || b == 0.0 {
             return self.convert(a / b, rounding);
         }
-        let (a, b) = (Exact::of(a).with_top(126), Exact::of(b));
-        let quotient = Exact {
+        let (a, b) = (ExactValue::of(a).with_top(126), ExactValue::of(b));
+        let quotient = ExactValue {
             negative: a.negative != b.negative,
             mantissa: (a.mantissa / b.mantissa) | u128::from(a.mantissa % b.mantissa != 0),
             exponent: a.exponent - b.exponent,
@@ -203,22 +203,22 @@ impl Format {
         if !a.is_finite() || a <= 0.0 {
             return self.convert(a.sqrt(), rounding);
         }
-        let a = Exact::of(a).with_top(124);
+        let a = ExactValue::of(a).with_top(124);
         let a = a.with_top(124 + (a.exponent & 1) as u32);
         let root = a.mantissa.isqrt();
         let mantissa = root | u128::from(root * root != a.mantissa);
-        self.round(Exact { negative: false, mantissa, exponent: a.exponent / 2 }, rounding)
+        self.round(ExactValue { negative: false, mantissa, exponent: a.exponent / 2 }, rounding)
     }
 }
 
 /// Both have their highest bit in the same place.
-fn add(a: Exact, b: Exact) -> Exact {
+fn add(a: ExactValue, b: ExactValue) -> ExactValue {
     let (large, small) =
         if (a.exponent, a.mantissa) >= (b.exponent, b.mantissa) { (a, b) } else { (b, a) };
     let aligned = shift_keeping_lost(small.mantissa, large.exponent.abs_diff(small.exponent));
     let mantissa =
         if a.negative == b.negative { large.mantissa + aligned } else { large.mantissa - aligned };
-    Exact { mantissa, ..large }
+    ExactValue { mantissa, ..large }
 }
 
 impl Rounding {
@@ -263,7 +263,8 @@ mod tests {
             same(F64.divide(a, b, Nearest), a / b);
             same(F64.square_root(a, Nearest), a.sqrt());
             assert!(
-                !a.is_finite() || F32.round(Exact::of(a), Nearest) == (a as f32).to_bits().into()
+                !a.is_finite()
+                    || F32.round(ExactValue::of(a), Nearest) == (a as f32).to_bits().into()
             );
         }
     }

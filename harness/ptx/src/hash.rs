@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
-pub type Map<K, V> = HashMap<K, V, BuildHasherDefault<Multiplying>>;
+pub type Map<K, V> = HashMap<K, V, BuildHasherDefault<MultiplyHasher>>;
 
 #[derive(Default)]
-pub struct Multiplying(u64);
+pub struct MultiplyHasher(u64);
 
-impl Hasher for Multiplying {
+impl Hasher for MultiplyHasher {
     fn write(&mut self, bytes: &[u8]) {
         let (words, rest) = bytes.as_chunks();
         for word in words {

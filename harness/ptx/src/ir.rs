@@ -1,16 +1,16 @@
-//! A function between its text and its [`crate::code::Code`]: blocks of operations on words.
+//! A function between its text and its [`crate::code::Bytecode`]: blocks of operations on words.
 //!
 //! Within a block nothing is overwritten. Each result is a new temporary, and variables keep the
 //! values that they came with until the block's assignments, which all happen at once at its end.
 //! So an instruction can be changed or fused without a look at those around it.
 
-use crate::code::{Action, Constant, LaneFunction, Needs, Opcode, SLOTS};
+use crate::code::{LaneFunction, LaunchConstant, MemoryNeeds, Opcode, SLOTS, SiteAction};
 use crate::hash::Map;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
     Word(u32),
-    /// An index in [`Constants`].
+    /// An index in [`ConstantPool`].
     Constant(u32),
     /// It is set once, and used only in the same block.
     Temporary(u32),
@@ -25,7 +25,7 @@ pub const ZERO: Value = Value::Word(0);
 pub const ONES: Value = Value::Word(u32::MAX);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Instruction {
+pub struct IrInstruction {
     pub opcode: Opcode,
     pub immediate: u32,
     source_count: u8,
@@ -35,15 +35,15 @@ pub struct Instruction {
 }
 
 #[derive(Default)]
-pub struct Block {
-    pub instructions: Vec<Instruction>,
+pub struct BasicBlock {
+    pub instructions: Vec<IrInstruction>,
     pub assignments: Vec<(u32, Value)>,
-    pub end: End,
+    pub end: Terminator,
 }
 
 #[derive(Default)]
-pub struct End {
-    pub kind: EndKind,
+pub struct Terminator {
+    pub kind: TerminatorKind,
     pub sources: Vec<Value>,
     /// Variables that nothing else sets.
     pub results: Vec<u32>,
@@ -51,36 +51,36 @@ pub struct End {
 }
 
 #[derive(Clone, Default, PartialEq)]
-pub enum EndKind {
+pub enum TerminatorKind {
     #[default]
     Jump,
     /// To the first successor if its source is true, and else to the second.
     Branch,
     /// The same, by one of the comparisons that has a branch of its own.
     Compare(Opcode),
-    Site(Action),
+    Site(SiteAction),
 }
 
 #[derive(Default)]
-pub struct Constants {
-    all: Vec<Constant>,
-    indices: Map<Constant, u32>,
+pub struct ConstantPool {
+    all: Vec<LaunchConstant>,
+    indices: Map<LaunchConstant, u32>,
 }
 
 #[derive(Default)]
-pub struct Function {
+pub struct IrFunction {
     /// It starts at the first.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<BasicBlock>,
     pub temporaries: u32,
     pub variables: u32,
-    pub constants: Constants,
+    pub constants: ConstantPool,
     /// The variables that hold its arguments.
     pub parameters: Vec<u32>,
     pub lane_functions: Vec<LaneFunction>,
-    pub needs: Needs,
+    pub needs: MemoryNeeds,
 }
 
-impl Instruction {
+impl IrInstruction {
     pub fn new(opcode: Opcode, immediate: u32, sources: &[Value], results: &[Value]) -> Self {
         assert!(sources.len() + results.len() <= SLOTS, "{opcode:?} has too many operands");
         let mut values = [ZERO; SLOTS];
@@ -108,10 +108,10 @@ impl Instruction {
     }
 }
 
-impl Block {
+impl BasicBlock {
     /// Every value that it reads, once for each time.
     pub fn reads(&self) -> impl Iterator<Item = Value> {
-        let computed = self.instructions.iter().flat_map(Instruction::sources);
+        let computed = self.instructions.iter().flat_map(IrInstruction::sources);
         computed.chain(self.assignments.iter().map(|it| &it.1)).chain(&self.end.sources).copied()
     }
 
@@ -121,30 +121,30 @@ impl Block {
     }
 }
 
-impl End {
+impl Terminator {
     pub fn jump(to: usize) -> Self {
         Self { successors: vec![to], ..Self::default() }
     }
 }
 
-impl Constants {
-    pub fn value(&mut self, constant: Constant) -> Value {
+impl ConstantPool {
+    pub fn value(&mut self, constant: LaunchConstant) -> Value {
         Value::Constant(*self.indices.entry(constant).or_insert_with(|| {
             self.all.push(constant);
             self.all.len() as u32 - 1
         }))
     }
 
-    pub fn get(&self, value: Value) -> Option<Constant> {
+    pub fn get(&self, value: Value) -> Option<LaunchConstant> {
         match value {
-            Value::Word(word) => Some(Constant::Word(word)),
+            Value::Word(word) => Some(LaunchConstant::Word(word)),
             Value::Constant(index) => Some(self.all[index as usize]),
             _ => None,
         }
     }
 }
 
-impl Function {
+impl IrFunction {
     pub fn new_temporary(&mut self) -> Value {
         self.temporaries += 1;
         Value::Temporary(self.temporaries - 1)

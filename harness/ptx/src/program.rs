@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::address::{FUNCTIONS, join};
-use crate::code::{Code, SharedLayout};
+use crate::code::{Bytecode, SharedLayout};
 use crate::hash::Map;
 use crate::lower::Leaf;
-use crate::parse::{Declaration, FunctionText, Initialiser, Item, Linkage, Tokens, next_item};
+use crate::parse::{
+    FunctionText, Initialiser, Linkage, ModuleItem, Tokens, VariableDecl, next_item,
+};
 use crate::{Error, Fault, Host, Launch, Undefined, lower, prepare, run};
 
 /// Twice what CUDA allows.
@@ -17,14 +19,14 @@ const MOST_PARAMETER_BYTES: usize = 1 << 16;
 #[derive(Default)]
 pub struct Program {
     texts: Vec<String>,
-    pub(crate) functions: Vec<Function>,
-    pub(crate) shared: Vec<Declaration>,
+    pub(crate) functions: Vec<LinkedFunction>,
+    pub(crate) shared: Vec<VariableDecl>,
     variables: Vec<Variable>,
     /// One for each variable.
     definitions: Vec<Definition>,
     /// The private names of each module.
-    modules: Vec<Names>,
-    public: Names,
+    modules: Vec<SymbolTable>,
+    public: SymbolTable,
     kernels: Map<String, Kernel>,
 }
 
@@ -47,19 +49,19 @@ struct Definition {
     element_size: u32,
 }
 
-pub(crate) struct Function {
+pub(crate) struct LinkedFunction {
     pub header: FunctionText,
     pub module: usize,
     text: usize,
     /// Where a kernel's parameters lie.
     pub layout: Vec<Range<usize>>,
-    code: OnceLock<Result<Code, Fault>>,
+    code: OnceLock<Result<Bytecode, Fault>>,
     leaf: OnceLock<Option<Leaf>>,
     shared: OnceLock<SharedLayout>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Symbol {
+pub(crate) enum LinkedSymbol {
     Function(usize),
     Variable(usize),
     Shared(usize),
@@ -73,7 +75,7 @@ enum Strength {
     Defined,
 }
 
-type Names = Map<String, (Symbol, Strength)>;
+type SymbolTable = Map<String, (LinkedSymbol, Strength)>;
 
 impl Program {
     /// Reads the declarations of each text. A function's body is read at its first launch.
@@ -91,7 +93,7 @@ impl Program {
         }
         for Definition { initialiser, module, .. } in &program.definitions {
             for name in initialiser.pointers.iter().map(|pointer| &pointer.name) {
-                if matches!(program.symbol(*module, name), None | Some(Symbol::Shared(_))) {
+                if matches!(program.symbol(*module, name), None | Some(LinkedSymbol::Shared(_))) {
                     return Err(Fault::BadPtx(format!("`{name}` is not defined")).into());
                 }
             }
@@ -111,8 +113,8 @@ impl Program {
         let mut bytes = initialiser.bytes.clone();
         for pointer in &initialiser.pointers {
             let address = match self.symbol(*module, &pointer.name) {
-                Some(Symbol::Variable(index)) => addresses[index],
-                Some(Symbol::Function(index)) => join(index as u32, FUNCTIONS),
+                Some(LinkedSymbol::Variable(index)) => addresses[index],
+                Some(LinkedSymbol::Function(index)) => join(index as u32, FUNCTIONS),
                 _ => unreachable!("linking has looked at every pointer"),
             };
             let value = u128::from(address.wrapping_add_signed(pointer.addend) >> pointer.shift);
@@ -163,7 +165,7 @@ impl Program {
         run::launch(self, kernel, launch, host)
     }
 
-    pub(crate) fn symbol(&self, module: usize, name: &str) -> Option<Symbol> {
+    pub(crate) fn symbol(&self, module: usize, name: &str) -> Option<LinkedSymbol> {
         self.modules[module].get(name).or_else(|| self.public.get(name)).map(|found| found.0)
     }
 
@@ -171,12 +173,12 @@ impl Program {
         self.definitions[variable].element_size
     }
 
-    pub(crate) fn text_of(&self, function: &Function) -> &str {
+    pub(crate) fn text_of(&self, function: &LinkedFunction) -> &str {
         &self.texts[function.text]
     }
 
     #[inline]
-    pub(crate) fn code(&self, function: usize) -> Result<&Code, Fault> {
+    pub(crate) fn code(&self, function: usize) -> Result<&Bytecode, Fault> {
         let prepare = || prepare::prepare(lower::lower(self, function, true)?, self);
         cached(&self.functions[function].code, prepare).as_ref().map_err(Fault::clone)
     }
@@ -189,33 +191,33 @@ impl Program {
         cached(&self.functions[kernel.0].shared, || SharedLayout::of(self, kernel))
     }
 
-    fn add(&mut self, item: Item, linkage: Linkage, text: usize) -> Result<(), Fault> {
+    fn add(&mut self, item: ModuleItem, linkage: Linkage, text: usize) -> Result<(), Fault> {
         let strength = match linkage {
             Linkage::Extern => Strength::Declared,
             Linkage::Weak => Strength::Weak,
             Linkage::Private | Linkage::Visible => Strength::Defined,
         };
         match item {
-            Item::Start => self.modules.push(Names::default()),
-            Item::Function(header) => self.add_function(header, linkage, strength, text)?,
-            Item::Variables { .. } if linkage == Linkage::Extern => {}
-            Item::Variables { constant, declared } => {
+            ModuleItem::Start => self.modules.push(SymbolTable::default()),
+            ModuleItem::Function(header) => self.add_function(header, linkage, strength, text)?,
+            ModuleItem::Variables { .. } if linkage == Linkage::Extern => {}
+            ModuleItem::Variables { constant, declared } => {
                 for (declared, initialiser) in declared {
                     self.add_variable(declared, initialiser, constant, linkage, strength)?;
                 }
             }
-            Item::Shared(declared) => {
+            ModuleItem::Shared(declared) => {
                 for mut declared in declared {
                     // Unless another module defines it, it is the dynamic shared memory.
                     if linkage == Linkage::Extern {
                         declared.sizes = vec![0];
                     }
-                    let symbol = Symbol::Shared(self.shared.len());
+                    let symbol = LinkedSymbol::Shared(self.shared.len());
                     self.bind(&declared.name, symbol, linkage, strength)?;
                     self.shared.push(declared);
                 }
             }
-            Item::Alias { name, of } => {
+            ModuleItem::Alias { name, of } => {
                 let module = self.modules.len() - 1;
                 let missing = || Fault::BadPtx(format!("`{of}` is not defined"));
                 let symbol = self.symbol(module, &of).ok_or_else(missing)?;
@@ -223,7 +225,7 @@ impl Program {
                 let linkage = if is_public { Linkage::Weak } else { Linkage::Private };
                 self.bind(&name, symbol, linkage, Strength::Weak)?;
             }
-            Item::Ignored => {}
+            ModuleItem::Ignored => {}
         }
         Ok(())
     }
@@ -237,7 +239,7 @@ impl Program {
     ) -> Result<(), Fault> {
         let index = self.functions.len();
         let strength = if header.body.is_some() { strength } else { Strength::Declared };
-        if !self.bind(&header.name, Symbol::Function(index), linkage, strength)? {
+        if !self.bind(&header.name, LinkedSymbol::Function(index), linkage, strength)? {
             return Ok(());
         }
         let (mut layout, mut end) = (Vec::new(), 0usize);
@@ -253,13 +255,13 @@ impl Program {
             self.kernels.insert(header.name.clone(), Kernel(index));
         }
         let (module, (code, leaf, shared)) = (self.modules.len() - 1, Default::default());
-        self.functions.push(Function { header, module, text, layout, code, leaf, shared });
+        self.functions.push(LinkedFunction { header, module, text, layout, code, leaf, shared });
         Ok(())
     }
 
     fn add_variable(
         &mut self,
-        declared: Declaration,
+        declared: VariableDecl,
         initialiser: Initialiser,
         constant: bool,
         linkage: Linkage,
@@ -267,10 +269,10 @@ impl Program {
     ) -> Result<(), Fault> {
         // One that overrides a weak variable takes its place in the list.
         let index = match self.public.get(&declared.name) {
-            Some((Symbol::Variable(index), _)) if linkage != Linkage::Private => *index,
+            Some((LinkedSymbol::Variable(index), _)) if linkage != Linkage::Private => *index,
             _ => self.variables.len(),
         };
-        if !self.bind(&declared.name, Symbol::Variable(index), linkage, strength)? {
+        if !self.bind(&declared.name, LinkedSymbol::Variable(index), linkage, strength)? {
             return Ok(());
         }
         let size = declared.size().max(initialiser.bytes.len() as u64);
@@ -291,7 +293,7 @@ impl Program {
     fn bind(
         &mut self,
         name: &str,
-        symbol: Symbol,
+        symbol: LinkedSymbol,
         linkage: Linkage,
         strength: Strength,
     ) -> Result<bool, Fault> {

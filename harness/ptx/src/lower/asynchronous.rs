@@ -1,15 +1,15 @@
 //! Asynchronous copies, which we do at once, and the barriers in shared memory that track them.
 
-use super::memory::Address;
-use super::{Lowered, Lowering, Refusal, require};
+use super::memory::MemoryOperand;
+use super::{LowerError, LowerResult, Lowering, require};
 use crate::Space;
-use crate::code::{Action, Opcode, Service};
+use crate::code::{HostService, Opcode, SiteAction};
 use crate::ir::{Pair, Value, ZERO};
 use crate::parse::{Operand, Type};
 
 /// What an `mbarrier` holds. Its layout is left to the implementation.
 #[derive(Clone, Copy)]
-struct Barrier {
+struct MemoryBarrier {
     pending: u64,
     expected: u64,
     /// Bytes that copies have yet to bring, modulo 2^21.
@@ -20,7 +20,7 @@ struct Barrier {
 const COUNT: u64 = (1 << 20) - 1;
 const BYTES: u64 = (1 << 21) - 1;
 
-impl Barrier {
+impl MemoryBarrier {
     fn from_bits(bits: u64) -> Self {
         Self {
             pending: bits & COUNT,
@@ -49,7 +49,7 @@ impl Barrier {
 }
 
 impl Lowering<'_> {
-    pub fn copy_asynchronously(&mut self) -> Lowered {
+    pub fn copy_asynchronously(&mut self) -> LowerResult {
         require(self.take("async"))?;
         if self.take_any(&["commit_group", "wait_group", "wait_all", "prefetch"]).is_some() {
             self.ignore_the_rest();
@@ -70,7 +70,7 @@ impl Lowering<'_> {
         if self.take("bulk") { self.copy_in_bulk(to, from) } else { self.copy_small(to, from) }
     }
 
-    fn copy_small(&mut self, to: Address, from: Address) -> Lowered {
+    fn copy_small(&mut self, to: MemoryOperand, from: MemoryOperand) -> LowerResult {
         let bytes = self.integer(2)? as u32;
         require(matches!(bytes, 4 | 8 | 16))?;
         let mut taken = Value::Word(bytes);
@@ -96,7 +96,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn copy_in_bulk(&mut self, to: Address, from: Address) -> Lowered {
+    fn copy_in_bulk(&mut self, to: MemoryOperand, from: MemoryOperand) -> LowerResult {
         let bytes = self.word(2, Type::U32)?;
         self.copy(to, from, bytes);
         if self.need_any(&["bulk_group", "mbarrier::complete_tx::bytes"])? != "bulk_group" {
@@ -108,24 +108,24 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn copy(&mut self, to: Address, from: Address, bytes: Value) {
+    fn copy(&mut self, to: MemoryOperand, from: MemoryOperand, bytes: Value) {
         let (to, from) = (self.whole_address(to), self.whole_address(from));
         self.build.site(
-            Action::Service(Service::Copy),
+            SiteAction::Service(HostService::Copy),
             vec![to[0], to[1], from[0], from[1], bytes],
             0,
         );
     }
 
     /// `counts` says how many arrive, and how many of those drop out. Gives the state before.
-    fn change_barrier(&mut self, barrier: Address, counts: Pair, bytes: Value) -> Pair {
+    fn change_barrier(&mut self, barrier: MemoryOperand, counts: Pair, bytes: Value) -> Pair {
         let change = self.build.lane_function(|old, counts, bytes| {
-            Barrier::from_bits(old).after(counts & COUNT, counts >> 32, bytes).bits()
+            MemoryBarrier::from_bits(old).after(counts & COUNT, counts >> 32, bytes).bits()
         });
         self.update(barrier, Type::U64, change, [counts, [bytes, ZERO]])
     }
 
-    pub fn memory_barrier(&mut self) -> Lowered {
+    pub fn memory_barrier(&mut self) -> LowerResult {
         let space = self.space();
         self.ordering()?;
         let operations =
@@ -134,7 +134,7 @@ impl Lowering<'_> {
             Some("init") => {
                 let (barrier, count) = (self.address(0, space)?, self.pair(1, Type::U32)?);
                 let fresh = |count, _, _| {
-                    Barrier { pending: count, expected: count, bytes: 0, phase: 0 }.bits()
+                    MemoryBarrier { pending: count, expected: count, bytes: 0, phase: 0 }.bits()
                 };
                 let bits = self.build.each_lane(&[count], fresh);
                 self.store_bytes(barrier, 8, &bits);
@@ -153,7 +153,7 @@ impl Lowering<'_> {
                 let opcode = match self.take_any(&["expect_tx", "complete_tx"]) {
                     Some("expect_tx") => Opcode::Add,
                     Some(_) => Opcode::Subtract,
-                    None => return Err(Refusal::Unknown),
+                    None => return Err(LowerError::Unknown),
                 };
                 let bytes = self.build.word(opcode, &[ZERO, bytes]);
                 self.change_barrier(barrier, [ZERO; 2], bytes);
@@ -162,7 +162,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn arrive(&mut self, space: Option<Space>, drops: bool) -> Lowered {
+    fn arrive(&mut self, space: Option<Space>, drops: bool) -> LowerResult {
         self.take("noComplete");
         let barrier = self.address(1, space)?;
         let given = if self.has_operand(2) { self.word(2, Type::U32)? } else { Value::Word(1) };
@@ -172,7 +172,7 @@ impl Lowering<'_> {
         self.set(&state)
     }
 
-    fn test_barrier(&mut self, space: Option<Space>) -> Lowered {
+    fn test_barrier(&mut self, space: Option<Space>) -> LowerResult {
         let awaited = if self.take("parity") {
             let parity = self.word(2, Type::U32)?;
             self.build.shift_left(parity, 31)

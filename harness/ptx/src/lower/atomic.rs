@@ -1,10 +1,10 @@
 //! Atomic operations and fences.
 
-use super::memory::Address;
-use super::{Lowered, Lowering, Refusal, require};
+use super::memory::MemoryOperand;
+use super::{LowerError, LowerResult, Lowering, require};
 use crate::Space;
-use crate::code::{Access, Action, Opcode, Service};
-use crate::float::{F32, F64, Format, Rounding};
+use crate::code::{Access, HostService, Opcode, SiteAction};
+use crate::float::{F32, F64, FloatFormat, Rounding};
 use crate::ir::{ONES, Pair, ZERO};
 use crate::parse::Type;
 
@@ -12,7 +12,7 @@ const OPERATIONS: [&str; 10] =
     ["add", "cas", "exch", "and", "or", "xor", "min", "max", "inc", "dec"];
 
 impl Lowering<'_> {
-    pub fn atomic(&mut self) -> Lowered {
+    pub fn atomic(&mut self) -> LowerResult {
         let (ty, vector, space) = (self.any_type(0)?, self.vector(), self.space());
         let operation = self.need_any(&OPERATIONS)?;
         self.ordering()?;
@@ -26,7 +26,7 @@ impl Lowering<'_> {
         let operands = self.elements(at + 1)?;
         let results = if at == 1 { self.elements(0)? } else { Vec::new() };
         if operands.len() != vector as usize || ty.bits < 16 {
-            return Err(Refusal::Malformed);
+            return Err(LowerError::Malformed);
         }
         let c = if operation == "cas" { self.pair(at + 2, ty)? } else { [ZERO; 2] };
         let mut olds = Vec::new();
@@ -39,7 +39,7 @@ impl Lowering<'_> {
             let adds = operation == "add" && ty.format().is_none();
             let flags = address.flags | if adds { Access::ADDS } else { 0 };
             olds.push(self.update(
-                Address { offset, flags, ..address },
+                MemoryOperand { offset, flags, ..address },
                 ty,
                 change,
                 [[low, high], c],
@@ -53,7 +53,13 @@ impl Lowering<'_> {
     }
 
     /// Applies the lane function `change` to what is at `address`, and gives the old value.
-    pub fn update(&mut self, address: Address, ty: Type, change: u32, [b, c]: [Pair; 2]) -> Pair {
+    pub fn update(
+        &mut self,
+        address: MemoryOperand,
+        ty: Type,
+        change: u32,
+        [b, c]: [Pair; 2],
+    ) -> Pair {
         let access = Access { bytes: ty.bytes() as u8, flags: address.flags };
         let sources = [self.whole_address(address), b, c];
         let [low, high, ..] =
@@ -83,15 +89,15 @@ impl Lowering<'_> {
         &mut self,
         operation: &str,
         ty: Type,
-        format: Format,
+        format: FloatFormat,
         space: Option<Space>,
-    ) -> Lowered<u32> {
+    ) -> LowerResult<u32> {
         let combine: fn(f64, f64) -> f64 = match operation {
             // Rounding twice is harmless, as an `f64` has over twice the bits of the others.
             "add" => |a, b| a + b,
             "min" => f64::min,
             "max" => f64::max,
-            _ => return Err(Refusal::Unknown),
+            _ => return Err(LowerError::Unknown),
         };
         let flushes = format == F32 && space != Some(Space::Shared);
         let flush = move |bits| if flushes { format.flush(bits) } else { bits };
@@ -110,7 +116,7 @@ impl Lowering<'_> {
         }))
     }
 
-    fn swap_128(&mut self, operation: &str, address: Address, ty: Type) -> Lowered {
+    fn swap_128(&mut self, operation: &str, address: MemoryOperand, ty: Type) -> LowerResult {
         require(matches!(operation, "cas" | "exch"))?;
         let compares = operation == "cas";
         let mut sources = self.whole_address(address).to_vec();
@@ -119,12 +125,12 @@ impl Lowering<'_> {
             sources.extend(self.read(operand, ty)?);
         }
         sources.push(if compares { ONES } else { ZERO });
-        let old = self.build.site(Action::Service(Service::Swap128), sources, 4);
+        let old = self.build.site(SiteAction::Service(HostService::Swap128), sources, 4);
         self.build.effect(Opcode::Poll);
         self.set(&old)
     }
 
-    pub fn fence(&mut self) -> Lowered {
+    pub fn fence(&mut self) -> LowerResult {
         // One thread of the host runs all of a block, and does its copies at once.
         let is_within_block = self.take_any(&["cta", "cluster", "proxy"]).is_some();
         let sequential = self.statement.name == "membar" || self.take("sc");

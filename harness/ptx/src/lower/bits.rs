@@ -1,20 +1,21 @@
 //! Moves, logic, shifts and bit fields.
 
-use super::operands::Resolved;
-use super::{Lowered, Lowering, Refusal, require};
+use super::operands::ResolvedOperand;
+use super::{LowerError, LowerResult, Lowering, require};
 use crate::code::Opcode::{self, *};
 use crate::ir::{ONES, Pair, Value, ZERO};
-use crate::parse::{Kind, Operand, Type};
+use crate::parse::{Operand, Type, TypeKind};
 
 const THIRTY_TWO: Value = Value::Word(32);
 
 impl Lowering<'_> {
-    pub fn mov(&mut self) -> Lowered {
+    pub fn mov(&mut self) -> LowerResult {
         let (ty, vector) = (self.any_type(0)?, self.vector());
         let is_list = |operand: &Operand| matches!(operand, Operand::List(..));
         if vector == 1 && !self.statement.operands.iter().any(is_list) {
             let (to, from) = (self.resolved(0)?, self.resolved(1)?);
-            let is_vector = |it| matches!(it, Resolved::Register(register) if register.vector > 1);
+            let is_vector =
+                |it| matches!(it, ResolvedOperand::Register(register) if register.vector > 1);
             if !is_vector(to) && !is_vector(from) {
                 let words = self.read(from, ty)?;
                 return self.write(to, &words);
@@ -23,14 +24,14 @@ impl Lowering<'_> {
         let (to, from) = (self.elements(0)?, self.elements(1)?);
         let element = |count: usize| match (ty.bits * vector).checked_div(count as u32) {
             _ if count == vector as usize => Ok(ty),
-            Some(bits @ (8 | 16 | 32 | 64)) => Ok(Type::new(Kind::Bits, bits)),
-            _ => Err(Refusal::Malformed),
+            Some(bits @ (8 | 16 | 32 | 64)) => Ok(Type::new(TypeKind::Bits, bits)),
+            _ => Err(LowerError::Malformed),
         };
         let words = self.pack(&from, element(from.len())?)?;
         self.unpack(&words, &to, element(to.len())?)
     }
 
-    pub fn logic(&mut self) -> Lowered {
+    pub fn logic(&mut self) -> LowerResult {
         let (name, ty) = (self.statement.name, self.integer_type()?);
         let a = self.pair(1, ty)?;
         let b = if name == "not" { [ONES; 2] } else { self.pair(2, ty)? };
@@ -41,7 +42,7 @@ impl Lowering<'_> {
         self.set(&result)
     }
 
-    pub fn logical_not(&mut self) -> Lowered {
+    pub fn logical_not(&mut self) -> LowerResult {
         let ty = self.integer_type()?;
         let a = self.extended(1, ty)?;
         let is_zero = self.equal(a, [ZERO; 2], ty);
@@ -50,7 +51,7 @@ impl Lowering<'_> {
     }
 
     /// Any function of three bits is the exclusive or of some of their products.
-    pub fn truth_table(&mut self) -> Lowered {
+    pub fn truth_table(&mut self) -> LowerResult {
         let inputs = [self.word(3, Type::U32)?, self.word(2, Type::U32)?, self.word(1, Type::U32)?];
         let mut terms = self.integer(4)? as u8;
         terms ^= (terms & 0x55) << 1;
@@ -67,7 +68,7 @@ impl Lowering<'_> {
         self.set(&[result])
     }
 
-    pub fn shift(&mut self) -> Lowered {
+    pub fn shift(&mut self) -> LowerResult {
         let (ty, left) = (self.integer_type()?, self.statement.name == "shl");
         let a = if left { self.pair(1, ty)? } else { self.extended(1, ty)? };
         let by = self.word(2, Type::U32)?;
@@ -105,7 +106,7 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn funnel_shift(&mut self) -> Lowered {
+    pub fn funnel_shift(&mut self) -> LowerResult {
         let opcode = if self.need_any(&["l", "r"])? == "l" { FunnelLeft } else { FunnelRight };
         let clamps = self.need_any(&["clamp", "wrap"])? == "clamp";
         let sources = [self.word(1, Type::U32)?, self.word(2, Type::U32)?, self.amount(3, clamps)?];
@@ -113,7 +114,7 @@ impl Lowering<'_> {
         self.set(&[result])
     }
 
-    fn amount(&mut self, index: usize, clamps: bool) -> Lowered<Value> {
+    fn amount(&mut self, index: usize, clamps: bool) -> LowerResult<Value> {
         let amount = self.word(index, Type::U32)?;
         Ok(if clamps {
             self.build.word(Min, &[amount, THIRTY_TWO])
@@ -122,7 +123,7 @@ impl Lowering<'_> {
         })
     }
 
-    pub fn count_bits(&mut self) -> Lowered {
+    pub fn count_bits(&mut self) -> LowerResult {
         let ty = self.integer_type()?;
         require(ty.bits >= 32)?;
         let a = self.pair(1, ty)?;
@@ -165,7 +166,7 @@ impl Lowering<'_> {
     }
 
     /// The start and the length of a field.
-    fn field(&mut self, index: usize) -> Lowered<Pair> {
+    fn field(&mut self, index: usize) -> LowerResult<Pair> {
         let field = [self.word(index, Type::U32)?, self.word(index + 1, Type::U32)?];
         Ok(field.map(|word| self.build.and(word, 0xff)))
     }
@@ -187,7 +188,7 @@ impl Lowering<'_> {
         self.build.word(ShiftRightSigned, &[top, unused])
     }
 
-    pub fn extract_field(&mut self) -> Lowered {
+    pub fn extract_field(&mut self) -> LowerResult {
         let ty = self.integer_type()?;
         let (a, field @ [start, length]) = (self.pair(1, ty)?, self.field(2)?);
         if ty.bits == 32 {
@@ -204,7 +205,7 @@ impl Lowering<'_> {
         self.set(&result)
     }
 
-    pub fn insert_field(&mut self) -> Lowered {
+    pub fn insert_field(&mut self) -> LowerResult {
         let ty = self.integer_type()?;
         let (a, b, field @ [start, length]) =
             (self.pair(1, ty)?, self.pair(2, ty)?, self.field(3)?);
@@ -228,7 +229,7 @@ impl Lowering<'_> {
         self.build.word(Or, &parts)
     }
 
-    pub fn field_mask(&mut self) -> Lowered {
+    pub fn field_mask(&mut self) -> LowerResult {
         let (ty, clamps) = (self.integer_type()?, self.need_any(&["clamp", "wrap"])? == "clamp");
         let length = self.amount(2, clamps)?;
         let result = if self.statement.name == "bmsk" {
@@ -241,7 +242,7 @@ impl Lowering<'_> {
         self.set(&[result])
     }
 
-    pub fn find_nth_set(&mut self) -> Lowered {
+    pub fn find_nth_set(&mut self) -> LowerResult {
         let operands =
             [self.pair(1, Type::U32)?, self.pair(2, Type::U32)?, self.pair(3, Type::U32)?];
         let result = self.build.each_lane(&operands, |mask, base, offset| {
@@ -256,7 +257,7 @@ impl Lowering<'_> {
         self.set(&result)
     }
 
-    pub fn permute(&mut self) -> Lowered {
+    pub fn permute(&mut self) -> LowerResult {
         let (a, b) = (self.word(1, Type::U32)?, self.word(2, Type::U32)?);
         let mut selector = self.pair(3, Type::U32)?;
         if let Some(mode) = self.take_any(&["f4e", "b4e", "rc8", "ecl", "ecr", "rc16"]) {

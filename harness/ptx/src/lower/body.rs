@@ -1,14 +1,14 @@
 //! All of a function but its instructions: parameters, scopes, labels and declarations.
 
 use super::Lowering;
-use super::names::{Binding, DEEPEST_SCOPE, Register};
+use super::names::{DEEPEST_SCOPE, NameBinding, Register};
 use crate::Fault;
 use crate::code::{SharedName, SharedVariable};
-use crate::ir::{End, Value, ZERO};
-use crate::parse::{Attributes, Declaration, Number, Parsed, Tokens};
+use crate::ir::{Terminator, Value, ZERO};
+use crate::parse::{Attributes, Number, ParseResult, Tokens, VariableDecl};
 
 impl<'t> Lowering<'t> {
-    pub fn body(&mut self) -> Parsed<()> {
+    pub fn body(&mut self) -> ParseResult<()> {
         let header = &self.function.header;
         let body =
             header.body.as_ref().ok_or_else(|| Fault::Lacking(format!("call {}", header.name)))?;
@@ -42,16 +42,16 @@ impl<'t> Lowering<'t> {
         for jump in self.names.jumps() {
             let (from, to) =
                 jump.map_err(|it| Fault::BadPtx(format!("there is no label `{it}`")))?;
-            self.build.function.blocks[from].end = End::jump(to);
+            self.build.function.blocks[from].end = Terminator::jump(to);
         }
         Ok(())
     }
 
-    fn bind_parameters(&mut self) -> Parsed<()> {
+    fn bind_parameters(&mut self) -> ParseResult<()> {
         let header = &self.function.header;
         for (declared, place) in header.parameters.iter().zip(&self.function.layout) {
             let binding = match header.is_kernel {
-                true => Binding::KernelParameter { offset: place.start as u32 },
+                true => NameBinding::KernelParameter { offset: place.start as u32 },
                 false => self.receive(declared)?,
             };
             self.names.bind(&declared.name, binding);
@@ -64,7 +64,7 @@ impl<'t> Lowering<'t> {
         Ok(())
     }
 
-    fn receive(&mut self, declared: &Declaration) -> Parsed<Binding> {
+    fn receive(&mut self, declared: &VariableDecl) -> ParseResult<NameBinding> {
         let count = declared.size().div_ceil(4) as usize;
         let first = self.build.new_variables(count);
         let arguments = first..first + count as u32;
@@ -75,9 +75,9 @@ impl<'t> Lowering<'t> {
         Ok(binding)
     }
 
-    fn own_parameter(&mut self, declared: &Declaration) -> Parsed<Binding> {
+    fn own_parameter(&mut self, declared: &VariableDecl) -> ParseResult<NameBinding> {
         if declared.is_register {
-            Ok(Binding::Register(self.new_register(declared.attributes)))
+            Ok(NameBinding::Register(self.new_register(declared.attributes)))
         } else if self.parameters_in_memory {
             Ok(self.new_local(declared))
         } else {
@@ -85,7 +85,7 @@ impl<'t> Lowering<'t> {
         }
     }
 
-    fn label(&mut self, label: &'t str, tokens: &mut Tokens<'t>) -> Parsed<()> {
+    fn label(&mut self, label: &'t str, tokens: &mut Tokens<'t>) -> ParseResult<()> {
         match tokens.peek() {
             ".callprototype" | ".calltargets" => return tokens.skip_past(";"),
             ".branchtargets" => {
@@ -105,20 +105,20 @@ impl<'t> Lowering<'t> {
         Ok(())
     }
 
-    fn declare(&mut self, space: &str, tokens: &mut Tokens<'t>) -> Parsed<()> {
+    fn declare(&mut self, space: &str, tokens: &mut Tokens<'t>) -> ParseResult<()> {
         let attributes = Attributes::read(tokens)?;
         loop {
             let name = tokens.peek();
-            let declared = Declaration::read(tokens, attributes)?;
+            let declared = VariableDecl::read(tokens, attributes)?;
             let binding = match space {
                 ".reg" if tokens.eat("<") => {
                     let count = Number::literal(tokens.next()).and_then(Number::integer);
                     let count = count.ok_or_else(|| tokens.unexpected("a count"))? as u32;
                     tokens.expect(">")?;
                     let like = Register { first: 0, ty: attributes.ty, vector: attributes.vector };
-                    Binding::Family { like, count }
+                    NameBinding::Family { like, count }
                 }
-                ".reg" => Binding::Register(self.new_register(attributes)),
+                ".reg" => NameBinding::Register(self.new_register(attributes)),
                 ".param" => self.new_words(&declared, false)?,
                 ".local" => self.new_local(&declared),
                 _ => {
@@ -127,7 +127,7 @@ impl<'t> Lowering<'t> {
                     let (size, align) = (declared.size(), attributes.align);
                     let variable = SharedVariable { name, size, align };
                     shared.push(variable);
-                    Binding::Shared { variable, element: attributes.ty.bytes() }
+                    NameBinding::Shared { variable, element: attributes.ty.bytes() }
                 }
             };
             self.names.bind(name, binding);
@@ -141,7 +141,7 @@ impl<'t> Lowering<'t> {
         Register { first: self.build.new_variables(ty.words() * vector as usize), ty, vector }
     }
 
-    fn new_words(&mut self, declared: &Declaration, is_own: bool) -> Parsed<Binding> {
+    fn new_words(&mut self, declared: &VariableDecl, is_own: bool) -> ParseResult<NameBinding> {
         let count = declared.size().div_ceil(4) as usize;
         self.spend(count).map_err(|_| too_large())?;
         let first = self.build.new_variables(count);
@@ -149,18 +149,18 @@ impl<'t> Lowering<'t> {
         for variable in first..first + count as u32 {
             self.build.write(variable, ZERO);
         }
-        Ok(Binding::Words { first, size: declared.size() as u32, is_own })
+        Ok(NameBinding::Words { first, size: declared.size() as u32, is_own })
     }
 
     /// A frame that is too large overflows the stack when the function is called.
-    fn new_local(&mut self, declared: &Declaration) -> Binding {
+    fn new_local(&mut self, declared: &VariableDecl) -> NameBinding {
         let (needs, Attributes { ty, align, .. }) =
             (&mut self.build.function.needs, declared.attributes);
         let offset = needs.stack_size.next_multiple_of(align.max(4) as u32);
         let size = declared.size().next_multiple_of(4).min(1 << 30) as u32;
         needs.stack_size = (offset + size).min(1 << 30);
         needs.stack_align = needs.stack_align.max(align as u32);
-        Binding::Local { offset, size, element: ty.bytes() }
+        NameBinding::Local { offset, size, element: ty.bytes() }
     }
 }
 

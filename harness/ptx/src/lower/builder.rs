@@ -1,18 +1,20 @@
 //! Adds operations and blocks to a function.
 
-use crate::code::{Action, Constant, Opcode};
-use crate::ir::{Block, End, EndKind, Function, Instruction, ONES, Pair, Value, ZERO};
+use crate::code::{LaunchConstant, Opcode, SiteAction};
+use crate::ir::{
+    BasicBlock, IrFunction, IrInstruction, ONES, Pair, Terminator, TerminatorKind, Value, ZERO,
+};
 
-pub struct Builder {
-    pub function: Function,
+pub struct IrBuilder {
+    pub function: IrFunction,
     current: usize,
     /// For each variable, the last block that set it, and which of its assignments that is.
     latest: Vec<(u32, u32)>,
 }
 
-impl Builder {
+impl IrBuilder {
     pub fn new() -> Self {
-        let function = Function { blocks: vec![Block::default()], ..Function::default() };
+        let function = IrFunction { blocks: vec![BasicBlock::default()], ..IrFunction::default() };
         Self { function, current: 0, latest: Vec::new() }
     }
 
@@ -46,7 +48,7 @@ impl Builder {
         }
     }
 
-    pub fn constant(&mut self, constant: Constant) -> Value {
+    pub fn constant(&mut self, constant: LaunchConstant) -> Value {
         self.function.constants.value(constant)
     }
 
@@ -60,7 +62,7 @@ impl Builder {
     ) -> [Value; 4] {
         let mut results = [ZERO; 4];
         results[..count].fill_with(|| self.function.new_temporary());
-        let instruction = Instruction::new(opcode, immediate, sources, &results[..count]);
+        let instruction = IrInstruction::new(opcode, immediate, sources, &results[..count]);
         self.function.blocks[self.current].instructions.push(instruction);
         results
     }
@@ -134,40 +136,49 @@ impl Builder {
     }
 
     pub fn new_block(&mut self) -> usize {
-        self.function.blocks.push(Block::default());
+        self.function.blocks.push(BasicBlock::default());
         self.function.blocks.len() - 1
     }
 
     /// Ends the current block, so that its temporaries are gone, and goes on in `next`.
-    pub fn end(&mut self, end: End, next: usize) {
+    pub fn end(&mut self, end: Terminator, next: usize) {
         self.function.blocks[self.current].end = end;
         self.current = next;
     }
 
     pub fn fall_into(&mut self, next: usize) {
-        self.end(End::jump(next), next);
+        self.end(Terminator::jump(next), next);
     }
 
     /// Goes on in a block for the lanes where `condition` holds. Gives where the others go.
     pub fn skip_unless(&mut self, condition: Value) -> usize {
         let (inside, after) = (self.new_block(), self.new_block());
         let (sources, successors) = (vec![condition], vec![inside, after]);
-        self.end(End { kind: EndKind::Branch, sources, results: Vec::new(), successors }, inside);
+        self.end(
+            Terminator { kind: TerminatorKind::Branch, sources, results: Vec::new(), successors },
+            inside,
+        );
         after
     }
 
     /// Ends the block with an action that lanes come back from, and gives its results.
-    pub fn site(&mut self, action: Action, sources: Vec<Value>, count: usize) -> Vec<Value> {
+    pub fn site(&mut self, action: SiteAction, sources: Vec<Value>, count: usize) -> Vec<Value> {
         let (first, next) = (self.new_variables(count), self.new_block());
         let results = first..first + count as u32;
-        let (kind, successors) = (EndKind::Site(action), vec![next]);
-        self.end(End { kind, sources, results: results.clone().collect(), successors }, next);
+        let (kind, successors) = (TerminatorKind::Site(action), vec![next]);
+        self.end(
+            Terminator { kind, sources, results: results.clone().collect(), successors },
+            next,
+        );
         results.map(Value::Variable).collect()
     }
 
     /// Ends the block with an action that no lane comes back from.
-    pub fn leave(&mut self, action: Action, sources: Vec<Value>) {
+    pub fn leave(&mut self, action: SiteAction, sources: Vec<Value>) {
         let unreached = self.new_block();
-        self.end(End { kind: EndKind::Site(action), sources, ..End::default() }, unreached);
+        self.end(
+            Terminator { kind: TerminatorKind::Site(action), sources, ..Terminator::default() },
+            unreached,
+        );
     }
 }

@@ -3,8 +3,8 @@
 use std::num::FpCategory;
 
 use super::bits::logic_opcode;
-use super::{Lowered, Lowering, Refusal, require};
-use crate::code::Double;
+use super::{LowerError, LowerResult, Lowering, require};
+use crate::code::DoubleOp;
 use crate::code::Opcode::{self, *};
 use crate::float::{F32, F64, Rounding};
 use crate::ir::{Pair, Value, ZERO};
@@ -16,7 +16,7 @@ const RELATIONS: [&str; 18] = [
 ];
 
 impl Lowering<'_> {
-    pub fn compare(&mut self) -> Lowered {
+    pub fn compare(&mut self) -> LowerResult {
         let sets_predicates = self.statement.name == "setp";
         let ty = self.ty(usize::from(!sets_predicates))?;
         let (relation, flushes) = (self.need_any(&RELATIONS)?, self.take("ftz"));
@@ -55,7 +55,7 @@ impl Lowering<'_> {
         b: Pair,
         ty: Type,
         flushes: bool,
-    ) -> Lowered<Value> {
+    ) -> LowerResult<Value> {
         let Some(format) = ty.format() else {
             require(!ty.packed)?;
             let [a, b] = [a, b].map(|[low, high]| [self.extend(low, ty), high]);
@@ -73,14 +73,20 @@ impl Lowering<'_> {
         self.float_relation(relation, a, b, format == F64)
     }
 
-    fn integer_relation(&mut self, relation: &str, a: Pair, b: Pair, ty: Type) -> Lowered<Value> {
+    fn integer_relation(
+        &mut self,
+        relation: &str,
+        a: Pair,
+        b: Pair,
+        ty: Type,
+    ) -> LowerResult<Value> {
         let (truth, negated) = match relation {
             "eq" | "ne" => (self.equal(a, b, ty), relation == "ne"),
             "lt" | "lo" => (self.less(a, b, ty), false),
             "ge" | "hs" => (self.less(a, b, ty), true),
             "gt" | "hi" => (self.less(b, a, ty), false),
             "le" | "ls" => (self.less(b, a, ty), true),
-            _ => return Err(Refusal::Unknown),
+            _ => return Err(LowerError::Unknown),
         };
         Ok(if negated { self.build.not(truth) } else { truth })
     }
@@ -112,9 +118,9 @@ impl Lowering<'_> {
         a: Pair,
         b: Pair,
         is_wide: bool,
-    ) -> Lowered<Value> {
+    ) -> LowerResult<Value> {
         let [equal, less, at_most] = match is_wide {
-            true => [Double::Equal, Double::Less, Double::AtMost].map(Opcode::Double),
+            true => [DoubleOp::Equal, DoubleOp::Less, DoubleOp::AtMost].map(Opcode::Double),
             false => [FloatEqual, FloatLess, FloatAtMost],
         };
         let mut test = |opcode, a, b| self.test(opcode, a, b, is_wide);
@@ -130,13 +136,13 @@ impl Lowering<'_> {
                 let either = [test(first, a, b), test(less, b, a)];
                 self.build.word(Or, &either)
             }
-            _ => return Err(Refusal::Unknown),
+            _ => return Err(LowerError::Unknown),
         };
         let is_unordered = relation.ends_with('u') || relation == "nan";
         Ok(if is_unordered { self.build.not(truth) } else { truth })
     }
 
-    pub fn select(&mut self) -> Lowered {
+    pub fn select(&mut self) -> LowerResult {
         let ty = self.ty(0)?;
         let (a, b) = (self.pair(1, ty)?, self.pair(2, ty)?);
         let condition = if self.statement.name == "selp" {
@@ -158,7 +164,7 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn test_property(&mut self) -> Lowered {
+    pub fn test_property(&mut self) -> LowerResult {
         use FpCategory::*;
         let ty = self.ty(0)?;
         let properties = ["finite", "infinite", "number", "notanumber", "normal", "subnormal"];

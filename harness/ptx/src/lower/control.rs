@@ -1,19 +1,19 @@
 //! Branches, calls and returns.
 
 use super::memory::word_count;
-use super::names::Binding;
-use super::{Lowered, Lowering, Refusal};
+use super::names::NameBinding;
+use super::{LowerError, LowerResult, Lowering};
 use crate::Fault;
-use crate::code::{Action, Opcode, Service};
-use crate::ir::{End, EndKind};
+use crate::code::{HostService, Opcode, SiteAction};
+use crate::ir::{Terminator, TerminatorKind};
 use crate::parse::{Operand, Type};
-use crate::program::Symbol;
+use crate::program::LinkedSymbol;
 
 impl<'t> Lowering<'t> {
-    fn name_operand(&mut self, index: usize) -> Lowered<&'t str> {
+    fn name_operand(&mut self, index: usize) -> LowerResult<&'t str> {
         match self.operand(index)? {
             Operand::Name(name) => Ok(name),
-            _ => Err(Refusal::Malformed),
+            _ => Err(LowerError::Malformed),
         }
     }
 
@@ -24,55 +24,58 @@ impl<'t> Lowering<'t> {
         block
     }
 
-    pub fn branch(&mut self) -> Lowered {
+    pub fn branch(&mut self) -> LowerResult {
         self.take("uni");
         let label = self.name_operand(0)?;
         let (target, unreached) = (self.block_for(label), self.build.new_block());
-        self.build.end(End::jump(target), unreached);
+        self.build.end(Terminator::jump(target), unreached);
         Ok(())
     }
 
-    pub fn branch_by_table(&mut self) -> Lowered {
+    pub fn branch_by_table(&mut self) -> LowerResult {
         self.need_any(&["idx"])?;
         self.take("uni");
         let (index, table) = (self.word(0, Type::U32)?, self.name_operand(1)?);
-        self.spend(self.tables.get(table).ok_or(Refusal::Malformed)?.len())?;
+        self.spend(self.tables.get(table).ok_or(LowerError::Malformed)?.len())?;
         let successors =
             self.tables[table].clone().into_iter().map(|it| self.block_for(it)).collect();
-        let (kind, unreached) = (EndKind::Site(Action::Table), self.build.new_block());
-        self.build
-            .end(End { kind, sources: vec![index], results: Vec::new(), successors }, unreached);
+        let (kind, unreached) = (TerminatorKind::Site(SiteAction::Table), self.build.new_block());
+        self.build.end(
+            Terminator { kind, sources: vec![index], results: Vec::new(), successors },
+            unreached,
+        );
         Ok(())
     }
 
-    pub fn end(&mut self) -> Lowered {
+    pub fn end(&mut self) -> LowerResult {
         self.take("uni");
         match self.statement.name {
             "ret" => self.leave_function()?,
-            "exit" => self.build.leave(Action::Exit, Vec::new()),
-            _ => self.build.leave(Action::Fail(Fault::Trap), Vec::new()),
+            "exit" => self.build.leave(SiteAction::Exit, Vec::new()),
+            _ => self.build.leave(SiteAction::Fail(Fault::Trap), Vec::new()),
         }
         Ok(())
     }
 
-    pub fn leave_function(&mut self) -> Lowered {
+    pub fn leave_function(&mut self) -> LowerResult {
         let mut words = Vec::new();
         for result in self.results.clone() {
             words.extend(self.words_of(result)?);
         }
-        let action = if self.function.header.is_kernel { Action::Exit } else { Action::Return };
+        let action =
+            if self.function.header.is_kernel { SiteAction::Exit } else { SiteAction::Return };
         self.build.leave(action, words);
         Ok(())
     }
 
-    pub fn sleep(&mut self) -> Lowered {
+    pub fn sleep(&mut self) -> LowerResult {
         self.operand(0)?;
         self.build.effect(Opcode::Sleep);
         Ok(())
     }
 
     /// The elements of the list at `index`, if that is one. Then `index` is moved past it.
-    fn call_list(&mut self, index: &mut usize) -> Lowered<Vec<Operand<'t>>> {
+    fn call_list(&mut self, index: &mut usize) -> LowerResult<Vec<Operand<'t>>> {
         let Some(&Operand::List(start, end)) = self.statement.operands.get(*index) else {
             return Ok(Vec::new());
         };
@@ -81,14 +84,14 @@ impl<'t> Lowering<'t> {
         Ok(self.statement.elements[start..end].to_vec())
     }
 
-    fn argument_binding(&mut self, operand: Operand) -> Lowered<Binding> {
+    fn argument_binding(&mut self, operand: Operand) -> LowerResult<NameBinding> {
         match operand {
-            Operand::Name(name) => self.binding(name).ok_or(Refusal::Malformed),
-            _ => Err(Refusal::Unknown),
+            Operand::Name(name) => self.binding(name).ok_or(LowerError::Malformed),
+            _ => Err(LowerError::Unknown),
         }
     }
 
-    pub fn call(&mut self) -> Lowered {
+    pub fn call(&mut self) -> LowerResult {
         self.take("uni");
         let mut index = 0;
         let results = self.call_list(&mut index)?;
@@ -104,7 +107,7 @@ impl<'t> Lowering<'t> {
             // The prototype, or the list of what it may call.
             self.operand(index)?;
             sources.extend(self.pair(at, Type::U64)?);
-            Action::CallPointer
+            SiteAction::CallPointer
         } else {
             self.direct_call(callee)?
         };
@@ -125,19 +128,20 @@ impl<'t> Lowering<'t> {
         Ok(())
     }
 
-    fn direct_call(&self, name: &str) -> Lowered<Action> {
-        let Some(Symbol::Function(index)) = self.program.symbol(self.function.module, name) else {
-            return Err(Refusal::Malformed);
+    fn direct_call(&self, name: &str) -> LowerResult<SiteAction> {
+        let Some(LinkedSymbol::Function(index)) = self.program.symbol(self.function.module, name)
+        else {
+            return Err(LowerError::Malformed);
         };
         let header = &self.program.functions[index].header;
         Ok(match name {
-            _ if header.is_kernel => return Err(Refusal::Malformed),
-            _ if header.body.is_some() => Action::Call(index),
-            "vprintf" => Action::Service(Service::Print),
-            "__assertfail" => Action::Service(Service::Assert),
-            "malloc" => Action::Service(Service::Malloc),
-            "free" => Action::Service(Service::Free),
-            _ => Action::Fail(Fault::Lacking(format!("call {name}"))),
+            _ if header.is_kernel => return Err(LowerError::Malformed),
+            _ if header.body.is_some() => SiteAction::Call(index),
+            "vprintf" => SiteAction::Service(HostService::Print),
+            "__assertfail" => SiteAction::Service(HostService::Assert),
+            "malloc" => SiteAction::Service(HostService::Malloc),
+            "free" => SiteAction::Service(HostService::Free),
+            _ => SiteAction::Fail(Fault::Lacking(format!("call {name}"))),
         })
     }
 }

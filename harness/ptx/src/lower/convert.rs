@@ -1,18 +1,18 @@
 //! `cvt`.
 
-use super::float::Finish;
-use super::{Lowered, Lowering, Refusal, require};
-use crate::code::Double;
+use super::float::ResultModifiers;
+use super::{LowerError, LowerResult, Lowering, require};
+use crate::code::DoubleOp;
 use crate::code::Opcode::{self, *};
-use crate::float::{F32, F64, Format, Rounding, TF32};
+use crate::float::{F32, F64, FloatFormat, Rounding, TF32};
 use crate::ir::{Pair, Value, ZERO};
-use crate::parse::{Kind, Type};
+use crate::parse::{Type, TypeKind};
 
 /// A `tf32` has the bits of an `f32`, with these many zeros at the end.
 const TF32_PADDING: u32 = 13;
 
 impl Lowering<'_> {
-    pub fn convert(&mut self) -> Lowered {
+    pub fn convert(&mut self) -> LowerResult {
         if self.take("pack") {
             return self.convert_and_pack();
         }
@@ -39,7 +39,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn integer_to_integer(&mut self, to: Type, from: Type) -> Lowered<Pair> {
+    fn integer_to_integer(&mut self, to: Type, from: Type) -> LowerResult<Pair> {
         let [low, high] = self.pair(1, from)?;
         if self.take("sat") {
             let saturate = move |a, _, _| to.saturate(from.value(a)) as u64;
@@ -52,7 +52,7 @@ impl Lowering<'_> {
         Ok([low, if from.is_signed() { self.build.sign(low) } else { ZERO }])
     }
 
-    fn integer_to_float(&mut self, format: Format, to: Type, from: Type) -> Lowered<Pair> {
+    fn integer_to_float(&mut self, format: FloatFormat, to: Type, from: Type) -> LowerResult<Pair> {
         require(!to.packed && format != TF32)?;
         let (rounding, finish, a) = (self.rounding(), self.finish(), self.extended(1, from)?);
         if format != F32 || rounding != Rounding::Nearest || from.bits == 64 || finish.relu {
@@ -70,13 +70,13 @@ impl Lowering<'_> {
         Ok([self.finish_single(single, finish), ZERO])
     }
 
-    fn float_to_integer(&mut self, to: Type, format: Format, from: Type) -> Lowered<Pair> {
-        let rounding = self.integer_rounding().ok_or(Refusal::Unknown)?;
+    fn float_to_integer(&mut self, to: Type, format: FloatFormat, from: Type) -> LowerResult<Pair> {
+        let rounding = self.integer_rounding().ok_or(LowerError::Unknown)?;
         let (finish, mut a) = (self.finish(), self.pair(1, from)?);
         require(!from.packed && !finish.relu)?;
         if format == F32 {
             a[0] = self.flush(a[0], finish);
-            if to == Type::new(Kind::Signed, 32) {
+            if to == Type::new(TypeKind::Signed, 32) {
                 if rounding != Rounding::Zero {
                     a[0] = self.build.word(FloatRound(rounding), &a[..1]);
                 }
@@ -93,9 +93,9 @@ impl Lowering<'_> {
 
     fn float_to_float(
         &mut self,
-        (to, to_format): (Type, Format),
-        (from, from_format): (Type, Format),
-    ) -> Lowered<Pair> {
+        (to, to_format): (Type, FloatFormat),
+        (from, from_format): (Type, FloatFormat),
+    ) -> LowerResult<Pair> {
         require(from_format != TF32 && (to.packed || !from.packed))?;
         let (integral, rounding) = (self.integer_rounding(), self.rounding());
         let (finish, stays_finite) = (self.finish(), self.take("satfinite"));
@@ -104,7 +104,7 @@ impl Lowering<'_> {
         if from == Type::F32 {
             a[0] = self.flush(a[0], finish);
         }
-        let finish = Finish { flushes: finish.flushes && to_format == F32, ..finish };
+        let finish = ResultModifiers { flushes: finish.flushes && to_format == F32, ..finish };
         let is_plain = rounding == Rounding::Nearest && !finish.relu && !stays_finite;
         match (to, from, integral) {
             (Type::F32, Type::F32, _) if is_plain => {
@@ -112,11 +112,11 @@ impl Lowering<'_> {
                 return Ok([self.finish_single(whole, finish), ZERO]);
             }
             (Type::F32, Type::F64, None) if is_plain => {
-                let single = self.build.word(Opcode::Double(Double::ToFloat), &a);
+                let single = self.build.word(Opcode::Double(DoubleOp::ToFloat), &a);
                 return Ok([self.finish_single(single, finish), ZERO]);
             }
             (Type::F64, Type::F32, None) if is_plain && !finish.saturates => {
-                return Ok(self.build.pair(Opcode::Double(Double::FromFloat), &a[..1]));
+                return Ok(self.build.pair(Opcode::Double(DoubleOp::FromFloat), &a[..1]));
             }
             _ => {}
         }
@@ -139,16 +139,17 @@ impl Lowering<'_> {
         })
     }
 
-    fn convert_and_pack(&mut self) -> Lowered {
+    fn convert_and_pack(&mut self) -> LowerResult {
         let to = match self.take_any(&["u4", "s4", "u2", "s2"]) {
             Some(name) => {
-                let kind = if name.starts_with('s') { Kind::Signed } else { Kind::Unsigned };
+                let kind =
+                    if name.starts_with('s') { TypeKind::Signed } else { TypeKind::Unsigned };
                 Type::new(kind, if name.ends_with('4') { 4 } else { 2 })
             }
             None => self.ty(0)?,
         };
         require(self.take("sat") && to.bits <= 16)?;
-        let from = Type::new(Kind::Signed, 32);
+        let from = Type::new(TypeKind::Signed, 32);
         let c = if to.bits == 16 { [ZERO; 2] } else { self.pair(3, from)? };
         let operands = [self.pair(1, from)?, self.pair(2, from)?, c];
         let result = self.build.each_lane(&operands, move |a, b, c| {

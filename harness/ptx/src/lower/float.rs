@@ -1,9 +1,9 @@
 //! Floating-point arithmetic. An approximate instruction gives the value that it approximates.
 
-use super::{Lowered, Lowering, Refusal, require};
-use crate::code::Double;
+use super::{LowerError, LowerResult, Lowering, require};
+use crate::code::DoubleOp;
 use crate::code::Opcode::{self, *};
-use crate::float::{F32, F64, Format, Rounding};
+use crate::float::{F32, F64, FloatFormat, Rounding};
 use crate::ir::{Pair, Value, ZERO};
 use crate::parse::Type;
 
@@ -12,7 +12,7 @@ const SIGN: u32 = 1 << 31;
 
 /// What is done to a result after it is rounded.
 #[derive(Clone, Copy)]
-pub struct Finish {
+pub struct ResultModifiers {
     pub flushes: bool,
     /// To between zero and one.
     pub saturates: bool,
@@ -21,15 +21,15 @@ pub struct Finish {
 
 /// How `min` and `max` choose.
 #[derive(Clone, Copy)]
-struct Choice {
+struct MinMaxRule {
     wants_least: bool,
     keeps_nan: bool,
     by_magnitude: bool,
     xors_signs: bool,
 }
 
-impl Finish {
-    pub fn apply(self, format: Format, bits: u64) -> u64 {
+impl ResultModifiers {
+    pub fn apply(self, format: FloatFormat, bits: u64) -> u64 {
         let bits = if self.flushes { format.flush(bits) } else { bits };
         if !self.saturates && !self.relu {
             return bits;
@@ -42,8 +42,8 @@ impl Finish {
     }
 }
 
-impl Choice {
-    fn apply(self, format: Format, [a, b]: [f64; 2]) -> u64 {
+impl MinMaxRule {
+    fn apply(self, format: FloatFormat, [a, b]: [f64; 2]) -> u64 {
         let sign = self.xors_signs && a.is_sign_negative() != b.is_sign_negative();
         let [a, b] = if self.by_magnitude { [a.abs(), b.abs()] } else { [a, b] };
         let chosen = match (a.is_nan(), b.is_nan()) {
@@ -68,14 +68,18 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn finish(&mut self) -> Finish {
-        Finish { flushes: self.take("ftz"), saturates: self.take("sat"), relu: self.take("relu") }
+    pub fn finish(&mut self) -> ResultModifiers {
+        ResultModifiers {
+            flushes: self.take("ftz"),
+            saturates: self.take("sat"),
+            relu: self.take("relu"),
+        }
     }
 
-    pub fn float_arithmetic(&mut self) -> Lowered {
+    pub fn float_arithmetic(&mut self) -> LowerResult {
         let (name, ty) = (self.statement.name, self.ty(0)?);
 
-        let format = ty.format().ok_or(Refusal::Unknown)?;
+        let format = ty.format().ok_or(LowerError::Unknown)?;
         let (rounding, finish) = (self.rounding(), self.finish());
         let is_approximate = self.take_any(&["approx", "full"]) == Some("approx");
         let count = match name {
@@ -116,10 +120,10 @@ impl Lowering<'_> {
         self.set(&result)
     }
 
-    fn widened(&mut self, index: usize, narrow: Type, wide: Type) -> Lowered<Pair> {
+    fn widened(&mut self, index: usize, narrow: Type, wide: Type) -> LowerResult<Pair> {
         require(wide == Type::F32 && narrow.bits == 16 && !narrow.packed)?;
         let (format, operand) =
-            (narrow.format().ok_or(Refusal::Unknown)?, self.pair(index, narrow)?);
+            (narrow.format().ok_or(LowerError::Unknown)?, self.pair(index, narrow)?);
         Ok(self
             .build
             .each_lane(&[operand], move |a, _, _| F32.convert(format.value(a), Rounding::Nearest)))
@@ -134,7 +138,7 @@ impl Lowering<'_> {
         self.build.select(is_huge, infinite, divisor)
     }
 
-    fn change_sign(&mut self, a: Pair, ty: Type, format: Format) -> Pair {
+    fn change_sign(&mut self, a: Pair, ty: Type, format: FloatFormat) -> Pair {
         let signs = format.sign() | if ty.packed { format.sign() << format.bits() } else { 0 };
         let signs = crate::address::split(signs);
         [0, 1].map(|half| match self.statement.name {
@@ -144,14 +148,19 @@ impl Lowering<'_> {
     }
 
     /// Rounds to the nearest, if the host has the instruction.
-    fn with_vectors(&mut self, operands: &[Pair], ty: Type, finish: Finish) -> Option<Pair> {
+    fn with_vectors(
+        &mut self,
+        operands: &[Pair],
+        ty: Type,
+        finish: ResultModifiers,
+    ) -> Option<Pair> {
         let (single, double) = match self.statement.name {
-            "add" => (FloatAdd, Double::Add),
-            "sub" => (FloatSubtract, Double::Subtract),
-            "mul" => (FloatMultiply, Double::Multiply),
-            "div" | "rcp" => (FloatDivide, Double::Divide),
-            "fma" | "mad" => (FloatFma, Double::Fma),
-            "sqrt" => (FloatRoot, Double::Root),
+            "add" => (FloatAdd, DoubleOp::Add),
+            "sub" => (FloatSubtract, DoubleOp::Subtract),
+            "mul" => (FloatMultiply, DoubleOp::Multiply),
+            "div" | "rcp" => (FloatDivide, DoubleOp::Divide),
+            "fma" | "mad" => (FloatFma, DoubleOp::Fma),
+            "sqrt" => (FloatRoot, DoubleOp::Root),
             _ => return None,
         };
         let mut operands = operands.to_vec();
@@ -177,11 +186,11 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn flush(&mut self, single: Value, finish: Finish) -> Value {
+    pub fn flush(&mut self, single: Value, finish: ResultModifiers) -> Value {
         if finish.flushes { self.build.word(FloatFlush, &[single]) } else { single }
     }
 
-    pub fn finish_single(&mut self, single: Value, finish: Finish) -> Value {
+    pub fn finish_single(&mut self, single: Value, finish: ResultModifiers) -> Value {
         let single = self.flush(single, finish);
         if !finish.saturates {
             return single;
@@ -195,9 +204,9 @@ impl Lowering<'_> {
         operands: &[Pair],
         ty: Type,
         rounding: Rounding,
-        finish: Finish,
-    ) -> Lowered<Pair> {
-        let compute: fn(Format, [f64; 3], Rounding) -> u64 = match self.statement.name {
+        finish: ResultModifiers,
+    ) -> LowerResult<Pair> {
+        let compute: fn(FloatFormat, [f64; 3], Rounding) -> u64 = match self.statement.name {
             "add" => |format, [a, b, _], rounding| format.fma(a, 1.0, b, rounding),
             "sub" => |format, [a, b, _], rounding| format.fma(a, 1.0, -b, rounding),
             "mul" => |format, [a, b, _], rounding| format.multiply(a, b, rounding),
@@ -213,7 +222,7 @@ impl Lowering<'_> {
             "lg2" => |format, [a, ..], rounding| format.convert(a.log2(), rounding),
             "ex2" => |format, [a, ..], rounding| format.convert(a.exp2(), rounding),
             "tanh" => |format, [a, ..], rounding| format.convert(a.tanh(), rounding),
-            _ => return Err(Refusal::Unknown),
+            _ => return Err(LowerError::Unknown),
         };
         self.each_element(operands, ty, finish, move |format, values| {
             compute(format, values, rounding)
@@ -225,11 +234,11 @@ impl Lowering<'_> {
         &mut self,
         operands: &[Pair],
         ty: Type,
-        finish: Finish,
-        compute: impl Fn(Format, [f64; 3]) -> u64 + Send + Sync + 'static,
-    ) -> Lowered<Pair> {
+        finish: ResultModifiers,
+        compute: impl Fn(FloatFormat, [f64; 3]) -> u64 + Send + Sync + 'static,
+    ) -> LowerResult<Pair> {
         let format =
-            ty.format().filter(|it| it.bits().is_power_of_two()).ok_or(Refusal::Unknown)?;
+            ty.format().filter(|it| it.bits().is_power_of_two()).ok_or(LowerError::Unknown)?;
         Ok(self.build.each_lane(operands, move |a, b, c| {
             let value = |bits| format.value(if finish.flushes { format.flush(bits) } else { bits });
             let element = |shift: u32| {
@@ -244,10 +253,10 @@ impl Lowering<'_> {
         &mut self,
         first_two: [Pair; 2],
         ty: Type,
-        format: Format,
-        finish: Finish,
-    ) -> Lowered<Pair> {
-        let choice = Choice {
+        format: FloatFormat,
+        finish: ResultModifiers,
+    ) -> LowerResult<Pair> {
+        let choice = MinMaxRule {
             wants_least: self.statement.name == "min",
             keeps_nan: self.take("NaN"),
             by_magnitude: self.take("abs"),
@@ -270,7 +279,7 @@ impl Lowering<'_> {
         Ok(chosen)
     }
 
-    pub fn copy_sign(&mut self) -> Lowered {
+    pub fn copy_sign(&mut self) -> LowerResult {
         let ty = self.ty(0)?;
         let (signed, mut result, top) = (self.pair(1, ty)?, self.pair(2, ty)?, ty.words() - 1);
         let parts = [self.build.and(signed[top], SIGN), self.build.and(result[top], !SIGN)];

@@ -1,15 +1,15 @@
 //! Puts small functions in place of their calls, which would cost more than their work.
 
 use super::{Lowering, lower};
-use crate::code::{Action, Opcode};
-use crate::ir::{EndKind, Function, Value, ZERO};
+use crate::code::{Opcode, SiteAction};
+use crate::ir::{IrFunction, TerminatorKind, Value, ZERO};
 use crate::{Program, prepare};
 
 const LONGEST_TEXT: usize = 16 << 10;
 const MOST_INSTRUCTIONS: usize = 64;
 
 /// A function of one short block, which needs nothing but its arguments.
-pub struct Leaf(Function);
+pub struct Leaf(IrFunction);
 
 impl Leaf {
     /// It inlines nothing itself, so a chain of calls does not make this recurse.
@@ -22,7 +22,7 @@ impl Leaf {
         let [block] = &function.blocks[..] else { return None };
         let uses_frame =
             |opcode| matches!(opcode, Opcode::Special(_) | Opcode::Allocate | Opcode::RestoreStack);
-        let is_leaf = block.end.kind == EndKind::Site(Action::Return)
+        let is_leaf = block.end.kind == TerminatorKind::Site(SiteAction::Return)
             && block.instructions.len() <= MOST_INSTRUCTIONS
             && !block.instructions.iter().any(|it| uses_frame(it.opcode))
             && function.lane_functions.is_empty()
@@ -35,11 +35,11 @@ impl Lowering<'_> {
     /// Gives the results, if the action is a call that can be inlined.
     pub fn inline(
         &mut self,
-        action: &Action,
+        action: &SiteAction,
         arguments: &[Value],
         results: usize,
     ) -> Option<Vec<Value>> {
-        let (&Action::Call(callee), true) = (action, self.inlines) else { return None };
+        let (&SiteAction::Call(callee), true) = (action, self.inlines) else { return None };
         let Leaf(leaf) = self.program.leaf(callee)?;
         let block = &leaf.blocks[0];
         if arguments.len() != leaf.parameters.len() || results != block.end.sources.len() {

@@ -1,12 +1,12 @@
 //! Integer arithmetic.
 
-use super::{Lowered, Lowering, require};
+use super::{LowerResult, Lowering, require};
 use crate::code::Opcode::{self, *};
 use crate::ir::{ONES, Pair, Value, ZERO};
-use crate::parse::{Kind, Type};
+use crate::parse::{Type, TypeKind};
 
 impl Lowering<'_> {
-    pub fn add(&mut self) -> Lowered {
+    pub fn add(&mut self) -> LowerResult {
         let name = self.statement.name;
         let (subtracts, takes_carry) = (name.starts_with("sub"), name.ends_with('c'));
         if name == "add" && self.ty(0)?.packed {
@@ -51,7 +51,7 @@ impl Lowering<'_> {
         ty: Type,
         takes: bool,
         gives: bool,
-    ) -> Lowered<Pair> {
+    ) -> LowerResult<Pair> {
         require(ty.bits >= 32)?;
         let mut carry = match opcode {
             _ if takes => self.build.read(self.carry),
@@ -68,7 +68,7 @@ impl Lowering<'_> {
         Ok(result)
     }
 
-    pub fn multiply(&mut self) -> Lowered {
+    pub fn multiply(&mut self) -> LowerResult {
         let (name, ty) = (self.statement.name, self.integer_type()?);
         let part = self.need_any(&["lo", "hi", "wide"])?;
         let (a, b) = match part {
@@ -135,7 +135,7 @@ impl Lowering<'_> {
         high
     }
 
-    pub fn multiply_24(&mut self) -> Lowered {
+    pub fn multiply_24(&mut self) -> LowerResult {
         let ty = self.integer_type()?;
         let shift = if self.need_any(&["lo", "hi"])? == "hi" { 16 } else { 0 };
         let (a, b) = (self.pair(1, ty)?, self.pair(2, ty)?);
@@ -149,7 +149,7 @@ impl Lowering<'_> {
     }
 
     /// What a division by zero gives is not specified.
-    pub fn divide(&mut self) -> Lowered {
+    pub fn divide(&mut self) -> LowerResult {
         let (ty, wants_rest) = (self.integer_type()?, self.statement.name == "rem");
         let (a, b) = (self.extended(1, ty)?, self.extended(2, ty)?);
         if ty.bits == 64 {
@@ -187,7 +187,7 @@ impl Lowering<'_> {
         self.build.word(MaxSigned, &[word, negated])
     }
 
-    pub fn extreme(&mut self) -> Lowered {
+    pub fn extreme(&mut self) -> LowerResult {
         let (ty, wants_least, relu) =
             (self.ty(0)?, self.statement.name == "min", self.take("relu"));
         if ty.packed {
@@ -214,7 +214,7 @@ impl Lowering<'_> {
     fn both_halves(
         &mut self,
         compute: impl Fn(i128, i128) -> i128 + Send + Sync + 'static,
-    ) -> Lowered {
+    ) -> LowerResult {
         let ty = self.ty(0)?;
         require(ty.bits == 32)?;
         let (a, b, half) = (self.pair(1, ty)?, self.pair(2, ty)?, Type::new(ty.kind, 16));
@@ -227,9 +227,9 @@ impl Lowering<'_> {
         self.set(&result)
     }
 
-    pub fn negate(&mut self) -> Lowered {
+    pub fn negate(&mut self) -> LowerResult {
         let ty = self.integer_type()?;
-        let a = self.extended(1, Type::new(Kind::Signed, ty.bits))?;
+        let a = self.extended(1, Type::new(TypeKind::Signed, ty.bits))?;
         let negated = self.difference([ZERO; 2], a, ty.bits);
         let result = match (self.statement.name, ty.bits) {
             ("neg", _) => negated,
@@ -242,7 +242,7 @@ impl Lowering<'_> {
         self.set(&result)
     }
 
-    pub fn absolute_difference(&mut self) -> Lowered {
+    pub fn absolute_difference(&mut self) -> LowerResult {
         let ty = self.integer_type()?;
         let operands = [self.pair(1, ty)?, self.pair(2, ty)?, self.pair(3, ty)?];
         let sum = move |a, b, c| ((ty.value(a) - ty.value(b)).abs() + ty.value(c)) as u64;

@@ -1,18 +1,18 @@
 //! Loads, stores and addresses.
 
-use super::names::Binding;
-use super::operands::Resolved;
-use super::{Lowered, Lowering, Refusal, require};
+use super::names::NameBinding;
+use super::operands::ResolvedOperand;
+use super::{LowerError, LowerResult, Lowering, require};
 use crate::Space;
 use crate::address::split;
 use crate::code::Opcode::{self, *};
-use crate::code::{Access, Constant, Special};
+use crate::code::{Access, LaunchConstant, SpecialRegister};
 use crate::ir::{Pair, Value, ZERO};
 use crate::parse::{Operand, Type};
 
 /// A generic address, as the sum of two parts.
 #[derive(Clone, Copy)]
-pub struct Address {
+pub struct MemoryOperand {
     pub base: Pair,
     pub offset: i32,
     /// Those of the [`Access`].
@@ -27,7 +27,7 @@ pub struct Ordering {
     pub releases: bool,
 }
 
-impl Address {
+impl MemoryOperand {
     fn ordered(self, ordering: Ordering) -> Self {
         let is_watched = ordering.polls || ordering.releases;
         Self { flags: self.flags | if is_watched { Access::WHOLE } else { 0 }, ..self }
@@ -67,7 +67,7 @@ impl Lowering<'_> {
     }
 
     /// Also takes the scope, and the hints for caches with their operand.
-    pub fn ordering(&mut self) -> Lowered<Ordering> {
+    pub fn ordering(&mut self) -> LowerResult<Ordering> {
         let mut ordering = Ordering { polls: false, acquires: false, releases: false };
         if self.statement.modifiers.is_empty() {
             return Ok(ordering);
@@ -90,13 +90,17 @@ impl Lowering<'_> {
         Ok(ordering)
     }
 
-    pub fn address(&mut self, index: usize, mut space: Option<Space>) -> Lowered<Address> {
+    pub fn address(
+        &mut self,
+        index: usize,
+        mut space: Option<Space>,
+    ) -> LowerResult<MemoryOperand> {
         let Operand::Address(name, offset) = self.operand(index)? else {
-            return Err(Refusal::Malformed);
+            return Err(LowerError::Malformed);
         };
         let mut base = [ZERO; 2];
         if let Some(register) = name.and_then(|name| self.register(name)) {
-            [base[0], base[1], _, _] = self.read(Resolved::Register(register), Type::U64)?;
+            [base[0], base[1], _, _] = self.read(ResolvedOperand::Register(register), Type::U64)?;
         } else if let Some(name) = name {
             let location = self.location(name)?;
             (base, space) = (location.address, Some(location.space));
@@ -109,15 +113,15 @@ impl Lowering<'_> {
             base[1] = Value::Word(space.tag());
         }
         let flags = if space == Some(Space::Global) { Access::GLOBAL } else { 0 };
-        Ok(Address { base, offset: small.unwrap_or(0), flags })
+        Ok(MemoryOperand { base, offset: small.unwrap_or(0), flags })
     }
 
     /// The address as one value.
-    pub fn whole_address(&mut self, address: Address) -> Pair {
+    pub fn whole_address(&mut self, address: MemoryOperand) -> Pair {
         self.offset(address.base, address.offset.into())
     }
 
-    pub fn load_bytes(&mut self, address: Address, bytes: u32) -> Vec<Value> {
+    pub fn load_bytes(&mut self, address: MemoryOperand, bytes: u32) -> Vec<Value> {
         let access = Access { bytes: bytes.min(16) as u8, flags: address.flags };
         let (mut words, count) = (Vec::new(), access.bytes.div_ceil(4).into());
         for start in (0..bytes).step_by(16) {
@@ -127,7 +131,7 @@ impl Lowering<'_> {
         words
     }
 
-    pub fn store_bytes(&mut self, address: Address, bytes: u32, words: &[Value]) {
+    pub fn store_bytes(&mut self, address: MemoryOperand, bytes: u32, words: &[Value]) {
         let access = Access { bytes: bytes.min(16) as u8, flags: address.flags };
         for (start, piece) in (0u32..).step_by(16).zip(words.chunks(4)) {
             let sources = [&address.base, piece].concat();
@@ -136,19 +140,19 @@ impl Lowering<'_> {
     }
 
     /// The binding and the offset of an address like `[name+4]`.
-    fn named_address(&mut self, index: usize) -> Lowered<Option<(Binding, i64)>> {
+    fn named_address(&mut self, index: usize) -> LowerResult<Option<(NameBinding, i64)>> {
         Ok(match self.operand(index)? {
             Operand::Address(Some(name), offset) => self.binding(name).map(|it| (it, offset)),
             _ => None,
         })
     }
 
-    pub fn load(&mut self) -> Lowered {
+    pub fn load(&mut self) -> LowerResult {
         let (ty, vector, space) = (self.any_type(0)?, self.vector(), self.space());
         let (ordering, bytes) = (self.ordering()?, ty.bytes() * vector);
         let elements = self.elements(0)?;
         if elements.len() != vector as usize {
-            return Err(Refusal::Malformed);
+            return Err(LowerError::Malformed);
         }
         if let Some(words) = self.load_parameter(bytes)? {
             return self.unpack(&words, &elements, ty);
@@ -169,18 +173,18 @@ impl Lowering<'_> {
     }
 
     /// Reads a parameter that is not in memory, or that is the same in all lanes.
-    fn load_parameter(&mut self, bytes: u32) -> Lowered<Option<Vec<Value>>> {
+    fn load_parameter(&mut self, bytes: u32) -> LowerResult<Option<Vec<Value>>> {
         let indices = |start: u32| start / 4..(start + bytes).div_ceil(4);
         let (start, mut words): (u32, Vec<Value>) = match self.named_address(1)? {
-            Some((Binding::Words { first, size, .. }, offset)) => {
-                let start = place_within(offset, bytes, size).ok_or(Refusal::Malformed)?;
+            Some((NameBinding::Words { first, size, .. }, offset)) => {
+                let start = place_within(offset, bytes, size).ok_or(LowerError::Malformed)?;
                 (start, indices(start).map(|index| self.build.read(first + index)).collect())
             }
-            Some((Binding::KernelParameter { offset: base }, offset)) => {
+            Some((NameBinding::KernelParameter { offset: base }, offset)) => {
                 let size = self.function.layout.last().map_or(0, |last| last.end as u32);
                 let start = place_within(offset.wrapping_add(base.into()), bytes, size);
                 let Some(start) = start else { return Ok(None) };
-                let word = |index| self.build.constant(Constant::Parameter(4 * index));
+                let word = |index| self.build.constant(LaunchConstant::Parameter(4 * index));
                 (start, indices(start).map(word).collect())
             }
             _ => return Ok(None),
@@ -189,16 +193,16 @@ impl Lowering<'_> {
         Ok(Some(words))
     }
 
-    pub fn store(&mut self) -> Lowered {
+    pub fn store(&mut self) -> LowerResult {
         let (ty, vector, space) = (self.any_type(0)?, self.vector(), self.space());
         let (ordering, bytes) = (self.ordering()?, ty.bytes() * vector);
         let elements = self.elements(1)?;
         if elements.len() != vector as usize {
-            return Err(Refusal::Malformed);
+            return Err(LowerError::Malformed);
         }
         let mut words = self.pack(&elements, ty)?;
-        if let Some((Binding::Words { first, size, .. }, offset)) = self.named_address(0)? {
-            let start = place_within(offset, bytes, size).ok_or(Refusal::Malformed)?;
+        if let Some((NameBinding::Words { first, size, .. }, offset)) = self.named_address(0)? {
+            let start = place_within(offset, bytes, size).ok_or(LowerError::Malformed)?;
             let first = first + start / 4;
             if bytes < 4 {
                 let (old, field) =
@@ -219,17 +223,17 @@ impl Lowering<'_> {
     }
 
     /// All the words of a parameter or an argument.
-    pub fn words_of(&mut self, binding: Binding) -> Lowered<Vec<Value>> {
+    pub fn words_of(&mut self, binding: NameBinding) -> LowerResult<Vec<Value>> {
         let count = word_count(binding)?;
         self.spend(count as usize)?;
         Ok((0..count).map(|index| self.word_of(binding, index)).collect())
     }
 
-    fn word_of(&mut self, binding: Binding, index: u32) -> Value {
+    fn word_of(&mut self, binding: NameBinding, index: u32) -> Value {
         match binding {
-            Binding::Register(register) => self.build.read(register.first + index),
-            Binding::Words { first, .. } => self.build.read(first + index),
-            Binding::Local { offset, .. } => {
+            NameBinding::Register(register) => self.build.read(register.first + index),
+            NameBinding::Words { first, .. } => self.build.read(first + index),
+            NameBinding::Local { offset, .. } => {
                 let address = self.local_address(offset + 4 * index);
                 self.load_bytes(address, 4)[0]
             }
@@ -237,12 +241,12 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn set_words(&mut self, binding: Binding, words: &[Value]) -> Lowered {
+    pub fn set_words(&mut self, binding: NameBinding, words: &[Value]) -> LowerResult {
         for (index, &word) in (0..word_count(binding)?).zip(words) {
             match binding {
-                Binding::Register(register) => self.build.write(register.first + index, word),
-                Binding::Words { first, .. } => self.build.write(first + index, word),
-                Binding::Local { offset, .. } => {
+                NameBinding::Register(register) => self.build.write(register.first + index, word),
+                NameBinding::Words { first, .. } => self.build.write(first + index, word),
+                NameBinding::Local { offset, .. } => {
                     let address = self.local_address(offset + 4 * index);
                     self.store_bytes(address, 4, &[word]);
                 }
@@ -252,23 +256,23 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn local_address(&mut self, offset: u32) -> Address {
+    fn local_address(&mut self, offset: u32) -> MemoryOperand {
         let base = [self.stack_address(offset), Value::Word(Space::Local.tag())];
-        Address { base, offset: 0, flags: 0 }
+        MemoryOperand { base, offset: 0, flags: 0 }
     }
 
-    pub fn convert_address(&mut self) -> Lowered {
+    pub fn convert_address(&mut self) -> LowerResult {
         let (ty, opcode) = (self.integer_type()?, if self.take("to") { Subtract } else { Add });
-        let space = self.space().ok_or(Refusal::Unknown)?;
+        let space = self.space().ok_or(LowerError::Unknown)?;
         require(ty.bits == 64 || opcode == Subtract)?;
         let [low, high] = self.pair(1, ty)?;
         let high = self.build.word(opcode, &[high, Value::Word(space.tag())]);
         self.set(&[low, high])
     }
 
-    pub fn is_in_space(&mut self) -> Lowered {
+    pub fn is_in_space(&mut self) -> LowerResult {
         let wants_constant = self.statement.modifiers == ["const"];
-        let (space, address) = (self.space().ok_or(Refusal::Unknown)?, self.pair(1, Type::U64)?);
+        let (space, address) = (self.space().ok_or(LowerError::Unknown)?, self.pair(1, Type::U64)?);
         let top = self.build.shift_right(address[1], 24);
         let mut result = self.build.word(Equal, &[top, Value::Word(space.tag() >> 24)]);
         if space == Space::Global {
@@ -279,7 +283,7 @@ impl Lowering<'_> {
         self.set(&[result])
     }
 
-    fn is_in_constant_variable(&mut self, address: Pair) -> Lowered<Value> {
+    fn is_in_constant_variable(&mut self, address: Pair) -> LowerResult<Value> {
         let mut is_inside = ZERO;
         for (index, variable) in self.program.variables().iter().enumerate() {
             if variable.constant {
@@ -294,7 +298,7 @@ impl Lowering<'_> {
         Ok(is_inside)
     }
 
-    pub fn stack(&mut self) -> Lowered {
+    pub fn stack(&mut self) -> LowerResult {
         match self.statement.name {
             "alloca" => {
                 let [low, high] = self.pair(1, self.integer_type()?)?;
@@ -306,7 +310,7 @@ impl Lowering<'_> {
                 self.set(&address)
             }
             "stacksave" => {
-                let top = self.build.word(Opcode::Special(Special::StackTop), &[]);
+                let top = self.build.word(Opcode::Special(SpecialRegister::StackTop), &[]);
                 self.set(&[top])
             }
             _ => {
@@ -318,7 +322,7 @@ impl Lowering<'_> {
     }
 
     /// An instruction that can change only how fast a card is.
-    pub fn hint(&mut self) -> Lowered {
+    pub fn hint(&mut self) -> LowerResult {
         if self.statement.name == "createpolicy" {
             self.set(&[ZERO])?;
         }
@@ -333,11 +337,11 @@ impl Lowering<'_> {
     }
 }
 
-pub fn word_count(binding: Binding) -> Lowered<u32> {
+pub fn word_count(binding: NameBinding) -> LowerResult<u32> {
     match binding {
-        Binding::Register(register) => Ok(register.words() as u32),
-        Binding::Words { size, .. } | Binding::Local { size, .. } => Ok(size.div_ceil(4)),
-        _ => Err(Refusal::Malformed),
+        NameBinding::Register(register) => Ok(register.words() as u32),
+        NameBinding::Words { size, .. } | NameBinding::Local { size, .. } => Ok(size.div_ceil(4)),
+        _ => Err(LowerError::Malformed),
     }
 }
 

@@ -21,30 +21,30 @@ mod special;
 mod video;
 mod warp;
 
-use crate::code::Action;
+use crate::code::SiteAction;
 use crate::hash::Map;
 use crate::ir::{self, Value};
 use crate::parse::{Statement, Tokens, Type};
 use crate::{Fault, Program, program};
-use builder::Builder;
+use builder::IrBuilder;
 pub use inline::Leaf;
-use names::{Binding, Names};
+use names::{NameBinding, NameScopes};
 
 /// Why an instruction cannot run.
 #[derive(Clone, Copy)]
-enum Refusal {
+enum LowerError {
     Unknown,
     Malformed,
 }
 
-type Lowered<T = ()> = Result<T, Refusal>;
+type LowerResult<T = ()> = Result<T, LowerError>;
 
 struct Lowering<'t> {
     program: &'t Program,
     index: usize,
-    function: &'t program::Function,
-    build: Builder,
-    names: Names<'t>,
+    function: &'t program::LinkedFunction,
+    build: IrBuilder,
+    names: NameScopes<'t>,
     statement: Statement<'t>,
     /// A bit for each operand of the statement that has been used.
     used_operands: u64,
@@ -53,7 +53,7 @@ struct Lowering<'t> {
     /// The variable that holds the carry flag.
     carry: u32,
     /// What `ret` gives back.
-    results: Vec<Binding>,
+    results: Vec<NameBinding>,
     /// The labels in each `.branchtargets`.
     tables: Map<&'t str, Vec<&'t str>>,
     /// Parameters are kept in registers, unless the address of one is taken.
@@ -64,7 +64,7 @@ struct Lowering<'t> {
     allowance: usize,
 }
 
-pub fn lower(program: &Program, index: usize, inlines: bool) -> Result<ir::Function, Fault> {
+pub fn lower(program: &Program, index: usize, inlines: bool) -> Result<ir::IrFunction, Fault> {
     let mut lowering = Lowering::new(program, index, inlines);
     lowering.body()?;
     if lowering.takes_parameter_address {
@@ -77,14 +77,14 @@ pub fn lower(program: &Program, index: usize, inlines: bool) -> Result<ir::Funct
 
 impl<'t> Lowering<'t> {
     fn new(program: &'t Program, index: usize, inlines: bool) -> Self {
-        let (function, mut build) = (&program.functions[index], Builder::new());
+        let (function, mut build) = (&program.functions[index], IrBuilder::new());
         Self {
             program,
             index,
             function,
             carry: build.new_variables(1),
             build,
-            names: Names::new(),
+            names: NameScopes::new(),
             statement: Statement::default(),
             used_operands: 0,
             guard: None,
@@ -121,7 +121,7 @@ impl<'t> Lowering<'t> {
             after = Some(self.build.skip_unless(guard));
         }
         (self.guard, self.used_operands) = (guard, 0);
-        let outcome = if is_read { self.whole_statement() } else { Err(Refusal::Unknown) };
+        let outcome = if is_read { self.whole_statement() } else { Err(LowerError::Unknown) };
         self.guard = None;
         tokens.skip_past(";")?;
         if let Err(refusal) = outcome {
@@ -129,10 +129,10 @@ impl<'t> Lowering<'t> {
             let text = tokens.text_since(start).split(';').next().unwrap_or_default();
             let text = format!("{:.200}", text.split_whitespace().collect::<Vec<_>>().join(" "));
             let fault = match refusal {
-                Refusal::Unknown => Fault::Lacking(text),
-                Refusal::Malformed => Fault::BadPtx(format!("`{text}` has a wrong operand")),
+                LowerError::Unknown => Fault::Lacking(text),
+                LowerError::Malformed => Fault::BadPtx(format!("`{text}` has a wrong operand")),
             };
-            self.build.leave(Action::Fail(fault), Vec::new());
+            self.build.leave(SiteAction::Fail(fault), Vec::new());
         }
         if let Some(after) = after {
             self.build.fall_into(after);
@@ -140,13 +140,17 @@ impl<'t> Lowering<'t> {
         Ok(())
     }
 
-    fn whole_statement(&mut self) -> Lowered {
+    fn whole_statement(&mut self) -> LowerResult {
         self.dispatch()?;
         let all_used = self.used_operands.count_ones() as usize == self.statement.operands.len();
-        if all_used && self.statement.modifiers.is_empty() { Ok(()) } else { Err(Refusal::Unknown) }
+        if all_used && self.statement.modifiers.is_empty() {
+            Ok(())
+        } else {
+            Err(LowerError::Unknown)
+        }
     }
 
-    fn dispatch(&mut self) -> Lowered {
+    fn dispatch(&mut self) -> LowerResult {
         let is_float = self.statement.types.first().is_some_and(|ty| ty.format().is_some());
         match self.statement.name {
             "add" | "sub" | "mul" | "mad" | "fma" | "div" | "min" | "max" | "neg" | "abs"
@@ -204,7 +208,7 @@ impl<'t> Lowering<'t> {
             "createpolicy" | "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent"
             | "griddepcontrol" | "setmaxnreg" => self.hint(),
             name if name.starts_with('v') => self.video(),
-            _ => Err(Refusal::Unknown),
+            _ => Err(LowerError::Unknown),
         }
     }
 
@@ -218,34 +222,34 @@ impl<'t> Lowering<'t> {
         Some(self.statement.modifiers.remove(at))
     }
 
-    fn need_any(&mut self, choices: &[&str]) -> Lowered<&'t str> {
-        self.take_any(choices).ok_or(Refusal::Unknown)
+    fn need_any(&mut self, choices: &[&str]) -> LowerResult<&'t str> {
+        self.take_any(choices).ok_or(LowerError::Unknown)
     }
 
-    fn any_type(&self, index: usize) -> Lowered<Type> {
-        self.statement.types.get(index).copied().ok_or(Refusal::Unknown)
+    fn any_type(&self, index: usize) -> LowerResult<Type> {
+        self.statement.types.get(index).copied().ok_or(LowerError::Unknown)
     }
 
     /// A type that fits in a [`ir::Pair`].
-    fn ty(&self, index: usize) -> Lowered<Type> {
+    fn ty(&self, index: usize) -> LowerResult<Type> {
         self.any_type(index).and_then(|ty| require(ty.bits <= 64).map(|()| ty))
     }
 
     /// The statement's only type, which is that of one integer.
-    fn integer_type(&self) -> Lowered<Type> {
+    fn integer_type(&self) -> LowerResult<Type> {
         let ty = self.ty(0)?;
         require(self.statement.types.len() == 1 && ty.format().is_none() && !ty.packed)?;
         Ok(ty)
     }
 
-    fn spend(&mut self, words: usize) -> Lowered {
-        self.allowance = self.allowance.checked_sub(words).ok_or(Refusal::Malformed)?;
+    fn spend(&mut self, words: usize) -> LowerResult {
+        self.allowance = self.allowance.checked_sub(words).ok_or(LowerError::Malformed)?;
         Ok(())
     }
 }
 
-fn require(is_known: bool) -> Lowered {
-    if is_known { Ok(()) } else { Err(Refusal::Unknown) }
+fn require(is_known: bool) -> LowerResult {
+    if is_known { Ok(()) } else { Err(LowerError::Unknown) }
 }
 
 /// A guard must skip such an instruction. The others run in all lanes, and it selects their results.

@@ -17,7 +17,7 @@ pub struct Register {
 }
 
 #[derive(Clone, Copy)]
-pub enum Binding {
+pub enum NameBinding {
     Register(Register),
     /// `%r<10>`. A member gets its variables when it is first named, and `first` means nothing.
     Family {
@@ -45,22 +45,22 @@ pub enum Binding {
 }
 
 /// A binding, and how many were made before it.
-type Dated = (Binding, u32);
+type NumberedBinding = (NameBinding, u32);
 
-struct Scope {
+struct LexicalScope {
     parent: usize,
-    /// How long [`Names::hidden`] was when it opened.
-    hidden: usize,
+    /// How long [`NameScopes::shadowed`] was when it opened.
+    shadowed: usize,
 }
 
-pub struct Names<'t> {
-    bound: Map<&'t str, Dated>,
+pub struct NameScopes<'t> {
+    bound: Map<&'t str, NumberedBinding>,
     /// What to put back when the open scopes close.
-    hidden: Vec<(&'t str, Option<Dated>)>,
-    date: u32,
-    /// By the date of a family and a member's number. Neighbours are kept together for the cache.
+    shadowed: Vec<(&'t str, Option<NumberedBinding>)>,
+    serial: u32,
+    /// By the serial of a family and a member's number. Neighbours are kept together for the cache.
     members: Map<(u32, u32), [Option<u32>; NEIGHBOURS as usize]>,
-    scopes: Vec<Scope>,
+    scopes: Vec<LexicalScope>,
     scope: usize,
     pub depth: usize,
     labels: Map<(usize, &'t str), usize>,
@@ -78,14 +78,14 @@ impl Register {
     }
 }
 
-impl<'t> Names<'t> {
+impl<'t> NameScopes<'t> {
     pub fn new() -> Self {
         Self {
             bound: Map::default(),
-            hidden: Vec::new(),
-            date: 0,
+            shadowed: Vec::new(),
+            serial: 0,
             members: Map::default(),
-            scopes: vec![Scope { parent: 0, hidden: 0 }],
+            scopes: vec![LexicalScope { parent: 0, shadowed: 0 }],
             scope: 0,
             depth: 0,
             labels: Map::default(),
@@ -94,13 +94,13 @@ impl<'t> Names<'t> {
     }
 
     pub fn open(&mut self) {
-        self.scopes.push(Scope { parent: self.scope, hidden: self.hidden.len() });
+        self.scopes.push(LexicalScope { parent: self.scope, shadowed: self.shadowed.len() });
         (self.scope, self.depth) = (self.scopes.len() - 1, self.depth + 1);
     }
 
     pub fn close(&mut self) {
-        let Scope { parent, hidden } = self.scopes[self.scope];
-        for (name, old) in self.hidden.drain(hidden..).rev() {
+        let LexicalScope { parent, shadowed } = self.scopes[self.scope];
+        for (name, old) in self.shadowed.drain(shadowed..).rev() {
             match old {
                 Some(old) => self.bound.insert(name, old),
                 None => self.bound.remove(name),
@@ -109,10 +109,10 @@ impl<'t> Names<'t> {
         (self.scope, self.depth) = (parent, self.depth - 1);
     }
 
-    pub fn bind(&mut self, name: &'t str, binding: Binding) {
-        self.date += 1;
-        let old = self.bound.insert(name, (binding, self.date));
-        self.hidden.push((name, old));
+    pub fn bind(&mut self, name: &'t str, binding: NameBinding) {
+        self.serial += 1;
+        let old = self.bound.insert(name, (binding, self.serial));
+        self.shadowed.push((name, old));
     }
 
     /// Never gives a family: `new_variables` makes room for a member.
@@ -120,18 +120,19 @@ impl<'t> Names<'t> {
         &mut self,
         name: &str,
         new_variables: impl FnOnce(usize) -> u32,
-    ) -> Option<Binding> {
-        let own = self.bound.get(name).filter(|it| !matches!(it.0, Binding::Family { .. }));
+    ) -> Option<NameBinding> {
+        let own = self.bound.get(name).filter(|it| !matches!(it.0, NameBinding::Family { .. }));
         let stem = name.len() - name.bytes().rev().take_while(u8::is_ascii_digit).count();
         if let Ok(number) = name[stem..].parse::<u32>()
-            && let Some(&(Binding::Family { like, count }, date)) = self.bound.get(&name[..stem])
+            && let Some(&(NameBinding::Family { like, count }, serial)) =
+                self.bound.get(&name[..stem])
             && number < count
-            && own.is_none_or(|own| own.1 < date)
+            && own.is_none_or(|own| own.1 < serial)
         {
-            let neighbours = self.members.entry((date, number / NEIGHBOURS)).or_default();
+            let neighbours = self.members.entry((serial, number / NEIGHBOURS)).or_default();
             let first = *neighbours[(number % NEIGHBOURS) as usize]
                 .get_or_insert_with(|| new_variables(like.words()));
-            return Some(Binding::Register(Register { first, ..like }));
+            return Some(NameBinding::Register(Register { first, ..like }));
         }
         own.map(|own| own.0)
     }

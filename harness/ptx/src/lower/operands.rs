@@ -1,20 +1,20 @@
 //! Reads and sets the operands of the statement that is being lowered.
 
-use super::names::{Binding, Register};
-use super::{Lowered, Lowering, Refusal};
+use super::names::{NameBinding, Register};
+use super::{LowerError, LowerResult, Lowering};
 use crate::Space;
 use crate::address::{FUNCTIONS, split};
-use crate::code::{Constant, Opcode, SharedName, SharedVariable, Special};
+use crate::code::{LaunchConstant, Opcode, SharedName, SharedVariable, SpecialRegister};
 use crate::ir::{ONES, Pair, Value, ZERO};
 use crate::parse::{Number, Operand, Type};
-use crate::program::Symbol;
+use crate::program::LinkedSymbol;
 
 /// Enough for any type.
-pub type Words = [Value; 4];
+pub type OperandWords = [Value; 4];
 
 /// An operand whose name has been looked up.
 #[derive(Clone, Copy)]
-pub enum Resolved {
+pub enum ResolvedOperand {
     Register(Register),
     Number(Number),
     Computed(Pair),
@@ -23,7 +23,7 @@ pub enum Resolved {
 }
 
 /// Where a variable or a function is, within its space.
-pub struct Location {
+pub struct SymbolLocation {
     pub space: Space,
     pub address: Pair,
     /// The size of an element.
@@ -31,8 +31,8 @@ pub struct Location {
 }
 
 impl<'t> Lowering<'t> {
-    pub fn operand(&mut self, index: usize) -> Lowered<Operand<'t>> {
-        let operand = *self.statement.operands.get(index).ok_or(Refusal::Malformed)?;
+    pub fn operand(&mut self, index: usize) -> LowerResult<Operand<'t>> {
+        let operand = *self.statement.operands.get(index).ok_or(LowerError::Malformed)?;
         self.used_operands |= 1 << index;
         Ok(operand)
     }
@@ -41,102 +41,105 @@ impl<'t> Lowering<'t> {
         index < self.statement.operands.len()
     }
 
-    pub fn binding(&mut self, name: &str) -> Option<Binding> {
+    pub fn binding(&mut self, name: &str) -> Option<NameBinding> {
         self.names.find(name, |count| self.build.new_variables(count))
     }
 
     pub fn register(&mut self, name: &str) -> Option<Register> {
-        if let Some(Binding::Register(register)) = self.binding(name) {
+        if let Some(NameBinding::Register(register)) = self.binding(name) {
             return Some(register);
         }
         let (name, element) = name.split_once('.')?;
-        let Binding::Register(register) = self.binding(name)? else { return None };
+        let NameBinding::Register(register) = self.binding(name)? else { return None };
         let index =
             ["x", "y", "z", "w", "r", "g", "b", "a"].iter().position(|it| *it == element)?;
         let index = index as u32 % 4;
         (index < register.vector).then(|| register.element(index))
     }
 
-    pub fn location(&mut self, name: &str) -> Lowered<Location> {
+    pub fn location(&mut self, name: &str) -> LowerResult<SymbolLocation> {
         let (space, low, element) = match self.binding(name) {
-            Some(Binding::Local { offset, element, .. }) => {
+            Some(NameBinding::Local { offset, element, .. }) => {
                 (Space::Local, self.stack_address(offset), element)
             }
-            Some(Binding::KernelParameter { offset }) => (Space::Parameter, Value::Word(offset), 1),
-            Some(Binding::Shared { variable, element }) => {
-                (Space::Shared, self.build.constant(Constant::Shared(variable.name)), element)
+            Some(NameBinding::KernelParameter { offset }) => {
+                (Space::Parameter, Value::Word(offset), 1)
             }
-            Some(Binding::Words { is_own, .. }) => {
+            Some(NameBinding::Shared { variable, element }) => {
+                (Space::Shared, self.build.constant(LaunchConstant::Shared(variable.name)), element)
+            }
+            Some(NameBinding::Words { is_own, .. }) => {
                 self.takes_parameter_address |= is_own;
-                return Err(Refusal::Malformed);
+                return Err(LowerError::Malformed);
             }
-            Some(_) => return Err(Refusal::Malformed),
+            Some(_) => return Err(LowerError::Malformed),
             None => return self.module_location(name),
         };
-        Ok(Location { space, address: [low, ZERO], element })
+        Ok(SymbolLocation { space, address: [low, ZERO], element })
     }
 
     pub fn stack_address(&mut self, offset: u32) -> Value {
         if self.function.header.is_kernel {
             return Value::Word(offset);
         }
-        let base = self.build.word(Opcode::Special(Special::StackBase), &[]);
+        let base = self.build.word(Opcode::Special(SpecialRegister::StackBase), &[]);
         self.build.word(Opcode::Add, &[base, Value::Word(offset)])
     }
 
     pub fn variable_address(&mut self, index: usize) -> Pair {
-        [false, true]
-            .map(|high| self.build.constant(Constant::Address { variable: index as u32, high }))
+        [false, true].map(|high| {
+            self.build.constant(LaunchConstant::Address { variable: index as u32, high })
+        })
     }
 
-    fn module_location(&mut self, name: &str) -> Lowered<Location> {
+    fn module_location(&mut self, name: &str) -> LowerResult<SymbolLocation> {
         // It may be a special register that we lack, or a variable of a module that we were not given.
-        let symbol = self.program.symbol(self.function.module, name).ok_or(Refusal::Unknown)?;
+        let symbol = self.program.symbol(self.function.module, name).ok_or(LowerError::Unknown)?;
         let (space, address, element) = match symbol {
-            Symbol::Function(index) => {
+            LinkedSymbol::Function(index) => {
                 (Space::Global, [index as u32, FUNCTIONS].map(Value::Word), 1)
             }
-            Symbol::Variable(index) => {
+            LinkedSymbol::Variable(index) => {
                 (Space::Global, self.variable_address(index), self.program.element_size(index))
             }
-            Symbol::Shared(index) => {
+            LinkedSymbol::Shared(index) => {
                 let (declared, name) =
                     (&self.program.shared[index], SharedName::Module(index as u32));
                 let (size, align) = (declared.size(), declared.attributes.align);
                 self.build.function.needs.shared.push(SharedVariable { name, size, align });
-                let address = [self.build.constant(Constant::Shared(name)), ZERO];
+                let address = [self.build.constant(LaunchConstant::Shared(name)), ZERO];
                 (Space::Shared, address, declared.attributes.ty.bytes())
             }
         };
-        Ok(Location { space, address, element })
+        Ok(SymbolLocation { space, address, element })
     }
 
-    pub fn resolve(&mut self, operand: Operand) -> Lowered<Resolved> {
+    pub fn resolve(&mut self, operand: Operand) -> LowerResult<ResolvedOperand> {
         Ok(match operand {
-            Operand::Name("_") => Resolved::Sink,
+            Operand::Name("_") => ResolvedOperand::Sink,
             Operand::Name(name) => match self.register(name) {
-                Some(register) => Resolved::Register(register),
-                None => Resolved::Computed(match self.special_register(name) {
+                Some(register) => ResolvedOperand::Register(register),
+                None => ResolvedOperand::Computed(match self.special_register(name) {
                     Some(value) => value,
                     None => self.location(name)?.address,
                 }),
             },
-            Operand::Number(number) => Resolved::Number(number),
+            Operand::Number(number) => ResolvedOperand::Number(number),
             Operand::Not(name) => {
-                let register = self.register(name).ok_or(Refusal::Malformed)?;
+                let register = self.register(name).ok_or(LowerError::Malformed)?;
                 let value = self.build.read(register.first);
-                Resolved::Computed([self.build.not(value), ZERO])
+                ResolvedOperand::Computed([self.build.not(value), ZERO])
             }
             Operand::Sum(name, addend) => {
                 let base = self.resolve(Operand::Name(name))?;
                 let [low, high, ..] = self.read(base, Type::U64)?;
-                Resolved::Computed(self.offset([low, high], addend))
+                ResolvedOperand::Computed(self.offset([low, high], addend))
             }
             Operand::Element(name, index) => {
-                let Location { address, element, .. } = self.location(name)?;
-                Resolved::Computed(self.offset(address, index.wrapping_mul(element.into())))
+                let SymbolLocation { address, element, .. } = self.location(name)?;
+                ResolvedOperand::Computed(self.offset(address, index.wrapping_mul(element.into())))
             }
-            _ => return Err(Refusal::Malformed),
+            _ => return Err(LowerError::Malformed),
         })
     }
 
@@ -144,64 +147,65 @@ impl<'t> Lowering<'t> {
         self.build.wide(Opcode::Add64, address, split(by as u64).map(Value::Word))
     }
 
-    pub fn resolved(&mut self, index: usize) -> Lowered<Resolved> {
+    pub fn resolved(&mut self, index: usize) -> LowerResult<ResolvedOperand> {
         let operand = self.operand(index)?;
         self.resolve(operand)
     }
 
     /// The elements of a list or of a vector register. Anything else is one element.
-    pub fn elements(&mut self, index: usize) -> Lowered<Vec<Resolved>> {
+    pub fn elements(&mut self, index: usize) -> LowerResult<Vec<ResolvedOperand>> {
         match self.operand(index)? {
             Operand::List(start, end) => {
                 (start..end).map(|at| self.resolve(self.statement.elements[at])).collect()
             }
             operand => Ok(match self.resolve(operand)? {
-                Resolved::Register(register) => (0..register.vector)
-                    .map(|at| Resolved::Register(register.element(at)))
+                ResolvedOperand::Register(register) => (0..register.vector)
+                    .map(|at| ResolvedOperand::Register(register.element(at)))
                     .collect(),
                 single => vec![single],
             }),
         }
     }
 
-    pub fn read(&mut self, operand: Resolved, ty: Type) -> Lowered<Words> {
+    pub fn read(&mut self, operand: ResolvedOperand, ty: Type) -> LowerResult<OperandWords> {
         let mut words = [ZERO; 4];
         match operand {
-            Resolved::Register(register) => {
+            ResolvedOperand::Register(register) => {
                 for (at, word) in
                     words.iter_mut().enumerate().take(register.words().min(ty.words()))
                 {
                     *word = self.build.read(register.first + at as u32);
                 }
             }
-            Resolved::Number(number) if ty == Type::PREDICATE => {
+            ResolvedOperand::Number(number) if ty == Type::PREDICATE => {
                 words[0] = if number == Number::Integer(0) { ZERO } else { ONES };
             }
-            Resolved::Number(number) => {
-                return self.read(Resolved::Computed(split(number.bits(ty)).map(Value::Word)), ty);
+            ResolvedOperand::Number(number) => {
+                return self
+                    .read(ResolvedOperand::Computed(split(number.bits(ty)).map(Value::Word)), ty);
             }
-            Resolved::Computed([low, high]) => {
+            ResolvedOperand::Computed([low, high]) => {
                 words[0] = low;
                 words[1] = if ty.bits > 32 { high } else { ZERO };
             }
-            Resolved::Sink => return Err(Refusal::Malformed),
+            ResolvedOperand::Sink => return Err(LowerError::Malformed),
         }
         Ok(words)
     }
 
     /// The high word is zero if the type is narrow.
-    pub fn pair(&mut self, index: usize, ty: Type) -> Lowered<Pair> {
+    pub fn pair(&mut self, index: usize, ty: Type) -> LowerResult<Pair> {
         let operand = self.resolved(index)?;
         let [low, high, ..] = self.read(operand, ty)?;
         Ok([low, high])
     }
 
-    pub fn word(&mut self, index: usize, ty: Type) -> Lowered<Value> {
+    pub fn word(&mut self, index: usize, ty: Type) -> LowerResult<Value> {
         Ok(self.pair(index, ty)?[0])
     }
 
     /// Like [`Self::pair`], but all 32 bits of a narrower integer are right.
-    pub fn extended(&mut self, index: usize, ty: Type) -> Lowered<Pair> {
+    pub fn extended(&mut self, index: usize, ty: Type) -> LowerResult<Pair> {
         let [low, high] = self.pair(index, ty)?;
         Ok([self.extend(low, ty), high])
     }
@@ -218,10 +222,10 @@ impl<'t> Lowering<'t> {
         }
     }
 
-    pub fn integer(&mut self, index: usize) -> Lowered<i64> {
+    pub fn integer(&mut self, index: usize) -> LowerResult<i64> {
         match self.operand(index)? {
             Operand::Number(Number::Integer(value)) => Ok(value),
-            _ => Err(Refusal::Malformed),
+            _ => Err(LowerError::Malformed),
         }
     }
 
@@ -234,22 +238,28 @@ impl<'t> Lowering<'t> {
         self.build.write(variable, value);
     }
 
-    pub fn write(&mut self, operand: Resolved, words: &[Value]) -> Lowered {
+    pub fn write(&mut self, operand: ResolvedOperand, words: &[Value]) -> LowerResult {
         match operand {
-            Resolved::Register(register) => {
+            ResolvedOperand::Register(register) => {
                 for at in 0..register.words() {
                     self.assign(register.first + at as u32, words.get(at).copied().unwrap_or(ZERO));
                 }
                 Ok(())
             }
-            Resolved::Sink => Ok(()),
-            _ => Err(Refusal::Malformed),
+            ResolvedOperand::Sink => Ok(()),
+            _ => Err(LowerError::Malformed),
         }
     }
 
     /// For `ld` and `cvt`, which fill a register that is wider than their type.
-    pub fn write_extended(&mut self, operand: Resolved, words: &[Value], ty: Type) -> Lowered {
-        if !matches!(operand, Resolved::Register(it) if it.ty.bits > ty.bits) || ty.bits > 32 {
+    pub fn write_extended(
+        &mut self,
+        operand: ResolvedOperand,
+        words: &[Value],
+        ty: Type,
+    ) -> LowerResult {
+        if !matches!(operand, ResolvedOperand::Register(it) if it.ty.bits > ty.bits) || ty.bits > 32
+        {
             return self.write(operand, words);
         }
         let low = self.extend(words[0], ty);
@@ -258,23 +268,23 @@ impl<'t> Lowering<'t> {
     }
 
     /// Sets the first operand.
-    pub fn set(&mut self, words: &[Value]) -> Lowered {
+    pub fn set(&mut self, words: &[Value]) -> LowerResult {
         let operand = self.resolved(0)?;
         self.write(operand, words)
     }
 
     /// The two sides of a first operand like `a|p`. The second is a sink if there is only one.
-    pub fn destinations(&mut self) -> Lowered<[Resolved; 2]> {
+    pub fn destinations(&mut self) -> LowerResult<[ResolvedOperand; 2]> {
         Ok(match self.operand(0)? {
             Operand::Pair(a, b) => {
                 [self.resolve(Operand::Name(a))?, self.resolve(Operand::Name(b))?]
             }
-            single => [self.resolve(single)?, Resolved::Sink],
+            single => [self.resolve(single)?, ResolvedOperand::Sink],
         })
     }
 
     /// The words that hold `elements` side by side.
-    pub fn pack(&mut self, elements: &[Resolved], ty: Type) -> Lowered<Vec<Value>> {
+    pub fn pack(&mut self, elements: &[ResolvedOperand], ty: Type) -> LowerResult<Vec<Value>> {
         let mut words = Vec::new();
         for (index, &element) in elements.iter().enumerate() {
             let value = self.read(element, ty)?;
@@ -290,10 +300,15 @@ impl<'t> Lowering<'t> {
         Ok(words)
     }
 
-    pub fn unpack(&mut self, words: &[Value], elements: &[Resolved], ty: Type) -> Lowered {
+    pub fn unpack(
+        &mut self,
+        words: &[Value],
+        elements: &[ResolvedOperand],
+        ty: Type,
+    ) -> LowerResult {
         for (index, &element) in elements.iter().enumerate() {
             let (at, shift) = (index * ty.bits as usize / 32, index as u32 * ty.bits % 32);
-            let own = words.get(at..at + ty.words()).ok_or(Refusal::Malformed)?;
+            let own = words.get(at..at + ty.words()).ok_or(LowerError::Malformed)?;
             if shift == 0 {
                 self.write_extended(element, own, ty)?;
             } else {

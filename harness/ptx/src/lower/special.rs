@@ -1,7 +1,7 @@
 //! Special registers. Each cluster is one block.
 
 use super::Lowering;
-use crate::code::{Constant, Opcode, SharedName, SharedVariable, Special};
+use crate::code::{LaunchConstant, Opcode, SharedName, SharedVariable, SpecialRegister};
 use crate::ir::{ONES, Pair, Value, ZERO};
 
 const WARPS_IN_MULTIPROCESSOR: u32 = 64;
@@ -14,25 +14,25 @@ impl Lowering<'_> {
             return Some([self.coordinate(name, axis as u8)?, ZERO]);
         }
         let build = &mut self.build;
-        let clock = Opcode::Special(Special::Nanoseconds);
+        let clock = Opcode::Special(SpecialRegister::Nanoseconds);
         let word = match name {
             "clock64" | "globaltimer" => return Some(build.pair(clock, &[])),
             "clock" | "globaltimer_lo" => build.pair(clock, &[])[0],
             "clock_hi" | "globaltimer_hi" => build.pair(clock, &[])[1],
-            "laneid" => build.constant(Constant::lane_number()),
-            "warpid" => build.word(Opcode::Special(Special::Warp), &[]),
+            "laneid" => build.constant(LaunchConstant::lane_number()),
+            "warpid" => build.word(Opcode::Special(SpecialRegister::Warp), &[]),
             "nwarpid" => Value::Word(WARPS_IN_MULTIPROCESSOR),
-            "smid" => build.word(Opcode::Special(Special::Multiprocessor), &[]),
-            "nsmid" => build.constant(Constant::Multiprocessors),
-            "dynamic_smem_size" => build.constant(Constant::DynamicShared),
-            "total_smem_size" | "aggr_smem_size" => build.constant(Constant::TotalShared),
+            "smid" => build.word(Opcode::Special(SpecialRegister::Multiprocessor), &[]),
+            "nsmid" => build.constant(LaunchConstant::Multiprocessors),
+            "dynamic_smem_size" => build.constant(LaunchConstant::DynamicShared),
+            "total_smem_size" | "aggr_smem_size" => build.constant(LaunchConstant::TotalShared),
             // As `cooperative_groups/details/driver_abi.h` reads them.
-            "envreg1" => build.constant(Constant::Workspace { high: true }),
-            "envreg2" => build.constant(Constant::Workspace { high: false }),
+            "envreg1" => build.constant(LaunchConstant::Workspace { high: true }),
+            "envreg2" => build.constant(LaunchConstant::Workspace { high: false }),
             "reserved_smem_offset_1" => {
                 let name = SharedName::Reserved;
                 build.function.needs.shared.push(SharedVariable { name, size: 1024, align: 16 });
-                build.constant(Constant::Shared(name))
+                build.constant(LaunchConstant::Shared(name))
             }
             "is_explicit_cluster" | "cluster_ctarank" => ZERO,
             "cluster_nctarank" => Value::Word(1),
@@ -43,10 +43,12 @@ impl Lowering<'_> {
 
     fn coordinate(&mut self, name: &str, axis: u8) -> Option<Value> {
         Some(match name {
-            "tid" => self.build.word(Opcode::Special(Special::Thread(axis)), &[]),
-            "ctaid" | "clusterid" => self.build.word(Opcode::Special(Special::Block(axis)), &[]),
-            "ntid" => self.build.constant(Constant::BlockSize(axis)),
-            "nctaid" | "nclusterid" => self.build.constant(Constant::GridSize(axis)),
+            "tid" => self.build.word(Opcode::Special(SpecialRegister::Thread(axis)), &[]),
+            "ctaid" | "clusterid" => {
+                self.build.word(Opcode::Special(SpecialRegister::Block(axis)), &[])
+            }
+            "ntid" => self.build.constant(LaunchConstant::BlockSize(axis)),
+            "nctaid" | "nclusterid" => self.build.constant(LaunchConstant::GridSize(axis)),
             "cluster_ctaid" => ZERO,
             "cluster_nctaid" => Value::Word(1),
             _ => return None,
@@ -62,7 +64,7 @@ impl Lowering<'_> {
             "le" => (Value::Word(!1), true),
             _ => return None,
         };
-        let lane = self.build.constant(Constant::lane_number());
+        let lane = self.build.constant(LaunchConstant::lane_number());
         let mask = self.build.word(Opcode::ShiftLeft, &[in_lane_zero, lane]);
         Some(if inverted { self.build.not(mask) } else { mask })
     }

@@ -1,10 +1,10 @@
 //! Dot products, and the video instructions, which work on the bytes and halves of words.
 
-use super::{Lowered, Lowering, Refusal, require};
+use super::{LowerError, LowerResult, Lowering, require};
 use crate::ir::{Pair, ZERO};
-use crate::parse::{Kind, Operand, Type};
+use crate::parse::{Operand, Type, TypeKind};
 
-type Operation = fn(i128, i128) -> i128;
+type VideoOperation = fn(i128, i128) -> i128;
 
 /// Some bits of a word, as an integer.
 #[derive(Clone, Copy)]
@@ -15,12 +15,12 @@ struct Field {
 
 impl Field {
     /// From a selector like `b2` or `h1`, or from none.
-    fn selected(selector: &str, kind: Kind) -> Lowered<Self> {
+    fn selected(selector: &str, kind: TypeKind) -> LowerResult<Self> {
         let (bits, index) = match selector.as_bytes() {
             [] => (32, 0),
             [b'b', index @ b'0'..=b'3'] => (8, index - b'0'),
             [b'h', index @ b'0'..=b'1'] => (16, index - b'0'),
-            _ => return Err(Refusal::Malformed),
+            _ => return Err(LowerError::Malformed),
         };
         Ok(Self { shift: bits * u32::from(index), ty: Type::new(kind, bits) })
     }
@@ -36,7 +36,7 @@ impl Field {
 }
 
 impl<'t> Lowering<'t> {
-    pub fn dot_product(&mut self) -> Lowered {
+    pub fn dot_product(&mut self) -> LowerResult {
         let (count, first) = match self.statement.name {
             "dp4a" => (4, 0),
             _ => (2, if self.need_any(&["lo", "hi"])? == "hi" { 2 } else { 0 }),
@@ -54,7 +54,7 @@ impl<'t> Lowering<'t> {
     }
 
     /// An operand like `a.b0`, without its selector, and the selector.
-    fn split_selector(&mut self, index: usize) -> Lowered<(Operand<'t>, &'t str)> {
+    fn split_selector(&mut self, index: usize) -> LowerResult<(Operand<'t>, &'t str)> {
         Ok(match self.operand(index)? {
             Operand::Name(name) => {
                 let (name, selector) = name.split_once('.').unwrap_or((name, ""));
@@ -64,13 +64,13 @@ impl<'t> Lowering<'t> {
         })
     }
 
-    fn selected(&mut self, index: usize) -> Lowered<(Pair, &'t str)> {
+    fn selected(&mut self, index: usize) -> LowerResult<(Pair, &'t str)> {
         let (operand, selector) = self.split_selector(index)?;
         let operand = self.resolve(operand)?;
         Ok(([self.read(operand, Type::U32)?[0], ZERO], selector))
     }
 
-    fn video_operation(&mut self, name: &str) -> Lowered<Operation> {
+    fn video_operation(&mut self, name: &str) -> LowerResult<VideoOperation> {
         Ok(match name {
             "vadd" => |a, b| a + b,
             "vsub" => |a, b| a - b,
@@ -92,16 +92,16 @@ impl<'t> Lowering<'t> {
                 "gt" => |a, b| (a > b).into(),
                 _ => |a, b| (a >= b).into(),
             },
-            _ => return Err(Refusal::Unknown),
+            _ => return Err(LowerError::Unknown),
         })
     }
 
-    pub fn video(&mut self) -> Lowered {
+    pub fn video(&mut self) -> LowerResult {
         let name = self.statement.name;
         let stem = name.trim_end_matches(['2', '4']);
         let operation = self.video_operation(stem)?;
         let kinds = match stem {
-            "vset" => [Kind::Unsigned, self.ty(0)?.kind, self.ty(1)?.kind],
+            "vset" => [TypeKind::Unsigned, self.ty(0)?.kind, self.ty(1)?.kind],
             _ => [self.ty(0)?.kind, self.ty(1)?.kind, self.ty(2)?.kind],
         };
         let (destination, selector) = self.split_selector(0)?;
@@ -109,7 +109,7 @@ impl<'t> Lowering<'t> {
             "" => self.scalar_video(operation, kinds, selector)?,
             "2" => self.packed_video(operation, kinds, selector, 2)?,
             "4" => self.packed_video(operation, kinds, selector, 4)?,
-            _ => return Err(Refusal::Unknown),
+            _ => return Err(LowerError::Unknown),
         };
         let destination = self.resolve(destination)?;
         self.write(destination, &result)
@@ -117,15 +117,15 @@ impl<'t> Lowering<'t> {
 
     fn scalar_video(
         &mut self,
-        operation: Operation,
-        kinds: [Kind; 3],
+        operation: VideoOperation,
+        kinds: [TypeKind; 3],
         selector: &str,
-    ) -> Lowered<Pair> {
+    ) -> LowerResult<Pair> {
         let ((a, of_a), (b, of_b)) = (self.selected(1)?, self.selected(2)?);
         let c = if self.has_operand(3) { self.pair(3, Type::U32)? } else { [ZERO; 2] };
         let (of_a, of_b) = (Field::selected(of_a, kinds[1])?, Field::selected(of_b, kinds[2])?);
         let (to, saturates) = (Field::selected(selector, kinds[0])?, self.take("sat"));
-        let second: Operation = match self.take_any(&["add", "min", "max"]) {
+        let second: VideoOperation = match self.take_any(&["add", "min", "max"]) {
             Some("add") => |value, c| value + c,
             Some("min") => i128::min,
             Some(_) => i128::max,
@@ -140,11 +140,11 @@ impl<'t> Lowering<'t> {
 
     fn packed_video(
         &mut self,
-        operation: Operation,
-        kinds: [Kind; 3],
+        operation: VideoOperation,
+        kinds: [TypeKind; 3],
         selector: &str,
         count: u32,
-    ) -> Lowered<Pair> {
+    ) -> LowerResult<Pair> {
         let ((a, of_a), (b, of_b), c) =
             (self.selected(1)?, self.selected(2)?, self.pair(3, Type::U32)?);
         // The fields of `b` are numbered after those of `a`.
@@ -178,9 +178,13 @@ impl<'t> Lowering<'t> {
 }
 
 /// The digits of a selector like `b3210`, from the last.
-fn indices(selector: &str, default: std::ops::Range<u32>) -> Lowered<Vec<u32>> {
+fn indices(selector: &str, default: std::ops::Range<u32>) -> LowerResult<Vec<u32>> {
     if selector.is_empty() {
         return Ok(default.collect());
     }
-    selector[1..].chars().rev().map(|digit| digit.to_digit(8).ok_or(Refusal::Malformed)).collect()
+    selector[1..]
+        .chars()
+        .rev()
+        .map(|digit| digit.to_digit(8).ok_or(LowerError::Malformed))
+        .collect()
 }

@@ -2,34 +2,34 @@
 
 use super::bits::logic_opcode;
 use super::integer::extreme_opcode;
-use super::{Lowered, Lowering, require};
+use super::{LowerResult, Lowering, require};
 use crate::code::Opcode::{self, *};
-use crate::code::{Action, Collective, Constant, Special};
+use crate::code::{CollectiveOp, LaunchConstant, SiteAction, SpecialRegister};
 use crate::ir::{Value, ZERO};
 use crate::parse::Type;
 
 impl Lowering<'_> {
-    fn collective(&mut self, kind: Collective, sources: &[Value], results: usize) -> Vec<Value> {
-        self.build.site(Action::Collective(kind), sources.to_vec(), results)
+    fn collective(&mut self, kind: CollectiveOp, sources: &[Value], results: usize) -> Vec<Value> {
+        self.build.site(SiteAction::Collective(kind), sources.to_vec(), results)
     }
 
     /// The old forms, with no `.sync`, are for whichever lanes are there.
-    fn members(&mut self, index: usize) -> Lowered<Value> {
+    fn members(&mut self, index: usize) -> LowerResult<Value> {
         match self.take("sync") {
             true => self.word(index, Type::U32),
-            false => Ok(self.build.word(Opcode::Special(Special::ActiveMask), &[])),
+            false => Ok(self.build.word(Opcode::Special(SpecialRegister::ActiveMask), &[])),
         }
     }
 
-    pub fn active_mask(&mut self) -> Lowered {
-        let mask = self.build.word(Opcode::Special(Special::ActiveMask), &[]);
+    pub fn active_mask(&mut self) -> LowerResult {
+        let mask = self.build.word(Opcode::Special(SpecialRegister::ActiveMask), &[]);
         self.set(&[mask])
     }
 
-    pub fn barrier(&mut self) -> Lowered {
+    pub fn barrier(&mut self) -> LowerResult {
         if self.take("warp") {
             let members = self.members(0)?;
-            self.collective(Collective::Synchronise, &[members], 0);
+            self.collective(CollectiveOp::Synchronise, &[members], 0);
             return Ok(());
         }
         self.take("aligned");
@@ -37,7 +37,7 @@ impl Lowering<'_> {
             // The cluster is this block. To wait for all to wait does for all having arrived.
             self.ordering()?;
             if self.need_any(&["arrive", "wait"])? == "wait" {
-                self.build.site(Action::Barrier { waits: true }, vec![ZERO; 3], 0);
+                self.build.site(SiteAction::Barrier { waits: true }, vec![ZERO; 3], 0);
             }
             return Ok(());
         }
@@ -51,7 +51,7 @@ impl Lowering<'_> {
         let predicate = if reduces { self.word(last, Type::PREDICATE)? } else { ZERO };
         let sources = vec![self.word(at, Type::U32)?, count, predicate];
         let counts =
-            self.build.site(Action::Barrier { waits: operation != "arrive" }, sources, 2 * at);
+            self.build.site(SiteAction::Barrier { waits: operation != "arrive" }, sources, 2 * at);
         if !reduces {
             return Ok(());
         }
@@ -63,14 +63,17 @@ impl Lowering<'_> {
         self.set(&[result])
     }
 
-    pub fn shuffle(&mut self) -> Lowered {
+    pub fn shuffle(&mut self) -> LowerResult {
         let mode = self.need_any(&["up", "down", "bfly", "idx"])?;
         let (value, b, c) =
             (self.word(1, Type::U32)?, self.word(2, Type::U32)?, self.word(3, Type::U32)?);
         let (members, [destination, predicate]) = (self.members(4)?, self.destinations()?);
         let build = &mut self.build;
-        let (lane, b, segment) =
-            (build.constant(Constant::lane_number()), build.and(b, 31), build.shift_right(c, 8));
+        let (lane, b, segment) = (
+            build.constant(LaunchConstant::lane_number()),
+            build.and(b, 31),
+            build.shift_right(c, 8),
+        );
         let segment = build.and(segment, 31);
         let within = build.word(Xor, &[segment, Value::Word(31)]);
         let first = build.word(And, &[lane, segment]);
@@ -90,15 +93,15 @@ impl Lowering<'_> {
         let source = build.select(is_outside, lane, source);
         let is_inside = build.not(is_outside);
         self.write(predicate, &[is_inside])?;
-        let result = self.collective(Collective::Shuffle, &[members, value, source], 1);
+        let result = self.collective(CollectiveOp::Shuffle, &[members, value, source], 1);
         self.write(destination, &result)
     }
 
-    pub fn vote(&mut self) -> Lowered {
+    pub fn vote(&mut self) -> LowerResult {
         let mode = self.need_any(&["ballot", "all", "any", "uni"])?;
         let sources = [self.members(2)?, self.word(1, Type::PREDICATE)?];
         let sides = self.collective(
-            Collective::Ballot,
+            CollectiveOp::Ballot,
             &sources,
             if matches!(mode, "all" | "uni") { 2 } else { 1 },
         );
@@ -114,11 +117,11 @@ impl Lowering<'_> {
         self.set(&[result])
     }
 
-    pub fn match_lanes(&mut self) -> Lowered {
+    pub fn match_lanes(&mut self) -> LowerResult {
         let (mode, [low, high]) =
             (self.need_any(&["any", "all"])?, self.pair(1, self.integer_type()?)?);
         let members = self.members(2)?;
-        let masks = self.collective(Collective::Match, &[members, low, high], 2);
+        let masks = self.collective(CollectiveOp::Match, &[members, low, high], 2);
         if mode == "any" {
             return self.set(&masks[..1]);
         }
@@ -129,7 +132,7 @@ impl Lowering<'_> {
         self.write(predicate, &[all_match])
     }
 
-    pub fn reduce(&mut self) -> Lowered {
+    pub fn reduce(&mut self) -> LowerResult {
         let ty = self.integer_type()?;
         require(ty.bits == 32)?;
         let opcode = match self.need_any(&["add", "min", "max", "and", "or", "xor"])? {
@@ -138,13 +141,14 @@ impl Lowering<'_> {
             logic => logic_opcode(logic),
         };
         let sources = [self.members(2)?, self.word(1, ty)?];
-        let result = self.collective(Collective::Reduce(opcode), &sources, 1);
+        let result = self.collective(CollectiveOp::Reduce(opcode), &sources, 1);
         self.set(&result)
     }
 
-    pub fn elect(&mut self) -> Lowered {
-        let (members, lane) = (self.members(1)?, self.build.constant(Constant::lane_number()));
-        let leader = self.collective(Collective::Reduce(Min), &[members, lane], 1);
+    pub fn elect(&mut self) -> LowerResult {
+        let (members, lane) =
+            (self.members(1)?, self.build.constant(LaunchConstant::lane_number()));
+        let leader = self.collective(CollectiveOp::Reduce(Min), &[members, lane], 1);
         let is_leader = self.build.word(Equal, &[leader[0], lane]);
         let [destination, predicate] = self.destinations()?;
         self.write(destination, &leader)?;

@@ -1,6 +1,6 @@
 //! Declarations of variables, parameters and registers.
 
-use super::{Number, Parsed, Tokens, Type};
+use super::{Number, ParseResult, Tokens, Type};
 
 /// More than any card has.
 const LARGEST_VARIABLE: u64 = 1 << 40;
@@ -17,7 +17,7 @@ pub struct Attributes {
 }
 
 #[derive(Clone, Debug)]
-pub struct Declaration {
+pub struct VariableDecl {
     pub name: String,
     pub attributes: Attributes,
     /// The size of the whole, then of a row, and so on down to an element. An array that does not
@@ -27,7 +27,7 @@ pub struct Declaration {
 }
 
 impl Attributes {
-    pub fn read(tokens: &mut Tokens) -> Parsed<Self> {
+    pub fn read(tokens: &mut Tokens) -> ParseResult<Self> {
         let (mut ty, mut vector, mut align, mut managed) = (None, 1, 1, false);
         // After `.ptr`, an alignment is that of what is pointed to.
         let mut is_pointer = false;
@@ -61,7 +61,7 @@ impl Attributes {
     }
 }
 
-pub fn skip_parentheses(tokens: &mut Tokens) -> Parsed<()> {
+pub fn skip_parentheses(tokens: &mut Tokens) -> ParseResult<()> {
     tokens.expect("(")?;
     let mut depth = 1usize;
     while depth > 0 {
@@ -75,9 +75,9 @@ pub fn skip_parentheses(tokens: &mut Tokens) -> Parsed<()> {
     Ok(())
 }
 
-impl Declaration {
+impl VariableDecl {
     /// Reads a name, and the lengths of an array.
-    pub fn read(tokens: &mut Tokens, attributes: Attributes) -> Parsed<Self> {
+    pub fn read(tokens: &mut Tokens, attributes: Attributes) -> ParseResult<Self> {
         let name = tokens.name()?.to_owned();
         let mut lengths = Vec::new();
         while tokens.eat("[") {

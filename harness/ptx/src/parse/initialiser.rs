@@ -1,6 +1,6 @@
 //! The values that variables start with.
 
-use super::{Declaration, Number, Parsed, Tokens};
+use super::{Number, ParseResult, Tokens, VariableDecl};
 
 /// How many zeros may be left out before a value, in all.
 const MOST_PADDING: u64 = 1 << 24;
@@ -24,7 +24,7 @@ pub struct Pointer {
 
 impl Initialiser {
     /// Reads what follows the `=`.
-    pub fn read(tokens: &mut Tokens, declared: &Declaration) -> Parsed<Self> {
+    pub fn read(tokens: &mut Tokens, declared: &VariableDecl) -> ParseResult<Self> {
         let mut this = Self::default();
         let (mut at, mut padding) = (0u64, 0);
         // Where each open brace began.
@@ -52,7 +52,7 @@ impl Initialiser {
         }
     }
 
-    fn element(&mut self, tokens: &mut Tokens, declared: &Declaration) -> Option<()> {
+    fn element(&mut self, tokens: &mut Tokens, declared: &VariableDecl) -> Option<()> {
         let ty = declared.attributes.ty;
         let place = self.bytes.len()..self.bytes.len() + ty.bytes() as usize;
         // `0xff00(x)` is the second byte of `x`.

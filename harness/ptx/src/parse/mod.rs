@@ -8,12 +8,12 @@ mod statement;
 mod tokens;
 mod types;
 
-pub use declaration::{Attributes, Declaration};
+pub use declaration::{Attributes, VariableDecl};
 pub use initialiser::Initialiser;
-pub use module::{FunctionText, Item, Linkage, next_item};
+pub use module::{FunctionText, Linkage, ModuleItem, next_item};
 pub use number::Number;
 pub use statement::{Operand, Statement};
 pub use tokens::Tokens;
-pub use types::{Kind, Type};
+pub use types::{Type, TypeKind};
 
-pub type Parsed<T> = Result<T, crate::Fault>;
+pub type ParseResult<T> = Result<T, crate::Fault>;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::declaration::skip_parentheses;
-use super::{Attributes, Declaration, Initialiser, Number, Parsed, Tokens};
+use super::{Attributes, Initialiser, Number, ParseResult, Tokens, VariableDecl};
 use crate::Fault;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,15 +14,15 @@ pub enum Linkage {
     Visible,
 }
 
-pub enum Item {
+pub enum ModuleItem {
     /// `.version`, with which each module starts.
     Start,
     Function(FunctionText),
     Variables {
         constant: bool,
-        declared: Vec<(Declaration, Initialiser)>,
+        declared: Vec<(VariableDecl, Initialiser)>,
     },
-    Shared(Vec<Declaration>),
+    Shared(Vec<VariableDecl>),
     Alias {
         name: String,
         of: String,
@@ -33,15 +33,15 @@ pub enum Item {
 pub struct FunctionText {
     pub name: String,
     pub is_kernel: bool,
-    pub results: Vec<Declaration>,
-    pub parameters: Vec<Declaration>,
+    pub results: Vec<VariableDecl>,
+    pub parameters: Vec<VariableDecl>,
     /// Where it is in the text, with its braces, unless it is only declared.
     pub body: Option<Range<usize>>,
     /// Whether it needs clusters of several blocks.
     pub is_clustered: bool,
 }
 
-pub fn next_item(tokens: &mut Tokens) -> Parsed<(Linkage, Item)> {
+pub fn next_item(tokens: &mut Tokens) -> ParseResult<(Linkage, ModuleItem)> {
     let linkage = match tokens.peek() {
         ".extern" => Linkage::Extern,
         ".weak" | ".common" => Linkage::Weak,
@@ -55,27 +55,27 @@ pub fn next_item(tokens: &mut Tokens) -> Parsed<(Linkage, Item)> {
     let item = match tokens.next() {
         ".version" => {
             tokens.next();
-            Item::Start
+            ModuleItem::Start
         }
-        ".entry" => Item::Function(function(tokens, true)?),
-        ".func" => Item::Function(function(tokens, false)?),
-        ".global" => Item::Variables { constant: false, declared: variables(tokens)? },
-        ".const" => Item::Variables { constant: true, declared: variables(tokens)? },
-        ".shared" => Item::Shared(variables(tokens)?.into_iter().map(|it| it.0).collect()),
+        ".entry" => ModuleItem::Function(function(tokens, true)?),
+        ".func" => ModuleItem::Function(function(tokens, false)?),
+        ".global" => ModuleItem::Variables { constant: false, declared: variables(tokens)? },
+        ".const" => ModuleItem::Variables { constant: true, declared: variables(tokens)? },
+        ".shared" => ModuleItem::Shared(variables(tokens)?.into_iter().map(|it| it.0).collect()),
         ".alias" => {
             let name = tokens.name()?.to_owned();
             tokens.expect(",")?;
-            Item::Alias { name, of: tokens.name()?.to_owned() }
+            ModuleItem::Alias { name, of: tokens.name()?.to_owned() }
         }
         directive => {
             skip(tokens, directive, before)?;
-            Item::Ignored
+            ModuleItem::Ignored
         }
     };
     Ok((linkage, item))
 }
 
-fn skip(tokens: &mut Tokens, directive: &str, before: Tokens) -> Parsed<()> {
+fn skip(tokens: &mut Tokens, directive: &str, before: Tokens) -> ParseResult<()> {
     match directive {
         ";" => {}
         ".target" => {
@@ -101,11 +101,11 @@ fn skip(tokens: &mut Tokens, directive: &str, before: Tokens) -> Parsed<()> {
     Ok(())
 }
 
-fn variables(tokens: &mut Tokens) -> Parsed<Vec<(Declaration, Initialiser)>> {
+fn variables(tokens: &mut Tokens) -> ParseResult<Vec<(VariableDecl, Initialiser)>> {
     let attributes = Attributes::read(tokens)?;
     let mut all = Vec::new();
     loop {
-        let declared = Declaration::read(tokens, attributes)?;
+        let declared = VariableDecl::read(tokens, attributes)?;
         let initialiser = match tokens.eat("=") {
             true => Initialiser::read(tokens, &declared)?,
             false => Initialiser::default(),
@@ -118,7 +118,7 @@ fn variables(tokens: &mut Tokens) -> Parsed<Vec<(Declaration, Initialiser)>> {
     }
 }
 
-fn function(tokens: &mut Tokens, is_kernel: bool) -> Parsed<FunctionText> {
+fn function(tokens: &mut Tokens, is_kernel: bool) -> ParseResult<FunctionText> {
     if tokens.eat(".attribute") {
         skip_parentheses(tokens)?;
     }
@@ -152,7 +152,7 @@ fn is_tuning(directive: &str) -> bool {
     directive.starts_with('.') && ALL.split(' ').any(|known| known == directive)
 }
 
-fn parameters(tokens: &mut Tokens) -> Parsed<Vec<Declaration>> {
+fn parameters(tokens: &mut Tokens) -> ParseResult<Vec<VariableDecl>> {
     let mut all = Vec::new();
     if !tokens.eat("(") || tokens.eat(")") {
         return Ok(all);
@@ -163,7 +163,7 @@ fn parameters(tokens: &mut Tokens) -> Parsed<Vec<Declaration>> {
             tokens.expect(".param")?;
         }
         let attributes = Attributes::read(tokens)?;
-        all.push(Declaration { is_register, ..Declaration::read(tokens, attributes)? });
+        all.push(VariableDecl { is_register, ..VariableDecl::read(tokens, attributes)? });
         if !tokens.eat(",") {
             tokens.expect(")")?;
             return Ok(all);

@@ -12,7 +12,7 @@ pub enum Number {
     Double(u64),
 }
 
-type Operation = fn(i64, i64) -> Option<i64>;
+type BinaryOperator = fn(i64, i64) -> Option<i64>;
 
 const DEEPEST_EXPRESSION: u32 = 32;
 
@@ -72,7 +72,7 @@ impl Number {
 fn expression(tokens: &mut Tokens, above: u8, depth: u32) -> Option<Number> {
     let mut left = term(tokens, depth)?;
     loop {
-        let (binding, operation): (u8, Operation) = match tokens.peek() {
+        let (binding, operation): (u8, BinaryOperator) = match tokens.peek() {
             "|" => (1, |a, b| Some(a | b)),
             "^" => (2, |a, b| Some(a ^ b)),
             "&" => (3, |a, b| Some(a & b)),

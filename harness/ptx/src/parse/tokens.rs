@@ -1,6 +1,6 @@
 //! Splits PTX into words, strings and signs.
 
-use super::Parsed;
+use super::ParseResult;
 use crate::Fault;
 
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl<'t> Tokens<'t> {
         found
     }
 
-    pub fn expect(&mut self, token: &str) -> Parsed<()> {
+    pub fn expect(&mut self, token: &str) -> ParseResult<()> {
         if self.eat(token) { Ok(()) } else { Err(self.unexpected(&format!("`{token}`"))) }
     }
 
@@ -67,7 +67,7 @@ impl<'t> Tokens<'t> {
         self.token.starts_with(|first: char| first.is_ascii_alphabetic() || "_$%".contains(first))
     }
 
-    pub fn name(&mut self) -> Parsed<&'t str> {
+    pub fn name(&mut self) -> ParseResult<&'t str> {
         if self.is_at_name() { Ok(self.next()) } else { Err(self.unexpected("a name")) }
     }
 
@@ -86,7 +86,7 @@ impl<'t> Tokens<'t> {
         self.go_to(self.find(self.start, "\n"));
     }
 
-    pub fn skip_past(&mut self, token: &str) -> Parsed<()> {
+    pub fn skip_past(&mut self, token: &str) -> ParseResult<()> {
         while !self.token.is_empty() && self.token != token {
             self.next();
         }
@@ -94,7 +94,7 @@ impl<'t> Tokens<'t> {
     }
 
     /// Skips a `{` and all up to its `}`, much faster than by tokens.
-    pub fn skip_braces(&mut self) -> Parsed<()> {
+    pub fn skip_braces(&mut self) -> ParseResult<()> {
         let (bytes, mut at, mut depth) = (self.text.as_bytes(), self.start + 1, 1usize);
         self.expect("{")?;
         while depth > 0 {

@@ -1,19 +1,19 @@
 //! The types of registers, variables and instructions.
 
-use crate::float::{self, Format};
+use crate::float::{self, FloatFormat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TypeKind {
     Predicate,
     Bits,
     Unsigned,
     Signed,
-    Float(Format),
+    Float(FloatFormat),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
-    pub kind: Kind,
+    pub kind: TypeKind,
     /// Of both halves together, if it is packed.
     pub bits: u32,
     /// Whether it holds two values, like `f16x2`.
@@ -21,18 +21,18 @@ pub struct Type {
 }
 
 impl Type {
-    pub const PREDICATE: Self = Self::new(Kind::Predicate, 32);
-    pub const U32: Self = Self::new(Kind::Unsigned, 32);
-    pub const U64: Self = Self::new(Kind::Unsigned, 64);
+    pub const PREDICATE: Self = Self::new(TypeKind::Predicate, 32);
+    pub const U32: Self = Self::new(TypeKind::Unsigned, 32);
+    pub const U64: Self = Self::new(TypeKind::Unsigned, 64);
     pub const F32: Self = Self::float(float::F32);
     pub const F64: Self = Self::float(float::F64);
 
-    pub const fn new(kind: Kind, bits: u32) -> Self {
+    pub const fn new(kind: TypeKind, bits: u32) -> Self {
         Self { kind, bits, packed: false }
     }
 
-    const fn float(format: Format) -> Self {
-        Self::new(Kind::Float(format), format.bits().next_power_of_two())
+    const fn float(format: FloatFormat) -> Self {
+        Self::new(TypeKind::Float(format), format.bits().next_power_of_two())
     }
 
     /// From a name without its dot.
@@ -47,7 +47,7 @@ impl Type {
             "tf32" => Self::float(float::TF32),
             "e4m3" => Self::float(float::E4M3),
             "e5m2" => Self::float(float::E5M2),
-            "b128" => Self::new(Kind::Bits, 128),
+            "b128" => Self::new(TypeKind::Bits, 128),
             _ => Self::integer(single)?,
         };
         let bits = single.bits << u32::from(packed);
@@ -56,9 +56,9 @@ impl Type {
 
     fn integer(name: &str) -> Option<Self> {
         let (kind, bits) = match name.as_bytes() {
-            [b'b', bits @ ..] => (Kind::Bits, bits),
-            [b'u', bits @ ..] => (Kind::Unsigned, bits),
-            [b's', bits @ ..] => (Kind::Signed, bits),
+            [b'b', bits @ ..] => (TypeKind::Bits, bits),
+            [b'u', bits @ ..] => (TypeKind::Unsigned, bits),
+            [b's', bits @ ..] => (TypeKind::Signed, bits),
             _ => return None,
         };
         let bits = match bits {
@@ -72,12 +72,12 @@ impl Type {
     }
 
     pub fn is_signed(self) -> bool {
-        self.kind == Kind::Signed
+        self.kind == TypeKind::Signed
     }
 
-    pub fn format(self) -> Option<Format> {
+    pub fn format(self) -> Option<FloatFormat> {
         match self.kind {
-            Kind::Float(format) => Some(format),
+            TypeKind::Float(format) => Some(format),
             _ => None,
         }
     }
@@ -94,7 +94,7 @@ impl Type {
     pub fn value(self, bits: u64) -> i128 {
         let unused = 64 - self.bits;
         match self.kind {
-            Kind::Signed => (((bits << unused) as i64) >> unused).into(),
+            TypeKind::Signed => (((bits << unused) as i64) >> unused).into(),
             _ => (bits << unused >> unused).into(),
         }
     }
@@ -102,7 +102,7 @@ impl Type {
     /// The nearest value that an integer of this type can hold.
     pub fn saturate(self, value: i128) -> i128 {
         match self.kind {
-            Kind::Signed => value.clamp(-1 << (self.bits - 1), (1 << (self.bits - 1)) - 1),
+            TypeKind::Signed => value.clamp(-1 << (self.bits - 1), (1 << (self.bits - 1)) - 1),
             _ => value.clamp(0, (1 << self.bits) - 1),
         }
     }

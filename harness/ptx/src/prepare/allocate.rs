@@ -5,21 +5,25 @@
 
 use super::liveness;
 use crate::Fault;
-use crate::code::{Action, Code, Collective, Constant, Op, Opcode, SLOTS, Site, Slot};
+use crate::code::{
+    Bytecode, CollectiveOp, ControlSite, LaunchConstant, Op, Opcode, PlaneIndex, SLOTS, SiteAction,
+};
 use crate::hash::Map;
 use crate::ir::Value::{Temporary, Variable};
-use crate::ir::{Block, Constants, End, EndKind, Function, Instruction, Value};
+use crate::ir::{
+    BasicBlock, ConstantPool, IrFunction, IrInstruction, Terminator, TerminatorKind, Value,
+};
 
 #[derive(Default)]
 struct Allocator {
-    constants: Constants,
+    constants: ConstantPool,
     planes: usize,
-    constant_slots: Map<Value, Slot>,
-    variable_slots: Vec<Slot>,
-    free_for_variables: Vec<Slot>,
-    all_for_variables: Vec<Slot>,
-    free_for_temporaries: Vec<Slot>,
-    temporaries: Vec<Life>,
+    constant_slots: Map<Value, PlaneIndex>,
+    variable_slots: Vec<PlaneIndex>,
+    free_for_variables: Vec<PlaneIndex>,
+    all_for_variables: Vec<PlaneIndex>,
+    free_for_temporaries: Vec<PlaneIndex>,
+    temporaries: Vec<LiveRange>,
     /// For each variable, the time of its last read so far.
     last_reads: Vec<usize>,
     /// For each variable, the time at which the last block to set it began.
@@ -29,19 +33,19 @@ struct Allocator {
     ops: Vec<Op>,
     /// The ops whose immediate is still the number of a block.
     branches: Vec<usize>,
-    sites: Vec<Site>,
+    sites: Vec<ControlSite>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Life {
+struct LiveRange {
     born: usize,
     last_read: usize,
-    slot: Slot,
+    slot: PlaneIndex,
     /// The variable that it is to be assigned to, if it is computed straight into that.
     variable: Option<u32>,
 }
 
-pub fn allocate(function: Function) -> Result<Code, Fault> {
+pub fn allocate(function: IrFunction) -> Result<Bytecode, Fault> {
     let (mut starting, mut ending) =
         (vec![Vec::new(); function.blocks.len()], vec![Vec::new(); function.blocks.len()]);
     for (variable, span) in liveness::spans(&function).into_iter().enumerate() {
@@ -54,7 +58,7 @@ pub fn allocate(function: Function) -> Result<Code, Fault> {
     let mut allocator = Allocator {
         constants: function.constants,
         variable_slots: vec![0; variables],
-        temporaries: vec![Life::default(); function.temporaries as usize],
+        temporaries: vec![LiveRange::default(); function.temporaries as usize],
         last_reads: vec![0; variables],
         set_since: vec![0; variables],
         ..Allocator::default()
@@ -71,7 +75,7 @@ pub fn allocate(function: Function) -> Result<Code, Fault> {
             allocator.free_for_variables.push(allocator.variable_slots[variable]);
         }
     }
-    if allocator.planes > usize::from(Slot::MAX) {
+    if allocator.planes > usize::from(PlaneIndex::MAX) {
         return Err(Fault::Lacking("a function with over 65,535 live values and constants".into()));
     }
     for &branch in &allocator.branches {
@@ -81,7 +85,7 @@ pub fn allocate(function: Function) -> Result<Code, Fault> {
     for target in allocator.sites.iter_mut().flat_map(|site| &mut site.targets) {
         *target = addresses[*target as usize];
     }
-    Ok(Code {
+    Ok(Bytecode {
         constants: allocator.constant_planes(),
         parameters: function
             .parameters
@@ -98,12 +102,12 @@ pub fn allocate(function: Function) -> Result<Code, Fault> {
 }
 
 impl Allocator {
-    fn new_plane(&mut self) -> Slot {
+    fn new_plane(&mut self) -> PlaneIndex {
         self.planes += 1;
-        (self.planes - 1) as Slot
+        (self.planes - 1) as PlaneIndex
     }
 
-    fn variable_plane(&mut self) -> Slot {
+    fn variable_plane(&mut self) -> PlaneIndex {
         self.free_for_variables.pop().unwrap_or_else(|| {
             let slot = self.new_plane();
             self.all_for_variables.push(slot);
@@ -111,12 +115,12 @@ impl Allocator {
         })
     }
 
-    fn constant_planes(&self) -> Vec<(Slot, Constant)> {
+    fn constant_planes(&self) -> Vec<(PlaneIndex, LaunchConstant)> {
         let plane = |(&value, &slot)| Some((slot, self.constants.get(value)?));
         self.constant_slots.iter().filter_map(plane).collect()
     }
 
-    fn slot(&mut self, value: Value) -> Slot {
+    fn slot(&mut self, value: Value) -> PlaneIndex {
         match value {
             Temporary(index) => self.temporaries[index as usize].slot,
             Variable(index) => self.variable_slots[index as usize],
@@ -128,7 +132,7 @@ impl Allocator {
         }
     }
 
-    fn block(&mut self, block: &mut Block) {
+    fn block(&mut self, block: &mut BasicBlock) {
         let start = self.time + 1;
         self.save_overwritten(block, start);
         for instruction in &block.instructions {
@@ -137,12 +141,13 @@ impl Allocator {
         let copies_from = block.instructions.len();
         for &(variable, value) in &block.assignments {
             if let Temporary(index) = value
-                && let life @ Life { variable: None, .. } = &mut self.temporaries[index as usize]
+                && let life @ LiveRange { variable: None, .. } =
+                    &mut self.temporaries[index as usize]
                 && self.last_reads[variable as usize] <= life.born
             {
                 life.variable = Some(variable);
             } else {
-                block.instructions.push(Instruction::new(
+                block.instructions.push(IrInstruction::new(
                     Opcode::Copy,
                     0,
                     &[value],
@@ -161,7 +166,7 @@ impl Allocator {
     }
 
     /// The assignments are to happen at once, and the block's end is to see what was before them.
-    fn save_overwritten(&mut self, block: &mut Block, start: usize) {
+    fn save_overwritten(&mut self, block: &mut BasicBlock, start: usize) {
         for &(variable, _) in &block.assignments {
             self.set_since[variable as usize] = start;
         }
@@ -169,20 +174,20 @@ impl Allocator {
         {
             if matches!(*value, Variable(variable) if self.set_since[variable as usize] == start) {
                 let saved = Temporary(self.temporaries.len() as u32);
-                self.temporaries.push(Life::default());
-                block.instructions.push(Instruction::new(Opcode::Copy, 0, &[*value], &[saved]));
+                self.temporaries.push(LiveRange::default());
+                block.instructions.push(IrInstruction::new(Opcode::Copy, 0, &[*value], &[saved]));
                 *value = saved;
             }
         }
     }
 
-    fn note(&mut self, instruction: &Instruction) {
+    fn note(&mut self, instruction: &IrInstruction) {
         self.time += 1;
         self.note_reads(instruction.sources());
         for result in instruction.results() {
             if let Temporary(index) = *result {
                 self.temporaries[index as usize] =
-                    Life { born: self.time, last_read: self.time, ..Life::default() };
+                    LiveRange { born: self.time, last_read: self.time, ..LiveRange::default() };
             }
         }
     }
@@ -201,7 +206,8 @@ impl Allocator {
     fn release(&mut self, values: &[Value], time: usize) {
         for value in values {
             if let Temporary(index) = *value
-                && let life @ Life { variable: None, .. } = &mut self.temporaries[index as usize]
+                && let life @ LiveRange { variable: None, .. } =
+                    &mut self.temporaries[index as usize]
                 && life.last_read == time
             {
                 life.last_read = 0;
@@ -211,7 +217,7 @@ impl Allocator {
     }
 
     /// A result may share a plane with a source, but never with another result.
-    fn instruction(&mut self, instruction: &Instruction, time: usize) {
+    fn instruction(&mut self, instruction: &IrInstruction, time: usize) {
         let (mut slots, mut kept, results) = ([0; SLOTS], 0, instruction.results());
         for (slot, &source) in slots.iter_mut().zip(instruction.sources()) {
             *slot = self.slot(source);
@@ -239,39 +245,40 @@ impl Allocator {
         });
     }
 
-    fn end(&mut self, end: End, next: usize) {
-        let sources: Vec<Slot> = end.sources.iter().map(|&source| self.slot(source)).collect();
+    fn end(&mut self, end: Terminator, next: usize) {
+        let sources: Vec<PlaneIndex> =
+            end.sources.iter().map(|&source| self.slot(source)).collect();
         self.release(&end.sources, self.time);
         let mut onward = end.successors.first().copied();
         match end.kind {
-            EndKind::Jump => {}
-            EndKind::Branch | EndKind::Compare(_) => {
+            TerminatorKind::Jump => {}
+            TerminatorKind::Branch | TerminatorKind::Compare(_) => {
                 let (if_true, if_false) = (end.successors[0], end.successors[1]);
                 let negated = if_true == next || (if_false != next && if_false < if_true);
                 let (taken, other) =
                     if negated { (if_false, if_true) } else { (if_true, if_false) };
                 let opcode = match end.kind {
-                    EndKind::Compare(Opcode::Equal) => Opcode::BranchEqual { negated },
-                    EndKind::Compare(Opcode::Less) => Opcode::BranchLess { negated },
-                    EndKind::Compare(_) => Opcode::BranchLessSigned { negated },
+                    TerminatorKind::Compare(Opcode::Equal) => Opcode::BranchEqual { negated },
+                    TerminatorKind::Compare(Opcode::Less) => Opcode::BranchLess { negated },
+                    TerminatorKind::Compare(_) => Opcode::BranchLessSigned { negated },
                     _ => Opcode::Branch { negated },
                 };
                 self.branch(opcode, taken, &sources);
                 onward = Some(other);
             }
-            EndKind::Site(action) => {
+            TerminatorKind::Site(action) => {
                 let results =
                     end.results.iter().map(|&it| self.variable_slots[it as usize]).collect();
-                let mut site = Site { action, sources, results, targets: Vec::new() };
-                if site.action == Action::Table {
+                let mut site = ControlSite { action, sources, results, targets: Vec::new() };
+                if site.action == SiteAction::Table {
                     site.targets = end.successors.iter().map(|&it| it as u32).collect();
                     onward = None;
                 }
                 match site.action {
-                    Action::Collective(Collective::Shuffle) => {
+                    SiteAction::Collective(CollectiveOp::Shuffle) => {
                         self.collective(Opcode::Shuffle, &site)
                     }
-                    Action::Collective(Collective::Ballot) if site.results.len() == 1 => {
+                    SiteAction::Collective(CollectiveOp::Ballot) if site.results.len() == 1 => {
                         self.collective(Opcode::Ballot, &site)
                     }
                     _ => self.control(Opcode::Site, self.sites.len(), &[]),
@@ -284,18 +291,18 @@ impl Allocator {
         }
     }
 
-    fn collective(&mut self, opcode: Opcode, site: &Site) {
+    fn collective(&mut self, opcode: Opcode, site: &ControlSite) {
         let mut slots = [site.results[0]; SLOTS];
         slots[..site.sources.len()].copy_from_slice(&site.sources);
         self.control(opcode, self.sites.len(), &slots);
     }
 
-    fn branch(&mut self, opcode: Opcode, block: usize, sources: &[Slot]) {
+    fn branch(&mut self, opcode: Opcode, block: usize, sources: &[PlaneIndex]) {
         self.branches.push(self.ops.len());
         self.control(opcode, block, sources);
     }
 
-    fn control(&mut self, opcode: Opcode, immediate: usize, sources: &[Slot]) {
+    fn control(&mut self, opcode: Opcode, immediate: usize, sources: &[PlaneIndex]) {
         let mut slots = [0; SLOTS];
         slots[..sources.len()].copy_from_slice(sources);
         self.ops.push(Op { opcode, kept: 0, immediate: immediate as u32, slots });

@@ -4,7 +4,7 @@
 
 use crate::code::Opcode::{self, *};
 use crate::ir::Value::Variable;
-use crate::ir::{Block, End, EndKind, Function, Instruction, Value};
+use crate::ir::{BasicBlock, IrFunction, IrInstruction, Terminator, TerminatorKind, Value};
 
 /// The most instructions and assignments in the two arms of a branch that is replaced.
 const MOST_IN_ARMS: usize = 10;
@@ -12,14 +12,14 @@ const MOST_IN_ARMS: usize = 10;
 const PASSES: usize = 3;
 
 struct Flattener<'f> {
-    function: &'f mut Function,
+    function: &'f mut IrFunction,
     predecessors: Vec<u32>,
     /// For each variable, which assignment of the growing block sets it, if one does.
     places: Vec<Option<usize>>,
 }
 
 /// Says whether it changed anything. It leaves blocks that cannot be reached.
-pub fn flatten(function: &mut Function) -> bool {
+pub fn flatten(function: &mut IrFunction) -> bool {
     let mut predecessors = vec![0; function.blocks.len()];
     for &successor in function.blocks.iter().flat_map(|block| &block.end.successors) {
         predecessors[successor] += 1;
@@ -51,8 +51,8 @@ impl Flattener<'_> {
         has_grown
     }
 
-    fn absorb_next(&mut self, block: &mut Block, index: usize) -> bool {
-        let (EndKind::Jump, &[next]) = (&block.end.kind, &block.end.successors[..]) else {
+    fn absorb_next(&mut self, block: &mut BasicBlock, index: usize) -> bool {
+        let (TerminatorKind::Jump, &[next]) = (&block.end.kind, &block.end.successors[..]) else {
             return false;
         };
         if next == index || self.predecessors[next] != 1 {
@@ -68,17 +68,18 @@ impl Flattener<'_> {
 
     /// Where a block goes on, if it may as well run in all lanes, and its cost.
     fn arm(&self, index: usize) -> Option<(usize, usize)> {
-        let Block { instructions, assignments, end } = &self.function.blocks[index];
+        let BasicBlock { instructions, assignments, end } = &self.function.blocks[index];
         let cost = instructions.len() + assignments.len();
         let is_arm = self.predecessors[index] == 1
-            && end.kind == EndKind::Jump
+            && end.kind == TerminatorKind::Jump
             && cost <= MOST_IN_ARMS
             && instructions.iter().all(is_cheap_and_harmless);
         Some((*end.successors.first()?, cost)).filter(|_| is_arm)
     }
 
-    fn absorb_arms(&mut self, block: &mut Block, index: usize) -> bool {
-        let (EndKind::Branch, &[first, second]) = (&block.end.kind, &block.end.successors[..])
+    fn absorb_arms(&mut self, block: &mut BasicBlock, index: usize) -> bool {
+        let (TerminatorKind::Branch, &[first, second]) =
+            (&block.end.kind, &block.end.successors[..])
         else {
             return false;
         };
@@ -104,7 +105,7 @@ impl Flattener<'_> {
             let [a, b] = [&if_true, &if_false]
                 .map(|arm| arm.iter().find(|it| it.0 == variable).map_or(old, |it| it.1));
             let chosen = self.function.new_temporary();
-            block.instructions.push(Instruction::new(
+            block.instructions.push(IrInstruction::new(
                 Select,
                 0,
                 &[a, b, block.end.sources[0]],
@@ -113,15 +114,15 @@ impl Flattener<'_> {
             self.assign(block, variable, chosen);
         }
         self.predecessors[join] -= 1;
-        block.end = End::jump(join);
+        block.end = Terminator::jump(join);
         true
     }
 
     /// Moves the instructions of `other` to the end of `block`, and gives the rest of it.
-    fn append(&mut self, block: &mut Block, other: usize) -> (Vec<(u32, Value)>, End) {
-        let Block { mut instructions, mut assignments, mut end } =
+    fn append(&mut self, block: &mut BasicBlock, other: usize) -> (Vec<(u32, Value)>, Terminator) {
+        let BasicBlock { mut instructions, mut assignments, mut end } =
             std::mem::take(&mut self.function.blocks[other]);
-        let computed = instructions.iter_mut().flat_map(Instruction::sources_mut);
+        let computed = instructions.iter_mut().flat_map(IrInstruction::sources_mut);
         for value in
             computed.chain(assignments.iter_mut().map(|it| &mut it.1)).chain(&mut end.sources)
         {
@@ -132,12 +133,12 @@ impl Flattener<'_> {
     }
 
     /// What a value would be after the block's assignments.
-    fn current(&self, block: &Block, value: Value) -> Value {
+    fn current(&self, block: &BasicBlock, value: Value) -> Value {
         let Variable(variable) = value else { return value };
         self.places[variable as usize].map_or(value, |place| block.assignments[place].1)
     }
 
-    fn assign(&mut self, block: &mut Block, variable: u32, value: Value) {
+    fn assign(&mut self, block: &mut BasicBlock, variable: u32, value: Value) {
         match *self.places[variable as usize].get_or_insert(block.assignments.len()) {
             place if place == block.assignments.len() => block.assignments.push((variable, value)),
             place => block.assignments[place].1 = value,
@@ -145,7 +146,7 @@ impl Flattener<'_> {
     }
 }
 
-fn is_cheap_and_harmless(instruction: &Instruction) -> bool {
+fn is_cheap_and_harmless(instruction: &IrInstruction) -> bool {
     !instruction.has_effect()
         && !matches!(instruction.opcode, EachLane | Divide | Allocate | Opcode::Special(_))
 }

@@ -1,14 +1,14 @@
 //! Replaces results that are known, or that are copies, by their values.
 
 use crate::Program;
-use crate::code::Constant;
+use crate::code::LaunchConstant;
 use crate::code::Opcode::*;
 use crate::ir::Value::{Temporary, Variable, Word};
-use crate::ir::{Constants, Function, Instruction, ONES, Value, ZERO};
+use crate::ir::{ConstantPool, IrFunction, IrInstruction, ONES, Value, ZERO};
 
 const ANYWHERE: usize = usize::MAX;
 
-pub fn fold(function: &mut Function, program: &Program) {
+pub fn fold(function: &mut IrFunction, program: &Program) {
     let mut writes = vec![0u32; function.variables as usize];
     for variable in function.blocks.iter().flat_map(|block| block.writes()) {
         writes[variable as usize] += 1;
@@ -24,7 +24,7 @@ pub fn fold(function: &mut Function, program: &Program) {
     for &variable in &function.parameters {
         received_in[variable as usize] = Some(ANYWHERE);
     }
-    let mut known = Known {
+    let mut known = Replacements {
         temporaries: (0..function.temporaries).map(Temporary).collect(),
         variables: (0..function.variables).map(Variable).collect(),
     };
@@ -64,12 +64,12 @@ pub fn fold(function: &mut Function, program: &Program) {
     }
 }
 
-struct Known {
+struct Replacements {
     temporaries: Vec<Value>,
     variables: Vec<Value>,
 }
 
-impl Known {
+impl Replacements {
     fn value(&self, value: Value) -> Value {
         match value {
             Temporary(index) => self.temporaries[index as usize],
@@ -80,7 +80,7 @@ impl Known {
 }
 
 /// Gives its results, if it need not run. Otherwise it may make it simpler.
-fn fold_instruction(instruction: &mut Instruction) -> Option<[Value; 4]> {
+fn fold_instruction(instruction: &mut IrInstruction) -> Option<[Value; 4]> {
     let one = |value| Some([value, ZERO, ZERO, ZERO]);
     let two = |low, high| Some([low, high, ZERO, ZERO]);
     let (opcode, sources) = (instruction.opcode, instruction.sources());
@@ -116,14 +116,14 @@ fn fold_instruction(instruction: &mut Instruction) -> Option<[Value; 4]> {
         _ => return None,
     };
     *instruction =
-        Instruction::new(simpler, instruction.immediate, &sources, instruction.results());
+        IrInstruction::new(simpler, instruction.immediate, &sources, instruction.results());
     None
 }
 
 /// Works out what depends on the lane's number alone, as a shuffle's source mostly does.
-fn by_lane(instruction: &Instruction, constants: &mut Constants) -> Option<[Value; 4]> {
+fn by_lane(instruction: &IrInstruction, constants: &mut ConstantPool) -> Option<[Value; 4]> {
     let is_known = |source: &Value| {
-        matches!(constants.get(*source), Some(Constant::Word(_) | Constant::Lanes(_)))
+        matches!(constants.get(*source), Some(LaunchConstant::Word(_) | LaunchConstant::Lanes(_)))
     };
     if instruction.sources().len() > 3 || !instruction.sources().iter().all(is_known) {
         return None;
@@ -133,8 +133,8 @@ fn by_lane(instruction: &Instruction, constants: &mut Constants) -> Option<[Valu
         let mut words = [0; 3];
         for (word, &source) in words.iter_mut().zip(instruction.sources()) {
             *word = match constants.get(source)? {
-                Constant::Lanes(numbers) => numbers[lane] as u32,
-                Constant::Word(word) => word,
+                LaunchConstant::Lanes(numbers) => numbers[lane] as u32,
+                LaunchConstant::Word(word) => word,
                 _ => return None,
             };
         }
@@ -144,12 +144,12 @@ fn by_lane(instruction: &Instruction, constants: &mut Constants) -> Option<[Valu
     let value = if is_uniform {
         Word(numbers[0] as u32)
     } else {
-        constants.value(Constant::Lanes(numbers))
+        constants.value(LaunchConstant::Lanes(numbers))
     };
     Some([value, ZERO, ZERO, ZERO])
 }
 
-fn evaluate(instruction: &Instruction, [a, b, c]: [u32; 3]) -> Option<u32> {
+fn evaluate(instruction: &IrInstruction, [a, b, c]: [u32; 3]) -> Option<u32> {
     let truth = |holds: bool| u32::from(holds).wrapping_neg() ^ instruction.immediate;
     Some(match instruction.opcode {
         Select => {
@@ -178,19 +178,21 @@ fn evaluate(instruction: &Instruction, [a, b, c]: [u32; 3]) -> Option<u32> {
 
 /// Constant memory does not change during a launch, so a fixed place in it is read only once.
 fn constant_memory(
-    load: &Instruction,
-    constants: &mut Constants,
+    load: &IrInstruction,
+    constants: &mut ConstantPool,
     program: &Program,
 ) -> Option<[Value; 4]> {
     let (Load(access), &[low, high]) = (load.opcode, load.sources()) else { return None };
-    let Constant::Address { variable, high: false } = constants.get(low)? else { return None };
+    let LaunchConstant::Address { variable, high: false } = constants.get(low)? else {
+        return None;
+    };
     let (declared, bytes) = (&program.variables()[variable as usize], u64::from(access.bytes));
     let start = u64::try_from(load.immediate as i32).ok()?;
     let is_fixed = declared.constant
-        && constants.get(high) == Some(Constant::Address { variable, high: true })
+        && constants.get(high) == Some(LaunchConstant::Address { variable, high: true })
         && (4..=declared.align).contains(&bytes)
         && start.is_multiple_of(bytes)
         && start + bytes <= declared.size;
-    let content = |word: u32| Constant::Content { variable, offset: start as u32 + 4 * word };
+    let content = |word: u32| LaunchConstant::Content { variable, offset: start as u32 + 4 * word };
     is_fixed.then(|| [0, 1, 2, 3].map(|word| constants.value(content(word))))
 }

@@ -1,18 +1,18 @@
 //! Has instructions compute their own operands, which saves a dispatch and a plane's traffic.
 
-use super::patterns::Earlier;
+use super::patterns::FusionContext;
 use super::prune::{Uses, is_needed};
 use crate::code::Opcode::{Equal, Less, LessSigned, Xor};
 use crate::ir::Value::Temporary;
-use crate::ir::{EndKind, Function, Instruction, ONES, Value};
+use crate::ir::{IrFunction, IrInstruction, ONES, TerminatorKind, Value};
 
-pub fn fuse(function: &mut Function, mut uses: Uses) -> Uses {
+pub fn fuse(function: &mut IrFunction, mut uses: Uses) -> Uses {
     let mut definitions = vec![0; function.temporaries as usize];
     for block in &mut function.blocks {
         let instructions = &mut block.instructions;
         for at in 0..instructions.len() {
             while let Some(fused) =
-                (Earlier { instructions, definitions: &definitions, uses: &uses })
+                (FusionContext { instructions, definitions: &definitions, uses: &uses })
                     .fused(&instructions[at])
             {
                 let old = std::mem::replace(&mut instructions[at], fused);
@@ -25,8 +25,8 @@ pub fn fuse(function: &mut Function, mut uses: Uses) -> Uses {
                 }
             }
         }
-        let earlier = Earlier { instructions, definitions: &definitions, uses: &uses };
-        if block.end.kind == EndKind::Branch
+        let earlier = FusionContext { instructions, definitions: &definitions, uses: &uses };
+        if block.end.kind == TerminatorKind::Branch
             && let Some((Xor, &[opposite, ONES])) = earlier.source_of(block.end.sources[0])
         {
             uses.change(&[opposite], 1);
@@ -40,7 +40,7 @@ pub fn fuse(function: &mut Function, mut uses: Uses) -> Uses {
 }
 
 /// Counts one read fewer of each value, and of the sources of whatever is then not needed.
-fn release(values: &[Value], instructions: &[Instruction], definitions: &[u32], uses: &mut Uses) {
+fn release(values: &[Value], instructions: &[IrInstruction], definitions: &[u32], uses: &mut Uses) {
     let mut waiting = values.to_vec();
     while let Some(value) = waiting.pop() {
         uses.change(&[value], -1);
@@ -53,17 +53,18 @@ fn release(values: &[Value], instructions: &[Instruction], definitions: &[u32], 
     }
 }
 
-pub fn fuse_branches(function: &mut Function) {
+pub fn fuse_branches(function: &mut IrFunction) {
     let uses = Uses::count(function);
-    for block in function.blocks.iter_mut().filter(|block| block.end.kind == EndKind::Branch) {
-        let gives_condition = |it: &Instruction| {
+    for block in function.blocks.iter_mut().filter(|block| block.end.kind == TerminatorKind::Branch)
+    {
+        let gives_condition = |it: &IrInstruction| {
             it.results() == block.end.sources && matches!(it.opcode, Equal | Less | LessSigned)
         };
         if uses.of(block.end.sources[0]) == 1
             && let Some(at) = block.instructions.iter().rposition(gives_condition)
         {
             let comparison = block.instructions.remove(at);
-            block.end.kind = EndKind::Compare(comparison.opcode);
+            block.end.kind = TerminatorKind::Compare(comparison.opcode);
             block.end.sources = comparison.sources().to_vec();
             if comparison.immediate != 0 {
                 block.end.successors.reverse();

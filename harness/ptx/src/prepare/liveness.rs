@@ -1,9 +1,9 @@
 //! Finds the blocks during which each variable needs its plane.
 
-use crate::ir::{Function, Value};
+use crate::ir::{IrFunction, Value};
 
 /// For each variable, the first and the last block in which it is set, read or kept for later.
-pub fn spans(function: &Function) -> Vec<Option<(usize, usize)>> {
+pub fn spans(function: &IrFunction) -> Vec<Option<(usize, usize)>> {
     let count = function.blocks.len();
     let mut predecessors = vec![Vec::new(); count];
     // A variable, whether it is read and not set, and the block. So they sort with the writes first.

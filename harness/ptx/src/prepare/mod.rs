@@ -1,4 +1,4 @@
-//! From the blocks of [`crate::ir`] to [`Code`]. Each pass takes time in proportion to the function.
+//! From the blocks of [`crate::ir`] to [`Bytecode`]. Each pass takes time in proportion to the function.
 
 mod allocate;
 mod flatten;
@@ -10,25 +10,25 @@ mod order;
 mod patterns;
 mod prune;
 
-use crate::code::Code;
-use crate::ir::Function;
+use crate::code::Bytecode;
+use crate::ir::IrFunction;
 use crate::{Fault, Program};
 
-pub fn prepare(mut function: Function, program: &Program) -> Result<Code, Fault> {
+pub fn prepare(mut function: IrFunction, program: &Program) -> Result<Bytecode, Fault> {
     simplify(&mut function, program);
     neighbours::join_accesses(&mut function);
     fuse::fuse_branches(&mut function);
     allocate::allocate(function)
 }
 
-pub fn simplify(function: &mut Function, program: &Program) {
+pub fn simplify(function: &mut IrFunction, program: &Program) {
     simplify_blocks(function, program);
     if flatten::flatten(function) {
         simplify_blocks(function, program);
     }
 }
 
-fn simplify_blocks(function: &mut Function, program: &Program) {
+fn simplify_blocks(function: &mut IrFunction, program: &Program) {
     order::order(function);
     fold::fold(function, program);
     let uses = prune::prune(function);

@@ -2,14 +2,14 @@
 
 use super::prune::Uses;
 use crate::code::Opcode::{self, *};
-use crate::code::{Access, Constant, Special};
-use crate::ir::{Constants, Function, Instruction, Value, ZERO};
+use crate::code::{Access, LaunchConstant, SpecialRegister};
+use crate::ir::{ConstantPool, IrFunction, IrInstruction, Value, ZERO};
 
 /// How many instructions apart two accesses may be, and still be joined.
 const FURTHEST: usize = 48;
 
 /// Says whether there were any that gave the two halves of one product or sum.
-pub fn join_halves(function: &mut Function, uses: &Uses) -> bool {
+pub fn join_halves(function: &mut IrFunction, uses: &Uses) -> bool {
     let mut were_any = false;
     for block in &mut function.blocks {
         block.instructions.dedup_by(|second, first| {
@@ -21,11 +21,11 @@ pub fn join_halves(function: &mut Function, uses: &Uses) -> bool {
     were_any
 }
 
-fn whole(first: &Instruction, second: &Instruction, uses: &Uses) -> Option<Instruction> {
+fn whole(first: &IrInstruction, second: &IrInstruction, uses: &Uses) -> Option<IrInstruction> {
     match (first.opcode, second.opcode) {
         (Multiply, MultiplyHigh) if first.sources() == second.sources() => {
             let results = [first.results()[0], second.results()[0]];
-            Some(Instruction::new(MultiplyWide, 0, first.sources(), &results))
+            Some(IrInstruction::new(MultiplyWide, 0, first.sources(), &results))
         }
         (AddCarry, AddCarry) | (SubtractCarry, SubtractCarry) => {
             let (&[a, c, carry_in], &[low, between]) = (first.sources(), first.results()) else {
@@ -36,7 +36,7 @@ fn whole(first: &Instruction, second: &Instruction, uses: &Uses) -> Option<Instr
             };
             let is_one_sum = taken == between && uses.of(between) == 1 && b != low && d != low;
             let make = |opcode, sources: &[Value]| {
-                Instruction::new(opcode, 0, sources, &[low, high, carry_out])
+                IrInstruction::new(opcode, 0, sources, &[low, high, carry_out])
             };
             is_one_sum.then(|| match (first.opcode, [a, b, c, d]) {
                 (AddCarry, [ZERO, ZERO, x, y] | [x, y, ZERO, ZERO]) => {
@@ -58,8 +58,9 @@ fn whole(first: &Instruction, second: &Instruction, uses: &Uses) -> Option<Instr
             let is_one_product =
                 [a, b] == [x, y] && taken == between && uses.of(between) == 1 && c_high != low;
             let sources = [a, b, c_low, c_high, carry_in];
-            is_one_product
-                .then(|| Instruction::new(MultiplyWideCarry, 0, &sources, &[low, high, carry_out]))
+            is_one_product.then(|| {
+                IrInstruction::new(MultiplyWideCarry, 0, &sources, &[low, high, carry_out])
+            })
         }
         _ => None,
     }
@@ -67,7 +68,7 @@ fn whole(first: &Instruction, second: &Instruction, uses: &Uses) -> Option<Instr
 
 /// Makes one access of those to a structure's members, so that each lane's is checked and fetched
 /// once. Also marks the accesses whose address is the same in all lanes.
-pub fn join_accesses(function: &mut Function) {
+pub fn join_accesses(function: &mut IrFunction) {
     for block in &mut function.blocks {
         let mut is_gone = vec![false; block.instructions.len()];
         // Words are joined into pairs, and then pairs into fours.
@@ -91,11 +92,11 @@ pub fn join_accesses(function: &mut Function) {
 /// The loads of a pair and of a word beside it, or one word away, become a load of four with a hole.
 fn join_three(
     at: usize,
-    instructions: &mut [Instruction],
+    instructions: &mut [IrInstruction],
     is_gone: &mut [bool],
     temporaries: &mut u32,
 ) {
-    let part = |instruction: &Instruction| match instruction.opcode {
+    let part = |instruction: &IrInstruction| match instruction.opcode {
         Load(access) if access.align() == 4 && !access.is(Access::WHOLE) => Some(access),
         _ => None,
     };
@@ -127,14 +128,14 @@ fn join_three(
         let access =
             Access { bytes: 16, flags: access.flags | Access::WORDS | (hole as u8 * Access::HOLE) };
         instructions[at] =
-            Instruction::new(Load(access), lower.immediate, first.sources(), &results);
+            IrInstruction::new(Load(access), lower.immediate, first.sources(), &results);
         is_gone[later] = true;
         return;
     }
 }
 
 /// Loads move up to the first, and stores down to the last. Neither passes a store, a poll or a fence.
-fn join_from(at: usize, bytes: u8, instructions: &mut [Instruction], is_gone: &mut [bool]) {
+fn join_from(at: usize, bytes: u8, instructions: &mut [IrInstruction], is_gone: &mut [bool]) {
     let first = instructions[at];
     let is_part =
         |access: Access| access.bytes == bytes && access.align() == 4 && !access.is(Access::WHOLE);
@@ -158,7 +159,7 @@ fn join_from(at: usize, bytes: u8, instructions: &mut [Instruction], is_gone: &m
             let (opcode, kept, gone) =
                 if is_load { (Load(access), at, later) } else { (Store(access), later, at) };
             let sources = [lower.sources(), &upper.sources()[2..]].concat();
-            instructions[kept] = Instruction::new(
+            instructions[kept] = IrInstruction::new(
                 opcode,
                 lower.immediate,
                 &sources,
@@ -173,10 +174,16 @@ fn join_from(at: usize, bytes: u8, instructions: &mut [Instruction], is_gone: &m
     }
 }
 
-fn mark_uniform(instruction: &mut Instruction, temporaries: &mut [bool], constants: &Constants) {
+fn mark_uniform(
+    instruction: &mut IrInstruction,
+    temporaries: &mut [bool],
+    constants: &ConstantPool,
+) {
     let is_uniform = |value: &Value| match *value {
         Value::Temporary(index) => temporaries[index as usize],
-        _ => constants.get(*value).is_some_and(|constant| !matches!(constant, Constant::Lanes(_))),
+        _ => constants
+            .get(*value)
+            .is_some_and(|constant| !matches!(constant, LaunchConstant::Lanes(_))),
     };
     let gives_uniform = match instruction.opcode {
         Load(_) | Store(_) if instruction.sources()[..2].iter().all(is_uniform) => {
@@ -185,7 +192,7 @@ fn mark_uniform(instruction: &mut Instruction, temporaries: &mut [bool], constan
             }
             false
         }
-        Opcode::Special(which) => which == Special::StackBase,
+        Opcode::Special(which) => which == SpecialRegister::StackBase,
         Add | Add64 => instruction.sources().iter().all(is_uniform),
         _ => false,
     };

@@ -2,21 +2,21 @@
 
 use super::prune::Uses;
 use crate::address::join;
-use crate::code::Double;
+use crate::code::DoubleOp;
 use crate::code::Opcode::{self, *};
 use crate::ir::Value::{Temporary, Word};
-use crate::ir::{Instruction, ONES, Value, ZERO};
+use crate::ir::{IrInstruction, ONES, Value, ZERO};
 
 /// What has come before in a block.
-pub struct Earlier<'a> {
-    pub instructions: &'a [Instruction],
+pub struct FusionContext<'a> {
+    pub instructions: &'a [IrInstruction],
     /// For each temporary, the index of the instruction that gives it.
     pub definitions: &'a [u32],
     pub uses: &'a Uses,
 }
 
-impl Earlier<'_> {
-    fn definition(&self, value: Value) -> Option<&Instruction> {
+impl FusionContext<'_> {
+    fn definition(&self, value: Value) -> Option<&IrInstruction> {
         let Temporary(index) = value else { return None };
         Some(&self.instructions[self.definitions[index as usize] as usize])
     }
@@ -37,14 +37,15 @@ impl Earlier<'_> {
         self.read_only(&[value], 1)
     }
 
-    pub fn fused(&self, instruction: &Instruction) -> Option<Instruction> {
+    pub fn fused(&self, instruction: &IrInstruction) -> Option<IrInstruction> {
         let (opcode, sources, results) =
             (instruction.opcode, instruction.sources(), instruction.results());
-        let make = |opcode, sources: &[Value]| Some(Instruction::new(opcode, 0, sources, results));
+        let make =
+            |opcode, sources: &[Value]| Some(IrInstruction::new(opcode, 0, sources, results));
         match (opcode, sources) {
             (Xor, &[truth, ONES]) => {
                 let (opcode, compared) = self.only_for(truth).filter(|it| is_comparison(it.0))?;
-                Some(Instruction::new(
+                Some(IrInstruction::new(
                     opcode,
                     !self.definition(truth)?.immediate,
                     compared,
@@ -85,7 +86,7 @@ impl Earlier<'_> {
                     } else {
                         return None;
                     };
-                    Some(Instruction::new(
+                    Some(IrInstruction::new(
                         Montgomery,
                         0,
                         &[low, high, factor, modulus],
@@ -180,7 +181,7 @@ impl Earlier<'_> {
         }
     }
 
-    fn with_offset(&self, access: &Instruction) -> Option<Instruction> {
+    fn with_offset(&self, access: &IrInstruction) -> Option<IrInstruction> {
         let sum = self.definition(access.sources()[0])?;
         let (Add64, &[low, high, Word(by), Word(by_high)]) = (sum.opcode, sum.sources()) else {
             return None;
@@ -194,7 +195,11 @@ impl Earlier<'_> {
 }
 
 /// For an operation whose operands may be swapped.
-fn either<T: Clone>(x: T, y: T, fuse: impl Fn(T, T) -> Option<Instruction>) -> Option<Instruction> {
+fn either<T: Clone>(
+    x: T,
+    y: T,
+    fuse: impl Fn(T, T) -> Option<IrInstruction>,
+) -> Option<IrInstruction> {
     fuse(x.clone(), y.clone()).or_else(|| fuse(y, x))
 }
 
@@ -210,6 +215,6 @@ fn is_comparison(opcode: Opcode) -> bool {
             | FloatEqual
             | FloatLess
             | FloatAtMost
-            | Opcode::Double(Double::Equal | Double::Less | Double::AtMost)
+            | Opcode::Double(DoubleOp::Equal | DoubleOp::Less | DoubleOp::AtMost)
     )
 }

@@ -1,7 +1,7 @@
 //! Removes what is not used, and computes only one word where the other is not wanted.
 
 use crate::code::Opcode::*;
-use crate::ir::{Function, Instruction, ONES, Value, ZERO};
+use crate::ir::{IrFunction, IrInstruction, ONES, Value, ZERO};
 
 /// How often each value is read.
 pub struct Uses {
@@ -10,7 +10,7 @@ pub struct Uses {
 }
 
 impl Uses {
-    pub fn count(function: &Function) -> Self {
+    pub fn count(function: &IrFunction) -> Self {
         let mut uses = Self {
             temporaries: vec![0; function.temporaries as usize],
             variables: vec![0; function.variables as usize],
@@ -42,7 +42,7 @@ impl Uses {
     }
 }
 
-pub fn prune(function: &mut Function) -> Uses {
+pub fn prune(function: &mut IrFunction) -> Uses {
     let mut uses = Uses::count(function);
     // Backwards, so that what only a dead instruction read is found dead too.
     for block in function.blocks.iter_mut().rev() {
@@ -66,21 +66,21 @@ pub fn prune(function: &mut Function) -> Uses {
     uses
 }
 
-pub fn is_needed(instruction: &Instruction, uses: &Uses) -> bool {
+pub fn is_needed(instruction: &IrInstruction, uses: &Uses) -> bool {
     instruction.has_effect() || instruction.results().iter().any(|&result| uses.of(result) > 0)
 }
 
-fn narrowed(instruction: &Instruction, uses: &Uses) -> Option<Instruction> {
+fn narrowed(instruction: &IrInstruction, uses: &Uses) -> Option<IrInstruction> {
     if let (&[a, b, c, d, ZERO], &[low, high, carry]) =
         (instruction.sources(), instruction.results())
         && instruction.opcode == MultiplyWideCarry
         && uses.of(carry) == 0
     {
-        return Some(Instruction::new(MultiplyAddWide, 0, &[a, b, c, d], &[low, high]));
+        return Some(IrInstruction::new(MultiplyAddWide, 0, &[a, b, c, d], &[low, high]));
     }
     let &[low, high] = instruction.results() else { return None };
     let only =
-        |result, opcode, sources: &[Value]| Some(Instruction::new(opcode, 0, sources, &[result]));
+        |result, opcode, sources: &[Value]| Some(IrInstruction::new(opcode, 0, sources, &[result]));
     match (instruction.opcode, instruction.sources()) {
         (MultiplyWide, factors) if uses.of(low) == 0 => only(high, MultiplyHigh, factors),
         _ if uses.of(high) > 0 => None,

@@ -5,18 +5,18 @@ mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use region::{Buffer, Reach, Region};
-pub use vector::{Plain, Plane, Vector};
+pub use region::{OwnedMemory, Region, RegionWindow};
+pub use vector::{PlainVector, Plane, Vector};
 
 /// Work that can be done with any width of vector.
-pub trait Vectorised {
+pub trait VectorWork {
     type Output;
 
     fn run<V: Vector>(self) -> Self::Output;
 }
 
 /// Does `work` with the widest vectors that the host has, of `bits` at most.
-pub fn with_vectors<W: Vectorised>(bits: u32, work: W) -> W::Output {
+pub fn with_vectors<W: VectorWork>(bits: u32, work: W) -> W::Output {
     #[cfg(target_arch = "x86_64")]
     {
         if bits >= 512 && x86::Avx512::is_present() {
@@ -27,5 +27,5 @@ pub fn with_vectors<W: Vectorised>(bits: u32, work: W) -> W::Output {
         }
     }
     let _ = bits;
-    work.run::<Plain>()
+    work.run::<PlainVector>()
 }

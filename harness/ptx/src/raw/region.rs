@@ -13,9 +13,9 @@ use super::{Plane, Vector};
 use crate::run::lanes;
 
 #[cfg(target_arch = "x86_64")]
-type Sixteen = std::arch::x86_64::__m128i;
+type Bits128 = std::arch::x86_64::__m128i;
 #[cfg(not(target_arch = "x86_64"))]
-type Sixteen = u128;
+type Bits128 = u128;
 
 /// Memory that a kernel may touch.
 #[derive(Clone, Copy, Debug)]
@@ -107,11 +107,11 @@ impl<'a> Region<'a> {
 
     /// The values of `BYTES` bytes that lie here, and less than 4 GiB after `origin`.
     #[inline(always)]
-    pub(crate) fn reach<const BYTES: usize>(&self, origin: u64) -> Option<Reach<'a, BYTES>> {
+    pub(crate) fn reach<const BYTES: usize>(&self, origin: u64) -> Option<RegionWindow<'a, BYTES>> {
         let start = self.address.wrapping_sub(origin) as i64;
         let room = i64::try_from(self.size.checked_sub(BYTES as u64)?).ok()?;
         let (first, last) = (start.max(0), start.checked_add(room)?.min(u32::MAX.into()));
-        (first <= last).then(|| Reach {
+        (first <= last).then(|| RegionWindow {
             origin: self.host.wrapping_offset(start.wrapping_neg() as isize),
             first: first as u32,
             span: (last - first) as u32,
@@ -122,18 +122,18 @@ impl<'a> Region<'a> {
 }
 
 /// Zeroed memory of the engine's own.
-pub struct Buffer {
-    lines: Vec<Line>,
+pub struct OwnedMemory {
+    lines: Vec<CacheLine>,
     size: usize,
 }
 
 #[derive(Default)]
 #[repr(align(64))]
-struct Line(#[expect(dead_code, reason = "it is used through pointers")] [AtomicU64; 8]);
+struct CacheLine(#[expect(dead_code, reason = "it is used through pointers")] [AtomicU64; 8]);
 
-impl Buffer {
+impl OwnedMemory {
     pub fn new(size: usize) -> Self {
-        Self { lines: (0..size.div_ceil(64)).map(|_| Line::default()).collect(), size }
+        Self { lines: (0..size.div_ceil(64)).map(|_| CacheLine::default()).collect(), size }
     }
 
     pub fn holding(bytes: &[u8]) -> Self {
@@ -154,7 +154,7 @@ impl Buffer {
 /// A region as one instruction sees it: by offsets of 32 bits, which a vector can check at once.
 /// Each method gives `None`, and does nothing, if any offset is outside or misaligned.
 #[derive(Clone, Copy)]
-pub struct Reach<'a, const BYTES: usize> {
+pub struct RegionWindow<'a, const BYTES: usize> {
     origin: *mut u8,
     first: u32,
     span: u32,
@@ -162,7 +162,7 @@ pub struct Reach<'a, const BYTES: usize> {
     lifetime: PhantomData<&'a ()>,
 }
 
-impl<const BYTES: usize> Reach<'_, BYTES> {
+impl<const BYTES: usize> RegionWindow<'_, BYTES> {
     #[inline(always)]
     fn pointer(&self, offset: u32) -> *mut u8 {
         self.origin.wrapping_add(offset as usize)
@@ -197,7 +197,7 @@ impl<const BYTES: usize> Reach<'_, BYTES> {
             match BYTES {
                 4 => [pointer.cast::<u32>().read_volatile(), 0, 0, 0],
                 8 => transmute::<[u64; 2], [u32; 4]>([pointer.cast::<u64>().read_volatile(), 0]),
-                16 => transmute::<Sixteen, [u32; 4]>(pointer.cast::<Sixteen>().read_volatile()),
+                16 => transmute::<Bits128, [u32; 4]>(pointer.cast::<Bits128>().read_volatile()),
                 _ => read::<BYTES>(pointer),
             }
         })
@@ -215,7 +215,7 @@ impl<const BYTES: usize> Reach<'_, BYTES> {
                     pointer.cast::<u64>().write_volatile(transmute::<[u32; 4], [u64; 2]>(words)[0])
                 }
                 16 => {
-                    pointer.cast::<Sixteen>().write_volatile(transmute::<[u32; 4], Sixteen>(words))
+                    pointer.cast::<Bits128>().write_volatile(transmute::<[u32; 4], Bits128>(words))
                 }
                 _ => write::<BYTES>(pointer, words),
             }
@@ -342,7 +342,7 @@ unsafe fn read<const BYTES: usize>(pointer: *mut u8) -> [u32; 4] {
             2 => [pointer.cast::<u16>().read_unaligned().into(), 0, 0, 0],
             4 => [pointer.cast::<u32>().read_unaligned(), 0, 0, 0],
             8 => transmute::<[u64; 2], [u32; 4]>([pointer.cast::<u64>().read_unaligned(), 0]),
-            16 => transmute::<Sixteen, [u32; 4]>(pointer.cast::<Sixteen>().read_unaligned()),
+            16 => transmute::<Bits128, [u32; 4]>(pointer.cast::<Bits128>().read_unaligned()),
             _ => unreachable!("no value has {BYTES} bytes"),
         }
     }

@@ -77,7 +77,7 @@ pub trait Vector:
 
 /// For any host. The compiler makes of it what it can.
 #[derive(Clone, Copy)]
-pub struct Plain([u32; 4]);
+pub struct PlainVector([u32; 4]);
 
 macro_rules! plain {
     ($($name:ident |$a:ident $(, $others:ident)*| $lane:expr;)*) => {$(
@@ -94,7 +94,7 @@ macro_rules! plain {
 
 macro_rules! plain_operators {
     ($($operator:ident $name:ident |$a:ident, $b:ident| $lane:expr;)*) => {$(
-        impl $operator for Plain {
+        impl $operator for PlainVector {
             type Output = Self;
             plain! { $name |$a, $b| $lane; }
         }
@@ -117,7 +117,7 @@ fn predicate(truth: bool) -> u32 {
     u32::from(truth).wrapping_neg()
 }
 
-impl Plain {
+impl PlainVector {
     #[inline]
     fn pair(self, even: usize) -> u64 {
         join(self.0[even], self.0[even + 1])
@@ -130,7 +130,7 @@ impl Plain {
     }
 }
 
-impl Vector for Plain {
+impl Vector for PlainVector {
     const LANES: usize = 4;
 
     #[inline(never)]

@@ -5,10 +5,10 @@
 
 use std::array::from_fn;
 
-use super::frame::{Active, LANE_NUMBERS};
-use super::memory::{Memory, low_bytes};
+use super::frame::{LANE_NUMBERS, LaneSet};
+use super::memory::{WarpMemory, low_bytes};
 use super::step::set_results;
-use super::{Outcome, first_lane, lanes};
+use super::{LaneResult, first_lane, lanes};
 use crate::address::{join, split};
 use crate::code::{Access, LaneFunction, Op, SLOTS};
 use crate::raw::{Plane, Region, Vector};
@@ -38,7 +38,7 @@ impl Addresses {
         access: Access,
         planes: &[Plane],
         op: &Op,
-        active: &Active,
+        active: &LaneSet,
         offset: u32,
         offsets: &mut Plane,
     ) -> Option<Self> {
@@ -85,7 +85,7 @@ impl Addresses {
     }
 
     #[inline(always)]
-    fn region<'r>(&self, op: &Op, memory: &'r mut Memory) -> Option<&'r Region<'r>> {
+    fn region<'r>(&self, op: &Op, memory: &'r mut WarpMemory) -> Option<&'r Region<'r>> {
         match self.space {
             Space::Global => {
                 memory.regions.find(self.first_address(), std::ptr::from_ref(op).addr() / 8)
@@ -101,7 +101,7 @@ impl Addresses {
         &self,
         access: Access,
         offsets: &Plane,
-        memory: &mut Memory,
+        memory: &mut WarpMemory,
     ) -> Option<()> {
         let (mut largest, mut all_bits) = (self.first, self.first);
         if self.pattern != Pattern::Same {
@@ -134,9 +134,9 @@ pub fn load<V: Vector>(
     access: Access,
     planes: &mut [Plane],
     op: &Op,
-    active: &Active,
-    memory: &mut Memory,
-) -> Outcome {
+    active: &LaneSet,
+    memory: &mut WarpMemory,
+) -> LaneResult {
     match by_size!(access.bytes, load_together(access, planes, op, active, memory)) {
         Some(()) => Ok(()),
         None => load_each(access, planes, op, active.mask, memory),
@@ -148,9 +148,9 @@ pub fn store<V: Vector>(
     access: Access,
     planes: &[Plane],
     op: &Op,
-    active: &Active,
-    memory: &mut Memory,
-) -> Outcome {
+    active: &LaneSet,
+    memory: &mut WarpMemory,
+) -> LaneResult {
     match by_size!(access.bytes, store_together(access, planes, op, active, memory)) {
         Some(()) => Ok(()),
         None => store_each(access, planes, op, active.mask, memory),
@@ -162,8 +162,8 @@ fn load_together<V: Vector, const BYTES: usize, const WORDS: usize>(
     access: Access,
     planes: &mut [Plane],
     op: &Op,
-    active: &Active,
-    memory: &mut Memory,
+    active: &LaneSet,
+    memory: &mut WarpMemory,
 ) -> Option<()> {
     let mut offsets = Plane::default();
     let addresses =
@@ -225,8 +225,8 @@ fn store_together<V: Vector, const BYTES: usize, const WORDS: usize>(
     access: Access,
     planes: &[Plane],
     op: &Op,
-    active: &Active,
-    memory: &mut Memory,
+    active: &LaneSet,
+    memory: &mut WarpMemory,
 ) -> Option<()> {
     let mut offsets = Plane::default();
     let addresses =
@@ -264,7 +264,7 @@ fn store_local<V: Vector, const BYTES: usize, const WORDS: usize>(
     offsets: &Plane,
     local: &mut [Plane],
     values: [&Plane; WORDS],
-    active: &Active,
+    active: &LaneSet,
 ) {
     for (word, value) in values.into_iter().enumerate() {
         if addresses.pattern != Pattern::Same {
@@ -292,7 +292,7 @@ fn store_local<V: Vector, const BYTES: usize, const WORDS: usize>(
 
 /// The address of one lane, before anything is added to it.
 #[inline(always)]
-fn base_of(lane: usize, access: Access, planes: &[Plane], op: &Op, write: bool) -> Outcome<u64> {
+fn base_of(lane: usize, access: Access, planes: &[Plane], op: &Op, write: bool) -> LaneResult<u64> {
     let address = operand(lane, planes, op, 0);
     if access.is(Access::GLOBAL) && Space::of(address) != Space::Global {
         return Err(Fault::IllegalAddress { space: Space::Global, address, write }.in_lane(lane));
@@ -321,8 +321,8 @@ fn load_each(
     planes: &mut [Plane],
     op: &Op,
     mask: u32,
-    memory: &mut Memory,
-) -> Outcome {
+    memory: &mut WarpMemory,
+) -> LaneResult {
     let results = &op.slots[SLOTS - usize::from(access.bytes.div_ceil(4))..];
     for lane in lanes(mask) {
         for (address, first) in parts(base_of(lane, access, planes, op, false)?, access, op) {
@@ -341,8 +341,8 @@ fn store_each(
     planes: &[Plane],
     op: &Op,
     mask: u32,
-    memory: &mut Memory,
-) -> Outcome {
+    memory: &mut WarpMemory,
+) -> LaneResult {
     for lane in lanes(mask) {
         for (address, first) in parts(base_of(lane, access, planes, op, true)?, access, op) {
             let words =
@@ -359,9 +359,9 @@ pub fn atomic<V: Vector>(
     change: &LaneFunction,
     planes: &mut [Plane],
     op: &Op,
-    active: &Active,
-    memory: &mut Memory,
-) -> Outcome {
+    active: &LaneSet,
+    memory: &mut WarpMemory,
+) -> LaneResult {
     match V::enter(
         #[inline(always)]
         || atomic_in_shared::<V>(access, change, planes, op, active, memory),
@@ -378,8 +378,8 @@ fn atomic_in_shared<V: Vector>(
     change: &LaneFunction,
     planes: &mut [Plane],
     op: &Op,
-    active: &Active,
-    memory: &mut Memory,
+    active: &LaneSet,
+    memory: &mut WarpMemory,
 ) -> Option<()> {
     let [mut offsets, mut olds] = [Plane::default(); 2];
     let addresses = Addresses::of::<V, 4>(access, planes, op, active, 0, &mut offsets)?;
@@ -413,8 +413,8 @@ fn atomic_each(
     planes: &mut [Plane],
     op: &Op,
     mask: u32,
-    memory: &mut Memory,
-) -> Outcome {
+    memory: &mut WarpMemory,
+) -> LaneResult {
     let [mut low, mut high] = [Plane::default(); 2];
     for lane in lanes(mask) {
         let address = base_of(lane, access, planes, op, true)?;

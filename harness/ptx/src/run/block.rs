@@ -1,26 +1,26 @@
 //! A block: its shared memory, its barriers, and a turn for each of its warps.
 
-use super::Outcome;
+use super::LaneResult;
 use super::calls::SpareFrames;
-use super::execute::Machine;
+use super::execute::WarpContext;
 use super::grid::Grid;
-use super::memory::{Memory, Regions};
+use super::memory::{Regions, WarpMemory};
 use super::waiting::Arrival;
-use super::warp::{Pause, Turn, Warp};
-use crate::raw::{Buffer, Plane, Vector, Vectorised, with_vectors};
-use crate::{Error, Fault, Place, Undefined};
+use super::warp::{Pause, TurnEnd, Warp};
+use crate::raw::{OwnedMemory, Plane, Vector, VectorWork, with_vectors};
+use crate::{Error, Fault, FaultLocation, Undefined};
 
-pub struct Block<'a> {
+pub struct ThreadBlock<'a> {
     index: [u32; 3],
     /// As on a card, it starts with what the block before left in it.
-    shared: Buffer,
-    members: Vec<Member<'a>>,
-    barriers: [Barrier; 16],
+    shared: OwnedMemory,
+    members: Vec<ResidentWarp<'a>>,
+    barriers: [BlockBarrier; 16],
     /// How many warps have not ended.
     alive: u32,
 }
 
-struct Member<'a> {
+struct ResidentWarp<'a> {
     warp: Warp<'a>,
     local: Vec<Plane>,
     waits_at: Option<usize>,
@@ -28,7 +28,7 @@ struct Member<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Barrier {
+struct BlockBarrier {
     /// How many warps have arrived, and how many of those wait.
     arrived: u32,
     waiting: u32,
@@ -44,12 +44,12 @@ pub struct Resources<'a> {
     pub undefined: Undefined,
 }
 
-struct OneTurn<'t, 'm, 'a>(&'t mut Warp<'a>, &'t mut Machine<'m, 'a>, &'t mut SpareFrames<'a>);
+struct OneTurn<'t, 'm, 'a>(&'t mut Warp<'a>, &'t mut WarpContext<'m, 'a>, &'t mut SpareFrames<'a>);
 
-impl Vectorised for OneTurn<'_, '_, '_> {
-    type Output = Outcome<Turn>;
+impl VectorWork for OneTurn<'_, '_, '_> {
+    type Output = LaneResult<TurnEnd>;
 
-    fn run<V: Vector>(self) -> Outcome<Turn> {
+    fn run<V: Vector>(self) -> LaneResult<TurnEnd> {
         V::enter(
             #[inline(always)]
             || self.0.turn::<V>(self.1, self.2),
@@ -57,16 +57,16 @@ impl Vectorised for OneTurn<'_, '_, '_> {
     }
 }
 
-impl<'a> Block<'a> {
+impl<'a> ThreadBlock<'a> {
     pub fn new(grid: &Grid) -> Self {
-        let member = |_| Member {
+        let member = |_| ResidentWarp {
             warp: Warp::new(),
             local: Vec::new(),
             waits_at: None,
             follows_barrier: false,
         };
         let (shared, members) =
-            (Buffer::new(grid.shared_size), grid.threads.iter().map(member).collect());
+            (OwnedMemory::new(grid.shared_size), grid.threads.iter().map(member).collect());
         Self { index: [0; 3], shared, members, barriers: Default::default(), alive: 0 }
     }
 
@@ -96,13 +96,13 @@ impl<'a> Block<'a> {
                 continue;
             }
             match self.turn(index, grid, resources)? {
-                Turn::Paused(now) => pause = pause.max(Some(now)),
-                Turn::Arrived(arrival) => {
+                TurnEnd::Paused(now) => pause = pause.max(Some(now)),
+                TurnEnd::Arrived(arrival) => {
                     self.arrive(index, arrival);
                     has_moved = true;
                 }
-                Turn::GaveWay => has_moved = true,
-                Turn::Ended => {
+                TurnEnd::Yielded => has_moved = true,
+                TurnEnd::Ended => {
                     resources.locals.push(std::mem::take(&mut self.members[index].local));
                     self.alive -= 1;
                     (0..self.barriers.len()).for_each(|barrier| self.try_to_open(barrier));
@@ -111,8 +111,9 @@ impl<'a> Block<'a> {
             }
         }
         if pause.is_none() && !has_moved {
-            let stuck =
-                |(index, member): (usize, &Member)| Some((index, member.warp.waiting.example()?));
+            let stuck = |(index, member): (usize, &ResidentWarp)| {
+                Some((index, member.warp.waiting.any_at_barrier()?))
+            };
             let (warp, (lane, frame)) =
                 self.members.iter().enumerate().find_map(stuck).unwrap_or_default();
             return Err(self.error(Fault::Deadlock, warp, lane, frame, grid));
@@ -125,14 +126,14 @@ impl<'a> Block<'a> {
         index: usize,
         grid: &'a Grid<'a>,
         resources: &mut Resources<'a>,
-    ) -> Result<Turn, Error> {
-        let Member { warp, local, follows_barrier, .. } = &mut self.members[index];
+    ) -> Result<TurnEnd, Error> {
+        let ResidentWarp { warp, local, follows_barrier, .. } = &mut self.members[index];
         if local.is_empty() {
             *local = resources.locals.pop().unwrap_or_default();
         }
-        let mut machine = Machine {
+        let mut context = WarpContext {
             grid,
-            memory: Memory {
+            memory: WarpMemory {
                 regions: &mut resources.regions,
                 shared: self.shared.region(0, true),
                 parameters: grid.parameters.region(0, false),
@@ -150,9 +151,9 @@ impl<'a> Block<'a> {
         };
         let turn = with_vectors(
             grid.launch.vector_bits,
-            OneTurn(warp, &mut machine, &mut resources.frames),
+            OneTurn(warp, &mut context, &mut resources.frames),
         );
-        warp.end_turn(&machine);
+        warp.end_turn(&context);
         let frame = warp.calls.current;
         turn.map_err(|failed| self.error(failed.fault, index, failed.lane, frame, grid))
     }
@@ -161,7 +162,7 @@ impl<'a> Block<'a> {
         let function = self.members[warp].warp.calls.function(frame).unwrap_or(grid.kernel);
         let function = grid.program.functions[function].header.name.clone();
         let thread = grid.threads[warp].each_ref().map(|axis| axis.0[lane]);
-        Error { fault, place: Some(Place { function, block: self.index, thread }) }
+        Error { fault, place: Some(FaultLocation { function, block: self.index, thread }) }
     }
 
     fn arrive(&mut self, index: usize, arrival: Arrival) {
@@ -180,12 +181,12 @@ impl<'a> Block<'a> {
 
     /// A barrier counts whole warps, and never waits for those that have ended.
     fn try_to_open(&mut self, index: usize) {
-        let Barrier { arrived, waiting, expected, votes } = self.barriers[index];
+        let BlockBarrier { arrived, waiting, expected, votes } = self.barriers[index];
         let needed = if expected == 0 { self.alive } else { expected.div_ceil(32) };
         if arrived == 0 || (arrived < needed && waiting < self.alive) {
             return;
         }
-        self.barriers[index] = Barrier::default();
+        self.barriers[index] = BlockBarrier::default();
         for member in self.members.iter_mut().filter(|member| member.waits_at == Some(index)) {
             (member.waits_at, member.follows_barrier) = (None, waiting > 1);
             member.warp.waiting.pass_barrier(index, votes, &mut member.warp.calls);

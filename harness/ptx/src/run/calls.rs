@@ -1,12 +1,12 @@
 //! The frames of a warp's calls.
 
-use super::execute::Machine;
+use super::execute::WarpContext;
 use super::frame::{Frame, Paths, Resumption};
 use super::grid::Grid;
 use super::memory::STACK_LIMIT;
-use super::{Outcome, first_lane};
+use super::{LaneResult, first_lane};
 use crate::Fault;
-use crate::code::Slot;
+use crate::code::PlaneIndex;
 use crate::hash::Map;
 use crate::raw::{Plane, Vector};
 
@@ -79,7 +79,7 @@ impl<'a> Calls<'a> {
 
     /// Sends lanes back to the caller, with what is in `results`.
     #[inline(always)]
-    pub fn give_back<V: Vector>(&mut self, index: usize, results: &[Slot], mask: u32) {
+    pub fn return_to_caller<V: Vector>(&mut self, index: usize, results: &[PlaneIndex], mask: u32) {
         let callee = self.frames[index].take().expect("it is running");
         let caller = callee.caller.expect("only a kernel has no caller, and it does not return");
         self.resume::<V>(caller, results.iter().map(|&slot| callee.plane(slot)), mask);
@@ -104,16 +104,16 @@ pub fn new_frame<'a>(
     function: usize,
     mask: u32,
     stack_end: u32,
-    machine: &mut Machine<'_, 'a>,
+    context: &mut WarpContext<'_, 'a>,
     spare: &mut SpareFrames<'a>,
-) -> Outcome<Box<Frame<'a>>> {
+) -> LaneResult<Box<Frame<'a>>> {
     let mut frame = match spare.get_mut(&function).and_then(Vec::pop) {
         Some(frame) => frame,
-        None => build_frame(function, first_lane(mask), machine)?,
+        None => build_frame(function, first_lane(mask), context)?,
     };
     let start = stack_end.next_multiple_of(frame.code.needs.stack_align.max(16));
     let size = match frame.code.needs.stack_size {
-        size @ 1.. if function == machine.grid.kernel => size.max(LEAST_STACK),
+        size @ 1.. if function == context.grid.kernel => size.max(LEAST_STACK),
         size => size,
     };
     (frame.lanes, frame.caller, frame.stack) = (mask, None, start..start + size);
@@ -128,13 +128,13 @@ pub fn new_frame<'a>(
 fn build_frame<'a>(
     function: usize,
     lane: usize,
-    machine: &mut Machine<'_, 'a>,
-) -> Outcome<Box<Frame<'a>>> {
-    let grid: &Grid = machine.grid;
+    context: &mut WarpContext<'_, 'a>,
+) -> LaneResult<Box<Frame<'a>>> {
+    let grid: &Grid = context.grid;
     let code = grid.program.code(function).map_err(|fault| fault.in_lane(lane))?;
     let mut planes = vec![Plane::default(); code.planes];
     for &(slot, constant) in &code.constants {
-        planes[usize::from(slot)] = grid.constant(constant, lane, &mut machine.memory)?;
+        planes[usize::from(slot)] = grid.constant(constant, lane, &mut context.memory)?;
     }
     let paths = Paths::default();
     Ok(Box::new(Frame { function, code, planes, paths, lanes: 0, caller: None, stack: 0..0 }))

@@ -1,17 +1,17 @@
 //! What warp-wide instructions compute, once their lanes have met.
 
-use super::execute::Machine;
-use super::frame::{Active, lanes_with, truths};
+use super::execute::WarpContext;
+use super::frame::{LaneSet, lanes_with, truths};
 use super::{first_lane, lanes};
 use crate::Undefined;
-use crate::code::{Collective, Opcode, Site};
+use crate::code::{CollectiveOp, ControlSite, Opcode};
 use crate::raw::{Plane, Vector};
 
 /// The mask of members, and two more at most.
 pub type Sources<'p> = [&'p Plane; 3];
 
 #[inline(always)]
-pub fn sources<'p>(site: &Site, planes: &'p [Plane]) -> Sources<'p> {
+pub fn sources<'p>(site: &ControlSite, planes: &'p [Plane]) -> Sources<'p> {
     let source =
         |index: usize| &planes[usize::from(site.sources[index.min(site.sources.len() - 1)])];
     [source(0), source(1), source(2)]
@@ -20,14 +20,14 @@ pub fn sources<'p>(site: &Site, planes: &'p [Plane]) -> Sources<'p> {
 /// Does it, if no lane has to wait for one that is elsewhere, and says whether it did.
 #[inline(always)]
 pub fn at_once<V: Vector>(
-    kind: Collective,
-    site: &Site,
+    kind: CollectiveOp,
+    site: &ControlSite,
     planes: &mut [Plane],
-    active: &Active,
+    active: &LaneSet,
     others_remain: bool,
-    machine: &mut Machine,
+    context: &mut WarpContext,
 ) -> bool {
-    let (sources, elsewhere) = (sources(site, planes), machine.alive & !active.mask);
+    let (sources, elsewhere) = (sources(site, planes), context.alive & !active.mask);
     if elsewhere != 0 {
         let mut named = V::splat(0);
         for part in V::PARTS {
@@ -37,7 +37,7 @@ pub fn at_once<V: Vector>(
             return false;
         }
     }
-    let results = compute::<V>(kind, sources, active.mask, machine.undefined);
+    let results = compute::<V>(kind, sources, active.mask, context.undefined);
     for (&slot, result) in site.results.iter().zip(&results) {
         match others_remain {
             true => active.copy::<V>(result, &mut planes[usize::from(slot)]),
@@ -49,15 +49,15 @@ pub fn at_once<V: Vector>(
 
 #[inline(always)]
 pub fn compute<V: Vector>(
-    kind: Collective,
+    kind: CollectiveOp,
     [members, a, b]: Sources,
     mask: u32,
     undefined: &mut Undefined,
 ) -> [Plane; 2] {
     let [mut first, mut second] = [Plane::default(); 2];
     match kind {
-        Collective::Synchronise => {}
-        Collective::Shuffle => {
+        CollectiveOp::Synchronise => {}
+        CollectiveOp::Shuffle => {
             for part in V::PARTS {
                 V::load(b, part).look_up(a).store(&mut first, part);
             }
@@ -69,21 +69,21 @@ pub fn compute<V: Vector>(
                 }
             }
         }
-        Collective::Ballot => {
+        CollectiveOp::Ballot => {
             let truths = truths::<V>(a);
             for part in V::PARTS {
                 (V::load(members, part) & V::splat(mask & truths)).store(&mut first, part);
                 (V::load(members, part) & V::splat(mask & !truths)).store(&mut second, part);
             }
         }
-        Collective::Match => {
+        CollectiveOp::Match => {
             for lane in lanes(mask) {
                 let same = lanes_with::<V>(a, a.0[lane]) & lanes_with::<V>(b, b.0[lane]);
                 second.0[lane] = members.0[lane] & mask;
                 first.0[lane] = second.0[lane] & same;
             }
         }
-        Collective::Reduce(opcode) => {
+        CollectiveOp::Reduce(opcode) => {
             let mut left = mask;
             while left != 0 {
                 let named = members.0[first_lane(left)];

@@ -2,22 +2,22 @@
 
 use std::slice::Iter;
 
-use super::Outcome;
-use super::frame::{Active, Frame, Path};
+use super::LaneResult;
+use super::frame::{Frame, LaneSet, Path};
 use super::grid::Grid;
-use super::memory::Memory;
-use super::step::{Running, Step, step};
+use super::memory::WarpMemory;
+use super::step::{RunningLanes, StepResult, step};
 use crate::Undefined;
-use crate::code::{Op, SLOTS, Site};
+use crate::code::{ControlSite, Op, SLOTS};
 use crate::raw::{Plane, Vector};
 
 /// A warp pauses after about this many instructions.
 pub const FUEL: i32 = 1 << 17;
 
 /// All that a warp's instructions can see, beside their frame.
-pub struct Machine<'m, 'a> {
+pub struct WarpContext<'m, 'a> {
     pub grid: &'a Grid<'a>,
-    pub memory: Memory<'m, 'a>,
+    pub memory: WarpMemory<'m, 'a>,
     pub undefined: &'m mut Undefined,
     pub block: [u32; 3],
     pub warp: usize,
@@ -40,54 +40,57 @@ impl Effort {
     pub const FRESH: Self = Self { fuel: FUEL, has_polled: false, has_slept: false };
 }
 
-pub enum Stop<'a> {
+pub enum StopReason<'a> {
     /// The fuel ran out, at the end of a loop.
-    Tired,
+    OutOfFuel,
     /// The other warps should have a turn. Then these lanes must be the first to go on, since
     /// they are within a block.
-    GaveWay,
+    Yielded,
     /// These lanes are just past a site that is for the warp to deal with.
-    At(&'a Site, Path),
+    At(&'a ControlSite, Path),
 }
 
 /// Runs the frame's paths, the lowest first, until one needs something that is outside the frame.
 #[inline(always)]
 pub fn execute<'a, V: Vector>(
     frame: &mut Frame<'a>,
-    machine: &mut Machine<'_, 'a>,
-) -> Outcome<Stop<'a>> {
+    context: &mut WarpContext<'_, 'a>,
+) -> LaneResult<StopReason<'a>> {
     let (code, planes) = (frame.code, &mut frame.planes[..]);
     let mut path = frame.paths.take_lowest().expect("the frame can run");
     // Otherwise the compiler keeps this in registers, which the usual operations need.
-    let unmended = &mut Unmended::default();
-    let unmended = std::hint::black_box(unmended);
+    let saved = &mut SavedResults::default();
+    let saved = std::hint::black_box(saved);
     'paths: loop {
         // At the next path's address, these lanes join it.
         let limit = frame.paths.lowest().map_or(code.ops.len(), |next| next.pc as usize);
         let (mask, others_remain) = (path.mask, path.mask != frame.lanes);
-        let running = Running { active: Active::of::<V>(mask), others_remain };
+        let running = RunningLanes { active: LaneSet::of::<V>(mask), others_remain };
         let keeps = std::hint::black_box(if others_remain { u8::MAX } else { 0 });
         let mut ops = code.ops[path.pc as usize..limit].iter();
         loop {
             let Some(op) = ops.next() else {
-                let Some(rest) = unmended.mend::<V>(planes, &running.active) else { break };
+                let Some(rest) = saved.restore::<V>(planes, &running.active) else { break };
                 ops = rest;
                 continue;
             };
             if op.kept & keeps != 0 {
-                unmended.save(planes, op, std::mem::take(&mut ops));
+                saved.save(planes, op, std::mem::take(&mut ops));
             }
-            let taken = match step::<V>(code, planes, op, &running, machine)? {
-                Step::Next => continue,
-                Step::Branch(lanes) if lanes & mask == 0 => continue,
-                Step::Branch(lanes) => lanes & mask,
-                Step::GiveWay => {
+            let taken = match step::<V>(code, planes, op, &running, context)? {
+                StepResult::Next => continue,
+                StepResult::Branch(lanes) if lanes & mask == 0 => continue,
+                StepResult::Branch(lanes) => lanes & mask,
+                StepResult::Yield => {
                     frame.paths.add((limit - ops.len() - 1) as u32, mask);
-                    return Ok(Stop::GaveWay);
+                    return Ok(StopReason::Yielded);
                 }
-                Step::Site => {
+                StepResult::Site => {
                     let pc = (limit - ops.len()) as u32;
-                    return Ok(Stop::At(&code.sites[op.immediate as usize], Path { pc, mask }));
+                    return Ok(StopReason::At(
+                        &code.sites[op.immediate as usize],
+                        Path { pc, mask },
+                    ));
                 }
             };
             let (next, target) = ((limit - ops.len()) as u32, op.immediate);
@@ -95,10 +98,10 @@ pub fn execute<'a, V: Vector>(
                 (Path { pc: next, mask: mask & !taken }, Path { pc: target, mask: taken });
             if target < next {
                 (lower, higher) = (higher, lower);
-                machine.effort.fuel -= (next - target) as i32;
-                if machine.effort.fuel < 0 {
+                context.effort.fuel -= (next - target) as i32;
+                if context.effort.fuel < 0 {
                     frame.paths.add_all([lower, higher]);
-                    return Ok(Stop::Tired);
+                    return Ok(StopReason::OutOfFuel);
                 }
             }
             if taken != mask {
@@ -119,13 +122,13 @@ pub fn execute<'a, V: Vector>(
 /// An operation that must keep the values of lanes which are not running is run alone, and then
 /// mended. So the usual operation pays for one test, and none pays for a mask.
 #[derive(Default)]
-struct Unmended<'a> {
+struct SavedResults<'a> {
     /// The operation, and those that follow it.
     ops: Option<(&'a Op, Iter<'a, Op>)>,
     saved: [Plane; 4],
 }
 
-impl<'a> Unmended<'a> {
+impl<'a> SavedResults<'a> {
     #[inline(always)]
     fn save(&mut self, planes: &[Plane], op: &'a Op, rest: Iter<'a, Op>) {
         self.ops = Some((op, rest));
@@ -137,7 +140,11 @@ impl<'a> Unmended<'a> {
     }
 
     #[inline(always)]
-    fn mend<V: Vector>(&mut self, planes: &mut [Plane], active: &Active) -> Option<Iter<'a, Op>> {
+    fn restore<V: Vector>(
+        &mut self,
+        planes: &mut [Plane],
+        active: &LaneSet,
+    ) -> Option<Iter<'a, Op>> {
         let (op, rest) = self.ops.take()?;
         for index in 0..4 {
             if index == 0 || index < usize::from(op.kept) {

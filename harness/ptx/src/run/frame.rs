@@ -1,7 +1,7 @@
 //! The registers of one call, and where its lanes are.
 
 use crate::address::{join, split};
-use crate::code::{Code, Slot};
+use crate::code::{Bytecode, PlaneIndex};
 use crate::raw::{Plane, Vector};
 
 /// Each lane's own number.
@@ -28,7 +28,7 @@ pub struct Paths(Vec<u64>);
 
 pub struct Frame<'a> {
     pub function: usize,
-    pub code: &'a Code,
+    pub code: &'a Bytecode,
     pub planes: Vec<Plane>,
     pub paths: Paths,
     /// The lanes that have not left it, whether they run, wait or are in a callee.
@@ -43,7 +43,7 @@ pub struct Frame<'a> {
 pub struct Resumption<'a> {
     pub frame: usize,
     pub pc: u32,
-    pub results: &'a [Slot],
+    pub results: &'a [PlaneIndex],
 }
 
 impl Path {
@@ -100,12 +100,12 @@ impl Paths {
 
 /// A set of lanes, both as bits and as a predicate.
 #[derive(Clone, Copy, Default)]
-pub struct Active {
+pub struct LaneSet {
     pub plane: Plane,
     pub mask: u32,
 }
 
-impl Active {
+impl LaneSet {
     #[inline(always)]
     pub fn of<V: Vector>(mask: u32) -> Self {
         let mut active = Self { plane: Plane::default(), mask };
@@ -150,7 +150,7 @@ pub fn lanes_with<V: Vector>(plane: &Plane, word: u32) -> u32 {
 
 impl Frame<'_> {
     #[inline(always)]
-    pub fn plane(&self, slot: Slot) -> &Plane {
+    pub fn plane(&self, slot: PlaneIndex) -> &Plane {
         &self.planes[usize::from(slot)]
     }
 
@@ -158,7 +158,7 @@ impl Frame<'_> {
     #[inline(always)]
     pub fn set<'p, V: Vector>(
         &mut self,
-        slots: &[Slot],
+        slots: &[PlaneIndex],
         values: impl IntoIterator<Item = &'p Plane>,
         mask: u32,
     ) {
@@ -167,7 +167,7 @@ impl Frame<'_> {
                 self.planes[usize::from(slot)] = *value;
             }
         } else {
-            let active = Active::of::<V>(mask);
+            let active = LaneSet::of::<V>(mask);
             for (&slot, value) in slots.iter().zip(values) {
                 active.copy::<V>(value, &mut self.planes[usize::from(slot)]);
             }

@@ -2,13 +2,13 @@
 
 use std::sync::Mutex;
 
-use super::Outcome;
+use super::LaneResult;
 
-use super::memory::Memory;
+use super::memory::WarpMemory;
 use super::worker;
 use crate::address::{WORKSPACE, split};
-use crate::code::{Constant, SharedLayout};
-use crate::raw::{Buffer, Plane};
+use crate::code::{LaunchConstant, SharedLayout};
+use crate::raw::{OwnedMemory, Plane};
 use crate::{Error, Fault, Host, Kernel, Launch, Program, Undefined};
 
 const MOST_THREADS: u64 = 1024;
@@ -30,9 +30,9 @@ pub struct Grid<'a> {
     pub threads: Vec<[Plane; 3]>,
     pub shared_size: usize,
     shared_layout: &'a SharedLayout,
-    pub parameters: Buffer,
+    pub parameters: OwnedMemory,
     /// `cooperative_groups/details/driver_abi.h` has its layout: its size, and then a counter.
-    pub workspace: Buffer,
+    pub workspace: OwnedMemory,
     /// Held for an atomic of 128 bits, which Rust lacks. So it is atomic only within the launch.
     pub wide_atomics: Mutex<()>,
 }
@@ -76,8 +76,8 @@ pub fn launch(
         threads: coordinates(launch.block, threads_in_block as usize),
         shared_size: shared_size as usize,
         shared_layout,
-        parameters: Buffer::holding(&launch.parameters[..parameter_bytes]),
-        workspace: Buffer::holding(&8u64.to_le_bytes()),
+        parameters: OwnedMemory::holding(&launch.parameters[..parameter_bytes]),
+        workspace: OwnedMemory::holding(&8u64.to_le_bytes()),
         wide_atomics: Mutex::new(()),
     })
 }
@@ -110,32 +110,39 @@ impl Grid<'_> {
     }
 
     /// A fault is laid to `lane`.
-    pub fn constant(&self, constant: Constant, lane: usize, memory: &mut Memory) -> Outcome<Plane> {
+    pub fn constant(
+        &self,
+        constant: LaunchConstant,
+        lane: usize,
+        memory: &mut WarpMemory,
+    ) -> LaneResult<Plane> {
         let launch = self.launch;
         let word = match constant {
-            Constant::Lanes(numbers) => return Ok(Plane(numbers.map(|number| number as u32))),
-            Constant::Word(word) => word,
-            Constant::BlockSize(axis) => launch.block[usize::from(axis)],
-            Constant::GridSize(axis) => launch.grid[usize::from(axis)],
-            Constant::DynamicShared => launch.dynamic_shared,
-            Constant::TotalShared => self.shared_size as u32,
-            Constant::Multiprocessors => launch.multiprocessors.max(1),
-            Constant::Workspace { high } if launch.cooperative => {
+            LaunchConstant::Lanes(numbers) => {
+                return Ok(Plane(numbers.map(|number| number as u32)));
+            }
+            LaunchConstant::Word(word) => word,
+            LaunchConstant::BlockSize(axis) => launch.block[usize::from(axis)],
+            LaunchConstant::GridSize(axis) => launch.grid[usize::from(axis)],
+            LaunchConstant::DynamicShared => launch.dynamic_shared,
+            LaunchConstant::TotalShared => self.shared_size as u32,
+            LaunchConstant::Multiprocessors => launch.multiprocessors.max(1),
+            LaunchConstant::Workspace { high } if launch.cooperative => {
                 split(WORKSPACE)[usize::from(high)]
             }
-            Constant::Workspace { .. } => 0,
-            Constant::Parameter(offset) => {
+            LaunchConstant::Workspace { .. } => 0,
+            LaunchConstant::Parameter(offset) => {
                 let bytes = launch.parameters[offset as usize..].iter().take(4);
                 bytes.rfold(0, |word, &byte| word << 8 | u32::from(byte))
             }
-            Constant::Address { variable, high } => {
+            LaunchConstant::Address { variable, high } => {
                 split(launch.variables[variable as usize])[usize::from(high)]
             }
-            Constant::Content { variable, offset } => {
+            LaunchConstant::Content { variable, offset } => {
                 let address = launch.variables[variable as usize].wrapping_add(offset.into());
                 memory.read(lane, address, 4)?[0]
             }
-            Constant::Shared(name) => self.shared_layout.offset(name),
+            LaunchConstant::Shared(name) => self.shared_layout.offset(name),
         };
         Ok(Plane([word; 32]))
     }

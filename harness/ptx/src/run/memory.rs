@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Outcome, first_lane, lanes};
+use super::{LaneResult, first_lane, lanes};
 use crate::address::{WORKSPACE, join, split};
-use crate::raw::{Plane, Reach, Region};
+use crate::raw::{Plane, Region, RegionWindow};
 use crate::{Fault, Host, Space};
 
 /// The most local memory that CUDA gives a thread.
@@ -21,7 +21,7 @@ pub struct Regions<'a> {
     recent: [Region<'a>; RECENT],
 }
 
-pub struct Memory<'m, 'a> {
+pub struct WarpMemory<'m, 'a> {
     pub regions: &'m mut Regions<'a>,
     pub shared: Region<'m>,
     pub parameters: Region<'m>,
@@ -75,7 +75,7 @@ macro_rules! by_size {
     };
 }
 
-impl Memory<'_, '_> {
+impl WarpMemory<'_, '_> {
     /// Makes sure that the word at `offset` exists, if it is on the stack.
     #[inline(always)]
     pub fn touch_local(&mut self, offset: u32) -> Option<()> {
@@ -90,7 +90,10 @@ impl Memory<'_, '_> {
 
     /// For any space but the local one. Also gives the offset in the reach.
     #[inline(always)]
-    fn reach<const BYTES: usize>(&mut self, address: u64) -> Option<(Reach<'_, BYTES>, u32)> {
+    fn reach<const BYTES: usize>(
+        &mut self,
+        address: u64,
+    ) -> Option<(RegionWindow<'_, BYTES>, u32)> {
         match Space::of(address) {
             Space::Global => Some((self.regions.find(address, 0)?.reach(address)?, 0)),
             Space::Shared => Some((self.shared.reach(0)?, address as u32)),
@@ -106,7 +109,7 @@ impl Memory<'_, '_> {
         Some((offset as usize / 4, offset % 4 * 8))
     }
 
-    pub fn read(&mut self, lane: usize, address: u64, bytes: usize) -> Outcome<[u32; 4]> {
+    pub fn read(&mut self, lane: usize, address: u64, bytes: usize) -> LaneResult<[u32; 4]> {
         self.has_read_shared |= Space::of(address) == Space::Shared;
         let words = by_size!(bytes, self.try_read(lane, address));
         words.ok_or_else(|| self.fault(address, bytes, false).in_lane(lane))
@@ -124,7 +127,13 @@ impl Memory<'_, '_> {
         Some(words)
     }
 
-    pub fn write(&mut self, lane: usize, address: u64, bytes: usize, words: [u32; 4]) -> Outcome {
+    pub fn write(
+        &mut self,
+        lane: usize,
+        address: u64,
+        bytes: usize,
+        words: [u32; 4],
+    ) -> LaneResult {
         let written = by_size!(bytes, self.try_write(lane, address, words));
         written.ok_or_else(|| self.fault(address, bytes, true).in_lane(lane))
     }
@@ -155,7 +164,7 @@ impl Memory<'_, '_> {
         lane: usize,
         address: u64,
         change: impl Fn(u64) -> u64,
-    ) -> Outcome<u64> {
+    ) -> LaneResult<u64> {
         let changes = std::cell::Cell::new(false);
         let change = |old| {
             let new = change(old);
@@ -189,7 +198,7 @@ impl Memory<'_, '_> {
     }
 
     /// Takes the same room for each lane, enough for the largest of `sizes`.
-    pub fn allocate(&mut self, sizes: &Plane, align: u32, mask: u32) -> Outcome<u32> {
+    pub fn allocate(&mut self, sizes: &Plane, align: u32, mask: u32) -> LaneResult<u32> {
         let start = self.stack.end.next_multiple_of(align);
         let end = start.saturating_add(largest(sizes, mask));
         if end > STACK_LIMIT {

@@ -32,7 +32,7 @@ pub struct LaneFault {
 }
 
 /// It is boxed so that success is cheap.
-type Outcome<T = ()> = Result<T, Box<LaneFault>>;
+type LaneResult<T = ()> = Result<T, Box<LaneFault>>;
 
 impl Fault {
     #[cold]

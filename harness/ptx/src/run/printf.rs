@@ -1,21 +1,21 @@
 //! `printf` in a kernel, which has C's formats.
 
-use super::Outcome;
-use super::memory::Memory;
+use super::LaneResult;
+use super::memory::WarpMemory;
 use super::service::{string, string_up_to};
 use crate::address::join;
-use crate::parse::{Kind, Type};
+use crate::parse::{Type, TypeKind};
 
 /// CUDA's limit. Formats beyond it are printed as they stand.
 const MOST_ARGUMENTS: u64 = 32;
 const WIDEST_FIELD: usize = 4096;
 
 /// The values that follow the format, each at its own alignment.
-struct Arguments<'r, 'm, 'a> {
+struct PrintfArguments<'r, 'm, 'a> {
     address: u64,
     count: u64,
     lane: usize,
-    memory: &'r mut Memory<'m, 'a>,
+    memory: &'r mut WarpMemory<'m, 'a>,
 }
 
 struct Specification {
@@ -30,10 +30,10 @@ pub fn format(
     format: u64,
     arguments: u64,
     lane: usize,
-    memory: &mut Memory,
-) -> Outcome<(Vec<u8>, u64)> {
+    memory: &mut WarpMemory,
+) -> LaneResult<(Vec<u8>, u64)> {
     let format = string(format, lane, memory)?;
-    let mut arguments = Arguments { address: arguments, count: 0, lane, memory };
+    let mut arguments = PrintfArguments { address: arguments, count: 0, lane, memory };
     let (mut rest, mut text) = (&format[..], Vec::new());
     while let Some(&byte) = rest.split_off_first() {
         let mut after = rest;
@@ -56,15 +56,15 @@ fn take_while<'t>(text: &mut &'t [u8], wanted: impl Fn(&u8) -> bool) -> &'t [u8]
     taken
 }
 
-impl Arguments<'_, '_, '_> {
-    fn next(&mut self, bytes: u64) -> Outcome<u64> {
+impl PrintfArguments<'_, '_, '_> {
+    fn next(&mut self, bytes: u64) -> LaneResult<u64> {
         let address = self.address.wrapping_add(bytes - 1) & !(bytes - 1);
         (self.address, self.count) = (address.wrapping_add(bytes), self.count + 1);
         let [low, high, ..] = self.memory.read(self.lane, address, bytes as usize)?;
         Ok(join(low, high))
     }
 
-    fn number(&mut self, text: &mut &[u8]) -> Outcome<i32> {
+    fn number(&mut self, text: &mut &[u8]) -> LaneResult<i32> {
         if let Some(rest) = text.strip_prefix(b"*") {
             *text = rest;
             return Ok(self.next(4)? as i32);
@@ -74,7 +74,7 @@ impl Arguments<'_, '_, '_> {
         Ok(digits.fold(0, |number, digit| number.saturating_mul(10).saturating_add(digit)))
     }
 
-    fn specification(&mut self, text: &mut &[u8]) -> Outcome<Specification> {
+    fn specification(&mut self, text: &mut &[u8]) -> LaneResult<Specification> {
         let mut flags = take_while(text, |byte| b"-+ #0".contains(byte)).to_vec();
         let (width, mut precision) = (self.number(text)?, None);
         if width < 0 {
@@ -99,7 +99,7 @@ impl Arguments<'_, '_, '_> {
     }
 
     /// Formats what follows a `%`, if it is a format.
-    fn field(&mut self, text: &mut &[u8]) -> Outcome<Option<Vec<u8>>> {
+    fn field(&mut self, text: &mut &[u8]) -> LaneResult<Option<Vec<u8>>> {
         let wanted = self.specification(text)?;
         Ok(Some(match text.split_off_first().copied().unwrap_or(0) {
             b'%' => b"%".to_vec(),
@@ -153,7 +153,8 @@ impl Specification {
     }
 
     fn integer(&self, letter: u8, bits: u64) -> Vec<u8> {
-        let kind = if matches!(letter, b'd' | b'i') { Kind::Signed } else { Kind::Unsigned };
+        let kind =
+            if matches!(letter, b'd' | b'i') { TypeKind::Signed } else { TypeKind::Unsigned };
         let value = Type::new(kind, self.bits).value(bits);
         let (size, least) = (value.unsigned_abs(), self.precision.unwrap_or(1));
         let digits = match letter {

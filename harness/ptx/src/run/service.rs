@@ -2,12 +2,12 @@
 
 use std::sync::PoisonError;
 
-use super::execute::Machine;
+use super::execute::WarpContext;
 use super::frame::Frame;
-use super::memory::Memory;
-use super::{Outcome, lanes, printf};
+use super::memory::WarpMemory;
+use super::{LaneResult, lanes, printf};
 use crate::address::{join, split};
-use crate::code::{Service, Site};
+use crate::code::{ControlSite, HostService};
 use crate::{Fault, Space};
 
 /// A longer string is cut.
@@ -15,18 +15,18 @@ const LONGEST_STRING: u64 = 1 << 20;
 
 #[inline(never)]
 pub fn serve(
-    service: Service,
-    site: &Site,
+    service: HostService,
+    site: &ControlSite,
     frame: &mut Frame,
     mask: u32,
-    machine: &mut Machine,
-) -> Outcome {
+    context: &mut WarpContext,
+) -> LaneResult {
     for lane in lanes(mask) {
         let mut arguments = [0; 11];
         for (argument, &slot) in arguments.iter_mut().zip(&site.sources) {
             *argument = frame.plane(slot).0[lane];
         }
-        let results = serve_lane(service, arguments, lane, machine)?;
+        let results = serve_lane(service, arguments, lane, context)?;
         for (&slot, word) in site.results.iter().zip(results) {
             frame.planes[usize::from(slot)].0[lane] = word;
         }
@@ -35,36 +35,36 @@ pub fn serve(
 }
 
 fn serve_lane(
-    service: Service,
+    service: HostService,
     words: [u32; 11],
     lane: usize,
-    machine: &mut Machine,
-) -> Outcome<[u32; 4]> {
-    let (host, memory) = (machine.grid.host, &mut machine.memory);
+    context: &mut WarpContext,
+) -> LaneResult<[u32; 4]> {
+    let (host, memory) = (context.grid.host, &mut context.memory);
     let wide = |index: usize| join(words[index], words[index + 1]);
     let mut result = 0;
     match service {
-        Service::Print if wide(0) == 0 => result = u64::MAX,
-        Service::Print => {
+        HostService::Print if wide(0) == 0 => result = u64::MAX,
+        HostService::Print => {
             let (text, count) = printf::format(wide(0), wide(2), lane, memory)?;
             host.print(&text);
             result = count;
         }
-        Service::Assert => {
+        HostService::Assert => {
             let mut text = |index| {
                 Ok(String::from_utf8_lossy(&string(wide(index), lane, memory)?).into_owned())
             };
-            let [claim, file, function]: [Outcome<String>; 3] = [text(0), text(2), text(5)];
+            let [claim, file, function]: [LaneResult<String>; 3] = [text(0), text(2), text(5)];
             let (claim, file, function, line) = (claim?, file?, function?, words[4]);
-            let [x, y, z] = machine.block;
-            let [i, j, k] = machine.grid.threads[machine.warp].each_ref().map(|axis| axis.0[lane]);
+            let [x, y, z] = context.block;
+            let [i, j, k] = context.grid.threads[context.warp].each_ref().map(|axis| axis.0[lane]);
             let place = format!("block: [{x},{y},{z}], thread: [{i},{j},{k}]");
             let text = format!("{file}:{line}: {function}: {place} Assertion `{claim}` failed.");
             return Err(Fault::Assert(text).in_lane(lane));
         }
-        Service::Malloc => result = host.malloc(wide(0)),
-        Service::Free if wide(0) == 0 || host.free(wide(0)) => {}
-        Service::Free => {
+        HostService::Malloc => result = host.malloc(wide(0)),
+        HostService::Free if wide(0) == 0 || host.free(wide(0)) => {}
+        HostService::Free => {
             return Err(Fault::IllegalAddress {
                 space: Space::Global,
                 address: wide(0),
@@ -72,24 +72,30 @@ fn serve_lane(
             }
             .in_lane(lane));
         }
-        Service::Swap128 => return swap_128(words, lane, machine),
-        Service::Copy => copy(wide(0), wide(2), words[4].into(), lane, memory)?,
+        HostService::Swap128 => return swap_128(words, lane, context),
+        HostService::Copy => copy(wide(0), wide(2), words[4].into(), lane, memory)?,
     }
     let [low, high] = split(result);
     Ok([low, high, 0, 0])
 }
 
-fn swap_128(words: [u32; 11], lane: usize, machine: &mut Machine) -> Outcome<[u32; 4]> {
+fn swap_128(words: [u32; 11], lane: usize, context: &mut WarpContext) -> LaneResult<[u32; 4]> {
     let [low, high, _, _, _, _, new @ .., compares] = words;
-    let _held = machine.grid.wide_atomics.lock().unwrap_or_else(PoisonError::into_inner);
-    let old = machine.memory.read(lane, join(low, high), 16)?;
+    let _held = context.grid.wide_atomics.lock().unwrap_or_else(PoisonError::into_inner);
+    let old = context.memory.read(lane, join(low, high), 16)?;
     if compares == 0 || old == words[2..6] {
-        machine.memory.write(lane, join(low, high), 16, new)?;
+        context.memory.write(lane, join(low, high), 16, new)?;
     }
     Ok(old)
 }
 
-fn copy(mut to: u64, mut from: u64, mut left: u64, lane: usize, memory: &mut Memory) -> Outcome {
+fn copy(
+    mut to: u64,
+    mut from: u64,
+    mut left: u64,
+    lane: usize,
+    memory: &mut WarpMemory,
+) -> LaneResult {
     while left > 0 {
         let bytes = 1 << (to | from).trailing_zeros().min(left.ilog2()).min(4);
         let words = memory.read(lane, from, bytes as usize)?;
@@ -99,11 +105,16 @@ fn copy(mut to: u64, mut from: u64, mut left: u64, lane: usize, memory: &mut Mem
     Ok(())
 }
 
-pub fn string(address: u64, lane: usize, memory: &mut Memory) -> Outcome<Vec<u8>> {
+pub fn string(address: u64, lane: usize, memory: &mut WarpMemory) -> LaneResult<Vec<u8>> {
     string_up_to(address, LONGEST_STRING, lane, memory)
 }
 
-pub fn string_up_to(address: u64, most: u64, lane: usize, memory: &mut Memory) -> Outcome<Vec<u8>> {
+pub fn string_up_to(
+    address: u64,
+    most: u64,
+    lane: usize,
+    memory: &mut WarpMemory,
+) -> LaneResult<Vec<u8>> {
     let mut bytes = Vec::new();
     for offset in 0..most.min(LONGEST_STRING) {
         match memory.read(lane, address.wrapping_add(offset), 1)?[0] {

@@ -4,12 +4,12 @@ use std::sync::atomic::{Ordering, fence};
 use std::time::SystemTime;
 
 use super::arithmetic::*;
-use super::execute::{Effort, FUEL, Machine};
-use super::frame::{Active, truths};
-use super::{Outcome, access, collective, first_lane, lanes};
+use super::execute::{Effort, FUEL, WarpContext};
+use super::frame::{LaneSet, truths};
+use super::{LaneResult, access, collective, first_lane, lanes};
 use crate::Space;
 use crate::address::{join, split};
-use crate::code::{Action, Code, Double, Op, Opcode, SLOTS, Special};
+use crate::code::{Bytecode, DoubleOp, Op, Opcode, SLOTS, SiteAction, SpecialRegister};
 use crate::raw::{Plane, Vector};
 
 const FUEL_FOR_POLL: i32 = FUEL / 8;
@@ -89,29 +89,29 @@ macro_rules! lanes_where {
 }
 
 /// What is to follow an operation.
-pub enum Step {
+pub enum StepResult {
     Next,
     /// These lanes go to its target, if they are running.
     Branch(u32),
     Site,
     /// It has not been done yet.
-    GiveWay,
+    Yield,
 }
 
 /// The lanes that are running.
-pub struct Running {
-    pub active: Active,
+pub struct RunningLanes {
+    pub active: LaneSet,
     /// Whether the frame has others, whose values must be kept.
     pub others_remain: bool,
 }
 
-impl Machine<'_, '_> {
+impl WarpContext<'_, '_> {
     /// A card's warps leave a barrier together. So a kernel works there that reads shared memory
     /// just after one barrier, and writes over it well before the next, though that is a race.
     /// sppark's division of polynomials does. Here, a warp that has read waits before its first
     /// write, until the others have come as far.
     #[inline(always)]
-    fn should_give_way(&self, high_words: &Plane, mask: u32) -> bool {
+    fn should_yield(&self, high_words: &Plane, mask: u32) -> bool {
         self.follows_barrier
             && self.memory.has_read_shared
             && Space::of(join(0, high_words.0[first_lane(mask)])) == Space::Shared
@@ -121,15 +121,16 @@ impl Machine<'_, '_> {
 /// Does one operation. It sets its results in all lanes.
 #[inline(always)]
 pub fn step<V: Vector>(
-    code: &Code,
+    code: &Bytecode,
     planes: &mut [Plane],
     op: &Op,
-    running: &Running,
-    machine: &mut Machine,
-) -> Outcome<Step> {
+    running: &RunningLanes,
+    context: &mut WarpContext,
+) -> LaneResult<StepResult> {
     let (active, mask) = (&running.active, running.active.mask);
-    let branch =
-        |lanes: u32, negated: bool| Ok(Step::Branch(lanes ^ u32::from(negated).wrapping_neg()));
+    let branch = |lanes: u32, negated: bool| {
+        Ok(StepResult::Branch(lanes ^ u32::from(negated).wrapping_neg()))
+    };
     match op.opcode {
         Opcode::Copy => vectors!(planes, op, |a| [a]),
         Opcode::Select => vectors!(planes, op, |a, b, c| [c.select(a, b)]),
@@ -258,36 +259,36 @@ pub fn step<V: Vector>(
         Opcode::SignedToFloat => vectors!(planes, op, |a| [a.signed_to_float()]),
         Opcode::Double(operation) => double::<V>(operation, planes, op),
         Opcode::EachLane => each_lane(code, planes, op, mask),
-        Opcode::Special(which) => special::<V>(which, planes, op, mask, machine),
-        Opcode::Load(access) => access::load::<V>(access, planes, op, active, &mut machine.memory)?,
-        Opcode::Store(_) if machine.should_give_way(&planes[usize::from(op.slots[1])], mask) => {
-            return Ok(Step::GiveWay);
+        Opcode::Special(which) => special::<V>(which, planes, op, mask, context),
+        Opcode::Load(access) => access::load::<V>(access, planes, op, active, &mut context.memory)?,
+        Opcode::Store(_) if context.should_yield(&planes[usize::from(op.slots[1])], mask) => {
+            return Ok(StepResult::Yield);
         }
         Opcode::Store(access) => {
-            access::store::<V>(access, planes, op, active, &mut machine.memory)?
+            access::store::<V>(access, planes, op, active, &mut context.memory)?
         }
         Opcode::Atomic(access) => {
             let change = &code.lane_functions[op.immediate as usize];
-            access::atomic::<V>(access, change, planes, op, active, &mut machine.memory)?;
+            access::atomic::<V>(access, change, planes, op, active, &mut context.memory)?;
         }
         Opcode::Poll => {
-            machine.effort.fuel = (machine.effort.fuel - FUEL_FOR_POLL).max(-FUEL);
-            machine.effort.has_polled = true;
+            context.effort.fuel = (context.effort.fuel - FUEL_FOR_POLL).max(-FUEL);
+            context.effort.has_polled = true;
         }
         Opcode::Sleep => {
-            machine.effort =
-                Effort { fuel: machine.effort.fuel.min(0), has_polled: true, has_slept: true }
+            context.effort =
+                Effort { fuel: context.effort.fuel.min(0), has_polled: true, has_slept: true }
         }
         Opcode::Fence { sequential: true } => fence(Ordering::SeqCst),
         Opcode::Fence { sequential: false } => fence(Ordering::AcqRel),
         Opcode::Allocate => {
             let start =
-                machine.memory.allocate(&planes[usize::from(op.slots[0])], op.immediate, mask)?;
+                context.memory.allocate(&planes[usize::from(op.slots[0])], op.immediate, mask)?;
             set_results(planes, op, &[Plane([start; 32])]);
         }
         // Lanes that are not here may still use what they have taken.
         Opcode::RestoreStack if running.others_remain => {}
-        Opcode::RestoreStack => machine.memory.restore(&planes[usize::from(op.slots[0])], mask),
+        Opcode::RestoreStack => context.memory.restore(&planes[usize::from(op.slots[0])], mask),
         Opcode::Jump => return branch(0, true),
         Opcode::Branch { negated } => {
             return branch(truths::<V>(&planes[usize::from(op.slots[0])]), negated);
@@ -305,27 +306,27 @@ pub fn step<V: Vector>(
             let values = planes[usize::from(op.slots[1])];
             vectors!(planes, op, |_members, _values, lanes| [lanes.look_up(&values)]);
         }
-        Opcode::Ballot if mask == machine.alive => {
+        Opcode::Ballot if mask == context.alive => {
             let truths = V::splat(truths::<V>(&planes[usize::from(op.slots[1])]) & mask);
             vectors!(planes, op, |members| [members & truths]);
         }
         Opcode::Site | Opcode::Shuffle | Opcode::Ballot => {
             let site = &code.sites[op.immediate as usize];
-            let Action::Collective(kind) = site.action else { return Ok(Step::Site) };
+            let SiteAction::Collective(kind) = site.action else { return Ok(StepResult::Site) };
             let keeps = running.others_remain;
             if !V::enter(
                 #[inline(always)]
-                || collective::at_once::<V>(kind, site, planes, active, keeps, machine),
+                || collective::at_once::<V>(kind, site, planes, active, keeps, context),
             ) {
-                return Ok(Step::Site);
+                return Ok(StepResult::Site);
             }
         }
     }
-    Ok(Step::Next)
+    Ok(StepResult::Next)
 }
 
 #[inline(always)]
-fn double<V: Vector>(operation: Double, planes: &mut [Plane], op: &Op) {
+fn double<V: Vector>(operation: DoubleOp, planes: &mut [Plane], op: &Op) {
     #[inline(always)]
     fn value(low: u32, high: u32) -> f64 {
         f64::from_bits(join(low, high))
@@ -336,24 +337,24 @@ fn double<V: Vector>(operation: Double, planes: &mut [Plane], op: &Op) {
     }
     let truth = |holds: bool| [u32::from(holds).wrapping_neg() ^ op.immediate];
     match operation {
-        Double::Add => words!(planes, op, |a, b, c, d| 2 bits(value(a, b) + value(c, d))),
-        Double::Subtract => words!(planes, op, |a, b, c, d| 2 bits(value(a, b) - value(c, d))),
-        Double::Multiply => words!(planes, op, |a, b, c, d| 2 bits(value(a, b) * value(c, d))),
-        Double::Divide => words!(planes, op, |a, b, c, d| 2 bits(value(a, b) / value(c, d))),
-        Double::Fma => {
+        DoubleOp::Add => words!(planes, op, |a, b, c, d| 2 bits(value(a, b) + value(c, d))),
+        DoubleOp::Subtract => words!(planes, op, |a, b, c, d| 2 bits(value(a, b) - value(c, d))),
+        DoubleOp::Multiply => words!(planes, op, |a, b, c, d| 2 bits(value(a, b) * value(c, d))),
+        DoubleOp::Divide => words!(planes, op, |a, b, c, d| 2 bits(value(a, b) / value(c, d))),
+        DoubleOp::Fma => {
             words!(planes, op, |a, b, c, d, e, f| 2 bits(value(a, b).mul_add(value(c, d), value(e, f))))
         }
-        Double::Root => words!(planes, op, |a, b| 2 bits(value(a, b).sqrt())),
-        Double::Equal => words!(planes, op, |a, b, c, d| 1 truth(value(a, b) == value(c, d))),
-        Double::Less => words!(planes, op, |a, b, c, d| 1 truth(value(a, b) < value(c, d))),
-        Double::AtMost => words!(planes, op, |a, b, c, d| 1 truth(value(a, b) <= value(c, d))),
-        Double::FromFloat => words!(planes, op, |a| 2 bits(f32::from_bits(a).into())),
-        Double::ToFloat => words!(planes, op, |a, b| 1[(value(a, b) as f32).to_bits()]),
+        DoubleOp::Root => words!(planes, op, |a, b| 2 bits(value(a, b).sqrt())),
+        DoubleOp::Equal => words!(planes, op, |a, b, c, d| 1 truth(value(a, b) == value(c, d))),
+        DoubleOp::Less => words!(planes, op, |a, b, c, d| 1 truth(value(a, b) < value(c, d))),
+        DoubleOp::AtMost => words!(planes, op, |a, b, c, d| 1 truth(value(a, b) <= value(c, d))),
+        DoubleOp::FromFloat => words!(planes, op, |a| 2 bits(f32::from_bits(a).into())),
+        DoubleOp::ToFloat => words!(planes, op, |a, b| 1[(value(a, b) as f32).to_bits()]),
     }
 }
 
 #[inline(never)]
-fn each_lane(code: &Code, planes: &mut [Plane], op: &Op, mask: u32) {
+fn each_lane(code: &Bytecode, planes: &mut [Plane], op: &Op, mask: u32) {
     let compute = &code.lane_functions[op.immediate as usize];
     let sources: [&Plane; 6] = std::array::from_fn(|index| &planes[usize::from(op.slots[index])]);
     let [mut low, mut high] = [Plane::default(); 2];
@@ -365,22 +366,28 @@ fn each_lane(code: &Code, planes: &mut [Plane], op: &Op, mask: u32) {
 }
 
 #[inline(always)]
-fn special<V: Vector>(which: Special, planes: &mut [Plane], op: &Op, mask: u32, machine: &Machine) {
+fn special<V: Vector>(
+    which: SpecialRegister,
+    planes: &mut [Plane],
+    op: &Op,
+    mask: u32,
+    context: &WarpContext,
+) {
     let word = match which {
-        Special::Thread(axis) => {
+        SpecialRegister::Thread(axis) => {
             return set_results(
                 planes,
                 op,
-                &[machine.grid.threads[machine.warp][usize::from(axis)]],
+                &[context.grid.threads[context.warp][usize::from(axis)]],
             );
         }
-        Special::Nanoseconds => return clock(planes, op),
-        Special::Block(axis) => machine.block[usize::from(axis)],
-        Special::Warp => machine.warp as u32,
-        Special::Multiprocessor => machine.grid.multiprocessor_of(machine.block),
-        Special::ActiveMask => mask,
-        Special::StackBase => machine.memory.stack.start,
-        Special::StackTop => machine.memory.stack.end,
+        SpecialRegister::Nanoseconds => return clock(planes, op),
+        SpecialRegister::Block(axis) => context.block[usize::from(axis)],
+        SpecialRegister::Warp => context.warp as u32,
+        SpecialRegister::Multiprocessor => context.grid.multiprocessor_of(context.block),
+        SpecialRegister::ActiveMask => mask,
+        SpecialRegister::StackBase => context.memory.stack.start,
+        SpecialRegister::StackTop => context.memory.stack.end,
     };
     set_results(planes, op, &[Plane([word; 32])]);
 }

@@ -2,26 +2,26 @@
 
 use super::calls::Calls;
 use super::collective;
-use super::frame::{Active, Resumption, lanes_with};
+use super::frame::{LaneSet, Resumption, lanes_with};
 use super::{first_lane, lanes};
 use crate::Undefined;
-use crate::code::Collective;
-use crate::raw::{Plain, Plane};
+use crate::code::CollectiveOp;
+use crate::raw::{PlainVector, Plane};
 
 #[derive(Default)]
-pub struct Waiting<'a> {
+pub struct BlockedLanes<'a> {
     /// Lanes that were spinning, and have stood back so that others can run.
     parked: Vec<(Resumption<'a>, u32)>,
-    for_lanes: Vec<Meeting<'a>>,
-    /// For each lane in `for_lanes`, what it brought.
-    brought: Option<Box<[Plane; 3]>>,
-    for_barriers: Vec<(Resumption<'a>, u32, Arrival)>,
+    at_collectives: Vec<PendingCollective<'a>>,
+    /// For each lane in `at_collectives`, what it operands.
+    operands: Option<Box<[Plane; 3]>>,
+    at_barriers: Vec<(Resumption<'a>, u32, Arrival)>,
 }
 
-struct Meeting<'a> {
+struct PendingCollective<'a> {
     then: Resumption<'a>,
     mask: u32,
-    kind: Collective,
+    kind: CollectiveOp,
 }
 
 /// Threads that have come to a barrier.
@@ -35,7 +35,7 @@ pub struct Arrival {
     pub votes: [u32; 2],
 }
 
-impl<'a> Waiting<'a> {
+impl<'a> BlockedLanes<'a> {
     pub fn park(&mut self, then: Resumption<'a>, mask: u32) {
         self.parked.push((then, mask));
     }
@@ -44,7 +44,7 @@ impl<'a> Waiting<'a> {
     pub fn unpark(&mut self, calls: &mut Calls<'a>) -> bool {
         let were_any = !self.parked.is_empty();
         for (then, mask) in self.parked.drain(..) {
-            calls.resume::<Plain>(then, [], mask);
+            calls.resume::<PlainVector>(then, [], mask);
         }
         were_any
     }
@@ -53,30 +53,30 @@ impl<'a> Waiting<'a> {
         &mut self,
         then: Resumption<'a>,
         mask: u32,
-        kind: Collective,
+        kind: CollectiveOp,
         sources: collective::Sources,
     ) {
-        let active = Active::of::<Plain>(mask);
+        let active = LaneSet::of::<PlainVector>(mask);
         for (source, kept) in
-            sources.into_iter().zip(self.brought.get_or_insert_default().iter_mut())
+            sources.into_iter().zip(self.operands.get_or_insert_default().iter_mut())
         {
-            active.copy::<Plain>(source, kept);
+            active.copy::<PlainVector>(source, kept);
         }
-        self.for_lanes.push(Meeting { then, mask, kind });
+        self.at_collectives.push(PendingCollective { then, mask, kind });
     }
 
     /// Lets those lanes go on whose members all wait at the same kind of instruction with the same
     /// mask, or have exited. It need not be the same instruction. Says whether there were any.
     pub fn meet(&mut self, alive: u32, calls: &mut Calls<'a>, undefined: &mut Undefined) -> bool {
-        let Some(brought) = &self.brought else { return false };
-        for &Meeting { mask, kind, .. } in &self.for_lanes {
-            let (present, members) = (self.lanes_at(kind), &brought[0]);
+        let Some(operands) = &self.operands else { return false };
+        for &PendingCollective { mask, kind, .. } in &self.at_collectives {
+            let (present, members) = (self.lanes_at(kind), &operands[0]);
             let has_met = |&lane: &usize| {
-                let peers = present & lanes_with::<Plain>(members, members.0[lane]);
+                let peers = present & lanes_with::<PlainVector>(members, members.0[lane]);
                 members.0[lane] & alive & !peers == 0
             };
             if let Some(lane) = lanes(mask).find(has_met) {
-                let peers = present & lanes_with::<Plain>(members, members.0[lane]);
+                let peers = present & lanes_with::<PlainVector>(members, members.0[lane]);
                 self.perform(kind, peers, calls, undefined);
                 self.meet(alive, calls, undefined);
                 return true;
@@ -86,41 +86,44 @@ impl<'a> Waiting<'a> {
     }
 
     /// Lets some lanes go on without their members. Says whether there were any.
-    pub fn give_up_meeting(&mut self, calls: &mut Calls<'a>, undefined: &mut Undefined) -> bool {
-        let Some(&Meeting { kind, .. }) = self.for_lanes.first() else { return false };
+    pub fn release_unmet(&mut self, calls: &mut Calls<'a>, undefined: &mut Undefined) -> bool {
+        let Some(&PendingCollective { kind, .. }) = self.at_collectives.first() else {
+            return false;
+        };
         undefined.unmet_lanes += 1;
         self.perform(kind, self.lanes_at(kind), calls, undefined);
         true
     }
 
-    fn lanes_at(&self, kind: Collective) -> u32 {
-        self.for_lanes.iter().filter(|it| it.kind == kind).fold(0, |all, it| all | it.mask)
+    fn lanes_at(&self, kind: CollectiveOp) -> u32 {
+        self.at_collectives.iter().filter(|it| it.kind == kind).fold(0, |all, it| all | it.mask)
     }
 
     fn perform(
         &mut self,
-        kind: Collective,
+        kind: CollectiveOp,
         mask: u32,
         calls: &mut Calls<'a>,
         undefined: &mut Undefined,
     ) {
-        let Some(brought) = &self.brought else { return };
-        let results = collective::compute::<Plain>(kind, brought.each_ref(), mask, undefined);
-        for meeting in self.for_lanes.iter_mut().filter(|it| it.mask & mask != 0) {
-            calls.resume::<Plain>(meeting.then, &results, meeting.mask & mask);
+        let Some(operands) = &self.operands else { return };
+        let results =
+            collective::compute::<PlainVector>(kind, operands.each_ref(), mask, undefined);
+        for meeting in self.at_collectives.iter_mut().filter(|it| it.mask & mask != 0) {
+            calls.resume::<PlainVector>(meeting.then, &results, meeting.mask & mask);
             meeting.mask &= !mask;
         }
-        self.for_lanes.retain(|meeting| meeting.mask != 0);
+        self.at_collectives.retain(|meeting| meeting.mask != 0);
     }
 
     pub fn wait_for_barrier(&mut self, then: Resumption<'a>, mask: u32, arrival: Arrival) {
-        self.for_barriers.push((then, mask, arrival));
+        self.at_barriers.push((then, mask, arrival));
     }
 
     /// A warp arrives as a whole, when none of its lanes can do anything else. Lanes that only
     /// signal go first, as the others may be waiting for what follows from that.
     pub fn arrival(&self) -> Option<Arrival> {
-        let arrivals = || self.for_barriers.iter().map(|it| it.2);
+        let arrivals = || self.at_barriers.iter().map(|it| it.2);
         let mut all = Arrival { votes: [0; 2], ..arrivals().min_by_key(|it| it.waits)? };
         for arrival in arrivals().filter(|it| it.barrier == all.barrier) {
             all.votes = [all.votes[0] + arrival.votes[0], all.votes[1] + arrival.votes[1]];
@@ -130,20 +133,22 @@ impl<'a> Waiting<'a> {
     }
 
     pub fn pass_barrier(&mut self, barrier: usize, votes: [u32; 2], calls: &mut Calls<'a>) {
-        self.for_barriers.retain(|&(then, mask, arrival)| {
+        self.at_barriers.retain(|&(then, mask, arrival)| {
             if arrival.barrier != barrier {
                 return true;
             }
             match then.results {
-                [] => calls.resume::<Plain>(then, [], mask),
-                _ => calls.resume::<Plain>(then, &votes.map(|count| Plane([count; 32])), mask),
+                [] => calls.resume::<PlainVector>(then, [], mask),
+                _ => {
+                    calls.resume::<PlainVector>(then, &votes.map(|count| Plane([count; 32])), mask)
+                }
             }
             false
         });
     }
 
     /// Some lane that waits at a barrier, and its frame.
-    pub fn example(&self) -> Option<(usize, usize)> {
-        self.for_barriers.first().map(|(then, mask, _)| (first_lane(*mask), then.frame))
+    pub fn any_at_barrier(&self) -> Option<(usize, usize)> {
+        self.at_barriers.first().map(|(then, mask, _)| (first_lane(*mask), then.frame))
     }
 }

@@ -1,36 +1,36 @@
 //! One warp's turn: which of its lanes run next, and their calls, returns and exits.
 
 use super::calls::{Calls, SpareFrames, new_frame};
-use super::execute::{Effort, FUEL, Machine, Stop, execute};
+use super::execute::{Effort, FUEL, StopReason, WarpContext, execute};
 use super::frame::{Path, Resumption, lanes_with, truths};
-use super::waiting::{Arrival, Waiting};
-use super::{Outcome, collective, first_lane, service};
+use super::waiting::{Arrival, BlockedLanes};
+use super::{LaneResult, collective, first_lane, service};
 use crate::Fault;
 use crate::address::{FUNCTIONS, join};
-use crate::code::{Action, Site};
+use crate::code::{ControlSite, SiteAction};
 use crate::raw::Vector;
 
 const FUEL_FOR_SITE: i32 = 16;
 
 /// Lanes that poll stand back after so many pauses, even if they seem to be working.
-const PATIENCE: u32 = 1024;
-const COST_OF_POLLING: u32 = PATIENCE / 32;
+const YIELD_THRESHOLD: u32 = 1024;
+const COST_OF_POLLING: u32 = YIELD_THRESHOLD / 32;
 
 pub struct Warp<'a> {
     pub alive: u32,
     pub effort: Effort,
     pub calls: Calls<'a>,
-    pub waiting: Waiting<'a>,
+    pub waiting: BlockedLanes<'a>,
     has_written: bool,
     /// That of its registers at the last pause.
     fingerprint: u64,
-    impatience: u32,
+    wait_score: u32,
 }
 
-pub enum Turn {
+pub enum TurnEnd {
     Ended,
     Arrived(Arrival),
-    GaveWay,
+    Yielded,
     Paused(Pause),
 }
 
@@ -45,7 +45,7 @@ pub enum Pause {
 
 impl<'a> Warp<'a> {
     pub fn new() -> Self {
-        let (calls, waiting) = (Calls::default(), Waiting::default());
+        let (calls, waiting) = (Calls::default(), BlockedLanes::default());
         Self {
             alive: 0,
             effort: Effort::FRESH,
@@ -53,7 +53,7 @@ impl<'a> Warp<'a> {
             waiting,
             has_written: false,
             fingerprint: 0,
-            impatience: 0,
+            wait_score: 0,
         }
     }
 
@@ -61,53 +61,53 @@ impl<'a> Warp<'a> {
     #[inline(always)]
     pub fn turn<V: Vector>(
         &mut self,
-        machine: &mut Machine<'_, 'a>,
+        context: &mut WarpContext<'_, 'a>,
         spare: &mut SpareFrames<'a>,
-    ) -> Outcome<Turn> {
+    ) -> LaneResult<TurnEnd> {
         // A warp takes its registers only now, so those that never wait all use the same.
         if self.calls.is_empty() {
-            let frame = new_frame(machine.grid.kernel, self.alive, 0, machine, spare)?;
+            let frame = new_frame(context.grid.kernel, self.alive, 0, context, spare)?;
             self.calls.push(frame).map_err(|fault| fault.in_lane(0))?;
-            (machine.effort, self.impatience) = (Effort::FRESH, 0);
+            (context.effort, self.wait_score) = (Effort::FRESH, 0);
         }
         let mut pause = None;
         loop {
             let Some(index) = self.calls.runnable() else {
                 if self.alive == 0 {
-                    return Ok(Turn::Ended);
+                    return Ok(TurnEnd::Ended);
                 } else if self.waiting.unpark(&mut self.calls) {
-                    return Ok(Turn::Paused(pause.unwrap_or(Pause::Working)));
-                } else if self.waiting.give_up_meeting(&mut self.calls, machine.undefined) {
+                    return Ok(TurnEnd::Paused(pause.unwrap_or(Pause::Working)));
+                } else if self.waiting.release_unmet(&mut self.calls, context.undefined) {
                     continue;
                 }
-                self.impatience = 0;
-                return Ok(Turn::Arrived(
+                self.wait_score = 0;
+                return Ok(TurnEnd::Arrived(
                     self.waiting.arrival().expect("every lane waits for something"),
                 ));
             };
             self.calls.current = index;
             let frame = self.calls.frame(index);
-            (machine.alive, machine.memory.stack) = (self.alive, frame.stack.clone());
+            (context.alive, context.memory.stack) = (self.alive, frame.stack.clone());
             // Recursion and `brx` can go on for ever with no branch back.
-            let stop = match machine.effort.fuel < -FUEL {
-                true => Stop::Tired,
+            let stop = match context.effort.fuel < -FUEL {
+                true => StopReason::OutOfFuel,
                 false => V::enter(
                     #[inline(always)]
-                    || execute::<V>(frame, machine),
+                    || execute::<V>(frame, context),
                 )?,
             };
-            frame.stack.end = machine.memory.stack.end;
+            frame.stack.end = context.memory.stack.end;
             match stop {
-                Stop::At(site, path) => {
-                    machine.effort.fuel -= FUEL_FOR_SITE;
-                    self.site::<V>(index, site, path, machine, spare)?;
+                StopReason::At(site, path) => {
+                    context.effort.fuel -= FUEL_FOR_SITE;
+                    self.site::<V>(index, site, path, context, spare)?;
                 }
-                Stop::GaveWay => return Ok(Turn::GaveWay),
-                Stop::Tired => {
-                    let (now, is_parked) = self.pause(index, machine);
+                StopReason::Yielded => return Ok(TurnEnd::Yielded),
+                StopReason::OutOfFuel => {
+                    let (now, is_parked) = self.pause(index, context);
                     if !is_parked {
                         self.waiting.unpark(&mut self.calls);
-                        return Ok(Turn::Paused(now));
+                        return Ok(TurnEnd::Paused(now));
                     }
                     pause = pause.max(Some(now));
                 }
@@ -116,11 +116,11 @@ impl<'a> Warp<'a> {
     }
 
     /// Judges what the running lanes are doing, and parks them if they may be waiting for others.
-    fn pause(&mut self, index: usize, machine: &mut Machine) -> (Pause, bool) {
+    fn pause(&mut self, index: usize, context: &mut WarpContext) -> (Pause, bool) {
         let Effort { has_polled, has_slept, .. } =
-            std::mem::replace(&mut machine.effort, Effort::FRESH);
+            std::mem::replace(&mut context.effort, Effort::FRESH);
         let has_written =
-            std::mem::take(&mut machine.memory.has_written) | std::mem::take(&mut self.has_written);
+            std::mem::take(&mut context.memory.has_written) | std::mem::take(&mut self.has_written);
         let frame = self.calls.frame(index);
         let mut pause = if has_polled { Pause::Polling } else { Pause::Working };
         if has_polled && !has_written {
@@ -129,56 +129,56 @@ impl<'a> Warp<'a> {
                 pause = Pause::Idle;
             }
         }
-        self.impatience += match pause {
-            Pause::Idle => PATIENCE,
+        self.wait_score += match pause {
+            Pause::Idle => YIELD_THRESHOLD,
             Pause::Polling => COST_OF_POLLING,
             Pause::Working => 1,
         };
-        if self.impatience < PATIENCE {
+        if self.wait_score < YIELD_THRESHOLD {
             return (pause, false);
         }
-        self.impatience = 0;
+        self.wait_score = 0;
         let Path { pc, mask } = frame.paths.take_lowest().expect("the tired lanes are the lowest");
         self.waiting.park(Resumption { frame: index, pc, results: &[] }, mask);
         (pause, true)
     }
 
     /// Remembers what the warp did in a turn, for its next pause.
-    pub fn end_turn(&mut self, machine: &Machine) {
-        self.effort = machine.effort;
-        self.has_written |= machine.memory.has_written;
+    pub fn end_turn(&mut self, context: &WarpContext) {
+        self.effort = context.effort;
+        self.has_written |= context.memory.has_written;
     }
 
     #[inline(always)]
     fn site<V: Vector>(
         &mut self,
         index: usize,
-        site: &'a Site,
+        site: &'a ControlSite,
         Path { pc, mask }: Path,
-        machine: &mut Machine<'_, 'a>,
+        context: &mut WarpContext<'_, 'a>,
         spare: &mut SpareFrames<'a>,
-    ) -> Outcome {
+    ) -> LaneResult {
         let (frame, then) =
             (self.calls.frame(index), Resumption { frame: index, pc, results: &site.results });
         match &site.action {
-            Action::Call(function) => {
-                self.call::<V>(*function, site, then, mask, machine, spare)?
+            SiteAction::Call(function) => {
+                self.call::<V>(*function, site, then, mask, context, spare)?
             }
-            Action::CallPointer => self.call_pointers::<V>(site, then, mask, machine, spare)?,
-            Action::Return => {
-                self.calls.give_back::<V>(index, &site.sources, mask);
+            SiteAction::CallPointer => self.call_pointers::<V>(site, then, mask, context, spare)?,
+            SiteAction::Return => {
+                self.calls.return_to_caller::<V>(index, &site.sources, mask);
                 self.calls.leave(index, mask, spare);
             }
-            Action::Exit => {
+            SiteAction::Exit => {
                 let mut next = Some(index);
                 while let Some(index) = next {
                     next = self.calls.frame(index).caller.map(|caller| caller.frame);
                     self.calls.leave(index, mask, spare);
                 }
                 self.alive &= !mask;
-                self.waiting.meet(self.alive, &mut self.calls, machine.undefined);
+                self.waiting.meet(self.alive, &mut self.calls, context.undefined);
             }
-            Action::Table => {
+            SiteAction::Table => {
                 let mut left = mask;
                 while left != 0 {
                     let (lane, indices) = (first_lane(left), frame.plane(site.sources[0]));
@@ -189,7 +189,7 @@ impl<'a> Warp<'a> {
                     left &= !same;
                 }
             }
-            Action::Barrier { waits } => {
+            SiteAction::Barrier { waits } => {
                 let word = |index: usize| frame.plane(site.sources[index]).0[first_lane(mask)];
                 let truths = truths::<V>(frame.plane(site.sources[2]));
                 let votes = [(mask & truths).count_ones(), (mask & !truths).count_ones()];
@@ -201,20 +201,20 @@ impl<'a> Warp<'a> {
                 };
                 self.waiting.wait_for_barrier(then, mask, arrival);
             }
-            Action::Collective(kind) => {
+            SiteAction::Collective(kind) => {
                 self.waiting.wait_for_lanes(
                     then,
                     mask,
                     *kind,
                     collective::sources(site, &frame.planes),
                 );
-                self.waiting.meet(self.alive, &mut self.calls, machine.undefined);
+                self.waiting.meet(self.alive, &mut self.calls, context.undefined);
             }
-            Action::Service(service) => {
-                service::serve(*service, site, frame, mask, machine)?;
+            SiteAction::Service(service) => {
+                service::serve(*service, site, frame, mask, context)?;
                 frame.paths.add(pc, mask);
             }
-            Action::Fail(fault) => return Err(fault.clone().in_lane(first_lane(mask))),
+            SiteAction::Fail(fault) => return Err(fault.clone().in_lane(first_lane(mask))),
         }
         Ok(())
     }
@@ -223,14 +223,14 @@ impl<'a> Warp<'a> {
     fn call<V: Vector>(
         &mut self,
         function: usize,
-        site: &Site,
+        site: &ControlSite,
         then: Resumption<'a>,
         mask: u32,
-        machine: &mut Machine<'_, 'a>,
+        context: &mut WarpContext<'_, 'a>,
         spare: &mut SpareFrames<'a>,
-    ) -> Outcome {
+    ) -> LaneResult {
         let caller = self.calls.frame(then.frame);
-        let mut callee = new_frame(function, mask, caller.stack.end, machine, spare)?;
+        let mut callee = new_frame(function, mask, caller.stack.end, context, spare)?;
         let code = callee.code;
         callee.set::<V>(
             &code.parameters,
@@ -244,23 +244,23 @@ impl<'a> Warp<'a> {
     #[inline(always)]
     fn call_pointers<V: Vector>(
         &mut self,
-        site: &Site,
+        site: &ControlSite,
         then: Resumption<'a>,
         mut left: u32,
-        machine: &mut Machine<'_, 'a>,
+        context: &mut WarpContext<'_, 'a>,
         spare: &mut SpareFrames<'a>,
-    ) -> Outcome {
+    ) -> LaneResult {
         while left != 0 {
             let (frame, lane) = (self.calls.frame(then.frame), first_lane(left));
             let [low, high] =
                 [2, 1].map(|back| frame.plane(site.sources[site.sources.len() - back]));
             let (function, tag) = (low.0[lane], high.0[lane]);
-            let found = machine.grid.program.functions.get(function as usize);
+            let found = context.grid.program.functions.get(function as usize);
             if tag != FUNCTIONS || found.is_none_or(|found| found.header.is_kernel) {
                 return Err(Fault::BadCall { address: join(function, tag) }.in_lane(lane));
             }
             let same = lanes_with::<V>(low, function) & lanes_with::<V>(high, tag) & left;
-            self.call::<V>(function as usize, site, then, same, machine, spare)?;
+            self.call::<V>(function as usize, site, then, same, context, spare)?;
             left &= !same;
         }
         Ok(())

@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use super::block::{Block, Resources};
+use super::block::{Resources, ThreadBlock};
 use super::grid::Grid;
 use super::memory::Regions;
 use super::warp::Pause;
@@ -25,21 +25,22 @@ const WORTH_A_HELPER: Duration = Duration::from_micros(150);
 const OPS_WORTH_A_HELPER: u64 = 50_000;
 const BETWEEN_ASKING_TO_STOP: Duration = Duration::from_millis(2);
 /// How long blocks wait before we suspect that they wait for one that has not started.
-const BEFORE_ADMITTING: Duration = Duration::from_millis(1);
+const BEFORE_STARTING_MORE: Duration = Duration::from_millis(1);
 const BEFORE_SLEEPING: Duration = Duration::from_micros(200);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// How long before the host is told of waiting: if that is certain, and if it is only possible.
-const BEFORE_TELLING: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(500)];
+const BEFORE_REPORTING_WAIT: [Duration; 2] =
+    [Duration::from_millis(10), Duration::from_millis(500)];
 /// A block is put in the queue after so many rounds with pauses, even if it seems to be working.
-const PATIENCE: u32 = 4096;
+const YIELD_THRESHOLD: u32 = 4096;
 
-struct Team<'a> {
+struct WorkerTeam<'a> {
     grid: &'a Grid<'a>,
     most_workers: usize,
     /// How many blocks may be in the queue before no more are started.
     most_resident: usize,
     started: AtomicU64,
-    queue: Mutex<VecDeque<Block<'a>>>,
+    queue: Mutex<VecDeque<ThreadBlock<'a>>>,
     workers: AtomicUsize,
     /// How many workers have neither ended nor found only idle blocks.
     busy: AtomicUsize,
@@ -47,8 +48,8 @@ struct Team<'a> {
     outcome: Mutex<Result<Undefined, Error>>,
 }
 
-struct Worker<'s, 'e, 'a> {
-    team: &'e Team<'a>,
+struct BlockWorker<'s, 'e, 'a> {
+    team: &'e WorkerTeam<'a>,
     scope: &'s Scope<'s, 'e>,
     resources: Resources<'a>,
     last_helper: Instant,
@@ -62,7 +63,7 @@ pub fn run<'a>(grid: &'a Grid<'a>) -> Result<Undefined, Error> {
     let launch = grid.launch;
     let threads = if launch.threads == 0 { cores() } else { launch.threads };
     let in_multiprocessor = (2048 / grid.threads_in_block).min(32) as usize;
-    let team = Team {
+    let team = WorkerTeam {
         grid,
         most_workers: (threads as u64).min(grid.blocks) as usize,
         most_resident: launch.multiprocessors.max(1) as usize * in_multiprocessor,
@@ -106,7 +107,7 @@ impl Drop for StopOnPanic<'_> {
     }
 }
 
-impl<'a> Team<'a> {
+impl<'a> WorkerTeam<'a> {
     fn start_helper<'s, 'e>(&'e self, scope: &'s Scope<'s, 'e>) {
         let one_more = |workers| (workers < self.most_workers).then_some(workers + 1);
         if self.workers.try_update(Relaxed, Relaxed, one_more).is_ok() {
@@ -125,7 +126,7 @@ impl<'a> Team<'a> {
             locals: Vec::new(),
             undefined: Undefined::default(),
         };
-        let mut worker = Worker {
+        let mut worker = BlockWorker {
             team: self,
             scope,
             resources,
@@ -150,10 +151,10 @@ impl<'a> Team<'a> {
     }
 
     /// Starts the next block, in the memory of `ended` if there is one.
-    fn start_block(&self, ended: Option<Block<'a>>) -> Option<Block<'a>> {
+    fn start_block(&self, ended: Option<ThreadBlock<'a>>) -> Option<ThreadBlock<'a>> {
         let one_more = |started| (started < self.grid.blocks).then_some(started + 1);
         let number = self.started.try_update(Relaxed, Relaxed, one_more).ok()?;
-        let mut block = ended.unwrap_or_else(|| Block::new(self.grid));
+        let mut block = ended.unwrap_or_else(|| ThreadBlock::new(self.grid));
         block.start(self.grid.block_at(number), self.grid);
         Some(block)
     }
@@ -163,7 +164,7 @@ impl<'a> Team<'a> {
     }
 }
 
-impl<'a> Worker<'_, '_, 'a> {
+impl<'a> BlockWorker<'_, '_, 'a> {
     fn run(&mut self) -> Result<(), Error> {
         let team = self.team;
         let mut next = team.start_block(None).or_else(|| lock(&team.queue).pop_front());
@@ -182,34 +183,34 @@ impl<'a> Worker<'_, '_, 'a> {
     }
 
     /// Runs it to its end, or until it seems to wait for another block.
-    fn run_block(&mut self, block: &mut Block<'a>) -> Result<Option<Pause>, Error> {
-        let mut impatience = 0;
+    fn run_block(&mut self, block: &mut ThreadBlock<'a>) -> Result<Option<Pause>, Error> {
+        let mut wait_score = 0;
         loop {
             let (pause, has_moved) = block.round(self.team.grid, &mut self.resources)?;
             let is_idle = pause == Some(Pause::Idle) && !has_moved;
             if !is_idle && self.idle.take().is_some() {
                 self.team.busy.fetch_add(1, Relaxed);
             }
-            let now = self.look_around()?;
+            let now = self.do_periodic_work()?;
             if block.has_ended() {
                 self.last_block_ended = now;
                 return Ok(None);
             }
-            impatience += match pause {
+            wait_score += match pause {
                 Some(Pause::Working) => 1,
-                Some(_) => PATIENCE / 256,
+                Some(_) => YIELD_THRESHOLD / 256,
                 None => 0,
             };
             if is_idle || self.team.has_failed.load(Relaxed) {
                 return Ok(Some(Pause::Idle));
-            } else if impatience >= PATIENCE {
+            } else if wait_score >= YIELD_THRESHOLD {
                 return Ok(pause.max(Some(Pause::Polling)));
             }
         }
     }
 
     /// Does what has to be done now and then, and gives the time.
-    fn look_around(&mut self) -> Result<Instant, Error> {
+    fn do_periodic_work(&mut self) -> Result<Instant, Error> {
         let (team, now) = (self.team, Instant::now());
         if now - self.last_asked > BETWEEN_ASKING_TO_STOP {
             self.last_asked = now;
@@ -228,11 +229,11 @@ impl<'a> Worker<'_, '_, 'a> {
     }
 
     /// Puts a block that seems to wait in the queue, and takes another or the same.
-    fn exchange(&mut self, block: Block<'a>, pause: Pause) -> Option<Block<'a>> {
+    fn exchange(&mut self, block: ThreadBlock<'a>, pause: Pause) -> Option<ThreadBlock<'a>> {
         let (team, waited) = (self.team, self.last_block_ended.elapsed());
         let queued = lock(&team.queue).len();
         let admits = team.grid.launch.cooperative
-            || (waited > BEFORE_ADMITTING && queued + 1 < team.most_resident);
+            || (waited > BEFORE_STARTING_MORE && queued + 1 < team.most_resident);
         let new = if admits { team.start_block(None) } else { None };
         let next = {
             let mut queue = lock(&team.queue);
@@ -241,7 +242,7 @@ impl<'a> Worker<'_, '_, 'a> {
         };
         match pause {
             Pause::Idle => self.rest(queued),
-            Pause::Polling if waited > BEFORE_TELLING[1] => team.grid.host.waiting(),
+            Pause::Polling if waited > BEFORE_REPORTING_WAIT[1] => team.grid.host.waiting(),
             _ => {}
         }
         next
@@ -262,7 +263,7 @@ impl<'a> Worker<'_, '_, 'a> {
         match since.elapsed() {
             idle if idle < BEFORE_SLEEPING => thread::yield_now(),
             idle => {
-                if idle > BEFORE_TELLING[0] && team.busy.load(Relaxed) == 0 {
+                if idle > BEFORE_REPORTING_WAIT[0] && team.busy.load(Relaxed) == 0 {
                     team.grid.host.waiting();
                 }
                 thread::sleep((idle / 8).min(LONGEST_SLEEP));

@@ -6,27 +6,27 @@ use tightfit_model::{Bytes, DeviceRuntime};
 pub(super) const INDIRECT: usize = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Needs {
+pub(super) struct CallNeeds {
     pub frame: Bytes,
     pub runtime: DeviceRuntime,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Function {
-    pub own: Needs,
+pub(super) struct CallNode {
+    pub own: CallNeeds,
     /// Positions in the module's list of functions.
     pub callees: Vec<usize>,
     /// A kernel among the callees is one that is launched, and has a stack of its own.
     pub is_kernel: bool,
 }
 
-impl Needs {
+impl CallNeeds {
     const NONE: Self = Self { frame: Bytes::ZERO, runtime: DeviceRuntime::None };
 }
 
-impl Default for Function {
+impl Default for CallNode {
     fn default() -> Self {
-        Self { own: Needs::NONE, callees: Vec::new(), is_kernel: false }
+        Self { own: CallNeeds::NONE, callees: Vec::new(), is_kernel: false }
     }
 }
 
@@ -41,29 +41,29 @@ pub(super) fn runtime_of(external: &[u8]) -> DeviceRuntime {
 
 /// Each function's own frame plus its deepest callee's. As in `ptxas`, recursion adds nothing: the
 /// program has to set the stack limit for it.
-pub(super) fn needs(functions: &[Function]) -> Vec<Needs> {
+pub(super) fn needs(functions: &[CallNode]) -> Vec<CallNeeds> {
     #[derive(Clone, Copy, PartialEq)]
-    enum Visit {
+    enum VisitState {
         Unseen,
         Open,
         Done,
     }
-    let mut visits = vec![Visit::Unseen; functions.len()];
-    let mut totals = vec![Needs::NONE; functions.len()];
+    let mut visits = vec![VisitState::Unseen; functions.len()];
+    let mut totals = vec![CallNeeds::NONE; functions.len()];
     // The walk keeps its own stack, since a chain of calls can be as long as the image.
     let mut pending: Vec<_> = (0..functions.len()).map(|function| (function, false)).collect();
     while let Some((function, returning)) = pending.pop() {
-        let Function { own, callees, .. } = &functions[function];
+        let CallNode { own, callees, .. } = &functions[function];
         let is_called = |&callee: &usize| functions.get(callee).is_some_and(|it| !it.is_kernel);
         let callees = callees.iter().copied().filter(is_called);
         if returning {
-            let recurses = callees.clone().any(|callee| visits[callee] == Visit::Open);
+            let recurses = callees.clone().any(|callee| visits[callee] == VisitState::Open);
             let below = callees.map(|callee| totals[callee].frame).max().unwrap_or_default();
             let frame = if recurses { Bytes::ZERO } else { own.frame + below };
-            totals[function] = Needs { frame, runtime: own.runtime };
-            visits[function] = Visit::Done;
-        } else if visits[function] == Visit::Unseen {
-            visits[function] = Visit::Open;
+            totals[function] = CallNeeds { frame, runtime: own.runtime };
+            visits[function] = VisitState::Done;
+        } else if visits[function] == VisitState::Unseen {
+            visits[function] = VisitState::Open;
             pending.push((function, true));
             pending.extend(callees.map(|callee| (callee, false)));
         }
@@ -75,7 +75,7 @@ pub(super) fn needs(functions: &[Function]) -> Vec<Needs> {
 /// For each function, the largest frame of the kernels that it can launch, directly or through
 /// others. `frame` gives a kernel's.
 pub(super) fn launched(
-    functions: &[Function],
+    functions: &[CallNode],
     frame: impl Fn(usize) -> Bytes,
 ) -> Vec<Option<Bytes>> {
     let (callers, mut largest) = (callers(functions), vec![None; functions.len()]);
@@ -96,7 +96,7 @@ pub(super) fn launched(
     largest
 }
 
-fn callers(functions: &[Function]) -> Vec<Vec<usize>> {
+fn callers(functions: &[CallNode]) -> Vec<Vec<usize>> {
     let mut callers = vec![Vec::new(); functions.len()];
     for (caller, function) in functions.iter().enumerate() {
         for &callee in function.callees.iter().filter(|&&callee| callee < functions.len()) {
@@ -107,7 +107,7 @@ fn callers(functions: &[Function]) -> Vec<Vec<usize>> {
 }
 
 /// Passes the use of `printf` and `malloc` up to every caller, round cycles too.
-fn spread_runtime(functions: &[Function], totals: &mut [Needs]) {
+fn spread_runtime(functions: &[CallNode], totals: &mut [CallNeeds]) {
     let callers = callers(functions);
     let mut changed: Vec<_> = (0..functions.len()).collect();
     while let Some(callee) = changed.pop() {

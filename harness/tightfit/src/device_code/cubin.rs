@@ -11,7 +11,7 @@ use tightfit_model::module_code::{Entry, Format, Global, KernelCode, Parameter, 
 use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime};
 
-use super::call_tree::{self, Function, INDIRECT};
+use super::call_tree::{self, CallNode, INDIRECT};
 use super::field;
 
 const EIATTR_MAX_THREADS: u8 = 0x05;
@@ -38,7 +38,7 @@ const RESERVED_SHARED: Bytes = Bytes::kib(1);
 
 /// What the sections say about the code in one `.text` section.
 #[derive(Clone, Default)]
-struct Text {
+struct TextSection {
     size: Bytes,
     shared: Bytes,
     parameters: BTreeMap<u16, Parameter>,
@@ -49,14 +49,14 @@ struct Text {
 
 /// What `.nv.info` says about a kernel, with all that it calls.
 #[derive(Clone, Copy, Default)]
-struct Totals {
+struct KernelTotals {
     stack: Option<Bytes>,
     registers: Option<u32>,
 }
 
 /// A section of variables.
 #[derive(Clone, Default)]
-struct Data<'a> {
+struct DataSection<'a> {
     /// `None` for any other section. One that starts as zeros has no bytes.
     bytes: Option<&'a [u8]>,
     is_constant: bool,
@@ -64,7 +64,7 @@ struct Data<'a> {
     relocated: BTreeSet<u64>,
 }
 
-impl Data<'_> {
+impl DataSection<'_> {
     fn initial(&self, start: u64, size: u64) -> Option<&[u8]> {
         let end = start.checked_add(size)?;
         match self.bytes? {
@@ -76,9 +76,9 @@ impl Data<'_> {
 }
 
 /// Names and sections may overlap, so a small file could ask for endless reading and copying.
-struct Budget(usize);
+struct ReadBudget(usize);
 
-impl Budget {
+impl ReadBudget {
     fn spend<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]> {
         self.0 = self.0.checked_sub(bytes.len())?;
         Some(bytes)
@@ -92,12 +92,12 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
     }
     let sections = header.sections(Le, image).ok()?;
     let symbols = sections.symbols(Le, image, elf::SHT_SYMTAB).ok()?;
-    let mut budget = Budget(image.len().saturating_mul(4));
+    let mut budget = ReadBudget(image.len().saturating_mul(4));
     let (architecture, mut reach) = architecture(header);
-    let mut texts = vec![Text::default(); sections.len()];
-    let mut datas = vec![Data::default(); sections.len()];
-    let mut functions = vec![Function::default(); symbols.len()];
-    let (mut totals, mut is_debug) = (vec![Totals::default(); symbols.len()], false);
+    let mut texts = vec![TextSection::default(); sections.len()];
+    let mut datas = vec![DataSection::default(); sections.len()];
+    let mut functions = vec![CallNode::default(); symbols.len()];
+    let (mut totals, mut is_debug) = (vec![KernelTotals::default(); symbols.len()], false);
     let [mut globals_size, mut constants, mut code] = [Bytes::ZERO; 3];
 
     for (index, section) in sections.enumerate() {
@@ -177,7 +177,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
     // Only linking totals the call tree.
     let frame = |symbol: usize| totals[symbol].stack.unwrap_or(needs[symbol].frame);
     let launched = call_tree::launched(&functions, frame);
-    let kernel = |(symbol, name, text): (usize, String, Text)| KernelCode {
+    let kernel = |(symbol, name, text): (usize, String, TextSection)| KernelCode {
         name,
         frame: frame(symbol),
         parameters: text.parameters.into_values().collect(),
@@ -239,7 +239,7 @@ fn word(value: &[u8], position: usize) -> Option<u32> {
     field(value, position * 4).map(u32::from_le_bytes)
 }
 
-fn read_frames(data: &[u8], functions: &mut [Function], totals: &mut [Totals]) -> Option<()> {
+fn read_frames(data: &[u8], functions: &mut [CallNode], totals: &mut [KernelTotals]) -> Option<()> {
     for (attribute, value) in attributes(data)? {
         if let EIATTR_FRAME_SIZE | EIATTR_MIN_STACK_SIZE | EIATTR_REGCOUNT = attribute {
             let (symbol, number) = (word(value, 0)? as usize, word(value, 1)?);
@@ -257,7 +257,7 @@ fn read_frames(data: &[u8], functions: &mut [Function], totals: &mut [Totals]) -
 }
 
 /// Pairs of numbers, in lists that each start with 0 and the list's own negative number.
-fn read_calls(data: &[u8], functions: &mut [Function]) {
+fn read_calls(data: &[u8], functions: &mut [CallNode]) {
     const CALLS: i32 = -1;
     const ADDRESS_TAKEN: i32 = -2;
     const CALLS_INDIRECTLY: i32 = -3;
@@ -280,7 +280,7 @@ fn read_calls(data: &[u8], functions: &mut [Function]) {
     }
 }
 
-impl Text {
+impl TextSection {
     fn describe(&mut self, data: &[u8]) -> Option<()> {
         for (attribute, value) in attributes(data)? {
             match attribute {

@@ -29,7 +29,7 @@ const MAX_TOTAL: u64 = 8 << 30;
 const BYTES_PER_THREAD: u64 = 1 << 20;
 const MAX_THREADS: usize = 8;
 
-pub(super) struct Packed<'a> {
+pub(super) struct FatbinEntry<'a> {
     pub format: Format,
     pub architecture: ComputeCapability,
     flags: u64,
@@ -78,11 +78,11 @@ pub(super) fn length(image: &[u8]) -> Option<usize> {
 
 /// The newest PTX that a device can run. The CPU can run any, so with none, the oldest.
 pub(super) fn best_ptx<'a, 'b>(
-    entries: &'a [Packed<'b>],
+    entries: &'a [FatbinEntry<'b>],
     device: ComputeCapability,
-) -> Option<&'a Packed<'b>> {
+) -> Option<&'a FatbinEntry<'b>> {
     let texts = || entries.iter().filter(|entry| entry.format == Format::Ptx);
-    let runs = |entry: &&Packed| match entry.flags & (FLAG_EXACT | FLAG_FAMILY) {
+    let runs = |entry: &&FatbinEntry| match entry.flags & (FLAG_EXACT | FLAG_FAMILY) {
         0 => entry.architecture <= device,
         FLAG_FAMILY => entry.architecture <= device && entry.architecture.major == device.major,
         _ => entry.architecture == device,
@@ -92,7 +92,7 @@ pub(super) fn best_ptx<'a, 'b>(
 }
 
 /// The cubins and PTX. Other kinds, such as LTO IR, need linking before they can run.
-pub(super) fn list(image: &[u8]) -> Option<Vec<Packed<'_>>> {
+pub(super) fn list(image: &[u8]) -> Option<Vec<FatbinEntry<'_>>> {
     let start = u16::from_le_bytes(field(image, 6)?).into();
     let length = u64::from_le_bytes(field(image, 8)?);
     let mut rest = image.get(start..)?.get(..length.try_into().ok()?)?;
@@ -113,12 +113,12 @@ pub(super) fn list(image: &[u8]) -> Option<Vec<Packed<'_>>> {
             (padded.get(..compressed)?, u64::from_le_bytes(field(header, 56)?))
         };
         let architecture = super::architecture(u32::from_le_bytes(field(header, 28)?));
-        entries.push(Packed { format, architecture, flags, payload, size });
+        entries.push(FatbinEntry { format, architecture, flags, payload, size });
     }
     Some(entries)
 }
 
-impl Packed<'_> {
+impl FatbinEntry<'_> {
     /// PTX, without the NULs that pad it.
     pub fn text(&self) -> Option<Vec<u8>> {
         let mut text = self.unpack()?.into_owned();

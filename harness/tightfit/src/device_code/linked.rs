@@ -8,14 +8,14 @@ use std::collections::BTreeSet;
 use tightfit_model::ComputeCapability;
 use tightfit_model::module_code::{Format, ModuleCode};
 
-use super::fatbin::{self, Packed};
+use super::fatbin::{self, FatbinEntry};
 use super::ptx;
 
 /// The most that the joined text may come to.
 const MAX_TEXT: usize = 2 << 30;
 
 /// The entries of each fatbin, with the linked one first.
-fn fatbins(mut rest: &[u8]) -> Option<Vec<Vec<Packed<'_>>>> {
+fn fatbins(mut rest: &[u8]) -> Option<Vec<Vec<FatbinEntry<'_>>>> {
     let mut all = Vec::new();
     while !rest.is_empty() {
         all.push(fatbin::list(rest.split_off(..fatbin::length(rest)?)?)?);
@@ -23,14 +23,14 @@ fn fatbins(mut rest: &[u8]) -> Option<Vec<Vec<Packed<'_>>>> {
     Some(all)
 }
 
-fn has_ptx(entries: &[Packed]) -> bool {
+fn has_ptx(entries: &[FatbinEntry]) -> bool {
     entries.iter().any(|entry| entry.format == Format::Ptx)
 }
 
 /// The objects' PTX for a device, as one text. CUDA's device runtime is among the objects, with PTX
 /// only for the newest card, so those with none for this one are left out unless all are like that.
 fn join(
-    objects: &[Vec<Packed>],
+    objects: &[Vec<FatbinEntry>],
     device: ComputeCapability,
 ) -> Option<(ComputeCapability, Vec<u8>)> {
     let mut chosen: Vec<_> = objects.iter().filter_map(|it| fatbin::best_ptx(it, device)).collect();

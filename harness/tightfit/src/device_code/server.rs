@@ -80,9 +80,9 @@ fn answer(mut stream: UnixStream, cards: Vec<ComputeCapability>) -> io::Result<(
 type Digest = (usize, Vec<u32>);
 
 /// Values that are each worked out once, by the first thread that asks.
-struct Remembered<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
+struct OnceCache<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
 
-impl<K: Ord, V: Clone> Remembered<K, V> {
+impl<K: Ord, V: Clone> OnceCache<K, V> {
     const fn new() -> Self {
         Self(Mutex::new(BTreeMap::new()))
     }
@@ -101,8 +101,8 @@ impl<K: Ord, V: Clone> Remembered<K, V> {
 /// A run's processes, its controls and the runs of a search all load the same images. NCCL's take
 /// seconds to read, and its ranks all ask at once, so the others wait for the first.
 fn read_once(cards: &[ComputeCapability], image: &[u8]) -> Vec<u8> {
-    static READ: Remembered<Digest, Option<ModuleCode>> = Remembered::new();
-    static ANSWERS: Remembered<(Vec<ComputeCapability>, Digest), Vec<u8>> = Remembered::new();
+    static READ: OnceCache<Digest, Option<ModuleCode>> = OnceCache::new();
+    static ANSWERS: OnceCache<(Vec<ComputeCapability>, Digest), Vec<u8>> = OnceCache::new();
     let digest: Digest = (image.len(), image.chunks(4096).map(crc32fast::hash).collect());
     ANSWERS.get((cards.to_vec(), digest.clone()), || {
         let mut code = READ.get(digest, || read(image));

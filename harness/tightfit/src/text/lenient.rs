@@ -11,20 +11,20 @@ use serde::de::{
 
 use super::suggest::fold;
 
-type Names = &'static [&'static str];
+type KnownNames = &'static [&'static str];
 
 /// Any of serde's parts, and what the next piece of text is to be.
-pub struct Lenient<T>(T, Wanted);
+pub struct Adapter<T>(T, Expectation);
 
 #[derive(Clone, Copy)]
-enum Wanted {
+enum Expectation {
     Anything,
-    OneOf(Names),
+    OneOf(KnownNames),
     Number,
 }
 
-pub fn lenient<T>(inner: T) -> Lenient<T> {
-    Lenient(inner, Wanted::Anything)
+pub fn lenient<T>(inner: T) -> Adapter<T> {
+    Adapter(inner, Expectation::Anything)
 }
 
 /// Passes these on, with what their visitors are to expect.
@@ -34,7 +34,7 @@ macro_rules! forward {
     };
     (@one $method:ident ($($name:ident: $type:ty),*) $wanted:expr) => {
         fn $method<V: Visitor<'de>>(self, $($name: $type,)* visitor: V) -> Result<V::Value, Self::Error> {
-            self.0.$method($($name,)* Lenient(visitor, $wanted))
+            self.0.$method($($name,)* Adapter(visitor, $wanted))
         }
     };
 }
@@ -42,29 +42,29 @@ macro_rules! forward {
 macro_rules! numbers {
     ($($method:ident)+) => {
         $(fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
-            self.0.deserialize_any(Lenient(visitor, Wanted::Number))
+            self.0.deserialize_any(Adapter(visitor, Expectation::Number))
         })+
     };
 }
 
-impl<'de, D: Deserializer<'de>> Deserializer<'de> for Lenient<D> {
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Adapter<D> {
     type Error = D::Error;
 
     forward! {
         [deserialize_any deserialize_bool deserialize_i8 deserialize_i16 deserialize_i32
         deserialize_i64 deserialize_f32 deserialize_f64 deserialize_char deserialize_str
         deserialize_string deserialize_bytes deserialize_byte_buf deserialize_option
-        deserialize_unit deserialize_seq deserialize_map deserialize_ignored_any] () => Wanted::Anything;
-        [deserialize_unit_struct deserialize_newtype_struct] (name: &'static str) => Wanted::Anything;
-        [deserialize_tuple] (length: usize) => Wanted::Anything;
-        [deserialize_tuple_struct] (name: &'static str, length: usize) => Wanted::Anything;
-        [deserialize_struct deserialize_enum] (name: &'static str, names: Names) => Wanted::OneOf(names);
+        deserialize_unit deserialize_seq deserialize_map deserialize_ignored_any] () => Expectation::Anything;
+        [deserialize_unit_struct deserialize_newtype_struct] (name: &'static str) => Expectation::Anything;
+        [deserialize_tuple] (length: usize) => Expectation::Anything;
+        [deserialize_tuple_struct] (name: &'static str, length: usize) => Expectation::Anything;
+        [deserialize_struct deserialize_enum] (name: &'static str, names: KnownNames) => Expectation::OneOf(names);
     }
 
     numbers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.0.deserialize_identifier(Lenient(visitor, self.1))
+        self.0.deserialize_identifier(Adapter(visitor, self.1))
     }
 }
 
@@ -76,7 +76,7 @@ macro_rules! plain_values {
     };
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for Lenient<V> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for Adapter<V> {
     type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -90,8 +90,8 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Lenient<V> {
 
     fn visit_str<E: Error>(self, text: &str) -> Result<V::Value, E> {
         match (self.1, text.trim().parse()) {
-            (Wanted::Number, Ok(number)) => self.0.visit_u64(number),
-            (Wanted::OneOf(names), _) if !names.contains(&text) => {
+            (Expectation::Number, Ok(number)) => self.0.visit_u64(number),
+            (Expectation::OneOf(names), _) if !names.contains(&text) => {
                 let meant = names.iter().find(|name| fold(name) == fold(text));
                 self.0.visit_str(meant.map_or(text, |name| name))
             }
@@ -112,23 +112,23 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Lenient<V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
-        self.0.visit_map(Lenient(entries, self.1))
+        self.0.visit_map(Adapter(entries, self.1))
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, choice: A) -> Result<V::Value, A::Error> {
-        self.0.visit_enum(Lenient(choice, self.1))
+        self.0.visit_enum(Adapter(choice, self.1))
     }
 }
 
-impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Lenient<S> {
+impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Adapter<S> {
     type Value = S::Value;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<S::Value, D::Error> {
-        self.0.deserialize(Lenient(input, self.1))
+        self.0.deserialize(Adapter(input, self.1))
     }
 }
 
-impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Lenient<A> {
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Adapter<A> {
     type Error = A::Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -139,14 +139,14 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Lenient<A> {
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Lenient<A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Adapter<A> {
     type Error = A::Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, A::Error> {
-        self.0.next_key_seed(Lenient(seed, self.1))
+        self.0.next_key_seed(Adapter(seed, self.1))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
@@ -154,19 +154,19 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Lenient<A> {
     }
 }
 
-impl<'de, A: EnumAccess<'de>> EnumAccess<'de> for Lenient<A> {
+impl<'de, A: EnumAccess<'de>> EnumAccess<'de> for Adapter<A> {
     type Error = A::Error;
-    type Variant = Lenient<A::Variant>;
+    type Variant = Adapter<A::Variant>;
 
     fn variant_seed<S: DeserializeSeed<'de>>(
         self,
         seed: S,
     ) -> Result<(S::Value, Self::Variant), A::Error> {
-        self.0.variant_seed(Lenient(seed, self.1)).map(|(name, content)| (name, lenient(content)))
+        self.0.variant_seed(Adapter(seed, self.1)).map(|(name, content)| (name, lenient(content)))
     }
 }
 
-impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Lenient<A> {
+impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Adapter<A> {
     type Error = A::Error;
 
     fn unit_variant(self) -> Result<(), A::Error> {
@@ -187,9 +187,9 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Lenient<A> {
 
     fn struct_variant<V: Visitor<'de>>(
         self,
-        names: Names,
+        names: KnownNames,
         visitor: V,
     ) -> Result<V::Value, A::Error> {
-        self.0.struct_variant(names, Lenient(visitor, Wanted::OneOf(names)))
+        self.0.struct_variant(names, Adapter(visitor, Expectation::OneOf(names)))
     }
 }

@@ -95,7 +95,7 @@ macro_rules! text_value {
     ($type:ident, $description:literal) => {
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                input.deserialize_str($crate::text::yaml::Parse($description, std::marker::PhantomData))
+                input.deserialize_str($crate::text::yaml::TextVisitor($description, std::marker::PhantomData))
             }
         }
 
@@ -119,9 +119,9 @@ macro_rules! text_value {
 pub(crate) use text_value;
 
 /// Parses inside the visitor, so that the error has the value's own line.
-pub struct Parse<T>(pub &'static str, pub PhantomData<T>);
+pub struct TextVisitor<T>(pub &'static str, pub PhantomData<T>);
 
-impl<T: std::str::FromStr<Err: fmt::Display>> Visitor<'_> for Parse<T> {
+impl<T: std::str::FromStr<Err: fmt::Display>> Visitor<'_> for TextVisitor<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -176,16 +176,18 @@ impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Deserialize<'de>
     for Either<Short, Long>
 {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(ByShape { maps_are_short: false, result: PhantomData })
+        input.deserialize_any(ShapeVisitor { maps_are_short: false, result: PhantomData })
     }
 }
 
-struct ByShape<Short, Long> {
+struct ShapeVisitor<Short, Long> {
     maps_are_short: bool,
     result: PhantomData<(Short, Long)>,
 }
 
-impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Visitor<'de> for ByShape<Short, Long> {
+impl<'de, Short: Deserialize<'de>, Long: Deserialize<'de>> Visitor<'de>
+    for ShapeVisitor<Short, Long>
+{
     type Value = Either<Short, Long>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -253,7 +255,9 @@ impl<T> Default for Several<T> {
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Several<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Ok(Self(
-            match input.deserialize_any(ByShape { maps_are_short: true, result: PhantomData })? {
+            match input
+                .deserialize_any(ShapeVisitor { maps_are_short: true, result: PhantomData })?
+            {
                 Either::Short(one) => vec![one],
                 Either::Long(many) => many,
             },

@@ -20,7 +20,7 @@ pub struct ListedCard {
     /// How many of it the machine has, where the text says so and does not list them.
     pub count: Option<u32>,
     /// The text puts it in one machine with the card before it: "a 3090 + a 3060".
-    pub is_beside_the_last: bool,
+    pub follows_a_plus: bool,
     /// The driver's name for it, perhaps cut short with `...`.
     pub name: Option<String>,
     /// AMD's product name; its driver's name is the chip's.
@@ -65,13 +65,13 @@ pub struct ListedCard {
     pub linux: bool,
     pub vgpu: bool,
     pub mig: bool,
-    pub slices: Vec<Slice>,
+    pub slices: Vec<MigSlice>,
     pub assumed: Vec<String>,
 }
 
 /// A MIG device.
 #[derive(Clone, Debug, Default)]
-pub struct Slice {
+pub struct MigSlice {
     pub index: u32,
     /// Such as `1g.10gb`.
     pub profile: Option<String>,
@@ -137,8 +137,11 @@ impl ListedCard {
         let name = self.name.clone().unwrap_or_default();
         let Some((card, profile)) = split_profile(&name) else { return self };
         self.name = tidy_name(card);
-        let mut slice =
-            Slice { profile: Some(profile), sm_count: self.sm_count.take(), ..Slice::default() };
+        let mut slice = MigSlice {
+            profile: Some(profile),
+            sm_count: self.sm_count.take(),
+            ..MigSlice::default()
+        };
         // A vGPU's totals count memory that its slice does not have.
         if !self.is_vgpu() {
             (slice.size, slice.used) = (self.memory.take().or(self.total.take()), self.used.take());
@@ -176,7 +179,7 @@ impl ListedCard {
         names && sizes && self.vendor.zip(other.vendor).is_none_or(|(one, another)| one == another)
     }
 
-    fn slice_of(&self, size: Bytes) -> Option<&Slice> {
+    fn slice_of(&self, size: Bytes) -> Option<&MigSlice> {
         self.slices.iter().find(|slice| slice.size.is_some_and(|own| close(own, size)))
     }
 
@@ -213,8 +216,8 @@ impl ListedCard {
         other.slices.into_iter().for_each(|slice| self.add_slice(slice));
     }
 
-    pub fn add_slice(&mut self, mut other: Slice) {
-        let agrees = |known: &Slice| {
+    pub fn add_slice(&mut self, mut other: MigSlice) {
+        let agrees = |known: &MigSlice| {
             known.size.zip(other.size).is_none_or(|(one, another)| close(one, another))
                 && known
                     .profile

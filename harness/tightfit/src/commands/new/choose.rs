@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use tightfit_model::{Bytes, MAX_DEVICES};
 
 use super::Wishes;
-use super::card::{self, ListedCard, Slice};
+use super::card::{self, ListedCard, MigSlice};
 use crate::target::catalogue;
 
 /// `N` is a card, and `N:M` a MIG slice of it.
@@ -32,9 +32,9 @@ impl FromStr for Selector {
 
 /// Something that a program can run on: a slice, or a card that has none.
 #[derive(Clone, Copy)]
-pub struct Chosen<'a> {
+pub struct ChosenGpu<'a> {
     pub card: &'a ListedCard,
-    pub slice: Option<&'a Slice>,
+    pub slice: Option<&'a MigSlice>,
     /// How many like it there are, itself included.
     pub alike: usize,
 }
@@ -44,27 +44,27 @@ pub fn choose<'a>(
     cards: &'a [ListedCard],
     wishes: &Wishes,
     is_one_machine: bool,
-) -> Result<Vec<Chosen<'a>>> {
+) -> Result<Vec<ChosenGpu<'a>>> {
     let selector = wishes.gpu;
     let mut all = Vec::new();
     for card in cards {
         let slices = card.slices.iter().map(Some).chain(card.slices.is_empty().then_some(None));
-        all.extend(slices.map(|slice| Chosen { card, slice, alike: 1 }));
+        all.extend(slices.map(|slice| ChosenGpu { card, slice, alike: 1 }));
     }
-    let selected = |choice: &&Chosen| {
+    let selected = |choice: &&ChosenGpu| {
         selector.is_none_or(|Selector { card, slice }| {
             card == choice.card.number
                 && (slice.is_none() || slice == choice.slice.map(|slice| slice.index))
         })
     };
-    let candidates: Vec<&Chosen> = all.iter().filter(selected).collect();
-    let counted = |choice: &Chosen<'a>| Chosen {
+    let candidates: Vec<&ChosenGpu> = all.iter().filter(selected).collect();
+    let counted = |choice: &ChosenGpu<'a>| ChosenGpu {
         alike: all.iter().filter(|other| choice.is_like(other)).count(),
         ..*choice
     };
     let are_alike = candidates.iter().all(|other| candidates[0].is_like(other));
     // A program gets one of a listing's slices, and a board is a machine by itself.
-    let is_one_of_several = |choice: &Chosen| {
+    let is_one_of_several = |choice: &ChosenGpu| {
         (choice.slice.is_none() || choice.card.count.is_some() && choice.size().is_none())
             && choice.card.whole_name().and_then(catalogue::shared_memory_board).is_none()
     };
@@ -85,7 +85,7 @@ pub fn choose<'a>(
     bail!("{problem}:{options}")
 }
 
-impl Chosen<'_> {
+impl ChosenGpu<'_> {
     fn selector(&self) -> String {
         let slice = self.slice.map(|slice| format!(":{}", slice.index));
         format!("{}{}", self.card.number, slice.unwrap_or_default())
@@ -108,7 +108,7 @@ impl Chosen<'_> {
     }
 }
 
-impl fmt::Display for Chosen<'_> {
+impl fmt::Display for ChosenGpu<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
             self.card

@@ -7,9 +7,9 @@ use tightfit_model::identity::SEVERAL_SLICES;
 use tightfit_model::layout::DEFAULT_FRAME;
 use tightfit_model::{Bytes, Device};
 
-use super::card::{self, ListedCard, Slice};
-use super::choose::Chosen;
-use super::identify::{self, Match};
+use super::card::{self, ListedCard, MigSlice};
+use super::choose::ChosenGpu;
+use super::identify::{self, CatalogueMatch};
 use super::text::{pattern, whole_mib};
 use crate::target::catalogue::driver::{self, Firmware};
 use crate::target::catalogue::{self, Card, mig, vgpu};
@@ -28,12 +28,12 @@ const GIVE_NAME: &str = "add the card's whole name to the text (`nvidia-smi -L` 
     the output of `deviceQuery` or `clinfo` too";
 
 #[derive(Default)]
-pub struct Description {
+pub struct DeviceDraft {
     pub device: DeviceSpec,
     /// The keys of the figures that are guesses.
     pub guessed: Vec<&'static str>,
     pub assumed: Vec<String>,
-    pub held: Option<Held>,
+    pub held: Option<HeldMemory>,
     /// The branch that `cuda_version` is of.
     pub driver: Option<u32>,
     /// What to ask the reporter for.
@@ -41,7 +41,7 @@ pub struct Description {
 }
 
 /// What others held of a card.
-pub struct Held {
+pub struct HeldMemory {
     pub size: Bytes,
     /// Otherwise some of it may be the failing program's own.
     pub is_sure: bool,
@@ -49,9 +49,9 @@ pub struct Held {
 }
 
 /// `stated` overrules the listing's size.
-pub fn describe(choice: &Chosen, stated: Option<Bytes>) -> Result<Description> {
+pub fn describe(choice: &ChosenGpu, stated: Option<Bytes>) -> Result<DeviceDraft> {
     let card = choice.card;
-    let mut it = Description { assumed: card.assumed.clone(), ..Description::default() };
+    let mut it = DeviceDraft { assumed: card.assumed.clone(), ..DeviceDraft::default() };
     let board = card.whole_name().and_then(catalogue::shared_memory_board);
     if let Some(message) = &board {
         ensure!(stated.is_some() || card.memory.and(card.free).is_some(), message.clone());
@@ -103,7 +103,7 @@ pub fn describe(choice: &Chosen, stated: Option<Bytes>) -> Result<Description> {
     }
     it.copy_figures(choice);
     if found.cards[0].vendor() == VendorName::Nvidia {
-        it.copy_the_machine(choice);
+        it.copy_driver_settings(choice);
     }
     let impossible =
         || format!("the figures of {choice} cannot be right; {}", super::WHAT_TO_PASTE);
@@ -112,7 +112,7 @@ pub fn describe(choice: &Chosen, stated: Option<Bytes>) -> Result<Description> {
     };
     let device = settle(&it.device)?.device;
     match card.free.filter(|_| choice.slice.is_none() && card.cap.is_none() && !is_overruled) {
-        Some(free) => it.meet_free_memory(card, &device, free),
+        Some(free) => it.match_free_memory(card, &device, free),
         None => it.held = in_use(choice, &device),
     }
     settle(&it.device)?;
@@ -120,7 +120,7 @@ pub fn describe(choice: &Chosen, stated: Option<Bytes>) -> Result<Description> {
 }
 
 /// Never what the failing program is known to have held itself.
-fn in_use(choice: &Chosen, device: &Device) -> Option<Held> {
+fn in_use(choice: &ChosenGpu, device: &Device) -> Option<HeldMemory> {
     let (card, used) = (choice.card, choice.used().filter(|&used| used > Bytes::ZERO)?);
     let context = device.driver_use + device.context + device.stacks(DEFAULT_FRAME);
     let (own, advice) = match (card.own, card.computing) {
@@ -139,10 +139,10 @@ fn in_use(choice: &Chosen, device: &Device) -> Option<Held> {
             "What was in use, which may be the job itself. Keep it if others held that.".into(),
         ),
     };
-    Some(Held { size: whole_mib(used - own), is_sure: false, advice })
+    Some(HeldMemory { size: whole_mib(used - own), is_sure: false, advice })
 }
 
-impl Description {
+impl DeviceDraft {
     fn guess(&mut self, figure: &'static str, how: String) {
         self.guessed.push(figure);
         self.assumed.push(how);
@@ -158,7 +158,7 @@ impl Description {
     }
 
     /// Says which card it is, and writes out each figure in which the possible cards differ.
-    fn name(&mut self, card: &ListedCard, found: &Match) {
+    fn name(&mut self, card: &ListedCard, found: &CatalogueMatch) {
         let (base, printed) = (found.cards[0], card.name.as_deref().unwrap_or_default());
         let differs = |same: fn(&Card, &Card) -> bool| {
             !found.is_named || found.cards.iter().any(|it| !same(it, base))
@@ -226,16 +226,16 @@ impl Description {
         card: &ListedCard,
         stated: Option<Bytes>,
         nominal: Option<Bytes>,
-        found: &Match,
+        found: &CatalogueMatch,
     ) {
         let base = found.cards[0];
         let is_nvidia = base.vendor() == VendorName::Nvidia;
-        let shows_it_all = found.is_named
+        let has_no_reserve = found.is_named
             && base.family != "datacenter"
             && card
                 .memory
                 .is_some_and(|memory| memory.0.abs_diff(base.total().0) <= Bytes::mib(32).0);
-        let on_windows = is_nvidia && (card.windows || shows_it_all && card.cap.is_none());
+        let on_windows = is_nvidia && (card.windows || has_no_reserve && card.cap.is_none());
         if on_windows {
             self.device.os = Some(System::Windows);
             self.assumed.push(
@@ -271,7 +271,7 @@ impl Description {
         }
     }
 
-    fn guess_reserve(&mut self, card: &ListedCard, total: Bytes, found: &Match) {
+    fn guess_reserve(&mut self, card: &ListedCard, total: Bytes, found: &CatalogueMatch) {
         let base = found.cards[0];
         let capability = card.compute_capability.map_or(base.capability(), |it| it.0);
         let firmwares = Firmware::possible(capability, base.family, card.driver);
@@ -281,13 +281,13 @@ impl Description {
             || found.is_named
                 && base.has_size(total, true)
                 && (card.driver.is_none()
-                    || base.is_beside_grace()
+                    || base.has_grace_cpu()
                     || own.0.abs_diff(by_rule.0) <= SAME.0);
         let reserve = if takes_own { own } else { by_rule };
         self.set_sizes(Some(total), total - reserve);
         self.device.memory_margin = match card.driver {
             _ if !found.is_named => Some([Size(Bytes::mib(256)); 2]),
-            Some(_) if base.vendor() == VendorName::Nvidia && !base.is_beside_grace() => {
+            Some(_) if base.vendor() == VendorName::Nvidia && !base.has_grace_cpu() => {
                 let error = driver::reserve_error(capability);
                 Some(
                     driver::margin(capability, [total, total - reserve], &firmwares, error)
@@ -303,12 +303,12 @@ impl Description {
     }
 
     /// Makes a new context find as much free as the program's did.
-    fn meet_free_memory(&mut self, card: &ListedCard, device: &Device, free: Bytes) {
+    fn match_free_memory(&mut self, card: &ListedCard, device: &Device, free: Bytes) {
         let usual = device.free(device.context + device.stacks(DEFAULT_FRAME));
         if free <= usual {
             let advice =
                 "What was not free as the program started, besides its own context.".into();
-            let held = Held { size: whole_mib(usual - free), is_sure: true, advice };
+            let held = HeldMemory { size: whole_mib(usual - free), is_sure: true, advice };
             self.held = Some(held).filter(|held| held.size > Bytes::ZERO);
         } else if card.memory.is_some() {
             self.device.driver_use = Some(Size(device.driver_use - (free - usual)));
@@ -333,9 +333,9 @@ impl Description {
     fn slice(
         &mut self,
         card: &ListedCard,
-        slice: &Slice,
+        slice: &MigSlice,
         stated: Option<Bytes>,
-        found: &Match,
+        found: &CatalogueMatch,
     ) -> Result<()> {
         let size = stated.or(slice.size);
         // A compute instance, such as `2c.3g.71gb`, has all of its slice's memory.
@@ -380,9 +380,9 @@ impl Description {
     fn vgpu(
         &mut self,
         card: &ListedCard,
-        slice: Option<&Slice>,
+        slice: Option<&MigSlice>,
         stated: Option<Bytes>,
-        found: &Match,
+        found: &CatalogueMatch,
     ) -> Result<()> {
         let known =
             card.whole_name().and_then(vgpu::profile).transpose().map_err(anyhow::Error::msg)?;
@@ -429,7 +429,7 @@ impl Description {
     }
 
     /// What only NVIDIA's driver has.
-    fn copy_the_machine(&mut self, choice: &Chosen) {
+    fn copy_driver_settings(&mut self, choice: &ChosenGpu) {
         let (card, device) = (choice.card, &mut self.device);
         (device.cuda_version, self.driver) = (card.cuda_version.map(Release), card.driver);
         device.compute_mode = (card.exclusive == Some(true)).then_some(ComputeMode::Exclusive);
@@ -442,7 +442,7 @@ impl Description {
         }
     }
 
-    fn copy_figures(&mut self, choice: &Chosen) {
+    fn copy_figures(&mut self, choice: &ChosenGpu) {
         let (card, device) = (choice.card, &mut self.device);
         device.sm_count =
             choice.slice.map_or(card.sm_count, |slice| slice.sm_count).or(device.sm_count);

@@ -8,7 +8,7 @@ use super::card::{self, ListedCard};
 use crate::target::catalogue::{self, Card};
 use crate::target::spec::VendorName;
 
-pub struct Match {
+pub struct CatalogueMatch {
     /// The likeliest first. Never empty.
     pub cards: Vec<&'static Card>,
     /// Otherwise these only resemble it, and lend it guesses.
@@ -22,7 +22,7 @@ fn narrow(cards: &mut Vec<&'static Card>, passes: impl Fn(&Card) -> bool) -> boo
     any
 }
 
-pub fn card(listed: &ListedCard, size: Option<Bytes>) -> Match {
+pub fn card(listed: &ListedCard, size: Option<Bytes>) -> CatalogueMatch {
     let names = [&listed.board, &listed.name];
     let mut cards = names
         .into_iter()
@@ -57,7 +57,7 @@ pub fn card(listed: &ListedCard, size: Option<Bytes>) -> Match {
     });
     let is_named =
         has_a_name && (listed.whole_name().is_some() || tells_the_model || cards.len() == 1);
-    Match { cards, is_named }
+    CatalogueMatch { cards, is_named }
 }
 
 /// Completes a cut or missing name from the prose round the listing, if just one card there can be it.

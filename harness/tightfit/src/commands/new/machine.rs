@@ -6,10 +6,10 @@ use super::card::ListedCard;
 use crate::target::spec::VendorName;
 
 /// Rusticl keeps a buffer's size in 32 bits: <https://github.com/xmrig/xmrig/issues/3335>.
-const MESAS_LARGEST_BUFFER: Bytes = Bytes(i32::MAX as u64);
+const MESA_LARGEST_BUFFER: Bytes = Bytes(i32::MAX as u64);
 
 #[derive(Debug, Default)]
-pub struct Machine {
+pub struct MachineFacts {
     /// The branch of each driver that the text names, in its order.
     pub drivers: Vec<u32>,
     pub cuda_version: Option<CudaVersion>,
@@ -26,7 +26,7 @@ pub struct Machine {
     pub windows: bool,
 }
 
-impl Machine {
+impl MachineFacts {
     /// A card keeps what its own listing said.
     pub fn apply_to(&self, card: &mut ListedCard) {
         let first = self.drivers.first().copied();
@@ -52,9 +52,9 @@ impl Machine {
         let is_shared = self.mps || card.process_limit.is_some();
         card.exclusive = Some(card.exclusive.unwrap_or(self.exclusive) && !is_shared);
 
-        let is_mesas = matches!(card.vendor, Some(VendorName::Amd | VendorName::Intel));
-        if self.mesa && is_mesas && card.largest_buffer.is_none() {
-            card.largest_buffer = Some(MESAS_LARGEST_BUFFER);
+        let may_use_mesa = matches!(card.vendor, Some(VendorName::Amd | VendorName::Intel));
+        if self.mesa && may_use_mesa && card.largest_buffer.is_none() {
+            card.largest_buffer = Some(MESA_LARGEST_BUFFER);
             card.assumed.push("OpenCL is Mesa's, which allows no buffer of 2 GiB".into());
         }
     }

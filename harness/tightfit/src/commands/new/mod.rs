@@ -59,7 +59,7 @@ impl Listing {
         Ok(best)
     }
 
-    fn of_lines(lines: &[text::Line]) -> Result<Self> {
+    fn of_lines(lines: &[text::PastedLine]) -> Result<Self> {
         let (mut listing, log) = (Self::default(), forms::log::read(lines));
         for form in forms::LAYOUTS {
             listing.add(form(lines))?;
@@ -107,7 +107,7 @@ impl Listing {
         let is_numbered =
             |card: &ListedCard| card.index == Some(card.number) && card.tool == self.cards[0].tool;
         self.is_one_machine = self.cards.iter().all(is_numbered)
-            || self.cards.iter().skip(1).all(|card| card.is_beside_the_last);
+            || self.cards.iter().skip(1).all(|card| card.follows_a_plus);
         if !self.is_one_machine || self.cards.len() > 1 && self.cards[0].index.is_some() {
             return;
         }
@@ -135,7 +135,7 @@ impl Listing {
             let unnumbered =
                 || self.cards.iter().position(|known| card.index.is_none() && known.may_be(&card));
             match same.or_else(elsewhere).or_else(unnumbered) {
-                Some(position) if !card.is_beside_the_last => {
+                Some(position) if !card.follows_a_plus => {
                     self.cards[position].absorb(card);
                     continue;
                 }

@@ -27,14 +27,14 @@ const MARKUP: [(&str, &str); 18] = [
 ];
 
 /// Printable ASCII with single spaces, so it can be cut anywhere and put in any comment.
-pub struct Line {
+pub struct PastedLine {
     pub text: String,
     pub lower: String,
     /// The same with its tabs, for columns.
     pub tabbed: String,
 }
 
-pub fn lines(pasted: &str) -> Vec<Line> {
+pub fn lines(pasted: &str) -> Vec<PastedLine> {
     let plain = MARKUP.iter().fold(pasted.to_owned(), |text, (from, to)| text.replace(from, to));
     let line = |line: &str| {
         let line = printable(&anstream::adapter::strip_str(line).to_string());
@@ -45,13 +45,13 @@ pub fn lines(pasted: &str) -> Vec<Line> {
             line = &line[stamp.map_or(0, |stamp| stamp.end())..];
         }
         let text = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        Line { lower: text.to_lowercase(), text, tabbed: line.to_owned() }
+        PastedLine { lower: text.to_lowercase(), text, tabbed: line.to_owned() }
     };
     plain.lines().map(line).filter(|line| !line.text.is_empty()).collect()
 }
 
 /// The lines with one, two and more words taken off, for as long as many lines begin alike.
-pub fn without_prefixes(all: &[Line]) -> impl Iterator<Item = Vec<Line>> {
+pub fn without_prefixes(all: &[PastedLine]) -> impl Iterator<Item = Vec<PastedLine>> {
     const MOST_WORDS: usize = 10;
     const MOST_LINES: usize = 5000;
     // Numbers and log levels vary from line to line.
@@ -92,7 +92,7 @@ pub fn printable(text: &str) -> String {
     text.chars().filter_map(keep).collect()
 }
 
-impl Line {
+impl PastedLine {
     /// What follows one of these labels, which are in lower case, and any colon.
     pub fn after(&self, labels: &[&str]) -> Option<&str> {
         labels.iter().find_map(|label| {

@@ -7,7 +7,7 @@ use nvml_wrapper::error::NvmlError;
 use opencl3::device::{CL_DEVICE_TYPE_GPU, Device};
 use tightfit_model::{Bytes, ComputeCapability, CudaVersion};
 
-use super::card::{self, ListedCard, Slice, tidy_name};
+use super::card::{self, ListedCard, MigSlice, tidy_name};
 use super::{Listing, WHAT_TO_PASTE, forms, text};
 use crate::target::spec::{Architecture, NvmlAnswerName};
 
@@ -56,7 +56,7 @@ fn from_nvml() -> Result<Vec<ListedCard>, NvmlError> {
         for index in 0..device.mig_device_count().unwrap_or_default() {
             let Ok(slice) = device.mig_device_by_index(index) else { continue };
             let memory = slice.memory_info().ok();
-            card.add_slice(Slice {
+            card.add_slice(MigSlice {
                 index,
                 profile: slice
                     .name()

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Wishes;
-use super::choose::Chosen;
-use super::describe::{Description, Held};
+use super::choose::ChosenGpu;
+use super::describe::{DeviceDraft, HeldMemory};
 use crate::text::size::Size;
 
 const HEAD: &str = "\
@@ -17,7 +17,7 @@ const TAIL: &str = "\
 # expect: {verdict: out-of-memory}  # Pins the failure. The default is `fits`.
 ";
 
-pub fn scenario(choices: &[Chosen], described: &[Description], wishes: &Wishes) -> String {
+pub fn scenario(choices: &[ChosenGpu], described: &[DeviceDraft], wishes: &Wishes) -> String {
     let command = wishes.command.as_slice();
     let mut lines = vec![HEAD.to_owned()];
     lines.extend(choices.iter().map(|choice| format!("# From {}: {choice}.", choice.card.tool)));
@@ -66,7 +66,7 @@ pub fn scenario(choices: &[Chosen], described: &[Description], wishes: &Wishes) 
     lines.join("\n")
 }
 
-fn device(Description { device, guessed, driver, .. }: &Description) -> Vec<String> {
+fn device(DeviceDraft { device, guessed, driver, .. }: &DeviceDraft) -> Vec<String> {
     let mut lines = Vec::new();
     let driver = driver.map(|branch| format!(" Driver {branch}.")).unwrap_or_default();
     let of_the_version =
@@ -113,8 +113,8 @@ fn device(Description { device, guessed, driver, .. }: &Description) -> Vec<Stri
 }
 
 /// What others held on each card. It is a comment where that may have been the job itself.
-fn held(described: &[Description]) -> Vec<String> {
-    let all: Vec<(usize, &Held)> =
+fn held(described: &[DeviceDraft]) -> Vec<String> {
+    let all: Vec<(usize, &HeldMemory)> =
         described.iter().enumerate().filter_map(|(at, it)| Some((at, it.held.as_ref()?))).collect();
     let Some(&(_, first)) = all.first() else { return Vec::new() };
     let is_sure = all.iter().all(|(_, held)| held.is_sure);

@@ -11,8 +11,8 @@ use tightfit_model::module_code::{Entry, Format, Global, KernelCode, Parameter, 
 use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime, PtxVersion};
 
-use super::call_tree::{self, Function, INDIRECT};
-use pressure::Pressure;
+use super::call_tree::{self, CallNode, INDIRECT};
+use pressure::RegisterPressure;
 use tokens::{Tokens, is_word};
 use variable::Type;
 
@@ -22,11 +22,11 @@ const INSTRUCTION: Bytes = Bytes(16);
 /// A thread has 255 registers of 4 bytes.
 const IN_REGISTERS: Bytes = Bytes(1020);
 
-struct Module<'a> {
+struct ModuleReader<'a> {
     tokens: Tokens<'a>,
     target: Option<(ComputeCapability, Reach)>,
     positions: HashMap<&'a [u8], usize>,
-    functions: Vec<Function>,
+    functions: Vec<CallNode>,
     kernels: Vec<(usize, KernelCode)>,
     /// Shared variables declared outside any function. They count in the kernels that name them.
     shared: HashMap<&'a [u8], Bytes>,
@@ -36,12 +36,12 @@ struct Module<'a> {
     code: Bytes,
     is_debug: bool,
     /// Of the function that is being read, if frames are to include the most that could be spilled.
-    pressure: Option<Pressure<'a>>,
+    pressure: Option<RegisterPressure<'a>>,
 }
 
 #[derive(Default)]
-struct Body {
-    function: Function,
+struct FunctionSummary {
+    function: CallNode,
     shared: Bytes,
     code: Bytes,
     /// The largest that it passes on the stack.
@@ -54,15 +54,15 @@ pub(super) fn read(text: &[u8]) -> Option<Entry> {
 
 /// The same, with the largest frames that a compiler could make of it. That takes longer.
 pub(super) fn read_with_spills(text: &[u8]) -> Option<Entry> {
-    read_with(text, Some(Pressure::default()))
+    read_with(text, Some(RegisterPressure::default()))
 }
 
-fn read_with<'a>(text: &'a [u8], pressure: Option<Pressure<'a>>) -> Option<Entry> {
-    let mut module = Module {
+fn read_with<'a>(text: &'a [u8], pressure: Option<RegisterPressure<'a>>) -> Option<Entry> {
+    let mut module = ModuleReader {
         tokens: Tokens(text),
         target: None,
         positions: HashMap::new(),
-        functions: vec![Function::default()],
+        functions: vec![CallNode::default()],
         kernels: Vec::new(),
         shared: HashMap::new(),
         globals: Vec::new(),
@@ -113,7 +113,7 @@ fn target(tokens: &mut Tokens) -> Option<(ComputeCapability, Reach)> {
     Some((super::architecture(str::from_utf8(digits).ok()?.parse().ok()?), reach))
 }
 
-impl<'a> Module<'a> {
+impl<'a> ModuleReader<'a> {
     fn globals(&mut self, is_constant: bool) -> Option<()> {
         let kind = Type::parse(&mut self.tokens)?;
         for variable in kind.variables(&mut self.tokens)? {
@@ -171,7 +171,7 @@ impl<'a> Module<'a> {
         }
         let name = self.tokens.next().filter(|name| is_word(name[0]))?;
         let position = *self.positions.entry(name).or_insert_with(|| {
-            let mut declared = Function { is_kernel, ..Function::default() };
+            let mut declared = CallNode { is_kernel, ..CallNode::default() };
             declared.own.runtime = call_tree::runtime_of(name);
             self.functions.push(declared);
             self.functions.len() - 1
@@ -188,7 +188,7 @@ impl<'a> Module<'a> {
             }
         }
         let body = self.body()?;
-        self.functions[position] = Function { is_kernel, ..body.function };
+        self.functions[position] = CallNode { is_kernel, ..body.function };
         self.code += body.code;
         if is_kernel {
             let name = String::from_utf8_lossy(name).into_owned();
@@ -231,8 +231,9 @@ impl<'a> Module<'a> {
     }
 
     /// Statements, up to the brace that closes the function.
-    fn body(&mut self) -> Option<Body> {
-        let (mut body, mut depth, mut named) = (Body::default(), 1_usize, HashSet::new());
+    fn body(&mut self) -> Option<FunctionSummary> {
+        let (mut body, mut depth, mut named) =
+            (FunctionSummary::default(), 1_usize, HashSet::new());
         while depth > 0 {
             match self.tokens.next()? {
                 b"{" => depth += 1,
@@ -294,7 +295,7 @@ impl<'a> Module<'a> {
         &mut self,
         takes_addresses: bool,
         named: &mut HashSet<&'a [u8]>,
-        function: &mut Function,
+        function: &mut CallNode,
     ) -> Option<()> {
         loop {
             let token = self.tokens.next()?;

@@ -11,14 +11,14 @@ const NEVER_SPILLED: u64 = 32 * 4;
 
 /// A value is taken to live from its register's first mention to its last.
 #[derive(Default)]
-pub(super) struct Pressure<'a> {
+pub(super) struct RegisterPressure<'a> {
     /// By a declared name, which is the start of many in `%r<100>`.
     sizes: HashMap<&'a [u8], u64>,
     lives: HashMap<&'a [u8], [usize; 2]>,
     mentions: usize,
 }
 
-impl<'a> Pressure<'a> {
+impl<'a> RegisterPressure<'a> {
     /// From what follows a `.reg`.
     pub fn declare(&mut self, tokens: Tokens<'a>) {
         let (mut lanes, mut bits) = (1, 0);

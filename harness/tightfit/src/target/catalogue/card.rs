@@ -134,7 +134,7 @@ impl Card {
     pub fn memory(&self) -> Bytes {
         let read = self.memory.trim_start_matches('~').parse().ok().map(|Size(size)| size);
         read.unwrap_or_else(|| match self.vendor() {
-            VendorName::Nvidia if self.is_beside_grace() => self.total() - GRACE_RESERVE[0],
+            VendorName::Nvidia if self.has_grace_cpu() => self.total() - GRACE_RESERVE[0],
             VendorName::Nvidia => {
                 self.total() - driver::reserve(self.capability(), self.total(), Firmware::Recent)
             }
@@ -143,7 +143,7 @@ impl Card {
         })
     }
 
-    pub fn is_beside_grace(&self) -> bool {
+    pub fn has_grace_cpu(&self) -> bool {
         ["gh200", "gb200", "gb300"].iter().any(|start| self.name.starts_with(start))
     }
 
@@ -171,7 +171,7 @@ impl Card {
         let firmwares = Firmware::possible(capability, self.family, None);
         match self.name {
             "gb10" => [SYSTEM_USE[1], SYSTEM_USE[2]],
-            _ if self.is_beside_grace() => [error, GRACE_RESERVE[1] + error],
+            _ if self.has_grace_cpu() => [error, GRACE_RESERVE[1] + error],
             _ => driver::margin(capability, [self.total(), self.memory()], &firmwares, error),
         }
     }

@@ -11,7 +11,7 @@ use crate::target::spec::VendorName;
 use crate::text::{pattern, quote, suggest};
 
 /// Other cards share the drivers' names of these. Files that were stored with such a name mean these.
-const MEANT_IN_FILES: [&str; 5] =
+const STORED_DEFAULTS: [&str; 5] =
     ["rtx-4060-ti-16gb", "rtx-5060-ti-16gb", "rx-580", "rx-6800-xt", "arc-a770"];
 
 const LONGEST_NAME: usize = 100;
@@ -20,14 +20,14 @@ const OTHERWISE: &str = "`tightfit devices` lists the known ones, `tightfit new`
 
 /// A name, taken apart.
 #[derive(Default)]
-struct Name {
+struct NameParts {
     model: String,
     gb: Option<u64>,
     is_pcie: Option<bool>,
     vendor: Option<VendorName>,
 }
 
-impl Name {
+impl NameParts {
     fn of(text: &str) -> Self {
         let lower = text.to_lowercase().replace('_', " ");
         // The size in this card's name is that of the processor beside it.
@@ -68,13 +68,13 @@ fn bare(name: &str) -> String {
 }
 
 /// The cards of this model, whatever their size.
-fn of_model(typed: &str, name: &Name) -> Vec<&'static Card> {
-    static NAMES: LazyLock<Vec<[Name; 2]>> = LazyLock::new(|| {
-        cards().iter().map(|card| [card.name, card.product].map(Name::of)).collect()
+fn of_model(typed: &str, name: &NameParts) -> Vec<&'static Card> {
+    static NAMES: LazyLock<Vec<[NameParts; 2]>> = LazyLock::new(|| {
+        cards().iter().map(|card| [card.name, card.product].map(NameParts::of)).collect()
     });
     let with = |ending: &str| {
         let model = format!("{}{ending}", name.model);
-        let is_it = |(card, names): &(&Card, &[Name; 2])| {
+        let is_it = |(card, names): &(&Card, &[NameParts; 2])| {
             let agree = |a: Option<bool>, b: Option<bool>| a.zip(b).is_none_or(|(a, b)| a == b);
             (names[0].model == model || names[1].model == model && card.family != "laptop")
                 && agree(name.is_pcie, names[1].is_pcie)
@@ -103,12 +103,12 @@ pub fn matching(typed: &str) -> Vec<&'static Card> {
     if !exact.is_empty() {
         return exact;
     }
-    let name = Name::of(&typed);
+    let name = NameParts::of(&typed);
     let mut found = of_model(&typed, &name);
     found.retain(|card| {
         name.gb.is_none_or(|gb| {
             gb < 1 << 20 && card.has_size(Bytes::gib(gb), false)
-                || Name::of(card.product).gb == name.gb
+                || NameParts::of(card.product).gb == name.gb
         })
     });
     found
@@ -132,9 +132,9 @@ fn cut_from(start: &str) -> Vec<&'static Card> {
 pub fn preferred(found: &[&'static Card]) -> Option<&'static Card> {
     let first = *found.first()?;
     let figures = |card: &Card| (card.gb, card.sm_count, card.capability());
-    let model = |card: &Card| Name::of(card.product).model;
+    let model = |card: &Card| NameParts::of(card.product).model;
     let is_plain = |card: &&Card| {
-        let own = Name::of(card.name);
+        let own = NameParts::of(card.name);
         own.gb.is_none()
             && own.is_pcie.is_none()
             && found.iter().all(|other| model(other) == own.model)
@@ -184,8 +184,8 @@ pub fn find(typed: &str) -> Result<DeviceSpec, String> {
     }
     let found = matching(typed);
     let lacks_its_size =
-        |card: &Card| card.name.ends_with("gb") && !is_cut && Name::of(typed).gb.is_none();
-    match preferred(&found).filter(|card| !lacks_its_size(card) && meant_in_files(typed).is_none())
+        |card: &Card| card.name.ends_with("gb") && !is_cut && NameParts::of(typed).gb.is_none();
+    match preferred(&found).filter(|card| !lacks_its_size(card) && stored_default(typed).is_none())
     {
         Some(card) => Ok(card.spec()),
         None if found.is_empty() => {
@@ -202,15 +202,15 @@ fn list(cards: &[&Card]) -> String {
     cards.iter().map(describe).collect::<Vec<_>>().join(", ")
 }
 
-fn meant_in_files(typed: &str) -> Option<&'static Card> {
-    let mut listed = cards().iter().filter(|card| MEANT_IN_FILES.contains(&card.name));
+fn stored_default(typed: &str) -> Option<&'static Card> {
+    let mut listed = cards().iter().filter(|card| STORED_DEFAULTS.contains(&card.name));
     listed.find(|card| bare(card.api_name()) == bare(typed))
 }
 
 /// As [`find`], for a name in a scenario or a device file.
 pub fn find_stored(typed: &str) -> Result<DeviceSpec, String> {
     find(typed).or_else(|refusal| {
-        let card = meant_in_files(typed).ok_or(refusal)?;
+        let card = stored_default(typed).ok_or(refusal)?;
         let assumed = format!("`{typed}` is {}, though other cards have that name too", card.name);
         Ok(DeviceSpec { assumed: Some(assumed), ..card.spec() })
     })
@@ -241,7 +241,7 @@ fn slice(card: &str, profile: &str) -> Result<DeviceSpec, String> {
 
 /// A card with a similar name is another card, so only two swapped letters get a suggestion.
 fn unknown(typed: &str) -> String {
-    let (folded, editions) = (bare(typed), of_model(typed, &Name::of(&quote::brief(typed))));
+    let (folded, editions) = (bare(typed), of_model(typed, &NameParts::of(&quote::brief(typed))));
     let is_swapped = |card: &&Card| {
         let own = bare(card.name);
         own.len() == folded.len()

@@ -10,15 +10,15 @@ use tightfit_model::Bytes;
 
 use super::names;
 use crate::commands::new::card::ListedCard;
-use crate::commands::new::machine::Machine;
+use crate::commands::new::machine::MachineFacts;
 use crate::commands::new::text::{amount, number, pattern, ungrouped};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Figure {
+enum FigureKind {
     /// The total that CUDA or OpenCL reports.
     Memory,
     /// A total with a label that the host's memory could have too.
-    SomeMemory,
+    AmbiguousMemory,
     /// What is free, then the total. They may share a unit.
     FreeOfMemory,
     /// The total as `nvidia-smi` or the box has it.
@@ -26,11 +26,11 @@ enum Figure {
     Used,
     Free,
     /// It is the card's only below the card's total.
-    SomeFree,
+    AmbiguousFree,
     /// What a framework took for itself of what was free.
-    Left,
+    TakenByFramework,
     LargestBuffer,
-    Unread,
+    UnreadSize,
     SmCount,
     ThreadsPerSm,
     Capability,
@@ -53,11 +53,11 @@ enum Figure {
     Windows,
 }
 
-use Figure::*;
+use FigureKind::*;
 
 /// In a pattern, `SIZE` is a number and its unit, and `IS` is what joins a label to its figure.
 #[rustfmt::skip]
-const RULES: [(&str, Figure, &str); 44] = [
+const RULES: [(&str, FigureKind, &str); 44] = [
     ("global", Memory, r"amount of global memoryIS(?:SIZE \((\d+ bytes)\)|(SIZE|\d+ bytes))"),
     ("(b)", Memory, r"total memory \(b\)IS(\d+)"),
     ("(b)", Used, r"used memory \(b\)IS(\d+)"),
@@ -68,18 +68,18 @@ const RULES: [(&str, Figure, &str); 44] = [
     ("free mem", FreeOfMemory, r"free memory\b.{0,40}?\b(NUMBER)(?:-NUMBER)? ?UNIT?(?: ?/ ?| of )(NUMBER(?: ?UNIT)?)"),
     ("free", Memory, r"\((\d+ mib), \d+ mib free\)"),
     ("", Memory, r"(SIZE) (?:\w+ )?(?:to|in|by|under) (?:cuda|opencl|pytorch)\b|(?:cuda|opencl|pytorch) (?:reports|sees|shows) (?:only )?(SIZE)"),
-    ("total", SomeMemory, r"\btotal(?: (?:gpu )?memory| vram)?IS(SIZE)"),
-    ("memory", SomeMemory, r"\bmemory(?: size)? ?[:=] ?(SIZE)(?:$|,| \()"),
+    ("total", AmbiguousMemory, r"\btotal(?: (?:gpu )?memory| vram)?IS(SIZE)"),
+    ("memory", AmbiguousMemory, r"\bmemory(?: size)? ?[:=] ?(SIZE)(?:$|,| \()"),
     ("gpu.memory", Total, r"gpu\.memoryIS(\d+)"),
     ("", Total, r"(?:\bvram|(?:video|gpu|graphics) (?:memory|ram))(?: size)?(?:IS| is )(SIZE)|(?:card|gpu) has (?:only )?(SIZE)(?:$|[.,;]| of v| vram| and)|(SIZE) (?:of )?vram\b(?:$|[.,;)])"),
-    ("free", SomeFree, r"^free ?: (SIZE)"),
+    ("free", AmbiguousFree, r"^free ?: (SIZE)"),
     ("free", Free, r"(?:free ?memory: |memory\.freeIS)(SIZE)|(?:\) -|mib,) (\d+ mib) free"),
     ("available", Free, r"available ?= ?(SIZE)"),
-    ("device", Left, r"device.* with (\d+ mb) memory"),
+    ("device", TakenByFramework, r"device.* with (\d+ mb) memory"),
     ("allocatable", LargestBuffer, r"\((\d+ mb) allocatable\)|(\d+)/\d+ mb allocatable"),
     ("cu:", LargestBuffer, r"\bcu:\d+ mem:(\d+)/"),
-    ("", Unread, r"\b(NUMBER) ?[gm]i?o\b|^\^[\^ ]*: ?(NUMBER) ?\^+$"),
-    ("", Unread, r"\b(?:vram|(?:video|gpu|graphics) memory)IS(NUMBER|\d+,\d\d?)(?:$| ?(?:ti?b\b|[gm]bit|gig|meg|\^))|vramIS(\d+,\d\d? ?[gm]i?b)"),
+    ("", UnreadSize, r"\b(NUMBER) ?[gm]i?o\b|^\^[\^ ]*: ?(NUMBER) ?\^+$"),
+    ("", UnreadSize, r"\b(?:vram|(?:video|gpu|graphics) memory)IS(NUMBER|\d+,\d\d?)(?:$| ?(?:ti?b\b|[gm]bit|gig|meg|\^))|vramIS(\d+,\d\d? ?[gm]i?b)"),
     ("", SmCount, r"\b(\d{1,3})\)? ?(?:mcu|sms|multiprocessors)\b|(?:sm count|multi ?processor ?count|multiprocessors|corecount| smx| cu|^processor\(s\))IS(\d+)"),
     ("threads", ThreadsPerSm, r"threads per (?:sm|multiprocessor)IS(\d+)"),
     ("", Capability, r"(?:compute(?: ?capability)?|cuda cap\.|capability major/minor version number)(?:IS| )(\d\d?\.\d)\b"),
@@ -121,7 +121,7 @@ fn compiled(position: usize) -> &'static Regex {
 }
 
 /// Gives the card and its machine what the line says, and they lack. The line is in lower case.
-pub fn take(card: &mut ListedCard, machine: &mut Machine, line: &str) {
+pub fn take(card: &mut ListedCard, machine: &mut MachineFacts, line: &str) {
     let spaced = pattern!(r#"\.{2,}|["'_]"#).replace_all(line, " ");
     let line = ungrouped(&spaced.split_whitespace().collect::<Vec<_>>().join(" "));
     // What is free when a request fails is not what the program started with.
@@ -131,12 +131,12 @@ pub fn take(card: &mut ListedCard, machine: &mut Machine, line: &str) {
         let Some(found) = found else { continue };
         let groups: Vec<_> = found.iter().skip(1).flatten().map(|group| group.as_str()).collect();
         let text = groups.first().copied().unwrap_or_default();
-        of_the_machine(machine, figure, text);
+        record_for_machine(machine, figure, text);
         match figure {
             _ if is_a_failure => {}
             FreeOfMemory => free_of_memory(card, &found[0], text, groups[1]),
-            Unread if line.contains("ram") && !line.contains("vram") => {}
-            _ => of_the_card(card, figure, text),
+            UnreadSize if line.contains("ram") && !line.contains("vram") => {}
+            _ => record_for_card(card, figure, text),
         }
     }
     // The same figure may have been taken for the size beside the name.
@@ -159,10 +159,10 @@ fn free_of_memory(card: &mut ListedCard, whole: &str, free: &str, memory: &str) 
     fill(&mut card.memory, amount(&format!("{memory} {last}")));
 }
 
-fn of_the_card(card: &mut ListedCard, figure: Figure, text: &str) {
+fn record_for_card(card: &mut ListedCard, figure: FigureKind, text: &str) {
     match figure {
         Memory => fill(&mut card.memory, amount(text)),
-        SomeMemory | Total => {
+        AmbiguousMemory | Total => {
             let Some(size) = amount(text) else { return };
             let is_whole_gb = text.contains('g') && !text.contains('.');
             // A bare number is Kubernetes' label, which is about nothing else.
@@ -176,8 +176,8 @@ fn of_the_card(card: &mut ListedCard, figure: Figure, text: &str) {
         }
         Used => fill(&mut card.used, number(text).map(Bytes)),
         Free => fill(&mut card.free, amount(text)),
-        SomeFree if card.size().is_some() => fill(&mut card.free, amount(text)),
-        Left if card.free.is_none() => {
+        AmbiguousFree if card.size().is_some() => fill(&mut card.free, amount(text)),
+        TakenByFramework if card.free.is_none() => {
             card.free = amount(text);
             card.assumed.push(format!(
                 "the {} that the framework took were all that was free, though it leaves up to 1.5 GiB on an idle card",
@@ -185,7 +185,7 @@ fn of_the_card(card: &mut ListedCard, figure: Figure, text: &str) {
             ));
         }
         LargestBuffer => fill(&mut card.largest_buffer, amount(text)),
-        Unread => fill(&mut card.unread_size, Some(text.to_owned())),
+        UnreadSize => fill(&mut card.unread_size, Some(text.to_owned())),
         SmCount => fill(&mut card.sm_count, number(text).filter(|&count| count > 0)),
         ThreadsPerSm => fill(&mut card.threads_per_sm, number(text)),
         Capability => fill(&mut card.compute_capability, text.parse().ok()),
@@ -200,7 +200,7 @@ fn of_the_card(card: &mut ListedCard, figure: Figure, text: &str) {
     }
 }
 
-fn of_the_machine(machine: &mut Machine, figure: Figure, text: &str) {
+fn record_for_machine(machine: &mut MachineFacts, figure: FigureKind, text: &str) {
     match figure {
         Driver => machine.drivers.extend(number::<u32>(text)),
         CudaVersion => fill(&mut machine.cuda_version, text.parse().ok()),

@@ -1,24 +1,24 @@
 //! Any text, line by line: which card each line is about, and the figures that it labels.
 
 use super::{labelled, names};
-use crate::commands::new::card::{ListedCard, Slice, tidy_name};
-use crate::commands::new::machine::Machine;
-use crate::commands::new::text::{Line, amount, number, pattern};
+use crate::commands::new::card::{ListedCard, MigSlice, tidy_name};
+use crate::commands::new::machine::MachineFacts;
+use crate::commands::new::text::{PastedLine, amount, number, pattern};
 
 pub const TOOL: &str = "the text";
 
 #[derive(Default)]
-pub struct Log {
+pub struct LogFindings {
     /// The cards that a program numbered or labelled, for each API that it went through.
     pub listed: Vec<Vec<ListedCard>>,
     /// The others, some of which may be in other machines: "it works on my 4090".
     pub mentioned: Vec<ListedCard>,
-    pub machine: Machine,
+    pub machine: MachineFacts,
 }
 
 #[derive(Default)]
 struct LogReader {
-    log: Log,
+    log: LogFindings,
     /// Each card as one line began to describe it, and whether it was listed.
     seen: Vec<(ListedCard, bool)>,
     /// The one that a line with no name is about.
@@ -27,7 +27,7 @@ struct LogReader {
     ahead: ListedCard,
 }
 
-pub fn read(lines: &[Line]) -> Log {
+pub fn read(lines: &[PastedLine]) -> LogFindings {
     let mut reader = LogReader::default();
     for line in lines {
         reader.line(line);
@@ -70,7 +70,7 @@ fn labelled_name(text: &str) -> Option<&str> {
 }
 
 impl LogReader {
-    fn line(&mut self, line: &Line) {
+    fn line(&mut self, line: &PastedLine) {
         let lower = &line.lower;
         // A miner lists the same cards again under each API.
         if pattern!(r"^(?:cuda|opencl|hip) (?:api|info)\b").is_match(lower) {
@@ -130,7 +130,7 @@ impl LogReader {
         for found in shape.captures_iter(lower) {
             let card = &mut self.seen[at].0;
             let (index, profile) = (card.slices.len() as u32, tidy_name(&found[1]));
-            card.add_slice(Slice { index, profile, ..Slice::default() });
+            card.add_slice(MigSlice { index, profile, ..MigSlice::default() });
         }
     }
 
@@ -171,7 +171,7 @@ impl LogReader {
         };
         if let Some(at) = self.current {
             let (index, profile) = (number(&found[2]).unwrap_or_default(), tidy_name(&found[1]));
-            self.seen[at].0.add_slice(Slice { index, profile, ..Slice::default() });
+            self.seen[at].0.add_slice(MigSlice { index, profile, ..MigSlice::default() });
         }
         true
     }

@@ -11,13 +11,14 @@ pub mod smi_query;
 mod smi_table;
 
 use super::card::ListedCard;
-use super::text::Line;
+use super::text::PastedLine;
 use crate::target::spec::{NvmlAnswerName, VendorName};
 
-type Form = fn(&[Line]) -> Vec<ListedCard>;
+type LayoutReader = fn(&[PastedLine]) -> Vec<ListedCard>;
 
 /// Where two give the same figure for a card, the earlier one's is kept.
-pub const LAYOUTS: [Form; 4] = [smi_table::read, smi_query::read, smi_columns::read, clinfo::read];
+pub const LAYOUTS: [LayoutReader; 4] =
+    [smi_table::read, smi_query::read, smi_columns::read, clinfo::read];
 
 /// Whether the words for a compute mode name an exclusive one.
 fn is_exclusive(lower: &str) -> Option<bool> {

@@ -4,7 +4,7 @@ use regex_lite::Regex;
 use tightfit_model::Bytes;
 
 use crate::commands::new::card::ListedCard;
-use crate::commands::new::text::{Line, number, pattern, size, ungrouped};
+use crate::commands::new::text::{PastedLine, number, pattern, size, ungrouped};
 use crate::target::catalogue;
 
 /// How far from a name its size may be.
@@ -28,7 +28,7 @@ fn names() -> &'static Regex {
 }
 
 /// Each with the place at which its name starts.
-pub fn in_line(line: &Line) -> Vec<(usize, ListedCard)> {
+pub fn in_line(line: &PastedLine) -> Vec<(usize, ListedCard)> {
     let words = ["titan", "jetson", "orin", "xavier", "spark", "vii"];
     if !line.text.contains(char::is_numeric) && !words.iter().any(|it| line.lower.contains(it)) {
         return Vec::new();
@@ -61,21 +61,21 @@ pub fn in_line(line: &Line) -> Vec<(usize, ListedCard)> {
         let introduced = pattern!(
             r"(?:\b(?:an?|my|our) |(?:gpu|card|graphic|vga|rig|hardware|\^)s?(?: model| type| name| is)? ?[:=-]? ?)$"
         );
-        let is_vouched_for =
+        let has_figures =
             card.size().is_some() || card.count.is_some() || card.unread_size.is_some();
         if is_bare
-            && !is_vouched_for
+            && !has_figures
             && !follows_another
             && text != name.as_str()
             && !introduced.is_match(before)
         {
             continue;
         }
-        card.is_beside_the_last = since_last.is_some_and(|between| between.contains('+'));
+        card.follows_a_plus = since_last.is_some_and(|between| between.contains('+'));
         last_end = Some(name.end());
         // "DGX Spark (GB10, 128 GB)" is one card.
         match cards.last_mut() {
-            Some((_, last)) if !card.is_beside_the_last && last.may_be(&card) => last.absorb(card),
+            Some((_, last)) if !card.follows_a_plus && last.may_be(&card) => last.absorb(card),
             _ => cards.push((name.start(), card)),
         }
     }
@@ -141,9 +141,9 @@ fn editions(card: &ListedCard) -> Vec<&'static catalogue::Card> {
 
 /// Whether a size could be this card's. One that only its label vouches for must be near an
 /// edition's, and one that is plainly the card's may be that of a card with its chips changed.
-pub fn may_have(card: &ListedCard, size: Bytes, is_plainly_its: bool) -> bool {
+pub fn may_have(card: &ListedCard, size: Bytes, is_clearly_the_cards: bool) -> bool {
     let known = editions(card);
-    let is_near = |edition: &&catalogue::Card| match is_plainly_its {
+    let is_near = |edition: &&catalogue::Card| match is_clearly_the_cards {
         true => size * 9 >= edition.total() * 4 && size <= edition.total() * 2,
         false => edition.has_size(size, true),
     };
@@ -197,12 +197,12 @@ fn take_size(card: &mut ListedCard, before: &str, after: &str) {
 /// A number near the name that may be the card's size, in words that we do not read.
 fn unread_size(card: &ListedCard, before: &str, after: &str) -> Option<String> {
     let after = after.replace("gddr", "");
-    let is_the_hosts = |rest: &str| pattern!(r"\bram\b|ddr[345]\b|free").is_match(rest);
+    let is_host_memory = |rest: &str| pattern!(r"\bram\b|ddr[345]\b|free").is_match(rest);
     let foreign = pattern!(
         r"^\D{0,24}?(?:(\d+,\d\d? ?[gm]i?b|\d+\.\d{3} ?mi?b|\b[a-z]+ gig(?:abyte)?s)"
         r"|([2-9]|\d{2,5}|\d+[.,]\d+) ?(?:[gm]i?o\b|gig|meg|[gm]byte|\^)).{0,12}"
     );
-    if let Some(found) = foreign.captures(&after).filter(|found| !is_the_hosts(&found[0])) {
+    if let Some(found) = foreign.captures(&after).filter(|found| !is_host_memory(&found[0])) {
         return Some(found.get(1).or(found.get(2))?.as_str().to_owned());
     }
     // In a unit that we read, a size a few words away is in doubt only if it names another edition.
@@ -212,7 +212,7 @@ fn unread_size(card: &ListedCard, before: &str, after: &str) -> Option<String> {
         pattern!(r"^\D{0,24}?(\d+) ?g(?:i?b)?\b.{0,12}").captures(&after),
         pattern!(r"\b(\d+) ?g(?:i?b)?\b\D{0,24}$").captures(before),
     ];
-    let mut sizes = near.into_iter().flatten().filter(|found| !is_the_hosts(&found[0]));
+    let mut sizes = near.into_iter().flatten().filter(|found| !is_host_memory(&found[0]));
     let found = sizes.find(|found| {
         let gb = number(&found[1]);
         gb != usual && known.iter().any(|edition| Some(edition.gb) == gb)

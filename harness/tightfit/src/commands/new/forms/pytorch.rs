@@ -3,14 +3,14 @@
 use regex_lite::Regex;
 
 use crate::commands::new::card::ListedCard;
-use crate::commands::new::text::{Line, number, pattern, size, whole_mib};
+use crate::commands::new::text::{PastedLine, number, pattern, size, whole_mib};
 use crate::target::spec::VendorName;
 
 /// A message's figures lie within this many bytes of its total.
 const BEFORE: usize = 120;
 const AFTER: usize = 700;
 
-pub fn read(lines: &[Line]) -> Vec<ListedCard> {
+pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
     // Terminals wrap the message.
     let text = lines.iter().map(|line| line.lower.as_str()).collect::<Vec<_>>().join(" ");
     let mut cards = Vec::new();

@@ -3,11 +3,11 @@
 use tightfit_model::Bytes;
 
 use crate::commands::new::card::{ListedCard, tidy_name};
-use crate::commands::new::text::{Line, number, size};
+use crate::commands::new::text::{PastedLine, number, size};
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
-pub fn read(lines: &[Line]) -> Vec<ListedCard> {
+pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
     let mut cards = Vec::new();
     let (mut columns, mut row) = (Vec::new(), 0);
     for line in lines {

@@ -1,15 +1,15 @@
 //! `nvidia-smi -q`, as text or as XML. `Total` and `Used` occur in many sections; one counts.
 
-use crate::commands::new::card::{ListedCard, Slice, tidy_name};
-use crate::commands::new::text::{Line, number, pattern, size};
+use crate::commands::new::card::{ListedCard, MigSlice, tidy_name};
+use crate::commands::new::text::{PastedLine, number, pattern, size};
 
 pub const TOOL: &str = "nvidia-smi -q";
 
-pub fn read(lines: &[Line]) -> Vec<ListedCard> {
+pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
     let mut cards: Vec<ListedCard> = Vec::new();
     let (mut driver, mut section, mut position) = (None, String::new(), 0);
     // A slice comes before its card's own memory, and ends with its BAR1 section.
-    let mut slice: Option<Slice> = None;
+    let mut slice: Option<MigSlice> = None;
     for line in lines {
         let (key, value) = entry(line);
         let heading = key.starts_with("gpu")
@@ -35,7 +35,7 @@ pub fn read(lines: &[Line]) -> Vec<ListedCard> {
         let memory = ["fb memory usage", "shared fb memory usage", "memory usage"]
             .contains(&section.as_str());
         match (key.as_str(), &mut slice) {
-            ("mig device", _) => slice = Some(Slice::default()),
+            ("mig device", _) => slice = Some(MigSlice::default()),
             ("index", Some(slice)) => slice.index = number(value).unwrap_or_default(),
             ("multiprocessor count", Some(slice)) => slice.sm_count = number(value),
             ("total", Some(slice)) if memory => slice.size = size(value),
@@ -69,7 +69,7 @@ fn is_gpu(name: &str) -> bool {
 }
 
 /// The key in lower case, and the value, which a section's heading lacks.
-fn entry(line: &Line) -> (String, &str) {
+fn entry(line: &PastedLine) -> (String, &str) {
     let (key, value) = match line.text.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
         Some((tag, rest)) => (tag, rest.split('<').next().unwrap_or_default()),
         None => line.text.split_once(':').unwrap_or((&line.text, "")),

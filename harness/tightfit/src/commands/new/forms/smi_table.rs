@@ -2,13 +2,13 @@
 
 use tightfit_model::Bytes;
 
-use crate::commands::new::card::{ListedCard, Slice};
-use crate::commands::new::text::{Line, number, pattern, size};
+use crate::commands::new::card::{ListedCard, MigSlice};
+use crate::commands::new::text::{PastedLine, number, pattern, size};
 
 /// A card's rows: its name, its memory, and its MIG mode.
 const ROWS: usize = 3;
 
-pub fn read(lines: &[Line]) -> Vec<ListedCard> {
+pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
     let mut cards: Vec<ListedCard> = Vec::new();
     let mut by_index = std::collections::HashMap::new();
     let (mut driver, mut rows_left, mut is_wsl) = (None, 0, None);
@@ -74,12 +74,12 @@ fn first_row(row: &str) -> Option<ListedCard> {
 }
 
 /// The row below it, which has the same shape without the numbers before it, is BAR1.
-fn slice_row(lower: &str) -> Option<(u32, Slice)> {
+fn slice_row(lower: &str) -> Option<(u32, MigSlice)> {
     let shape = pattern!(
         r"(?:^|\|) ?(\d\d?) (?:\d+|n/a) (?:\d+|n/a) (\d\d?) ?\|? ?(\d+ ?MiB) ?/ ?(\d+ ?MiB) ?\|? ?(\d+)?"
     );
     let found = lower.contains("mib").then(|| shape.captures(lower))??;
-    let slice = Slice {
+    let slice = MigSlice {
         index: number(&found[2])?,
         profile: None,
         used: size(&found[3]),
