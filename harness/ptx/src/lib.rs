@@ -18,7 +18,7 @@ mod hash;
 mod ir;
 mod launch;
 mod lower;
-mod parse;
+pub mod parse;
 mod prepare;
 mod program;
 #[allow(unsafe_code)]

@@ -5,7 +5,7 @@ use super::names::{DEEPEST_SCOPE, NameBinding, Register};
 use crate::Fault;
 use crate::code::{SharedName, SharedVariable};
 use crate::ir::{Terminator, Value, ZERO};
-use crate::parse::{Attributes, Number, ParseResult, Tokens, VariableDecl};
+use crate::parse::{Attributes, ParseResult, Tokens, VariableDecl, family_size};
 
 impl<'t> Lowering<'t> {
     pub fn body(&mut self) -> ParseResult<()> {
@@ -111,14 +111,14 @@ impl<'t> Lowering<'t> {
             let name = tokens.peek();
             let declared = VariableDecl::read(tokens, attributes)?;
             let binding = match space {
-                ".reg" if tokens.eat("<") => {
-                    let count = Number::literal(tokens.next()).and_then(Number::integer);
-                    let count = count.ok_or_else(|| tokens.unexpected("a count"))? as u32;
-                    tokens.expect(">")?;
-                    let like = Register { first: 0, ty: attributes.ty, vector: attributes.vector };
-                    NameBinding::Family { like, count }
-                }
-                ".reg" => NameBinding::Register(self.new_register(attributes)),
+                ".reg" => match family_size(tokens)? {
+                    Some(count) => {
+                        let like =
+                            Register { first: 0, ty: attributes.ty, vector: attributes.vector };
+                        NameBinding::Family { like, count }
+                    }
+                    None => NameBinding::Register(self.new_register(attributes)),
+                },
                 ".param" => self.new_words(&declared, false)?,
                 ".local" => self.new_local(&declared),
                 _ => {

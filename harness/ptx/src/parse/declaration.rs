@@ -61,6 +61,17 @@ impl Attributes {
     }
 }
 
+/// Reads the `<10>` of `%r<10>`, which declares ten variables at once.
+pub fn family_size(tokens: &mut Tokens) -> ParseResult<Option<u32>> {
+    if !tokens.eat("<") {
+        return Ok(None);
+    }
+    let count = Number::literal(tokens.next()).and_then(Number::integer);
+    let count = count.ok_or_else(|| tokens.unexpected("a count"))?;
+    tokens.expect(">")?;
+    Ok(Some(count as u32))
+}
+
 pub fn skip_parentheses(tokens: &mut Tokens) -> ParseResult<()> {
     tokens.expect("(")?;
     let mut depth = 1usize;

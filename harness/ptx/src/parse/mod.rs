@@ -8,9 +8,9 @@ mod statement;
 mod tokens;
 mod types;
 
-pub use declaration::{Attributes, VariableDecl};
+pub use declaration::{Attributes, VariableDecl, family_size, skip_parentheses};
 pub use initialiser::Initialiser;
-pub use module::{FunctionText, Linkage, ModuleItem, next_item};
+pub use module::{FunctionText, Linkage, ModuleItem, next_item, parameters};
 pub use number::Number;
 pub use statement::{Operand, Statement};
 pub use tokens::Tokens;

@@ -152,7 +152,8 @@ fn is_tuning(directive: &str) -> bool {
     directive.starts_with('.') && ALL.split(' ').any(|known| known == directive)
 }
 
-fn parameters(tokens: &mut Tokens) -> ParseResult<Vec<VariableDecl>> {
+/// Reads a list of parameters in parentheses, if one comes next.
+pub fn parameters(tokens: &mut Tokens) -> ParseResult<Vec<VariableDecl>> {
     let mut all = Vec::new();
     if !tokens.eat("(") || tokens.eat(")") {
         return Ok(all);

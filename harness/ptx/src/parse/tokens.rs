@@ -44,6 +44,7 @@ impl<'t> Tokens<'t> {
         &self.text[start..self.start]
     }
 
+    #[allow(clippy::should_implement_trait, reason = "the end is an empty token, not `None`")]
     pub fn next(&mut self) -> &'t str {
         let token = self.token;
         self.go_to(self.start + token.len());
@@ -137,7 +138,7 @@ impl<'t> Tokens<'t> {
     #[inline]
     fn end_of_comment(&self, at: usize) -> Option<usize> {
         match self.text.as_bytes()[at..] {
-            [b'/', b'/', ..] => Some(self.find(at, "\n")),
+            [b'/', b'/', ..] | [b'#', ..] => Some(self.find(at, "\n")),
             [b'/', b'*', ..] => Some(self.find(at + 2, "*/")),
             _ => None,
         }

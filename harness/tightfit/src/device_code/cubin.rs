@@ -93,12 +93,11 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
     let sections = header.sections(Le, image).ok()?;
     let symbols = sections.symbols(Le, image, elf::SHT_SYMTAB).ok()?;
     let mut budget = ReadBudget(image.len().saturating_mul(4));
-    let (architecture, mut reach) = architecture(header);
+    let mut entry = super::empty_entry(Format::Cubin, architecture(header));
     let mut texts = vec![TextSection::default(); sections.len()];
     let mut datas = vec![DataSection::default(); sections.len()];
     let mut functions = vec![CallNode::default(); symbols.len()];
-    let (mut totals, mut is_debug) = (vec![KernelTotals::default(); symbols.len()], false);
-    let [mut globals_size, mut constants, mut code] = [Bytes::ZERO; 3];
+    let mut totals = vec![KernelTotals::default(); symbols.len()];
 
     for (index, section) in sections.enumerate() {
         let name = budget.spend(sections.section_name(Le, section).ok()?)?;
@@ -106,8 +105,8 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
         let (size, owner) = (Bytes(section.sh_size(Le)), section.sh_info(Le) as usize);
         match name {
             b".nv.global" | b".nv.global.init" | b".nv.constant3" => {
-                globals_size += size;
-                constants += size * u64::from(name == b".nv.constant3");
+                entry.globals_size += size;
+                entry.constants += size * u64::from(name == b".nv.constant3");
                 datas[index.0].bytes = Some(if name == b".nv.global" { &[] } else { data()? });
                 datas[index.0].is_constant = name == b".nv.constant3";
             }
@@ -122,18 +121,18 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
             }
             b".nv.info" => read_frames(data()?, &mut functions, &mut totals)?,
             // `-lineinfo` has other sections of this kind, and only `-G` has this one.
-            b".nv_debug_info_reg_sass" => is_debug = true,
+            b".nv_debug_info_reg_sass" => entry.is_debug = true,
             b".nv.callgraph" => read_calls(data()?, &mut functions),
             b".nv.compat" => {
                 let mut attributes = attributes(data()?)?.into_iter();
                 if attributes.any(|found| found == (EICOMPAT_ATTR_CUDA_ACCELERATOR_TARGET, &[1, 0]))
                 {
-                    reach = Reach::Exact;
+                    entry.reach = Reach::Exact;
                 }
             }
             _ if name.starts_with(b".text.") => {
                 texts[index.0].size = size;
-                code += size;
+                entry.code += size;
             }
             _ if name.starts_with(b".nv.info.") => texts.get_mut(owner)?.describe(data()?)?,
             _ if name.starts_with(b".nv.shared.") => texts.get_mut(owner)?.shared = size,
@@ -141,7 +140,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
         }
     }
 
-    let (mut globals, mut entries) = (Vec::new(), Vec::new());
+    let mut kernels = Vec::new();
     for (index, symbol) in symbols.enumerate() {
         if symbol.st_type() == elf::STT_SECTION {
             continue;
@@ -162,18 +161,19 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
             let size = symbol.st_size(Le);
             let initial = data.initial(symbol.st_value(Le), size).and_then(|it| budget.spend(it));
             let initial = initial.map(<[u8]>::to_vec);
-            globals.push(Global { name: name(), size: Bytes(size), storage, initial });
+            entry.globals.push(Global { name: name(), size: Bytes(size), storage, initial });
         } else if symbol.st_type() == elf::STT_FUNC && symbol.st_other().0 & STO_CUDA_ENTRY != 0 {
             let mut text = std::mem::take(&mut texts[section.0]);
             functions[index.0].callees.append(&mut text.externs);
             functions[index.0].is_kernel = true;
-            entries.push((index.0, name(), text));
+            kernels.push((index.0, name(), text));
         }
     }
 
     let needs = call_tree::needs(&functions);
     let linked = header.e_type(Le) != elf::ET_REL;
-    let reserved = if linked && architecture.major >= 9 { RESERVED_SHARED } else { Bytes::ZERO };
+    let reserved =
+        if linked && entry.architecture.major >= 9 { RESERVED_SHARED } else { Bytes::ZERO };
     // Only linking totals the call tree.
     let frame = |symbol: usize| totals[symbol].stack.unwrap_or(needs[symbol].frame);
     let launched = call_tree::launched(&functions, frame);
@@ -188,24 +188,10 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
         launched_frame: launched[symbol],
         spills: Bytes::ZERO,
     };
-    let mut kernels: Vec<_> = entries.into_iter().map(kernel).collect();
-    kernels.sort_by(|a, b| a.name.cmp(&b.name));
-    let runtime = needs.iter().map(|needs| needs.runtime).max().unwrap_or(DeviceRuntime::None);
-    let format = Format::Cubin;
-    Some(Entry {
-        format,
-        architecture,
-        reach,
-        ptx_version: None,
-        globals,
-        globals_size,
-        constants,
-        code,
-        runtime,
-        is_debug,
-        is_compiled: false,
-        kernels,
-    })
+    entry.kernels = kernels.into_iter().map(kernel).collect();
+    entry.kernels.sort_by(|a, b| a.name.cmp(&b.name));
+    entry.runtime = needs.iter().map(|needs| needs.runtime).max().unwrap_or(DeviceRuntime::None);
+    Some(entry)
 }
 
 /// The layout of the flags changed with ABI version 8, as LLVM's `EF_CUDA_*` constants show.

@@ -119,11 +119,8 @@ pub(super) fn list(image: &[u8]) -> Option<Vec<FatbinEntry<'_>>> {
 }
 
 impl FatbinEntry<'_> {
-    /// PTX, without the NULs that pad it.
-    pub fn text(&self) -> Option<Vec<u8>> {
-        let mut text = self.unpack()?.into_owned();
-        while text.pop_if(|byte| *byte == 0).is_some() {}
-        Some(text)
+    pub fn text(&self) -> Option<String> {
+        Some(ptx::text_of(&self.unpack()?).into_owned())
     }
 
     fn read(&self) -> Option<Entry> {

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use tightfit_model::ComputeCapability;
-use tightfit_model::module_code::{Format, ModuleCode};
+use tightfit_model::module_code::{Entry, Format, ModuleCode};
 
 use super::fatbin::{self, FatbinEntry};
 use super::ptx;
@@ -32,14 +32,18 @@ fn has_ptx(entries: &[FatbinEntry]) -> bool {
 fn join(
     objects: &[Vec<FatbinEntry>],
     device: ComputeCapability,
-) -> Option<(ComputeCapability, Vec<u8>)> {
+) -> Option<(ComputeCapability, String)> {
     let mut chosen: Vec<_> = objects.iter().filter_map(|it| fatbin::best_ptx(it, device)).collect();
     let oldest = chosen.iter().map(|entry| entry.architecture).min()?;
     chosen.retain(|entry| entry.architecture <= device.max(oldest));
-    let mut text = Vec::new();
+    let mut text = String::new();
     for entry in &chosen {
-        text.extend(entry.text().filter(|part| text.len() + part.len() <= MAX_TEXT)?);
-        text.push(b'\n');
+        let part = entry.text()?;
+        if text.len() + part.len() > MAX_TEXT {
+            return None;
+        }
+        text += &part;
+        text.push('\n');
     }
     Some((oldest, text))
 }
@@ -47,7 +51,7 @@ fn join(
 pub(super) fn best_ptx(
     image: &[u8],
     device: ComputeCapability,
-) -> Option<(ComputeCapability, Vec<u8>)> {
+) -> Option<(ComputeCapability, String)> {
     let all = fatbins(image)?;
     let (linked, objects) = all.split_at_checked(1)?;
     // Link-time optimisation leaves PTX of the whole.
@@ -63,10 +67,8 @@ pub(super) fn read(image: &[u8]) -> Option<ModuleCode> {
     let texts = objects.iter().flatten().filter(|entry| entry.format == Format::Ptx);
     let architectures: BTreeSet<_> = texts.map(|entry| entry.architecture).collect();
     for architecture in architectures.into_iter().take(16) {
-        match join(objects, architecture).and_then(|(_, text)| ptx::read(&text)) {
-            Some(entry) => {
-                code.entries.push(tightfit_model::module_code::Entry { architecture, ..entry })
-            }
+        match join(objects, architecture).and_then(|(_, text)| ptx::read(text.as_bytes())) {
+            Some(entry) => code.entries.push(Entry { architecture, ..entry }),
             None => code.incomplete = true,
         }
     }

@@ -15,8 +15,8 @@ mod server;
 mod tests;
 mod text;
 
-use tightfit_model::ComputeCapability;
-use tightfit_model::module_code::ModuleCode;
+use tightfit_model::module_code::{Entry, Format, ModuleCode, Reach};
+use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime};
 use tightfit_protocol::device_code::{ELF_MAGIC, FATBIN_MAGIC, LINKED_MAGIC};
 
 pub use opencl::compiler as opencl_compiler;
@@ -31,6 +31,23 @@ pub fn read(image: &[u8]) -> Option<ModuleCode> {
     }
     let entry = if image.starts_with(&ELF_MAGIC) { cubin::read(image) } else { ptx::read(image) };
     Some(ModuleCode { entries: vec![entry?], ..ModuleCode::default() })
+}
+
+fn empty_entry(format: Format, (architecture, reach): (ComputeCapability, Reach)) -> Entry {
+    Entry {
+        format,
+        architecture,
+        reach,
+        ptx_version: None,
+        globals: Vec::new(),
+        globals_size: Bytes::ZERO,
+        constants: Bytes::ZERO,
+        code: Bytes::ZERO,
+        runtime: DeviceRuntime::None,
+        is_debug: false,
+        is_compiled: false,
+        kernels: Vec::new(),
+    }
 }
 
 /// The `N` bytes at `offset`, for a `from_le_bytes`.

@@ -193,8 +193,33 @@ fn a_long_chain_of_double_calls_overflows_nothing() {
     let chain: String = (0..20_000).map(link).collect();
     let entry = ptx(&format!(".func f0 {{}} {chain} .entry k {{ call f20000; }}"));
     assert_eq!(frame(&entry, "k"), 80_000);
-    let huge = ptx(".entry k { .local .b64 x[0xffffffffffffffff][9], y; }");
-    assert_eq!(frame(&huge, "k"), u64::MAX);
+}
+
+#[test]
+fn a_variable_whose_size_cannot_be_known_makes_the_module_unreadable() {
+    for declaration in [".b64 x[0xffffffffffffffff][9]", ".unheard x[100]"] {
+        let text = format!("{PTX_HEAD}.entry k {{ .local {declaration}; }}");
+        assert_eq!(read(text.as_bytes()), None, "{declaration}");
+    }
+}
+
+#[test]
+fn ptx_that_the_engine_cannot_run_is_still_read() {
+    let text = b"# 1 \"caf\xe9.ptx\"
+        .version 9.9 .target texmode_independent, sm_75 .address_size 32
+        .unheard 1, 2;
+        .global .samplerref sampler = {addr_mode_0 = clamp_to_edge, filter_mode = nearest};
+        .entry k(.param .texref image) .unheard .maxntid 32, 2 {
+            .global .u32 inner;
+            .local .b32 words<4>, table[2 * 8];
+            .reg .unheard %x<2>;
+            unheard.shared::cta.b4 [%x0, {%x1}];
+        }";
+    let entry = only_entry(text);
+    let globals: Vec<_> = entry.globals.iter().map(|found| (&*found.name, found.size.0)).collect();
+    assert_eq!(globals, [("sampler", 8), ("inner", 4)]);
+    assert_eq!(frame(&entry, "k"), 80);
+    assert_eq!(entry.kernel("k").unwrap().block.launch_bound, Some(64));
 }
 
 #[test]
@@ -289,7 +314,9 @@ fn initializers_of_ptx_become_bytes() {
     };
     assert_eq!(initial(".s16 a[2][1] = {{-2}, {0x10}}"), Some(vec![0xfe, 0xff, 16, 0]));
     assert_eq!(initial(".f32 a[] = {0f3F800000, -2.0}"), Some(vec![0, 0, 128, 63, 0, 0, 0, 192]));
-    assert_eq!(initial(".u8 a[2][2] = {{1}, {2}}"), None);
+    assert_eq!(initial(".u8 a[2][2] = {{1}, {2}}"), Some(vec![1, 0, 2]));
+    assert_eq!(initial(".u8 a[2][100000] = {{1}, {2}}"), None);
+    assert_eq!(initial(".u8 a = 1 ? 2 : 3"), None);
     assert_eq!(initial(".u64 a = generic(b)"), None);
 }
 

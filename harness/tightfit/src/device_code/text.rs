@@ -13,9 +13,9 @@ pub(super) fn best(image: &[u8], device: ComputeCapability) -> Option<Ptx> {
         let entry = fatbin::best_ptx(&entries, device)?;
         (entry.architecture, entry.text()?)
     } else {
-        (ptx::architecture(image)?, image.split(|&byte| byte == 0).next()?.to_vec())
+        (ptx::architecture(image)?, ptx::text_of(image).into_owned())
     };
-    Some((architecture, modules(&String::from_utf8_lossy(&text))))
+    Some((architecture, modules(&text)))
 }
 
 /// Linking joins the texts of modules, and each starts with its `.version`.

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use tightfit_model::Bytes;
-
-use super::tokens::Tokens;
+use tightfit_ptx::parse::{Tokens, Type};
 
 /// Even a full SM has this much for each thread.
 const NEVER_SPILLED: u64 = 32 * 4;
@@ -13,30 +12,32 @@ const NEVER_SPILLED: u64 = 32 * 4;
 #[derive(Default)]
 pub(super) struct RegisterPressure<'a> {
     /// By a declared name, which is the start of many in `%r<100>`.
-    sizes: HashMap<&'a [u8], u64>,
-    lives: HashMap<&'a [u8], [usize; 2]>,
+    sizes: HashMap<&'a str, u64>,
+    lives: HashMap<&'a str, [usize; 2]>,
     mentions: usize,
 }
 
 impl<'a> RegisterPressure<'a> {
     /// From what follows a `.reg`.
-    pub fn declare(&mut self, tokens: Tokens<'a>) {
-        let (mut lanes, mut bits) = (1, 0);
-        for token in tokens.take_while(|&token| token != b";") {
-            let number = || super::tokens::integer(token.get(2..)?);
-            match token {
-                [b'.', b'v', ..] => lanes = number().unwrap_or(1).min(8),
-                b".pred" => {}
-                [b'.', ..] => bits = number().unwrap_or(32).clamp(32, 128),
-                [b'%' | b'_' | b'a'..=b'z' | b'A'..=b'Z', ..] => {
-                    self.sizes.insert(token, lanes * bits / 8);
+    pub fn declare(&mut self, mut tokens: Tokens<'a>) {
+        let (mut lanes, mut bytes) = (1, 0);
+        while !matches!(tokens.peek(), ";" | "") {
+            match tokens.peek().strip_prefix('.') {
+                Some("v2") => lanes = 2,
+                Some("v4") => lanes = 4,
+                Some("v8") => lanes = 8,
+                Some("pred") => {}
+                Some(name) => bytes = Type::named(name).map_or(4, |ty| ty.bytes().max(4)),
+                None if tokens.is_at_name() => {
+                    self.sizes.insert(tokens.peek(), (lanes * bytes).into());
                 }
-                _ => {}
+                None => {}
             }
+            tokens.next();
         }
     }
 
-    pub fn mention(&mut self, name: &'a [u8]) {
+    pub fn mention(&mut self, name: &'a str) {
         self.mentions += 1;
         self.lives.entry(name).or_insert([self.mentions; 2])[1] = self.mentions;
     }
@@ -46,7 +47,7 @@ impl<'a> RegisterPressure<'a> {
     pub fn most_spilled(&self) -> Bytes {
         let mut changes = Vec::new();
         for (&name, &[first, last]) in &self.lives {
-            let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+            let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
             let size = self.sizes.get(name).or(self.sizes.get(&name[..name.len() - digits]));
             let size = size.copied().unwrap_or(0).cast_signed();
             changes.extend([(first, size), (last + 1, -size)]);
