@@ -48,12 +48,6 @@ pub enum Fault {
     Stopped,
 }
 
-impl Fault {
-    pub(crate) fn bad_ptx(why: impl Into<String>) -> Self {
-        Self::BadPtx(why.into())
-    }
-}
-
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         Self { fault, place: None }

@@ -165,5 +165,5 @@ impl<'t> Lowering<'t> {
 }
 
 fn too_large() -> Fault {
-    Fault::bad_ptx("a function passes too many bytes of arguments")
+    Fault::BadPtx("a function passes too many bytes of arguments".to_owned())
 }

@@ -108,12 +108,12 @@ impl Lowering<'_> {
                 if name == "div" && format == F32 && is_approximate {
                     operands[1][0] = self.overflow_huge_divisor(operands[1][0]);
                 }
-                match self
-                    .with_vectors(operands, ty, finish)
-                    .filter(|_| rounding == Rounding::Nearest)
+                if rounding == Rounding::Nearest
+                    && let Some(result) = self.with_vectors(operands, ty, finish)
                 {
-                    Some(result) => result,
-                    None => self.in_software(operands, ty, rounding, finish)?,
+                    result
+                } else {
+                    self.in_software(operands, ty, rounding, finish)?
                 }
             }
         };
@@ -262,7 +262,7 @@ impl Lowering<'_> {
             by_magnitude: self.take("abs"),
             xors_signs: self.take("xorsign"),
         };
-        let third = self.has_operand(3).then(|| self.pair(3, ty)).transpose()?;
+        let third = if self.has_operand(3) { Some(self.pair(3, ty)?) } else { None };
         let [mut chosen, second] = first_two;
         for other in [second].into_iter().chain(third) {
             chosen = if format == F32 && !ty.packed && !choice.keeps_nan && !choice.by_magnitude {

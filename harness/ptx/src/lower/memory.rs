@@ -75,18 +75,18 @@ impl Lowering<'_> {
         if self.take("L2::cache_hint") {
             self.operand(self.statement.operands.len().saturating_sub(1).min(7))?;
         }
-        self.statement.modifiers.retain(|modifier| {
-            match *modifier {
+        for modifier in std::mem::take(&mut self.statement.modifiers) {
+            match modifier {
                 "volatile" | "relaxed" | "mmio" | "cv" => ordering.polls = true,
                 "acquire" => (ordering.polls, ordering.acquires) = (true, true),
                 "release" => ordering.releases = true,
                 "acq_rel" => (ordering.acquires, ordering.releases) = (true, true),
                 "weak" | "cta" | "cluster" | "gpu" | "sys" => {}
                 "nc" | "ca" | "cg" | "cs" | "lu" | "wb" | "wt" => {}
-                other => return !other.starts_with("L1::") && !other.starts_with("L2::"),
+                hint if hint.starts_with("L1::") || hint.starts_with("L2::") => {}
+                other => self.statement.modifiers.push(other),
             }
-            false
-        });
+        }
         Ok(ordering)
     }
 

@@ -125,7 +125,9 @@ impl<'t> Lowering<'t> {
         self.guard = None;
         tokens.skip_past(";")?;
         if let Err(refusal) = outcome {
-            after = after.or_else(|| guard.map(|guard| self.build.skip_unless(guard)));
+            if let Some(guard) = guard {
+                after = Some(self.build.skip_unless(guard));
+            }
             let text = tokens.text_since(start).split(';').next().unwrap_or_default();
             let text = format!("{:.200}", text.split_whitespace().collect::<Vec<_>>().join(" "));
             let fault = match refusal {

@@ -42,7 +42,10 @@ impl Initialiser {
                 this.element(tokens, declared).ok_or_else(|| tokens.unexpected("a value"))?;
                 at = this.bytes.len() as u64;
             }
-            while let Some(start) = open.pop_if(|_| tokens.eat("}")) {
+            while let Some(&start) = open.last()
+                && tokens.eat("}")
+            {
+                open.pop();
                 at = at.max(start.saturating_add(declared.sizes[open.len()])).min(1 << 60);
             }
             if open.is_empty() {
@@ -58,9 +61,10 @@ impl Initialiser {
         // `0xff00(x)` is the second byte of `x`.
         let mut ahead = *tokens;
         let mask = Number::literal(ahead.next()).and_then(Number::integer);
-        let mask = mask.filter(|_| ahead.eat("("));
+        let mask = mask.filter(|_| ahead.peek() == "(");
         let shift = mask.map_or(0, |mask| mask.trailing_zeros() % 64);
         if mask.is_some() {
+            ahead.next();
             *tokens = ahead;
         }
         let mut bits = 0;
@@ -80,7 +84,9 @@ fn address(tokens: &mut Tokens) -> Option<(String, i64)> {
     let mut name = tokens.next();
     if name == "generic" && tokens.eat("(") {
         name = tokens.next();
-        tokens.eat(")").then_some(())?;
+        if !tokens.eat(")") {
+            return None;
+        }
     }
     let addend = if matches!(tokens.peek(), "+" | "-") { Number::read_integer(tokens)? } else { 0 };
     Some((name.to_owned(), addend))

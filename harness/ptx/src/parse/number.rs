@@ -107,7 +107,10 @@ fn term(tokens: &mut Tokens, depth: u32) -> Option<Number> {
         }),
         "~" => Some(Number::Integer(!term(tokens, depth + 1)?.integer()?)),
         "!" => Some(Number::Integer((term(tokens, depth + 1)?.integer()? == 0).into())),
-        "(" => expression(tokens, 0, depth + 1).filter(|_| tokens.eat(")")),
+        "(" => {
+            let inner = expression(tokens, 0, depth + 1)?;
+            tokens.eat(")").then_some(inner)
+        }
         word => Number::literal(word),
     }
 }

@@ -96,18 +96,19 @@ fn single<'t>(tokens: &mut Tokens<'t>) -> Option<Operand<'t>> {
             "+" | "-" => Operand::Sum(name, Number::read_integer(tokens)?),
             "[" => {
                 tokens.next();
-                Operand::Element(name, Number::read_integer(tokens).filter(|_| tokens.eat("]"))?)
+                let element = Operand::Element(name, Number::read_integer(tokens)?);
+                return tokens.eat("]").then_some(element);
             }
             _ => Operand::Name(name),
         });
     }
     if tokens.eat("[") {
-        let name = is_at_name(tokens).then(|| tokens.next());
+        let name = if is_at_name(tokens) { Some(tokens.next()) } else { None };
         let offset = if tokens.peek() == "]" { 0 } else { Number::read_integer(tokens)? };
         return tokens.eat("]").then_some(Operand::Address(name, offset));
     }
     if tokens.eat("!") {
-        return is_at_name(tokens).then(|| Operand::Not(tokens.next()));
+        return if is_at_name(tokens) { Some(Operand::Not(tokens.next())) } else { None };
     }
     Number::read(tokens).map(Operand::Number)
 }

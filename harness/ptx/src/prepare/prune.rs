@@ -15,8 +15,8 @@ impl Uses {
             temporaries: vec![0; function.temporaries as usize],
             variables: vec![0; function.variables as usize],
         };
-        for block in &function.blocks {
-            block.reads().for_each(|value| uses.change(&[value], 1));
+        for value in function.blocks.iter().flat_map(|block| block.reads()) {
+            uses.change(&[value], 1);
         }
         uses
     }
@@ -46,12 +46,14 @@ pub fn prune(function: &mut IrFunction) -> Uses {
     let mut uses = Uses::count(function);
     // Backwards, so that what only a dead instruction read is found dead too.
     for block in function.blocks.iter_mut().rev() {
-        block.assignments.retain(|&(variable, value)| {
+        for (variable, value) in std::mem::take(&mut block.assignments) {
             let target = Value::Variable(variable);
-            let is_needed = uses.of(target) > 0 && value != target;
-            uses.change(&[value], if is_needed { 0 } else { -1 });
-            is_needed
-        });
+            if uses.of(target) > 0 && value != target {
+                block.assignments.push((variable, value));
+            } else {
+                uses.change(&[value], -1);
+            }
+        }
         for instruction in block.instructions.iter_mut().rev() {
             if !is_needed(instruction, &uses) {
                 uses.change(instruction.sources(), -1);

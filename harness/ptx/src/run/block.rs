@@ -105,7 +105,9 @@ impl<'a> ThreadBlock<'a> {
                 TurnEnd::Ended => {
                     resources.locals.push(std::mem::take(&mut self.members[index].local));
                     self.alive -= 1;
-                    (0..self.barriers.len()).for_each(|barrier| self.try_to_open(barrier));
+                    for barrier in 0..self.barriers.len() {
+                        self.try_to_open(barrier);
+                    }
                     has_moved = true;
                 }
             }

@@ -2,10 +2,8 @@
 
 use std::sync::Mutex;
 
-use super::LaneResult;
-
 use super::memory::WarpMemory;
-use super::worker;
+use super::{LaneResult, worker};
 use crate::address::{WORKSPACE, split};
 use crate::code::{LaunchConstant, SharedLayout};
 use crate::raw::{OwnedMemory, Plane};

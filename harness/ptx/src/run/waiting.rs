@@ -133,18 +133,14 @@ impl<'a> BlockedLanes<'a> {
     }
 
     pub fn pass_barrier(&mut self, barrier: usize, votes: [u32; 2], calls: &mut Calls<'a>) {
-        self.at_barriers.retain(|&(then, mask, arrival)| {
-            if arrival.barrier != barrier {
-                return true;
-            }
+        for (then, mask, _) in self.at_barriers.extract_if(.., |it| it.2.barrier == barrier) {
             match then.results {
                 [] => calls.resume::<PlainVector>(then, [], mask),
                 _ => {
                     calls.resume::<PlainVector>(then, &votes.map(|count| Plane([count; 32])), mask)
                 }
             }
-            false
-        });
+        }
     }
 
     /// Some lane that waits at a barrier, and its frame.

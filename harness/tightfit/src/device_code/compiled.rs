@@ -9,12 +9,12 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use tightfit_model::module_code::{Entry, Format, ModuleCode, Reach};
 use tightfit_model::{Bytes, ComputeCapability};
 
-use super::{cubin, ptx, text};
+use super::{cubin, find_program, ptx, text};
 use crate::text::log::log;
 
 /// Names the `ptxas` to use. Empty, it means none.
@@ -29,13 +29,8 @@ const TIME_FOR_ALL: Duration = Duration::from_secs(60);
 const LARGEST_FRAME: Bytes = Bytes::kib(512);
 
 fn compiler() -> Option<&'static PathBuf> {
-    static FOUND: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-        if let Some(named) = env::var_os(COMPILER_VARIABLE) {
-            return (!named.is_empty()).then(|| named.into());
-        }
-        let folders: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
-        folders.iter().map(|folder| folder.join("ptxas")).find(|it| it.is_file())
-    });
+    static FOUND: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| find_program(COMPILER_VARIABLE, ["ptxas".into()]));
     FOUND.as_ref()
 }
 

@@ -4,8 +4,9 @@
 use std::borrow::Cow;
 use std::io::Read;
 use std::num::NonZero;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{iter, thread};
+use std::thread;
 
 use ruzstd::decoding::{DEFAULT_MAX_WINDOW_SIZE, StreamingDecoder};
 use tightfit_model::ComputeCapability;
@@ -43,21 +44,22 @@ pub(super) fn read(image: &[u8]) -> Option<ModuleCode> {
     if total > MAX_TOTAL {
         return None;
     }
-    let next = AtomicUsize::new(0);
-    let work = || -> Vec<_> {
-        let positions = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        positions.map_while(|position| Some((position, packed.get(position)?.read()))).collect()
+    let (next, results) = (AtomicUsize::new(0), vec![OnceLock::new(); packed.len()]);
+    let work = || {
+        loop {
+            let position = next.fetch_add(1, Ordering::Relaxed);
+            let Some(entry) = packed.get(position) else { break };
+            results[position].get_or_init(|| entry.read());
+        }
     };
-    let mut read = thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads(total).min(packed.len()))
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
-            .collect();
-        let mut read = work();
-        read.extend(helpers.into_iter().flat_map(|helper| helper.join().unwrap_or_default()));
-        read
+    thread::scope(|scope| {
+        for _ in 1..threads(total).min(packed.len()) {
+            // If a thread cannot start, the others do its share.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
     });
-    read.sort_by_key(|&(position, _)| position);
-    let entries: Vec<_> = read.into_iter().filter_map(|(_, entry)| entry).collect();
+    let entries: Vec<_> = results.into_iter().filter_map(OnceLock::into_inner).flatten().collect();
     Some(ModuleCode { incomplete: entries.len() < packed.len(), entries, needs_doubles: false })
 }
 

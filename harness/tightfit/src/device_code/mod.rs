@@ -3,6 +3,7 @@
 //! Images come from the program under test, so every reader is bounded in time and memory by the
 //! size of its input, and gives `None` for what it cannot read.
 
+mod cache;
 mod call_tree;
 mod compiled;
 mod cubin;
@@ -14,6 +15,9 @@ mod server;
 #[cfg(test)]
 mod tests;
 mod text;
+
+use std::env;
+use std::path::PathBuf;
 
 use tightfit_model::module_code::{Entry, Format, ModuleCode, Reach};
 use tightfit_model::{Bytes, ComputeCapability, DeviceRuntime};
@@ -48,6 +52,17 @@ fn empty_entry(format: Format, (architecture, reach): (ComputeCapability, Reach)
         is_compiled: false,
         kernels: Vec::new(),
     }
+}
+
+/// The program that `variable` names, or else the first of `names` that is on `PATH`. An empty
+/// variable turns the search off.
+fn find_program(variable: &str, names: impl IntoIterator<Item = String>) -> Option<PathBuf> {
+    if let Some(named) = env::var_os(variable) {
+        return (!named.is_empty()).then(|| named.into());
+    }
+    let folders: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
+    let paths = |name: String| folders.iter().map(move |folder| folder.join(&name));
+    names.into_iter().flat_map(paths).find(|path| path.is_file())
 }
 
 /// The `N` bytes at `offset`, for a `from_le_bytes`.

@@ -1,16 +1,18 @@
 //! OpenCL C, compiled by clang to PTX, as NVIDIA's driver would.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::fs;
 use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, Mutex};
-use std::{env, fs};
+use std::sync::LazyLock;
 
 use memchr::memmem;
 use tightfit_model::module_code::ModuleCode;
+
+use super::cache::OnceCache;
+use super::find_program;
 
 /// Names the clang to use. Empty, it means none.
 const COMPILER_VARIABLE: &str = "TIGHTFIT_CLANG";
@@ -31,15 +33,8 @@ const FOR_NVIDIA: [&str; 10] = [
 /// `clang`, or else the newest `clang-N` on the search path.
 pub fn compiler() -> Option<&'static PathBuf> {
     static FOUND: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-        if let Some(named) = env::var_os(COMPILER_VARIABLE) {
-            return (!named.is_empty()).then(|| named.into());
-        }
-        let names =
-            ["clang".to_owned()].into_iter().chain((14..40).rev().map(|n| format!("clang-{n}")));
-        let folders: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
-        names
-            .flat_map(|name| folders.iter().map(move |folder| folder.join(&name)))
-            .find(|it| it.is_file())
+        let versions = (14..40).rev().map(|version| format!("clang-{version}"));
+        find_program(COMPILER_VARIABLE, ["clang".into()].into_iter().chain(versions))
     });
     FOUND.as_ref()
 }
@@ -47,17 +42,12 @@ pub fn compiler() -> Option<&'static PathBuf> {
 /// `build` is the working folder, the options and the source, with a NUL between each two.
 pub fn compile(build: &[u8]) -> Option<ModuleCode> {
     // A search runs one program many times.
-    static KNOWN: LazyLock<Mutex<HashMap<Vec<u8>, Option<ModuleCode>>>> =
-        LazyLock::new(Mutex::default);
-    if let Some(known) = KNOWN.lock().ok()?.get(build) {
-        return known.clone();
-    }
-    let code = compile_afresh(build);
+    static COMPILED: OnceCache<Vec<u8>, Option<ModuleCode>> = OnceCache::new();
     // An included file may differ from one run to the next.
-    if memmem::find(build, b"include").is_none() {
-        KNOWN.lock().ok()?.insert(build.to_vec(), code.clone());
+    if memmem::find(build, b"include").is_some() {
+        return compile_afresh(build);
     }
-    code
+    COMPILED.get(build.to_vec(), || compile_afresh(build))
 }
 
 fn compile_afresh(build: &[u8]) -> Option<ModuleCode> {
@@ -87,7 +77,8 @@ fn for_clang(options: &str) -> Vec<String> {
     let mut kept = Vec::new();
     while let Some(word) = words.next() {
         if matches!(word.as_str(), "-D" | "-U" | "-I") {
-            kept.extend(words.next().map(|value| word + &value));
+            let Some(value) = words.next() else { break };
+            kept.push(word + &value);
         } else if ["-D", "-U", "-I", "-cl-std=", "-cl-single"].iter().any(|it| word.starts_with(it))
         {
             kept.push(word);

@@ -1,12 +1,11 @@
 //! Answers the shims' questions about images, at a socket in the run's folder.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -15,10 +14,8 @@ use tightfit_model::module_code::ModuleCode;
 use tightfit_model::wire::Wire;
 use tightfit_protocol::device_code::{OPENCL_MAGIC, PTX_MAGIC, at_socket, receive, send};
 
+use super::cache::OnceCache;
 use crate::text::log::log;
-
-/// How many images' answers are remembered.
-const MOST_KEPT: usize = 4096;
 
 /// Serves until it is dropped. Its thread sleeps in `accept`, and nothing waits for it to end.
 pub struct Server {
@@ -78,25 +75,6 @@ fn answer(mut stream: UnixStream, cards: Vec<ComputeCapability>) -> io::Result<(
 
 /// An image's size, and a checksum of each part of it.
 type Digest = (usize, Vec<u32>);
-
-/// Values that are each worked out once, by the first thread that asks.
-struct OnceCache<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
-
-impl<K: Ord, V: Clone> OnceCache<K, V> {
-    const fn new() -> Self {
-        Self(Mutex::new(BTreeMap::new()))
-    }
-
-    fn get(&self, key: K, work: impl FnOnce() -> V) -> V {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if known.len() >= MOST_KEPT {
-            known.clear();
-        }
-        let value = known.entry(key).or_default().clone();
-        drop(known);
-        value.get_or_init(work).clone()
-    }
-}
 
 /// A run's processes, its controls and the runs of a search all load the same images. NCCL's take
 /// seconds to read, and its ranks all ask at once, so the others wait for the first.

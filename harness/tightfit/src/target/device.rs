@@ -187,7 +187,9 @@ impl SettledDevice {
                 let is_it = |(key, _): &(&str, _)| figure.split('=').next() == Some(key);
                 !changed.iter().any(is_it) && kept.iter().any(is_it)
             });
-            changes.sources.extend((!source.of.is_empty()).then_some(source));
+            if !source.of.is_empty() {
+                changes.sources.push(source);
+            }
         }
         changes.fill_from(&inherited);
         changes.name = changes.name.or_else(|| self.spec.name.clone());

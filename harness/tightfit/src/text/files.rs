@@ -24,7 +24,9 @@ fn identity(path: &Path) -> Option<(u64, u64)> {
 
 /// Keeps [`check_outputs`] from letting this file be replaced.
 pub fn mark_input(path: &Path) {
-    INPUTS.lock().expect("nothing panics").extend(identity(path));
+    if let Some(file) = identity(path) {
+        INPUTS.lock().expect("nothing panics").insert(file);
+    }
 }
 
 /// Fails now, and not after a long run, if a report could not be written, or would replace an

@@ -10,7 +10,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_saphyr::{Error, Location, UserMessageFormatter};
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::{
+    Error, ExternalMessageSource, Location, MessageFormatter, UserMessageFormatter,
+};
 use tightfit_model::Bytes;
 
 use crate::text::lenient::lenient;
@@ -35,9 +38,11 @@ pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     serde_saphyr::with_deserializer_from_str_with_options(text, options, read).map_err(|error| {
         let location = error.location().unwrap_or(Location::UNKNOWN);
         let line = location.line().max(1);
+        // YAML also ends a line at a lone carriage return.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let source: String =
             text.lines().nth(line as usize - 1).unwrap_or_default().chars().take(160).collect();
-        let message = describe(&error) + syntax_hint(text, &source, &error);
+        let message = describe(&error) + syntax_hint(&text, &source, &error);
         anyhow!("{}\n{line:>5} | {}", at(path, location, message), source.trim_end())
     })
 }
@@ -57,19 +62,20 @@ fn describe(error: &Error) -> String {
         Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
         Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
         Error::Message { msg, .. } => msg.clone(),
-        other => de_locate(&other.render_with_formatter(&UserMessageFormatter)),
+        Error::AliasError { error, .. } => describe(error),
+        other => UserMessageFormatter.format_message(other).into_owned(),
     }
 }
 
 /// For the slips that the parser's own words do not explain.
 fn syntax_hint(text: &str, line: &str, error: &Error) -> &'static str {
+    let is_stray_colon = matches!(error.without_snippet(), Error::ExternalMessage { source, .. }
+        if matches!(&**source, ExternalMessageSource::Parser(it) if *it.kind() == ErrorKind::MappingValueNotAllowed));
     match line.trim() {
         _ if text.trim().is_empty() => "; the file is empty",
         _ if line.contains('\u{a0}') => "; the line has a no-break space: retype its spaces",
         fence if fence.starts_with("```") => "; remove the Markdown fence",
-        _ if error.to_string().contains("mapping values are not allowed") => {
-            "; check the indentation, and put quotes round text that holds `: `"
-        }
+        _ if is_stray_colon => "; check the indentation, and put quotes round text that holds `: `",
         _ => "",
     }
 }
@@ -84,10 +90,6 @@ pub fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 /// An error about the value at `location`.
 pub fn at(path: &Path, location: Location, message: impl fmt::Display) -> anyhow::Error {
     anyhow!("{}:{}:{}: {message}", path.display(), location.line().max(1), location.column().max(1))
-}
-
-fn de_locate(message: &str) -> String {
-    message.rsplit_once(" at line ").map_or(message, |(message, _)| message).to_owned()
 }
 
 /// Gives a type with `FromStr` and `Display` its YAML and JSON form: that text.
@@ -262,5 +264,25 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Several<T> {
                 Either::Long(many) => many,
             },
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn an_error_quotes_its_own_line_whatever_the_line_ends() {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = ["a: x", "b: y: z", "c: x"].join(end);
+            let error = parse::<BTreeMap<String, String>>(&text, Path::new("f")).unwrap_err();
+            assert_eq!(
+                error.to_string(),
+                "f:2:5: mapping values are not allowed in this context; check the indentation, and \
+                 put quotes round text that holds `: `\n    2 | b: y: z"
+            );
+        }
     }
 }

@@ -60,3 +60,18 @@ fn a_table_that_markdown_joined_into_one_line_is_read() {
     let table = listing("table.txt");
     assert_eq!(new(table.replace('\n', " "), "").exits(0).stdout, new(table, "").stdout);
 }
+
+#[test]
+fn columns_that_a_spreadsheet_saved_are_read() {
+    let header = "name,memory.total [MiB],memory.used [MiB],compute_cap";
+    let clean = new(format!("{header}\nTesla T4,15360,9000,7.5"), "").exits(0).stdout.clone();
+    crate::assert_has(&clean, &["total: 15360 MiB", "# held: 9000 MiB"]);
+    for saved in [
+        format!("{header}\nTesla T4,\"15,360\",\"9,000\",7.5"),
+        format!("{}\nTesla T4;15360;9000;7,5", header.replace(',', ";")),
+        format!("{}\nTesla T4\t15,360 MiB\t9,000 MiB\t7.5", header.replace(',', "\t")),
+        format!("nvidia-smi --query-gpu=\"{header}\" --format=csv\nTesla T4, 15360, 9000, 7.5"),
+    ] {
+        assert_eq!(new(&saved, "").exits(0).stdout, clean, "{saved}");
+    }
+}

@@ -213,7 +213,9 @@ impl ListedCard {
         self.linux |= other.linux;
         self.vgpu |= other.vgpu;
         self.mig |= other.mig;
-        other.slices.into_iter().for_each(|slice| self.add_slice(slice));
+        for slice in other.slices {
+            self.add_slice(slice);
+        }
     }
 
     pub fn add_slice(&mut self, mut other: MigSlice) {

@@ -30,12 +30,11 @@ impl MachineFacts {
     /// A card keeps what its own listing said.
     pub fn apply_to(&self, card: &mut ListedCard) {
         let first = self.drivers.first().copied();
-        if card.driver.is_none() && self.drivers.iter().any(|&other| Some(other) != first) {
-            card.assumed.extend(
-                first.map(|it| {
-                    format!("the driver is {it}, the first of those that the text names")
-                }),
-            );
+        if let (None, Some(first)) = (card.driver, first)
+            && self.drivers.iter().any(|&other| other != first)
+        {
+            card.assumed
+                .push(format!("the driver is {first}, the first of those that the text names"));
         }
         card.driver = card.driver.or(first);
         let stated = self.cuda_version.filter(|_| card.driver == first);

@@ -67,7 +67,9 @@ pub fn without_prefixes(all: &[PastedLine]) -> impl Iterator<Item = Vec<PastedLi
         let shapes: Vec<_> =
             words.iter().map(|words| shape(&words[..count.min(words.len())])).collect();
         let mut counts = std::collections::BTreeMap::<&str, usize>::new();
-        shapes.iter().for_each(|shape| *counts.entry(shape).or_default() += 1);
+        for shape in &shapes {
+            *counts.entry(shape).or_default() += 1;
+        }
         let (usual, _) = counts
             .into_iter()
             .max_by_key(|&(_, lines)| lines)

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Wishes;
 use super::choose::ChosenGpu;
-use super::describe::{DeviceDraft, HeldMemory};
+use super::describe::{Assumption, DeviceDraft, HeldMemory};
 use crate::text::size::Size;
 
 const HEAD: &str = "\
@@ -44,7 +44,7 @@ pub fn scenario(choices: &[ChosenGpu], described: &[DeviceDraft], wishes: &Wishe
         }
     }
     let mut assumed = Vec::new();
-    for line in described.iter().flat_map(|description| &description.assumed) {
+    for Assumption { text: line, .. } in described.iter().flat_map(|draft| &draft.assumed) {
         if !assumed.contains(&line) {
             assumed.push(line);
         }
@@ -61,23 +61,31 @@ pub fn scenario(choices: &[ChosenGpu], described: &[DeviceDraft], wishes: &Wishe
             command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(", ")
         ),
     });
-    lines.extend(wishes.cwd.iter().map(|cwd| format!("cwd: {}", quoted(cwd))));
+    if let Some(cwd) = &wishes.cwd {
+        lines.push(format!("cwd: {}", quoted(cwd)));
+    }
     lines.push(TAIL.into());
     lines.join("\n")
 }
 
-fn device(DeviceDraft { device, guessed, driver, .. }: &DeviceDraft) -> Vec<String> {
+fn device(draft @ DeviceDraft { device, driver, .. }: &DeviceDraft) -> Vec<String> {
+    let guessed = draft.guessed();
     let mut lines = Vec::new();
     let driver = driver.map(|branch| format!(" Driver {branch}.")).unwrap_or_default();
     let of_the_version =
         format!("  #{driver} Code that is built with a later toolkit may be refused.");
-    lines.extend(device.like.iter().map(|like| format!("like: {like}")));
-    lines.extend(device.name.iter().map(|name| format!("name: {}", quoted(name))));
+    if let Some(like) = &device.like {
+        lines.push(format!("like: {like}"));
+    }
+    if let Some(name) = &device.name {
+        lines.push(format!("name: {}", quoted(name)));
+    }
     let mut guesses = Vec::new();
     for (key, value) in device.figures() {
         // A figure that is corrected is a guess no more.
-        let guess = format!("{key}={}", value.to_string().trim_matches('"'));
-        guesses.extend(guessed.contains(&key).then_some(guess));
+        if guessed.contains(&key) {
+            guesses.push(format!("{key}={}", value.to_string().trim_matches('"')));
+        }
         let value = match value {
             Value::String(text)
                 if ["api_name", "compute_capability", "cuda_version"].contains(&key) =>
@@ -96,8 +104,9 @@ fn device(DeviceDraft { device, guessed, driver, .. }: &DeviceDraft) -> Vec<Stri
             "process_limit" => "  # The most that one process may take.",
             _ => "",
         };
-        let exact = key == "memory" && !value.ends_with("MiB");
-        let rounded = device.memory.filter(|_| exact).map(|size| format!(" About {}.", size.0));
+        let uneven =
+            device.memory.filter(|size| key == "memory" && !size.0.0.is_multiple_of(1 << 20));
+        let rounded = uneven.map(|size| format!(" About {}.", size.0));
         lines.push(format!("{key}: {value}{remark}{}", rounded.unwrap_or_default()));
     }
     if !device.without.is_empty() {

@@ -49,8 +49,9 @@ impl NameParts {
             r"\((?:r|tm)\)|\b(?:gpu|graphics|series|generation|edition|blackwell|workstation|lhr|oc|fe)\b"
         ));
         let pro = take(pattern!(r"pro"));
+        // An RTX PRO Max-Q is a desktop card. Any other Max-Q is in a laptop.
         let max_q =
-            pro.is_none().then(|| take(pattern!(r"(?:with )?max[ -]?q(?: design)?"))).flatten();
+            if pro.is_none() { take(pattern!(r"(?:with )?max[ -]?q(?: design)?")) } else { None };
         let laptop = take(pattern!(r"laptop|mobile|notebook")).or(max_q).map(|_| "laptop");
         Self {
             model: [&suggest::fold(&rest), pro.as_deref().unwrap_or(""), laptop.unwrap_or("")]

@@ -127,8 +127,10 @@ pub fn take(card: &mut ListedCard, machine: &mut MachineFacts, line: &str) {
     // What is free when a request fails is not what the program started with.
     let is_a_failure = line.contains("out of memory") && line.contains("free");
     for (position, &(word, figure, _)) in RULES.iter().enumerate() {
-        let found = line.contains(word).then(|| compiled(position).captures(&line)).flatten();
-        let Some(found) = found else { continue };
+        if !line.contains(word) {
+            continue;
+        }
+        let Some(found) = compiled(position).captures(&line) else { continue };
         let groups: Vec<_> = found.iter().skip(1).flatten().map(|group| group.as_str()).collect();
         let text = groups.first().copied().unwrap_or_default();
         record_for_machine(machine, figure, text);

@@ -3,7 +3,7 @@
 use tightfit_model::Bytes;
 
 use crate::commands::new::card::{ListedCard, tidy_name};
-use crate::commands::new::text::{PastedLine, number, size};
+use crate::commands::new::text::{PastedLine, number, size, ungrouped};
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
@@ -27,7 +27,7 @@ pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
                     || line.lower.contains("--query-gpu"))
         {
             (columns, row) = (header, 0);
-        } else if let Some(card) = card(&columns, &cells(&line.tabbed), row) {
+        } else if let Some(card) = card(&columns, &line.tabbed, row) {
             cards.push(card);
             row += 1;
         } else if row > 0 {
@@ -37,28 +37,40 @@ pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
     cards
 }
 
-fn cells(line: &str) -> Vec<&str> {
-    line.trim_matches('|')
-        .split(SEPARATORS)
-        .map(|cell| cell.trim_matches([' ', '"', '\'']))
-        .collect()
+/// Splits a line at `separators`, except inside double quotes.
+fn cells<'a>(line: &'a str, separators: &[char]) -> Vec<&'a str> {
+    let line = line.trim_matches('|');
+    let (mut cells, mut start, mut is_quoted) = (Vec::new(), 0, false);
+    for (at, letter) in line.char_indices() {
+        is_quoted ^= letter == '"';
+        if separators.contains(&letter) && !is_quoted {
+            cells.push(&line[start..at]);
+            start = at + 1;
+        }
+    }
+    cells.push(&line[start..]);
+    cells.into_iter().map(|cell| cell.trim_matches([' ', '"', '\''])).collect()
 }
 
 fn names(header: &str) -> Vec<String> {
     let name = |cell: &str| {
         cell.split('[').next().unwrap_or_default().trim().to_lowercase().replace("gpu_name", "name")
     };
-    cells(header).into_iter().map(name).collect()
+    cells(&header.replace('"', ""), &SEPARATORS).into_iter().map(name).collect()
 }
 
-fn card(columns: &[String], cells: &[&str], row: u32) -> Option<ListedCard> {
-    if columns.len() != cells.len() {
-        return None;
-    }
+fn card(columns: &[String], line: &str, row: u32) -> Option<ListedCard> {
+    // A spreadsheet may put commas in numbers, if it quotes them or uses another separator.
+    let unquoted = line.replace('"', "");
+    let splits =
+        [cells(&unquoted, &SEPARATORS), cells(line, &SEPARATORS), cells(line, &SEPARATORS[1..])];
+    let cells = splits.into_iter().find(|cells| cells.len() == columns.len())?;
     let cell = |name: &str| columns.iter().position(|column| column == name).map(|at| cells[at]);
     // `nounits` leaves MiB.
     let mib = |name: &str| {
-        cell(name).and_then(|cell| size(&format!("{cell} MiB")).or_else(|| size(cell)))
+        cell(name).and_then(|cell| {
+            size(&ungrouped(&format!("{cell} MiB"))).or_else(|| size(&ungrouped(cell)))
+        })
     };
     let (used, free, reserved) = (mib("memory.used"), mib("memory.free"), mib("memory.reserved"));
     let mut card = ListedCard {
@@ -66,7 +78,8 @@ fn card(columns: &[String], cells: &[&str], row: u32) -> Option<ListedCard> {
         total: mib("memory.total"),
         used,
         reserved,
-        compute_capability: cell("compute_cap").and_then(|cell| cell.parse().ok()),
+        compute_capability: cell("compute_cap")
+            .and_then(|cell| cell.replace(',', ".").parse().ok()),
         driver: cell("driver_version").and_then(number),
         exclusive: cell("compute_mode").and_then(|cell| super::is_exclusive(&cell.to_lowercase())),
         nvml_memory: cell("memory.total").and_then(|cell| super::nvml_answer(&cell.to_lowercase())),

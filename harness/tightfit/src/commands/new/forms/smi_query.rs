@@ -40,8 +40,9 @@ pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
             ("multiprocessor count", Some(slice)) => slice.sm_count = number(value),
             ("total", Some(slice)) if memory => slice.size = size(value),
             ("used", Some(slice)) if memory => slice.used = size(value),
-            (key, Some(_)) if key.contains("bar1") => {
-                slice.take().into_iter().for_each(|slice| card.add_slice(slice))
+            (key, Some(finished)) if key.contains("bar1") => {
+                card.add_slice(std::mem::take(finished));
+                slice = None;
             }
             (_, Some(_)) => {}
             ("product name", _) if card.name.is_none() => card.name = tidy_name(value),

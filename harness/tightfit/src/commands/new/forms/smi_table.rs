@@ -10,7 +10,7 @@ const ROWS: usize = 3;
 
 pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
     let mut cards: Vec<ListedCard> = Vec::new();
-    let mut by_index = std::collections::HashMap::new();
+    let mut by_index = std::collections::HashMap::<_, usize>::new();
     let (mut driver, mut rows_left, mut is_wsl) = (None, 0, None);
     // Outside a code block, Markdown joins the rows into one line.
     let rows = lines.iter().flat_map(|line| line.text.split("| |"));
@@ -26,10 +26,9 @@ pub fn read(lines: &[PastedLine]) -> Vec<ListedCard> {
                 .captures(&lower);
             is_wsl = versions.map(|found| found[1] != found[2]);
         } else if let Some((index, size)) = computing_process(&lower) {
-            by_index
-                .get(&Some(index))
-                .into_iter()
-                .for_each(|&position: &usize| cards[position].computing += size);
+            if let Some(&position) = by_index.get(&Some(index)) {
+                cards[position].computing += size;
+            }
         } else if let Some(card) = first_row(row) {
             by_index.insert(card.index, cards.len());
             let (windows, linux) =
