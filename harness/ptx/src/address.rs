@@ -1,4 +1,5 @@
-//! Generic addresses. The top byte tells the space, so global addresses must lie below 2^56.
+//! Generic addresses. The top byte selects the memory space, so global addresses must be below
+//! 2^56.
 
 use std::fmt;
 
@@ -11,7 +12,7 @@ pub enum Space {
     Parameter,
 }
 
-/// The upper word of a function's address. The lower is its index.
+/// The upper word of every function pointer. The lower word is the function's index.
 pub const FUNCTIONS: u32 = 0x0480_0000;
 
 /// Where a cooperative grid finds the counter that it synchronises on.
@@ -28,7 +29,7 @@ impl Space {
         }
     }
 
-    /// The upper word of the space's generic addresses. It is in the middle of those that
+    /// The upper word of this space's generic addresses. It is in the middle of the range that
     /// [`Self::of`] accepts, because compilers make pointers that lie before an array.
     pub(crate) const fn tag(self) -> u32 {
         match self {

@@ -1,4 +1,4 @@
-//! A function that is ready to run.
+//! The bytecode that the interpreter runs, and the layout of a kernel's shared memory.
 
 use std::collections::hash_map::Entry;
 
@@ -11,7 +11,7 @@ pub type PlaneIndex = u16;
 
 pub const SLOTS: usize = 8;
 
-/// What one lane computes, for instructions that are too rare to have an [`Opcode`].
+/// Computes one lane's result, for instructions that are too rare to have an [`Opcode`].
 pub type LaneFunction = Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>;
 
 pub struct Bytecode {
@@ -22,14 +22,14 @@ pub struct Bytecode {
     pub planes: usize,
     /// The planes that are filled when a frame is made, and never written again.
     pub constants: Vec<(PlaneIndex, LaunchConstant)>,
-    /// The planes that hold values from one block to the next.
+    /// The planes that carry values from one basic block to the next.
     pub variables: Vec<PlaneIndex>,
-    /// Where the words of its arguments go.
+    /// The planes that receive the function's arguments.
     pub parameters: Vec<PlaneIndex>,
     pub needs: MemoryNeeds,
 }
 
-/// What a function needs beside its registers.
+/// The stack and shared memory that a function needs.
 #[derive(Default)]
 pub struct MemoryNeeds {
     pub stack_size: u32,
@@ -40,21 +40,22 @@ pub struct MemoryNeeds {
 #[derive(Clone, Copy)]
 pub struct Op {
     pub opcode: Opcode,
-    /// How many results it has, if lanes that are not running must keep their old values. Zero if
-    /// the results are used only within the block, where nothing else is in their planes.
+    /// The number of results, if lanes that are not running must keep their old values in them.
+    /// Zero if the results are temporaries, which no such lane can need.
     pub kept: u8,
     pub immediate: u32,
     /// The sources are at the start, and the results at the end.
     pub slots: [PlaneIndex; SLOTS],
 }
 
-/// A value of 64 bits is two operands, with the low word first. A carry is a predicate.
-/// The result of a comparison is xored with the immediate.
+/// The operands are called `a`, `b`, `c` and so on. A 64-bit value is two operands with the low
+/// word first, written `b:a`. A carry is a predicate. A comparison's result is xored with the
+/// immediate, which can therefore negate it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Opcode {
     Copy,
-    /// `a` where `c`, and else `b`.
+    /// `a` if `c` is true, otherwise `b`.
     Select,
     Add,
     Subtract,
@@ -100,7 +101,7 @@ pub enum Opcode {
     Carry64,
     MultiplyLowCarry,
     MultiplyHighCarry,
-    /// The two above together: `a * b + d:c + carry`, and the carry out.
+    /// Both halves of `a * b + d:c + carry`, and the carry out.
     MultiplyWideCarry,
     MultiplyWide,
     MultiplyWideSigned,
@@ -110,13 +111,13 @@ pub enum Opcode {
     ShiftAdd64,
     /// `(a << b) + d:c`, where `a` is signed and `b` is below 31.
     ShiftAddSigned64,
-    /// `a + b`, less `c` if it is that or more.
+    /// `a + b`, minus `c` if the sum is at least `c`.
     AddModulo,
-    /// `a - b`, plus `c` if `a` is less.
+    /// `a - b`, plus `c` if `a < b`.
     SubtractModulo,
     /// The high word of `b:a + m * d`, where `m` is the low word of `a * c`.
     Montgomery,
-    /// The above for the product of `a` and `b`, less `d` if it is that or more.
+    /// [`Self::Montgomery`] of `a * b`, minus `d` if the result is at least `d`.
     MontgomeryProduct,
     Add64,
 
@@ -148,15 +149,15 @@ pub enum Opcode {
     /// The immediate is added to the address.
     Load(Access),
     Store(Access),
-    /// Replaces the value at an address by a [`LaneFunction`] of it and two more.
+    /// Replaces the value at an address by a [`LaneFunction`] of that value and two operands.
     Atomic(Access),
-    /// Notes that memory was read which another thread may be about to change.
+    /// Marks a read of memory that another thread may change, so the warp may be in a spin loop.
     Poll,
     Sleep,
     Fence {
         sequential: bool,
     },
-    /// Takes `a` bytes of stack, aligned to the immediate.
+    /// Allocates `a` bytes of stack, aligned to the immediate.
     Allocate,
     RestoreStack,
     /// The immediate is the target.
@@ -175,7 +176,7 @@ pub enum Opcode {
     },
     /// The immediate names a [`ControlSite`].
     Site,
-    /// Sites with these actions, which are common enough to have their operands here too.
+    /// The two commonest kinds of site. For speed, their operands are copied into the op.
     Shuffle,
     Ballot,
 }
@@ -202,17 +203,18 @@ pub struct Access {
 }
 
 impl Access {
-    /// An address in any other space is illegal.
+    /// The address must be in global memory.
     pub const GLOBAL: u8 = 1;
-    /// Other threads may be watching, so a value of several words must not be torn.
+    /// Other threads may see the access, so a value of several words must not be torn.
     pub const WHOLE: u8 = 2;
-    /// It stands for an access to each of its words, and need only be aligned as they are.
+    /// Several one-word accesses were merged into this one, so it needs only a word's alignment.
     pub const WORDS: u8 = 4;
     /// All lanes are known to have the same address.
     pub const UNIFORM: u8 = 8;
-    /// An atomic that adds, so that its function need not be called.
+    /// The atomic is an addition, so the interpreter can skip its lane function.
     pub const ADDS: u8 = 16;
-    /// Times the index of a word, after the first, that was not asked for and so need not exist.
+    /// A merged load may span a word that the kernel did not ask for, and that need not be mapped.
+    /// The flags hold that word's index times this.
     pub const HOLE: u8 = 32;
 
     #[inline(always)]
@@ -231,7 +233,7 @@ impl Access {
     }
 }
 
-/// What differs from warp to warp, or from time to time.
+/// A special register whose value can change during a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SpecialRegister {
     Thread(u8),
@@ -241,11 +243,11 @@ pub enum SpecialRegister {
     ActiveMask,
     StackBase,
     StackTop,
-    /// It has two words.
+    /// A 64-bit value.
     Nanoseconds,
 }
 
-/// What is the same throughout a launch.
+/// A value that stays the same throughout a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LaunchConstant {
     Word(u32),
@@ -273,12 +275,12 @@ pub enum LaunchConstant {
     Shared(SharedName),
 }
 
-/// An instruction at which lanes may leave the function, or wait. It ends its block.
+/// An instruction at which lanes may leave the function or wait. It ends its basic block.
 pub struct ControlSite {
     pub action: SiteAction,
     pub sources: Vec<PlaneIndex>,
     pub results: Vec<PlaneIndex>,
-    /// Those of [`SiteAction::Table`].
+    /// The targets of a [`SiteAction::Table`].
     pub targets: Vec<u32>,
 }
 
@@ -288,14 +290,14 @@ pub enum SiteAction {
     Exit,
     Return,
     Call(usize),
-    /// The last two sources are the address.
+    /// The last two sources are the function pointer.
     CallPointer,
-    /// From its number, its count of threads or zero, and a predicate, it gives how many threads
-    /// had that true, and how many false.
+    /// The sources are the barrier's number, its thread count (zero for all) and a predicate. The
+    /// results count the threads in which the predicate was true, and false.
     Barrier {
         waits: bool,
     },
-    /// The first source is the mask of members.
+    /// The first source is the mask of the lanes that take part, called the members.
     Collective(CollectiveOp),
     Service(HostService),
     Fail(Fault),
@@ -304,35 +306,37 @@ pub enum SiteAction {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CollectiveOp {
     Synchronise,
-    /// From a value and a lane, it gives that lane's value.
+    /// The sources are a value and a lane's number. The result is the value in that lane.
     Shuffle,
-    /// Gives the members whose predicate is true, and those whose is false.
+    /// The results are the masks of the members whose predicate is true, and false.
     Ballot,
-    /// From two words, it gives the members that have the same, and all members.
+    /// The source is a 64-bit value. The results are the masks of the members that have the same
+    /// value, and of all members.
     Match,
     /// With [`Opcode::Add`], [`Opcode::Min`] or the like.
     Reduce(Opcode),
 }
 
-/// What is done for one lane at a time, outside the interpreter's loop.
+/// An operation that runs for one lane at a time, outside the interpreter's loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HostService {
     Print,
     Assert,
     Malloc,
     Free,
-    /// From an address, the value expected, a new one and whether to compare, it gives the old.
+    /// The sources are an address, the expected value, the new value and whether to compare. The
+    /// result is the old value.
     Swap128,
-    /// To an address, from an address, so many bytes.
+    /// The sources are the destination, the origin and the number of bytes.
     Copy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SharedName {
     Module(u32),
-    /// A function, and which of its declarations.
+    /// A function's index, and the index of one of its `.shared` declarations.
     Own(u32, u32),
-    /// What the system sets aside, where cooperative groups keep their scratch space.
+    /// The area that the system reserves, where cooperative groups keep their scratch space.
     Reserved,
 }
 
@@ -344,7 +348,7 @@ pub struct SharedVariable {
     pub align: u64,
 }
 
-/// Where the variables that one kernel can reach lie in its shared memory.
+/// The offsets in shared memory of all the variables that one kernel can reach.
 pub struct SharedLayout {
     offsets: Map<SharedName, u64>,
     pub dynamic_start: u64,
@@ -375,7 +379,7 @@ impl SharedLayout {
             if std::mem::replace(&mut seen[function], true) {
                 continue;
             }
-            // A function that is damaged stops the launch only if it is called.
+            // An invalid function fails the launch only if it is called.
             let Ok(code) = program.code(function) else { continue };
             for &SharedVariable { name, size, align } in &code.needs.shared {
                 if size == 0 {

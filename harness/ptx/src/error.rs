@@ -22,7 +22,8 @@ pub struct FaultLocation {
 pub enum Fault {
     BadPtx(String),
     BadLaunch(String),
-    /// Something was reached that the engine cannot do: an instruction's text, or a description.
+    /// A thread reached something that the engine does not support. This holds the instruction's
+    /// text, or a description.
     Lacking(String),
     /// Outside global memory, the address counts from the start of its space.
     IllegalAddress {
@@ -39,12 +40,12 @@ pub enum Fault {
         address: u64,
     },
     Trap,
-    /// With the line that CUDA prints.
+    /// A failed `assert`, with the message that CUDA prints for it.
     Assert(String),
     StackOverflow,
     /// All threads of a block wait at barriers that cannot open.
     Deadlock,
-    /// [`crate::Host::should_stop`] said so.
+    /// [`crate::Host::should_stop`] returned true.
     Stopped,
 }
 
@@ -67,7 +68,9 @@ impl fmt::Display for Fault {
             Self::Misaligned { space, address } => {
                 write!(out, "a misaligned access to {space} memory at {address:#x}")
             }
-            Self::BadCall { address } => write!(out, "a jump to {address:#x}, where no code is"),
+            Self::BadCall { address } => {
+                write!(out, "a jump to {address:#x}, where there is no code")
+            }
             Self::Trap => out.write_str("a trap"),
             Self::Assert(line) => out.write_str(line),
             Self::StackOverflow => out.write_str("a stack overflow"),

@@ -1,7 +1,7 @@
 //! Floating point in software, for the formats and rounding modes that the host lacks.
 //!
-//! Every format's values are also values of `f64`, so operands come as that. Each result is worked
-//! out exactly, rounded once, and returned as the bits of its format.
+//! An `f64` can hold any value of any of these formats, so operands are passed as `f64`. Each
+//! result is computed exactly, rounded once, and returned as the bits of its format.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
@@ -25,10 +25,10 @@ pub const TF32: FloatFormat = FloatFormat { exponent_bits: 8, fraction_bits: 10 
 pub const F16: FloatFormat = FloatFormat { exponent_bits: 5, fraction_bits: 10 };
 pub const BF16: FloatFormat = FloatFormat { exponent_bits: 8, fraction_bits: 7 };
 pub const E5M2: FloatFormat = FloatFormat { exponent_bits: 5, fraction_bits: 2 };
-/// It has no infinity, and only one NaN of each sign.
+/// This format has no infinity, and only one NaN of each sign.
 pub const E4M3: FloatFormat = FloatFormat { exponent_bits: 4, fraction_bits: 3 };
 
-/// `mantissa * 2^exponent`. Where bits were lost, the mantissa's lowest is set.
+/// `mantissa * 2^exponent`. If low bits were lost, the mantissa's lowest bit is set (a sticky bit).
 #[derive(Clone, Copy)]
 struct ExactValue {
     negative: bool,
@@ -44,7 +44,7 @@ impl ExactValue {
         Self { negative: finite.is_sign_negative(), mantissa, exponent: biased.max(1) - 1075 }
     }
 
-    /// The same value, which is not zero, with its highest bit at `top`.
+    /// Shifts the mantissa, which must not be zero, so that its highest set bit is bit `top`.
     fn with_top(self, top: u32) -> Self {
         let shift = top - self.mantissa.ilog2();
         Self { mantissa: self.mantissa << shift, exponent: self.exponent - shift as i32, ..self }
@@ -65,7 +65,7 @@ impl FloatFormat {
         1 << (self.bits() - 1)
     }
 
-    /// The NaN that a card makes.
+    /// The NaN that a GPU produces.
     pub fn nan(self) -> u64 {
         if self == F64 { 0xfff8 << 48 } else { self.sign() - 1 }
     }
@@ -114,7 +114,7 @@ impl FloatFormat {
         let sign = if negative { self.sign() } else { 0 };
         let Some(top) = mantissa.checked_ilog2() else { return sign };
         let lowest = (exponent + top as i32 - self.fraction_bits as i32).max(self.least_exponent());
-        // Two more bits are kept: the half, and whether anything lies below it.
+        // Keep two extra bits for rounding: the half, and a sticky bit for everything below it.
         let extended = match lowest - 2 - exponent {
             shift @ 0.. => shift_keeping_lost(mantissa, shift as u32),
             shift => mantissa << -shift,
@@ -164,7 +164,7 @@ impl FloatFormat {
         if !(a.is_finite() && b.is_finite() && c.is_finite()) {
             return self.convert(a.mul_add(b, c), rounding);
         }
-        // For a narrow format an `f64` holds the product, and mostly the sum too.
+        // For a narrow format, an `f64` holds the exact product, and usually the exact sum too.
         let (product, sum) = (a * b, a * b + c);
         if self != F64 && sum != 0.0 && sum - product == c && sum - c == product {
             return self.convert(sum, rounding);
@@ -211,7 +211,7 @@ impl FloatFormat {
     }
 }
 
-/// Both have their highest bit in the same place.
+/// The two mantissas must have their highest set bit in the same place.
 fn add(a: ExactValue, b: ExactValue) -> ExactValue {
     let (large, small) =
         if (a.exponent, a.mantissa) >= (b.exponent, b.mantissa) { (a, b) } else { (b, a) };
@@ -238,7 +238,7 @@ mod tests {
     use super::Rounding::Nearest;
     use super::*;
 
-    /// Instructions round to the nearest on the host, so only this compares the two.
+    /// Instructions use the host for this rounding mode, so no other test compares the two.
     #[test]
     fn rounding_to_nearest_agrees_with_the_host() {
         let mut rng = fastrand::Rng::with_seed(1);

@@ -1,4 +1,4 @@
-//! A map with a cheap hash, since most of the time to prepare a function goes to looking up names.
+//! A map with a cheap hash, because looking up names takes most of the time to prepare a function.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};

@@ -1,8 +1,8 @@
-//! A function between its text and its [`crate::code::Bytecode`]: blocks of operations on words.
+//! The intermediate representation: basic blocks of operations on 32-bit words.
 //!
-//! Within a block nothing is overwritten. Each result is a new temporary, and variables keep the
-//! values that they came with until the block's assignments, which all happen at once at its end.
-//! So an instruction can be changed or fused without a look at those around it.
+//! Nothing is overwritten within a block. Each result is a new temporary, and variables keep their
+//! values until the block's assignments, which all happen together at its end. An instruction can
+//! therefore be changed or fused without checking those around it.
 
 use crate::code::{LaneFunction, LaunchConstant, MemoryNeeds, Opcode, SLOTS, SiteAction};
 use crate::hash::Map;
@@ -12,7 +12,7 @@ pub enum Value {
     Word(u32),
     /// An index in [`ConstantPool`].
     Constant(u32),
-    /// It is set once, and used only in the same block.
+    /// Set once, and used only in the block that sets it.
     Temporary(u32),
     Variable(u32),
 }
@@ -21,7 +21,7 @@ pub enum Value {
 pub type Pair = [Value; 2];
 
 pub const ZERO: Value = Value::Word(0);
-/// Also the predicate that is true.
+/// All bits set, which is also how a true predicate is stored.
 pub const ONES: Value = Value::Word(u32::MAX);
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +45,7 @@ pub struct BasicBlock {
 pub struct Terminator {
     pub kind: TerminatorKind,
     pub sources: Vec<Value>,
-    /// Variables that nothing else sets.
+    /// The variables that receive a site's results. Nothing else sets them.
     pub results: Vec<u32>,
     pub successors: Vec<usize>,
 }
@@ -54,9 +54,9 @@ pub struct Terminator {
 pub enum TerminatorKind {
     #[default]
     Jump,
-    /// To the first successor if its source is true, and else to the second.
+    /// Goes to the first successor if the source is true, and otherwise to the second.
     Branch,
-    /// The same, by one of the comparisons that has a branch of its own.
+    /// Like `Branch`, with the comparison fused in.
     Compare(Opcode),
     Site(SiteAction),
 }
@@ -69,12 +69,12 @@ pub struct ConstantPool {
 
 #[derive(Default)]
 pub struct IrFunction {
-    /// It starts at the first.
+    /// The first block is the entry.
     pub blocks: Vec<BasicBlock>,
     pub temporaries: u32,
     pub variables: u32,
     pub constants: ConstantPool,
-    /// The variables that hold its arguments.
+    /// The variables that hold the function's arguments.
     pub parameters: Vec<u32>,
     pub lane_functions: Vec<LaneFunction>,
     pub needs: MemoryNeeds,
@@ -102,20 +102,21 @@ impl IrInstruction {
         &self.values[SLOTS - usize::from(self.result_count)..]
     }
 
-    /// Whether it must run even if its results are not used. A load must, to check its address.
+    /// Whether the instruction must run even if its results are unused. A load must, so that its
+    /// address is checked.
     pub fn has_effect(&self) -> bool {
         self.result_count == 0 || matches!(self.opcode, Opcode::Load(_) | Opcode::Atomic(_))
     }
 }
 
 impl BasicBlock {
-    /// Every value that it reads, once for each time.
+    /// Every value that the block reads, with repeats.
     pub fn reads(&self) -> impl Iterator<Item = Value> {
         let computed = self.instructions.iter().flat_map(IrInstruction::sources);
         computed.chain(self.assignments.iter().map(|it| &it.1)).chain(&self.end.sources).copied()
     }
 
-    /// The variables that it sets.
+    /// The variables that the block sets.
     pub fn writes(&self) -> impl Iterator<Item = u32> {
         self.assignments.iter().map(|it| it.0).chain(self.end.results.iter().copied())
     }

@@ -2,30 +2,30 @@
 
 use crate::Region;
 
-/// What a launch needs from its surroundings. Any of the launch's threads may call it.
+/// What a launch needs from its caller. Any of the launch's host threads may call these methods.
 pub trait Host: Sync {
-    /// The region that holds `address`. A region is remembered until the launch ends.
+    /// The region that holds `address`. The engine caches it until the launch ends.
     fn region(&self, address: u64) -> Option<Region<'_>>;
 
-    /// Serves `malloc` in a kernel, with an address that is a multiple of 16, or zero.
+    /// Implements a kernel's `malloc`. Returns an address that is a multiple of 16, or zero.
     fn malloc(&self, _size: u64) -> u64 {
         0
     }
 
-    /// Serves `free` in a kernel, and says whether `malloc` had given the address.
+    /// Implements a kernel's `free`. Returns whether the address came from `malloc`.
     fn free(&self, _address: u64) -> bool {
         false
     }
 
-    /// Takes the text of one `printf`.
+    /// Receives the text of one `printf`.
     fn print(&self, _text: &[u8]) {}
 
-    /// Asked every few milliseconds.
+    /// Polled every few milliseconds.
     fn should_stop(&self) -> bool {
         false
     }
 
-    /// Called again and again while the kernel seems to wait for a write from outside.
+    /// Called repeatedly while the kernel seems to be waiting for a write from outside the launch.
     fn waiting(&self) {}
 }
 
@@ -40,11 +40,11 @@ pub struct Launch<'a> {
     pub variables: &'a [u64],
     /// Whether all blocks are resident at once, and may synchronise.
     pub cooperative: bool,
-    /// Gives `%nsmid`, and bounds how many blocks that wait are resident.
+    /// The value of `%nsmid`. It also limits how many waiting blocks can be resident.
     pub multiprocessors: u32,
     /// The most host threads to use. Zero means one for each core.
     pub threads: usize,
-    /// The widest of the host's vectors to use. Results do not depend on it.
+    /// The widest host vectors to use. Results do not depend on this.
     pub vector_bits: u32,
 }
 
@@ -64,11 +64,11 @@ impl Default for Launch<'_> {
     }
 }
 
-/// Undefined behaviour that a launch got past. A card may act otherwise.
+/// Counts of undefined behaviour that the launch continued through. A GPU may behave differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Undefined {
-    /// Shuffles that read a lane which took no part. They got zero.
+    /// Shuffles that read from a lane which did not take part. They got zero.
     pub absent_lane_reads: u64,
-    /// Warp-wide instructions that went on without lanes which they named, but which could not come.
+    /// Warp-wide instructions that ran without some lanes of their mask, which could never arrive.
     pub unmet_lanes: u64,
 }

@@ -1,12 +1,20 @@
 //! Runs PTX on the CPU, a warp at a time. It knows nothing of CUDA's driver or of the model.
 //!
-//! 1. `parse` and `program` read the declarations of some modules, and link them by name.
-//! 2. At a function's first launch, `lower` turns its text into the blocks of `ir`, and `prepare`
-//!    simplifies these, orders them and gives out registers. The result is a `code::Bytecode`.
-//! 3. `run` interprets that. A register is a plane of 32 words, one for each lane, so that one
-//!    instruction is a few of the host's vector instructions.
+//! 1. `parse` and `program` read the declarations of the modules, and link them by name.
+//! 2. At a function's first launch, `lower` turns its text into the basic blocks of `ir`. `prepare`
+//!    simplifies and orders them and allocates registers, which gives a `code::Bytecode`.
+//! 3. `run` interprets the bytecode.
 //!
-//! Every address is checked. All `unsafe` is in `raw`.
+//! Three words are used throughout:
+//!
+//! - A *lane* is one of the 32 threads of a warp.
+//! - A *plane* is a 32-bit register for a whole warp: one word for each lane. An instruction on
+//!   planes therefore takes only a few of the host's vector instructions.
+//! - A *site* is an instruction at which lanes may leave the function or have to wait, such as a
+//!   call or a barrier.
+//!
+//! Every address is checked. All `unsafe` is in `raw`. `parse` is public because tightfit also uses
+//! it to read kernels' sizes.
 
 #![deny(unsafe_code)]
 

@@ -12,10 +12,11 @@ use crate::parse::{
 };
 use crate::{Error, Fault, Host, Launch, Undefined, lower, prepare, run};
 
-/// Twice what CUDA allows.
+/// Twice what CUDA allows for a kernel's parameters.
 const MOST_PARAMETER_BYTES: usize = 1 << 16;
 
-/// It holds no address, so one program serves every device, and any number of launches at once.
+/// A set of linked modules. It holds no device addresses, so one program can serve every device and
+/// any number of launches at once.
 #[derive(Default)]
 pub struct Program {
     texts: Vec<String>,
@@ -33,7 +34,7 @@ pub struct Program {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kernel(pub(crate) usize);
 
-/// A variable in global or constant memory, which the caller places.
+/// A variable in global or constant memory. The caller chooses its address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
     pub name: String,
@@ -53,7 +54,7 @@ pub(crate) struct LinkedFunction {
     pub header: FunctionText,
     pub module: usize,
     text: usize,
-    /// Where a kernel's parameters lie.
+    /// The byte range of each of a kernel's parameters.
     pub layout: Vec<Range<usize>>,
     code: OnceLock<Result<Bytecode, Fault>>,
     leaf: OnceLock<Option<Leaf>>,
@@ -67,7 +68,7 @@ pub(crate) enum LinkedSymbol {
     Shared(usize),
 }
 
-/// A name means the strongest thing that was given it.
+/// If several symbols have one name, the strongest wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Strength {
     Declared,
@@ -142,7 +143,7 @@ impl Program {
         self.public.contains_key("malloc")
     }
 
-    /// Prepares every function, and lists what would stop a thread that reached it.
+    /// Prepares every function, and lists the unsupported or invalid things in them.
     pub fn obstacles(&self) -> Vec<Fault> {
         let mut all = Vec::new();
         for (index, function) in self.functions.iter().enumerate() {
@@ -155,7 +156,7 @@ impl Program {
         all
     }
 
-    /// Runs a grid to its end, on this thread and on others that it starts.
+    /// Runs a grid to completion, on this thread and on helper threads.
     pub fn launch(
         &self,
         kernel: Kernel,
@@ -267,7 +268,7 @@ impl Program {
         linkage: Linkage,
         strength: Strength,
     ) -> Result<(), Fault> {
-        // One that overrides a weak variable takes its place in the list.
+        // A definition that overrides a weak variable takes its place in the list.
         let index = match self.public.get(&declared.name) {
             Some((LinkedSymbol::Variable(index), _)) if linkage != Linkage::Private => *index,
             _ => self.variables.len(),
@@ -289,7 +290,7 @@ impl Program {
         Ok(())
     }
 
-    /// Says whether the name now means `symbol`.
+    /// Returns whether the name now means `symbol`.
     fn bind(
         &mut self,
         name: &str,
@@ -313,8 +314,8 @@ impl Program {
     }
 }
 
-/// Holds no lock while it works, so a child that was forked meanwhile does not wait for ever.
-/// Two threads may both do the work.
+/// Unlike `get_or_init`, this holds no lock during `work`, so a child that is forked meanwhile
+/// cannot deadlock. The price is that two threads may both do the work.
 #[inline]
 fn cached<T>(cell: &OnceLock<T>, work: impl FnOnce() -> T) -> &T {
     cell.get().unwrap_or_else(|| {

@@ -1,6 +1,8 @@
-//! `first-difference GPU.trace DRY.trace`: the first call at which two runs differ, for `tools/gpu/pack`.
+//! `first-difference GPU.trace DRY.trace`: prints the first call at which two runs differ. The GPU
+//! pack uses it.
 //!
-//! It reads the frames that `docs/formats.md` describes, and compares the calls that can take memory.
+//! It reads the chunks that `docs/formats.md` describes, and compares the calls that can take
+//! memory.
 
 use std::collections::HashMap;
 use std::{env, fs};
@@ -9,13 +11,13 @@ use anyhow::{Context, Result, bail};
 use tightfit_model::wire::Wire;
 use tightfit_model::{Answer, Event, Record, Request, Site};
 
-fn frame<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+fn chunk<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = u64::take(bytes)?;
     bytes.split_off(..length as usize)
 }
 
-/// Without handles or the call's name, which differ between two runs that do the same: NVIDIA's runtime
-/// and ours load code by different calls.
+/// Describes a request without its handles or the call's name. Those differ even between runs that
+/// do the same, because NVIDIA's runtime and ours load code by different calls.
 fn describe(site: &Site, request: &Request, answer: Answer) -> Option<String> {
     let amount = match request {
         Request::DescribeKernel { .. }
@@ -44,9 +46,9 @@ fn describe(site: &Site, request: &Request, answer: Answer) -> Option<String> {
 fn calls(mut bytes: &[u8]) -> Option<Vec<String>> {
     let first_line = bytes.strip_prefix(b"tightfit trace ")?;
     bytes = &first_line[first_line.iter().position(|&byte| byte == b'\n')? + 1..];
-    let _header = frame(&mut bytes)?;
+    let _header = chunk(&mut bytes)?;
     let (mut sites, mut calls) = (HashMap::<_, Vec<Site>>::new(), Vec::new());
-    while let mut record @ [_, ..] = frame(&mut bytes)? {
+    while let mut record @ [_, ..] = chunk(&mut bytes)? {
         let Record { process, event } = Record::take(&mut record)?;
         let sites = sites.entry(process).or_default();
         match event {

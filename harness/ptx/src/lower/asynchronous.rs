@@ -1,4 +1,4 @@
-//! Asynchronous copies, which we do at once, and the barriers in shared memory that track them.
+//! Asynchronous copies, which the engine does immediately, and the `mbarrier`s that track them.
 
 use super::memory::MemoryOperand;
 use super::{LowerError, LowerResult, Lowering, require};
@@ -7,12 +7,12 @@ use crate::code::{HostService, Opcode, SiteAction};
 use crate::ir::{Pair, Value, ZERO};
 use crate::parse::{Operand, Type};
 
-/// What an `mbarrier` holds. Its layout is left to the implementation.
+/// The state of an `mbarrier`. PTX leaves its layout to the implementation.
 #[derive(Clone, Copy)]
 struct MemoryBarrier {
     pending: u64,
     expected: u64,
-    /// Bytes that copies have yet to bring, modulo 2^21.
+    /// Bytes that have yet to be copied, modulo 2^21.
     bytes: u64,
     phase: u64,
 }
@@ -58,7 +58,7 @@ impl Lowering<'_> {
         if self.take("mbarrier") && self.take("arrive") {
             let space = self.space();
             let barrier = self.address(0, space)?;
-            // Without this, it adds to the count what it takes away.
+            // Without `.noinc` the pending count is raised and then lowered, so nothing changes.
             if self.take("noinc") {
                 self.change_barrier(barrier, [Value::Word(1), ZERO], ZERO);
             }
@@ -74,7 +74,7 @@ impl Lowering<'_> {
         let bytes = self.integer(2)? as u32;
         require(matches!(bytes, 4 | 8 | 16))?;
         let mut taken = Value::Word(bytes);
-        // An operand that has been used already is the hint for the cache.
+        // If the fourth operand has been used already, it was the cache hint.
         if self.has_operand(3) && self.used_operands & 1 << 3 == 0 {
             let is_predicate = match self.operand(3)? {
                 Operand::Name(name) => {
@@ -117,7 +117,8 @@ impl Lowering<'_> {
         );
     }
 
-    /// `counts` says how many arrive, and how many of those drop out. Gives the state before.
+    /// `counts` holds the number of arrivals, and how many of those drop out. Returns the old
+    /// state.
     fn change_barrier(&mut self, barrier: MemoryOperand, counts: Pair, bytes: Value) -> Pair {
         let change = self.build.lane_function(|old, counts, bytes| {
             MemoryBarrier::from_bits(old).after(counts & COUNT, counts >> 32, bytes).bits()

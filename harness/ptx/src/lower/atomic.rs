@@ -52,7 +52,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// Applies the lane function `change` to what is at `address`, and gives the old value.
+    /// Applies the lane function `change` to the value at `address`, and returns the old value.
     pub fn update(
         &mut self,
         address: MemoryOperand,
@@ -93,7 +93,7 @@ impl Lowering<'_> {
         space: Option<Space>,
     ) -> LowerResult<u32> {
         let combine: fn(f64, f64) -> f64 = match operation {
-            // Rounding twice is harmless, as an `f64` has over twice the bits of the others.
+            // Rounding twice is harmless, because an `f64` has over twice the other formats' bits.
             "add" => |a, b| a + b,
             "min" => f64::min,
             "max" => f64::max,
@@ -131,7 +131,7 @@ impl Lowering<'_> {
     }
 
     pub fn fence(&mut self) -> LowerResult {
-        // One thread of the host runs all of a block, and does its copies at once.
+        // One host thread runs a whole block, so a fence within a block has nothing to order.
         let is_within_block = self.take_any(&["cta", "cluster", "proxy"]).is_some();
         let sequential = self.statement.name == "membar" || self.take("sc");
         if !is_within_block {

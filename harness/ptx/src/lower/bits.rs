@@ -50,7 +50,8 @@ impl Lowering<'_> {
         self.set(&[result])
     }
 
-    /// Any function of three bits is the exclusive or of some of their products.
+    /// `lop3`. Any function of three bits is the xor of some of their products (its algebraic
+    /// normal form), which is what `terms` is turned into.
     pub fn truth_table(&mut self) -> LowerResult {
         let inputs = [self.word(3, Type::U32)?, self.word(2, Type::U32)?, self.word(1, Type::U32)?];
         let mut terms = self.integer(4)? as u8;
@@ -176,7 +177,7 @@ impl Lowering<'_> {
         self.build.not(above)
     }
 
-    /// Gives `word` with all but its low `count` bits made zero, or made copies of its sign.
+    /// Zero-extends or sign-extends the low `count` bits of `word`.
     fn keep_low_bits(&mut self, word: Value, count: Value, ty: Type) -> Value {
         if !ty.is_signed() {
             let mask = self.low_bits(count);

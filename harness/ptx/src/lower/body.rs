@@ -1,4 +1,4 @@
-//! All of a function but its instructions: parameters, scopes, labels and declarations.
+//! Lowers a function's parameters, scopes, labels and declarations.
 
 use super::Lowering;
 use super::names::{DEEPEST_SCOPE, NameBinding, Register};
@@ -145,14 +145,16 @@ impl<'t> Lowering<'t> {
         let count = declared.size().div_ceil(4) as usize;
         self.spend(count).map_err(|_| too_large())?;
         let first = self.build.new_variables(count);
-        // Otherwise a word that is filled byte by byte would seem to be needed from the start.
+        // Storing a byte reads the word's old value. Without this, that would keep the variable
+        // live from the start of the function.
         for variable in first..first + count as u32 {
             self.build.write(variable, ZERO);
         }
         Ok(NameBinding::Words { first, size: declared.size() as u32, is_own })
     }
 
-    /// A frame that is too large overflows the stack when the function is called.
+    /// A frame that is too large is no error here: it overflows the stack when the function is
+    /// called.
     fn new_local(&mut self, declared: &VariableDecl) -> NameBinding {
         let (needs, Attributes { ty, align, .. }) =
             (&mut self.build.function.needs, declared.attributes);

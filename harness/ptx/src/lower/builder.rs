@@ -8,7 +8,8 @@ use crate::ir::{
 pub struct IrBuilder {
     pub function: IrFunction,
     current: usize,
-    /// For each variable, the last block that set it, and which of its assignments that is.
+    /// For each variable, the last block that set it, and the index of that assignment in the
+    /// block.
     latest: Vec<(u32, u32)>,
 }
 
@@ -18,7 +19,7 @@ impl IrBuilder {
         Self { function, current: 0, latest: Vec::new() }
     }
 
-    /// Gives the first of them.
+    /// Returns the first of `count` consecutive variables.
     pub fn new_variables(&mut self, count: usize) -> u32 {
         let first = self.function.variables;
         self.function.variables += count as u32;
@@ -52,7 +53,7 @@ impl IrBuilder {
         self.function.constants.value(constant)
     }
 
-    /// Gives its results, of which there are four at most, and then zeros.
+    /// Returns the instruction's `count` results, padded with zeros to four.
     pub fn emit(
         &mut self,
         opcode: Opcode,
@@ -109,7 +110,7 @@ impl IrBuilder {
         [0, 1].map(|half| self.select(condition, if_true[half], if_false[half]))
     }
 
-    /// An operation on two values of 64 bits that gives a third.
+    /// An operation with two 64-bit operands and a 64-bit result.
     pub fn wide(&mut self, opcode: Opcode, a: Pair, b: Pair) -> Pair {
         self.pair(opcode, [a, b].as_flattened())
     }
@@ -122,7 +123,8 @@ impl IrBuilder {
         self.function.lane_functions.len() as u32 - 1
     }
 
-    /// Computes lane by lane from three operands at most, which is some twenty times slower.
+    /// Calls `compute` for each lane, with up to three operands. This is about twenty times slower
+    /// than an opcode.
     pub fn each_lane(
         &mut self,
         operands: &[Pair],
@@ -140,7 +142,7 @@ impl IrBuilder {
         self.function.blocks.len() - 1
     }
 
-    /// Ends the current block, so that its temporaries are gone, and goes on in `next`.
+    /// Ends the current block and continues in `next`. The block's temporaries become invalid.
     pub fn end(&mut self, end: Terminator, next: usize) {
         self.function.blocks[self.current].end = end;
         self.current = next;
@@ -150,7 +152,8 @@ impl IrBuilder {
         self.end(Terminator::jump(next), next);
     }
 
-    /// Goes on in a block for the lanes where `condition` holds. Gives where the others go.
+    /// Continues in a block that runs only where `condition` holds. Returns the block that follows
+    /// it.
     pub fn skip_unless(&mut self, condition: Value) -> usize {
         let (inside, after) = (self.new_block(), self.new_block());
         let (sources, successors) = (vec![condition], vec![inside, after]);
@@ -161,7 +164,7 @@ impl IrBuilder {
         after
     }
 
-    /// Ends the block with an action that lanes come back from, and gives its results.
+    /// Ends the block with an action after which the lanes continue, and returns its results.
     pub fn site(&mut self, action: SiteAction, sources: Vec<Value>, count: usize) -> Vec<Value> {
         let (first, next) = (self.new_variables(count), self.new_block());
         let results = first..first + count as u32;
@@ -173,7 +176,7 @@ impl IrBuilder {
         results.map(Value::Variable).collect()
     }
 
-    /// Ends the block with an action that no lane comes back from.
+    /// Ends the block with an action after which no lane continues.
     pub fn leave(&mut self, action: SiteAction, sources: Vec<Value>) {
         let unreached = self.new_block();
         self.end(

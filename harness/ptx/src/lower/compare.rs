@@ -1,4 +1,4 @@
-//! Comparisons, and choices by them.
+//! Comparisons and selections.
 
 use std::num::FpCategory;
 
@@ -124,7 +124,7 @@ impl Lowering<'_> {
             false => [FloatEqual, FloatLess, FloatAtMost],
         };
         let mut test = |opcode, a, b| self.test(opcode, a, b, is_wide);
-        // Each relation that holds for a NaN is the opposite of one that does not.
+        // Each unordered relation, which is true for a NaN, is the negation of an ordered one.
         let truth = match relation {
             "eq" | "neu" => test(equal, a, b),
             "lt" | "geu" => test(less, a, b),

@@ -17,7 +17,7 @@ impl<'t> Lowering<'t> {
         }
     }
 
-    /// A block that will jump to the label, which may not have been seen yet.
+    /// A block that will jump to the label, which may be defined later.
     fn block_for(&mut self, label: &'t str) -> usize {
         let block = self.build.new_block();
         self.names.jump_later(block, label);
@@ -74,7 +74,7 @@ impl<'t> Lowering<'t> {
         Ok(())
     }
 
-    /// The elements of the list at `index`, if that is one. Then `index` is moved past it.
+    /// If operand `index` is a list, returns its elements and moves `index` past it.
     fn call_list(&mut self, index: &mut usize) -> LowerResult<Vec<Operand<'t>>> {
         let Some(&Operand::List(start, end)) = self.statement.operands.get(*index) else {
             return Ok(Vec::new());
@@ -104,7 +104,7 @@ impl<'t> Lowering<'t> {
             sources.extend(self.words_of(binding)?);
         }
         let action = if self.register(callee).is_some() {
-            // The prototype, or the list of what it may call.
+            // This operand is the prototype, or the list of possible callees.
             self.operand(index)?;
             sources.extend(self.pair(at, Type::U64)?);
             SiteAction::CallPointer

@@ -8,7 +8,7 @@ use crate::float::{F32, F64, FloatFormat, Rounding, TF32};
 use crate::ir::{Pair, Value, ZERO};
 use crate::parse::{Type, TypeKind};
 
-/// A `tf32` has the bits of an `f32`, with these many zeros at the end.
+/// A `tf32` is stored as an `f32` whose lowest bits are zero.
 const TF32_PADDING: u32 = 13;
 
 impl Lowering<'_> {
@@ -100,7 +100,7 @@ impl Lowering<'_> {
         let (integral, rounding) = (self.integer_rounding(), self.rounding());
         let (finish, stays_finite) = (self.finish(), self.take("satfinite"));
         let mut a = self.pair(1, from)?;
-        // Only an `f32` is ever flushed.
+        // `.ftz` applies only to `f32`.
         if from == Type::F32 {
             a[0] = self.flush(a[0], finish);
         }

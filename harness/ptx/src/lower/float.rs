@@ -1,4 +1,4 @@
-//! Floating-point arithmetic. An approximate instruction gives the value that it approximates.
+//! Floating-point arithmetic. An `.approx` instruction returns the value that it approximates.
 
 use super::{LowerError, LowerResult, Lowering, require};
 use crate::code::DoubleOp;
@@ -10,16 +10,16 @@ use crate::parse::Type;
 const ONE: Value = Value::Word(1f32.to_bits());
 const SIGN: u32 = 1 << 31;
 
-/// What is done to a result after it is rounded.
+/// `.ftz`, `.sat` and `.relu`, which apply to a result after rounding.
 #[derive(Clone, Copy)]
 pub struct ResultModifiers {
     pub flushes: bool,
-    /// To between zero and one.
+    /// Clamps to between zero and one.
     pub saturates: bool,
     pub relu: bool,
 }
 
-/// How `min` and `max` choose.
+/// The modifiers of `min` and `max`.
 #[derive(Clone, Copy)]
 struct MinMaxRule {
     wants_least: bool,
@@ -99,7 +99,7 @@ impl Lowering<'_> {
         let result = match name {
             "min" | "max" => self.float_extreme([operands[0], operands[1]], ty, format, finish)?,
             "neg" | "abs" if !finish.flushes => self.change_sign(operands[0], ty, format),
-            // These two see and give only the upper word.
+            // With `.approx.ftz.f64`, these two read and write only the upper word.
             "rcp" | "rsqrt" if format == F64 && is_approximate && finish.flushes => {
                 let upper = [[ZERO, operands[0][1]]];
                 [ZERO, self.in_software(&upper, ty, rounding, finish)?[1]]
@@ -147,7 +147,8 @@ impl Lowering<'_> {
         })
     }
 
-    /// Rounds to the nearest, if the host has the instruction.
+    /// Uses the host's own instruction, which rounds to nearest. `None` if there is no such
+    /// instruction.
     fn with_vectors(
         &mut self,
         operands: &[Pair],

@@ -1,4 +1,4 @@
-//! Puts small functions in place of their calls, which would cost more than their work.
+//! Inlines small functions, for which a call would cost more than the work.
 
 use super::{Lowering, lower};
 use crate::code::{Opcode, SiteAction};
@@ -8,11 +8,11 @@ use crate::{Program, prepare};
 const LONGEST_TEXT: usize = 16 << 10;
 const MOST_INSTRUCTIONS: usize = 64;
 
-/// A function of one short block, which needs nothing but its arguments.
+/// A function of one short basic block, which uses nothing but its arguments.
 pub struct Leaf(IrFunction);
 
 impl Leaf {
-    /// It inlines nothing itself, so a chain of calls does not make this recurse.
+    /// The function is lowered without inlining, so a chain of calls cannot make this recurse.
     pub fn of(program: &Program, index: usize) -> Option<Self> {
         if program.functions[index].header.body.as_ref()?.len() > LONGEST_TEXT {
             return None;
@@ -32,7 +32,7 @@ impl Leaf {
 }
 
 impl Lowering<'_> {
-    /// Gives the results, if the action is a call that can be inlined.
+    /// Inlines the action if it is a call to a leaf, and returns the results.
     pub fn inline(
         &mut self,
         action: &SiteAction,

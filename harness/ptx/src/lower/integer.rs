@@ -148,7 +148,7 @@ impl Lowering<'_> {
         self.set(&result)
     }
 
-    /// What a division by zero gives is not specified.
+    /// PTX does not specify the result of a division by zero.
     pub fn divide(&mut self) -> LowerResult {
         let (ty, wants_rest) = (self.integer_type()?, self.statement.name == "rem");
         let (a, b) = (self.extended(1, ty)?, self.extended(2, ty)?);

@@ -10,18 +10,18 @@ use crate::code::{Access, LaunchConstant, SpecialRegister};
 use crate::ir::{Pair, Value, ZERO};
 use crate::parse::{Operand, Type};
 
-/// A generic address, as the sum of two parts.
+/// A generic address, as a base and a constant offset.
 #[derive(Clone, Copy)]
 pub struct MemoryOperand {
     pub base: Pair,
     pub offset: i32,
-    /// Those of the [`Access`].
+    /// The flags of the [`Access`].
     pub flags: u8,
 }
 
 #[derive(Clone, Copy)]
 pub struct Ordering {
-    /// Whether it may be waiting for another thread's write.
+    /// Whether the access may be part of a loop that waits for another thread's write.
     pub polls: bool,
     pub acquires: bool,
     pub releases: bool,
@@ -66,7 +66,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// Also takes the scope, and the hints for caches with their operand.
+    /// Consumes the memory ordering, the scope, and any cache hints with their operand.
     pub fn ordering(&mut self) -> LowerResult<Ordering> {
         let mut ordering = Ordering { polls: false, acquires: false, releases: false };
         if self.statement.modifiers.is_empty() {
@@ -116,7 +116,7 @@ impl Lowering<'_> {
         Ok(MemoryOperand { base, offset: small.unwrap_or(0), flags })
     }
 
-    /// The address as one value.
+    /// The base plus the offset.
     pub fn whole_address(&mut self, address: MemoryOperand) -> Pair {
         self.offset(address.base, address.offset.into())
     }
@@ -172,7 +172,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Reads a parameter that is not in memory, or that is the same in all lanes.
+    /// Reads a parameter that is kept in variables or is a launch constant. `None` for anything
+    /// else.
     fn load_parameter(&mut self, bytes: u32) -> LowerResult<Option<Vec<Value>>> {
         let indices = |start: u32| start / 4..(start + bytes).div_ceil(4);
         let (start, mut words): (u32, Vec<Value>) = match self.named_address(1)? {
@@ -321,7 +322,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// An instruction that can change only how fast a card is.
+    /// An instruction that affects only performance.
     pub fn hint(&mut self) -> LowerResult {
         if self.statement.name == "createpolicy" {
             self.set(&[ZERO])?;
@@ -345,7 +346,7 @@ pub fn word_count(binding: NameBinding) -> LowerResult<u32> {
     }
 }
 
-/// The offset, if a value of `bytes` bytes there is inside `size` and does not straddle words.
+/// Returns the offset if `bytes` bytes there lie within `size` and do not straddle two words.
 fn place_within(offset: i64, bytes: u32, size: u32) -> Option<u32> {
     let start = u32::try_from(offset).ok()?;
     (start.is_multiple_of(bytes.min(4)) && start.checked_add(bytes)? <= size).then_some(start)

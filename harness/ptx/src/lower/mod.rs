@@ -1,7 +1,9 @@
-//! From a function's text to the blocks of [`crate::ir`].
+//! Turns a function's text into the basic blocks of [`crate::ir`].
 //!
-//! An instruction that is not understood in full, with each modifier and operand, becomes one that
-//! stops the thread which reaches it. A value of fewer than 32 bits has anything in its upper bits.
+//! Each instruction's handler consumes the modifiers and operands that it understands. If any are
+//! left over, the instruction is replaced by one that fails the thread which reaches it.
+//!
+//! The upper bits of a value narrower than 32 bits are unspecified.
 
 mod asynchronous;
 mod atomic;
@@ -48,11 +50,11 @@ struct Lowering<'t> {
     statement: Statement<'t>,
     /// A bit for each operand of the statement that has been used.
     used_operands: u64,
-    /// The predicate under which the statement's results are kept.
+    /// The statement's `@p`. Its results are kept only in lanes where this is true.
     guard: Option<Value>,
     /// The variable that holds the carry flag.
     carry: u32,
-    /// What `ret` gives back.
+    /// The function's return values.
     results: Vec<NameBinding>,
     /// The labels in each `.branchtargets`.
     tables: Map<&'t str, Vec<&'t str>>,
@@ -60,7 +62,8 @@ struct Lowering<'t> {
     parameters_in_memory: bool,
     takes_parameter_address: bool,
     inlines: bool,
-    /// How many more words the text may ask for by a number, which bounds our memory.
+    /// How many more words of variables or code may be generated from sizes in the text. This keeps
+    /// a short text from using unbounded memory.
     allowance: usize,
 }
 
@@ -214,7 +217,7 @@ impl<'t> Lowering<'t> {
         }
     }
 
-    /// Uses up a modifier, if the statement has it.
+    /// Consumes a modifier, and returns whether the statement had it.
     fn take(&mut self, modifier: &str) -> bool {
         self.take_any(&[modifier]).is_some()
     }
@@ -237,7 +240,7 @@ impl<'t> Lowering<'t> {
         self.any_type(index).and_then(|ty| require(ty.bits <= 64).map(|()| ty))
     }
 
-    /// The statement's only type, which is that of one integer.
+    /// The statement's only type, which must be an unpacked integer.
     fn integer_type(&self) -> LowerResult<Type> {
         let ty = self.ty(0)?;
         require(self.statement.types.len() == 1 && ty.format().is_none() && !ty.packed)?;
@@ -254,7 +257,8 @@ fn require(is_known: bool) -> LowerResult {
     if is_known { Ok(()) } else { Err(LowerError::Unknown) }
 }
 
-/// A guard must skip such an instruction. The others run in all lanes, and it selects their results.
+/// A guard has to branch around these instructions. Any other can run in all lanes, with the guard
+/// selecting between the new and the old values.
 fn has_effect(name: &str) -> bool {
     matches!(
         name,

@@ -7,19 +7,19 @@ use crate::parse::Type;
 pub const DEEPEST_SCOPE: usize = 256;
 const NEIGHBOURS: u32 = 16;
 
-/// Its words are variables that follow each other.
+/// A PTX register. Its words are consecutive variables, starting at `first`.
 #[derive(Clone, Copy)]
 pub struct Register {
     pub first: u32,
     pub ty: Type,
-    /// How many elements it has, or one.
+    /// The number of elements, which is one for a scalar.
     pub vector: u32,
 }
 
 #[derive(Clone, Copy)]
 pub enum NameBinding {
     Register(Register),
-    /// `%r<10>`. A member gets its variables when it is first named, and `first` means nothing.
+    /// `%r<10>`. Each member gets its variables when it is first used, so `like.first` is unused.
     Family {
         like: Register,
         count: u32,
@@ -44,27 +44,28 @@ pub enum NameBinding {
     },
 }
 
-/// A binding, and how many were made before it.
+/// A binding and its serial number, by which a later one shadows an earlier one.
 type NumberedBinding = (NameBinding, u32);
 
 struct LexicalScope {
     parent: usize,
-    /// How long [`NameScopes::shadowed`] was when it opened.
+    /// The length of [`NameScopes::shadowed`] when the scope opened.
     shadowed: usize,
 }
 
 pub struct NameScopes<'t> {
     bound: Map<&'t str, NumberedBinding>,
-    /// What to put back when the open scopes close.
+    /// The bindings to restore when the open scopes close.
     shadowed: Vec<(&'t str, Option<NumberedBinding>)>,
     serial: u32,
-    /// By the serial of a family and a member's number. Neighbours are kept together for the cache.
+    /// Each family member's first variable, by the family's serial number and the member's number.
+    /// Consecutive members share an entry, which is easier on the cache.
     members: Map<(u32, u32), [Option<u32>; NEIGHBOURS as usize]>,
     scopes: Vec<LexicalScope>,
     scope: usize,
     pub depth: usize,
     labels: Map<(usize, &'t str), usize>,
-    /// Empty blocks that are to jump to a label, as seen from a scope.
+    /// Jumps to resolve at the end: an empty block, the scope that it is in, and its label.
     jumps: Vec<(usize, usize, &'t str)>,
 }
 
@@ -115,7 +116,7 @@ impl<'t> NameScopes<'t> {
         self.shadowed.push((name, old));
     }
 
-    /// Never gives a family: `new_variables` makes room for a member.
+    /// Never returns a family. For a member that is new, it calls `new_variables`.
     pub fn find(
         &mut self,
         name: &str,
@@ -145,7 +146,7 @@ impl<'t> NameScopes<'t> {
         self.jumps.push((from, self.scope, label));
     }
 
-    /// Each block that was to jump, with its target, or else the label that is missing.
+    /// Each pending jump as its block and its target, or as the label if that is undefined.
     pub fn jumps(&self) -> impl Iterator<Item = Result<(usize, usize), &'t str>> {
         self.jumps.iter().map(|&(from, mut scope, label)| {
             loop {

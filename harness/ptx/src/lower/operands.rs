@@ -9,7 +9,7 @@ use crate::ir::{ONES, Pair, Value, ZERO};
 use crate::parse::{Number, Operand, Type};
 use crate::program::LinkedSymbol;
 
-/// Enough for any type.
+/// Four words, which is enough for any type.
 pub type OperandWords = [Value; 4];
 
 /// An operand whose name has been looked up.
@@ -93,7 +93,8 @@ impl<'t> Lowering<'t> {
     }
 
     fn module_location(&mut self, name: &str) -> LowerResult<SymbolLocation> {
-        // It may be a special register that we lack, or a variable of a module that we were not given.
+        // An unknown name may be an unsupported special register, or belong to a module that was
+        // not linked.
         let symbol = self.program.symbol(self.function.module, name).ok_or(LowerError::Unknown)?;
         let (space, address, element) = match symbol {
             LinkedSymbol::Function(index) => {
@@ -204,7 +205,7 @@ impl<'t> Lowering<'t> {
         Ok(self.pair(index, ty)?[0])
     }
 
-    /// Like [`Self::pair`], but all 32 bits of a narrower integer are right.
+    /// Like [`Self::pair`], but a narrow integer is extended to 32 bits.
     pub fn extended(&mut self, index: usize, ty: Type) -> LowerResult<Pair> {
         let [low, high] = self.pair(index, ty)?;
         Ok([self.extend(low, ty), high])
@@ -283,7 +284,7 @@ impl<'t> Lowering<'t> {
         })
     }
 
-    /// The words that hold `elements` side by side.
+    /// Packs `elements` into consecutive words.
     pub fn pack(&mut self, elements: &[ResolvedOperand], ty: Type) -> LowerResult<Vec<Value>> {
         let mut words = Vec::new();
         for (index, &element) in elements.iter().enumerate() {

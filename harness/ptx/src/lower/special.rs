@@ -1,4 +1,4 @@
-//! Special registers. Each cluster is one block.
+//! Special registers. The engine treats each block as a cluster of its own.
 
 use super::Lowering;
 use crate::code::{LaunchConstant, Opcode, SharedName, SharedVariable, SpecialRegister};
@@ -26,7 +26,7 @@ impl Lowering<'_> {
             "nsmid" => build.constant(LaunchConstant::Multiprocessors),
             "dynamic_smem_size" => build.constant(LaunchConstant::DynamicShared),
             "total_smem_size" | "aggr_smem_size" => build.constant(LaunchConstant::TotalShared),
-            // As `cooperative_groups/details/driver_abi.h` reads them.
+            // `cooperative_groups/details/driver_abi.h` reads the workspace's address from these.
             "envreg1" => build.constant(LaunchConstant::Workspace { high: true }),
             "envreg2" => build.constant(LaunchConstant::Workspace { high: false }),
             "reserved_smem_offset_1" => {

@@ -6,7 +6,7 @@ use crate::parse::{Operand, Type, TypeKind};
 
 type VideoOperation = fn(i128, i128) -> i128;
 
-/// Some bits of a word, as an integer.
+/// A bit field of a word, read as an integer.
 #[derive(Clone, Copy)]
 struct Field {
     shift: u32,
@@ -14,7 +14,7 @@ struct Field {
 }
 
 impl Field {
-    /// From a selector like `b2` or `h1`, or from none.
+    /// Parses a selector like `b2` or `h1`. An empty one means the whole word.
     fn selected(selector: &str, kind: TypeKind) -> LowerResult<Self> {
         let (bits, index) = match selector.as_bytes() {
             [] => (32, 0),
@@ -53,7 +53,7 @@ impl<'t> Lowering<'t> {
         self.set(&result)
     }
 
-    /// An operand like `a.b0`, without its selector, and the selector.
+    /// Splits an operand like `a.b0` into the operand and its selector.
     fn split_selector(&mut self, index: usize) -> LowerResult<(Operand<'t>, &'t str)> {
         Ok(match self.operand(index)? {
             Operand::Name(name) => {
@@ -177,7 +177,7 @@ impl<'t> Lowering<'t> {
     }
 }
 
-/// The digits of a selector like `b3210`, from the last.
+/// The digits of a selector like `b3210`, last first.
 fn indices(selector: &str, default: std::ops::Range<u32>) -> LowerResult<Vec<u32>> {
     if selector.is_empty() {
         return Ok(default.collect());

@@ -1,4 +1,4 @@
-//! Instructions in which threads meet: barriers, and those that span a warp.
+//! Instructions that synchronise threads: barriers and warp-wide instructions.
 
 use super::bits::logic_opcode;
 use super::integer::extreme_opcode;
@@ -13,7 +13,7 @@ impl Lowering<'_> {
         self.build.site(SiteAction::Collective(kind), sources.to_vec(), results)
     }
 
-    /// The old forms, with no `.sync`, are for whichever lanes are there.
+    /// The member mask. The old forms without `.sync` use whichever lanes are active.
     fn members(&mut self, index: usize) -> LowerResult<Value> {
         match self.take("sync") {
             true => self.word(index, Type::U32),
@@ -34,7 +34,8 @@ impl Lowering<'_> {
         }
         self.take("aligned");
         if self.take("cluster") {
-            // The cluster is this block. To wait for all to wait does for all having arrived.
+            // The cluster is just this block. So `arrive` can do nothing, if `wait` is a full
+            // barrier.
             self.ordering()?;
             if self.need_any(&["arrive", "wait"])? == "wait" {
                 self.build.site(SiteAction::Barrier { waits: true }, vec![ZERO; 3], 0);

@@ -2,15 +2,15 @@
 
 use super::{Number, ParseResult, Tokens, Type};
 
-/// More than any card has.
+/// More than any GPU's memory.
 const LARGEST_VARIABLE: u64 = 1 << 40;
 const LARGEST_ALIGNMENT: u64 = 1 << 24;
 
-/// What comes between the space and the names.
+/// What comes between the state space and the names, as in `.align 16 .v4 .f32`.
 #[derive(Clone, Copy, Debug)]
 pub struct Attributes {
     pub ty: Type,
-    /// How many elements a vector has, or one.
+    /// The number of elements of a vector, or one for a scalar.
     pub vector: u32,
     pub align: u64,
     pub managed: bool,
@@ -29,7 +29,7 @@ pub struct VariableDecl {
 impl Attributes {
     pub fn read(tokens: &mut Tokens) -> ParseResult<Self> {
         let (mut ty, mut vector, mut align, mut managed) = (None, 1, 1, false);
-        // After `.ptr`, an alignment is that of what is pointed to.
+        // After `.ptr`, `.align` describes what the pointer points to.
         let mut is_pointer = false;
         while let Some(word) = tokens.peek().strip_prefix('.') {
             let before = *tokens;

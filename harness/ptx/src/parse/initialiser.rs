@@ -2,17 +2,17 @@
 
 use super::{Number, ParseResult, Tokens, VariableDecl};
 
-/// How many zeros may be left out before a value, in all.
+/// The most bytes of implicit zeros that may come before explicit values, in one initialiser.
 const MOST_PADDING: u64 = 1 << 24;
 
 #[derive(Clone, Debug, Default)]
 pub struct Initialiser {
-    /// What follows these is zero.
+    /// The variable's first bytes. The rest are zero.
     pub bytes: Vec<u8>,
     pub pointers: Vec<Pointer>,
 }
 
-/// Some bytes of the address of a variable or a function.
+/// A place in an initialiser that holds all or part of a variable's or function's address.
 #[derive(Clone, Debug)]
 pub struct Pointer {
     pub name: String,
@@ -79,7 +79,7 @@ impl Initialiser {
     }
 }
 
-/// A variable's generic address is the same as its own.
+/// `generic(x)` is the same as `x`, because global addresses are already generic.
 fn address(tokens: &mut Tokens) -> Option<(String, i64)> {
     let mut name = tokens.next();
     if name == "generic" && tokens.eat("(") {

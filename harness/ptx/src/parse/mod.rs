@@ -1,4 +1,4 @@
-//! PTX's syntax. Nothing here recurses without a bound, or allocates by a number that it has read.
+//! PTX's syntax. The input is untrusted, so all recursion and allocation here is bounded.
 
 mod declaration;
 mod initialiser;

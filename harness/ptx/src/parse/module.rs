@@ -35,9 +35,9 @@ pub struct FunctionText {
     pub is_kernel: bool,
     pub results: Vec<VariableDecl>,
     pub parameters: Vec<VariableDecl>,
-    /// Where it is in the text, with its braces, unless it is only declared.
+    /// The body's range in the text, including its braces. `None` for a declaration.
     pub body: Option<Range<usize>>,
-    /// Whether it needs clusters of several blocks.
+    /// Whether the kernel needs clusters of several blocks.
     pub is_clustered: bool,
 }
 

@@ -25,7 +25,7 @@ impl Number {
         Self::read(tokens)?.integer()
     }
 
-    /// Reads no operator, so that it stops before the `>` in `%r<10>`.
+    /// Parses a single literal. Unlike an expression, it cannot swallow the `>` in `%r<10>`.
     pub fn literal(word: &str) -> Option<Self> {
         let integer = |digits: &str, radix| {
             let value = u64::from_str_radix(digits.strip_suffix('U').unwrap_or(digits), radix);
@@ -50,7 +50,7 @@ impl Number {
         }
     }
 
-    /// Its bits as a value of type `ty`.
+    /// The number's bits as a value of type `ty`.
     pub fn bits(self, ty: Type) -> u64 {
         let format = ty.format().filter(|_| !ty.packed);
         match (self, format) {

@@ -20,7 +20,7 @@ pub enum Operand<'t> {
     List(usize, usize),
 }
 
-/// It is filled again for each instruction, to save allocating.
+/// One of these is reused for every instruction, to avoid allocating.
 #[derive(Default)]
 pub struct Statement<'t> {
     pub name: &'t str,
@@ -32,7 +32,7 @@ pub struct Statement<'t> {
 }
 
 impl<'t> Statement<'t> {
-    /// Reads up to the semicolon. `None` means operands of a form that is not known.
+    /// Reads up to the semicolon. Returns `None` if an operand has an unknown form.
     pub fn read(&mut self, word: &'t str, tokens: &mut Tokens<'t>) -> Option<()> {
         self.modifiers.clear();
         self.types.clear();

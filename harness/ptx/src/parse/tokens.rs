@@ -1,4 +1,4 @@
-//! Splits PTX into words, strings and signs.
+//! Splits PTX into words, strings and punctuation.
 
 use super::ParseResult;
 use crate::Fault;
@@ -72,7 +72,8 @@ impl<'t> Tokens<'t> {
         if self.is_at_name() { Ok(self.next()) } else { Err(self.unexpected("a name")) }
     }
 
-    /// It takes time in proportion to the text, so it is only for errors that end the reading.
+    /// This counts lines from the start of the text, so use it only for errors that end the
+    /// reading.
     pub fn unexpected(&self, wanted: &str) -> Fault {
         let line = self.text.as_bytes()[..self.start].iter().filter(|&&byte| byte == b'\n').count();
         let found = match self.token {
@@ -82,7 +83,7 @@ impl<'t> Tokens<'t> {
         Fault::BadPtx(format!("line {} has {found} where {wanted} should be", line + 1))
     }
 
-    /// For directives that no semicolon ends.
+    /// For directives that end with their line instead of a semicolon.
     pub fn skip_line(&mut self) {
         self.go_to(self.find(self.start, "\n"));
     }
@@ -94,7 +95,7 @@ impl<'t> Tokens<'t> {
         self.expect(token)
     }
 
-    /// Skips a `{` and all up to its `}`, much faster than by tokens.
+    /// Skips from a `{` past its matching `}`, much faster than reading the tokens.
     pub fn skip_braces(&mut self) -> ParseResult<()> {
         let (bytes, mut at, mut depth) = (self.text.as_bytes(), self.start + 1, 1usize);
         self.expect("{")?;

@@ -14,7 +14,7 @@ pub enum TypeKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
     pub kind: TypeKind,
-    /// Of both halves together, if it is packed.
+    /// For a packed type, this covers both halves.
     pub bits: u32,
     /// Whether it holds two values, like `f16x2`.
     pub packed: bool,
@@ -90,7 +90,7 @@ impl Type {
         self.bits.div_ceil(32) as usize
     }
 
-    /// The value of an integer of this type, of 64 bits at most, in the low bits of `bits`.
+    /// Reads the low bits of `bits` as an integer of this type, which has at most 64 bits.
     pub fn value(self, bits: u64) -> i128 {
         let unused = 64 - self.bits;
         match self.kind {

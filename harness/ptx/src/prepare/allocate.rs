@@ -1,7 +1,8 @@
-//! Gives each value a plane, and writes the code. Few planes mean that a warp stays in the cache.
+//! Register allocation: gives each value a plane, and emits the bytecode. The fewer the planes, the
+//! better a warp stays in the cache.
 //!
-//! Temporaries never share a plane with variables. Lanes wait only between blocks, where no
-//! temporary is alive, so a temporary may be written in all lanes, whichever are running.
+//! Temporaries never share a plane with variables. Lanes wait only between basic blocks, where no
+//! temporary is live, so a temporary can safely be written in all lanes, running or not.
 
 use super::liveness;
 use crate::Fault;
@@ -26,9 +27,9 @@ struct Allocator {
     temporaries: Vec<LiveRange>,
     /// For each variable, the time of its last read so far.
     last_reads: Vec<usize>,
-    /// For each variable, the time at which the last block to set it began.
+    /// For each variable, the start time of the last block that set it.
     set_since: Vec<usize>,
-    /// It counts instructions, from one.
+    /// The number of the current instruction, from one.
     time: usize,
     ops: Vec<Op>,
     /// The ops whose immediate is still the number of a block.
@@ -41,7 +42,7 @@ struct LiveRange {
     born: usize,
     last_read: usize,
     slot: PlaneIndex,
-    /// The variable that it is to be assigned to, if it is computed straight into that.
+    /// The variable that the temporary is assigned to, if it is computed directly into that plane.
     variable: Option<u32>,
 }
 
@@ -165,7 +166,8 @@ impl Allocator {
         }
     }
 
-    /// The assignments are to happen at once, and the block's end is to see what was before them.
+    /// A block's assignments happen together, and its terminator sees the values from before them.
+    /// So this copies any variable that the block both overwrites and still needs.
     fn save_overwritten(&mut self, block: &mut BasicBlock, start: usize) {
         for &(variable, _) in &block.assignments {
             self.set_since[variable as usize] = start;

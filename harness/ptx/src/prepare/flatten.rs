@@ -1,6 +1,6 @@
-//! Replaces short branches by selections, and joins blocks that always follow each other.
+//! Replaces short branches by selections, and merges blocks that always follow each other.
 //!
-//! For lanes to part and meet again costs as much as some ten instructions.
+//! Letting lanes diverge and reconverge costs about as much as ten instructions.
 
 use crate::code::Opcode::{self, *};
 use crate::ir::Value::Variable;
@@ -8,7 +8,7 @@ use crate::ir::{BasicBlock, IrFunction, IrInstruction, Terminator, TerminatorKin
 
 /// The most instructions and assignments in the two arms of a branch that is replaced.
 const MOST_IN_ARMS: usize = 10;
-/// Each pass takes one more level of nesting.
+/// Each pass removes one more level of nesting.
 const PASSES: usize = 3;
 
 struct Flattener<'f> {
@@ -18,7 +18,7 @@ struct Flattener<'f> {
     places: Vec<Option<usize>>,
 }
 
-/// Says whether it changed anything. It leaves blocks that cannot be reached.
+/// Returns whether anything changed. Unreachable blocks are left for `order` to drop.
 pub fn flatten(function: &mut IrFunction) -> bool {
     let mut predecessors = vec![0; function.blocks.len()];
     for &successor in function.blocks.iter().flat_map(|block| &block.end.successors) {
@@ -66,7 +66,7 @@ impl Flattener<'_> {
         true
     }
 
-    /// Where a block goes on, if it may as well run in all lanes, and its cost.
+    /// If the block is cheap and safe to run in all lanes, returns its successor and its cost.
     fn arm(&self, index: usize) -> Option<(usize, usize)> {
         let BasicBlock { instructions, assignments, end } = &self.function.blocks[index];
         let cost = instructions.len() + assignments.len();
@@ -118,7 +118,8 @@ impl Flattener<'_> {
         true
     }
 
-    /// Moves the instructions of `other` to the end of `block`, and gives the rest of it.
+    /// Moves the instructions of `other` to the end of `block`, and returns its assignments and
+    /// terminator.
     fn append(&mut self, block: &mut BasicBlock, other: usize) -> (Vec<(u32, Value)>, Terminator) {
         let BasicBlock { mut instructions, mut assignments, mut end } =
             std::mem::take(&mut self.function.blocks[other]);

@@ -1,4 +1,4 @@
-//! Replaces results that are known, or that are copies, by their values.
+//! Constant folding and copy propagation.
 
 use crate::Program;
 use crate::code::LaunchConstant;
@@ -13,8 +13,9 @@ pub fn fold(function: &mut IrFunction, program: &Program) {
     for variable in function.blocks.iter().flat_map(|block| block.writes()) {
         writes[variable as usize] += 1;
     }
-    // What a site gives changes only just before the block that follows the site, and an argument
-    // never changes. So a copy that is made there, and only there, is always the same as it.
+    // A site's results change only just before the block that follows the site, and an argument
+    // never changes. So if a variable's only assignment copies one of those in that block, the
+    // variable can be replaced by the original.
     let mut received_in = vec![None; writes.len()];
     for end in function.blocks.iter().map(|block| &block.end) {
         for &variable in &end.results {
@@ -52,7 +53,8 @@ pub fn fold(function: &mut IrFunction, program: &Program) {
             let was_received =
                 matches!(*value, Variable(from) if received_in[from as usize].is_some_and(is_here));
             *value = known.value(*value);
-            // Before its only assignment a variable is undefined, and so may have this value too.
+            // Before its only assignment a variable is undefined, so it may as well have this
+            // value.
             let is_fixed = was_received || matches!(value, Word(_) | Value::Constant(_));
             if is_fixed && writes[*variable as usize] == 1 {
                 learnt.push((*variable, *value));
@@ -79,7 +81,8 @@ impl Replacements {
     }
 }
 
-/// Gives its results, if it need not run. Otherwise it may make it simpler.
+/// Returns the instruction's results if they are already known. Otherwise it may simplify it in
+/// place.
 fn fold_instruction(instruction: &mut IrInstruction) -> Option<[Value; 4]> {
     let one = |value| Some([value, ZERO, ZERO, ZERO]);
     let two = |low, high| Some([low, high, ZERO, ZERO]);
@@ -120,7 +123,7 @@ fn fold_instruction(instruction: &mut IrInstruction) -> Option<[Value; 4]> {
     None
 }
 
-/// Works out what depends on the lane's number alone, as a shuffle's source mostly does.
+/// Folds a value that depends only on the lane's number, as a shuffle's source lane usually does.
 fn by_lane(instruction: &IrInstruction, constants: &mut ConstantPool) -> Option<[Value; 4]> {
     let is_known = |source: &Value| {
         matches!(constants.get(*source), Some(LaunchConstant::Word(_) | LaunchConstant::Lanes(_)))
@@ -176,7 +179,8 @@ fn evaluate(instruction: &IrInstruction, [a, b, c]: [u32; 3]) -> Option<u32> {
     })
 }
 
-/// Constant memory does not change during a launch, so a fixed place in it is read only once.
+/// Constant memory does not change during a launch, so a load from a fixed address in it becomes a
+/// launch constant.
 fn constant_memory(
     load: &IrInstruction,
     constants: &mut ConstantPool,

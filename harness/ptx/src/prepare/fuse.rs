@@ -1,4 +1,5 @@
-//! Has instructions compute their own operands, which saves a dispatch and a plane's traffic.
+//! Fuses instructions with those that compute their operands. Each fusion saves a dispatch, and a
+//! store and a load of a plane.
 
 use super::patterns::FusionContext;
 use super::prune::{Uses, is_needed};
@@ -39,7 +40,7 @@ pub fn fuse(function: &mut IrFunction, mut uses: Uses) -> Uses {
     uses
 }
 
-/// Counts one read fewer of each value, and of the sources of whatever is then not needed.
+/// Drops one use of each value, and then of the sources of any instruction that this leaves unused.
 fn release(values: &[Value], instructions: &[IrInstruction], definitions: &[u32], uses: &mut Uses) {
     let mut waiting = values.to_vec();
     while let Some(value) = waiting.pop() {

@@ -2,11 +2,11 @@
 
 use crate::ir::{IrFunction, Value};
 
-/// For each variable, the first and the last block in which it is set, read or kept for later.
+/// For each variable, the first and the last block in which it is set, read or live.
 pub fn spans(function: &IrFunction) -> Vec<Option<(usize, usize)>> {
     let count = function.blocks.len();
     let mut predecessors = vec![Vec::new(); count];
-    // A variable, whether it is read and not set, and the block. So they sort with the writes first.
+    // Each is (variable, is a read, block), so sorting puts a variable's writes before its reads.
     let mut mentions: Vec<(u32, bool, usize)> =
         function.parameters.iter().map(|&it| (it, false, 0)).collect();
     let mut last_reader = vec![usize::MAX; function.variables as usize];
@@ -26,7 +26,8 @@ pub fn spans(function: &IrFunction) -> Vec<Option<(usize, usize)>> {
     }
     mentions.sort_unstable();
     let mut spans = vec![None; function.variables as usize];
-    // For each block, the last variable that was found to be set in it, and to be live as it starts.
+    // For each block, the last variable found to be set in it, and the last found to be live on
+    // entry.
     let (mut sets, mut needs) = (vec![u32::MAX; count], vec![u32::MAX; count]);
     let mut waiting = Vec::new();
     for (variable, is_read, block) in mentions {

@@ -1,4 +1,4 @@
-//! From the blocks of [`crate::ir`] to [`Bytecode`]. Each pass takes time in proportion to the function.
+//! Optimises the blocks of [`crate::ir`] into [`Bytecode`]. Each pass takes linear time.
 
 mod allocate;
 mod flatten;

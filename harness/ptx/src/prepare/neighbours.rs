@@ -1,4 +1,4 @@
-//! Joins instructions that stand side by side, and do parts of one job.
+//! Merges neighbouring instructions that each do part of one wider operation.
 
 use super::prune::Uses;
 use crate::code::Opcode::{self, *};
@@ -8,7 +8,7 @@ use crate::ir::{ConstantPool, IrFunction, IrInstruction, Value, ZERO};
 /// How many instructions apart two accesses may be, and still be joined.
 const FURTHEST: usize = 48;
 
-/// Says whether there were any that gave the two halves of one product or sum.
+/// Merges pairs that compute the two halves of one product or sum. Returns whether it found any.
 pub fn join_halves(function: &mut IrFunction, uses: &Uses) -> bool {
     let mut were_any = false;
     for block in &mut function.blocks {
@@ -66,8 +66,8 @@ fn whole(first: &IrInstruction, second: &IrInstruction, uses: &Uses) -> Option<I
     }
 }
 
-/// Makes one access of those to a structure's members, so that each lane's is checked and fetched
-/// once. Also marks the accesses whose address is the same in all lanes.
+/// Merges accesses to adjacent words, such as a structure's members, so that each lane's address is
+/// checked once. Also marks the accesses whose address is the same in all lanes.
 pub fn join_accesses(function: &mut IrFunction) {
     for block in &mut function.blocks {
         let mut is_gone = vec![false; block.instructions.len()];
@@ -89,7 +89,8 @@ pub fn join_accesses(function: &mut IrFunction) {
     }
 }
 
-/// The loads of a pair and of a word beside it, or one word away, become a load of four with a hole.
+/// Merges a two-word load and a one-word load, at most a word apart, into a four-word load with one
+/// unused word (see [`Access::HOLE`]).
 fn join_three(
     at: usize,
     instructions: &mut [IrInstruction],
@@ -134,7 +135,8 @@ fn join_three(
     }
 }
 
-/// Loads move up to the first, and stores down to the last. Neither passes a store, a poll or a fence.
+/// A merged load takes the place of the first part, and a merged store that of the last. Nothing
+/// moves past a store, a poll or a fence.
 fn join_from(at: usize, bytes: u8, instructions: &mut [IrInstruction], is_gone: &mut [bool]) {
     let first = instructions[at];
     let is_part =

@@ -1,14 +1,16 @@
-//! Orders a function's blocks, and drops those that cannot be reached.
+//! Orders a function's blocks, and drops the unreachable ones.
 //!
-//! Lanes that have parted meet again because those at the lowest address run first. For that, each
-//! loop must be in one piece, and a block must follow all that lead to it, other than by a loop.
+//! Lanes that have diverged reconverge because those at the lowest address always run first. For
+//! that to work, each loop must be contiguous, and a block must come after all its predecessors,
+//! except those that reach it by a loop's back edge.
 
 use crate::ir::{BasicBlock, IrFunction, Terminator, TerminatorKind};
 
-/// Deeper loops are left as they come, which is still right, so that the time stays linear.
+/// Loops nested deeper than this are not reordered, to keep the time linear. They still run
+/// correctly.
 const DEEPEST_LOOP: usize = 64;
 
-/// Blocks that can all reach each other. The first is where they are entered.
+/// A strongly connected component. Its first block is its entry.
 struct Component {
     blocks: Vec<usize>,
     depth: usize,
@@ -46,7 +48,7 @@ fn skip_empty_blocks(blocks: &mut [BasicBlock]) {
     for start in 0..blocks.len() {
         let mut at = start;
         while targets[at].is_none() {
-            // Until it is known, so that an empty loop ends the chain.
+            // A placeholder for the real target, so that an empty loop ends the chain.
             targets[at] = Some(at);
             chain.push(at);
             let BasicBlock { instructions, assignments, end } = &blocks[at];
@@ -64,7 +66,7 @@ fn skip_empty_blocks(blocks: &mut [BasicBlock]) {
     }
 }
 
-/// Makes all lanes wait for each other at the end of each turn of a loop.
+/// Gives a loop a single back edge, so that its lanes reconverge after each iteration.
 fn join_back_edges(blocks: &mut Vec<BasicBlock>, members: &mut Vec<usize>) {
     let (header, latch) = (members[0], blocks.len());
     let goes_back = |member: &&usize| blocks[**member].end.successors.contains(&header);
@@ -90,7 +92,7 @@ struct ComponentSearch {
 enum SearchState {
     Outside,
     Unseen,
-    /// With its place among the blocks that are in no component yet.
+    /// Seen but in no component yet. Holds the block's position on Tarjan's stack.
     Open(usize),
 }
 
@@ -102,7 +104,8 @@ struct SearchStep {
 }
 
 impl ComponentSearch {
-    /// Adds the components that are left of `whole` without its edges back, from last to first.
+    /// Ignores the back edges to the entry of `whole`, and adds the components that remain to
+    /// `found`, last first.
     fn split(&mut self, blocks: &[BasicBlock], whole: &Component, found: &mut Vec<Component>) {
         self.states.resize(blocks.len(), SearchState::Outside);
         for &block in &whole.blocks {
@@ -141,7 +144,7 @@ impl ComponentSearch {
         let place = open.len();
         self.states[block] = SearchState::Open(place);
         open.push(block);
-        // What is visited last comes first, so this keeps the order of the text where it may.
+        // The block visited last is placed first, so this keeps the source's order where possible.
         let mut successors = blocks[block].end.successors.clone();
         successors.sort_unstable();
         SearchStep { block, place, lowest: place, successors }

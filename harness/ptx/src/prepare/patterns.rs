@@ -1,4 +1,4 @@
-//! Sequences of operations that one can stand for. Each holds for all operands.
+//! Sequences of operations that can be replaced by one. Each rule is exact for all operands.
 
 use super::prune::Uses;
 use crate::address::join;
@@ -7,10 +7,10 @@ use crate::code::Opcode::{self, *};
 use crate::ir::Value::{Temporary, Word};
 use crate::ir::{IrInstruction, ONES, Value, ZERO};
 
-/// What has come before in a block.
+/// The earlier instructions of a block, in which patterns look for their operands.
 pub struct FusionContext<'a> {
     pub instructions: &'a [IrInstruction],
-    /// For each temporary, the index of the instruction that gives it.
+    /// For each temporary, the index of the instruction that computes it.
     pub definitions: &'a [u32],
     pub uses: &'a Uses,
 }
@@ -25,7 +25,7 @@ impl FusionContext<'_> {
         self.definition(value).map(|found| (found.opcode, found.sources()))
     }
 
-    /// The operation that gives just these values, if each is read so many times.
+    /// The operation whose results are exactly `values`, if each is read exactly `times` times.
     fn read_only(&self, values: &[Value], times: u32) -> Option<(Opcode, &[Value])> {
         let found = self.definition(values[0])?;
         let is_private =
@@ -135,7 +135,7 @@ impl FusionContext<'_> {
         }
     }
 
-    /// What is taken from what, to give this.
+    /// `[a, b]`, if `value` is computed as `a - b`.
     fn difference(&self, value: Value) -> Option<[Value; 2]> {
         match self.source_of(value)? {
             (Subtract, &[a, b]) => Some([a, b]),
@@ -144,7 +144,7 @@ impl FusionContext<'_> {
         }
     }
 
-    /// For a choice of `if_less` where `a` is less than `b`.
+    /// Recognises modular addition or subtraction in `if a < b { if_less } else { otherwise }`.
     fn modular(
         &self,
         [a, b]: [Value; 2],
@@ -165,7 +165,7 @@ impl FusionContext<'_> {
             .then_some((AddModulo, [b, ZERO, modulus]))
     }
 
-    /// The two words that were shifted left to give these, and by how much.
+    /// `[low, high, by]`, if `pair` is computed as `high:low << by`.
     fn shifted(&self, pair: &[Value]) -> Option<[Value; 3]> {
         let (ShiftLeft, &[low, by @ Word(amount @ 1..32)]) = self.only_for(pair[0])? else {
             return None;
@@ -194,7 +194,7 @@ impl FusionContext<'_> {
     }
 }
 
-/// For an operation whose operands may be swapped.
+/// Tries `fuse` with the operands in both orders, for a commutative operation.
 fn either<T: Clone>(
     x: T,
     y: T,

@@ -1,4 +1,4 @@
-//! Removes what is not used, and computes only one word where the other is not wanted.
+//! Removes dead code, and narrows a two-word operation if only one of its words is used.
 
 use crate::code::Opcode::*;
 use crate::ir::{IrFunction, IrInstruction, ONES, Value, ZERO};
@@ -44,7 +44,7 @@ impl Uses {
 
 pub fn prune(function: &mut IrFunction) -> Uses {
     let mut uses = Uses::count(function);
-    // Backwards, so that what only a dead instruction read is found dead too.
+    // Go backwards, so that a value which only dead instructions read is found dead too.
     for block in function.blocks.iter_mut().rev() {
         for (variable, value) in std::mem::take(&mut block.assignments) {
             let target = Value::Variable(variable);

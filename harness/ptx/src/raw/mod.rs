@@ -1,4 +1,4 @@
-//! All of the crate's `unsafe`: memory that others own, and the host's vector instructions.
+//! All of the crate's `unsafe`: access to the caller's memory, and the host's vector instructions.
 
 mod region;
 mod vector;
@@ -15,7 +15,7 @@ pub trait VectorWork {
     fn run<V: Vector>(self) -> Self::Output;
 }
 
-/// Does `work` with the widest vectors that the host has, of `bits` at most.
+/// Runs `work` with the widest vectors that the host has, up to `bits` bits.
 pub fn with_vectors<W: VectorWork>(bits: u32, work: W) -> W::Output {
     #[cfg(target_arch = "x86_64")]
     {

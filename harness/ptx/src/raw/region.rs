@@ -1,7 +1,7 @@
 //! Checked access to memory that other threads may use at the same time.
 //!
-//! Kernels race on purpose, so no reference to such memory is ever made, and what is read from it
-//! is only ever a number.
+//! Kernels race on purpose. So this module never makes a Rust reference to their memory, and treats
+//! whatever it reads as plain integers, for which any bits are valid.
 
 use std::array::from_fn;
 use std::marker::PhantomData;
@@ -41,11 +41,11 @@ impl<'a> Region<'a> {
         lifetime: PhantomData,
     };
 
-    /// The `size` bytes at `host`, which kernels know by `address`. The two should agree modulo 16.
+    /// The `size` bytes at `host`, which kernels see at `address`. The two should agree modulo 16.
     ///
     /// # Safety
     ///
-    /// The bytes must stay mapped for `'a`, and writable if `writable` says so.
+    /// The bytes must stay mapped for `'a`, and must be writable if `writable` is true.
     pub unsafe fn new(address: u64, host: *mut u8, size: u64, writable: bool) -> Self {
         Self { address, host, size, writable, lifetime: PhantomData }
     }
@@ -70,7 +70,7 @@ impl<'a> Region<'a> {
 
     #[inline(always)]
     pub(crate) fn read<const BYTES: usize>(&self, address: u64, align: u8) -> Option<[u32; 4]> {
-        // SAFETY: it is checked.
+        // SAFETY: `place` has checked the bounds and the permission.
         self.place(address, BYTES, align, false).map(|pointer| unsafe { read::<BYTES>(pointer) })
     }
 
@@ -81,15 +81,15 @@ impl<'a> Region<'a> {
         align: u8,
         words: [u32; 4],
     ) -> Option<()> {
-        // SAFETY: it is checked.
+        // SAFETY: `place` has checked the bounds and the permission.
         self.place(address, BYTES, align, true)
             .map(|pointer| unsafe { write::<BYTES>(pointer, words) })
     }
 
-    /// Reads a word for each lane, from `address` on.
+    /// Reads 32 consecutive words, one for each lane.
     #[inline(always)]
     pub(crate) fn read_run(&self, address: u64, to: &mut Plane) -> Option<()> {
-        // SAFETY: it is checked, which includes its alignment.
+        // SAFETY: the bounds, the alignment and the permission have just been checked.
         to.0 = unsafe {
             self.place(address, size_of::<Plane>(), 4, false)?.cast::<[u32; 32]>().read()
         };
@@ -98,14 +98,14 @@ impl<'a> Region<'a> {
 
     #[inline(always)]
     pub(crate) fn write_run(&self, address: u64, from: &Plane) -> Option<()> {
-        // SAFETY: it is checked, which includes its alignment.
+        // SAFETY: the bounds, the alignment and the permission have just been checked.
         unsafe {
             self.place(address, size_of::<Plane>(), 4, true)?.cast::<[u32; 32]>().write(from.0)
         };
         Some(())
     }
 
-    /// The values of `BYTES` bytes that lie here, and less than 4 GiB after `origin`.
+    /// The part of this region that offsets from `origin` can reach, for values of `BYTES` bytes.
     #[inline(always)]
     pub(crate) fn reach<const BYTES: usize>(&self, origin: u64) -> Option<RegionWindow<'a, BYTES>> {
         let start = self.address.wrapping_sub(origin) as i64;
@@ -121,7 +121,7 @@ impl<'a> Region<'a> {
     }
 }
 
-/// Zeroed memory of the engine's own.
+/// Zeroed memory that the engine owns, such as a block's shared memory.
 pub struct OwnedMemory {
     lines: Vec<CacheLine>,
     size: usize,
@@ -151,8 +151,8 @@ impl OwnedMemory {
     }
 }
 
-/// A region as one instruction sees it: by offsets of 32 bits, which a vector can check at once.
-/// Each method gives `None`, and does nothing, if any offset is outside or misaligned.
+/// A region addressed by 32-bit offsets, so that vector instructions can check all lanes at once.
+/// Each method does nothing and returns `None` if any offset is out of bounds or misaligned.
 #[derive(Clone, Copy)]
 pub struct RegionWindow<'a, const BYTES: usize> {
     origin: *mut u8,
@@ -188,11 +188,11 @@ impl<const BYTES: usize> RegionWindow<'_, BYTES> {
         (wrong.is_zero() && (self.writable || !write)).then_some(())
     }
 
-    /// It is one access, which no other thread can tear.
+    /// Reads in a single access, so the value cannot be torn.
     #[inline(always)]
     pub fn read(&self, offset: u32) -> Option<[u32; 4]> {
         let pointer = self.check(offset, BYTES, false)?;
-        // SAFETY: it is checked, which includes its alignment.
+        // SAFETY: the bounds, the alignment and the permission have just been checked.
         Some(unsafe {
             match BYTES {
                 4 => [pointer.cast::<u32>().read_volatile(), 0, 0, 0],
@@ -203,11 +203,11 @@ impl<const BYTES: usize> RegionWindow<'_, BYTES> {
         })
     }
 
-    /// It is one access, which no other thread can see in part.
+    /// Writes in a single access, so no other thread sees half of the value.
     #[inline(always)]
     pub fn write(&self, offset: u32, words: [u32; 4]) -> Option<()> {
         let pointer = self.check(offset, BYTES, true)?;
-        // SAFETY: it is checked, which includes its alignment.
+        // SAFETY: the bounds, the alignment and the permission have just been checked.
         unsafe {
             match BYTES {
                 4 => pointer.cast::<u32>().write_volatile(words[0]),
@@ -232,7 +232,7 @@ impl<const BYTES: usize> RegionWindow<'_, BYTES> {
         mask: u32,
     ) -> Option<()> {
         self.check_all::<V>(offsets, align, false)?;
-        // SAFETY: all lanes are checked.
+        // SAFETY: `check_all` has checked every lane's offset.
         let read_lane = |lane: usize| unsafe { read::<BYTES>(self.pointer(offsets.0[lane])) };
         if mask.count_ones() as usize * WORDS <= 4 {
             for lane in lanes(mask) {
@@ -255,7 +255,7 @@ impl<const BYTES: usize> RegionWindow<'_, BYTES> {
         Some(())
     }
 
-    /// Writes for the lanes of `mask`, but checks all.
+    /// Writes only for the lanes of `mask`, but checks the offsets of all lanes.
     #[inline(always)]
     pub fn scatter<V: Vector, const WORDS: usize>(
         &self,
@@ -265,7 +265,7 @@ impl<const BYTES: usize> RegionWindow<'_, BYTES> {
         mask: u32,
     ) -> Option<()> {
         self.check_all::<V>(offsets, align, true)?;
-        // SAFETY: all lanes are checked.
+        // SAFETY: `check_all` has checked every lane's offset.
         let write_lane =
             |lane: usize, words| unsafe { write::<BYTES>(self.pointer(offsets.0[lane]), words) };
         if mask != u32::MAX {
@@ -304,17 +304,17 @@ impl<const BYTES: usize> RegionWindow<'_, BYTES> {
         self.check_all::<V>(offsets, 4, true)?;
         for lane in lanes(mask) {
             let pointer = self.pointer(offsets.0[lane]).cast::<u32>();
-            // SAFETY: all lanes are checked, which includes their alignment.
+            // SAFETY: `check_all` has checked every lane's offset, including its alignment.
             unsafe { pointer.write(change(lane, pointer.read())) };
         }
         Some(())
     }
 
-    /// Changes a value of 2, 4 or 8 bytes atomically, and gives the old one.
+    /// Changes a value of 2, 4 or 8 bytes atomically, and returns the old one.
     #[inline(always)]
     pub fn update(&self, offset: u32, change: impl Fn(u64) -> u64) -> Option<u64> {
         let pointer = self.check(offset, BYTES, true)?;
-        // SAFETY: it is checked, which includes its alignment.
+        // SAFETY: the bounds, the alignment and the permission have just been checked.
         Some(unsafe {
             match BYTES {
                 2 => AtomicU16::from_ptr(pointer.cast())
@@ -335,7 +335,7 @@ impl<const BYTES: usize> RegionWindow<'_, BYTES> {
 /// `pointer` must be valid for reading `BYTES` bytes.
 #[inline(always)]
 unsafe fn read<const BYTES: usize>(pointer: *mut u8) -> [u32; 4] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the pointer is valid for `BYTES` bytes.
     unsafe {
         match BYTES {
             1 => [pointer.read().into(), 0, 0, 0],
@@ -354,6 +354,6 @@ unsafe fn read<const BYTES: usize>(pointer: *mut u8) -> [u32; 4] {
 #[inline(always)]
 unsafe fn write<const BYTES: usize>(pointer: *mut u8, words: [u32; 4]) {
     const { assert!(BYTES <= 16) };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the pointer is valid for `BYTES` bytes.
     unsafe { pointer.copy_from_nonoverlapping(words.as_ptr().cast(), BYTES) };
 }

@@ -1,4 +1,4 @@
-//! Some lanes of a register, with the operations that hosts have instructions for.
+//! The vector operations that the interpreter is written in, and a portable implementation of them.
 
 use std::array::from_fn;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Range, Sub};
@@ -11,7 +11,8 @@ use crate::float::Rounding;
 #[repr(C, align(64))]
 pub struct Plane(pub [u32; 32]);
 
-/// A part of a plane. Comparisons give predicates, and shifts by 32 or more shift everything out.
+/// As many lanes of a plane as fit in one host vector. Comparisons return predicates, and shifts by
+/// 32 or more shift everything out.
 pub trait Vector:
     Copy
     + Add<Output = Self>
@@ -23,8 +24,8 @@ pub trait Vector:
     const LANES: usize;
     const PARTS: Range<usize> = 0..32 / Self::LANES;
 
-    /// Calls `work` in a function of its own, which may use this vector's instructions.
-    /// Only what is inlined into that function gains by them.
+    /// Calls `work` inside a function that is compiled with this vector's CPU features. Only code
+    /// that is inlined into that function can use them, hence all the `inline(always)`.
     fn enter<R>(work: impl FnOnce() -> R) -> R;
 
     fn splat(word: u32) -> Self;
@@ -34,11 +35,11 @@ pub trait Vector:
     fn bits(self) -> u32;
     fn is_zero(self) -> bool;
     fn select(self, if_true: Self, if_false: Self) -> Self;
-    /// The same as [`Self::select`], for a result that is stored where `if_false` came from.
+    /// Like [`Self::select`], but fast when the result is stored where `if_false` was loaded from.
     fn blend(self, if_true: Self, if_false: Self) -> Self;
-    /// For each lane, the word of `plane` that its low five bits name.
+    /// For each lane, the word of `plane` that the lane's low five bits index.
     fn look_up(self, plane: &Plane) -> Self;
-    /// Four vectors, from four words for each lane.
+    /// Transposes four words for each lane into four vectors.
     fn from_rows(row: impl Fn(usize) -> [u32; 4]) -> [Self; 4];
     fn to_rows(words: [Self; 4], row: impl FnMut(usize, [u32; 4]));
     /// The products of the even lanes. Each has 64 bits, and so fills two lanes.
@@ -46,7 +47,7 @@ pub trait Vector:
     fn add_pairs(self, other: Self) -> Self;
     /// Copies each odd lane to the even lane below it.
     fn odd(self) -> Self;
-    /// The even lanes of this, and the odd lanes of the other.
+    /// The even lanes of `self`, and the odd lanes of `other`.
     fn with_odd_of(self, other: Self) -> Self;
     fn and_not(self, other: Self) -> Self;
     fn multiply(self, other: Self) -> Self;
@@ -70,12 +71,12 @@ pub trait Vector:
     fn float_less(self, other: Self) -> Self;
     fn float_at_most(self, other: Self) -> Self;
     fn float_round(self, rounding: Rounding) -> Self;
-    /// Rounds toward zero. What is out of range gives anything.
+    /// Rounds toward zero. The result is unspecified for a value out of range.
     fn float_to_signed(self) -> Self;
     fn signed_to_float(self) -> Self;
 }
 
-/// For any host. The compiler makes of it what it can.
+/// The fallback for any host, which relies on the compiler's auto-vectorisation.
 #[derive(Clone, Copy)]
 pub struct PlainVector([u32; 4]);
 

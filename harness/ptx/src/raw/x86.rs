@@ -1,7 +1,7 @@
 //! [`Vector`] with AVX2 and with AVX-512.
 //!
-//! Only `with_vectors` can name these types, and it first asks whether the host has their
-//! instructions. That is what makes each use of one safe.
+//! Only `with_vectors` can name these types, and it first checks that the host has their
+//! instructions. That check is what makes the intrinsics below safe to call.
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
@@ -16,7 +16,7 @@ pub(super) struct Avx2(__m256i);
 #[derive(Clone, Copy)]
 pub(super) struct Avx512(__m512i);
 
-/// Methods whose operands are seen as the type before the braces.
+/// Defines methods that transmute their operands to the type before the braces.
 macro_rules! methods {
     ($seen:ty { $($name:ident |$a:ident $(, $others:ident)*| $result:expr;)* }) => {$(
         #[inline(always)]
@@ -41,12 +41,13 @@ macro_rules! operators {
     )*};
 }
 
-/// What is the same for both widths, but for the names of instructions.
+/// The methods that differ between the two widths only in the names of the intrinsics.
 macro_rules! common {
     ($lanes:literal, $features:literal, $splat:ident, $round:ident) => {
         const LANES: usize = $lanes;
 
-        // The compiler ignores `inline(never)` on a function with features, hence two.
+        // The compiler ignores `inline(never)` on a function with `target_feature`, so two are
+        // nested.
         #[inline(never)]
         fn enter<R>(work: impl FnOnce() -> R) -> R {
             #[target_feature(enable = $features)]
@@ -91,7 +92,7 @@ macro_rules! common {
     };
 }
 
-/// Rows and back, by transposing each four lanes of four vectors.
+/// `from_rows` and `to_rows`, as a 4-by-4 transpose within each group of four lanes.
 macro_rules! rows {
     ($lanes:literal, $low:ident, $high:ident, $low_pairs:ident, $high_pairs:ident) => {
         #[inline(always)]
@@ -135,7 +136,8 @@ macro_rules! rows {
 
 const ODD: i32 = 0b11_11_01_01;
 
-/// In assembly, or LLVM makes a masked store of it, which takes 40 times as long on AMD's cores.
+/// Written in assembly because LLVM otherwise turns it into a masked store, which takes 40 times as
+/// long on AMD's cores.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn blend(mask: __m256i, if_true: __m256i, mut if_false: __m256i) -> __m256i {

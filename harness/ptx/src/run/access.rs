@@ -1,7 +1,7 @@
 //! Loads, stores and atomics by a whole warp.
 //!
-//! Mostly all lanes are within one region, and then one check does for all. If that fails for any
-//! reason, the lanes go one by one, which also finds the lane that is at fault.
+//! Usually all lanes are within one region, and one check covers them all. If that fast path fails
+//! for any reason, the lanes are handled one by one, which also finds the lane at fault.
 
 use std::array::from_fn;
 
@@ -18,7 +18,7 @@ use crate::{Fault, Space};
 struct Addresses {
     space: Space,
     origin: u64,
-    /// That of the first lane that runs.
+    /// The offset of the first running lane.
     first: u32,
     pattern: Pattern,
 }
@@ -26,13 +26,14 @@ struct Addresses {
 #[derive(PartialEq)]
 enum Pattern {
     Same,
-    /// All 32 lanes run, and each has the word after that of the one before.
+    /// All 32 lanes are running, and they access consecutive words.
     Run,
     Scattered,
 }
 
 impl Addresses {
-    /// Unless they are all the same, it fills `offsets`. A lane that is not running gets the first.
+    /// Fills `offsets`, unless the access is known to be uniform. A lane that is not running gets
+    /// the first running lane's offset, so that all 32 are valid.
     #[inline(always)]
     fn of<V: Vector, const BYTES: usize>(
         access: Access,
@@ -47,7 +48,7 @@ impl Addresses {
         let mut origin = join(0, high.0[lane]).wrapping_add_signed((offset as i32).into());
         let (space, mut first) = (Space::of(origin), low.0[lane]);
         if space != Space::Global {
-            // These have addresses of 32 bits, which wrap around.
+            // The other spaces have 32-bit addresses, which wrap around.
             (origin, first) = (0, first.wrapping_add(offset));
         }
         if (space != Space::Global && access.is(Access::GLOBAL))
@@ -290,7 +291,7 @@ fn store_local<V: Vector, const BYTES: usize, const WORDS: usize>(
     }
 }
 
-/// The address of one lane, before anything is added to it.
+/// One lane's address, without the instruction's offset.
 #[inline(always)]
 fn base_of(lane: usize, access: Access, planes: &[Plane], op: &Op, write: bool) -> LaneResult<u64> {
     let address = operand(lane, planes, op, 0);
@@ -306,7 +307,8 @@ fn operand(lane: usize, planes: &[Plane], op: &Op, index: usize) -> u64 {
     join(word(index), word(index + 1))
 }
 
-/// The address of each part that one lane accesses alone, with the index of its first word.
+/// Splits a merged access into the original ones: each one's address, and the index of its first
+/// word.
 fn parts(base: u64, access: Access, op: &Op) -> impl Iterator<Item = (u64, usize)> + use<> {
     let address = base.wrapping_add_signed((op.immediate as i32).into());
     (0..access.bytes)
@@ -371,7 +373,7 @@ pub fn atomic<V: Vector>(
     }
 }
 
-/// Only this thread of the host can see a block's shared memory.
+/// Only this host thread can see a block's shared memory, so no real atomic is needed.
 #[inline(always)]
 fn atomic_in_shared<V: Vector>(
     access: Access,

@@ -1,4 +1,4 @@
-//! The operations that need several of the host's instructions, on a part of a plane or on a lane.
+//! Operations that take several of the host's instructions.
 
 use crate::raw::Vector;
 
@@ -24,7 +24,7 @@ pub fn multiply_high<V: Vector>(a: V, b: V) -> V {
     a.multiply_even(b).odd().with_odd_of(a.odd().multiply_even(b.odd()))
 }
 
-/// Takes the modulus away, unless that wraps around.
+/// Subtracts the modulus, unless that would wrap around.
 #[inline(always)]
 pub fn reduce<V: Vector>(a: V, modulus: V) -> V {
     a.min(a - modulus)
@@ -46,7 +46,7 @@ pub fn montgomery_product<V: Vector>(a: V, b: V, factor: V, modulus: V) -> V {
     reduce(in_even_lanes(a, b, factor, modulus).odd().with_odd_of(odd), modulus)
 }
 
-/// A carry is all ones, so to subtract it adds one.
+/// A set carry is all ones, or -1, so subtracting it adds one.
 #[inline(always)]
 pub fn add_with_carry<V: Vector>(a: V, b: V, carry: V) -> [V; 2] {
     let sum = a + b - carry;
@@ -69,7 +69,7 @@ pub fn carry_64<V: Vector>([low, high]: [V; 2], carry: V) -> [V; 3] {
 #[inline(always)]
 pub fn multiply_wide_with_carry<V: Vector>(a: V, b: V, [low, high]: [V; 2], carry: V) -> [V; 3] {
     let [low, between] = add_with_carry(a.multiply(b), low, carry);
-    // The high word of a product is never all ones, so this carry cannot run on.
+    // The high word of a product is never all ones, so adding the carry cannot overflow it.
     let sum = multiply_high(a, b) - between + high;
     [low, sum, not(at_least(sum, high))]
 }
@@ -120,7 +120,7 @@ pub fn shift_left_signed<V: Vector>(a: V, by: V) -> [V; 2] {
     [a.shift_left(by), a.shift_right_signed(V::splat(32) - by)]
 }
 
-/// An amount that would be negative is huge, and so shifts everything out.
+/// A shift amount that would be negative wraps to a huge one, which shifts everything out.
 #[inline(always)]
 pub fn shift_left_64<V: Vector>(low: V, high: V, by: V) -> [V; 2] {
     [low.shift_left(by), funnel_left(low, high, by) | low.shift_left(by - V::splat(32))]
@@ -151,7 +151,7 @@ pub fn leading_zeros<V: Vector>(a: V) -> V {
     (V::splat(127 + 31) - float.shift_right(V::splat(23))).max_signed(V::splat(0)).min(V::splat(32))
 }
 
-/// A card has only one NaN of 32 bits.
+/// A GPU produces only one `f32` NaN, so this replaces any other by it.
 #[inline(always)]
 pub fn canonical<V: Vector>(a: V) -> V {
     a.float_equal(a).select(a, V::splat(!SIGN))
@@ -175,14 +175,14 @@ pub fn float_max<V: Vector>(a: V, b: V) -> V {
     b.float_less(a).select(a, other)
 }
 
-/// It saturates, and makes zero of a NaN.
+/// Saturates, and turns a NaN into zero.
 #[inline(always)]
 pub fn float_to_signed<V: Vector>(a: V) -> V {
     let is_in_range = V::splat(0x4f00_0000).greater_signed(a & V::splat(!SIGN));
     is_in_range.select(a.float_to_signed(), sign(a) ^ V::splat(!SIGN)) & a.float_equal(a)
 }
 
-/// An `f64` is exact enough, and the host can divide several at once.
+/// Divides as `f64`, which is exact enough and which the host can vectorise.
 #[inline(always)]
 pub fn divide(a: u32, b: u32) -> u32 {
     let quotient = (f64::from(a) / f64::from(b.max(1))).floor();

@@ -12,7 +12,7 @@ use crate::{Error, Fault, FaultLocation, Undefined};
 
 pub struct ThreadBlock<'a> {
     index: [u32; 3],
-    /// As on a card, it starts with what the block before left in it.
+    /// It is not cleared between blocks, as on a GPU.
     shared: OwnedMemory,
     members: Vec<ResidentWarp<'a>>,
     barriers: [BlockBarrier; 16],
@@ -36,7 +36,7 @@ struct BlockBarrier {
     votes: [u32; 2],
 }
 
-/// What one worker lends to the blocks that it runs.
+/// Allocations and caches that a worker reuses for all the blocks that it runs.
 pub struct Resources<'a> {
     pub regions: Regions<'a>,
     pub frames: SpareFrames<'a>,
@@ -70,7 +70,7 @@ impl<'a> ThreadBlock<'a> {
         Self { index: [0; 3], shared, members, barriers: Default::default(), alive: 0 }
     }
 
-    /// Makes a block that is new, or that has ended, the one with this index.
+    /// Starts the block with this index. `self` must be new, or have ended.
     pub fn start(&mut self, index: [u32; 3], grid: &Grid) {
         (self.index, self.barriers, self.alive) =
             (index, Default::default(), self.members.len() as u32);
@@ -83,8 +83,8 @@ impl<'a> ThreadBlock<'a> {
         self.alive == 0
     }
 
-    /// Gives each warp that can run a turn. Gives the least sign of waiting that one which paused
-    /// showed, and whether any did more than pause.
+    /// Gives a turn to each warp that can run. Returns the busiest [`Pause`] among the warps that
+    /// paused, and whether any warp made progress in another way.
     pub fn round(
         &mut self,
         grid: &'a Grid<'a>,

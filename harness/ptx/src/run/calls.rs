@@ -10,18 +10,18 @@ use crate::code::PlaneIndex;
 use crate::hash::Map;
 use crate::raw::{Plane, Vector};
 
-/// A card gives every thread this much, so a kernel that overruns a small array works there, and
-/// must work here. SP1's `grindKernel` does.
+/// A GPU gives every thread this much stack, so a kernel that overruns a small local array works
+/// there and must work here too. SP1's `grindKernel` is one.
 const LEAST_STACK: u32 = 1024;
-/// With a card's largest stack, and a word for each call, no recursion goes much deeper.
+/// Recursion on a GPU cannot go much deeper, even with the largest stack.
 const MOST_FRAMES: usize = 1 << 16;
-/// As many as would fill a card's largest stack twice.
+/// Enough planes to fill a GPU's largest stack twice.
 const MOST_PLANES: usize = 2 * STACK_LIMIT as usize / 4;
 
 /// Frames that are not in use, by function. Their constants are filled in already.
 pub type SpareFrames<'a> = Map<usize, Vec<Box<Frame<'a>>>>;
 
-/// A callee comes after its caller. Lanes that have parted may be in different calls at once.
+/// A warp's frames, each after its caller's. Diverged lanes may be in different calls at once.
 #[derive(Default)]
 pub struct Calls<'a> {
     frames: Vec<Option<Box<Frame<'a>>>>,
@@ -53,7 +53,7 @@ impl<'a> Calls<'a> {
         frame.paths.add(then.pc, mask);
     }
 
-    /// The deepest that can run, so that lanes come back from a call before the others go on.
+    /// The deepest frame that can run, so that lanes return from a call before the others continue.
     #[inline(always)]
     pub fn runnable(&self) -> Option<usize> {
         self.frames.iter().rposition(|it| it.as_ref().is_some_and(|it| it.paths.lowest().is_some()))
@@ -77,7 +77,7 @@ impl<'a> Calls<'a> {
         self.frames.is_empty()
     }
 
-    /// Sends lanes back to the caller, with what is in `results`.
+    /// Returns the lanes of `mask` to the caller, with the values in `results`.
     #[inline(always)]
     pub fn return_to_caller<V: Vector>(&mut self, index: usize, results: &[PlaneIndex], mask: u32) {
         let callee = self.frames[index].take().expect("it is running");
@@ -86,7 +86,7 @@ impl<'a> Calls<'a> {
         self.frames[index] = Some(callee);
     }
 
-    /// Takes lanes out of a frame, and the frame away if they were its last.
+    /// Removes lanes from a frame, and releases the frame if they were its last.
     #[inline(always)]
     pub fn leave(&mut self, index: usize, mask: u32, spare: &mut SpareFrames<'a>) {
         self.frame(index).lanes &= !mask;
@@ -98,7 +98,7 @@ impl<'a> Calls<'a> {
     }
 }
 
-/// A frame in which the lanes of `mask` are about to start, above the stack's end so far.
+/// A frame for the lanes of `mask`, whose stack starts above `stack_end`.
 #[inline(always)]
 pub fn new_frame<'a>(
     function: usize,

@@ -1,4 +1,4 @@
-//! What warp-wide instructions compute, once their lanes have met.
+//! What warp-wide instructions compute, once all their lanes have arrived.
 
 use super::execute::WarpContext;
 use super::frame::{LaneSet, lanes_with, truths};
@@ -7,7 +7,7 @@ use crate::Undefined;
 use crate::code::{CollectiveOp, ControlSite, Opcode};
 use crate::raw::{Plane, Vector};
 
-/// The mask of members, and two more at most.
+/// The member mask, and up to two operands.
 pub type Sources<'p> = [&'p Plane; 3];
 
 #[inline(always)]
@@ -17,7 +17,7 @@ pub fn sources<'p>(site: &ControlSite, planes: &'p [Plane]) -> Sources<'p> {
     [source(0), source(1), source(2)]
 }
 
-/// Does it, if no lane has to wait for one that is elsewhere, and says whether it did.
+/// Runs the instruction now if all its members are running or have exited. Returns whether it ran.
 #[inline(always)]
 pub fn at_once<V: Vector>(
     kind: CollectiveOp,
@@ -61,7 +61,7 @@ pub fn compute<V: Vector>(
             for part in V::PARTS {
                 V::load(b, part).look_up(a).store(&mut first, part);
             }
-            // Real code reads lanes that do not exist, and counts on zeros.
+            // Real kernels read from lanes that do not exist, and rely on getting zero.
             if mask != u32::MAX {
                 for lane in lanes(mask).filter(|&lane| mask >> (b.0[lane] % 32) & 1 == 0) {
                     first.0[lane] = 0;

@@ -11,10 +11,10 @@ use crate::Undefined;
 use crate::code::{ControlSite, Op, SLOTS};
 use crate::raw::{Plane, Vector};
 
-/// A warp pauses after about this many instructions.
+/// A warp pauses after about this many instructions, so that a spin loop cannot starve the others.
 pub const FUEL: i32 = 1 << 17;
 
-/// All that a warp's instructions can see, beside their frame.
+/// Everything that a warp's instructions can see, apart from their frame.
 pub struct WarpContext<'m, 'a> {
     pub grid: &'a Grid<'a>,
     pub memory: WarpMemory<'m, 'a>,
@@ -24,7 +24,7 @@ pub struct WarpContext<'m, 'a> {
     /// The lanes that have not exited.
     pub alive: u32,
     pub effort: Effort,
-    /// Whether this turn began at a barrier that other warps have passed too.
+    /// Whether this turn began just after a barrier at which other warps also waited.
     pub follows_barrier: bool,
 }
 
@@ -43,14 +43,14 @@ impl Effort {
 pub enum StopReason<'a> {
     /// The fuel ran out, at the end of a loop.
     OutOfFuel,
-    /// The other warps should have a turn. Then these lanes must be the first to go on, since
-    /// they are within a block.
+    /// The other warps should have a turn. These lanes stopped in the middle of a basic block, so
+    /// they must be the first of this warp to resume.
     Yielded,
-    /// These lanes are just past a site that is for the warp to deal with.
+    /// These lanes reached a site that the warp must handle. The path points just past it.
     At(&'a ControlSite, Path),
 }
 
-/// Runs the frame's paths, the lowest first, until one needs something that is outside the frame.
+/// Runs the frame's paths, lowest address first, until one needs something outside the frame.
 #[inline(always)]
 pub fn execute<'a, V: Vector>(
     frame: &mut Frame<'a>,
@@ -58,11 +58,11 @@ pub fn execute<'a, V: Vector>(
 ) -> LaneResult<StopReason<'a>> {
     let (code, planes) = (frame.code, &mut frame.planes[..]);
     let mut path = frame.paths.take_lowest().expect("the frame can run");
-    // Otherwise the compiler keeps this in registers, which the usual operations need.
+    // `black_box` keeps this rarely used state out of the registers that the hot path needs.
     let saved = &mut SavedResults::default();
     let saved = std::hint::black_box(saved);
     'paths: loop {
-        // At the next path's address, these lanes join it.
+        // When these lanes reach the next path's address, they merge with it.
         let limit = frame.paths.lowest().map_or(code.ops.len(), |next| next.pc as usize);
         let (mask, others_remain) = (path.mask, path.mask != frame.lanes);
         let running = RunningLanes { active: LaneSet::of::<V>(mask), others_remain };
@@ -119,8 +119,9 @@ pub fn execute<'a, V: Vector>(
     }
 }
 
-/// An operation that must keep the values of lanes which are not running is run alone, and then
-/// mended. So the usual operation pays for one test, and none pays for a mask.
+/// Operations write all lanes. If lanes that are not running need their old values, those are saved
+/// here, the operation runs alone, and they are restored. Other operations then pay only for one
+/// test, and none pays for masking.
 #[derive(Default)]
 struct SavedResults<'a> {
     /// The operation, and those that follow it.

@@ -1,4 +1,4 @@
-//! The registers of one call, and where its lanes are.
+//! The registers of one call, and the instruction that each of its lanes has reached.
 
 use crate::address::{join, split};
 use crate::code::{Bytecode, PlaneIndex};
@@ -21,8 +21,8 @@ pub struct Path {
     pub mask: u32,
 }
 
-/// The paths that can run, from the highest address to the lowest. Each is packed in one word,
-/// since the host stalls if it reads as one what it has just written as two.
+/// The paths that can run, from the highest address to the lowest. Each is packed into one `u64`,
+/// because the CPU stalls if it loads as one word what it has just stored as two.
 #[derive(Default)]
 pub struct Paths(Vec<u64>);
 
@@ -31,14 +31,14 @@ pub struct Frame<'a> {
     pub code: &'a Bytecode,
     pub planes: Vec<Plane>,
     pub paths: Paths,
-    /// The lanes that have not left it, whether they run, wait or are in a callee.
+    /// The lanes that have not returned, whether they are running, waiting or in a callee.
     pub lanes: u32,
     pub caller: Option<Resumption<'a>>,
-    /// Its part of the warp's local memory.
+    /// This call's part of the warp's local memory.
     pub stack: std::ops::Range<u32>,
 }
 
-/// Where lanes go on after a site, and where its results go.
+/// Where lanes resume after a site, and where the site's results go.
 #[derive(Clone, Copy)]
 pub struct Resumption<'a> {
     pub frame: usize,
@@ -55,7 +55,7 @@ impl Path {
 }
 
 impl Paths {
-    /// Joins lanes that are at `pc` already.
+    /// Adds a path, merging it with any that is already at `pc`.
     #[inline(always)]
     pub fn add(&mut self, pc: u32, mask: u32) {
         let mut new = join(mask, pc);
@@ -117,7 +117,7 @@ impl LaneSet {
         active
     }
 
-    /// Copies these lanes alone.
+    /// Copies only the lanes in this set.
     #[inline(always)]
     pub fn copy<V: Vector>(&self, from: &Plane, to: &mut Plane) {
         for part in V::PARTS {
@@ -174,7 +174,7 @@ impl Frame<'_> {
         }
     }
 
-    /// Changes whenever a variable does, all but certainly.
+    /// A hash of the variables, used to detect a loop that makes no progress.
     pub fn fingerprint(&self) -> u64 {
         let mut sums = [0u32; 32];
         for &slot in &self.code.variables {

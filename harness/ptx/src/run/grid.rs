@@ -1,4 +1,4 @@
-//! What is the same for all of a launch.
+//! Checks a launch, and holds what all its blocks share.
 
 use std::sync::Mutex;
 
@@ -10,11 +10,11 @@ use crate::raw::{OwnedMemory, Plane};
 use crate::{Error, Fault, Host, Kernel, Launch, Program, Undefined};
 
 const MOST_THREADS: u64 = 1024;
-/// More than any card has.
+/// More shared memory than any GPU has.
 const MOST_SHARED: u64 = 1 << 20;
 
-/// The largest unit in which a card gives shared memory. A kernel that strays into the rest of
-/// one works there, so it must work here.
+/// GPUs round shared memory up to a unit of at most this size. A kernel that strays into the
+/// padding works there, so it must work here too.
 const SHARED_UNIT: u64 = 256;
 
 pub struct Grid<'a> {
@@ -29,9 +29,10 @@ pub struct Grid<'a> {
     pub shared_size: usize,
     shared_layout: &'a SharedLayout,
     pub parameters: OwnedMemory,
-    /// `cooperative_groups/details/driver_abi.h` has its layout: its size, and then a counter.
+    /// Its size and then a counter, as `cooperative_groups/details/driver_abi.h` lays it out.
     pub workspace: OwnedMemory,
-    /// Held for an atomic of 128 bits, which Rust lacks. So it is atomic only within the launch.
+    /// Rust has no 128-bit atomics, so they take this lock. They are atomic only within this
+    /// launch.
     pub wide_atomics: Mutex<()>,
 }
 
@@ -107,7 +108,7 @@ impl Grid<'_> {
         number % self.launch.multiprocessors.max(1)
     }
 
-    /// A fault is laid to `lane`.
+    /// If reading the constant faults, the fault is reported in `lane`.
     pub fn constant(
         &self,
         constant: LaunchConstant,

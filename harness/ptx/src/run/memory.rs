@@ -15,9 +15,9 @@ const RECENT: usize = 64;
 /// The regions of global memory that one worker has asked the host for.
 pub struct Regions<'a> {
     host: &'a dyn Host,
-    /// In the order of their addresses.
+    /// Sorted by address.
     known: Vec<Region<'a>>,
-    /// What some instructions found last, as each mostly stays in one region.
+    /// A cache of the region that each instruction used last, since most stay in one region.
     recent: [Region<'a>; RECENT],
 }
 
@@ -25,10 +25,10 @@ pub struct WarpMemory<'m, 'a> {
     pub regions: &'m mut Regions<'a>,
     pub shared: Region<'m>,
     pub parameters: Region<'m>,
-    /// A plane for each word, so that the lanes' copies of a variable lie side by side.
-    /// It grows as it is touched.
+    /// A plane for each word, so that the lanes' copies of a variable lie side by side. It grows on
+    /// demand.
     pub local: &'m mut Vec<Plane>,
-    /// That of the running frame. All that is below its end may be touched.
+    /// The running frame's stack. Any offset below its end may be accessed.
     pub stack: Range<u32>,
     /// Whether anything was written that another thread can see.
     pub has_written: bool,
@@ -41,7 +41,7 @@ impl<'a> Regions<'a> {
         Self { host, known: vec![workspace], recent: [Region::EMPTY; RECENT] }
     }
 
-    /// `hint` is any number that is the same each time that one instruction asks.
+    /// `hint` selects the cache entry, and should be the same each time that one instruction asks.
     #[inline(always)]
     pub fn find(&mut self, address: u64, hint: usize) -> Option<&Region<'a>> {
         if !self.recent[hint % RECENT].holds(address) {
@@ -88,7 +88,7 @@ impl WarpMemory<'_, '_> {
         Some(())
     }
 
-    /// For any space but the local one. Also gives the offset in the reach.
+    /// The window that holds `address`, and its offset there. `None` for local memory.
     #[inline(always)]
     fn reach<const BYTES: usize>(
         &mut self,
@@ -102,7 +102,7 @@ impl WarpMemory<'_, '_> {
         }
     }
 
-    /// The index of the first word, and the place of the first bit in it.
+    /// The index of the value's first word, and the bit at which it starts in that word.
     fn local_place(&mut self, address: u64, bytes: usize) -> Option<(usize, u32)> {
         let offset = Some(address as u32).filter(|it| it.is_multiple_of(bytes as u32))?;
         self.touch_local(offset + (bytes as u32 - 1))?;
@@ -157,7 +157,7 @@ impl WarpMemory<'_, '_> {
         Some(())
     }
 
-    /// Changes a value atomically, and gives the old one. Local memory has no atomics.
+    /// Changes a value atomically, and returns the old one. Local memory has no atomics.
     #[inline(always)]
     pub fn update<const BYTES: usize>(
         &mut self,
@@ -174,7 +174,7 @@ impl WarpMemory<'_, '_> {
         let old =
             self.reach::<BYTES>(address).and_then(|(reach, offset)| match Space::of(address) {
                 Space::Global => reach.update(offset, change),
-                // Only this thread of the host can see it.
+                // Only this host thread can see the block's shared memory.
                 _ => {
                     let [low, high, ..] = reach.read(offset)?;
                     let [new_low, new_high] = split(change(join(low, high)));
@@ -197,7 +197,7 @@ impl WarpMemory<'_, '_> {
         }
     }
 
-    /// Takes the same room for each lane, enough for the largest of `sizes`.
+    /// `alloca`. Every lane gets the same room, enough for the largest of `sizes`.
     pub fn allocate(&mut self, sizes: &Plane, align: u32, mask: u32) -> LaneResult<u32> {
         let start = self.stack.end.next_multiple_of(align);
         let end = start.saturating_add(largest(sizes, mask));
@@ -222,7 +222,7 @@ fn grow(local: &mut Vec<Plane>, length: usize) {
     local.resize(length, Plane::default());
 }
 
-/// A mask for a value of so many bytes, or for its first word.
+/// A mask for a value of `bytes` bytes, or for its first word.
 pub const fn low_bytes(bytes: usize) -> u32 {
     if bytes < 4 { (1 << (8 * bytes)) - 1 } else { u32::MAX }
 }

@@ -1,9 +1,9 @@
 //! Runs a grid.
 //!
 //! Each host thread (`worker`) takes one `block` at a time, and gives its warps turns. A `warp`
-//! keeps a `frame` for each call, and in each frame a list of paths: lanes that are at the same
-//! instruction. `execute` runs the path with the lowest address. Nothing needs a stack of the
-//! host's, so any lane can wait for any other.
+//! keeps a `frame` for each call, and each frame has a list of *paths*: sets of lanes that are at
+//! the same instruction. `execute` runs the path with the lowest address. No state is kept on the
+//! host's stack, so any lane can be suspended to wait for any other.
 
 mod access;
 mod arithmetic;
@@ -31,7 +31,7 @@ pub struct LaneFault {
     pub lane: usize,
 }
 
-/// It is boxed so that success is cheap.
+/// The fault is boxed to keep the successful case small and cheap.
 type LaneResult<T = ()> = Result<T, Box<LaneFault>>;
 
 impl Fault {

@@ -1,4 +1,4 @@
-//! `printf` in a kernel, which has C's formats.
+//! A kernel's `printf`, with C's format specifiers.
 
 use super::LaneResult;
 use super::memory::WarpMemory;
@@ -6,7 +6,7 @@ use super::service::{string, string_up_to};
 use crate::address::join;
 use crate::parse::{Type, TypeKind};
 
-/// CUDA's limit. Formats beyond it are printed as they stand.
+/// CUDA's limit. Any later specifiers are printed literally.
 const MOST_ARGUMENTS: u64 = 32;
 const WIDEST_FIELD: usize = 4096;
 
@@ -25,7 +25,7 @@ struct Specification {
     bits: u32,
 }
 
-/// Gives the text, and how many arguments it took.
+/// Returns the text, and the number of arguments used.
 pub fn format(
     format: u64,
     arguments: u64,
@@ -98,7 +98,7 @@ impl PrintfArguments<'_, '_, '_> {
         })
     }
 
-    /// Formats what follows a `%`, if it is a format.
+    /// Formats the specifier that follows a `%`. `None` if it is not a valid one.
     fn field(&mut self, text: &mut &[u8]) -> LaneResult<Option<Vec<u8>>> {
         let wanted = self.specification(text)?;
         Ok(Some(match text.split_off_first().copied().unwrap_or(0) {

@@ -1,4 +1,4 @@
-//! What a kernel asks of the system, and the rare accesses that are too wide for an instruction.
+//! `printf`, `assert`, `malloc` and `free`, and the rare accesses that are too wide for an opcode.
 
 use std::sync::PoisonError;
 

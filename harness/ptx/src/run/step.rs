@@ -14,7 +14,7 @@ use crate::raw::{Plane, Vector};
 
 const FUEL_FOR_POLL: i32 = FUEL / 8;
 
-/// Sets an operation's results from its sources, a part of the planes at a time.
+/// Computes an operation's results from its sources, one host vector at a time.
 macro_rules! vectors {
     ($planes:ident, $op:ident, |$($source:ident),+| $results:expr) => {{
         let [$($source),+, ..] = $op.slots;
@@ -26,7 +26,7 @@ macro_rules! vectors {
     }};
 }
 
-/// They are read and checked first, so that the compiler need not do so again after each store.
+/// Checks the results' indices up front, so that the compiler need not check after each store.
 #[inline(always)]
 fn result_slots<const COUNT: usize>(op: &Op, planes: &[Plane]) -> [usize; COUNT] {
     let mut slots = [0; COUNT];
@@ -49,7 +49,7 @@ fn store_part<V: Vector, const COUNT: usize>(
     }
 }
 
-/// The same, with words. The compiler may find vector instructions for it.
+/// Like `vectors`, but written for one lane. The compiler may still vectorise it.
 macro_rules! words {
     ($planes:ident, $op:ident, |$($source:ident),+| $count:literal $results:expr) => {
         V::enter(#[inline(always)] || {
@@ -88,28 +88,28 @@ macro_rules! lanes_where {
     }};
 }
 
-/// What is to follow an operation.
+/// What the interpreter should do after an operation.
 pub enum StepResult {
     Next,
-    /// These lanes go to its target, if they are running.
+    /// These lanes jump to the operation's target, if they are running.
     Branch(u32),
     Site,
-    /// It has not been done yet.
+    /// Let the other warps run, and then try this operation again.
     Yield,
 }
 
 /// The lanes that are running.
 pub struct RunningLanes {
     pub active: LaneSet,
-    /// Whether the frame has others, whose values must be kept.
+    /// Whether the frame has other lanes, whose values must be kept.
     pub others_remain: bool,
 }
 
 impl WarpContext<'_, '_> {
-    /// A card's warps leave a barrier together. So a kernel works there that reads shared memory
-    /// just after one barrier, and writes over it well before the next, though that is a race.
-    /// sppark's division of polynomials does. Here, a warp that has read waits before its first
-    /// write, until the others have come as far.
+    /// On a GPU, warps leave a barrier together. So a kernel can read shared memory just after a
+    /// barrier and overwrite it well before the next, and work, although that is a race. sppark's
+    /// polynomial division does this. To match, a warp that has read shared memory since a barrier
+    /// yields before its first write, so that the other warps do their reads first.
     #[inline(always)]
     fn should_yield(&self, high_words: &Plane, mask: u32) -> bool {
         self.follows_barrier
@@ -118,7 +118,7 @@ impl WarpContext<'_, '_> {
     }
 }
 
-/// Does one operation. It sets its results in all lanes.
+/// Runs one operation, and writes its results in all lanes.
 #[inline(always)]
 pub fn step<V: Vector>(
     code: &Bytecode,
@@ -286,7 +286,7 @@ pub fn step<V: Vector>(
                 context.memory.allocate(&planes[usize::from(op.slots[0])], op.immediate, mask)?;
             set_results(planes, op, &[Plane([start; 32])]);
         }
-        // Lanes that are not here may still use what they have taken.
+        // Lanes that are not running may still be using their stack allocations.
         Opcode::RestoreStack if running.others_remain => {}
         Opcode::RestoreStack => context.memory.restore(&planes[usize::from(op.slots[0])], mask),
         Opcode::Jump => return branch(0, true),

@@ -1,4 +1,4 @@
-//! The lanes of a warp that cannot run, and what lets them go on.
+//! The lanes of a warp that cannot run, and the conditions that release them.
 
 use super::calls::Calls;
 use super::collective;
@@ -10,10 +10,10 @@ use crate::raw::{PlainVector, Plane};
 
 #[derive(Default)]
 pub struct BlockedLanes<'a> {
-    /// Lanes that were spinning, and have stood back so that others can run.
+    /// Lanes that were spinning, and are set aside so that others can run.
     parked: Vec<(Resumption<'a>, u32)>,
     at_collectives: Vec<PendingCollective<'a>>,
-    /// For each lane in `at_collectives`, what it operands.
+    /// The operands of each lane in `at_collectives`.
     operands: Option<Box<[Plane; 3]>>,
     at_barriers: Vec<(Resumption<'a>, u32, Arrival)>,
 }
@@ -24,7 +24,7 @@ struct PendingCollective<'a> {
     kind: CollectiveOp,
 }
 
-/// Threads that have come to a barrier.
+/// Threads that have arrived at a barrier.
 #[derive(Clone, Copy, Default)]
 pub struct Arrival {
     pub barrier: usize,
@@ -40,7 +40,7 @@ impl<'a> BlockedLanes<'a> {
         self.parked.push((then, mask));
     }
 
-    /// Says whether there were any.
+    /// Resumes the parked lanes, and returns whether there were any.
     pub fn unpark(&mut self, calls: &mut Calls<'a>) -> bool {
         let were_any = !self.parked.is_empty();
         for (then, mask) in self.parked.drain(..) {
@@ -65,8 +65,9 @@ impl<'a> BlockedLanes<'a> {
         self.at_collectives.push(PendingCollective { then, mask, kind });
     }
 
-    /// Lets those lanes go on whose members all wait at the same kind of instruction with the same
-    /// mask, or have exited. It need not be the same instruction. Says whether there were any.
+    /// Runs each warp-wide instruction whose members have all exited or are waiting at the same
+    /// kind of instruction with the same mask. They need not be at the very same instruction.
+    /// Returns whether any ran.
     pub fn meet(&mut self, alive: u32, calls: &mut Calls<'a>, undefined: &mut Undefined) -> bool {
         let Some(operands) = &self.operands else { return false };
         for &PendingCollective { mask, kind, .. } in &self.at_collectives {
@@ -85,7 +86,7 @@ impl<'a> BlockedLanes<'a> {
         false
     }
 
-    /// Lets some lanes go on without their members. Says whether there were any.
+    /// Runs one waiting instruction without its missing members. Returns whether there was one.
     pub fn release_unmet(&mut self, calls: &mut Calls<'a>, undefined: &mut Undefined) -> bool {
         let Some(&PendingCollective { kind, .. }) = self.at_collectives.first() else {
             return false;
@@ -120,8 +121,8 @@ impl<'a> BlockedLanes<'a> {
         self.at_barriers.push((then, mask, arrival));
     }
 
-    /// A warp arrives as a whole, when none of its lanes can do anything else. Lanes that only
-    /// signal go first, as the others may be waiting for what follows from that.
+    /// A warp arrives as a whole, once none of its lanes can run. A `bar.arrive` goes before a
+    /// `bar.sync`, because the waiting lanes may depend on it.
     pub fn arrival(&self) -> Option<Arrival> {
         let arrivals = || self.at_barriers.iter().map(|it| it.2);
         let mut all = Arrival { votes: [0; 2], ..arrivals().min_by_key(|it| it.waits)? };

@@ -12,7 +12,8 @@ use crate::raw::Vector;
 
 const FUEL_FOR_SITE: i32 = 16;
 
-/// Lanes that poll stand back after so many pauses, even if they seem to be working.
+/// Lanes are parked when their `wait_score` reaches this, even if they seem to be working. Each
+/// pause adds to the score, and adds more if the lanes seem to be waiting.
 const YIELD_THRESHOLD: u32 = 1024;
 const COST_OF_POLLING: u32 = YIELD_THRESHOLD / 32;
 
@@ -22,7 +23,7 @@ pub struct Warp<'a> {
     pub calls: Calls<'a>,
     pub waiting: BlockedLanes<'a>,
     has_written: bool,
-    /// That of its registers at the last pause.
+    /// The hash of its variables at the last pause.
     fingerprint: u64,
     wait_score: u32,
 }
@@ -36,9 +37,9 @@ pub enum TurnEnd {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pause {
-    /// It can do nothing until some other thread writes.
+    /// The warp can make no progress until another thread writes.
     Idle,
-    /// It reads what others write, and may be waiting for them.
+    /// The warp reads what other threads write, and may be waiting for them.
     Polling,
     Working,
 }
@@ -57,14 +58,16 @@ impl<'a> Warp<'a> {
         }
     }
 
-    /// Runs until all lanes have exited or wait at a barrier, or until it is time for others.
+    /// Runs until all lanes have exited or wait at a barrier, or until other warps should have a
+    /// turn.
     #[inline(always)]
     pub fn turn<V: Vector>(
         &mut self,
         context: &mut WarpContext<'_, 'a>,
         spare: &mut SpareFrames<'a>,
     ) -> LaneResult<TurnEnd> {
-        // A warp takes its registers only now, so those that never wait all use the same.
+        // The frame is taken only now, so warps that never wait reuse one, which stays in the
+        // cache.
         if self.calls.is_empty() {
             let frame = new_frame(context.grid.kernel, self.alive, 0, context, spare)?;
             self.calls.push(frame).map_err(|fault| fault.in_lane(0))?;
@@ -88,7 +91,7 @@ impl<'a> Warp<'a> {
             self.calls.current = index;
             let frame = self.calls.frame(index);
             (context.alive, context.memory.stack) = (self.alive, frame.stack.clone());
-            // Recursion and `brx` can go on for ever with no branch back.
+            // Recursion and `brx` can loop for ever without a backward branch.
             let stop = match context.effort.fuel < -FUEL {
                 true => StopReason::OutOfFuel,
                 false => V::enter(
@@ -115,7 +118,8 @@ impl<'a> Warp<'a> {
         }
     }
 
-    /// Judges what the running lanes are doing, and parks them if they may be waiting for others.
+    /// Classifies what the running lanes are doing, and parks them if they may be waiting for other
+    /// lanes. Also returns whether it parked them.
     fn pause(&mut self, index: usize, context: &mut WarpContext) -> (Pause, bool) {
         let Effort { has_polled, has_slept, .. } =
             std::mem::replace(&mut context.effort, Effort::FRESH);

@@ -1,8 +1,8 @@
 //! The host's threads, and which block each runs next.
 //!
-//! Blocks start in order, so one may always wait for an earlier one. A block that seems to wait is
-//! put in a queue, from which any worker may take it. So one thread alone can finish any grid, and
-//! helpers are started only if there is enough to do. None outlives the launch.
+//! Blocks start in order, so a block can always wait for an earlier one. A block that seems to be
+//! waiting goes into a queue, from which any worker may take it. One thread can therefore finish
+//! any grid, and helper threads start only if there is enough work. None outlives the launch.
 
 use std::collections::VecDeque;
 use std::num::NonZero;
@@ -21,17 +21,19 @@ use crate::{Error, Fault, Undefined};
 
 /// A few times what it costs to start a thread.
 const WORTH_A_HELPER: Duration = Duration::from_micros(150);
-/// About as many instructions as take that long.
+/// About as many instructions as run in [`WORTH_A_HELPER`].
 const OPS_WORTH_A_HELPER: u64 = 50_000;
 const BETWEEN_ASKING_TO_STOP: Duration = Duration::from_millis(2);
-/// How long blocks wait before we suspect that they wait for one that has not started.
+/// How long blocks may wait before another is started, in case they are waiting for that one.
 const BEFORE_STARTING_MORE: Duration = Duration::from_millis(1);
 const BEFORE_SLEEPING: Duration = Duration::from_micros(200);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
-/// How long before the host is told of waiting: if that is certain, and if it is only possible.
+/// How long before [`crate::Host::waiting`] is called: if all blocks are idle, and if some only
+/// poll.
 const BEFORE_REPORTING_WAIT: [Duration; 2] =
     [Duration::from_millis(10), Duration::from_millis(500)];
-/// A block is put in the queue after so many rounds with pauses, even if it seems to be working.
+/// A block is queued when its `wait_score` reaches this, even if it seems to be working. Each round
+/// with a pause adds to the score, and adds more if the block polls.
 const YIELD_THRESHOLD: u32 = 4096;
 
 struct WorkerTeam<'a> {
@@ -55,7 +57,7 @@ struct BlockWorker<'s, 'e, 'a> {
     last_helper: Instant,
     last_asked: Instant,
     last_block_ended: Instant,
-    /// When it began to find only idle blocks, and how many it has tried since.
+    /// When this worker began to find only idle blocks, and how many it has tried since.
     idle: Option<(Instant, usize)>,
 }
 
@@ -85,7 +87,7 @@ pub fn run<'a>(grid: &'a Grid<'a>) -> Result<Undefined, Error> {
     team.outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Asking the system takes longer than a small launch.
+/// Cached, because asking the system takes longer than a small launch.
 fn cores() -> usize {
     static CORES: AtomicUsize = AtomicUsize::new(0);
     if CORES.load(Relaxed) == 0 {
@@ -182,7 +184,7 @@ impl<'a> BlockWorker<'_, '_, 'a> {
         Ok(())
     }
 
-    /// Runs it to its end, or until it seems to wait for another block.
+    /// Runs a block until it ends, or until it seems to be waiting for another block.
     fn run_block(&mut self, block: &mut ThreadBlock<'a>) -> Result<Option<Pause>, Error> {
         let mut wait_score = 0;
         loop {
@@ -209,7 +211,8 @@ impl<'a> BlockWorker<'_, '_, 'a> {
         }
     }
 
-    /// Does what has to be done now and then, and gives the time.
+    /// Checks whether to stop, and starts a helper if one would be useful. Returns the current
+    /// time.
     fn do_periodic_work(&mut self) -> Result<Instant, Error> {
         let (team, now) = (self.team, Instant::now());
         if now - self.last_asked > BETWEEN_ASKING_TO_STOP {
@@ -228,7 +231,8 @@ impl<'a> BlockWorker<'_, '_, 'a> {
         Ok(now)
     }
 
-    /// Puts a block that seems to wait in the queue, and takes another or the same.
+    /// Queues a block that seems to be waiting, and returns the next to run, which may be the same
+    /// one.
     fn exchange(&mut self, block: ThreadBlock<'a>, pause: Pause) -> Option<ThreadBlock<'a>> {
         let (team, waited) = (self.team, self.last_block_ended.elapsed());
         let queued = lock(&team.queue).len();
@@ -248,7 +252,7 @@ impl<'a> BlockWorker<'_, '_, 'a> {
         next
     }
 
-    /// Gives the core away, once every block in the queue has been found idle.
+    /// Yields or sleeps, once every block in the queue has been found idle.
     fn rest(&mut self, queued: usize) {
         let team = self.team;
         let (since, tried) = self.idle.get_or_insert_with(|| {

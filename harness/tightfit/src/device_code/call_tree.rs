@@ -1,8 +1,10 @@
-//! What a function needs together with everything that it calls.
+//! Totals each function's frame, and its use of `printf` and `malloc`, over everything that it
+//! calls.
 
 use tightfit_model::{Bytes, DeviceRuntime};
 
-/// Stands for the target of every indirect call: it calls each function whose address is taken.
+/// The node that every indirect call points to. Its callees are all the functions whose address is
+/// taken.
 pub(super) const INDIRECT: usize = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +18,7 @@ pub(super) struct CallNode {
     pub own: CallNeeds,
     /// Positions in the module's list of functions.
     pub callees: Vec<usize>,
-    /// A kernel among the callees is one that is launched, and has a stack of its own.
+    /// A callee that is a kernel is launched and not called, so it has a stack of its own.
     pub is_kernel: bool,
 }
 
@@ -30,7 +32,7 @@ impl Default for CallNode {
     }
 }
 
-/// What it means to call a function that the module leaves to the driver.
+/// The driver's service that a call to this external function needs.
 pub(super) fn runtime_of(external: &[u8]) -> DeviceRuntime {
     match external {
         b"vprintf" => DeviceRuntime::Printf,
@@ -72,8 +74,8 @@ pub(super) fn needs(functions: &[CallNode]) -> Vec<CallNeeds> {
     totals
 }
 
-/// For each function, the largest frame of the kernels that it can launch, directly or through
-/// others. `frame` gives a kernel's.
+/// For each function, the largest frame of the kernels that it can launch, directly or indirectly.
+/// `frame` returns a kernel's frame.
 pub(super) fn launched(
     functions: &[CallNode],
     frame: impl Fn(usize) -> Bytes,
@@ -106,7 +108,7 @@ fn callers(functions: &[CallNode]) -> Vec<Vec<usize>> {
     callers
 }
 
-/// Passes the use of `printf` and `malloc` up to every caller, round cycles too.
+/// Propagates the use of `printf` and `malloc` to every caller, through cycles too.
 fn spread_runtime(functions: &[CallNode], totals: &mut [CallNeeds]) {
     let callers = callers(functions);
     let mut changed: Vec<_> = (0..functions.len()).collect();

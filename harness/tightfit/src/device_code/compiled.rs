@@ -1,7 +1,8 @@
-//! What a driver would make of PTX, which shows neither its registers nor its spills.
+//! Finds the registers and spills of kernels that come as PTX, which shows neither.
 //!
-//! `ptxas` is the driver's own compiler, so it is asked where it is installed. It takes an hour over
-//! some provers' kernels, so it has limits. Past those, and without it, the spills get a bound.
+//! `ptxas` is the same compiler as the driver's, so it is run if it is installed. It can take an
+//! hour over a large prover's kernels, so its input and its time are limited. Beyond those limits,
+//! or without `ptxas`, the spills get an upper bound instead.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -17,7 +18,7 @@ use tightfit_model::{Bytes, ComputeCapability};
 use super::{cubin, find_program, ptx, text};
 use crate::text::log::log;
 
-/// Names the `ptxas` to use. Empty, it means none.
+/// Names the `ptxas` to use. If it is set but empty, none is used.
 const COMPILER_VARIABLE: &str = "TIGHTFIT_PTXAS";
 
 /// About 30,000 instructions, which usually take a few seconds.
@@ -25,7 +26,7 @@ const LARGEST_CODE: Bytes = Bytes::kib(480);
 const TIME_FOR_ONE: Duration = Duration::from_secs(20);
 const TIME_FOR_ALL: Duration = Duration::from_secs(60);
 
-/// No driver takes a larger one.
+/// No driver accepts a larger frame.
 const LARGEST_FRAME: Bytes = Bytes::kib(512);
 
 fn compiler() -> Option<&'static PathBuf> {
@@ -34,7 +35,7 @@ fn compiler() -> Option<&'static PathBuf> {
     FOUND.as_ref()
 }
 
-/// Adds what can be learnt to the entry that a card would compile, if it would compile one.
+/// If `card` would compile PTX from this module, adds the registers and spills to that entry.
 pub(super) fn complete(code: &mut ModuleCode, image: &[u8], card: ComputeCapability) -> Option<()> {
     let chosen = code.entry_for(card).filter(|it| it.format == Format::Ptx)?.version();
     let has_cubins = code.entries.iter().any(|entry| entry.format == Format::Cubin);
@@ -53,7 +54,7 @@ pub(super) fn complete(code: &mut ModuleCode, image: &[u8], card: ComputeCapabil
     Some(())
 }
 
-/// Where two of a machine's cards compile one entry, it has the larger of their figures.
+/// If two of a machine's cards compile the same entry, it keeps the larger of their figures.
 fn take_figures(entry: &mut Entry, cubin: &Entry) {
     entry.is_compiled = true;
     for kernel in &mut entry.kernels {

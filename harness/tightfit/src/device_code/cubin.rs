@@ -30,7 +30,7 @@ const UNKNOWN_STACK: u32 = u32::MAX;
 /// Marks a kernel, in a symbol's `st_other`.
 const STO_CUDA_ENTRY: u8 = 0x10;
 
-/// Marks a managed variable there.
+/// Marks a managed variable, in a symbol's `st_other`.
 const STO_CUDA_MANAGED: u8 = 0x04;
 
 /// From 9.0 on, a linked kernel's shared section starts with this much for the system.
@@ -42,7 +42,7 @@ struct TextSection {
     size: Bytes,
     shared: Bytes,
     parameters: BTreeMap<u16, Parameter>,
-    /// They include the kernels that it can launch.
+    /// The external symbols that the code uses, which include any kernels that it can launch.
     externs: Vec<usize>,
     launch_bound: Option<u32>,
 }
@@ -57,7 +57,7 @@ struct KernelTotals {
 /// A section of variables.
 #[derive(Clone, Default)]
 struct DataSection<'a> {
-    /// `None` for any other section. One that starts as zeros has no bytes.
+    /// `None` if this is not a section of variables. Empty if its variables start as zeros.
     bytes: Option<&'a [u8]>,
     is_constant: bool,
     /// The offsets at which the loader writes an address.
@@ -75,7 +75,8 @@ impl DataSection<'_> {
     }
 }
 
-/// Names and sections may overlap, so a small file could ask for endless reading and copying.
+/// Limits the bytes read in all. Names and sections may overlap, so a small file could otherwise
+/// cause endless reading and copying.
 struct ReadBudget(usize);
 
 impl ReadBudget {
@@ -120,7 +121,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
                 datas.get_mut(owner)?.relocated.extend(offsets);
             }
             b".nv.info" => read_frames(data()?, &mut functions, &mut totals)?,
-            // `-lineinfo` has other sections of this kind, and only `-G` has this one.
+            // Only `-G` adds this section. The other debug sections also come with `-lineinfo`.
             b".nv_debug_info_reg_sass" => entry.is_debug = true,
             b".nv.callgraph" => read_calls(data()?, &mut functions),
             b".nv.compat" => {
@@ -174,7 +175,7 @@ pub(super) fn read(image: &[u8]) -> Option<Entry> {
     let linked = header.e_type(Le) != elf::ET_REL;
     let reserved =
         if linked && entry.architecture.major >= 9 { RESERVED_SHARED } else { Bytes::ZERO };
-    // Only linking totals the call tree.
+    // Only a linked cubin states the total for a kernel's call tree.
     let frame = |symbol: usize| totals[symbol].stack.unwrap_or(needs[symbol].frame);
     let launched = call_tree::launched(&functions, frame);
     let kernel = |(symbol, name, text): (usize, String, TextSection)| KernelCode {
@@ -242,7 +243,8 @@ fn read_frames(data: &[u8], functions: &mut [CallNode], totals: &mut [KernelTota
     Some(())
 }
 
-/// Pairs of numbers, in lists that each start with 0 and the list's own negative number.
+/// The section holds lists of pairs of numbers. Each list starts with the pair (0, kind), where the
+/// kind is negative.
 fn read_calls(data: &[u8], functions: &mut [CallNode]) {
     const CALLS: i32 = -1;
     const ADDRESS_TAKEN: i32 = -2;

@@ -26,7 +26,7 @@ const FLAG_FAMILY: u64 = 0x20_0000;
 const MAX_ENTRY: u64 = 1 << 30;
 const MAX_TOTAL: u64 = 8 << 30;
 
-/// Entries are unpacked side by side, by a thread for each so many bytes.
+/// Entries are unpacked in parallel, with one thread for each `BYTES_PER_THREAD` bytes.
 const BYTES_PER_THREAD: u64 = 1 << 20;
 const MAX_THREADS: usize = 8;
 
@@ -78,7 +78,7 @@ pub(super) fn length(image: &[u8]) -> Option<usize> {
     u64::from_le_bytes(field(image, 8)?).checked_add(header)?.try_into().ok()
 }
 
-/// The newest PTX that a device can run. The CPU can run any, so with none, the oldest.
+/// The newest PTX that the device can run. If there is none, the oldest, since the CPU can run any.
 pub(super) fn best_ptx<'a, 'b>(
     entries: &'a [FatbinEntry<'b>],
     device: ComputeCapability,
@@ -140,7 +140,8 @@ impl FatbinEntry<'_> {
     }
 
     fn unpack(&self) -> Option<Cow<'_, [u8]>> {
-        /// LZ4 cannot do better, so a larger size is a lie that would cost memory.
+        /// LZ4 cannot compress better than this, so a larger stated size is false and would waste
+        /// memory.
         const BEST_LZ4_RATIO: u64 = 255;
         if self.size > MAX_ENTRY {
             return None;

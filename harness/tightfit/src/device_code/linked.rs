@@ -27,8 +27,9 @@ fn has_ptx(entries: &[FatbinEntry]) -> bool {
     entries.iter().any(|entry| entry.format == Format::Ptx)
 }
 
-/// The objects' PTX for a device, as one text. CUDA's device runtime is among the objects, with PTX
-/// only for the newest card, so those with none for this one are left out unless all are like that.
+/// The objects' PTX for a device, as one text. Objects whose PTX is too new for the device are left
+/// out, unless all of them are. This drops CUDA's device runtime, which has PTX only for the newest
+/// card.
 fn join(
     objects: &[Vec<FatbinEntry>],
     device: ComputeCapability,
@@ -54,7 +55,7 @@ pub(super) fn best_ptx(
 ) -> Option<(ComputeCapability, String)> {
     let all = fatbins(image)?;
     let (linked, objects) = all.split_at_checked(1)?;
-    // Link-time optimisation leaves PTX of the whole.
+    // With link-time optimisation, the linked fatbin has PTX for the whole program.
     join(linked, device).or_else(|| join(objects, device))
 }
 

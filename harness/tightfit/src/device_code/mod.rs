@@ -1,7 +1,7 @@
 //! Reads frames, globals and kernels from PTX, cubins and fatbins, for the shims.
 //!
-//! Images come from the program under test, so every reader is bounded in time and memory by the
-//! size of its input, and gives `None` for what it cannot read.
+//! Images come from the program under test and may be damaged. So every reader bounds its time and
+//! memory by the size of its input, and returns `None` for what it cannot read.
 
 mod cache;
 mod call_tree;

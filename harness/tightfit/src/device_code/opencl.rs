@@ -14,7 +14,7 @@ use tightfit_model::module_code::ModuleCode;
 use super::cache::OnceCache;
 use super::find_program;
 
-/// Names the clang to use. Empty, it means none.
+/// Names the clang to use. If it is set but empty, none is used.
 const COMPILER_VARIABLE: &str = "TIGHTFIT_CLANG";
 
 const FOR_NVIDIA: [&str; 10] = [
@@ -39,7 +39,7 @@ pub fn compiler() -> Option<&'static PathBuf> {
     FOUND.as_ref()
 }
 
-/// `build` is the working folder, the options and the source, with a NUL between each two.
+/// `build` holds the working folder, the options and the source, separated by NULs.
 pub fn compile(build: &[u8]) -> Option<ModuleCode> {
     // A search runs one program many times.
     static COMPILED: OnceCache<Vec<u8>, Option<ModuleCode>> = OnceCache::new();
@@ -71,7 +71,7 @@ fn compile_afresh(build: &[u8]) -> Option<ModuleCode> {
     Some(ModuleCode { entries: vec![super::ptx::read(&ptx)?], incomplete: false, needs_doubles })
 }
 
-/// The options that decide what the source means. The others are a driver's own.
+/// Keeps the options that change what the source means. Clang may not know the driver's others.
 fn for_clang(options: &str) -> Vec<String> {
     let mut words = shell_words::split(options).unwrap_or_default().into_iter();
     let mut kept = Vec::new();

@@ -47,14 +47,15 @@ impl Drop for Server {
 fn accept(listener: &UnixListener, running: &Weak<()>, cards: &[ComputeCapability]) {
     loop {
         match listener.accept() {
-            // A thread each, since a process may be frozen in the middle of its question. If one
-            // cannot start, the stream closes, and the shim takes the image as unreadable.
+            // One thread for each connection, because a process may be frozen in mid-question. If
+            // the thread cannot start, the stream closes, and the shim treats the image as
+            // unreadable.
             Ok((stream, _)) => {
                 let cards = cards.to_vec();
                 drop(thread::Builder::new().spawn(move || answer(stream, cards)));
             }
             Err(_) if running.strong_count() == 0 => return,
-            // Out of descriptors, until some answers have gone.
+            // Probably out of file descriptors. Wait for some connections to close.
             Err(_) => thread::sleep(Duration::from_millis(10)),
         }
     }
@@ -76,8 +77,8 @@ fn answer(mut stream: UnixStream, cards: Vec<ComputeCapability>) -> io::Result<(
 /// An image's size, and a checksum of each part of it.
 type Digest = (usize, Vec<u32>);
 
-/// A run's processes, its controls and the runs of a search all load the same images. NCCL's take
-/// seconds to read, and its ranks all ask at once, so the others wait for the first.
+/// Caches the answers, because a run's processes, its controls and the runs of a search all load
+/// the same images. NCCL's images take seconds to read, and all its ranks ask at once.
 fn read_once(cards: &[ComputeCapability], image: &[u8]) -> Vec<u8> {
     static READ: OnceCache<Digest, Option<ModuleCode>> = OnceCache::new();
     static ANSWERS: OnceCache<(Vec<ComputeCapability>, Digest), Vec<u8>> = OnceCache::new();

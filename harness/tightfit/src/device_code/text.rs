@@ -18,7 +18,7 @@ pub(super) fn best(image: &[u8], device: ComputeCapability) -> Option<Ptx> {
     Some((architecture, modules(&text)))
 }
 
-/// Linking joins the texts of modules, and each starts with its `.version`.
+/// Splits joined PTX back into its modules, each of which starts with `.version`.
 fn modules(text: &str) -> Vec<String> {
     let (mut modules, mut start, mut has_version) = (Vec::new(), 0, false);
     for (at, _) in text.match_indices(".version") {

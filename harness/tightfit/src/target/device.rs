@@ -21,12 +21,12 @@ use crate::text::{files, yaml};
 /// Device files may build on one another this deep.
 const LONGEST_CHAIN: usize = 8;
 
-/// What CUDA's total lacks of the card's under Windows.
+/// Under Windows, CUDA's total is this much less than the card's.
 const WINDOWS_RESERVE: Bytes = Bytes::mib(1);
-/// As on the recording of an H200.
+/// The memory in use on an idle card, from the recording of an H200.
 const IDLE_USE: Bytes = Bytes::kib(3328);
 
-/// A scenario serves as the device that it names.
+/// The keys that matter when a scenario is given in place of a device file.
 #[derive(Deserialize)]
 struct ScenarioDevice {
     device: Option<Several<Either<DeviceName, DeviceSpec>>>,
@@ -58,7 +58,7 @@ impl From<SettledDevice> for DeviceSpec {
 }
 
 impl SettledDevice {
-    /// As the command line names it.
+    /// The device that a flag names. A relative path starts from the working folder.
     pub fn named(name: &DeviceName) -> Result<Self> {
         Self::resolve(name.clone().into(), Path::new(""))
     }
@@ -121,8 +121,8 @@ impl SettledDevice {
         settle().with_context(|| format!("in {}", path.display()))
     }
 
-    /// This device with other figures. A new size keeps the driver's reserve, and the share that
-    /// the largest buffer has.
+    /// This device with some figures changed. With a new size, the driver's reserve stays the same,
+    /// and the largest buffer stays the same share of the memory.
     pub fn with(&self, mut changes: DeviceSpec) -> Result<Self> {
         let base = &self.device;
         let mut inherited = self.spec.clone();
@@ -133,7 +133,8 @@ impl SettledDevice {
         if changes.os.is_some_and(|os| (os == System::Windows) != self.is_on_windows()) {
             ensure!(base.partition != Partition::Mig, "MIG works only on Linux");
             inherited.peer_access = None;
-            // A vGPU's figures are its profile's, and no reading of another vendor's is known.
+            // A vGPU's figures come from its profile, and other vendors have not been measured
+            // under Windows.
             if base.partition == Partition::Whole && base.vendor == Vendor::Nvidia {
                 (inherited.driver_use, inherited.memory_margin) = (None, None);
                 reserve = usual_reserve(changes.os, base.compute_capability, base.total);
@@ -204,7 +205,7 @@ impl SettledDevice {
         Ok(changed)
     }
 
-    /// Estimates what `spec` leaves out, and marks it so.
+    /// Estimates the figures that `spec` leaves out, and marks them as estimates.
     pub(super) fn complete(mut spec: DeviceSpec) -> Result<Self> {
         spec.switch_off();
         let given = spec.figures();
@@ -315,7 +316,7 @@ fn usual_reserve(os: Option<System>, capability: ComputeCapability, total: Bytes
     }
 }
 
-/// What Windows keeps out of a program's budget: as it was read on this card, or else by the fit.
+/// What Windows keeps out of a program's budget: as measured on this card, or else from the fit.
 fn windows_use(device: &Device) -> Bytes {
     let same = |card: &&catalogue::Card| {
         card.api_name() == device.api_name && card.total() == device.total

@@ -42,15 +42,15 @@ pub struct Neighbour {
     /// The device's position, from 0.
     #[serde(default)]
     pub device: u32,
-    /// It takes the memory just after this call. Without it, it is there from the start.
+    /// The neighbour takes its memory just after this call. By default it holds it from the start.
     pub arrives: Option<Trigger>,
     pub leaves: Option<Trigger>,
-    /// It is among a scenario's `neighbours`, and did not come from `held`.
+    /// True if it is one of a scenario's `neighbours`, and false if it came from `held`.
     #[serde(skip)]
     pub is_listed: bool,
 }
 
-/// One call of the program's, by name and not by the clock.
+/// A moment in a run, given as one of the program's calls.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Trigger {
@@ -77,7 +77,7 @@ pub struct Fault {
 }
 
 impl Target {
-    /// Lays the same changes over every device.
+    /// Applies the same changes to every device.
     pub fn change_devices(&mut self, changes: &DeviceSpec) -> Result<()> {
         for settled in &mut self.devices {
             *settled = settled.with(changes.clone())?;
@@ -104,7 +104,8 @@ impl Target {
         Ok(ample)
     }
 
-    /// Puts one neighbour of this size on every device, in place of one that was put there so before.
+    /// Implements `held`: puts a neighbour of this size on every device, replacing any from an
+    /// earlier `held`.
     pub fn hold(&mut self, holds: Size) {
         self.neighbours.retain(|it| {
             it.is_listed

@@ -5,10 +5,9 @@ use tightfit_model::{Bytes, Device, Vendor};
 use super::catalogue::driver;
 use super::{Basis, SettledDevice, Target};
 
-/// An end of the drivers' known range.
+/// An end of the known range of drivers: `Low` takes the least for itself, and `High` the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
-    /// The driver that leaves a program the most.
     Low,
     High,
 }
@@ -46,7 +45,7 @@ impl SettledDevice {
 }
 
 impl Target {
-    /// With each device changed in this way.
+    /// The model's target, with `device` choosing the figures of each device.
     pub fn for_model_with(
         &self,
         device: impl Fn(&SettledDevice) -> Device,

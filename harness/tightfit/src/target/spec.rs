@@ -12,7 +12,7 @@ use super::catalogue;
 use crate::text::size::Size;
 use crate::text::yaml::{Version, text_value};
 
-/// Lists each figure once: its field, and how it is laid over another device's.
+/// Generates [`DeviceSpec`] and the methods that visit all its figures, from one list.
 macro_rules! figures {
     ($($(#[$meta:meta])* $name:ident: $type:ty,)*) => {
         /// A device. What it leaves out comes from `like`, or is estimated.
@@ -39,10 +39,10 @@ macro_rules! figures {
             /// Where the figures come from.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             pub sources: Vec<Source>,
-            /// Which card a name that several share was taken for.
+            /// The `assumed` line to report, if a stored file used a name that several cards share.
             #[serde(skip)]
             pub assumed: Option<String>,
-            /// Traces of version 2 have it, and nothing reads it.
+            /// Unused. It is accepted so that traces of version 2 still open.
             #[serde(default, skip_serializing)]
             #[schemars(skip)]
             pub namesake_memory: Option<Size>,
@@ -77,7 +77,7 @@ figures! {
     memory_margin: [Size; 2],
     /// The part of `memory` that counts as used before any context exists.
     driver_use: Size,
-    /// The last bytes, which are reported free and cannot be had.
+    /// Memory that is reported as free but cannot be allocated.
     unreachable: Size,
     /// What a context takes beside its thread stacks.
     context: Size,
@@ -117,7 +117,7 @@ figures! {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
-    /// The keys of the figures. One written as `key=value` counts while it has that value.
+    /// The keys of the figures. With `key=value`, the source applies only while the figure has that value.
     pub of: Vec<String>,
     pub basis: Basis,
     /// An address, or how the figures were worked out.
@@ -172,7 +172,7 @@ impl DeviceSpec {
         self.cite(&keys, Basis::Estimated, from);
     }
 
-    /// Gives a source to those of the figures that have none yet.
+    /// Records a source for each of these figures that has none yet.
     pub fn cite(&mut self, figures: &[&str], basis: Basis, from: &str) {
         let is_new =
             |figure: &&&str| self.sources.iter().all(|it| !it.of.iter().any(|key| key == **figure));
@@ -264,7 +264,7 @@ pub enum DeviceName {
 }
 
 impl DeviceName {
-    /// As the command line has it.
+    /// Parses a name from the command line, where a name that several cards share is an error.
     pub fn typed(text: &str) -> Result<Self, String> {
         Self::found_by(catalogue::find, text)
     }
@@ -281,7 +281,7 @@ impl DeviceName {
     }
 }
 
-/// As a file has it.
+/// Parses a name from a file, where a few shared names have a default meaning.
 impl FromStr for DeviceName {
     type Err = String;
 

@@ -44,7 +44,7 @@ pub fn check_outputs<'a>(outputs: impl IntoIterator<Item = &'a Option<PathBuf>>)
     Ok(())
 }
 
-/// As [`check_outputs`], but one may replace a trace.
+/// Like [`check_outputs`], but an output may replace a trace.
 pub fn check_outputs_or_traces<'a>(
     outputs: impl IntoIterator<Item = &'a Option<PathBuf>>,
 ) -> Result<()> {
@@ -69,14 +69,15 @@ fn is_input(path: &Path) -> bool {
     !is_stream(path) && identity(path).is_some_and(is_marked)
 }
 
-/// A command need not name each script that it runs.
+/// Whether the file looks like a program. A command may run scripts that it does not name, so
+/// protecting the known inputs is not enough.
 fn is_a_program(path: &Path) -> bool {
     let (start, ending) = (start_of(path), path.extension().unwrap_or_default());
     let is_source = SOURCE_ENDINGS.iter().any(|source| ending == *source);
     start.starts_with(b"#!") || start.starts_with(b"\x7fELF") || is_source && !start.is_empty()
 }
 
-/// Empty for a stream, which must not be read.
+/// The file's first bytes. Empty for a stream, because reading would consume them.
 fn start_of(path: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     if !is_stream(path) {
@@ -85,7 +86,8 @@ fn start_of(path: &Path) -> Vec<u8> {
     start
 }
 
-/// Removes an earlier run's outcome, which must not pass for this one's. Other files are left.
+/// Removes an earlier run's outcome, so that it cannot be mistaken for this run's. Any other file
+/// is left alone.
 pub fn remove_stale_outcome(path: &Path) {
     remove_if_it_holds(path, &["\"verdict\":"]);
 }
@@ -109,7 +111,7 @@ fn remove_if_it_holds(path: &Path, marks: &[&str]) {
     };
     let is_protected = is_stream(path) || is_input(path) || is_a_program(path);
     if !is_protected && std::fs::read(path).is_ok_and(is_ours) {
-        // Emptied where it is a link, which the next outcome should keep.
+        // A symbolic link is kept for the next outcome, so its target is emptied instead.
         let _ =
             if path.is_symlink() { std::fs::write(path, "") } else { std::fs::remove_file(path) };
     }

@@ -1,7 +1,8 @@
-//! A deserializer that takes keys and fixed words in any letter case, and numbers in quotes.
+//! A deserializer that accepts keys and fixed words in any letter case, and numbers in quotes.
 //!
-//! Serde tells a deserializer which names a struct or an enum has. So this one wraps each part that
-//! it hands on, and spells a name as the type does before the type sees it.
+//! Serde tells a deserializer which names a struct or an enum has. This adapter wraps every visitor
+//! and accessor that passes through it, so that it can correct a name's spelling before the type
+//! sees it.
 
 use std::fmt;
 
@@ -13,7 +14,7 @@ use super::suggest::fold;
 
 type KnownNames = &'static [&'static str];
 
-/// Any of serde's parts, and what the next piece of text is to be.
+/// Wraps a deserializer, visitor, seed or accessor, with what the next string is expected to be.
 pub struct Adapter<T>(T, Expectation);
 
 #[derive(Clone, Copy)]
@@ -27,7 +28,7 @@ pub fn lenient<T>(inner: T) -> Adapter<T> {
     Adapter(inner, Expectation::Anything)
 }
 
-/// Passes these on, with what their visitors are to expect.
+/// Forwards these methods, and tells their visitors what to expect.
 macro_rules! forward {
     ($([$($method:ident)+] $arguments:tt => $wanted:expr;)+) => {
         $($(forward!(@one $method $arguments $wanted);)+)+

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::OnceLock;
 use std::time::Instant;
 
-/// Set if there is a log.
+/// Set only under `--verbose`.
 static STARTED: OnceLock<Instant> = OnceLock::new();
 
 #[cfg(feature = "cli")]

@@ -1,6 +1,7 @@
-//! Keeping users' text as text, in a terminal and in Markdown.
+//! Escapes users' text, so that a terminal, a CI log or Markdown cannot interpret it.
 
-/// Names come from users' files and programs, and must neither start a line nor steer a terminal.
+/// Replaces control characters with spaces. Names come from users' files and programs, and must not
+/// be able to start a line or control a terminal.
 pub fn one_line(text: &str) -> String {
     text.replace(
         |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'),
@@ -15,7 +16,7 @@ pub fn code(text: &str) -> String {
     format!("{fence}{padding}{}{padding}{fence}", one_line(text))
 }
 
-/// The same in a table, which splits its cells before it reads code spans.
+/// Like [`code`], for a table's cell. Markdown splits cells at `|` before it reads code spans.
 pub fn cell(text: &str) -> String {
     code(text).replace('|', "\\|")
 }
@@ -26,7 +27,7 @@ pub fn brief(text: &str) -> String {
     one_line(&start) + if start.len() < text.len() { "…" } else { "" }
 }
 
-/// A report as it may go to a terminal or a CI log, where no text is taken for a command.
+/// Escapes control characters, and anything that a CI runner would take for a command.
 pub fn inert(report: &str) -> String {
     let line = |line: &str| {
         let (line, end) = line.strip_suffix('\n').map_or((line, ""), |line| (line, "\n"));

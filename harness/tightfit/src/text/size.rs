@@ -74,7 +74,7 @@ impl FromStr for Size {
     }
 }
 
-/// Exact: in the largest unit, up to MiB, that divides it.
+/// Prints the exact size, in the largest unit up to MiB that divides it.
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let power = (self.0.0.trailing_zeros() / 10).min(2);

@@ -27,7 +27,8 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 /// `path` only names the text in errors. Keys and fixed words may be in any letter case.
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
-    // Aliases must not make a small file large. Without them, no file passes this.
+    // Stops aliases from expanding a small file into a huge one. No file without them has more
+    // nodes than bytes.
     let most_nodes = text.len().max(100_000);
     let options = serde_saphyr::options! {
         with_snippet: false,
@@ -67,7 +68,7 @@ fn describe(error: &Error) -> String {
     }
 }
 
-/// For the slips that the parser's own words do not explain.
+/// A hint for common mistakes that the parser's own message does not explain.
 fn syntax_hint(text: &str, line: &str, error: &Error) -> &'static str {
     let is_stray_colon = matches!(error.without_snippet(), Error::ExternalMessage { source, .. }
         if matches!(&**source, ExternalMessageSource::Parser(it) if *it.kind() == ErrorKind::MappingValueNotAllowed));
@@ -80,7 +81,8 @@ fn syntax_hint(text: &str, line: &str, error: &Error) -> &'static str {
     }
 }
 
-/// For a key that may be left out. Left blank it is an error, since a size may have been forgotten.
+/// For an optional key. A blank value is an error, because the user may have forgotten to fill it
+/// in.
 pub fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     input: D,
 ) -> Result<Option<T>, D::Error> {
@@ -92,7 +94,7 @@ pub fn at(path: &Path, location: Location, message: impl fmt::Display) -> anyhow
     anyhow!("{}:{}:{}: {message}", path.display(), location.line().max(1), location.column().max(1))
 }
 
-/// Gives a type with `FromStr` and `Display` its YAML and JSON form: that text.
+/// Makes a type with `FromStr` and `Display` read and write as that text in YAML and JSON.
 macro_rules! text_value {
     ($type:ident, $description:literal) => {
         impl<'de> serde::Deserialize<'de> for $type {

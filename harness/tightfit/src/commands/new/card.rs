@@ -11,19 +11,19 @@ const LONGEST_NAME: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub struct ListedCard {
-    /// The tool that printed it.
+    /// The tool that printed the listing.
     pub tool: &'static str,
-    /// As that tool numbers it.
+    /// The card's number in that tool's output.
     pub index: Option<u32>,
-    /// For `--gpu`: the index, unless another card has that.
+    /// The number that `--gpu` takes: `index`, unless another card has the same one.
     pub number: u32,
-    /// How many of it the machine has, where the text says so and does not list them.
+    /// How many such cards the machine has, if the text gives a count instead of listing them.
     pub count: Option<u32>,
-    /// The text puts it in one machine with the card before it: "a 3090 + a 3060".
+    /// A `+` joins it to the previous card, as in "a 3090 + a 3060", so both are in one machine.
     pub follows_a_plus: bool,
     /// The driver's name for it, perhaps cut short with `...`.
     pub name: Option<String>,
-    /// AMD's product name; its driver's name is the chip's.
+    /// AMD's product name. AMD's driver gives the chip's name as `name`.
     pub board: Option<String>,
     pub vendor: Option<VendorName>,
     /// The total as `nvidia-smi` counts it.
@@ -33,7 +33,7 @@ pub struct ListedCard {
     pub memory: Option<Bytes>,
     /// The size on the box.
     pub nominal: Option<Bytes>,
-    /// A number that may be its size, in a unit or among words that we do not read.
+    /// A number that may be the card's size, in a unit or a phrase that we cannot read.
     pub unread_size: Option<String>,
     /// The size that a container is shown in place of the card's.
     pub cap: Option<Bytes>,
@@ -41,7 +41,7 @@ pub struct ListedCard {
     pub used: Option<Bytes>,
     /// The part of `used` that the failing program is known to hold.
     pub own: Option<Bytes>,
-    /// `own` is what its allocator held, which leaves out its context.
+    /// `own` is only what the program's allocator held, without the program's context.
     pub own_lacks_context: bool,
     /// What the program found free as it started.
     pub free: Option<Bytes>,
@@ -51,7 +51,7 @@ pub struct ListedCard {
     pub sm_count: Option<u32>,
     pub threads_per_sm: Option<u32>,
     pub compute_capability: Option<Architecture>,
-    /// Half of a compute capability that comes in two parts.
+    /// The major compute capability, until a later figure gives the minor one.
     pub major: Option<u32>,
     pub managed: Option<bool>,
     pub exclusive: Option<bool>,
@@ -80,7 +80,7 @@ pub struct MigSlice {
     pub sm_count: Option<u32>,
 }
 
-/// Gives each field that `$own` lacks the value that `$other` has.
+/// Fills each listed field that `$own` lacks from `$other`.
 macro_rules! fill {
     ($own:ident from $other:ident: $($field:ident)*) => {
         $($own.$field = $own.$field.take().or($other.$field);)*
@@ -105,7 +105,7 @@ impl ListedCard {
         self.total.or(self.memory).or(self.nominal).or(self.cap)
     }
 
-    /// How much the listing gave.
+    /// How many figures the listing gave, used to pick the best of several ways to read it.
     pub fn figure_count(&self) -> usize {
         let sizes =
             [self.total, self.reserved, self.memory, self.used, self.free, self.largest_buffer];
@@ -152,7 +152,8 @@ impl ListedCard {
         self
     }
 
-    /// A program's list of devices has CUDA's total beside the name, unless it asked NVML.
+    /// The size beside a name in a program's log is CUDA's total, unless it equals the catalogue's
+    /// `nvidia-smi` total. This moves it to `memory`.
     pub fn with_size_from_a_program(mut self) -> Self {
         let editions = catalogue::matching(self.name.as_deref().unwrap_or_default());
         if editions.iter().all(|card| Some(card.total()) != self.total) {
@@ -161,7 +162,7 @@ impl ListedCard {
         self
     }
 
-    /// Whether nothing that the two say tells them apart.
+    /// Whether the two could be the same card.
     pub fn may_be(&self, other: &Self) -> bool {
         let names = match (&self.name, &other.name) {
             (Some(one), Some(another)) => {
@@ -183,7 +184,7 @@ impl ListedCard {
         self.slices.iter().find(|slice| slice.size.is_some_and(|own| close(own, size)))
     }
 
-    /// Takes in another sighting of this card. Of two readings of the memory in use, the higher stays.
+    /// Merges another description of the same card. The higher reading of used memory wins.
     pub fn absorb(&mut self, mut other: Self) {
         if !self.slices.is_empty() && other.total.is_none() && !self.is_vgpu() {
             // A program on a partitioned card sees a slice, so its figures are not the card's.
@@ -259,14 +260,14 @@ pub fn split_profile(name: &str) -> Option<(&str, String)> {
     Some((name[..start].trim_end(), name[start + 4..].to_lowercase()))
 }
 
-/// What is left of a name when the makers' words, spaces and case are gone.
+/// A name without its brand words, spaces and capitals, for comparing.
 pub fn model(name: &str) -> String {
     let makers = ["nvidia", "geforce", "tesla", "amd", "radeon", "intel", "r", "tm", "graphics"];
     let words = name.split(|letter: char| !letter.is_alphanumeric()).map(str::to_lowercase);
     words.filter(|word| !makers.contains(&word.as_str())).collect()
 }
 
-/// Equal, or one is the other cut short.
+/// Whether the names are equal, or one is the other cut short.
 pub fn same_name(one: &str, another: &str) -> bool {
     let bare = |name: &str| suggest::fold(name).replace("nvidia", "");
     let begins = |cut: &str, whole: &str| {
@@ -277,7 +278,7 @@ pub fn same_name(one: &str, another: &str) -> bool {
     begins(one, another) || begins(another, one) || model(one) == model(another)
 }
 
-/// Whether `name` may mean a card that `other` does, and says more about which.
+/// Whether `name` is a more specific form of `other`, as "RTX 4060 Laptop" is of "RTX 4060".
 fn is_more_exact(name: &str, other: &str) -> bool {
     let (own, others) = (model(name), model(other));
     if own == others || name.ends_with("...") || other.ends_with("...") {
@@ -295,7 +296,7 @@ fn is_more_exact(name: &str, other: &str) -> bool {
         && (cards.len(), others.len()) < (wider.len(), own.len())
 }
 
-/// Within what a reserve or ECC takes.
+/// Whether two sizes differ by no more than a driver's reserve or ECC could explain.
 pub fn close(one: Bytes, another: Bytes) -> bool {
     one.0.abs_diff(another.0) <= one.0.max(another.0) / 12
 }

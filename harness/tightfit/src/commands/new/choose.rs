@@ -30,16 +30,17 @@ impl FromStr for Selector {
     }
 }
 
-/// Something that a program can run on: a slice, or a card that has none.
+/// What a program can run on: a MIG slice, or a card that is not split.
 #[derive(Clone, Copy)]
 pub struct ChosenGpu<'a> {
     pub card: &'a ListedCard,
     pub slice: Option<&'a MigSlice>,
-    /// How many like it there are, itself included.
+    /// How many identical ones the listing has, including this one.
     pub alike: usize,
 }
 
-/// Every card of one machine, unless the wishes or the text leave only one.
+/// Returns all the cards if they are in one machine. Otherwise the flags or the text must single
+/// out one, and the error lists the choices.
 pub fn choose<'a>(
     cards: &'a [ListedCard],
     wishes: &Wishes,
@@ -63,7 +64,8 @@ pub fn choose<'a>(
         ..*choice
     };
     let are_alike = candidates.iter().all(|other| candidates[0].is_like(other));
-    // A program gets one of a listing's slices, and a board is a machine by itself.
+    // A program gets only one of the listed slices, and a board such as a Jetson is a whole
+    // machine.
     let is_one_of_several = |choice: &ChosenGpu| {
         (choice.slice.is_none() || choice.card.count.is_some() && choice.size().is_none())
             && choice.card.whole_name().and_then(catalogue::shared_memory_board).is_none()

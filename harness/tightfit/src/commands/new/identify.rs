@@ -1,4 +1,4 @@
-//! Which of the catalogue's cards a listing's card is.
+//! Finds a listed card in the catalogue.
 
 use std::cmp::Reverse;
 
@@ -11,11 +11,12 @@ use crate::target::spec::VendorName;
 pub struct CatalogueMatch {
     /// The likeliest first. Never empty.
     pub cards: Vec<&'static Card>,
-    /// Otherwise these only resemble it, and lend it guesses.
+    /// If false, the name did not identify the card. `cards` then only resemble it, and serve for
+    /// guesses.
     pub is_named: bool,
 }
 
-/// Keeps the cards that pass, unless none does.
+/// Keeps the cards that pass, or all of them if none does. Returns whether any passed.
 fn narrow(cards: &mut Vec<&'static Card>, passes: impl Fn(&Card) -> bool) -> bool {
     let any = cards.iter().any(|card| passes(card));
     cards.retain(|card| !any || passes(card));
@@ -60,7 +61,7 @@ pub fn card(listed: &ListedCard, size: Option<Bytes>) -> CatalogueMatch {
     CatalogueMatch { cards, is_named }
 }
 
-/// Completes a cut or missing name from the prose round the listing, if just one card there can be it.
+/// Completes a cut or missing name, if exactly one card in the text around the listing could be it.
 pub fn name_from(card: &mut ListedCard, mentioned: &[ListedCard]) {
     let cut = card.name.as_deref().map(catalogue::matching).unwrap_or_default();
     let possible = |other: &&ListedCard| {

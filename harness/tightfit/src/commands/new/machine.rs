@@ -1,4 +1,4 @@
-//! What a text says of the whole machine, and so of each of its cards.
+//! What a text says about the whole machine, which applies to each of its cards.
 
 use tightfit_model::{Bytes, CudaVersion};
 
@@ -10,11 +10,11 @@ const MESA_LARGEST_BUFFER: Bytes = Bytes(i32::MAX as u64);
 
 #[derive(Debug, Default)]
 pub struct MachineFacts {
-    /// The branch of each driver that the text names, in its order.
+    /// The branch, such as 535, of each driver that the text names, in order.
     pub drivers: Vec<u32>,
     pub cuda_version: Option<CudaVersion>,
     pub process_limit: Option<Bytes>,
-    /// The size that HAMi shows a container as the card's.
+    /// The size that HAMi, a GPU-sharing layer, shows a container in place of the card's.
     pub cap: Option<Bytes>,
     /// How many pods Kubernetes lets share a card.
     pub replicas: Option<u64>,
@@ -27,7 +27,7 @@ pub struct MachineFacts {
 }
 
 impl MachineFacts {
-    /// A card keeps what its own listing said.
+    /// Fills in what the card's own listing did not say.
     pub fn apply_to(&self, card: &mut ListedCard) {
         let first = self.drivers.first().copied();
         if let (None, Some(first)) = (card.driver, first)
@@ -47,7 +47,7 @@ impl MachineFacts {
         let share = card.total.zip(self.replicas.filter(|&count| self.mps && count > 1));
         let share = share.map(|(total, count)| Bytes(total.0 / count).round_down(Bytes::mib(1)));
         card.process_limit = self.process_limit.or(share);
-        // MPS is usually run in exclusive mode, and its clients share the card all the same.
+        // MPS usually runs in exclusive mode, but its clients still share the card.
         let is_shared = self.mps || card.process_limit.is_some();
         card.exclusive = Some(card.exclusive.unwrap_or(self.exclusive) && !is_shared);
 

@@ -1,4 +1,7 @@
-//! From what people paste to a scenario: text → cards → those of one machine → devices → YAML.
+//! `tightfit new`: turns pasted text into a scenario.
+//!
+//! `text` cleans the lines, and `forms` finds the cards in them. `choose` picks the cards that the
+//! scenario is about, `describe` makes a device of each, and `write` prints the YAML.
 
 mod card;
 mod choose;
@@ -35,13 +38,13 @@ pub struct Wishes {
 #[derive(Default)]
 pub struct Listing {
     cards: Vec<ListedCard>,
-    /// Otherwise the text may be comparing cards, or quoting several machines.
+    /// If false, the text may be comparing cards, or quoting several machines.
     is_one_machine: bool,
 }
 
 impl Listing {
-    /// A log puts words before each line. Of the ways to take them off, the one that leaves the most
-    /// figures to be read is right.
+    /// Logs put a prefix before each line. This tries removing prefixes of several lengths, and
+    /// keeps the reading that finds the most figures.
     pub fn read(pasted: &str) -> Result<Self> {
         let lines = text::lines(pasted);
         let mut best = Self::of_lines(&lines)?;
@@ -82,8 +85,8 @@ impl Listing {
         } else if let [card] = &mut listing.cards[..]
             && card.tool != forms::smi_query::TOOL
         {
-            // The program's own log may know what the listing's tool does not. `nvidia-smi -q` has
-            // a log's labels, for other figures.
+            // The program's own log may add figures that the listing lacks. Not so with `nvidia-smi
+            // -q`, whose lines look like a log's but label other figures.
             let has_no_size = card.size().is_none();
             let adds = |it: &ListedCard| has_no_size || it.memory.or(it.free).is_some();
             for other in log.mentioned.into_iter().filter(adds) {
@@ -102,7 +105,7 @@ impl Listing {
         Ok(listing)
     }
 
-    /// Decides whether the cards are one machine's, and writes out "8 x".
+    /// Decides whether the cards are in one machine, and expands a count such as "8 x" into copies.
     fn count_cards(&mut self) {
         let is_numbered =
             |card: &ListedCard| card.index == Some(card.number) && card.tool == self.cards[0].tool;
@@ -122,7 +125,8 @@ impl Listing {
         }
     }
 
-    /// Adds what one tool printed. A card that it shows twice, or that another tool showed, stays one.
+    /// Adds the cards that one tool printed, merging each with any earlier description of that
+    /// card.
     fn add(&mut self, found: Vec<ListedCard>) -> Result<()> {
         let earlier = self.cards.len();
         for mut card in found.into_iter().map(ListedCard::with_slice_from_name) {
@@ -165,8 +169,12 @@ impl Listing {
         let mut described = Vec::new();
         for choice in &choices {
             let description = describe::describe(choice, wishes.memory);
-            let hint =
-                || format!("of GPU {}; `--gpu N` describes one card alone", choice.card.number);
+            let hint = || {
+                format!(
+                    "cannot describe GPU {} (`--gpu N` describes just one card)",
+                    choice.card.number
+                )
+            };
             described.push(if choices.len() > 1 {
                 description.with_context(hint)?
             } else {

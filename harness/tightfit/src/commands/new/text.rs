@@ -1,4 +1,4 @@
-//! Pasted text, less what terminals, logs and Markdown put round a tool's output.
+//! Cleans pasted text of what terminals, logs and Markdown add to a tool's output.
 
 use tightfit_model::Bytes;
 
@@ -30,7 +30,7 @@ const MARKUP: [(&str, &str); 18] = [
 pub struct PastedLine {
     pub text: String,
     pub lower: String,
-    /// The same with its tabs, for columns.
+    /// The line with its tabs kept, for reading columns.
     pub tabbed: String,
 }
 
@@ -50,7 +50,8 @@ pub fn lines(pasted: &str) -> Vec<PastedLine> {
     plain.lines().map(line).filter(|line| !line.text.is_empty()).collect()
 }
 
-/// The lines with one, two and more words taken off, for as long as many lines begin alike.
+/// The lines with their first word removed, then their first two, and so on, for as long as at
+/// least a third of the lines share such a prefix.
 pub fn without_prefixes(all: &[PastedLine]) -> impl Iterator<Item = Vec<PastedLine>> {
     const MOST_WORDS: usize = 10;
     const MOST_LINES: usize = 5000;
@@ -84,7 +85,8 @@ pub fn without_prefixes(all: &[PastedLine]) -> impl Iterator<Item = Vec<PastedLi
     })
 }
 
-/// A letter of another alphabet becomes `^`, so that a unit which we cannot read still shows.
+/// Reduces text to printable ASCII. Any other letter becomes `^`, so that patterns can still see
+/// where a unit in another alphabet stood.
 pub fn printable(text: &str) -> String {
     let keep = |letter: char| match letter {
         '\t' | '!'..='~' => Some(letter),
@@ -95,7 +97,7 @@ pub fn printable(text: &str) -> String {
 }
 
 impl PastedLine {
-    /// What follows one of these labels, which are in lower case, and any colon.
+    /// The value after one of these lower-case labels, without any colon.
     pub fn after(&self, labels: &[&str]) -> Option<&str> {
         labels.iter().find_map(|label| {
             let rest = &self.text[self.lower.starts_with(label).then_some(label.len())?..];
@@ -108,12 +110,12 @@ pub fn size(text: &str) -> Option<Bytes> {
     text.parse().ok().map(|Size(size)| size)
 }
 
-/// Without the commas between thousands.
+/// Removes thousands separators from sizes.
 pub fn ungrouped(text: &str) -> String {
     pattern!(r"\b(\d{1,3}),(\d{3} ?[km]i?b)").replace_all(text, "$1$2").into_owned()
 }
 
-/// A figure of a card's memory. With no unit it is in bytes if it is long, and otherwise in MiB.
+/// Parses an amount of GPU memory. A bare number is in bytes if it is long, and otherwise in MiB.
 pub fn amount(text: &str) -> Option<Bytes> {
     let short = pattern!(r"([kmg])i?bytes?").replace(text, "${1}b");
     let bytes = size(&short).or_else(|| size(&format!("{short} MiB")))?;

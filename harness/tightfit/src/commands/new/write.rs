@@ -1,4 +1,4 @@
-//! The scenario's text. It is written by hand, for the sake of its comments.
+//! Writes the scenario. A YAML library could not add the comments.
 
 use serde_json::Value;
 
@@ -82,7 +82,7 @@ fn device(draft @ DeviceDraft { device, driver, .. }: &DeviceDraft) -> Vec<Strin
     }
     let mut guesses = Vec::new();
     for (key, value) in device.figures() {
-        // A figure that is corrected is a guess no more.
+        // The source names the value too, so it stops applying once the user corrects the figure.
         if guessed.contains(&key) {
             guesses.push(format!("{key}={}", value.to_string().trim_matches('"')));
         }
@@ -121,7 +121,8 @@ fn device(draft @ DeviceDraft { device, driver, .. }: &DeviceDraft) -> Vec<Strin
     lines
 }
 
-/// What others held on each card. It is a comment where that may have been the job itself.
+/// The memory that other programs held on each card. It is commented out if it may have been the
+/// failing job's own.
 fn held(described: &[DeviceDraft]) -> Vec<String> {
     let all: Vec<(usize, &HeldMemory)> =
         described.iter().enumerate().filter_map(|(at, it)| Some((at, it.held.as_ref()?))).collect();
@@ -143,7 +144,7 @@ fn held(described: &[DeviceDraft]) -> Vec<String> {
     [format!("# {}", advice.advice)].into_iter().chain(lines).collect()
 }
 
-/// JSON's strings are YAML's, but for a few characters that YAML does not allow bare.
+/// A JSON string is a YAML string too, except for a few characters that YAML needs escaped.
 fn quoted(text: &str) -> String {
     let escape = |letter: char| match letter {
         '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {

@@ -19,7 +19,8 @@ use super::call_tree::{self, CallNeeds, CallNode, INDIRECT};
 use pressure::RegisterPressure;
 use variable::{DeclaredVariable, place};
 
-/// The size of a machine instruction from 7.0 on. One of PTX is taken to become one of those.
+/// The size of a machine instruction since compute capability 7.0. Each PTX instruction is assumed
+/// to become one.
 const INSTRUCTION: Bytes = Bytes(16);
 
 /// A thread has 255 registers of 4 bytes.

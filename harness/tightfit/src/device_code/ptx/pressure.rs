@@ -5,20 +5,20 @@ use std::collections::HashMap;
 use tightfit_model::Bytes;
 use tightfit_ptx::parse::{Tokens, Type};
 
-/// Even a full SM has this much for each thread.
+/// Each thread has this many bytes of registers even when an SM is full.
 const NEVER_SPILLED: u64 = 32 * 4;
 
 /// A value is taken to live from its register's first mention to its last.
 #[derive(Default)]
 pub(super) struct RegisterPressure<'a> {
-    /// By a declared name, which is the start of many in `%r<100>`.
+    /// Each register's size by its declared name. For `%r<100>` that is the prefix, `%r`.
     sizes: HashMap<&'a str, u64>,
     lives: HashMap<&'a str, [usize; 2]>,
     mentions: usize,
 }
 
 impl<'a> RegisterPressure<'a> {
-    /// From what follows a `.reg`.
+    /// Reads the declaration that follows a `.reg`.
     pub fn declare(&mut self, mut tokens: Tokens<'a>) {
         let (mut lanes, mut bytes) = (1, 0);
         while !matches!(tokens.peek(), ";" | "") {
@@ -42,8 +42,9 @@ impl<'a> RegisterPressure<'a> {
         self.lives.entry(name).or_insert([self.mentions; 2])[1] = self.mentions;
     }
 
-    /// Twice the most that lives at once. A loop keeps values alive after their last mention, and
-    /// the compiler moves loads ahead of their use.
+    /// Twice the most bytes that are live at once, beyond those that always fit. It is doubled
+    /// because a loop keeps values live after their last mention, and the compiler moves loads
+    /// ahead of their use.
     pub fn most_spilled(&self) -> Bytes {
         let mut changes = Vec::new();
         for (&name, &[first, last]) in &self.lives {

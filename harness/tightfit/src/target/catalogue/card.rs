@@ -12,15 +12,15 @@ use crate::text::size::Size;
 
 const TABLE: &str = include_str!("../../../catalogue/cards.tsv");
 
-/// What a GH200 keeps from CUDA in public logs, on the driver that keeps the most, and how much
-/// less another keeps. The other cards beside a Grace processor are taken to do the same.
+/// The most that a GH200's driver reserves in public logs, and how much less another driver does.
+/// The other cards that come with a Grace CPU are assumed to be the same.
 const GRACE_RESERVE: [Bytes; 2] = [Bytes::mib(1103), Bytes::mib(512)];
 
 /// What the system is taken to use of a GB10's memory, and how much more and less it may use.
 /// Public logs have up to 20 GiB in use as a program starts.
 const SYSTEM_USE: [Bytes; 3] = [Bytes::gib(8), Bytes::gib(14), Bytes::gib(6)];
 
-/// The key, in the table, of the one source that is no measurement.
+/// The key that `cards.tsv` gives as the source of a row that nobody has measured.
 const UNCHECKED: &str = "unchecked";
 
 const HARDWARE: &str =
@@ -92,7 +92,7 @@ pub fn is_for_data_centres(capability: ComputeCapability) -> bool {
     matches!((capability.major, capability.minor), (6..=9, 0) | (10, _))
 }
 
-/// That of the most similar card, for a device that does not give its own.
+/// The cache size, clocks and bus width of the most similar card, for a device that gives none.
 pub fn usual_hardware(capability: ComputeCapability, sm_count: u32) -> Hardware {
     let number = |it: ComputeCapability| it.major * 10 + it.minor;
     let known = cards().iter().filter(|card| !card.hardware.is_empty());
@@ -130,7 +130,7 @@ impl Card {
         self.total.trim_start_matches('~').parse().map_or(usual, Bytes::mib)
     }
 
-    /// On the card's own reading, or else on a recent driver.
+    /// The total that CUDA and OpenCL report: as measured, or else estimated for a recent driver.
     pub fn memory(&self) -> Bytes {
         let read = self.memory.trim_start_matches('~').parse().ok().map(|Size(size)| size);
         read.unwrap_or_else(|| match self.vendor() {
@@ -166,7 +166,7 @@ impl Card {
     /// How much less, and how much more, memory another driver may leave.
     fn margin(&self) -> [Bytes; 2] {
         let (capability, error) = (self.capability(), driver::reserve_error(self.capability()));
-        // A reading of the card itself settles part of what the fit does not know.
+        // A measurement of this very card removes part of the fit's uncertainty.
         let error = if self.memory.is_empty() { error } else { Bytes(error.0 / 2) };
         let firmwares = Firmware::possible(capability, self.family, None);
         match self.name {
@@ -176,7 +176,8 @@ impl Card {
         }
     }
 
-    /// Whether a tool could give this size for the card. With `loosely`, ECC may be set either way.
+    /// Whether a tool could report this size for the card. `loosely` allows for ECC being on or
+    /// off.
     pub fn has_size(&self, size: Bytes, loosely: bool) -> bool {
         let nominal = Bytes::gib(self.gb);
         let near = |own: &Bytes| own.0.abs_diff(size.0) <= size.0 / 32;

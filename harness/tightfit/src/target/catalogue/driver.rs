@@ -1,4 +1,4 @@
-//! What NVIDIA's driver keeps of a card, by the coefficients in `driver.tsv`.
+//! How much of a card's memory NVIDIA's driver takes, from the coefficients in `driver.tsv`.
 
 use std::sync::LazyLock;
 
@@ -15,7 +15,8 @@ pub enum Firmware {
 }
 
 impl Firmware {
-    /// The ways in which a driver, or any driver, may run the card. The last is its default.
+    /// The firmware modes that this driver branch may use, or that any may if it is unknown. The
+    /// last is the default.
     pub fn possible(capability: ComputeCapability, family: &str, driver: Option<u32>) -> Vec<Self> {
         let has_a_choice =
             capability >= (ComputeCapability { major: 7, minor: 5 }) && capability.major < 10;
@@ -30,7 +31,7 @@ impl Firmware {
     }
 }
 
-/// A coefficient's name, the architecture that it is for unless it is for all, and its value.
+/// A coefficient's name, its architecture (`None` for all cards), and its value.
 type Coefficient = (&'static str, Option<ComputeCapability>, f64);
 
 static ROWS: LazyLock<Vec<Coefficient>> = LazyLock::new(|| {
@@ -86,7 +87,7 @@ pub fn margin(
     [memory - least + error, most - memory + error]
 }
 
-/// What is in use once one context exists, but for its thread stacks.
+/// The memory in use once one context exists, not counting its thread stacks.
 pub fn used_by_a_context(
     capability: ComputeCapability,
     sm_count: u32,

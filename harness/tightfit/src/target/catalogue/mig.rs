@@ -1,4 +1,4 @@
-//! MIG slices, by rule from their card. The sizes are those of `nvidia-smi mig -lgip`.
+//! MIG slices, derived from their card. The sizes are those of `nvidia-smi mig -lgip`.
 
 use tightfit_model::{Bytes, Hardware};
 
@@ -11,8 +11,8 @@ use crate::text::size::Size;
 const OF_SEVEN: [(u32, u64); 6] = [(1, 1), (1, 2), (2, 2), (3, 4), (4, 4), (7, 8)];
 const OF_FOUR: [(u32, u64); 3] = [(1, 2), (2, 4), (4, 8)];
 
-/// By a card's major version and GB: the MiB that one, two, four and eight eighths come to, on the
-/// driver that gives the least. It is 0 where no listing was found.
+/// For a card's major compute capability and GB: the MiB in one, two, four and eight eighths of it,
+/// on the driver that gives the least. 0 means that no listing was found.
 const SIZES: [(u32, u64, [u64; 4]); 9] = [
     (8, 24, [0, 5952, 11968, 24062]),
     (8, 40, [4864, 9856, 19968, 40192]),
@@ -25,10 +25,10 @@ const SIZES: [(u32, u64, [u64; 4]); 9] = [
     (10, 186, [20480, 46592, 93696, 188416]),
 ];
 
-/// What other drivers give the smallest slices of the B200 and GB200.
+/// The most that any driver gives the smallest slices of the B200 and GB200.
 const SMALLEST_AT_MOST: Bytes = Bytes::mib(22528);
 
-/// By a card's SMs: those of each profile. The others have an even share.
+/// For a card's SM count: the SMs of each profile. Slices of other cards get an even share.
 const SM_COUNTS: [(u32, [u32; 6]); 5] = [
     (108, [14, 14, 28, 42, 56, 98]),
     (114, [14, 14, 30, 46, 62, 114]),
@@ -49,7 +49,7 @@ pub fn listed() -> impl Iterator<Item = DeviceSpec> {
     cards().iter().filter(|card| LISTED.contains(&card.name)).flat_map(slices)
 }
 
-/// None for a card that cannot be split.
+/// Empty for a card that MIG cannot split.
 pub fn slices(card: &Card) -> Vec<DeviceSpec> {
     let capability = card.capability();
     let profiles: &[_] = match (capability.major, capability.minor, card.family) {
@@ -82,7 +82,7 @@ fn slice(card: &Card, profiles: &[(u32, u64)], position: usize) -> DeviceSpec {
     let profile = format!("{units}g.{}gb", (card.gb * eighths + 4) / 8);
     let row = SIZES.iter().find(|row| (row.0, row.1) == (card.capability().major, card.gb));
     let seen = row.map(|row| Bytes::mib(row.2[eighths.ilog2() as usize])).filter(|it| it.0 > 0);
-    // The listed slices lie up to twice this far below their share, so an estimate takes the middle.
+    // Known slices fall up to twice this far below their share, so an estimate takes the middle.
     let gap = Bytes::mib(if eighths <= 2 { 1600 } else { 384 });
     let share = Bytes(card.memory().0 / 8 * eighths);
     let size = seen.unwrap_or((share - gap).round_down(Bytes::mib(128)));

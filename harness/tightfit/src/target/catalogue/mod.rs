@@ -1,4 +1,5 @@
-//! The devices that tightfit knows: cards from a table, and their slices and profiles by rule.
+//! The devices that tightfit knows: cards from a table, and the MIG slices and vGPU profiles
+//! derived from them.
 
 mod card;
 pub mod driver;
@@ -15,7 +16,7 @@ pub use name::{find, find_stored, matching, preferred, shared_memory_board};
 use super::{DeviceSpec, SettledDevice};
 use crate::text::suggest;
 
-/// Every device that is listed. The rules know more slices and profiles than these.
+/// The devices that `tightfit devices` lists. More slices and profiles can be found by name.
 fn listed() -> impl Iterator<Item = DeviceSpec> {
     cards().iter().map(Card::spec).chain(mig::listed()).chain(vgpu::listed())
 }

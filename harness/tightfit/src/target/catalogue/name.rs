@@ -10,7 +10,9 @@ use crate::target::DeviceSpec;
 use crate::target::spec::VendorName;
 use crate::text::{pattern, quote, suggest};
 
-/// Other cards share the drivers' names of these. Files that were stored with such a name mean these.
+/// The driver gives each of these cards the same name as another card. Such a name is refused on
+/// the command line, but in a stored file it means the card listed here, as it did when the file
+/// was written.
 const STORED_DEFAULTS: [&str; 5] =
     ["rtx-4060-ti-16gb", "rtx-5060-ti-16gb", "rx-580", "rx-6800-xt", "arc-a770"];
 
@@ -30,7 +32,7 @@ struct NameParts {
 impl NameParts {
     fn of(text: &str) -> Self {
         let lower = text.to_lowercase().replace('_', " ");
-        // The size in this card's name is that of the processor beside it.
+        // The size in a GH200's name is that of its CPU's memory.
         let plain = pattern!(r"gh200[ -]*(?:120|240|480) ?gb?\b").replace(&lower, "gh200 96gb");
         let mut rest = pattern!(r"dgx[ -]?spark").replace(&plain, "gb10").into_owned();
         let mut take = |pattern: &Regex| {
@@ -115,7 +117,8 @@ pub fn matching(typed: &str) -> Vec<&'static Card> {
     found
 }
 
-/// `nvidia-smi` cuts only a name that is too long for its column.
+/// The cards whose names start with `start`. `nvidia-smi` cuts only a name that is too long for its
+/// column, so longer names are preferred.
 fn cut_from(start: &str) -> Vec<&'static Card> {
     let as_printed = |card: &Card| {
         let name = card.product.to_lowercase();
@@ -144,7 +147,7 @@ pub fn preferred(found: &[&'static Card]) -> Option<&'static Card> {
     found.iter().copied().find(is_plain).or(alike.then_some(first))
 }
 
-/// The message for a board whose GPU has no memory of its own.
+/// If the text names a board whose GPU shares the host's memory, the message that refuses it.
 pub fn shared_memory_board(text: &str) -> Option<String> {
     let boards = pattern!(
         r"\b(?:jetson|tegra|(?:agx|igx)[ _-](?:orin|xavier|thor)|(?:orin|xavier)[ _-](?:nx|nano|agx)|(?:nvidia )(?:orin|xavier|thor)"
@@ -234,13 +237,14 @@ fn slice(card: &str, profile: &str) -> Result<DeviceSpec, String> {
         .filter(|it| split.is_empty() || has_it(it));
     match slices.filter_map(|slice| slice.name).take(24).collect::<Vec<_>>().join(", ") {
         names if names.is_empty() => {
-            Err(format!("`{}` is no card that MIG splits; {OTHERWISE}", quote::brief(card)))
+            Err(format!("`{}` is not a card that supports MIG; {OTHERWISE}", quote::brief(card)))
         }
-        names => Err(format!("that is not the name of one MIG slice; say which: {names}")),
+        names => Err(format!("that name does not identify one MIG slice; choose from: {names}")),
     }
 }
 
-/// A card with a similar name is another card, so only two swapped letters get a suggestion.
+/// The error for an unknown name. A similar name is usually a different card, so one is suggested
+/// only if two letters were swapped.
 fn unknown(typed: &str) -> String {
     let (folded, editions) = (bare(typed), of_model(typed, &NameParts::of(&quote::brief(typed))));
     let is_swapped = |card: &&Card| {

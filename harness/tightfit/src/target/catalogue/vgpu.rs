@@ -1,4 +1,4 @@
-//! vGPU profiles, by rule from their card. A vGPU shows its whole profile as its total, and counts
+//! vGPU profiles, derived from their card. A vGPU shows its whole profile as its total, and counts
 //! its reserve as used.
 
 use tightfit_model::Bytes;
@@ -10,7 +10,7 @@ use crate::target::{Basis, DeviceSpec};
 use crate::text::pattern;
 use crate::text::size::Size;
 
-/// How profiles name the cards that they do not name as the card's own driver does.
+/// Each prefix of a profile's name that is not simply its card's name, with that card.
 const CARDS: [(&str, &str); 17] = [
     ("a100", "a100-pcie-40gb"),
     ("a100x", "a100-40gb"),
@@ -36,7 +36,7 @@ const WITHOUT_UNIFIED_MEMORY: &str = "as on vGPUs without unified memory: \
     https://github.com/ptal/turbo/issues/17 https://github.com/openxla/xla/issues/49252";
 const FORMULA: &str = "the formula in NVIDIA AI Enterprise's known limitations, under \"Total frame \
     buffer for vGPUs is less than the total frame buffer on the physical GPU\", with ECC on";
-/// What the H100L-1-12C keeps of the MIG slice behind it.
+/// How much of its MIG slice the H100L-1-12C profile reserves.
 const KEPT_OF_A_SLICE: Bytes = Bytes::mib(443);
 const L4_PROFILES: &str =
     "the line through the reserves of the L4-3Q, L4-6Q and L4-12Q, on driver 580";
@@ -57,7 +57,7 @@ pub fn listed() -> impl Iterator<Item = DeviceSpec> {
     ["h100l-1-12c", "l4-3q"].into_iter().filter_map(|name| profile(name)?.ok())
 }
 
-/// What a vGPU keeps of its `total`, and how much more and less that may be.
+/// What a vGPU reserves of its `total`, and how much more and how much less that may be.
 pub fn reserve(card: &Card, total: Bytes) -> [Bytes; 3] {
     let mib = total.0 >> 20;
     if card.name == "l4" {
@@ -81,8 +81,8 @@ pub fn reserve(card: &Card, total: Bytes) -> [Bytes; 3] {
     [mib / 16 + 16 + ecc + retired_pages + compression, more, less].map(Bytes::mib)
 }
 
-/// From a name such as `A10-4Q`, `GRID T4-8C` or `NVIDIA H100L-1-12C MIG 1g.12gb`.
-/// It is an error if the name has that shape and no program can compute on such a vGPU.
+/// Parses a name such as `A10-4Q`, `GRID T4-8C` or `NVIDIA H100L-1-12C MIG 1g.12gb`. Returns `None`
+/// if it is no profile's name, and an error if no program can compute on that profile.
 pub fn profile(typed: &str) -> Option<Result<DeviceSpec, String>> {
     let shape = pattern!(
         r"^(?:nvidia|grid)?[ _-]*(\w.*?)(?:[ _-]([1-7]))?[ _-]([1-9]\d{0,2})([abcq])\d?(?:[ _-]mig.*)?$"

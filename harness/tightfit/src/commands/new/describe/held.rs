@@ -9,44 +9,45 @@ use crate::commands::new::choose::ChosenGpu;
 use crate::commands::new::text::whole_mib;
 use crate::text::size::Size;
 
-/// What others held of a card.
+/// Memory that other programs held on a card.
 pub struct HeldMemory {
     pub size: Bytes,
-    /// Otherwise some of it may be the failing program's own.
+    /// If false, some of the memory may have been the failing program's own.
     pub is_sure: bool,
     pub advice: String,
 }
 
-/// Never what the failing program is known to have held itself.
+/// The used memory, less whatever the failing program is known to have held itself.
 pub(super) fn in_use(choice: &ChosenGpu, device: &Device) -> Option<HeldMemory> {
     let (card, used) = (choice.card, choice.used().filter(|&used| used > Bytes::ZERO)?);
     let context = device.driver_use + device.context + device.stacks(DEFAULT_FRAME);
     let (own, advice) = match (card.own, card.computing) {
         (Some(own), _) if choice.slice.is_none() => (
             if card.own_lacks_context { own + context } else { own },
-            "What was in use besides the program's own share and its context. Keep it if others held that.".into(),
+            "Memory in use besides the program's own and its context. Uncomment this if other programs held it.".into(),
         ),
         (_, computing) if computing > Bytes::ZERO && choice.slice.is_none() => (
             computing,
             format!(
-                "What was in use besides {computing} of computing processes. Add any of those that is not the job."
+                "Memory in use besides {computing} held by compute processes. Add the share of any that is not your job."
             ),
         ),
         _ => (
             Bytes::ZERO,
-            "What was in use, which may be the job itself. Keep it if others held that.".into(),
+            "Memory in use, perhaps by your job itself. Uncomment this if other programs held it.".into(),
         ),
     };
     Some(HeldMemory { size: whole_mib(used - own), is_sure: false, advice })
 }
 
 impl DeviceDraft {
-    /// Makes a new context find as much free as the program's did.
+    /// Adjusts the scenario so that a new context finds as much memory free as the program's did.
     pub(super) fn match_free_memory(&mut self, card: &ListedCard, device: &Device, free: Bytes) {
         let usual = device.free(device.context + device.stacks(DEFAULT_FRAME));
         if free <= usual {
             let advice =
-                "What was not free as the program started, besides its own context.".into();
+                "Memory that was already in use when the program started, besides its own context."
+                    .into();
             let held = HeldMemory { size: whole_mib(usual - free), is_sure: true, advice };
             self.held = Some(held).filter(|held| held.size > Bytes::ZERO);
         } else if card.memory.is_some() {

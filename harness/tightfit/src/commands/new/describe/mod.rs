@@ -1,4 +1,4 @@
-//! From a listing's figures to a device, with a note of everything that had to be guessed.
+//! Turns a listing's figures into a device, and records everything that had to be assumed.
 
 mod held;
 mod partition;
@@ -29,9 +29,9 @@ pub struct DeviceDraft {
     pub device: DeviceSpec,
     pub assumed: Vec<Assumption>,
     pub held: Option<HeldMemory>,
-    /// The branch that `cuda_version` is of.
+    /// The driver branch that `cuda_version` comes from.
     pub driver: Option<u32>,
-    /// What to ask the reporter for.
+    /// A request for more information, if the device rests on a guess of the card.
     pub question: Option<String>,
 }
 
@@ -42,7 +42,7 @@ pub struct Assumption {
     pub text: String,
 }
 
-/// `stated` overrules the listing's size.
+/// `stated` is the size from `--memory`, which overrules the listing's.
 pub fn describe(choice: &ChosenGpu, stated: Option<Bytes>) -> Result<DeviceDraft> {
     let card = choice.card;
     let mut it = DeviceDraft::default();
@@ -139,7 +139,8 @@ impl DeviceDraft {
         self.device.memory = Some(Size(memory));
     }
 
-    /// Says which card it is, and writes out each figure in which the possible cards differ.
+    /// Sets the catalogue card to start from. If several could be meant, each figure in which they
+    /// differ is written out as a guess.
     fn name(&mut self, card: &ListedCard, found: &CatalogueMatch) {
         let (base, printed) = (found.cards[0], card.name.as_deref().unwrap_or_default());
         let differs = |same: fn(&Card, &Card) -> bool| {
@@ -194,7 +195,8 @@ impl DeviceDraft {
             return;
         }
         self.start_from(base.spec());
-        // Drivers put `NVIDIA` in front from about 465, and programs look cards up by name.
+        // Drivers since about 465 put `NVIDIA` in front. Keep what was printed, because programs
+        // look cards up by name.
         let (lower, bare) = (printed.to_lowercase(), base.api_name().trim_start_matches("NVIDIA "));
         let as_printed = match (lower.starts_with("geforce"), lower.starts_with("nvidia geforce")) {
             (true, _) => bare.to_owned(),
@@ -204,7 +206,7 @@ impl DeviceDraft {
         self.device.api_name = (as_printed != base.api_name()).then_some(as_printed);
     }
 
-    /// What only NVIDIA's driver has.
+    /// Copies the settings that only NVIDIA's driver has.
     fn copy_driver_settings(&mut self, choice: &ChosenGpu) {
         let (card, device) = (choice.card, &mut self.device);
         (device.cuda_version, self.driver) = (card.cuda_version.map(Release), card.driver);

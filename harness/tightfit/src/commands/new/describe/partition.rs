@@ -104,13 +104,13 @@ impl DeviceDraft {
         if usable.is_none() {
             self.guess(
                 "driver_use",
-                format!("the vGPU keeps {reserve} for itself, as other profiles do"),
+                format!("the vGPU reserves {reserve} for itself, as similar profiles do"),
             );
         }
         self.device.without = [Switch::Pools, Switch::Managed, Switch::Vmm].into();
         self.device.without.retain(|&switch| switch != Switch::Managed || card.managed.is_none());
         self.assume(
-            "the vGPU lacks what `without` lists, as those without unified memory do".into(),
+            "the vGPU has no unified memory, so it lacks the features that `without` lists".into(),
         );
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::text::size::Size;
 
 /// From this driver on, `nvidia-smi`'s total includes the driver's reserve.
 const COUNTS_RESERVE_FROM: u32 = 510;
-/// Totals this close are the same figure on two machines.
+/// Sizes this close are taken for the same figure, read on two machines.
 const SAME: Bytes = Bytes::mib(48);
 
 impl DeviceDraft {

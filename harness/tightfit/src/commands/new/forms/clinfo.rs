@@ -21,7 +21,7 @@ enum ClinfoKey {
     Capability,
 }
 
-/// AMD's own labels for these are so plain that they count only after a size.
+/// AMD's `clinfo` uses labels so generic that they count only after a memory size has been seen.
 const PLAIN: [(ClinfoKey, &[&str]); 2] =
     [(ClinfoKey::Name, &["name"]), (ClinfoKey::Vendor, &["vendor"])];
 

@@ -1,7 +1,8 @@
-//! Figures that say what they are, wherever they stand: in a sentence, a log, a label or a listing.
+//! Finds labelled figures in any text: a sentence, a log, a Kubernetes label or a listing.
 //!
-//! A rule is a word to look for, what the figure is, and a pattern whose first group to match holds
-//! it. Patterns meet the line in lower case, with spaces for underscores, quotes and rows of dots.
+//! Each rule has a word that the line must contain, the kind of figure, and a pattern. The figure
+//! is the first group that matches. Before matching, the line is put in lower case, and its
+//! underscores, quotes and rows of dots become spaces.
 
 use std::sync::OnceLock;
 
@@ -17,7 +18,7 @@ use crate::commands::new::text::{amount, number, pattern, ungrouped};
 enum FigureKind {
     /// The total that CUDA or OpenCL reports.
     Memory,
-    /// A total with a label that the host's memory could have too.
+    /// A total whose label could also describe the host's memory.
     AmbiguousMemory,
     /// What is free, then the total. They may share a unit.
     FreeOfMemory,
@@ -25,9 +26,9 @@ enum FigureKind {
     Total,
     Used,
     Free,
-    /// It is the card's only below the card's total.
+    /// Free memory, which counts as the card's only if the card's total came first.
     AmbiguousFree,
-    /// What a framework took for itself of what was free.
+    /// The part of the free memory that a framework such as TensorFlow took for itself.
     TakenByFramework,
     LargestBuffer,
     UnreadSize,
@@ -41,10 +42,10 @@ enum FigureKind {
     Driver,
     CudaVersion,
     ProcessLimit,
-    /// The size that a container is shown as the card's.
+    /// The size that a container is shown in place of the card's.
     Cap,
     Replicas,
-    // The rest are signs, with no figure.
+    // The rest are yes-or-no facts, with no figure.
     Exclusive,
     Mps,
     Hami,
@@ -120,7 +121,8 @@ fn compiled(position: usize) -> &'static Regex {
     })
 }
 
-/// Gives the card and its machine what the line says, and they lack. The line is in lower case.
+/// Fills in whatever the line says that the card or the machine still lacks. The line must be in
+/// lower case.
 pub fn take(card: &mut ListedCard, machine: &mut MachineFacts, line: &str) {
     let spaced = pattern!(r#"\.{2,}|["'_]"#).replace_all(line, " ");
     let line = ungrouped(&spaced.split_whitespace().collect::<Vec<_>>().join(" "));
@@ -141,11 +143,11 @@ pub fn take(card: &mut ListedCard, machine: &mut MachineFacts, line: &str) {
             _ => record_for_card(card, figure, text),
         }
     }
-    // The same figure may have been taken for the size beside the name.
+    // The size beside the name may be this same figure, in which case it is not the total.
     card.total = card.total.filter(|&total| Some(total) != card.memory && Some(total) != card.free);
 }
 
-/// Keeps the first value, since a log goes on to say how things changed.
+/// Keeps the first value, because later lines of a log describe the program's own use.
 fn fill<T>(place: &mut Option<T>, value: Option<T>) {
     if place.is_none() {
         *place = value;
@@ -182,7 +184,7 @@ fn record_for_card(card: &mut ListedCard, figure: FigureKind, text: &str) {
         TakenByFramework if card.free.is_none() => {
             card.free = amount(text);
             card.assumed.push(format!(
-                "the {} that the framework took were all that was free, though it leaves up to 1.5 GiB on an idle card",
+                "only the {} that the framework took was free, though on an idle card it leaves up to 1.5 GiB unused",
                 card.free.unwrap_or_default()
             ));
         }

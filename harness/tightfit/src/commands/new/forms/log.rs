@@ -1,4 +1,4 @@
-//! Any text, line by line: which card each line is about, and the figures that it labels.
+//! Reads any text line by line, and tracks which card each line's figures belong to.
 
 use super::{labelled, names};
 use crate::commands::new::card::{ListedCard, MigSlice, tidy_name};
@@ -9,9 +9,9 @@ pub const TOOL: &str = "the text";
 
 #[derive(Default)]
 pub struct LogFindings {
-    /// The cards that a program numbered or labelled, for each API that it went through.
+    /// The cards that a program numbered or labelled, in one list for each API that it used.
     pub listed: Vec<Vec<ListedCard>>,
-    /// The others, some of which may be in other machines: "it works on my 4090".
+    /// Cards that are only mentioned, and may be in another machine: "it works on my 4090".
     pub mentioned: Vec<ListedCard>,
     pub machine: MachineFacts,
 }
@@ -19,11 +19,11 @@ pub struct LogFindings {
 #[derive(Default)]
 struct LogReader {
     log: LogFindings,
-    /// Each card as one line began to describe it, and whether it was listed.
+    /// Each card so far, and whether it was listed instead of only mentioned.
     seen: Vec<(ListedCard, bool)>,
-    /// The one that a line with no name is about.
+    /// The index in `seen` of the card that a line with no name is about.
     current: Option<usize>,
-    /// Figures that come before their card's name, as Kubernetes sorts its labels.
+    /// Figures seen before their card's name. Kubernetes sorts its labels, so the name comes late.
     ahead: ListedCard,
 }
 
@@ -40,7 +40,7 @@ pub fn read(lines: &[PastedLine]) -> LogFindings {
     reader.log
 }
 
-/// The number that a program gives a card, and where in the line that starts and ends.
+/// The card's number in a phrase such as `GPU 1` or `cuda:0`, and the phrase's place in the line.
 fn index(lower: &str) -> Option<(u32, std::ops::Range<usize>)> {
     let shape = pattern!(r"\b(?:(?:gpu|device)(?: id)?(?: ?#| |\[|:)?|cuda:?|device: )(\d\d?)\b");
     let found = shape.captures(lower)?;
@@ -60,7 +60,7 @@ fn row(mut card: ListedCard, lower: &str) -> Option<ListedCard> {
     Some(card.with_size_from_a_program())
 }
 
-/// A name that its label vouches for, so that it need not be one that we know.
+/// A name that is clearly labelled as a GPU's, so it is accepted even if we do not know it.
 fn labelled_name(text: &str) -> Option<&str> {
     let shape = pattern!(
         r#"gpu\.product"? ?[:=] ?"?([\w.-]+)|\b(?:gpu|device) \d\d?: ?(?:"([^"]+)"$|(.+?) ?\((?:uuid|s/n))"#
@@ -152,7 +152,8 @@ impl LogReader {
         }
     }
 
-    /// A sentence that speaks of `cuda:0` is still about the card that was named before it.
+    /// Makes the card with this number the current one. An unknown number in mid-sentence, as in
+    /// "on cuda:0", still refers to a card that was just mentioned.
     fn turn_to(&mut self, index: u32, starts_the_line: bool) {
         match self.seen.iter().rposition(|(card, _)| card.index == Some(index)) {
             Some(at) => self.current = Some(at),
@@ -163,7 +164,7 @@ impl LogReader {
         }
     }
 
-    /// A line of `nvidia-smi -L` below its card's.
+    /// Reads a MIG slice's line from `nvidia-smi -L`, and returns whether the line was one.
     fn slice(&mut self, lower: &str) -> bool {
         let shape = pattern!(r"\bmig (\d[\w.+-]{1,20}) device (\d\d?):");
         let Some(found) = lower.contains("mig ").then(|| shape.captures(lower)).flatten() else {

@@ -1,5 +1,5 @@
-//! The readers. `log` takes any text by its labels, and the others take the few layouts in which a
-//! figure's meaning depends on its place. Each skips the lines that are not its own.
+//! The readers of pasted text. `log` finds labelled figures in any text. The others read the few
+//! layouts in which a figure's meaning depends on its position, and skip all other lines.
 
 mod clinfo;
 pub mod labelled;
@@ -16,7 +16,7 @@ use crate::target::spec::{NvmlAnswerName, VendorName};
 
 type LayoutReader = fn(&[PastedLine]) -> Vec<ListedCard>;
 
-/// Where two give the same figure for a card, the earlier one's is kept.
+/// If two readers give the same figure for a card, the earlier reader wins.
 pub const LAYOUTS: [LayoutReader; 4] =
     [smi_table::read, smi_query::read, smi_columns::read, clinfo::read];
 

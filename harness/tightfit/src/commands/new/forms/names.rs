@@ -7,7 +7,7 @@ use crate::commands::new::card::ListedCard;
 use crate::commands::new::text::{PastedLine, number, pattern, size, ungrouped};
 use crate::target::catalogue;
 
-/// How far from a name its size may be.
+/// How many bytes may lie between a name and its size.
 const NEAR: usize = 100;
 
 /// The first group is the name, and the second a GeForce card's number if that stands alone.
@@ -27,7 +27,7 @@ fn names() -> &'static Regex {
     )
 }
 
-/// Each with the place at which its name starts.
+/// The cards in a line, each with the position of its name.
 pub fn in_line(line: &PastedLine) -> Vec<(usize, ListedCard)> {
     let words = ["titan", "jetson", "orin", "xavier", "spark", "vii"];
     if !line.text.contains(char::is_numeric) && !words.iter().any(|it| line.lower.contains(it)) {
@@ -53,7 +53,7 @@ pub fn in_line(line: &PastedLine) -> Vec<(usize, ListedCard)> {
             card.name = Some(format!("{series} {}", spaced(&text[digits.start()..name.end()])));
         }
         let after = take_count(&mut card, before, after);
-        // A size inside the last name is that name's.
+        // A size that is part of the previous name belongs to that card.
         let own_start = name.start().saturating_sub(NEAR).max(last_end.unwrap_or(0));
         take_size(&mut card, &lower[own_start..name.start()], &ungrouped(after));
         // A bare number may be a port or a year.
@@ -82,7 +82,8 @@ pub fn in_line(line: &PastedLine) -> Vec<(usize, ListedCard)> {
     cards
 }
 
-/// A part of an address, a path or a figure, or the cut name in a table's row.
+/// Whether a match is really part of a URL, a path or a number, or is a cut name in a row of
+/// `nvidia-smi`'s table, which another reader handles.
 fn is_something_else(name: &str, before: &str, after: &str) -> bool {
     let is_plainly_a_card =
         pattern!(r"nvidia|geforce|tesla|quadro|radeon|[rg]tx|^g?[ahvb][1238]00").is_match(name);
@@ -98,7 +99,7 @@ fn is_something_else(name: &str, before: &str, after: &str) -> bool {
         || pattern!(r"^[\w -]{0,12}\.\.\. (?:on|off|wddm|tcc|mcdm|\|) ?[|0]").is_match(after)
 }
 
-/// As the driver has it, where a label or a path has joined the words.
+/// Restores the spaces in a name whose words were joined, as in a Kubernetes label.
 pub fn spaced(name: &str) -> String {
     let name = pattern!(r"^(nvidia|tesla|grid|amd)[/_-]").replace(name, "$1 ");
     let name = pattern!(r"[ _-](?:mig[ _-])?((?:\dc\.)?\dg\.\d+gb)").replace(&name, " MIG $1");
@@ -109,14 +110,14 @@ pub fn spaced(name: &str) -> String {
     }
 }
 
-/// Gives what follows the count, if that comes after the name.
+/// Reads a count, as in "2x RTX 3090" or "A100 x8". Returns the text in which to look for a size.
 fn take_count<'a>(card: &mut ListedCard, before: &str, after: &'a str) -> &'a str {
     const WORDS: [(&str, u32); 6] =
         [("two", 2), ("dual", 2), ("three", 3), ("four", 4), ("six", 6), ("eight", 8)];
     let leading = pattern!(
         r"(?:^|[^\w.#])(?:(\d\d?) ?(?:[x*]|gpus?:?|cards?:?)|(two|dual|three|four|six|eight)|(?:on|have|has|with|using|gpus:) ([2-9])) ?$"
     );
-    // More would be a slot's lanes.
+    // A higher number, as in "x16", is a PCIe slot's width.
     let trailing = pattern!(r"^(?: \d\d?gb)?( ?\(?[x*] ?|:)([2-9]|10)\b\)?(?:$|[^.\d]|\.$|\. )");
     if let Some(found) =
         leading.captures(before).and_then(|found| found.iter().skip(1).flatten().next())
@@ -139,8 +140,8 @@ fn editions(card: &ListedCard) -> Vec<&'static catalogue::Card> {
     catalogue::matching(card.name.as_deref().unwrap_or_default())
 }
 
-/// Whether a size could be this card's. One that only its label vouches for must be near an
-/// edition's, and one that is plainly the card's may be that of a card with its chips changed.
+/// Whether a size could be this card's. Normally it must be close to a known edition's. If the text
+/// clearly gives it as the card's, it may be up to double, because people change the memory chips.
 pub fn may_have(card: &ListedCard, size: Bytes, is_clearly_the_cards: bool) -> bool {
     let known = editions(card);
     let is_near = |edition: &&catalogue::Card| match is_clearly_the_cards {
@@ -175,7 +176,7 @@ fn take_size(card: &mut ListedCard, before: &str, after: &str) {
         card.unread_size = unread_size(card, before, after);
         return;
     };
-    // Editions of a card run from half its size to a fifth more. Any other figure is something else's.
+    // Editions of a card have from half its size to a fifth more. Any other size is not the card's.
     let known = editions(card);
     let is_exact = sizes.contains('m');
     let is_possible = may_have(card, largest, true)
@@ -194,7 +195,7 @@ fn take_size(card: &mut ListedCard, before: &str, after: &str) {
     }
 }
 
-/// A number near the name that may be the card's size, in words that we do not read.
+/// A number near the name that may be the card's size, in a unit or a phrase that we cannot read.
 fn unread_size(card: &ListedCard, before: &str, after: &str) -> Option<String> {
     let after = after.replace("gddr", "");
     let is_host_memory = |rest: &str| pattern!(r"\bram\b|ddr[345]\b|free").is_match(rest);
@@ -205,7 +206,7 @@ fn unread_size(card: &ListedCard, before: &str, after: &str) -> Option<String> {
     if let Some(found) = foreign.captures(&after).filter(|found| !is_host_memory(&found[0])) {
         return Some(found.get(1).or(found.get(2))?.as_str().to_owned());
     }
-    // In a unit that we read, a size a few words away is in doubt only if it names another edition.
+    // A readable size a few words away matters only if it would mean another edition of the card.
     let known = editions(card);
     let usual = catalogue::preferred(&known).map(|card| card.gb);
     let near = [

@@ -40,7 +40,8 @@ fn card(message: &str) -> Option<ListedCard> {
     let cached = figure(pattern!(r"([\d.]+ \w+) (?:is reserved by pytorch|cached)"));
     let reserved = figure(pattern!(r"; ([\d.]+ \w+) reserved in total"))
         .or(allocated.map(|allocated| allocated + cached.unwrap_or_default()));
-    // In a container PyTorch cannot tell its own process. It is the least that holds all PyTorch has.
+    // In a container, PyTorch cannot tell which process is its own. Take the smallest one that is
+    // large enough to hold PyTorch's allocations.
     let process = figure(pattern!(r"this process has ([\d.]+ \w+)")).or_else(|| {
         let (processes, allocated) = (pattern!(r"process \d+ has ([\d.]+ \w+)"), allocated?);
         let sizes = processes.captures_iter(message).filter_map(|found| size(&found[1]));

@@ -66,7 +66,7 @@ fn card(columns: &[String], line: &str, row: u32) -> Option<ListedCard> {
         [cells(&unquoted, &SEPARATORS), cells(line, &SEPARATORS), cells(line, &SEPARATORS[1..])];
     let cells = splits.into_iter().find(|cells| cells.len() == columns.len())?;
     let cell = |name: &str| columns.iter().position(|column| column == name).map(|at| cells[at]);
-    // `nounits` leaves MiB.
+    // With `nounits`, sizes are in MiB.
     let mib = |name: &str| {
         cell(name).and_then(|cell| {
             size(&ungrouped(&format!("{cell} MiB"))).or_else(|| size(&ungrouped(cell)))

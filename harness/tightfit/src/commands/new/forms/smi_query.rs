@@ -1,4 +1,5 @@
-//! `nvidia-smi -q`, as text or as XML. `Total` and `Used` occur in many sections; one counts.
+//! `nvidia-smi -q`, as text or as XML. `Total` and `Used` occur in many sections, so the reader
+//! tracks which one it is in.
 
 use crate::commands::new::card::{ListedCard, MigSlice, tidy_name};
 use crate::commands::new::text::{PastedLine, number, pattern, size};
@@ -69,7 +70,7 @@ fn is_gpu(name: &str) -> bool {
     pattern!(r"^(nvidia|geforce|tesla|quadro|grid|titan|a100)").is_match(name)
 }
 
-/// The key in lower case, and the value, which a section's heading lacks.
+/// The line's key in lower case, and its value. The value is empty for a section's heading.
 fn entry(line: &PastedLine) -> (String, &str) {
     let (key, value) = match line.text.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
         Some((tag, rest)) => (tag, rest.split('<').next().unwrap_or_default()),

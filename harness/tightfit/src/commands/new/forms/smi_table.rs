@@ -1,4 +1,5 @@
-//! Plain `nvidia-smi`. Columns move between drivers and spaces get lost, so rows are known by content.
+//! Plain `nvidia-smi`. Columns move between drivers, and pasting loses spaces, so each row is
+//! recognised by its content.
 
 use tightfit_model::Bytes;
 
@@ -72,7 +73,7 @@ fn first_row(row: &str) -> Option<ListedCard> {
     Some(ListedCard { windows, ..ListedCard::named("nvidia-smi", number(&found[1]), &found[2]) })
 }
 
-/// The row below it, which has the same shape without the numbers before it, is BAR1.
+/// A MIG slice's row. The BAR1 row below it looks alike, but lacks the leading numbers.
 fn slice_row(lower: &str) -> Option<(u32, MigSlice)> {
     let shape = pattern!(
         r"(?:^|\|) ?(\d\d?) (?:\d+|n/a) (?:\d+|n/a) (\d\d?) ?\|? ?(\d+ ?MiB) ?/ ?(\d+ ?MiB) ?\|? ?(\d+)?"
