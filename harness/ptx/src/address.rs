@@ -5,7 +5,7 @@ use std::fmt;
 
 /// A kind of memory. Constant memory counts as global.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
+pub enum StateSpace {
     Global,
     Shared,
     Local,
@@ -18,7 +18,7 @@ pub const FUNCTIONS: u32 = 0x0480_0000;
 /// Where a cooperative grid finds the counter that it synchronises on.
 pub const WORKSPACE: u64 = 0x0580_0000_0000_0000;
 
-impl Space {
+impl StateSpace {
     #[inline(always)]
     pub(crate) fn of(address: u64) -> Self {
         match address >> 56 {
@@ -41,7 +41,7 @@ impl Space {
     }
 }
 
-impl fmt::Display for Space {
+impl fmt::Display for StateSpace {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::Global => "global",

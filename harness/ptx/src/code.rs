@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use crate::float::Rounding;
 use crate::hash::Map;
-use crate::{Fault, Kernel, Program};
+use crate::{Fault, KernelId, Program};
 
 /// The index of a plane in a frame.
 pub type PlaneIndex = u16;
@@ -371,7 +371,7 @@ impl Bytecode {
 
 impl SharedLayout {
     /// Prepares every function that the kernel may call.
-    pub fn of(program: &Program, kernel: Kernel) -> Self {
+    pub fn of(program: &Program, kernel: KernelId) -> Self {
         let (mut offsets, mut end, mut dynamic_align) = (Map::default(), 0u64, 16);
         let mut seen = vec![false; program.functions.len()];
         let (mut waiting, mut calls_pointers) = (vec![kernel.0], false);

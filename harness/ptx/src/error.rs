@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Space;
+use crate::StateSpace;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
@@ -27,12 +27,12 @@ pub enum Fault {
     Lacking(String),
     /// Outside global memory, the address counts from the start of its space.
     IllegalAddress {
-        space: Space,
+        space: StateSpace,
         address: u64,
         write: bool,
     },
     Misaligned {
-        space: Space,
+        space: StateSpace,
         address: u64,
     },
     /// A call through a pointer to no function, or a `brx.idx` past the end of its table.

@@ -33,8 +33,8 @@ mod program;
 mod raw;
 mod run;
 
-pub use address::Space;
+pub use address::StateSpace;
 pub use error::{Error, Fault, FaultLocation};
 pub use launch::{Host, Launch, Undefined};
-pub use program::{Kernel, Program, Variable};
+pub use program::{KernelId, Program, Variable};
 pub use raw::Region;

@@ -28,11 +28,11 @@ pub struct Program {
     /// The private names of each module.
     modules: Vec<SymbolTable>,
     public: SymbolTable,
-    kernels: Map<String, Kernel>,
+    kernels: Map<String, KernelId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kernel(pub(crate) usize);
+pub struct KernelId(pub(crate) usize);
 
 /// A variable in global or constant memory. The caller chooses its address.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -125,7 +125,7 @@ impl Program {
         bytes
     }
 
-    pub fn kernel(&self, name: &str) -> Option<Kernel> {
+    pub fn kernel(&self, name: &str) -> Option<KernelId> {
         self.kernels.get(name).copied()
     }
 
@@ -134,7 +134,7 @@ impl Program {
     }
 
     /// Where each parameter lies in [`Launch::parameters`].
-    pub fn parameters(&self, kernel: Kernel) -> &[Range<usize>] {
+    pub fn parameters(&self, kernel: KernelId) -> &[Range<usize>] {
         &self.functions[kernel.0].layout
     }
 
@@ -159,7 +159,7 @@ impl Program {
     /// Runs a grid to completion, on this thread and on helper threads.
     pub fn launch(
         &self,
-        kernel: Kernel,
+        kernel: KernelId,
         launch: &Launch,
         host: &dyn Host,
     ) -> Result<Undefined, Error> {
@@ -188,7 +188,7 @@ impl Program {
         cached(&self.functions[function].leaf, || Leaf::of(self, function)).as_ref()
     }
 
-    pub(crate) fn shared_layout(&self, kernel: Kernel) -> &SharedLayout {
+    pub(crate) fn shared_layout(&self, kernel: KernelId) -> &SharedLayout {
         cached(&self.functions[kernel.0].shared, || SharedLayout::of(self, kernel))
     }
 
@@ -253,7 +253,7 @@ impl Program {
             layout.push(start..end);
         }
         if header.is_kernel && header.body.is_some() {
-            self.kernels.insert(header.name.clone(), Kernel(index));
+            self.kernels.insert(header.name.clone(), KernelId(index));
         }
         let (module, (code, leaf, shared)) = (self.modules.len() - 1, Default::default());
         self.functions.push(LinkedFunction { header, module, text, layout, code, leaf, shared });

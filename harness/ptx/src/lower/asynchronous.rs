@@ -2,7 +2,7 @@
 
 use super::memory::MemoryOperand;
 use super::{LowerError, LowerResult, Lowering, require};
-use crate::Space;
+use crate::StateSpace;
 use crate::code::{HostService, Opcode, SiteAction};
 use crate::ir::{Pair, Value, ZERO};
 use crate::parse::{Operand, Type};
@@ -101,7 +101,7 @@ impl Lowering<'_> {
         self.copy(to, from, bytes);
         if self.need_any(&["bulk_group", "mbarrier::complete_tx::bytes"])? != "bulk_group" {
             let (bytes, barrier) =
-                (self.word(2, Type::U32)?, self.address(3, Some(Space::Shared))?);
+                (self.word(2, Type::U32)?, self.address(3, Some(StateSpace::Shared))?);
             let brought = self.build.word(Opcode::Subtract, &[ZERO, bytes]);
             self.change_barrier(barrier, [ZERO; 2], brought);
         }
@@ -163,7 +163,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn arrive(&mut self, space: Option<Space>, drops: bool) -> LowerResult {
+    fn arrive(&mut self, space: Option<StateSpace>, drops: bool) -> LowerResult {
         self.take("noComplete");
         let barrier = self.address(1, space)?;
         let given = if self.has_operand(2) { self.word(2, Type::U32)? } else { Value::Word(1) };
@@ -173,7 +173,7 @@ impl Lowering<'_> {
         self.set(&state)
     }
 
-    fn test_barrier(&mut self, space: Option<Space>) -> LowerResult {
+    fn test_barrier(&mut self, space: Option<StateSpace>) -> LowerResult {
         let awaited = if self.take("parity") {
             let parity = self.word(2, Type::U32)?;
             self.build.shift_left(parity, 31)

@@ -2,7 +2,7 @@
 
 use super::memory::MemoryOperand;
 use super::{LowerError, LowerResult, Lowering, require};
-use crate::Space;
+use crate::StateSpace;
 use crate::code::{Access, HostService, Opcode, SiteAction};
 use crate::float::{F32, F64, FloatFormat, Rounding};
 use crate::ir::{ONES, Pair, ZERO};
@@ -90,7 +90,7 @@ impl Lowering<'_> {
         operation: &str,
         ty: Type,
         format: FloatFormat,
-        space: Option<Space>,
+        space: Option<StateSpace>,
     ) -> LowerResult<u32> {
         let combine: fn(f64, f64) -> f64 = match operation {
             // Rounding twice is harmless, because an `f64` has over twice the other formats' bits.
@@ -99,7 +99,7 @@ impl Lowering<'_> {
             "max" => f64::max,
             _ => return Err(LowerError::Unknown),
         };
-        let flushes = format == F32 && space != Some(Space::Shared);
+        let flushes = format == F32 && space != Some(StateSpace::Shared);
         let flush = move |bits| if flushes { format.flush(bits) } else { bits };
         Ok(self.build.lane_function(move |old, b, _| {
             let element = |shift: u32| {

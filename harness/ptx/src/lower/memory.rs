@@ -3,7 +3,7 @@
 use super::names::NameBinding;
 use super::operands::ResolvedOperand;
 use super::{LowerError, LowerResult, Lowering, require};
-use crate::Space;
+use crate::StateSpace;
 use crate::address::split;
 use crate::code::Opcode::{self, *};
 use crate::code::{Access, LaunchConstant, SpecialRegister};
@@ -36,7 +36,7 @@ impl MemoryOperand {
 
 impl Lowering<'_> {
     /// Takes the first state space among the modifiers. `None` means generic.
-    pub fn space(&mut self) -> Option<Space> {
+    pub fn space(&mut self) -> Option<StateSpace> {
         let spaces = [
             "global",
             "const",
@@ -49,11 +49,11 @@ impl Lowering<'_> {
             "param::func",
         ];
         Some(match self.take_any(&spaces)? {
-            "global" | "const" => Space::Global,
-            "local" | "param::func" => Space::Local,
-            "param" if !self.function.header.is_kernel => Space::Local,
-            "param" | "param::entry" => Space::Parameter,
-            _ => Space::Shared,
+            "global" | "const" => StateSpace::Global,
+            "local" | "param::func" => StateSpace::Local,
+            "param" if !self.function.header.is_kernel => StateSpace::Local,
+            "param" | "param::entry" => StateSpace::Parameter,
+            _ => StateSpace::Shared,
         })
     }
 
@@ -93,7 +93,7 @@ impl Lowering<'_> {
     pub fn address(
         &mut self,
         index: usize,
-        mut space: Option<Space>,
+        mut space: Option<StateSpace>,
     ) -> LowerResult<MemoryOperand> {
         let Operand::Address(name, offset) = self.operand(index)? else {
             return Err(LowerError::Malformed);
@@ -109,10 +109,10 @@ impl Lowering<'_> {
         if small.is_none() {
             base = self.offset(base, offset);
         }
-        if let Some(space) = space.filter(|space| *space != Space::Global) {
+        if let Some(space) = space.filter(|space| *space != StateSpace::Global) {
             base[1] = Value::Word(space.tag());
         }
-        let flags = if space == Some(Space::Global) { Access::GLOBAL } else { 0 };
+        let flags = if space == Some(StateSpace::Global) { Access::GLOBAL } else { 0 };
         Ok(MemoryOperand { base, offset: small.unwrap_or(0), flags })
     }
 
@@ -258,7 +258,7 @@ impl Lowering<'_> {
     }
 
     fn local_address(&mut self, offset: u32) -> MemoryOperand {
-        let base = [self.stack_address(offset), Value::Word(Space::Local.tag())];
+        let base = [self.stack_address(offset), Value::Word(StateSpace::Local.tag())];
         MemoryOperand { base, offset: 0, flags: 0 }
     }
 
@@ -276,7 +276,7 @@ impl Lowering<'_> {
         let (space, address) = (self.space().ok_or(LowerError::Unknown)?, self.pair(1, Type::U64)?);
         let top = self.build.shift_right(address[1], 24);
         let mut result = self.build.word(Equal, &[top, Value::Word(space.tag() >> 24)]);
-        if space == Space::Global {
+        if space == StateSpace::Global {
             let is_constant = self.is_in_constant_variable(address)?;
             result =
                 self.build.word(if wants_constant { And } else { AndNot }, &[result, is_constant]);

@@ -2,7 +2,7 @@
 
 use super::names::{NameBinding, Register};
 use super::{LowerError, LowerResult, Lowering};
-use crate::Space;
+use crate::StateSpace;
 use crate::address::{FUNCTIONS, split};
 use crate::code::{LaunchConstant, Opcode, SharedName, SharedVariable, SpecialRegister};
 use crate::ir::{ONES, Pair, Value, ZERO};
@@ -24,7 +24,7 @@ pub enum ResolvedOperand {
 
 /// Where a variable or a function is, within its space.
 pub struct SymbolLocation {
-    pub space: Space,
+    pub space: StateSpace,
     pub address: Pair,
     /// The size of an element.
     element: u32,
@@ -60,14 +60,16 @@ impl<'t> Lowering<'t> {
     pub fn location(&mut self, name: &str) -> LowerResult<SymbolLocation> {
         let (space, low, element) = match self.binding(name) {
             Some(NameBinding::Local { offset, element, .. }) => {
-                (Space::Local, self.stack_address(offset), element)
+                (StateSpace::Local, self.stack_address(offset), element)
             }
             Some(NameBinding::KernelParameter { offset }) => {
-                (Space::Parameter, Value::Word(offset), 1)
+                (StateSpace::Parameter, Value::Word(offset), 1)
             }
-            Some(NameBinding::Shared { variable, element }) => {
-                (Space::Shared, self.build.constant(LaunchConstant::Shared(variable.name)), element)
-            }
+            Some(NameBinding::Shared { variable, element }) => (
+                StateSpace::Shared,
+                self.build.constant(LaunchConstant::Shared(variable.name)),
+                element,
+            ),
             Some(NameBinding::Words { is_own, .. }) => {
                 self.takes_parameter_address |= is_own;
                 return Err(LowerError::Malformed);
@@ -98,10 +100,10 @@ impl<'t> Lowering<'t> {
         let symbol = self.program.symbol(self.function.module, name).ok_or(LowerError::Unknown)?;
         let (space, address, element) = match symbol {
             LinkedSymbol::Function(index) => {
-                (Space::Global, [index as u32, FUNCTIONS].map(Value::Word), 1)
+                (StateSpace::Global, [index as u32, FUNCTIONS].map(Value::Word), 1)
             }
             LinkedSymbol::Variable(index) => {
-                (Space::Global, self.variable_address(index), self.program.element_size(index))
+                (StateSpace::Global, self.variable_address(index), self.program.element_size(index))
             }
             LinkedSymbol::Shared(index) => {
                 let (declared, name) =
@@ -109,7 +111,7 @@ impl<'t> Lowering<'t> {
                 let (size, align) = (declared.size(), declared.attributes.align);
                 self.build.function.needs.shared.push(SharedVariable { name, size, align });
                 let address = [self.build.constant(LaunchConstant::Shared(name)), ZERO];
-                (Space::Shared, address, declared.attributes.ty.bytes())
+                (StateSpace::Shared, address, declared.attributes.ty.bytes())
             }
         };
         Ok(SymbolLocation { space, address, element })

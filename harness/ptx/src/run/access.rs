@@ -12,11 +12,11 @@ use super::{LaneResult, first_lane, lanes};
 use crate::address::{join, split};
 use crate::code::{Access, LaneFunction, Op, SLOTS};
 use crate::raw::{Plane, Region, Vector};
-use crate::{Fault, Space};
+use crate::{Fault, StateSpace};
 
 /// The addresses of a warp's lanes, as offsets from `origin` in one space.
 struct Addresses {
-    space: Space,
+    space: StateSpace,
     origin: u64,
     /// The offset of the first running lane.
     first: u32,
@@ -46,12 +46,12 @@ impl Addresses {
         let (low, high) = (&planes[usize::from(op.slots[0])], &planes[usize::from(op.slots[1])]);
         let lane = first_lane(active.mask);
         let mut origin = join(0, high.0[lane]).wrapping_add_signed((offset as i32).into());
-        let (space, mut first) = (Space::of(origin), low.0[lane]);
-        if space != Space::Global {
+        let (space, mut first) = (StateSpace::of(origin), low.0[lane]);
+        if space != StateSpace::Global {
             // The other spaces have 32-bit addresses, which wrap around.
             (origin, first) = (0, first.wrapping_add(offset));
         }
-        if (space != Space::Global && access.is(Access::GLOBAL))
+        if (space != StateSpace::Global && access.is(Access::GLOBAL))
             || (BYTES > 4 && access.is(Access::WHOLE))
         {
             return None;
@@ -88,10 +88,10 @@ impl Addresses {
     #[inline(always)]
     fn region<'r>(&self, op: &Op, memory: &'r mut WarpMemory) -> Option<&'r Region<'r>> {
         match self.space {
-            Space::Global => {
+            StateSpace::Global => {
                 memory.regions.find(self.first_address(), std::ptr::from_ref(op).addr() / 8)
             }
-            Space::Shared => Some(&memory.shared),
+            StateSpace::Shared => Some(&memory.shared),
             _ => Some(&memory.parameters),
         }
     }
@@ -171,12 +171,12 @@ fn load_together<V: Vector, const BYTES: usize, const WORDS: usize>(
         Addresses::of::<V, BYTES>(access, planes, op, active, op.immediate, &mut offsets)?;
     let slots: [usize; WORDS] = from_fn(|word| op.slots[SLOTS - WORDS + word].into());
     let results = planes.get_disjoint_mut(slots).ok()?;
-    if addresses.space == Space::Local {
+    if addresses.space == StateSpace::Local {
         addresses.touch_local::<BYTES>(access, &offsets, memory)?;
         load_local::<BYTES, WORDS>(&addresses, &offsets, memory.local, results);
         return Some(());
     }
-    memory.has_read_shared |= addresses.space == Space::Shared;
+    memory.has_read_shared |= addresses.space == StateSpace::Shared;
     let (region, address) = (addresses.region(op, memory)?, addresses.first_address());
     match addresses.pattern {
         Pattern::Same => {
@@ -233,7 +233,7 @@ fn store_together<V: Vector, const BYTES: usize, const WORDS: usize>(
     let addresses =
         Addresses::of::<V, BYTES>(access, planes, op, active, op.immediate, &mut offsets)?;
     let values: [&Plane; WORDS] = from_fn(|word| &planes[usize::from(op.slots[2 + word])]);
-    if addresses.space == Space::Local {
+    if addresses.space == StateSpace::Local {
         addresses.touch_local::<BYTES>(access, &offsets, memory)?;
         store_local::<V, BYTES, WORDS>(&addresses, &offsets, memory.local, values, active);
         return Some(());
@@ -295,8 +295,10 @@ fn store_local<V: Vector, const BYTES: usize, const WORDS: usize>(
 #[inline(always)]
 fn base_of(lane: usize, access: Access, planes: &[Plane], op: &Op, write: bool) -> LaneResult<u64> {
     let address = operand(lane, planes, op, 0);
-    if access.is(Access::GLOBAL) && Space::of(address) != Space::Global {
-        return Err(Fault::IllegalAddress { space: Space::Global, address, write }.in_lane(lane));
+    if access.is(Access::GLOBAL) && StateSpace::of(address) != StateSpace::Global {
+        return Err(
+            Fault::IllegalAddress { space: StateSpace::Global, address, write }.in_lane(lane)
+        );
     }
     Ok(address)
 }
@@ -385,7 +387,7 @@ fn atomic_in_shared<V: Vector>(
 ) -> Option<()> {
     let [mut offsets, mut olds] = [Plane::default(); 2];
     let addresses = Addresses::of::<V, 4>(access, planes, op, active, 0, &mut offsets)?;
-    if access.bytes != 4 || addresses.space != Space::Shared {
+    if access.bytes != 4 || addresses.space != StateSpace::Shared {
         return None;
     }
     let [b, c] = [2, 4].map(|index| &planes[usize::from(op.slots[index])].0);

@@ -7,7 +7,7 @@ use super::{LaneResult, worker};
 use crate::address::{WORKSPACE, split};
 use crate::code::{LaunchConstant, SharedLayout};
 use crate::raw::{OwnedMemory, Plane};
-use crate::{Error, Fault, Host, Kernel, Launch, Program, Undefined};
+use crate::{Error, Fault, Host, KernelId, Launch, Program, Undefined};
 
 const MOST_THREADS: u64 = 1024;
 /// More shared memory than any GPU has.
@@ -38,7 +38,7 @@ pub struct Grid<'a> {
 
 pub fn launch(
     program: &Program,
-    kernel: Kernel,
+    kernel: KernelId,
     launch: &Launch,
     host: &dyn Host,
 ) -> Result<Undefined, Error> {

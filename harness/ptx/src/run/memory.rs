@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{LaneResult, first_lane, lanes};
 use crate::address::{WORKSPACE, join, split};
 use crate::raw::{Plane, Region, RegionWindow};
-use crate::{Fault, Host, Space};
+use crate::{Fault, Host, StateSpace};
 
 /// The most local memory that CUDA gives a thread.
 pub const STACK_LIMIT: u32 = 512 << 10;
@@ -94,11 +94,11 @@ impl WarpMemory<'_, '_> {
         &mut self,
         address: u64,
     ) -> Option<(RegionWindow<'_, BYTES>, u32)> {
-        match Space::of(address) {
-            Space::Global => Some((self.regions.find(address, 0)?.reach(address)?, 0)),
-            Space::Shared => Some((self.shared.reach(0)?, address as u32)),
-            Space::Parameter => Some((self.parameters.reach(0)?, address as u32)),
-            Space::Local => None,
+        match StateSpace::of(address) {
+            StateSpace::Global => Some((self.regions.find(address, 0)?.reach(address)?, 0)),
+            StateSpace::Shared => Some((self.shared.reach(0)?, address as u32)),
+            StateSpace::Parameter => Some((self.parameters.reach(0)?, address as u32)),
+            StateSpace::Local => None,
         }
     }
 
@@ -110,13 +110,13 @@ impl WarpMemory<'_, '_> {
     }
 
     pub fn read(&mut self, lane: usize, address: u64, bytes: usize) -> LaneResult<[u32; 4]> {
-        self.has_read_shared |= Space::of(address) == Space::Shared;
+        self.has_read_shared |= StateSpace::of(address) == StateSpace::Shared;
         let words = by_size!(bytes, self.try_read(lane, address));
         words.ok_or_else(|| self.fault(address, bytes, false).in_lane(lane))
     }
 
     fn try_read<const BYTES: usize>(&mut self, lane: usize, address: u64) -> Option<[u32; 4]> {
-        if Space::of(address) != Space::Local {
+        if StateSpace::of(address) != StateSpace::Local {
             let (reach, offset) = self.reach::<BYTES>(address)?;
             return reach.read(offset);
         }
@@ -144,7 +144,7 @@ impl WarpMemory<'_, '_> {
         address: u64,
         words: [u32; 4],
     ) -> Option<()> {
-        if Space::of(address) != Space::Local {
+        if StateSpace::of(address) != StateSpace::Local {
             self.has_written = true;
             let (reach, offset) = self.reach::<BYTES>(address)?;
             return reach.write(offset, words);
@@ -171,26 +171,28 @@ impl WarpMemory<'_, '_> {
             changes.set(new << (64 - 8 * BYTES) != old << (64 - 8 * BYTES));
             new
         };
-        let old =
-            self.reach::<BYTES>(address).and_then(|(reach, offset)| match Space::of(address) {
-                Space::Global => reach.update(offset, change),
+        let old = self.reach::<BYTES>(address).and_then(|(reach, offset)| {
+            match StateSpace::of(address) {
+                StateSpace::Global => reach.update(offset, change),
                 // Only this host thread can see the block's shared memory.
                 _ => {
                     let [low, high, ..] = reach.read(offset)?;
                     let [new_low, new_high] = split(change(join(low, high)));
                     reach.write(offset, [new_low, new_high, 0, 0]).map(|()| join(low, high))
                 }
-            });
+            }
+        });
         self.has_written |= changes.get();
         old.ok_or_else(|| self.fault(address, BYTES, true).in_lane(lane))
     }
 
     #[cold]
     fn fault(&mut self, address: u64, bytes: usize, write: bool) -> Fault {
-        let space = Space::of(address);
+        let space = StateSpace::of(address);
         let is_aligned = address.is_multiple_of(bytes as u64);
         let starts_inside = !is_aligned && self.try_read::<1>(0, address).is_some();
-        let address = if space == Space::Global { address } else { address & u64::from(u32::MAX) };
+        let address =
+            if space == StateSpace::Global { address } else { address & u64::from(u32::MAX) };
         match starts_inside {
             true => Fault::Misaligned { space, address },
             false => Fault::IllegalAddress { space, address, write },

@@ -8,7 +8,7 @@ use super::memory::WarpMemory;
 use super::{LaneResult, lanes, printf};
 use crate::address::{join, split};
 use crate::code::{ControlSite, HostService};
-use crate::{Fault, Space};
+use crate::{Fault, StateSpace};
 
 /// A longer string is cut.
 const LONGEST_STRING: u64 = 1 << 20;
@@ -66,7 +66,7 @@ fn serve_lane(
         HostService::Free if wide(0) == 0 || host.free(wide(0)) => {}
         HostService::Free => {
             return Err(Fault::IllegalAddress {
-                space: Space::Global,
+                space: StateSpace::Global,
                 address: wide(0),
                 write: true,
             }

@@ -7,7 +7,7 @@ use super::arithmetic::*;
 use super::execute::{Effort, FUEL, WarpContext};
 use super::frame::{LaneSet, truths};
 use super::{LaneResult, access, collective, first_lane, lanes};
-use crate::Space;
+use crate::StateSpace;
 use crate::address::{join, split};
 use crate::code::{Bytecode, DoubleOp, Op, Opcode, SLOTS, SiteAction, SpecialRegister};
 use crate::raw::{Plane, Vector};
@@ -114,7 +114,7 @@ impl WarpContext<'_, '_> {
     fn should_yield(&self, high_words: &Plane, mask: u32) -> bool {
         self.follows_barrier
             && self.memory.has_read_shared
-            && Space::of(join(0, high_words.0[first_lane(mask)])) == Space::Shared
+            && StateSpace::of(join(0, high_words.0[first_lane(mask)])) == StateSpace::Shared
     }
 }
 

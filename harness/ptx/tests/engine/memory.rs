@@ -1,6 +1,6 @@
 //! Loads, stores and atomics in each space, and the checks on their addresses.
 
-use tightfit_ptx::{Fault, Launch, Space};
+use tightfit_ptx::{Fault, Launch, StateSpace};
 
 use crate::device::{Device, shape};
 use crate::kernel::{WIDTHS, error_of, expect, fault_of, module, run};
@@ -57,7 +57,10 @@ fn members_of_a_structure_need_only_their_own_alignment() {
         "",
         &format!("{ARRAYS} ld.shared.u32 a, [shared+1020]; ld.shared.u32 b, [shared+1024];"),
     );
-    assert_eq!(fault, Fault::IllegalAddress { space: Space::Shared, address: 1024, write: false });
+    assert_eq!(
+        fault,
+        Fault::IllegalAddress { space: StateSpace::Shared, address: 1024, write: false }
+    );
 }
 
 #[test]
@@ -123,9 +126,9 @@ fn a_pointer_may_lie_before_its_array() {
 #[test]
 fn one_lane_past_the_end_is_found_and_writes_nothing_there() {
     for (base, space, size) in [
-        (BASES[0], Space::Global, 4096),
-        (BASES[1], Space::Shared, 1024),
-        (BASES[2], Space::Local, 1024),
+        (BASES[0], StateSpace::Global, 4096),
+        (BASES[1], StateSpace::Shared, 1024),
+        (BASES[2], StateSpace::Local, 1024),
     ] {
         for (access, write) in [
             ("ld.u32 r, [A];", false),
@@ -142,7 +145,11 @@ fn one_lane_past_the_end_is_found_and_writes_nothing_there() {
                 let error = error_of("", &body);
                 let Fault::IllegalAddress { address, .. } = error.fault else { panic!("{error}") };
                 assert_eq!(error.fault, Fault::IllegalAddress { space, address, write });
-                assert!(if space == Space::Global { address % 256 == 0 } else { address == size });
+                assert!(if space == StateSpace::Global {
+                    address % 256 == 0
+                } else {
+                    address == size
+                });
                 assert_eq!(error.place.unwrap().thread, [63, 0, 0]);
             }
         }
@@ -152,19 +159,22 @@ fn one_lane_past_the_end_is_found_and_writes_nothing_there() {
 #[test]
 fn wild_addresses_are_illegal() {
     let illegal = |space, address, write| Fault::IllegalAddress { space, address, write };
-    assert_eq!(fault_of("", "ld.u32 r, [0];"), illegal(Space::Global, 0, false));
+    assert_eq!(fault_of("", "ld.u32 r, [0];"), illegal(StateSpace::Global, 0, false));
     assert_eq!(
         fault_of("", "atom.add.u32 r, [-4], 1;"),
-        illegal(Space::Global, u64::MAX - 3, true)
+        illegal(StateSpace::Global, u64::MAX - 3, true)
     );
-    assert_eq!(fault_of("", "ld.shared.u32 r, [0];"), illegal(Space::Shared, 0, false));
-    assert_eq!(fault_of("", "ld.param.u32 r, [memory+8];"), illegal(Space::Parameter, 16, false));
-    assert_eq!(fault_of("", "st.param.u32 [memory], 1;"), illegal(Space::Parameter, 8, true));
+    assert_eq!(fault_of("", "ld.shared.u32 r, [0];"), illegal(StateSpace::Shared, 0, false));
+    assert_eq!(
+        fault_of("", "ld.param.u32 r, [memory+8];"),
+        illegal(StateSpace::Parameter, 16, false)
+    );
+    assert_eq!(fault_of("", "st.param.u32 [memory], 1;"), illegal(StateSpace::Parameter, 8, true));
     let own = 0u32;
     let own_address = &raw const own as u64;
     assert_eq!(
         fault_of("", &format!("st.u32 [{own_address}], 1;")),
-        illegal(Space::Global, own_address, true)
+        illegal(StateSpace::Global, own_address, true)
     );
     for body in [
         "ld.u32 r, [M+-4];",
@@ -178,7 +188,7 @@ fn wild_addresses_are_illegal() {
     ] {
         let fault = fault_of(".const .u32 constant[2];", &format!("{ARRAYS} {body}"));
         assert!(
-            matches!(fault, Fault::IllegalAddress { space: Space::Global, .. }),
+            matches!(fault, Fault::IllegalAddress { space: StateSpace::Global, .. }),
             "{body}: {fault}"
         );
     }
@@ -186,7 +196,9 @@ fn wild_addresses_are_illegal() {
 
 #[test]
 fn misaligned_addresses_are_refused() {
-    for (base, wanted) in BASES.into_iter().zip([Space::Global, Space::Shared, Space::Local]) {
+    for (base, wanted) in
+        BASES.into_iter().zip([StateSpace::Global, StateSpace::Shared, StateSpace::Local])
+    {
         for access in ["ld.u32 r, [A+2];", "mad.wide.u32 A, t, 8, A; st.v4.u32 [A], {t, t, t, t};"]
         {
             let fault = fault_of("", &format!("{ARRAYS} {base} {access}"));
@@ -205,7 +217,7 @@ fn dynamic_shared_memory_follows_the_static_up_to_a_whole_unit() {
     assert_eq!(with(244).unwrap().results, [307]);
     assert!(matches!(
         with(240).err().unwrap().fault,
-        Fault::IllegalAddress { space: Space::Shared, .. }
+        Fault::IllegalAddress { space: StateSpace::Shared, .. }
     ));
 }
 
