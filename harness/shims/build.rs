@@ -15,6 +15,10 @@ const CRATES: [&str; 4] = ["model", "protocol", "client", "cuda_abi"];
 /// Each is built from `tools/NAME` to a file of its name.
 const TOOLS: [&str; 3] = ["supervisor", "probe", "gauge"];
 
+/// The shims are in the path of each allocation and launch, so they are optimised in any profile.
+/// That takes most of a build's time, so CI's trial installations turn it off.
+const IS_OPTIMISED: bool = option_env!("TIGHTFIT_UNOPTIMISED_SHIMS").is_none();
+
 /// One run of `rustc`.
 struct Job {
     rustc: Command,
@@ -80,8 +84,8 @@ impl Job {
         let mut rustc = Command::new(variable("RUSTC"));
         rustc.arg(root).args(["--edition=2024", "--cap-lints=allow", "--crate-name", name]);
         rustc.args(["--target", &variable("TARGET"), "-L", &variable("OUT_DIR")]);
-        // Whatever the profile: the shims are in the path of each allocation and launch.
-        rustc.args(["-Copt-level=3", "-Cstrip=symbols"]);
+        rustc.arg(if IS_OPTIMISED { "-Copt-level=3" } else { "-Copt-level=0" });
+        rustc.args(["-Cdebug-assertions=no", "-Cstrip=symbols"]);
         rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
         rustc.args(crates.iter().map(|(name, path)| format!("--extern={name}={}", path.display())));
         rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
@@ -106,7 +110,8 @@ impl Job {
     fn front(library: &Library, major: u32, output: &str) -> Self {
         let mut job = Self::new("front", &source(library.source).join("lib.rs"), output, &[]);
         job.rustc.args(["--crate-type=lib", "-Ccodegen-units=1", "-Cpanic=abort"]);
-        job.rustc.args(["-Cdebug-assertions=no", &format!("-Cmetadata={output}")]);
+        // Unoptimised, it would call functions of `core`, which it is not linked with.
+        job.rustc.args(["-Copt-level=3", &format!("-Cmetadata={output}")]);
         job.rustc.env("FRONT_MAJOR", major.to_string()).env("FRONT_SONAME", library.soname);
         job
     }
@@ -153,7 +158,7 @@ impl Job {
         job.rustc.arg("--crate-type=cdylib");
         job.rustc.args(link.iter().map(|argument| format!("-Clink-arg={argument}")));
         // It is slow, and only the CUDA shim has calls that are counted in nanoseconds.
-        if variable("PROFILE") == "release" && *library == libraries::CUDA {
+        if IS_OPTIMISED && variable("PROFILE") == "release" && *library == libraries::CUDA {
             job.rustc.args(["-Clto=fat", "-Ccodegen-units=1"]);
         }
         job
