@@ -1,4 +1,4 @@
-//! Awkward folders. Those that need a mount are in `ci/checks/mounts`.
+//! Awkward folders. Those that need a mount are in `checks/mounts.rs`.
 
 use std::fs;
 
