@@ -1,4 +1,4 @@
-//! The entry point for libFuzzer, compiled only by `tools/fuzz`. `FUZZ_READER` chooses the reader.
+//! The entry point for libFuzzer, which `tools/fuzz` runs. `FUZZ_READER` chooses the reader.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ fn read(reader: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     match reader {
         "listing" => {
-            if let Ok(written) =
+            if let Ok((written, _)) =
                 Listing::read(&text).and_then(|found| found.scenario(&Wishes::default()))
             {
                 yaml::parse::<ScenarioFile>(&written, Path::new("new"))

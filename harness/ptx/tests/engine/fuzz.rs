@@ -1,4 +1,4 @@
-//! The entry point for libFuzzer. It is a crate of its own, which only `tools/fuzz` compiles.
+//! The entry point for libFuzzer. It is a crate of its own, which `tools/fuzz` runs.
 
 #![allow(dead_code)]
 
