@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::commands::new::{Listing, Wishes};
 use crate::device_code;
 use crate::host::memory_file;
-use crate::judge::{self, explain};
+use crate::judge;
 use crate::scenario::file::ScenarioFile;
 use crate::text::size::{Size, Timeout};
 use crate::text::yaml;
