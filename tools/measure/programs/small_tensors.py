@@ -24,6 +24,10 @@ CASES: list[Callable[[Any], Any]] = [
     lambda x: torch.tensor([1.5, 2.5], device=x.device).sum() + torch.full((), 2, device=x.device),
     lambda x: torch.randperm(9, device=x.device).sort().values,
     lambda x: x.unique(dim=0)[:, 1:3] + torch.eye(4, 2, device=x.device),
+    lambda x: 2**x + 10000.0 ** (x / 64),
+    lambda x: 1e6 ** x.half(),
+    lambda x: torch.bucketize(2.5, x[0]) + torch.searchsorted(x[1], 8.5, right=True),
+    lambda x: torch.isin(7, x),
 ]
 
 

@@ -13,6 +13,19 @@ BENEATH = torch._C._dispatch_keyset_full_after(Key.BackendSelect)
 # These replace their first argument without reading it.
 OVERWRITING = ("copy_", "fill_", "zero_", "random_")
 
+# These put their number on the device as a "wrapped" tensor, which PyTorch cannot hand to a kernel
+# in Python. So we make an ordinary tensor of it, and call the overload that takes one.
+TENSOR_OVERLOADS = {
+    f"aten::{name}.{own}{out}": f"aten::{name}.{other}{out}"
+    for name, own, other in [
+        ("pow", "Scalar", "Tensor_Tensor"),
+        ("isin", "Scalar_Tensor", "Tensor_Tensor"),
+        ("bucketize", "Scalar", "Tensor"),
+        ("searchsorted", "Scalar", "Tensor"),
+    ]
+    for out in ("", "_out")
+}
+
 
 def tensors_in(values: Any) -> list[Any]:
     found = []
@@ -105,6 +118,18 @@ class Call:
         if self.is_traced and self.key in self.operator.op.py_kernels:
             return self.operator.op.py_kernels[self.key](*self.args, **self.kwargs)
         return self.operator.run(self.key, self.args, self.kwargs)
+
+    def with_number_on_the_card(self) -> Call:
+        name = TENSOR_OVERLOADS.get(self.operator.full_name)
+        if name is None:
+            return self
+        at = 1 if isinstance(self.args[0], torch.Tensor) else 0
+        number, other = self.args[at], self.args[1 - at]
+        # Converting on the host first rounds as PyTorch does, where `full` would refuse an overflow.
+        exact = torch.tensor(number, dtype=torch.float64 if isinstance(number, float) else None, device="cpu")
+        value = exact.to(torch.result_type(other, number))
+        tensor = torch.full((), value.item(), dtype=value.dtype, device=other.device)
+        return Operator(name).bind((*self.args[:at], tensor, *self.args[at + 1 :]), self.kwargs)
 
     def named(self) -> dict[str, Any]:
         return dict(zip(self.operator.arguments, self.args), **self.kwargs)

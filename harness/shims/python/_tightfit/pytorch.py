@@ -18,8 +18,6 @@ from .shadow import Shadow
 
 # These launch nothing.
 LEFT_ALONE = ("aten::set_", "aten::resize_", "aten::record_stream", "aten::is_set_to")
-# `number ** tensor` calls this with a number on the device, which PyTorch 2.6 cannot hand to Python.
-TAKES_A_DEVICE_NUMBER = "aten::pow.Tensor_Tensor_out"
 
 # The kernels last as long as this does.
 libraries: list[Any] = []
@@ -57,7 +55,6 @@ def operators() -> list[str]:
     registered = torch._C._dispatch_get_registrations_for_dispatch_key
     names = set(registered("CUDA")) - set(registered("BackendSelect"))
     names = {it for it in names if it.startswith("aten::") and not it.startswith(LEFT_ALONE)}
-    names.discard(TAKES_A_DEVICE_NUMBER)
     return ["aten::copy_", *(name for name in sorted(names) if not is_view(name))]
 
 
@@ -78,13 +75,13 @@ def kernel_for(operator: Operator, run: Callable[[Call], Any], meter: usage.Mete
                     return call.run()
                 driver.account(1)
                 try:
-                    result = run(call)
+                    result = run(call.with_number_on_the_card())
                 finally:
                     driver.account(-1)
                 meter.after(result)
                 return result
         except Exception as error:  # noqa: BLE001
-            # A program that catches the error must not find its tensors kept alive by our frames.
+            # A program that catches the error must not find its tensors kept alive by our local variables.
             args, kwargs, call = (), {}, None
             raise error.with_traceback(None) from error.__cause__
         finally:
@@ -95,9 +92,9 @@ def kernel_for(operator: Operator, run: Callable[[Call], Any], meter: usage.Mete
 
 def hide_from_the_compiler(code: CodeType) -> None:
     """`torch.compile` would take our kernel for part of the function that it was given."""
-    frames = torch._C._dynamo.eval_frame
-    if hasattr(frames, "skip_code"):
-        frames.skip_code(code)
+    evaluator = torch._C._dynamo.eval_frame
+    if hasattr(evaluator, "skip_code"):
+        evaluator.skip_code(code)
     else:
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
+        skip = evaluator._FrameAction.SKIP
+        evaluator.set_code_exec_strategy(code, evaluator._FrameExecStrategy(skip, skip))
