@@ -15,6 +15,7 @@ mod mapping;
 pub mod network;
 pub mod pages;
 mod panics;
+pub mod pieces;
 pub mod python;
 mod run;
 mod session;

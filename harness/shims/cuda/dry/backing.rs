@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_void};
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
-use std::ptr;
+use std::{ptr, slice};
 
 use tightfit_client::{pages, sys};
 use tightfit_cuda_abi::{Code, OUT_OF_MEMORY, Status, require};
@@ -107,6 +107,25 @@ impl Drop for Backing {
         }
         if let Source::File(Some(path)) = &self.source {
             let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// Writes only the pages that change, so that a large copy of zeros takes no host memory.
+///
+/// # Safety
+/// As for `ptr::copy`.
+pub unsafe fn copy_on_host(from: *const u8, to: *mut u8, size: usize) {
+    let overlap = from.addr().abs_diff(to.addr()) < size;
+    let step = if overlap { size } else { 4096 };
+    for at in (0..size).step_by(step) {
+        let length = step.min(size - at);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (from, to) = (from.add(at), to.add(at));
+            if slice::from_raw_parts(from, length) != slice::from_raw_parts(to, length) {
+                ptr::copy(from, to, length);
+            }
         }
     }
 }

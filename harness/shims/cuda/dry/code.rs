@@ -16,22 +16,38 @@ use tightfit_cuda_abi::{
 use tightfit_model::module_code::{Entry, KernelCode, ModuleCode};
 use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{Device, Note};
-use tightfit_ptx::Program;
+use tightfit_ptx::{Error, Program};
 
 use crate::arena::Arena;
-use crate::compute::Ptx;
 use crate::context::{Context, current};
 use crate::device::device;
 use crate::name::Name;
 use crate::variables::{ROOTS, Variables};
 use crate::{
-    FILE_NOT_FOUND, INVALID_HANDLE, NOT_FOUND, computes, initialised, lock, new_handle, require,
+    FILE_NOT_FOUND, INVALID_HANDLE, NOT_FOUND, computes, computes_single_threads, initialised,
+    lock, new_handle, require,
 };
 
 const INVALID_IMAGE: Code = 200;
 
 /// The shared memory that a block has without opting in to more.
 const DEFAULT_SHARED: u32 = 48 << 10;
+
+/// The PTX of a module's image.
+pub struct Ptx {
+    /// As in `compute_86`.
+    pub architecture: i32,
+    pub program: Result<Program, Error>,
+}
+
+impl Ptx {
+    /// The best that the image has for a device.
+    fn of(image: &[u8], device: &Device) -> Option<Self> {
+        let (version, texts) = device_code::ptx(image, device.compute_capability)?;
+        let architecture = (version.major * 10 + version.minor) as i32;
+        Some(Self { architecture, program: Program::link(texts) })
+    }
+}
 
 /// A module, or a library and the module that it stands for.
 struct Module {
@@ -105,7 +121,7 @@ impl Source<'_> {
 
 fn load_library(out: Ptr<Raw>, code: Arc<ModuleCode>, source: Source) -> Status {
     let (module, functions, variables) = (new_handle(), BTreeMap::new(), Variables::default());
-    let ptx = if computes() || crate::lone::is_wanted() { source.ptx() } else { None };
+    let ptx = if computes() || computes_single_threads() { source.ptx() } else { None };
     lock(&MODULES).insert(module, Module { code, ptx, functions, variables });
     out.set(module)
 }

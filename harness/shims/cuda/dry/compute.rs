@@ -6,51 +6,29 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use tightfit_client::device_code;
-use tightfit_cuda_abi::{Address, Code, Geometry, NO_BINARY_FOR_GPU, Status, note};
+use tightfit_cuda_abi::{Address, Code, Geometry, LIMIT_HEAP, NO_BINARY_FOR_GPU, Status, note};
 use tightfit_model::Note;
-use tightfit_ptx::{Error, Fault, Host, Program, Region, Undefined};
+use tightfit_ptx::{Error, Fault, Host, Region, Undefined};
 
 use crate::backing::Backing;
+use crate::code::Ptx;
 use crate::context::Context;
 use crate::device::device;
+use crate::heap::Heap;
 use crate::launch::{CALL, Launch};
 use crate::space::{self, Use};
-use crate::{lock, shortage};
+use crate::{LAUNCH_FAILED, cannot_compute, lock, shortage};
 
 const ILLEGAL_ADDRESS: Code = 700;
 const ASSERT: Code = 710;
 const HARDWARE_STACK_ERROR: Code = 714;
 const MISALIGNED_ADDRESS: Code = 716;
 const INVALID_PC: Code = 718;
-pub const LAUNCH_FAILED: Code = 719;
 
 unsafe extern "C" {
     static stdout: *mut c_void;
     fn fwrite(bytes: *const u8, size: usize, count: usize, file: *mut c_void) -> usize;
     fn fflush(file: *mut c_void) -> c_int;
-}
-
-/// The PTX of a module's image.
-pub struct Ptx {
-    /// As in `compute_86`.
-    pub architecture: i32,
-    pub program: Result<Program, Error>,
-}
-
-impl Ptx {
-    /// The best that the image has for a device.
-    pub fn of(image: &[u8], device: &tightfit_model::Device) -> Option<Self> {
-        let (version, texts) = device_code::ptx(image, device.compute_capability)?;
-        let architecture = (version.major * 10 + version.minor) as i32;
-        Some(Self { architecture, program: Program::link(texts) })
-    }
-}
-
-/// Records that something cannot be computed, which makes the run inconclusive.
-pub fn give_up(call: &'static str, what: &str, reason: impl ToString) -> Code {
-    note(call, Note::NotComputed { kernel: what.to_owned(), reason: reason.to_string() });
-    LAUNCH_FAILED
 }
 
 /// What one launch has around it.
@@ -61,6 +39,18 @@ struct Surroundings<'a> {
     held: Mutex<Vec<Arc<Backing>>>,
     has_printed: AtomicBool,
     waiting: &'a (dyn Fn() + Sync),
+}
+
+impl Surroundings<'_> {
+    /// The heap is made when a kernel first uses it, with the size that its limit has then.
+    fn with_heap<T>(&self, act: impl FnOnce(&mut Heap) -> T) -> Option<T> {
+        let mut heap = lock(&self.context.heap);
+        if heap.is_none() {
+            let size = self.context.limit(LIMIT_HEAP).ok()?.load(Relaxed);
+            *heap = Some(Heap::new(space::take(size, Use::Heap, Some(self.context)).ok()?, size));
+        }
+        heap.as_mut().map(act)
+    }
 }
 
 impl Host for Surroundings<'_> {
@@ -75,11 +65,11 @@ impl Host for Surroundings<'_> {
     }
 
     fn malloc(&self, size: u64) -> u64 {
-        self.context.with_heap(|heap| heap.take(size as usize)).flatten().unwrap_or(0) as u64
+        self.with_heap(|heap| heap.take(size as usize)).flatten().unwrap_or(0) as u64
     }
 
     fn free(&self, address: u64) -> bool {
-        self.context.with_heap(|heap| heap.give_back(address as Address)) == Some(true)
+        self.with_heap(|heap| heap.give_back(address as Address)) == Some(true)
     }
 
     /// Through C's own stream, so that the text keeps its place among the host's.
@@ -114,10 +104,10 @@ pub fn run(launch: &Launch, context: &'static Context, waiting: &(dyn Fn() + Syn
     check(launch, context)?;
     let (function, life) = (launch.function, context.life());
     let (name, ptx) = (&function.name.text, function.ptx().ok_or(NO_BINARY_FOR_GPU)?);
-    let program = ptx.program.as_ref().map_err(|error| give_up(CALL, name, error))?;
+    let program = ptx.program.as_ref().map_err(|error| cannot_compute(CALL, name, error))?;
     let kernel = program.kernel(name).ok_or(NO_BINARY_FOR_GPU)?;
     let variables = function.addresses(program, context);
-    let variables = variables.map_err(|_| give_up(CALL, name, shortage::REASON))?;
+    let variables = variables.map_err(|_| cannot_compute(CALL, name, shortage::REASON))?;
     let Geometry { grid, block, shared } = launch.node.first.geometry;
     let shape = tightfit_ptx::Launch {
         grid,
@@ -171,11 +161,13 @@ fn report(kernel: &str, Error { fault, place }: Error) -> Code {
             let _ = writeln!(io::stderr(), "{line}");
             ASSERT
         }
-        Fault::Stopped => return give_up(CALL, kernel, shortage::REASON),
-        Fault::Lacking(what) => return give_up(CALL, kernel, format!("tightfit lacks `{what}`")),
+        Fault::Stopped => return cannot_compute(CALL, kernel, shortage::REASON),
+        Fault::Lacking(what) => {
+            return cannot_compute(CALL, kernel, format!("tightfit lacks `{what}`"));
+        }
         // A card has no error for a deadlock, and it may be of our making.
         Fault::BadPtx(_) | Fault::BadLaunch(_) | Fault::Deadlock => {
-            return give_up(CALL, kernel, fault);
+            return cannot_compute(CALL, kernel, fault);
         }
     };
     // An assertion's line has its block and thread.

@@ -1,12 +1,13 @@
 //! What one buffer of a dry device holds: which bytes are known, and who could have written the rest.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use tightfit_client::pieces::{PieceMap, Suffix};
+use tightfit_client::upload::{Upload, may_look_at, repeated_word};
 use tightfit_cuda_abi::Address;
 
 use crate::name::{Name, Writer};
-use crate::upload::Upload;
 
 /// What a range holds, from its first byte on.
 #[derive(Clone)]
@@ -23,14 +24,42 @@ pub type Piece = (usize, Content);
 
 #[derive(Default)]
 pub struct Contents {
-    pieces: BTreeMap<Address, Piece>,
+    pieces: PieceMap<Content>,
     /// The bytes outside every piece are unknown, by this writer. With none they are zeros.
     rest: Option<Arc<Writer>>,
 }
 
+/// What a dry run knows about a region.
+#[derive(Default)]
+pub struct Buffer {
+    /// Unused for memory that the host reads in place, whose bytes are real.
+    pub contents: Contents,
+    /// The targets of the pointers that were stored here. They are kept after the bytes become
+    /// unknown, because a kernel seldom changes a table of pointers.
+    pub links: BTreeSet<Address>,
+    /// Shared with every buffer that a pointer to this one leads to.
+    pub writer: Arc<Writer>,
+    /// For memory that the host reads in place: the launches that reached it since the last wait.
+    pub unwaited: u8,
+    /// The process's count of page faults when this buffer's pages were last replaced.
+    pub faults: Option<u64>,
+}
+
 impl Content {
-    /// The same without its first bytes.
-    pub fn after(&self, count: usize) -> Self {
+    /// What a copy from the host leaves in a buffer. `None` if it is too large even to read.
+    pub fn of_upload(bytes: &[u8]) -> Option<Self> {
+        if !may_look_at(bytes.len()) {
+            return None;
+        }
+        Some(match repeated_word(bytes) {
+            Some(word) => Self::Pattern(word),
+            None => Upload::keep(bytes).map_or(Self::Unknown(None), |it| Self::Bytes(it.into(), 0)),
+        })
+    }
+}
+
+impl Suffix for Content {
+    fn after(&self, count: usize) -> Self {
         let mut content = self.clone();
         match &mut content {
             Self::Bytes(_, offset) => *offset += count,
@@ -56,11 +85,7 @@ impl Contents {
     }
 
     pub fn write(&mut self, start: Address, piece: Piece) {
-        let end = start + piece.0;
-        self.split(start);
-        self.split(end);
-        self.pieces.extract_if(start..end, |_, _| true).for_each(drop);
-        self.pieces.insert(start, piece);
+        self.pieces.write(start, piece);
     }
 
     /// Adds the pieces that make up a range, in order.
@@ -69,38 +94,13 @@ impl Contents {
             Some(writer) => Content::Unknown(writer.get()),
             None => Content::Pattern([0; 4]),
         };
-        let first = self.pieces.range(..=start).next_back().map_or(start, |(&first, _)| first);
-        let (mut done, end) = (start, start + size);
-        for (&at, (size, content)) in self.pieces.range(first..end) {
-            let (from, to) = (at.max(start), (at + size).min(end));
-            if from < to {
-                if done < from {
-                    found.push((from - done, rest.clone()));
-                }
-                found.push((to - from, content.after(from - at)));
-                done = to;
-            }
-        }
-        if done < end {
-            found.push((end - done, rest));
-        }
-    }
-
-    fn split(&mut self, at: Address) {
-        let before = self.pieces.range_mut(..at).next_back();
-        if let Some((&start, (size, content))) = before.filter(|(start, it)| *start + it.0 > at) {
-            let rest = (start + *size - at, content.after(at - start));
-            *size = at - start;
-            self.pieces.insert(at, rest);
-        }
+        self.pieces.read(start..start + size, &rest, found);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::upload;
-
     /// `None` is an unknown byte.
     fn spell(pieces: &[Piece]) -> Vec<Option<u8>> {
         let byte = |content: &Content, at: usize| match content {
@@ -127,7 +127,7 @@ mod tests {
                 0..10 => {
                     let bytes: Vec<_> = (0..size).map(|_| below(256) as u8).collect();
                     (0..size).for_each(|at| plain[to + at] = Some(bytes[at]));
-                    contents.write(to, (size, upload::keep(&bytes).expect("it is small")));
+                    contents.write(to, (size, Content::of_upload(&bytes).expect("it is small")));
                 }
                 10..20 => {
                     let pattern = [0; 4].map(|_: u8| below(256) as u8);

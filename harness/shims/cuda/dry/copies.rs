@@ -6,9 +6,9 @@ use tightfit_cuda_abi::{
 };
 
 use crate::context::current;
-use crate::graph::Work;
 use crate::stream::Stream;
 use crate::transfer::Transfer;
+use crate::work::Work;
 use crate::{computes, initialised};
 
 /// One end of a `CUDA_MEMCPY2D`.

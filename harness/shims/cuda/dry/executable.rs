@@ -9,10 +9,11 @@ use tightfit_cuda_abi::{
 
 use crate::context::current;
 use crate::device::device;
-use crate::graph::{self, Work};
+use crate::graph;
 use crate::nodes::HostNode;
 use crate::stream::Stream;
 use crate::transfer::Transfer;
+use crate::work::Work;
 use crate::{initialised, lacking, lock, new_handle, require};
 
 const UPDATE_FAILURE: Code = 910;
@@ -51,7 +52,9 @@ fn update(executable: Raw, graph: Raw, result: Ptr<u32>) -> Status {
         let is_alike = old.iter().map(kind).eq(new.iter().map(kind));
         result.offer(if is_alike { 0 } else { TOPOLOGY_CHANGED });
         require(is_alike, UPDATE_FAILURE)?;
-        old.iter_mut().zip(new).for_each(|(old, new)| old.1 = new.1);
+        for ((_, work), (_, new_work)) in old.iter_mut().zip(new) {
+            *work = new_work;
+        }
         Ok(())
     })?
 }
@@ -107,7 +110,7 @@ exports! {
     }
 
     cuGraphExecChildGraphNodeSetParams(executable: Raw, node: Raw, child: Raw) {
-        change(executable, node, Work::Child(crate::graph::copy(child)?))
+        change(executable, node, Work::Child(graph::copy(child)?))
     }
 
     cuGraphExecNodeSetParams(executable: Raw, node: Raw, any: Ptr<tightfit_cuda_abi::AnyNode>) {

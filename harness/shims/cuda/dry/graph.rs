@@ -1,38 +1,12 @@
 //! Graphs: their nodes, and the edges between them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use tightfit_cuda_abi::{
-    Address, AllocationNode, Code, INVALID_VALUE, LOCATION_DEVICE, Location, Ordinal, Ptr, Raw,
-    Status,
-};
+use tightfit_cuda_abi::{Code, INVALID_VALUE, Ptr, Raw, Status};
 
-use crate::launch::{Launch, LibraryCall};
-use crate::signals::Wait;
-use crate::space::{self, Use};
-use crate::transfer::Transfer;
-use crate::{computes, initialised, lock, memory, new_handle, reach, require};
-
-pub type HostFunction = extern "C" fn(data: Raw);
-
-pub type Callback = extern "C" fn(stream: Raw, status: Code, data: Raw);
-
-#[derive(Clone)]
-pub enum Work {
-    Kernel(Arc<Launch>),
-    Library(Arc<LibraryCall>),
-    Transfer(Transfer),
-    Host(HostFunction, Raw),
-    /// With its stream and its data. No graph has one.
-    Callback(Callback, Raw, Raw),
-    Wait(Wait),
-    Child(Raw),
-    Allocate(AllocationNode),
-    Free(Address),
-    /// An empty node or an event's, with its `CUgraphNodeType`.
-    Nothing(u32),
-}
+use crate::work::Work;
+use crate::{initialised, lock, new_handle, require};
 
 #[derive(Clone)]
 pub struct Node {
@@ -51,52 +25,6 @@ struct Graphs {
 
 static GRAPHS: Mutex<Graphs> =
     Mutex::new(Graphs { graphs: BTreeMap::new(), nodes: BTreeMap::new() });
-
-impl Work {
-    pub fn allocation(ordinal: Ordinal, address: Address, size: usize) -> Self {
-        let mut node = AllocationNode::default();
-        node.pool.placement.location = Location { kind: LOCATION_DEVICE, id: ordinal };
-        (node.address, node.size) = (address, size);
-        Self::Allocate(node)
-    }
-
-    /// Whether it can wait for something that the host has yet to do.
-    pub fn may_wait(&self) -> bool {
-        self.calls_the_host() || matches!(self, Self::Kernel(_) | Self::Wait(_)) && computes()
-    }
-
-    pub fn calls_the_host(&self) -> bool {
-        matches!(self, Self::Host(..) | Self::Callback(..))
-    }
-
-    /// Whether it uses memory that the program may change as soon as the call returns.
-    pub fn uses_the_callers_memory(&self) -> bool {
-        matches!(self, Self::Transfer(transfer) if transfer.is_pageable())
-    }
-
-    /// It calls `waiting` while it waits for the host.
-    pub fn perform(&self, waiting: &(dyn Fn() + Sync)) -> Status {
-        match self {
-            Self::Kernel(launch) => launch.perform(waiting)?,
-            Self::Wait(wait) => wait.perform(waiting)?,
-            Self::Library(call) => call.perform(),
-            Self::Transfer(transfer) => transfer.perform()?,
-            Self::Host(function, data) => {
-                reach::host_waited("cuLaunchHostFunc");
-                function(*data);
-            }
-            Self::Callback(callback, stream, data) => {
-                reach::host_waited("cuStreamAddCallback");
-                callback(*stream, 0, *data);
-            }
-            // It may still hold what the graph's last launch left there.
-            Self::Allocate(node) => space::open().free(node.address, &[Use::Fixed])?,
-            Self::Free(address) => space::open().free(*address, &memory::FREED)?,
-            Self::Child(_) | Self::Nothing(_) => {}
-        }
-        Ok(())
-    }
-}
 
 pub fn create() -> Raw {
     let graph = new_handle();
@@ -133,9 +61,14 @@ pub fn in_order(graph: Raw) -> Result<Vec<(Raw, Node)>, Code> {
     let (mut waiting, mut done, mut ordered) = (nodes(graph)?, BTreeSet::new(), Vec::new());
     while !waiting.is_empty() {
         let before = ordered.len();
-        ordered.extend(waiting.extract_if(.., |(handle, node)| {
-            node.after.iter().all(|earlier| done.contains(earlier)) && done.insert(*handle)
-        }));
+        for (handle, node) in std::mem::take(&mut waiting) {
+            if node.after.iter().all(|earlier| done.contains(earlier)) {
+                done.insert(handle);
+                ordered.push((handle, node));
+            } else {
+                waiting.push((handle, node));
+            }
+        }
         require(ordered.len() > before, INVALID_VALUE)?;
     }
     Ok(ordered)
@@ -169,7 +102,9 @@ fn list(columns: &[(Ptr<Raw>, Vec<Raw>)], data: Ptr<Raw>, count: Ptr<usize>) -> 
     let (room, (first, items)) = (count.get()?, &columns[0]);
     for (out, items) in columns.iter().chain([&(data, vec![0; items.len()])]) {
         // SAFETY: the program gave room for that many.
-        unsafe { out.each(room) }.zip(items).for_each(|(place, &item)| place.offer(item));
+        for (place, &item) in unsafe { out.each(room) }.zip(items) {
+            place.offer(item);
+        }
     }
     count.set(if first.is_null() { items.len() } else { items.len().min(room) })
 }
@@ -190,7 +125,9 @@ fn set_edges(from: Ptr<Raw>, to: Ptr<Raw>, count: usize, present: bool) -> Statu
         with_node(from, |_| ())?;
         with_node(to, |node| {
             node.after.retain(|&earlier| earlier != from);
-            node.after.extend(present.then_some(from));
+            if present {
+                node.after.push(from);
+            }
         })?;
     }
     Ok(())

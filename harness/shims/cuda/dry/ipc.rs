@@ -22,7 +22,7 @@ use crate::device::device;
 use crate::space::{self, GRANULARITY, Region, Use};
 use crate::stream::INTERPROCESS;
 use crate::{
-    INVALID_HANDLE, initialised, lacking, lock, new_handle, require, shared, virtual_memory,
+    INVALID_HANDLE, initialised, lacking, lock, new_handle, queue, require, shared, virtual_memory,
 };
 
 /// A handle's first word. The exporter's process id and its own name for the thing follow.
@@ -125,7 +125,7 @@ exports! {
     }
 
     cuIpcCloseMemHandle(address: Address) {
-        current()?.synchronize("cuIpcCloseMemHandle")?;
+        queue::synchronize(current()?, "cuIpcCloseMemHandle")?;
         let mut opened = lock(&OPENED);
         let (&key, (_, count)) = opened.iter_mut().find(|it| it.1.0 == address).ok_or(INVALID_VALUE)?;
         *count -= 1;

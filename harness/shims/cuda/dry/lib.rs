@@ -49,12 +49,14 @@ macro_rules! copy {
 
 mod arena;
 mod array;
+mod array_calls;
 mod backing;
 mod capture;
 mod code;
 mod compute;
 mod contents;
 mod context;
+mod context_calls;
 mod copies;
 mod device;
 mod errors;
@@ -64,6 +66,7 @@ mod heap;
 mod hints;
 mod ipc;
 mod launch;
+mod launch_calls;
 mod link;
 mod lone;
 mod lookup;
@@ -74,6 +77,7 @@ mod occupancy;
 mod peer;
 mod pool;
 mod python;
+mod pytorch;
 mod queue;
 mod reach;
 mod shared;
@@ -84,10 +88,10 @@ mod stream;
 mod transfer;
 mod turns;
 mod unsupported;
-mod upload;
 mod variables;
 mod virtual_memory;
 mod watch;
+mod work;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -102,6 +106,7 @@ use tightfit_cuda_abi::{
 use tightfit_model::{CudaVersion, DeviceIndex, Note};
 
 const FILE_NOT_FOUND: Code = 301;
+const LAUNCH_FAILED: Code = 719;
 
 /// These ask for a private table, and carry on without it.
 const COMPILERS: [&str; 2] = ["libnvrtc", "libnvJitLink"];
@@ -129,6 +134,13 @@ fn computes() -> bool {
     run().is_some_and(|run| run.setup.computes_cuda)
 }
 
+/// Whether a dry run computes kernels of one thread. Only a control asks for that, because every
+/// module's PTX must then be read.
+fn computes_single_threads() -> bool {
+    static IS_WANTED: Once<bool> = Once::new();
+    *IS_WANTED.get_or_init(|| std::env::var_os("TIGHTFIT_LONE_THREADS").is_some())
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -144,6 +156,12 @@ fn new_handle() -> Raw {
 fn lacking(call: &'static str, function: &str) -> Code {
     cuda_abi::note(call, Note::Lacking { function: function.to_owned() });
     NOT_SUPPORTED
+}
+
+/// Records that the CPU cannot compute something, which makes the run inconclusive.
+fn cannot_compute(call: &'static str, what: &str, reason: impl ToString) -> Code {
+    cuda_abi::note(call, Note::NotComputed { kernel: what.to_owned(), reason: reason.to_string() });
+    LAUNCH_FAILED
 }
 
 extern "C" fn forked() {

@@ -6,27 +6,20 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use tightfit_client::fork::Once;
 use tightfit_cuda_abi::{Address, Geometry};
 use tightfit_ptx::{Host, Region};
 
 use crate::contents::Content;
 use crate::launch::Launch;
 use crate::space::{self, Use};
-use crate::{lock, pages, transfer};
+use crate::{computes_single_threads, lock, pages, transfer};
 
 const LARGEST_BUFFER: usize = 64 << 10;
 const LONGEST: Duration = Duration::from_secs(1);
 
-/// Only a control asks for it, since every module's PTX must then be read.
-pub fn is_wanted() -> bool {
-    static IS_WANTED: Once<bool> = Once::new();
-    *IS_WANTED.get_or_init(|| std::env::var_os("TIGHTFIT_LONE_THREADS").is_some())
-}
-
 #[inline]
 pub fn applies(geometry: Geometry) -> bool {
-    geometry.grid == [1; 3] && geometry.block == [1; 3] && is_wanted()
+    geometry.grid == [1; 3] && geometry.block == [1; 3] && computes_single_threads()
 }
 
 /// A buffer's start, its bytes before the launch, and those that the kernel works on.
@@ -85,7 +78,7 @@ impl Host for Scratch {
 /// `None` if the kernel must be skipped after all. One that changes nothing is, as it may be a stub.
 pub fn run(launch: &Launch) -> Option<()> {
     let (ptx, geometry) = (launch.function.ptx()?, launch.node.first.geometry);
-    let program = ptx.program.as_ref().ok().filter(|_| applies(geometry))?;
+    let program = ptx.program.as_ref().ok()?;
     // The module's variables may be unknown, so they lie where any use of them is a fault.
     let variables = vec![0; program.variables().len()];
     let shape = tightfit_ptx::Launch {

@@ -7,19 +7,16 @@ use tightfit_model::Bytes;
 
 use crate::context::current;
 use crate::device::device;
-use crate::graph::Work;
 use crate::space::{self, Region, Use, take};
 use crate::stream::Stream;
-use crate::{capture, initialised, pool, require};
+use crate::work::Work;
+use crate::{capture, initialised, pool, queue, require};
 
 const ALREADY_REGISTERED: Code = 712;
 const NOT_REGISTERED: Code = 713;
 
 /// `CU_MEMHOSTREGISTER_READ_ONLY`.
 const READ_ONLY: u32 = 8;
-
-/// What `cuMemFree` takes.
-pub const FREED: [Use; 4] = [Use::Plain, Use::Pooled, Use::Fixed, Use::Managed];
 
 fn allocate(out: Ptr<Address>, size: usize, used_as: Use) -> Status {
     let context = current()?;
@@ -47,13 +44,8 @@ pub fn free(start: Address, accepted: &[Use]) -> Status {
     if start == 0 {
         return Ok(());
     }
-    let waited = current().map_or(Ok(()), |context| context.synchronize("cuMemFree"));
+    let waited = current().map_or(Ok(()), |context| queue::synchronize(context, "cuMemFree"));
     space::open().free(start, accepted).and(waited)
-}
-
-fn free_on(stream: Stream, start: Address) -> Status {
-    current()?;
-    if start == 0 { Ok(()) } else { stream.submit(Work::Free(start)) }
 }
 
 /// Each `CUpointer_attribute` has a type of its own.
@@ -105,7 +97,7 @@ exports! {
 
     cuMemAllocPitch_v2(out: Ptr<Address>, pitch: Ptr<u64>, width: u64, height: u64, element: u32) {
         require(matches!(element, 4 | 8 | 16), INVALID_VALUE)?;
-        let row = crate::device::device(current()?.ordinal)?.constants.pitch(Bytes(width));
+        let row = device(current()?.ordinal)?.constants.pitch(Bytes(width));
         pitch.set(row.0)?;
         allocate(out, (row * height).0 as usize, Use::Plain)
     }
@@ -120,7 +112,7 @@ exports! {
         if start != 0 {
             capture::allows_unsafe_call()?;
         }
-        free(start, &FREED)
+        free(start, &space::FREEABLE)
     }
 
     cuMemAllocHost_v2 | cuMemHostAlloc(out: Ptr<Address>, size: usize) {
@@ -181,30 +173,21 @@ exports! {
         }
         Ok(())
     }
+}
 
-    cuMemAllocAsync(out: Ptr<Address>, size: usize, stream: Raw) {
-        allocate_on(Stream::legacy(stream), out, size)
+on_either_default! { |meant|
+    cuMemAllocAsync / cuMemAllocAsync_ptsz(out: Ptr<Address>, size: usize, stream: Raw) {
+        allocate_on(meant(stream), out, size)
     }
 
-    cuMemAllocAsync_ptsz(out: Ptr<Address>, size: usize, stream: Raw) {
-        allocate_on(Stream::per_thread(stream), out, size)
-    }
-
-    cuMemAllocFromPoolAsync(out: Ptr<Address>, size: usize, pool: Raw, stream: Raw) {
+    cuMemAllocFromPoolAsync / cuMemAllocFromPoolAsync_ptsz
+    (out: Ptr<Address>, size: usize, pool: Raw, stream: Raw) {
         pool::check(pool)?;
-        allocate_on(Stream::legacy(stream), out, size)
+        allocate_on(meant(stream), out, size)
     }
 
-    cuMemAllocFromPoolAsync_ptsz(out: Ptr<Address>, size: usize, pool: Raw, stream: Raw) {
-        pool::check(pool)?;
-        allocate_on(Stream::per_thread(stream), out, size)
-    }
-
-    cuMemFreeAsync(start: Address, stream: Raw) {
-        free_on(Stream::legacy(stream), start)
-    }
-
-    cuMemFreeAsync_ptsz(start: Address, stream: Raw) {
-        free_on(Stream::per_thread(stream), start)
+    cuMemFreeAsync / cuMemFreeAsync_ptsz(start: Address, stream: Raw) {
+        current()?;
+        if start == 0 { Ok(()) } else { meant(stream).submit(Work::Free(start)) }
     }
 }

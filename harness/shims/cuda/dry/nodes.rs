@@ -8,10 +8,11 @@ use tightfit_cuda_abi::{
 };
 
 use crate::device::device;
-use crate::graph::{self, HostFunction, Work, handles, with_node};
+use crate::graph::{self, handles, with_node};
 use crate::launch::{COOPERATIVE, Launch};
 use crate::space::{self, Use};
 use crate::transfer::Transfer;
+use crate::work::{HostFunction, Work};
 use crate::{initialised, lacking, require};
 
 const NODE_EMPTY: u32 = 5;

@@ -1,9 +1,7 @@
 //! What the Python that tightfit attaches to a framework asks of the driver. See `shims/python`.
 
-use std::cell::Cell;
+use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::{fs, slice};
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
@@ -12,47 +10,21 @@ use tightfit_cuda_abi::{
 use tightfit_model::{Bytes, Note};
 
 use crate::name::{self, Name};
+use crate::pytorch::{CALL, COUNT, IS_ATTACHED_OR_NOTED};
 use crate::{initialised, nothing, transfer, watch};
-
-const CALL: &str = "cuMemcpy";
-
-/// Counts the times that memory was taken. Python reads it after each operator, with no call.
-#[unsafe(no_mangle)]
-pub static tightfit_takings: AtomicU64 = AtomicU64::new(0);
-
-/// Whether it is known, and noted if need be, if PyTorch's small tensors are computed here.
-static IS_SETTLED: AtomicBool = AtomicBool::new(false);
-
-thread_local!(static COUNT: Cell<Option<u64>> = const { Cell::new(None) });
-
-/// Answers a read of unknown bytes with the count that this thread's operator is to find, if any.
-pub fn give_count(bytes: &mut [u8]) -> bool {
-    let Some(count) = COUNT.get().filter(|_| matches!(bytes.len(), 4 | 8)) else { return false };
-    bytes.copy_from_slice(&count.to_le_bytes()[..bytes.len()]);
-    true
-}
-
-pub fn note_if_unattached() {
-    let has_pytorch =
-        || fs::read_to_string("/proc/self/maps").is_ok_and(|it| it.contains("libtorch_cuda.so"));
-    if !IS_SETTLED.swap(true, Relaxed) && has_pytorch() {
-        let why = "the program is not Python's, or it ignores PYTHONPATH, as with `-I` or `-E`";
-        note(CALL, Note::Unattached { why: why.into() });
-    }
-}
 
 exports! {
     after nothing;
 
     // `settings` gets the filler, and 1 if counts take their bounds.
     tightfit_attach(settings: Ptr<[u32; 2]>) {
-        IS_SETTLED.store(true, Relaxed);
+        IS_ATTACHED_OR_NOTED.store(true, Relaxed);
         let setup = &run().ok_or(NO_DEVICE)?.setup;
         settings.set([setup.filler, setup.takes_bounds.into()])
     }
 
     tightfit_note_unattached(why: Text) {
-        IS_SETTLED.store(true, Relaxed);
+        IS_ATTACHED_OR_NOTED.store(true, Relaxed);
         note(CALL, Note::Unattached { why: why.string()? });
         Ok(())
     }

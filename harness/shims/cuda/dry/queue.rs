@@ -15,12 +15,11 @@ use std::thread;
 use std::time::Duration;
 
 use tightfit_client::{guard, sys};
-use tightfit_cuda_abi::{OUT_OF_MEMORY, Raw, Status, UNKNOWN};
+use tightfit_cuda_abi::{OUT_OF_MEMORY, Raw, STREAM_LEGACY, Status, UNKNOWN};
 
 use crate::context::Context;
-use crate::graph::Work;
-use crate::stream::Stream;
-use crate::{computes, lock, new_handle};
+use crate::work::Work;
+use crate::{computes, lock, new_handle, reach};
 
 /// With this many jobs left, a call waits as it would for a real driver's full queue.
 const MOST_LEFT: usize = 1024;
@@ -33,7 +32,7 @@ static HAS_LEFT_THE_HOST: AtomicBool = AtomicBool::new(false);
 /// Where work is queued.
 #[derive(Clone, Copy)]
 pub struct Lane {
-    pub stream: Stream,
+    pub stream: Raw,
     pub context: &'static Context,
     /// Whether it takes turns with the context's legacy stream.
     pub is_blocking: bool,
@@ -76,6 +75,20 @@ pub fn wait_for(jobs: &[Raw]) {
     if !jobs.is_empty() {
         drop(wait_until(|queue| jobs.iter().all(|job| !queue.jobs.contains_key(job))));
     }
+}
+
+/// How every call that waits for the device ends: it waits for the jobs, then returns any fault.
+#[inline]
+pub fn finish_waiting(context: &Context, jobs: &[Raw], call: &'static str) -> Status {
+    wait_for(jobs);
+    reach::host_waited(call);
+    context.report_fault()
+}
+
+/// Waits for all of a context's work.
+#[inline]
+pub fn synchronize(context: &Context, call: &'static str) -> Status {
+    finish_waiting(context, &left_in(|lane| std::ptr::eq(lane.context, context)), call)
 }
 
 /// The jobs that were left in these lanes.
@@ -125,7 +138,8 @@ fn finish(id: Raw) {
 impl Lane {
     /// The jobs that new work here must wait for.
     pub fn before(&self) -> Vec<Raw> {
-        let takes_turns = |one: &Self, other: &Self| one.stream.is_legacy() && other.is_blocking;
+        let takes_turns =
+            |one: &Self, other: &Self| one.stream == STREAM_LEGACY && other.is_blocking;
         left_in(|other| {
             std::ptr::eq(self.context, other.context)
                 && (self.stream == other.stream

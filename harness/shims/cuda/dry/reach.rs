@@ -12,9 +12,9 @@ use std::{mem, slice};
 use tightfit_client::sys;
 use tightfit_cuda_abi::Address;
 
-use crate::contents::Contents;
 use crate::name::{self, Name, Writer};
 use crate::pages;
+use crate::shared::Shared;
 use crate::space::{self, BLOCK, DEVICE_START, GRANULARITY, Region, Space, Use};
 
 /// A larger buffer that the host reads in place is not filled again at each launch.
@@ -22,22 +22,6 @@ const FILLED_EACH_TIME: usize = 4096;
 
 /// How many targets a thread remembers.
 const RECENT: usize = 4096;
-
-/// What a dry run knows of a region.
-#[derive(Default)]
-pub struct Buffer {
-    /// Unused where the host reads in place, since those bytes are real.
-    pub contents: Contents,
-    /// Where pointers that were stored here point. They outlast the bytes that held them, since a
-    /// kernel mostly leaves a table as it is.
-    pub links: BTreeSet<Address>,
-    /// Shared by all that a pointer to this buffer leads to.
-    writer: Arc<Writer>,
-    /// Where the host reads in place: the launches that reached it since the host last waited.
-    unwaited: u8,
-    /// The process's page faults when its pages were last replaced.
-    faults: Option<u64>,
-}
 
 /// What a word points into.
 struct Target {
@@ -67,10 +51,6 @@ fn slack(start: Address) -> usize {
 }
 
 impl Space {
-    pub fn buffer(&mut self, start: Address) -> Option<&mut Buffer> {
-        Some(self.regions.get_mut(&start)?.buffer.get_or_insert_default())
-    }
-
     /// The region that a word points into, or to the end of.
     fn near(&self, word: Address) -> Option<(Address, &Region)> {
         let (&start, region) = self.regions.range(..=word + slack(word)).next_back()?;
@@ -181,7 +161,7 @@ impl Space {
             let Some(region) = self.regions.get_mut(&start) else { continue };
             let (size, used_as) = (region.size, region.used_as);
             // Another process can make it known again, so no launch may take it as settled.
-            if let Some(shared) = region.shared() {
+            if let Some(shared) = Shared::of(region) {
                 shared.give_up();
                 reached = Reached::Filled;
             }

@@ -14,10 +14,10 @@ use tightfit_client::upload::has_room_for_a_file;
 use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, OUT_OF_MEMORY};
 use tightfit_model::DeviceIndex;
 
-use crate::backing::{Backing, Source};
+use crate::backing::{Backing, Source, copy_on_host};
 use crate::contents::{Content, Piece};
 use crate::space::{BLOCK, Region, Space};
-use crate::{computes, pages, require, transfer, upload};
+use crate::{computes, pages, require};
 
 /// In a dry run, a larger buffer is unknown for as long as it is shared.
 const MOST_KEPT: usize = 64 << 20;
@@ -39,17 +39,10 @@ struct Facts {
 #[derive(Clone, Copy)]
 pub struct Shared<'a>(&'a Backing);
 
-impl Region {
-    #[inline]
-    pub fn shared(&self) -> Option<Shared<'_>> {
-        self.backing.as_deref().filter(|it| matches!(it.source, Source::File(_))).map(Shared)
-    }
-}
-
 impl Space {
     #[inline]
     pub fn shared(&self, start: Address) -> Option<Shared<'_>> {
-        if IS_ANY.load(Relaxed) { self.regions.get(&start)?.shared() } else { None }
+        if IS_ANY.load(Relaxed) { Shared::of(self.regions.get(&start)?) } else { None }
     }
 
     /// Moves a region's contents to a new file.
@@ -69,7 +62,7 @@ impl Space {
         shared.facts().is_unknown.store(kept == 0, Relaxed);
         if let Some(old) = &region.backing {
             // SAFETY: both backings are held, and have at least this size.
-            unsafe { transfer::copy_on_host(old.start as _, backing.start as _, size) };
+            unsafe { copy_on_host(old.start as _, backing.start as _, size) };
         } else if let Some(buffer) = &region.buffer {
             let mut pieces = Vec::new();
             buffer.contents.read(start, size, &mut pieces);
@@ -101,6 +94,11 @@ pub fn open(file: &File) -> Option<(Arc<Backing>, usize, DeviceIndex)> {
 }
 
 impl<'a> Shared<'a> {
+    #[inline]
+    pub fn of(region: &'a Region) -> Option<Self> {
+        region.backing.as_deref().filter(|it| matches!(it.source, Source::File(_))).map(Self)
+    }
+
     fn kept(self) -> usize {
         self.0.size - size_of::<Facts>()
     }
@@ -125,7 +123,7 @@ impl<'a> Shared<'a> {
         }
         // SAFETY: the range is mapped. A program must order its own copies, as on a card.
         let bytes = unsafe { slice::from_raw_parts((self.0.start + offset) as *const u8, size) };
-        (size, upload::keep(bytes).unwrap_or(Content::Unknown(None)))
+        (size, Content::of_upload(bytes).unwrap_or(Content::Unknown(None)))
     }
 
     pub fn write(self, mut offset: usize, pieces: &[Piece]) {

@@ -1,16 +1,11 @@
 //! The words that a stream writes, or waits for, by itself.
 
-use std::sync::atomic::Ordering::Acquire;
-use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::thread;
-use std::time::Duration;
-
 use tightfit_cuda_abi::{Address, FillShape, INVALID_VALUE, Ptr, Raw, Status};
 
-use crate::graph::Work;
 use crate::stream::Stream;
 use crate::transfer::Transfer;
-use crate::{computes, initialised, require, space};
+use crate::work::{Wait, Work};
+use crate::{initialised, require};
 
 /// `CUstreamBatchMemOpParams`.
 #[repr(C)]
@@ -30,48 +25,6 @@ fn write(stream: Stream, address: Address, value: u64, size: usize) -> Status {
         let shape = FillShape { to, pitch: 0, value, element: 4, width: 1, height: 1 };
         stream.submit(Work::Transfer(Transfer::fill(shape)?))
     })
-}
-
-/// A wait for a word of `size` bytes. Its flags are `CUstreamWaitValue_flags`.
-#[derive(Clone, Copy)]
-pub struct Wait {
-    address: Address,
-    value: u64,
-    size: usize,
-    flags: u32,
-}
-
-impl Wait {
-    fn is_over(&self) -> Result<bool, tightfit_cuda_abi::Code> {
-        let found = space::open().accessible(self.address).ok_or(INVALID_VALUE)?;
-        require(self.address + self.size <= found.range.end, INVALID_VALUE)?;
-        let host = found.host + self.address - found.range.start;
-        // SAFETY: the word is aligned, and `found` holds its memory.
-        let word = unsafe {
-            match self.size {
-                4 => AtomicU32::from_ptr(host as _).load(Acquire).into(),
-                _ => AtomicU64::from_ptr(host as _).load(Acquire),
-            }
-        };
-        // At the top of 64 bits, both sizes wrap alike.
-        let unused = 64 - 8 * self.size;
-        let [word, value, all] = [word, self.value, u64::MAX].map(|it| it << unused);
-        Ok(match self.flags & 3 {
-            0 => word.wrapping_sub(value).cast_signed() >= 0,
-            1 => word == value,
-            2 => word & value != 0,
-            _ => word | value != all,
-        })
-    }
-
-    /// In a dry run nothing that follows is really run, so there is nothing to hold back.
-    pub fn perform(&self, waiting: &dyn Fn()) -> Status {
-        while computes() && !self.is_over()? {
-            waiting();
-            thread::sleep(Duration::from_micros(200));
-        }
-        Ok(())
-    }
 }
 
 fn wait(stream: Stream, address: Address, value: u64, size: usize, flags: u32) -> Status {

@@ -4,16 +4,16 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, OUT_OF_MEMORY, Status};
 use tightfit_model::layout::PAGE;
 
 use crate::backing::Backing;
+use crate::contents::Buffer;
 use crate::context::{self, Context};
-use crate::reach::Buffer;
 use crate::{computes, lock, require};
 
 /// Above all that a process can map.
@@ -45,6 +45,9 @@ pub enum Use {
     /// Another process's, opened by its handle.
     Imported,
 }
+
+/// The kinds of memory that `cuMemFree` accepts.
+pub const FREEABLE: [Use; 4] = [Use::Plain, Use::Pooled, Use::Fixed, Use::Managed];
 
 pub struct Region {
     pub size: usize,
@@ -85,6 +88,10 @@ static CHANGES: AtomicUsize = AtomicUsize::new(1);
 static DEVICE_END: AtomicUsize = AtomicUsize::new(DEVICE_START);
 static HOST_START: AtomicUsize = AtomicUsize::new(DEVICE_START);
 static HOST_END: AtomicUsize = AtomicUsize::new(0);
+
+/// Counts allocations. The Python code reads it after each operator, which needs no call.
+#[unsafe(no_mangle)]
+static tightfit_takings: AtomicU64 = AtomicU64::new(0);
 
 pub fn open() -> MutexGuard<'static, Space> {
     lock(&SPACE)
@@ -143,6 +150,10 @@ impl Region {
 impl Space {
     pub fn changed(&mut self) {
         CHANGES.store(changes() + 1, Relaxed);
+    }
+
+    pub fn buffer(&mut self, start: Address) -> Option<&mut Buffer> {
+        Some(self.regions.get_mut(&start)?.buffer.get_or_insert_default())
     }
 
     pub fn containing(&self, address: Address) -> Result<(Address, &Region), Code> {
@@ -237,7 +248,7 @@ impl Space {
             start
         };
         self.insert(start, region);
-        crate::python::tightfit_takings.fetch_add(1, Relaxed);
+        tightfit_takings.fetch_add(1, Relaxed);
         Ok(start)
     }
 

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use tightfit_cuda_abi::{Code, INVALID_VALUE, Ptr, Raw, STREAM_LEGACY, STREAM_PER_THREAD, Status};
+use tightfit_cuda_abi::{
+    Code, INVALID_VALUE, NOT_READY, Ptr, Raw, STREAM_LEGACY, STREAM_PER_THREAD, Status,
+};
 
 use crate::capture::{self, UNSUPPORTED as CAPTURE_UNSUPPORTED};
 use crate::context::{self, current};
-use crate::graph::{self, Callback, HostFunction, Work, handles};
+use crate::graph::{self, handles};
 use crate::queue::{self, Lane};
+use crate::work::{Callback, HostFunction, Work};
 use crate::{INVALID_HANDLE, initialised, lock, new_handle, reach, require};
 
 const ILLEGAL_STATE: Code = 401;
-const NOT_READY: Code = 600;
-
 /// `CU_STREAM_NON_BLOCKING`.
 const NON_BLOCKING: u32 = 1;
 
@@ -115,15 +116,11 @@ impl Stream {
         true
     }
 
-    pub fn is_legacy(self) -> bool {
-        self.0 == STREAM_LEGACY
-    }
-
     fn lane(self) -> Result<Lane, Code> {
         let created = lock(&STREAMS).created.get(&self).copied();
         let context = created.and_then(|it| it.context).map_or_else(current, Ok)?;
         let is_blocking = created.is_none_or(|it| it.flags & NON_BLOCKING == 0);
-        Ok(Lane { stream: self, context, is_blocking })
+        Ok(Lane { stream: self.0, context, is_blocking })
     }
 
     /// Does the work, unless it is captured.
@@ -142,7 +139,7 @@ impl Stream {
             return Ok(());
         }
         let lane = self.lane()?;
-        lane.context.wait_for(&lane.before(), call)
+        queue::finish_waiting(lane.context, &lane.before(), call)
     }
 
     fn begin_capture(self, mode: u32, capture: impl FnOnce() -> Capture) -> Status {
@@ -250,7 +247,7 @@ fn finish_event(event: Raw) -> Status {
     require(event != 0, INVALID_HANDLE)?;
     let before = queue::before_event(event);
     match current() {
-        Ok(context) => context.wait_for(&before, "cuEventSynchronize"),
+        Ok(context) => queue::finish_waiting(context, &before, "cuEventSynchronize"),
         Err(_) => {
             queue::wait_for(&before);
             reach::host_waited("cuEventSynchronize");

@@ -1,19 +1,20 @@
 //! One copy or fill: checking its pointers, and carrying it out.
 
 use std::collections::BTreeSet;
+use std::slice;
 use std::sync::Arc;
-use std::{ptr, slice};
 
+use tightfit_client::pieces::Suffix;
 use tightfit_cuda_abi::{
     Address, Code, CopyEnd, CopyShape, FillShape, INVALID_VALUE, MEMORY_ARRAY, MEMORY_DEVICE,
     MEMORY_HOST, MEMORY_UNIFIED, Status,
 };
 
-use crate::backing::Backing;
+use crate::backing::{Backing, copy_on_host};
 use crate::contents::{Content, Piece};
 use crate::name;
 use crate::space::{self, DEVICE_START, Space, Use};
-use crate::{array, compute, computes, pages, reach, require, shortage, upload};
+use crate::{array, cannot_compute, computes, pages, pytorch, reach, require, shortage, watch};
 
 /// With more rows than this, a transfer to a dry device is not kept.
 const MOST_ROWS: usize = 1 << 18;
@@ -189,7 +190,7 @@ impl Transfer {
             for at in (0..width).step_by(STEP) {
                 let (to, size) = ((to.row(y, z) + at) as *mut u8, STEP.min(width - at));
                 if since_a_look == 0 && shortage::is_near() {
-                    return Err(compute::give_up("cuMemcpy", "a copy", shortage::REASON));
+                    return Err(cannot_compute("cuMemcpy", "a copy", shortage::REASON));
                 }
                 since_a_look = if since_a_look + size >= STEP { 0 } else { since_a_look + size };
                 // SAFETY: each end is ours and held, or is memory that the program gave for this.
@@ -244,7 +245,7 @@ impl Row {
     }
 
     fn upload(bytes: &[u8], to: Address) -> Self {
-        let Some(content) = upload::keep(bytes) else {
+        let Some(content) = Content::of_upload(bytes) else {
             return Self::of(bytes.len(), Content::Unknown(None));
         };
         let mut links = BTreeSet::new();
@@ -273,7 +274,7 @@ impl Row {
     fn store(self, space: &mut Space, mut to: Address) -> Status {
         space.changed();
         let whole = self.pieces.iter().map(|piece| piece.0).sum();
-        crate::watch::touch(to..to + whole);
+        watch::touch(to..to + whole);
         for (start, part) in space.parts(to, whole)? {
             let is_replaced = space.containing(start)?.1.size == part.len();
             let links = &mut space.buffer(start).ok_or(INVALID_VALUE)?.links;
@@ -310,9 +311,9 @@ impl Row {
             match content {
                 Content::Bytes(upload, at) => bytes.copy_from_slice(&upload.bytes()[at..][..size]),
                 Content::Pattern(pattern) => pages::fill(bytes, pattern),
-                Content::Unknown(_) if crate::python::give_count(bytes) => {}
+                Content::Unknown(_) if pytorch::give_count(bytes) => {}
                 Content::Unknown(writer) => {
-                    crate::python::note_if_unattached();
+                    pytorch::note_if_unattached();
                     name::note_reading("cuMemcpy", writer);
                     match space::locate(to, size)?.is_some_and(Use::is_mapped_by_us) {
                         // SAFETY: we mapped it.
@@ -332,7 +333,7 @@ pub fn initialise(address: Address, size: usize, initial: Option<&[u8]>) -> Stat
     require(space::locate(address, size)?.is_some(), INVALID_VALUE)?;
     if computes() {
         let lost =
-            || compute::give_up("cuModuleGetGlobal", "a variable's first value", "it has no PTX");
+            || cannot_compute("cuModuleGetGlobal", "a variable's first value", "it has no PTX");
         let bytes = initial.ok_or_else(lost)?;
         let [from, to] =
             [bytes.as_ptr().addr(), address].map(|at| CopyEnd::new(MEMORY_UNIFIED, at));
@@ -347,23 +348,4 @@ pub fn initialise(address: Address, size: usize, initial: Option<&[u8]>) -> Stat
     };
     // SAFETY: the variable has that size.
     unsafe { row.put(address) }
-}
-
-/// Writes only the pages that change, so that a large copy of zeros takes no host memory.
-///
-/// # Safety
-/// As for `ptr::copy`.
-pub unsafe fn copy_on_host(from: *const u8, to: *mut u8, size: usize) {
-    let overlap = from.addr().abs_diff(to.addr()) < size;
-    let step = if overlap { size } else { 4096 };
-    for at in (0..size).step_by(step) {
-        let length = step.min(size - at);
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (from, to) = (from.add(at), to.add(at));
-            if slice::from_raw_parts(from, length) != slice::from_raw_parts(to, length) {
-                ptr::copy(from, to, length);
-            }
-        }
-    }
 }

@@ -5,7 +5,7 @@ use tightfit_cuda_abi::{Ptr, Raw, ask, note};
 use tightfit_model::Note;
 
 use super::table::Argument;
-use super::{Answer, Arguments, Failure, objects, write};
+use super::{Answer, Arguments, Failure, Family, objects, write};
 use crate::driver::{cuMemcpy, cuPointerGetAttribute, tightfit_skip_call};
 
 const DEVICE_POINTER: u32 = 3;
@@ -25,31 +25,34 @@ pub fn size_of_type(data_type: Raw) -> usize {
     }
 }
 
-pub fn skip(it: &Arguments) -> Answer {
+pub fn skip(call: &Arguments) -> Answer {
     // cuBLASLt's handles have no stream, and its calls end with one.
-    let (is_last, own) = (it.routine.name.starts_with("cublasLt"), objects::stream(it)?);
-    if it.routine.name == "cublasLtMatmul" {
-        objects::check_types(it)?;
+    let (is_last, own) = (call.routine.family == Family::CublasLt, objects::stream(call)?);
+    if call.routine.name == "cublasLtMatmul" {
+        objects::check_types(call)?;
     }
-    skip_in(it, it.values.last().filter(|_| is_last).map_or(own, |&it| it))
+    skip_in(call, call.values.last().filter(|_| is_last).copied().unwrap_or(own))
 }
 
-pub fn skip_in(it: &Arguments, stream: Raw) -> Answer {
-    let name = it.routine.name;
-    let arguments = || it.routine.kinds.iter().copied().zip(it.values.iter().copied());
+pub fn skip_in(call: &Arguments, stream: Raw) -> Answer {
+    let name = call.routine.name;
+    let arguments = || call.routine.kinds.iter().copied().zip(call.values.iter().copied());
     let is_empty =
         arguments().any(|(kind, value)| matches!(kind, Argument::Count(_)) && value == 0);
     // These do without some of their inputs, but never without their output.
-    let may_omit = ["cublasLt", "geam", "cudnn"].iter().any(|part| name.contains(part));
-    let operands: Vec<Raw> =
-        arguments().filter(|it| it.0 == Argument::Operand).map(|it| it.1).collect();
+    let may_omit =
+        matches!(call.routine.family, Family::CublasLt | Family::Cudnn) || name.contains("geam");
+    let operands: Vec<Raw> = arguments()
+        .filter(|&(kind, _)| kind == Argument::Operand)
+        .map(|(_, value)| value)
+        .collect();
     let is_good = |(position, &address): (usize, &Raw)| {
         is_for_the_device(address) || address == 0 && may_omit && position + 1 < operands.len()
     };
     if !is_empty && !operands.iter().enumerate().all(is_good) {
         return Err(Failure::BadOperand);
     }
-    let mut words = [it.values.clone(), objects::attribute_words(it)].concat();
+    let mut words = [call.values.clone(), objects::attribute_words(call)].concat();
     let count = words.len();
     tightfit_skip_call((&mut { name }).into(), words.as_mut_slice().into(), count, stream)
         .map_err(|_| Failure::BadOperand)?;
@@ -60,7 +63,7 @@ pub fn skip_in(it: &Arguments, stream: Raw) -> Answer {
             && !is_for_the_device(address)
         {
             let stated =
-                || it.values.get(position + 1).map_or(1, |&data_type| size_of_type(data_type));
+                || call.values.get(position + 1).map_or(1, |&data_type| size_of_type(data_type));
             let places = address..address + if size > 0 { size } else { stated() };
             note(name, Note::ReadUnknown { kernel: Some(name.to_owned()) });
             // SAFETY: the header, or the type that follows it, gives the output this size.
@@ -70,25 +73,29 @@ pub fn skip_in(it: &Arguments, stream: Raw) -> Answer {
     Ok(0)
 }
 
-fn copy(rows: usize, width: usize, [from, from_step, to, to_step]: [usize; 4]) -> Answer {
+/// # Safety
+/// The program passed these addresses for a copy of this shape.
+unsafe fn copy(rows: usize, width: usize, [from, from_step, to, to_step]: [usize; 4]) -> Answer {
     let is_one_piece = from_step == width && to_step == width;
     let (rows, width) = if is_one_piece { (rows.min(1), rows * width) } else { (rows, width) };
-    // SAFETY: the program passed these addresses for a copy of this shape.
+    // SAFETY: the caller's promise.
     let copied = (0..rows)
         .try_for_each(|row| unsafe { cuMemcpy(to + row * to_step, from + row * from_step, width) });
     copied.map(|()| 0).map_err(|_| Failure::BadOperand)
 }
 
-pub fn copy_vector(it: &Arguments) -> Answer {
-    let [count, size, from, from_step, to, to_step, ..] = it.values[..] else {
+pub fn copy_vector(call: &Arguments) -> Answer {
+    let [count, size, from, from_step, to, to_step, ..] = call.values[..] else {
         return Err(Failure::Lacking);
     };
-    copy(count, size, [from, from_step * size, to, to_step * size])
+    // SAFETY: these are the program's own arguments.
+    unsafe { copy(count, size, [from, from_step * size, to, to_step * size]) }
 }
 
-pub fn copy_matrix(it: &Arguments) -> Answer {
-    let [rows, columns, size, from, from_step, to, to_step, ..] = it.values[..] else {
+pub fn copy_matrix(call: &Arguments) -> Answer {
+    let [rows, columns, size, from, from_step, to, to_step, ..] = call.values[..] else {
         return Err(Failure::Lacking);
     };
-    copy(columns, rows * size, [from, from_step * size, to, to_step * size])
+    // SAFETY: these are the program's own arguments.
+    unsafe { copy(columns, rows * size, [from, from_step * size, to, to_step * size]) }
 }

@@ -28,23 +28,23 @@ const MOST_ELEMENTS: usize = 4096;
 
 pub fn choose(verb: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     Some(match (verb, kinds) {
-        ("GetErrorString", _) => |it| Ok(name_of(it.values[0]).as_ptr() as usize),
+        ("GetErrorString", _) => |call| Ok(name_of(call.values[0]).as_ptr() as usize),
         ("GetLastErrorString", _) => {
             // SAFETY: the second argument is the room.
-            |it| unsafe { write(it.values[0], &[0][..it.values[1].min(1)]) }
+            |call| unsafe { write(call.values[0], &[0][..call.values[1].min(1)]) }
         }
-        ("BackendCreateDescriptor", _) => |it| objects::add(it, 1, Object::default()),
+        ("BackendCreateDescriptor", _) => |call| objects::add(call, 1, Object::default()),
         _ if verb.ends_with("VersionCheck") => |_| Ok(0),
         ("BackendSetAttribute", _) => set_attribute,
         ("BackendGetAttribute", _) => get_attribute,
-        ("BackendFinalize", _) => |it| objects::check(it).map(|()| 0),
+        ("BackendFinalize", _) => |call| objects::check(call).map(|()| 0),
         ("BackendExecute", _) => execute,
         (_, [Output(8)]) if verb.ends_with("Descriptor") => objects::create,
         (_, [Handle, .., Output(8)]) if verb.starts_with("GetBatchNormalization") => {
-            |it| it.set(it.values.len() - 1, 0)
+            |call| call.set(call.values.len() - 1, 0)
         }
         _ if verb.starts_with("BatchNormalization") => compute::skip,
-        ("DeriveBNTensorDescriptor", _) => |it| objects::check(it).map(|()| 0),
+        ("DeriveBNTensorDescriptor", _) => |call| objects::check(call).map(|()| 0),
         _ => return None,
     })
 }
@@ -85,8 +85,8 @@ fn size_of_type(kind: usize) -> usize {
     }
 }
 
-fn set_attribute(it: &Arguments) -> Answer {
-    let [_, which, kind, count @ ..=MOST_ELEMENTS, from] = it.values[..] else {
+fn set_attribute(call: &Arguments) -> Answer {
+    let [_, which, kind, count @ ..=MOST_ELEMENTS, from] = call.values[..] else {
         return Err(Failure::BadValue);
     };
     // A workspace passes from an operation to its graph, and so on up to the plan.
@@ -95,18 +95,20 @@ fn set_attribute(it: &Arguments) -> Answer {
         for part in unsafe { read(from, count, 8) }? {
             let needed = objects::with_handle(part, |part| attention_workspace(which, part));
             let needed = needed.unwrap_or_default();
-            objects::with(it, 0, |whole| whole.workspace = whole.workspace.max(needed))?;
+            objects::with(call, 0, |whole| whole.workspace = whole.workspace.max(needed))?;
         }
     }
-    objects::keep(it, which, from, count * size_of_type(kind))
+    // SAFETY: the program gave this many elements of this type.
+    unsafe { objects::keep(call, which, from, count * size_of_type(kind)) }
 }
 
-fn get_attribute(it: &Arguments) -> Answer {
-    let [_, which, kind, room, _, to] = it.values[..] else { return Err(Failure::BadValue) };
-    let (mut kept, workspace) =
-        objects::with(it, 0, |object| (object.attributes.get(&which).cloned(), object.workspace))?;
+fn get_attribute(call: &Arguments) -> Answer {
+    let [_, which, kind, room, _, to] = call.values[..] else { return Err(Failure::BadValue) };
+    let (mut kept, workspace) = objects::with(call, 0, |object| {
+        (object.attributes.get(&which).cloned(), object.workspace)
+    })?;
     if workspace[1] > 0 && WORKSPACE_SIZES.contains(&which) {
-        kept = Some(it.workspace(workspace).to_le_bytes().to_vec());
+        kept = Some(call.workspace(workspace).to_le_bytes().to_vec());
     }
     if kind == DESCRIPTOR && to != 0 && room > 0 {
         // SAFETY: the program gives at least one descriptor to fill in.
@@ -134,16 +136,16 @@ fn get_attribute(it: &Arguments) -> Answer {
             bytes.len() / size
         }
     };
-    it.set(4, count).or(Ok(0))
+    call.set(4, count).or(Ok(0))
 }
 
-fn execute(it: &Arguments) -> Answer {
-    let pointers = objects::with(it, 2, |pack| pack.attributes.get(&DATA_POINTERS).cloned())?;
+fn execute(call: &Arguments) -> Answer {
+    let pointers = objects::with(call, 2, |pack| pack.attributes.get(&DATA_POINTERS).cloned())?;
     let pointers = pointers.unwrap_or_default();
     let mut addresses = pointers.as_chunks().0.iter().map(|&bytes| Raw::from_le_bytes(bytes));
     // A scalar may be passed on the host, so only a null pointer is surely wrong.
     if addresses.any(|address| address == 0) {
         return Err(Failure::BadOperand);
     }
-    compute::skip(it)
+    compute::skip(call)
 }

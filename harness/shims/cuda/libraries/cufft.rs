@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tightfit_cuda_abi::{Raw, ask};
 use tightfit_model::LibraryPart;
 
-use super::{Answer, Arguments, Failure, compute, objects, product, read, verb};
+use super::{Answer, Arguments, Failure, compute, objects, product, read};
 use crate::driver::{tightfit_give_back_library, tightfit_take_workspace};
 use crate::lock;
 
@@ -32,29 +32,29 @@ pub fn prepare_for_forks() {
 
 pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
     Some(match verb.strip_prefix("Xt").unwrap_or(verb) {
-        "Create" => |it| it.set(0, add()),
-        "Destroy" => |it| {
-            give_back(it)?;
-            lock(&PLANS).remove(&it.values[0]);
+        "Create" => |call| call.set(0, add()),
+        "Destroy" => |call| {
+            give_back(call)?;
+            lock(&PLANS).remove(&call.values[0]);
             Ok(0)
         },
-        "SetStream" => |it| with(it.values[0], |plan| plan.stream = it.values[1]).map(|()| 0),
+        "SetStream" => |call| with(call.values[0], |plan| plan.stream = call.values[1]).map(|()| 0),
         "SetAutoAllocation" => {
-            |it| with(it.values[0], |plan| plan.is_manual = it.values[1] == 0).map(|()| 0)
+            |call| with(call.values[0], |plan| plan.is_manual = call.values[1] == 0).map(|()| 0)
         }
         "SetWorkArea" => give_back,
-        "GetSize" => |it| it.set(1, with(it.values[0], |plan| plan.work_size)?),
+        "GetSize" => |call| call.set(1, with(call.values[0], |plan| plan.work_size)?),
         "Exec" | "ExecC2C" | "ExecR2C" | "ExecC2R" | "ExecZ2Z" | "ExecD2Z" | "ExecZ2D" => {
-            |it| compute::skip_in(it, with(it.values[0], |plan| plan.stream)?)
+            |call| compute::skip_in(call, with(call.values[0], |plan| plan.stream)?)
         }
-        verb if verb.starts_with("Plan") => |it| {
+        verb if verb.starts_with("Plan") => |call| {
             let handle = add();
-            it.set(0, handle)?;
-            make(it, handle).map(|_| 0)
+            call.set(0, handle)?;
+            make(call, handle).map(|_| 0)
         },
-        verb if verb.starts_with("MakePlan") => |it| state(it, make(it, it.values[0])?),
+        verb if verb.starts_with("MakePlan") => |call| state(call, make(call, call.values[0])?),
         verb if verb.starts_with("GetSize") || verb.starts_with("Estimate") => {
-            |it| state(it, it.workspace(work_size(it)?))
+            |call| state(call, call.workspace(work_size(call)?))
         }
         _ => return None,
     })
@@ -71,18 +71,18 @@ fn with<T>(handle: usize, act: impl FnOnce(&mut Plan) -> T) -> Result<T, Failure
     lock(&PLANS).get_mut(&handle).map(act).ok_or(Failure::NotInitialised)
 }
 
-fn give_back(it: &Arguments) -> Answer {
-    if let Some(id) = with(it.values[0], |plan| plan.memory.take())? {
-        let _ = tightfit_give_back_library((&mut { it.routine.name }).into(), id);
+fn give_back(call: &Arguments) -> Answer {
+    if let Some(id) = with(call.values[0], |plan| plan.memory.take())? {
+        let _ = tightfit_give_back_library((&mut { call.routine.name }).into(), id);
     }
     Ok(0)
 }
 
 /// Gives the size of the work area.
-fn make(it: &Arguments, handle: usize) -> Result<usize, Failure> {
-    let (size, context) = (it.workspace(work_size(it)?), objects::context(it)?);
-    objects::take(it, context, LibraryPart::CufftCode)?;
-    let mut name = it.routine.name;
+fn make(call: &Arguments, handle: usize) -> Result<usize, Failure> {
+    let (size, context) = (call.workspace(work_size(call)?), objects::context(call)?);
+    objects::take(call, context, LibraryPart::CufftCode)?;
+    let mut name = call.routine.name;
     let memory = match with(handle, |plan| plan.is_manual)? {
         true => None,
         false => Some(
@@ -95,9 +95,9 @@ fn make(it: &Arguments, handle: usize) -> Result<usize, Failure> {
 }
 
 /// The size is the last result, though the extended calls have one more argument after it.
-fn state(it: &Arguments, size: usize) -> Answer {
-    let after = usize::from(it.routine.name.contains("Xt"));
-    it.set(it.values.len() - 1 - after, size)
+fn state(call: &Arguments, size: usize) -> Answer {
+    let after = usize::from(call.routine.name.contains("Xt"));
+    call.set(call.values.len() - 1 - after, size)
 }
 
 fn has_a_large_factor(side: usize) -> bool {
@@ -111,9 +111,9 @@ fn has_a_large_factor(side: usize) -> bool {
 }
 
 /// The least, the stated and the most. Recent versions do some small transforms in place.
-fn work_size(it: &Arguments) -> Result<[usize; 3], Failure> {
-    let verb = verb(it.routine.name);
-    let values = &it.values[usize::from(!verb.starts_with("Estimate"))..];
+fn work_size(call: &Arguments) -> Result<[usize; 3], Failure> {
+    let verb = call.routine.verb;
+    let values = &call.values[usize::from(!verb.starts_with("Estimate"))..];
     // A `cufftType` has a bit for double precision, and one for complex numbers at both ends.
     let of_type = |kind: usize| (if kind & 0x40 == 0 { 8 } else { 16 }, kind & 1 == 0);
     let (mut sides, (element, is_real), batch) = match *values {

@@ -1,7 +1,7 @@
 //! cuSOLVER's dense solvers. Its manual gives no sizes, so each workspace is a wide range.
 
 use super::table::Argument::{self, *};
-use super::{Answer, Arguments, Failure, compute, objects, product, verb};
+use super::{Answer, Arguments, Failure, compute, objects, product};
 
 /// The columns that a blocked factorisation is assumed to work on at a time.
 const PANEL: usize = 256;
@@ -13,10 +13,9 @@ const FOR_EACH_MATRIX: usize = 1049;
 /// a little over 25,000 (https://github.com/NVIDIA/CUDALibrarySamples/issues/246): three matrices.
 const SPECTRAL: [&str; 5] = ["syev", "heev", "gv", "svd", "geev"];
 
-pub fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
-    let verb = verb(name);
+pub fn choose(name: &str, verb: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     // The solvers that refine a result have two letters of precision, and objects of their own.
-    if !name.starts_with("cusolverDn") || ["gesv", "gels"].iter().any(|it| verb.ends_with(it)) {
+    if !name.starts_with("cusolverDn") || ["gesv", "gels"].iter().any(|end| verb.ends_with(end)) {
         return None;
     }
     Some(match kinds {
@@ -24,7 +23,7 @@ pub fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer
         [Output(8)] if verb.starts_with("Create") && !verb.contains("IRS") => objects::create,
         [Handle] if verb.starts_with("Destroy") => objects::destroy,
         [Handle, ..] if verb.starts_with("Set") => objects::set,
-        [Handle, ..] if verb.contains("jSet") => |it| objects::check(it).map(|()| 0),
+        [Handle, ..] if verb.contains("jSet") => |call| objects::check(call).map(|()| 0),
         [Handle, Output(_)] if verb.starts_with("Get") => objects::get,
         [Handle, ..] if name.ends_with("_bufferSize") => state_workspace,
         [Handle, ..] if kinds.contains(&Operand) || verb.contains("jGet") => compute::skip,
@@ -32,10 +31,10 @@ pub fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer
     })
 }
 
-fn state_workspace(it: &Arguments) -> Answer {
-    objects::check(it)?;
-    let (verb, kinds) = (verb(it.routine.name), &it.routine.kinds);
-    let counts = kinds.iter().zip(&it.values).filter(|(kind, _)| matches!(kind, Count(_)));
+fn state_workspace(call: &Arguments) -> Answer {
+    objects::check(call)?;
+    let (verb, kinds) = (call.routine.verb, &call.routine.kinds);
+    let counts = kinds.iter().zip(&call.values).filter(|(kind, _)| matches!(kind, Count(_)));
     let mut sides = Vec::from_iter(counts.map(|(_, &count)| count));
     let batch = if verb.ends_with("Batched") { sides.pop().unwrap_or(1) } else { 1 };
     let (rows, columns) = match sides[..] {
@@ -57,16 +56,17 @@ fn state_workspace(it: &Arguments) -> Answer {
         b'Z' => 16,
         _ => {
             let matrix = kinds.iter().position(|&kind| kind == Operand).ok_or(Failure::Lacking)?;
-            compute::size_of_type(it.values[matrix - 1])
+            compute::size_of_type(call.values[matrix - 1])
         }
     };
-    let size = it.workspace(elements.map(|it| product([it + FOR_EACH_MATRIX, batch, element])));
+    let size =
+        call.workspace(elements.map(|count| product([count + FOR_EACH_MATRIX, batch, element])));
     let last = kinds.iter().rposition(|kind| matches!(kind, Output(_))).ok_or(Failure::Lacking)?;
     match kinds[last - 1] {
         // The real one rejects a size that its result cannot hold, but ours is only an estimate.
-        _ if is_older => it.set(last, (size / element).min(i32::MAX as usize)),
+        _ if is_older => call.set(last, (size / element).min(i32::MAX as usize)),
         // The second is the host's.
-        Output(8) => it.set(last - 1, size).and(it.set(last, 0)),
-        _ => it.set(last, size),
+        Output(8) => call.set(last - 1, size).and(call.set(last, 0)),
+        _ => call.set(last, size),
     }
 }

@@ -41,8 +41,33 @@ enum Failure {
 
 type Answer = Result<usize, Failure>;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Cublas,
+    CublasLt,
+    Curand,
+    Cudnn,
+    Cufft,
+    Cusolver,
+}
+
+/// How each library's functions start. The first match counts.
+const PREFIXES: [(&str, Family); 7] = [
+    ("cublasLt", Family::CublasLt),
+    ("cublas", Family::Cublas),
+    ("curand", Family::Curand),
+    ("cudnn", Family::Cudnn),
+    ("cufft", Family::Cufft),
+    ("cusolverDn", Family::Cusolver),
+    ("cusolver", Family::Cusolver),
+];
+
+/// One function of a library, with the code that answers it.
 pub struct Routine {
     name: &'static str,
+    family: Family,
+    /// The name without its library and its version, such as `SetStream`.
+    verb: &'static str,
     kinds: Vec<Argument>,
     answer: fn(&Arguments) -> Answer,
 }
@@ -66,13 +91,10 @@ const STATUS_NAMES: [(usize, &CStr); 7] = [
 
 impl Routine {
     pub fn named(name: &str) -> Option<Self> {
-        let (name, takes) = table::declarations().find(|it| it.0 == name)?;
-        let kinds = table::arguments(takes);
-        Some(Self {
-            name,
-            answer: choose(name, &kinds).unwrap_or(|_| Err(Failure::Lacking)),
-            kinds,
-        })
+        let (name, takes) = table::declarations().find(|row| row.0 == name)?;
+        let (kinds, (family, verb)) = (table::arguments(takes), split_name(name));
+        let answer = choose(name, &kinds).unwrap_or(|_| Err(Failure::Lacking));
+        Some(Self { name, family, verb, kinds, answer })
     }
 
     fn status(&self, failure: Failure) -> usize {
@@ -87,34 +109,33 @@ impl Routine {
         if let Failure::Lacking = failure {
             note(self.name, Note::Lacking { function: self.name.to_owned() });
         }
-        match &self.name[..5] {
-            "curan" => curand,
-            "cudnn" => cudnn,
-            "cufft" => cufft,
-            "cusol" => cusolver,
-            _ => cublas,
+        match self.family {
+            Family::Cublas | Family::CublasLt => cublas,
+            Family::Curand => curand,
+            Family::Cudnn => cudnn,
+            Family::Cufft => cufft,
+            Family::Cusolver => cusolver,
         }
     }
 }
 
-/// The name without its library and its version: `SetStream`.
-fn verb(name: &str) -> &str {
-    let name = ["cublasLt", "cublas", "curand", "cudnn", "cufft", "cusolverDn", "cusolver"]
-        .iter()
-        .find_map(|it| name.strip_prefix(it))
-        .unwrap_or(name);
-    name.split('_').next().unwrap_or(name)
+/// A function's library and its verb.
+fn split_name(name: &str) -> (Family, &str) {
+    let found =
+        PREFIXES.iter().find_map(|&(prefix, family)| Some((family, name.strip_prefix(prefix)?)));
+    let (family, rest) = found.unwrap_or((Family::Cublas, name));
+    (family, rest.split('_').next().unwrap_or(rest))
 }
 
 fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     use Argument::*;
-    let verb = verb(name);
-    let is_cudnn = name.starts_with("cudnn");
-    let own = match &name[..5] {
+    let (family, verb) = split_name(name);
+    let is_cudnn = family == Family::Cudnn;
+    let own = match family {
         _ if verb == "GetVersion" || verb == "GetProperty" => None,
-        "cufft" => return cufft::choose(verb),
-        "cusol" => return cusolver::choose(name, kinds),
-        "cudnn" => recurrent::choose(verb).or_else(|| cudnn::choose(verb, kinds)),
+        Family::Cufft => return cufft::choose(verb),
+        Family::Cusolver => return cusolver::choose(name, verb, kinds),
+        Family::Cudnn => recurrent::choose(verb).or_else(|| cudnn::choose(verb, kinds)),
         _ => None,
     };
     if own.is_some() {
@@ -124,12 +145,12 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
         _ if kinds.contains(&Structure) || verb.starts_with("Xt") || verb.ends_with("Host") => {
             return None;
         }
-        ("GetVersion", [.., Output(4)]) => |it| it.set(it.values.len() - 1, it.version()),
-        ("GetVersion", []) => |it| Ok(it.version()),
-        ("GetCudartVersion", []) => |it| Ok(it.major * 1000),
-        ("GetProperty", _) => |it| it.set(1, it.release()[it.values[0].min(2)]),
-        ("GetStatusName" | "GetStatusString", _) => |it| {
-            let known = STATUS_NAMES.iter().find(|(status, _)| *status == it.values[0]);
+        ("GetVersion", [.., Output(4)]) => |call| call.set(call.values.len() - 1, call.version()),
+        ("GetVersion", []) => |call| Ok(call.version()),
+        ("GetCudartVersion", []) => |call| Ok(call.major * 1000),
+        ("GetProperty", _) => |call| call.set(1, call.release()[call.values[0].min(2)]),
+        ("GetStatusName" | "GetStatusString", _) => |call| {
+            let known = STATUS_NAMES.iter().find(|(status, _)| *status == call.values[0]);
             Ok(known.map_or(c"<unknown>", |found| found.1).as_ptr() as usize)
         },
         ("SetVector" | "GetVector" | "SetVectorAsync" | "GetVectorAsync", _) => {
@@ -162,17 +183,18 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
 impl Arguments<'_> {
     /// No earlier than any that a framework was built with, since they refuse an earlier one.
     fn release(&self) -> [usize; 3] {
-        match (&self.routine.name[..5], self.major) {
-            ("curan", _) => [10, 3, 0],
-            ("cudnn", _) => [9, 99, 0],
-            ("cufft" | "cusol", major) => [major - 1, 9, 0],
+        match (self.routine.family, self.major) {
+            (Family::Curand, _) => [10, 3, 0],
+            (Family::Cudnn, _) => [9, 99, 0],
+            (Family::Cufft | Family::Cusolver, major) => [major - 1, 9, 0],
             (_, 12) => [12, 9, 0],
             (_, major) => [major, 4, 0],
         }
     }
 
     fn version(&self) -> usize {
-        let is_long = matches!(&self.routine.name[..5], "cubla" | "cudnn");
+        let is_long =
+            matches!(self.routine.family, Family::Cublas | Family::CublasLt | Family::Cudnn);
         let [major, minor, _] = self.release();
         major * if is_long { 10_000 } else { 1000 } + minor * 100
     }
@@ -241,7 +263,8 @@ pub extern "C" fn enter() {
 
 /// `words` are six arguments, the return address, and then the rest of the arguments.
 extern "C" fn answer(call: Call, words: *const Raw) -> usize {
-    let Some(routine) = &call.binding().routine else { return 0 };
+    // SAFETY: `bind` leads a trampoline here only after it has stored a `Routine`.
+    let routine: &Routine = unsafe { call.bound_to() };
     let value = |(position, kind): (usize, &Argument)| {
         // SAFETY: the caller passed each argument that the header declares.
         let word = unsafe { *words.add(position + usize::from(position >= 6)) };
@@ -264,8 +287,8 @@ mod tests {
 
     #[test]
     fn every_computing_function_of_todays_interface_is_answered() {
-        for (name, takes) in
-            table::declarations().filter(|it| it.0.ends_with("_v2") || it.0.contains("Generate"))
+        for (name, takes) in table::declarations()
+            .filter(|(name, _)| name.ends_with("_v2") || name.contains("Generate"))
         {
             let only_scalars = name.contains("rotg") || name.contains("rotmg");
             assert!(only_scalars || choose(name, &table::arguments(takes)).is_some(), "{name}");

@@ -30,32 +30,32 @@ struct Network {
 
 pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
     Some(match verb {
-        "SetRNNDescriptor" => |it| describe(it, 0, it.values[1..].to_vec()),
+        "SetRNNDescriptor" => |call| describe(call, 0, call.values[1..].to_vec()),
         "SetRNNDataDescriptor" => set_steps,
-        "GetRNNWeightSpaceSize" => |it| it.set(2, Network::of(it)?.weight_bytes()),
+        "GetRNNWeightSpaceSize" => |call| call.set(2, Network::of(call)?.weight_bytes()),
         "GetRNNWeightParams" => find_weights,
         "GetTensorNdDescriptor" => get_matrix,
         "GetRNNTempSpaceSizes" => state_spaces,
-        "DropoutGetStatesSize" => |it| it.set(1, DROPOUT_STATES),
+        "DropoutGetStatesSize" => |call| call.set(1, DROPOUT_STATES),
         "RestoreDropoutDescriptor" | "BuildRNNDynamic" | "RNNSetClip" => {
-            |it| objects::check(it).map(|()| 0)
+            |call| objects::check(call).map(|()| 0)
         }
         "RNNForward" | "RNNBackwardData" | "RNNBackwardWeights" => compute::skip,
         _ => return None,
     })
 }
 
-fn describe(it: &Arguments, position: usize, numbers: Vec<usize>) -> Answer {
-    objects::with(it, position, |object| object.numbers = numbers).map(|()| 0)
+fn describe(call: &Arguments, position: usize, numbers: Vec<usize>) -> Answer {
+    objects::with(call, position, |object| object.numbers = numbers).map(|()| 0)
 }
 
-fn numbers(it: &Arguments, position: usize) -> Result<Vec<usize>, Failure> {
-    objects::with(it, position, |object| object.numbers.clone())
+fn numbers(call: &Arguments, position: usize) -> Result<Vec<usize>, Failure> {
+    objects::with(call, position, |object| object.numbers.clone())
 }
 
 /// Keeps how many steps the sequences have in all.
-fn set_steps(it: &Arguments) -> Answer {
-    let [_, _, layout, longest, batch, _, lengths, _] = it.values[..] else {
+fn set_steps(call: &Arguments) -> Answer {
+    let [_, _, layout, longest, batch, _, lengths, _] = call.values[..] else {
         return Err(Failure::BadValue);
     };
     let steps = match layout {
@@ -63,14 +63,14 @@ fn set_steps(it: &Arguments) -> Answer {
         PACKED => unsafe { read(lengths, batch, 4) }?.iter().sum(),
         _ => product([longest, batch]),
     };
-    describe(it, 0, vec![steps])
+    describe(call, 0, vec![steps])
 }
 
 impl Network {
     /// From the descriptor that follows the handle.
-    fn of(it: &Arguments) -> Result<Self, Failure> {
+    fn of(call: &Arguments) -> Result<Self, Failure> {
         let [_, cell, bias, both_ways, skips, data_type, _, _, input, hidden, output, layers, ..] =
-            numbers(it, 1)?[..]
+            numbers(call, 1)?[..]
         else {
             return Err(Failure::BadValue);
         };
@@ -107,7 +107,8 @@ impl Network {
     fn shapes(&self, pseudo_layer: usize) -> [Vec<[usize; 2]>; 2] {
         let (gates, is_first) = (self.gates_and_kept().0, pseudo_layer < self.directions);
         let input = if is_first { self.input } else { self.output * self.directions };
-        let each = |columns: [usize; 2]| columns.map(|it| vec![[self.hidden, it]; gates]).concat();
+        let each =
+            |columns: [usize; 2]| columns.map(|width| vec![[self.hidden, width]; gates]).concat();
         let (mut matrices, biases) =
             (each([input, self.output]), each(self.has_bias.map(usize::from)));
         if self.output < self.hidden {
@@ -129,34 +130,34 @@ impl Network {
     }
 }
 
-fn find_weights(it: &Arguments) -> Answer {
-    let [_, _, layer, _, space, which, ..] = it.values[..] else { return Err(Failure::BadValue) };
-    let network = Network::of(it)?;
+fn find_weights(call: &Arguments) -> Answer {
+    let [_, _, layer, _, space, which, ..] = call.values[..] else { return Err(Failure::BadValue) };
+    let network = Network::of(call)?;
     let mut start = space + network.bytes_before(layer);
     for (shapes, descriptor) in network.shapes(layer).iter().zip([6, 8]) {
         let shape = shapes.get(which).filter(|shape| shape[1] > 0);
         let address = shape.map_or(0, |_| start + network.bytes(&shapes[..which]));
         let sides = shape.map(|&[rows, columns]| vec![1, rows, columns]).unwrap_or_default();
         // The caller may want neither the descriptor nor the address.
-        let _ = describe(it, descriptor, [vec![network.data_type], sides].concat());
-        let _ = it.set(descriptor + 1, address);
+        let _ = describe(call, descriptor, [vec![network.data_type], sides].concat());
+        let _ = call.set(descriptor + 1, address);
         start += network.bytes(shapes);
     }
     Ok(0)
 }
 
 /// Only for a descriptor that `find_weights` has filled in.
-fn get_matrix(it: &Arguments) -> Answer {
-    let described = numbers(it, 0)?;
+fn get_matrix(call: &Arguments) -> Answer {
+    let described = numbers(call, 0)?;
     let (&data_type, sides) = described.split_first().ok_or(Failure::Lacking)?;
-    it.set(2, data_type)?;
-    it.set(3, sides.len())?;
-    for (at, &side) in sides.iter().enumerate().take(it.values[1]) {
+    call.set(2, data_type)?;
+    call.set(3, sides.len())?;
+    for (at, &side) in sides.iter().enumerate().take(call.values[1]) {
         let stride = product(sides[at + 1..].iter().copied());
         // SAFETY: both arrays have room for the dimensions that the program asked for.
         unsafe {
-            write(it.values[4] + 4 * at, &(side as u32).to_le_bytes())?;
-            write(it.values[5] + 4 * at, &(stride as u32).to_le_bytes())?;
+            write(call.values[4] + 4 * at, &(side as u32).to_le_bytes())?;
+            write(call.values[5] + 4 * at, &(stride as u32).to_le_bytes())?;
         }
     }
     Ok(0)
@@ -164,13 +165,14 @@ fn get_matrix(it: &Arguments) -> Answer {
 
 /// The workspace is assumed: one layer's gates at every step, and a copy of the weights. Old
 /// versions took little more than the weights.
-fn state_spaces(it: &Arguments) -> Answer {
-    let (network, steps) = (Network::of(it)?, *numbers(it, 3)?.first().ok_or(Failure::BadValue)?);
+fn state_spaces(call: &Arguments) -> Answer {
+    let (network, steps) =
+        (Network::of(call)?, *numbers(call, 3)?.first().ok_or(Failure::BadValue)?);
     let (gates, kept) = network.gates_and_kept();
     let unit = product([steps, network.hidden, network.directions, network.element()]);
     let reserve = product([unit, (network.layers * (kept + 1)).saturating_sub(1)]);
-    let (weights, is_training) = (network.weight_bytes(), it.values[2] == TRAINING);
+    let (weights, is_training) = (network.weight_bytes(), call.values[2] == TRAINING);
     let size = gates * unit + weights;
-    let _ = it.set(4, it.workspace([weights, size, size + reserve]));
-    it.set(5, if is_training { reserve } else { 0 }).or(Ok(0))
+    let _ = call.set(4, call.workspace([weights, size, size + reserve]));
+    call.set(5, if is_training { reserve } else { 0 }).or(Ok(0))
 }

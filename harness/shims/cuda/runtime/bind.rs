@@ -7,22 +7,15 @@ use tightfit_client::sys;
 use tightfit_cuda_abi::{Raw, UNKNOWN, driver_export};
 use tightfit_protocol::libraries::CUDA;
 
-use crate::call::Binding;
+use crate::call::{Binding, Function};
+use crate::libraries::Routine;
 use crate::table::{Declaration, declarations};
 use crate::trampoline::Trampoline;
 use crate::{
-    array, code, device, errors, forward, launch, libraries, memory, properties, transfer,
+    array, code, device, errors, forward, launch, libraries, memory, properties, symbol, transfer,
 };
 
-/// A function that is written here, because the driver has none that takes the same arguments.
-pub struct Function {
-    pub names: &'static [&'static str],
-    /// Of its arguments. They tell apart the versions that one name has had.
-    pub sizes: &'static [usize],
-    pub address: *const (),
-}
-
-const WRITTEN: [&[Function]; 8] = [
+const WRITTEN: [&[Function]; 9] = [
     array::FUNCTIONS,
     code::FUNCTIONS,
     device::FUNCTIONS,
@@ -30,6 +23,7 @@ const WRITTEN: [&[Function]; 8] = [
     launch::FUNCTIONS,
     memory::FUNCTIONS,
     properties::FUNCTIONS,
+    symbol::FUNCTIONS,
     transfer::FUNCTIONS,
 ];
 
@@ -73,13 +67,18 @@ extern "C" fn tightfit_runtime_bind(trampoline: &Trampoline) {
 fn bind(trampoline: &Trampoline) -> *const () {
     // SAFETY: a trampoline's name ends in a NUL.
     let name = unsafe { CStr::from_ptr(trampoline.name) }.to_string_lossy().into_owned().leak();
+    if !name.contains("cuda")
+        && let Some(routine) = Routine::named(name)
+    {
+        trampoline.binding.store(Box::into_raw(Box::new(routine)) as usize, Release);
+        return libraries::enter as *const ();
+    }
     let mut binding = Binding {
         name: plain(name),
         per_thread: plain(name) != name,
         equivalent: 0,
         kernel_argument: None,
-        needs_context: forward::needs_context(name),
-        routine: (!name.contains("cuda")).then(|| libraries::Routine::named(name)).flatten(),
+        needs: forward::prerequisite(name),
     };
     let declared =
         declarations().find(|it| it.name == name && it.majors.contains(&trampoline.major));
@@ -87,14 +86,14 @@ fn bind(trampoline: &Trampoline) -> *const () {
     if declared.is_some() && name.starts_with("cuda") {
         device::announce(trampoline.major);
     }
-    let target = declared.and_then(|declaration| {
-        written(&declaration).or_else(|| {
-            binding.equivalent = equivalent(&declaration)?;
-            binding.kernel_argument = declaration.kernel_argument();
-            forward::taking(declaration.sizes()?.len())
-        })
-    });
-    let target = target.or(binding.routine.as_ref().map(|_| libraries::enter as *const ()));
+    let mut target = declared.as_ref().and_then(written);
+    if let (None, Some(declaration)) = (target, &declared)
+        && let Some(address) = equivalent(declaration)
+    {
+        binding.equivalent = address;
+        binding.kernel_argument = declaration.kernel_argument();
+        target = declaration.sizes().and_then(|sizes| forward::taking(sizes.len()));
+    }
     trampoline.binding.store(Box::into_raw(Box::new(binding)) as usize, Release);
     target.unwrap_or(LACKING.address)
 }

@@ -4,12 +4,20 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Acquire;
 
 use tightfit_client::guard;
-use tightfit_cuda_abi::{Code, NOT_SUPPORTED, Raw, STREAM_PER_THREAD, Status, UNKNOWN, note};
+use tightfit_cuda_abi::{
+    Code, NOT_READY, NOT_SUPPORTED, Raw, STREAM_PER_THREAD, Status, UNKNOWN, note,
+};
 use tightfit_model::Note;
 
-use crate::errors::NOT_READY;
-use crate::libraries::Routine;
 use crate::trampoline::Trampoline;
+
+/// A function that is written here, because the driver has none that takes the same arguments.
+pub struct Function {
+    pub names: &'static [&'static str],
+    /// Of its arguments. They tell apart the versions that one name has had.
+    pub sizes: &'static [usize],
+    pub address: *const (),
+}
 
 /// What is known of the function behind a trampoline.
 pub struct Binding {
@@ -17,9 +25,15 @@ pub struct Binding {
     pub per_thread: bool,
     pub equivalent: Raw,
     pub kernel_argument: Option<usize>,
-    pub needs_context: bool,
-    /// Set for a function of another library than the runtime.
-    pub routine: Option<Routine>,
+    pub needs: Prerequisite,
+}
+
+/// What the runtime must start before it passes a call to the driver.
+#[derive(Clone, Copy)]
+pub enum Prerequisite {
+    Nothing,
+    Driver,
+    Context,
 }
 
 /// The address of a trampoline that is bound, as it arrives in `xmm0`.
@@ -40,10 +54,18 @@ impl Call {
         unsafe { &*(self.0.to_bits() as *const Trampoline) }
     }
 
+    /// # Safety
+    /// `T` is what `bind` stored: a library's `Routine`, or else a [`Binding`].
+    #[inline]
+    pub unsafe fn bound_to<T>(self) -> &'static T {
+        // SAFETY: the binding is stored before the trampoline leads here, and is never freed.
+        unsafe { &*(self.trampoline().binding.load(Acquire) as *const T) }
+    }
+
     #[inline]
     pub fn binding(self) -> &'static Binding {
-        // SAFETY: it is stored before the trampoline leads here, and is never freed.
-        unsafe { &*(self.trampoline().binding.load(Acquire) as *const Binding) }
+        // SAFETY: a library's trampoline leads only to `libraries::answer`, which never calls this.
+        unsafe { self.bound_to() }
     }
 
     pub fn major(self) -> usize {

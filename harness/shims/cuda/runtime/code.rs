@@ -9,13 +9,13 @@ use std::{env, process};
 
 use tightfit_client::fork;
 use tightfit_cuda_abi::{
-    Address, Code, NOT_FOUND, OUT_OF_MEMORY, Ordinal, Ptr, Raw, Status, Text, ask, loads_eagerly,
+    Address, Code, NOT_FOUND, OUT_OF_MEMORY, Ptr, Raw, Status, Text, ask, loads_eagerly,
 };
 use tightfit_model::HandleMap;
 
 use crate::driver::*;
 use crate::errors::{INVALID_FUNCTION, INVALID_SYMBOL, renamed};
-use crate::{device, lock};
+use crate::lock;
 
 struct Image {
     data: Raw,
@@ -92,11 +92,11 @@ fn image(handle: Raw) -> Option<Arc<Image>> {
 fn register(handle: Raw, host: Raw, name: Text, kind: Kind) {
     let Ok(name) = name.get() else { return };
     let Registry { images, symbols } = &mut *lock(&REGISTRY);
-    if let Some(image) = images.get(&handle) {
-        symbols.entry(host).or_insert_with(|| {
-            lock(&image.symbols).push(host);
-            Symbol { image: image.clone(), name: name.into(), kind }
-        });
+    if let Some(image) = images.get(&handle)
+        && !symbols.contains_key(&host)
+    {
+        lock(&image.symbols).push(host);
+        symbols.insert(host, Symbol { image: image.clone(), name: name.into(), kind });
     }
 }
 
@@ -112,11 +112,12 @@ pub fn load_eager_images() -> Status {
     let mut eager: Vec<_> =
         lock(&REGISTRY).images.values().filter(|it| it.eager).cloned().collect();
     eager.sort_by_key(|image| image.data);
-    let kernels = eager.iter().flat_map(|it| it.symbols_of(|kind| matches!(kind, Kind::Kernel(_))));
-    // Any other error is reported when the program uses that kernel.
-    if kernels.map(function).any(|function| function == Err(OUT_OF_MEMORY)) {
-        EAGER_WORK.store(true, Relaxed);
-        return Err(OUT_OF_MEMORY);
+    for host in eager.iter().flat_map(|it| it.symbols_of(|kind| matches!(kind, Kind::Kernel(_)))) {
+        // Any other error is reported when the program uses that kernel.
+        if function(host) == Err(OUT_OF_MEMORY) {
+            EAGER_WORK.store(true, Relaxed);
+            return Err(OUT_OF_MEMORY);
+        }
     }
     Ok(())
 }
@@ -154,7 +155,6 @@ pub fn host_function(kernel: Raw) -> Raw {
 
 /// The address and size of a `__device__`, `__constant__` or `__managed__` variable.
 pub fn variable(host: Raw) -> Result<(Address, usize), Code> {
-    device::enter()?;
     let Symbol { image, name, kind } = symbol(host).ok_or(INVALID_SYMBOL)?;
     let find = if kind == Kind::Managed { cuLibraryGetManaged } else { cuLibraryGetGlobal };
     let (library, mut size) = (image.library()?, 0);
@@ -162,17 +162,19 @@ pub fn variable(host: Raw) -> Result<(Address, usize), Code> {
     Ok((address.map_err(renamed(NOT_FOUND, INVALID_SYMBOL))?, size))
 }
 
-/// Points the host's view of each managed variable at its memory.
-fn place_managed_variables(handle: Raw) -> Status {
-    let image = image(handle).ok_or(INVALID_SYMBOL)?;
-    for host in image.symbols_of(|kind| kind == Kind::Managed) {
-        let (address, _) = variable(host)?;
-        // From now on the program names the variable by this address.
-        if let Some(symbol) = symbol(host).filter(|_| address != host) {
-            // SAFETY: the program registered this as the place of a pointer.
-            unsafe { (host as *mut Address).write(address) };
-            register(handle, address, (&*symbol.name).into(), Kind::Managed);
-        }
+/// The host addresses of an image's `__managed__` variables.
+pub fn managed_variables(handle: Raw) -> Result<Vec<Raw>, Code> {
+    Ok(image(handle).ok_or(INVALID_SYMBOL)?.symbols_of(|kind| kind == Kind::Managed))
+}
+
+/// Points the host's pointer to a managed variable at the variable's memory.
+pub fn place_managed_variable(handle: Raw, host: Raw) -> Status {
+    let (address, _) = variable(host)?;
+    // From now on the program names the variable by this address.
+    if let Some(symbol) = symbol(host).filter(|it| it.kind == Kind::Managed && address != host) {
+        // SAFETY: the program registered this as the place of a pointer.
+        unsafe { (host as *mut Address).write(address) };
+        register(handle, address, (&*symbol.name).into(), Kind::Managed);
     }
     Ok(())
 }
@@ -205,14 +207,12 @@ functions! {
         register(handle, host, name, Kind::Managed);
     }
 
-    __cudaInitModule(call, handle: Raw) -> bool {
-        call.answer(|| place_managed_variables(handle)) == 0
-    }
-
     __cudaUnregisterFatBinary(call, handle: Raw) -> () {
         let mut registry = lock(&REGISTRY);
         let Some(image) = registry.images.remove(&handle) else { return };
-        lock(&image.symbols).iter().for_each(|host| drop(registry.symbols.remove(host)));
+        for host in lock(&image.symbols).iter() {
+            registry.symbols.remove(host);
+        }
         drop(registry);
         // A forked child runs its parent's exit handlers, and must leave the parent's code alone.
         if image.owner.load(Relaxed) == process::id() && let Some(Ok(library)) = *lock(&image.library) {
@@ -223,28 +223,5 @@ functions! {
     // The launch that follows takes either, so nothing has to be loaded yet.
     __cudaGetKernel(call, out: Ptr<Raw>, host: Raw) {
         out.set(host)
-    }
-
-    cudaGetKernel(call, out: Ptr<Raw>, host: Raw) {
-        device::enter()?;
-        out.set(kernel(host)?)
-    }
-
-    cudaGetFuncBySymbol(call, out: Ptr<Raw>, host: Raw) {
-        device::enter()?;
-        out.set(function(host)?)
-    }
-
-    cudaKernelSetAttributeForDevice(call, host: Raw, which: u32, value: i32, ordinal: Ordinal) {
-        device::enter()?;
-        cuKernelSetAttribute(which, value, kernel(host)?, ordinal)
-    }
-
-    cudaGetSymbolAddress(call, out: Ptr<Address>, host: Raw) {
-        out.set(variable(host)?.0)
-    }
-
-    cudaGetSymbolSize(call, out: Ptr<usize>, host: Raw) {
-        out.set(variable(host)?.1)
     }
 }

@@ -5,22 +5,22 @@ use tightfit_cuda_abi::{
     Raw, Text,
 };
 use tightfit_model::LibraryPart;
-use tightfit_protocol::libraries::CUDA;
+/// `dim3`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Dimensions(pub [u32; 3]);
 
-use crate::launch::Config;
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = {
-    extern "C" fn on_load() {
-        tightfit_client::guard((), || {
-            ALL.iter().for_each(|export| export.find_in(&CUDA));
-            crate::code::prepare_for_forks();
-            crate::libraries::prepare_for_forks();
-        });
-    }
-    on_load
-};
+/// `cudaLaunchConfig_t`. The driver reads the lower half of `shared`, and the rest is alike.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Config {
+    pub grid: Dimensions,
+    pub block: Dimensions,
+    pub shared: usize,
+    pub stream: Raw,
+    pub attributes: Raw,
+    pub attribute_count: u32,
+}
 
 tightfit_cuda_abi::driver_functions! {
     cuInit(flags: u32);
@@ -76,15 +76,15 @@ tightfit_cuda_abi::driver_functions! {
     cuKernelGetFunction(function: Ptr<Raw>, kernel: Raw);
     cuKernelSetAttribute(which: u32, value: i32, kernel: Raw, device: Ordinal);
     cuFuncGetAttribute(value: Ptr<i32>, which: u32, function: Raw);
+    cuGraphKernelNodeGetParams(node: Raw, kernel: Ptr<KernelNode>);
+
+    @unsafe
     cuLaunchKernelEx(config: Ptr<Config>, function: Raw, arguments: Ptr<Raw>, extra: Ptr<Raw>);
     cuLaunchKernel(function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw, arguments: Ptr<Raw>, extra: Ptr<Raw>);
     cuLaunchCooperativeKernel(function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw, arguments: Ptr<Raw>);
     cuGraphAddKernelNode(node: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode>);
-    cuGraphKernelNodeGetParams(node: Raw, kernel: Ptr<KernelNode>);
     cuGraphKernelNodeSetParams(node: Raw, kernel: Ptr<KernelNode>);
     cuGraphExecKernelNodeSetParams(executable: Raw, node: Raw, kernel: Ptr<KernelNode>);
-
-    @unsafe
     cuPointerGetAttributes(count: u32, which: Ptr<u32>, values: Ptr<Raw>, address: Address);
     cuMemcpy3D_v2(copy: Ptr<CopyShape>);
     cuMemcpy3DAsync_v2(copy: Ptr<CopyShape>, stream: Raw);

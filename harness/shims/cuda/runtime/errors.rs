@@ -14,7 +14,6 @@ pub const INVALID_DIRECTION: Code = 21;
 const INSUFFICIENT_DRIVER: Code = 35;
 pub const MISSING_CONFIGURATION: Code = 52;
 pub const INVALID_FUNCTION: Code = 98;
-pub const NOT_READY: Code = 600;
 pub const PEER_ACCESS_NOT_ENABLED: Code = 705;
 
 const NAMES: &[(Code, &CStr)] = include!("generated/errors.rs");

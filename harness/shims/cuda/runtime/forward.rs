@@ -2,32 +2,31 @@
 
 use tightfit_cuda_abi::{Code, Raw, Status};
 
-use crate::call::Call;
+use crate::call::{Call, Prerequisite};
 use crate::{code, device};
 
-/// Every other function starts the current device's context, which takes memory.
-const WITHOUT_CONTEXT: [&str; 8] = [
-    "cudaDeviceCanAccessPeer",
-    "cudaDeviceGetAttribute",
-    "cudaDeviceGetByPCIBusId",
-    "cudaDeviceGetP2PAttribute",
-    "cudaDeviceGetPCIBusId",
-    "cudaDriverGetVersion",
-    "cudaGetDeviceCount",
-    "cudaThreadExchangeStreamCaptureMode",
-];
-
-pub fn needs_context(name: &str) -> bool {
-    !WITHOUT_CONTEXT.contains(&name)
+/// Most functions start the current device's context, which takes memory.
+pub fn prerequisite(name: &str) -> Prerequisite {
+    match name {
+        "cudaDriverGetVersion" => Prerequisite::Nothing,
+        "cudaDeviceCanAccessPeer"
+        | "cudaDeviceGetAttribute"
+        | "cudaDeviceGetByPCIBusId"
+        | "cudaDeviceGetP2PAttribute"
+        | "cudaDeviceGetPCIBusId"
+        | "cudaGetDeviceCount"
+        | "cudaThreadExchangeStreamCaptureMode" => Prerequisite::Driver,
+        _ => Prerequisite::Context,
+    }
 }
 
 #[inline]
 fn prepare(call: Call, arguments: &mut [Raw]) -> Status {
     let binding = call.binding();
-    if binding.needs_context {
-        device::enter()?;
-    } else if binding.name != "cudaDriverGetVersion" {
-        device::start()?;
+    match binding.needs {
+        Prerequisite::Nothing => {}
+        Prerequisite::Driver => device::start()?,
+        Prerequisite::Context => device::enter()?,
     }
     if let Some(place) = binding.kernel_argument {
         arguments[place] = code::function(arguments[place])?;

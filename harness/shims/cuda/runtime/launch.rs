@@ -10,23 +10,6 @@ use crate::driver::*;
 use crate::errors::{INVALID_CONFIGURATION, MISSING_CONFIGURATION};
 use crate::{code, device};
 
-/// `dim3`.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-struct Dimensions([u32; 3]);
-
-/// `cudaLaunchConfig_t`. The driver reads the lower half of `shared`, and the rest is alike.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct Config {
-    grid: Dimensions,
-    block: Dimensions,
-    shared: usize,
-    stream: Raw,
-    attributes: Raw,
-    attribute_count: u32,
-}
-
 /// Each goes to the driver's function that NVIDIA's runtime calls, so that a launch has one name dry
 /// and on a GPU.
 #[derive(Clone, Copy)]
@@ -57,21 +40,28 @@ impl Config {
             && self.block.0.iter().product::<u32>() <= 1024
     }
 
+    /// # Safety
+    /// `arguments` has a pointer to each of the kernel's arguments.
     #[inline]
-    fn launch(mut self, call: Call, kind: Kind, host: Raw, arguments: Ptr<Raw>) -> Status {
+    unsafe fn launch(mut self, call: Call, kind: Kind, host: Raw, arguments: Ptr<Raw>) -> Status {
         device::enter()?;
         let kernel = code::kernel(host)?;
         self.stream = call.stream(self.stream);
         let shared = u32::try_from(self.shared).map_err(|_| INVALID_VALUE)?;
         let ([x, y, z], [i, j, k], stream) = (self.grid.0, self.block.0, self.stream);
-        let status = match kind {
-            Kind::Plain => {
-                cuLaunchKernel(kernel, x, y, z, i, j, k, shared, stream, arguments, Ptr::NULL)
+        // SAFETY: the caller's promise.
+        let status = unsafe {
+            match kind {
+                Kind::Plain => {
+                    cuLaunchKernel(kernel, x, y, z, i, j, k, shared, stream, arguments, Ptr::NULL)
+                }
+                Kind::Cooperative => {
+                    cuLaunchCooperativeKernel(kernel, x, y, z, i, j, k, shared, stream, arguments)
+                }
+                Kind::Configured => {
+                    cuLaunchKernelEx((&mut self).into(), kernel, arguments, Ptr::NULL)
+                }
             }
-            Kind::Cooperative => {
-                cuLaunchCooperativeKernel(kernel, x, y, z, i, j, k, shared, stream, arguments)
-            }
-            Kind::Configured => cuLaunchKernelEx((&mut self).into(), kernel, arguments, Ptr::NULL),
         };
         status.map_err(|code| {
             if code == INVALID_VALUE && !self.has_possible_shape() {
@@ -104,28 +94,34 @@ functions! {
     }
 
     cudaLaunchCooperativeKernel(call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Ptr<Raw>, shared: usize, stream: Raw) {
-        Config { grid, block, shared, stream, ..Config::default() }.launch(call, Kind::Cooperative, host, arguments)
+        // SAFETY: the program passed these arguments for this kernel.
+        unsafe { Config { grid, block, shared, stream, ..Config::default() }.launch(call, Kind::Cooperative, host, arguments) }
     }
 
     cudaLaunchKernel | __cudaLaunchKernel
     (call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Ptr<Raw>, shared: usize, stream: Raw) {
-        Config { grid, block, shared, stream, ..Config::default() }.launch(call, Kind::Plain, host, arguments)
+        // SAFETY: the program passed these arguments for this kernel.
+        unsafe { Config { grid, block, shared, stream, ..Config::default() }.launch(call, Kind::Plain, host, arguments) }
     }
 
     cudaLaunchKernelExC(call, config: Ptr<Config>, host: Raw, arguments: Ptr<Raw>) {
-        config.get()?.launch(call, Kind::Configured, host, arguments)
+        // SAFETY: the program passed these arguments for this kernel.
+        unsafe { config.get()?.launch(call, Kind::Configured, host, arguments) }
     }
 
     cudaGraphAddKernelNode(call, out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode>) {
-        cuGraphAddKernelNode(out, graph, after, count, (&mut resolved(kernel)?).into())
+        // SAFETY: the program passed these arguments for this kernel.
+        unsafe { cuGraphAddKernelNode(out, graph, after, count, (&mut resolved(kernel)?).into()) }
     }
 
     cudaGraphKernelNodeSetParams(call, node: Raw, kernel: Ptr<KernelNode>) {
-        cuGraphKernelNodeSetParams(node, (&mut resolved(kernel)?).into())
+        // SAFETY: the program passed these arguments for this kernel.
+        unsafe { cuGraphKernelNodeSetParams(node, (&mut resolved(kernel)?).into()) }
     }
 
     cudaGraphExecKernelNodeSetParams(call, executable: Raw, node: Raw, kernel: Ptr<KernelNode>) {
-        cuGraphExecKernelNodeSetParams(executable, node, (&mut resolved(kernel)?).into())
+        // SAFETY: the program passed these arguments for this kernel.
+        unsafe { cuGraphExecKernelNodeSetParams(executable, node, (&mut resolved(kernel)?).into()) }
     }
 
     cudaGraphKernelNodeGetParams(call, node: Raw, out: Ptr<KernelNode>) {

@@ -11,7 +11,7 @@
 /// with no result type gives a `Status`, which becomes the thread's last error.
 macro_rules! functions {
     ($($($name:ident)|+ ($($arguments:tt)*) $(-> $result:ty)? $body:block)*) => {
-        pub const FUNCTIONS: &[crate::bind::Function] =
+        pub const FUNCTIONS: &[crate::call::Function] =
             &[$(function!([$($name)+] ($($arguments)*) $(-> $result)? $body)),*];
     };
 }
@@ -25,7 +25,7 @@ macro_rules! function {
         extern "C" fn entry($call: crate::call::Call, $($argument: $type),*) -> $result {
             tightfit_client::guard(Default::default(), || $body)
         }
-        crate::bind::Function {
+        crate::call::Function {
             names: &[$(stringify!($name)),+],
             sizes: &[$(size_of::<$type>()),*],
             address: entry as *const (),
@@ -46,6 +46,7 @@ mod launch;
 mod libraries;
 mod memory;
 mod properties;
+mod symbol;
 mod table;
 mod trampoline;
 mod transfer;
@@ -55,3 +56,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        tightfit_client::guard((), || {
+            for export in driver::ALL {
+                export.find_in(&tightfit_protocol::libraries::CUDA);
+            }
+            code::prepare_for_forks();
+            libraries::prepare_for_forks();
+        });
+    }
+    on_load
+};

@@ -8,7 +8,7 @@ use tightfit_cuda_abi::{
 use crate::driver::*;
 use crate::errors::{INVALID_DIRECTION, INVALID_PITCH};
 use crate::memory::{Extent, Pitched};
-use crate::{array, code, device};
+use crate::{array, device, symbol};
 
 /// `cudaMemcpyDeviceToDevice`.
 const WITHIN_DEVICE: u32 = 3;
@@ -63,8 +63,8 @@ fn in_array(array: Raw, x: usize, y: usize) -> End {
     End { array, position: [x, y, 0], ..End::default() }
 }
 
-fn in_symbol(symbol: Raw, offset: usize, size: usize) -> Result<End, Code> {
-    let (address, length) = code::variable(symbol)?;
+fn in_symbol(host: Raw, offset: usize, size: usize) -> Result<End, Code> {
+    let (address, length) = symbol::variable(host)?;
     require(offset.saturating_add(size) <= length, INVALID_VALUE)?;
     Ok(flat(address + offset))
 }
@@ -157,7 +157,7 @@ macro_rules! as_given {
 /// a graph, `set` in a node, or `updated` in an executable graph.
 macro_rules! transfers {
     ($([$($use:ident $name:ident),+] $arguments:tt $body:block)*) => {
-        pub const FUNCTIONS: &[crate::bind::Function] =
+        pub const FUNCTIONS: &[crate::call::Function] =
             &[$($(transfers!(@$use $name $arguments { device::enter()?; $body })),+),*];
     };
     (@now $name:ident ($($arguments:tt)*) $body:block) => {

@@ -1,10 +1,9 @@
 //! What one buffer holds in a dry run: which bytes are known, and which kernel could have written
 //! the rest. No size costs memory, but for what the host has uploaded.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
+use tightfit_client::pieces::Suffix;
 use tightfit_client::upload::{self, Upload};
 
 /// What a range holds, from its first byte on.
@@ -23,9 +22,6 @@ pub enum Content {
 /// A size, and what that many bytes hold.
 pub type Piece = (usize, Content);
 
-/// The pieces cover the buffer, with no gap.
-pub struct Contents(BTreeMap<usize, Piece>);
-
 impl Content {
     pub fn zeros() -> Self {
         Self::Pattern([0].into(), 0)
@@ -42,8 +38,9 @@ impl Content {
             }
         }
     }
+}
 
-    /// The same without its first bytes.
+impl Suffix for Content {
     fn after(&self, count: usize) -> Self {
         let mut content = self.clone();
         match &mut content {
@@ -51,41 +48,5 @@ impl Content {
             Self::Unknown(_) => {}
         }
         content
-    }
-}
-
-impl Contents {
-    pub fn new(whole: Piece) -> Self {
-        Self(BTreeMap::from([(0, whole)]))
-    }
-
-    pub fn write(&mut self, start: usize, piece: Piece) {
-        let end = start + piece.0;
-        if start == end {
-            return;
-        }
-        self.split(start);
-        self.split(end);
-        self.0.extract_if(start..end, |_, _| true).for_each(drop);
-        self.0.insert(start, piece);
-    }
-
-    /// The pieces that make up a range, in order.
-    pub fn read(&self, range: Range<usize>) -> Vec<Piece> {
-        let first = self.0.range(..=range.start).next_back().map_or(0, |(&first, _)| first);
-        let cut = |(&at, (size, content)): (&usize, &Piece)| {
-            let (from, to) = (at.max(range.start), (at + size).min(range.end));
-            (from < to).then(|| (to - from, content.after(from - at)))
-        };
-        self.0.range(first..range.end).filter_map(cut).collect()
-    }
-
-    fn split(&mut self, at: usize) {
-        let before = self.0.range_mut(..at).next_back();
-        if let Some((&start, (size, content))) = before.filter(|(start, it)| *start + it.0 > at) {
-            let rest = (start + *size - at, content.after(at - start));
-            *size = at - start;
-            self.0.insert(at, rest);
-        }
     }
 }

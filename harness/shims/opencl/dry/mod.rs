@@ -13,7 +13,8 @@ use std::{ptr, slice};
 
 pub use area::Area;
 use area::{Extent, Owner};
-use contents::{Content, Contents, Piece};
+use contents::{Content, Piece};
+use tightfit_client::pieces::PieceMap;
 use tightfit_client::{pages, sys};
 use tightfit_model::{Handle, HandleMap, Note};
 
@@ -26,7 +27,7 @@ const MAP_INVALIDATE: u64 = 4;
 #[derive(Default)]
 pub struct Device {
     /// By the model's buffer, which a sub-buffer shares with its parent.
-    contents: HandleMap<Handle, Contents>,
+    contents: HandleMap<Handle, PieceMap<Content>>,
     /// Shared virtual memory by its address, with its size.
     shared: BTreeMap<usize, (Handle, usize)>,
     /// The host's memory that we made for mappings, by its address.
@@ -62,11 +63,11 @@ impl Device {
             0 => Content::of_upload(slice::from_raw_parts(host.cast(), memory.size)),
             address => Content::InPlace(address),
         };
-        self.contents.insert(memory.buffer, Contents::new((memory.size, content)));
+        self.contents.entry(memory.buffer).or_default().write(0, (memory.size, content));
     }
 
     pub fn add_shared(&mut self, address: usize, buffer: Handle, size: usize) {
-        self.contents.insert(buffer, Contents::new((size, Content::InPlace(address))));
+        self.contents.entry(buffer).or_default().write(0, (size, Content::InPlace(address)));
         self.shared.insert(address, (buffer, size));
     }
 
@@ -166,8 +167,14 @@ impl Dry<'_> {
         match from {
             Start::Host(address) => vec![(size, Content::InPlace(address))],
             Start::Device(buffer, at) => {
-                let contents = self.device().contents.get(&buffer);
-                contents.map_or(vec![(size, Content::Unknown(None))], |it| it.read(at..at + size))
+                let mut pieces = Vec::new();
+                match self.device().contents.get(&buffer) {
+                    Some(contents) => {
+                        contents.read(at..at + size, &Content::Unknown(None), &mut pieces)
+                    }
+                    None => pieces.push((size, Content::Unknown(None))),
+                }
+                pieces
             }
         }
     }

@@ -42,6 +42,7 @@ pub const PEER_ACCESS_UNSUPPORTED: Code = 217;
 pub const UNSUPPORTED_PTX_VERSION: Code = 222;
 pub const INVALID_HANDLE: Code = 400;
 pub const NOT_FOUND: Code = 500;
+pub const NOT_READY: Code = 600;
 pub const CONTEXT_IS_DESTROYED: Code = 709;
 pub const NOT_SUPPORTED: Code = 801;
 pub const UNKNOWN: Code = 999;
