@@ -13,7 +13,7 @@ use tightfit_protocol::libraries::{self, Library};
 const CRATES: [&str; 4] = ["model", "protocol", "client", "cuda_abi"];
 
 /// Each is built from `tools/NAME` to a file of its name.
-const TOOLS: [&str; 3] = ["supervisor", "probe", "gauge"];
+const TOOLS: [&str; 2] = ["supervisor", "gauge"];
 
 /// The shims are in the path of each allocation and launch, so they are optimised in any profile.
 /// That takes most of a build's time, so CI's trial installations turn it off.
@@ -38,16 +38,18 @@ fn main() {
     let with_engine = [&crates[..], &[build_crate("ptx", &[])]].concat();
     let crates_of =
         |library| if library == &libraries::CUDA_DRIVER { &with_engine } else { &crates };
-    for depth in 0..=libraries::ALL.into_iter().map(depth).max().unwrap_or(0) {
-        let wave = libraries::ALL.into_iter().filter(|library| self::depth(library) == depth);
+    for depth in 0..=libraries::all().map(depth).max().unwrap_or(0) {
+        let wave = libraries::all().filter(|library| self::depth(library) == depth);
         let mut jobs: Vec<Job> =
             wave.flat_map(|library| Job::all_for(library, crates_of(library))).collect();
-        jobs.extend(TOOLS.iter().filter(|_| depth == 1).map(|tool| Job::tool(tool, &crates)));
+        if depth == 1 {
+            jobs.extend(TOOLS.map(|tool| Job::tool(tool, &crates)));
+        }
         run_side_by_side(jobs);
     }
     let mut table = String::from("&[\n");
     let archives = libraries::CUDA_FRONTS.iter().map(|front| format!("{}.a", front.soname));
-    for file in libraries::ALL.iter().map(|library| library.soname.to_owned()).chain(archives) {
+    for file in libraries::all().map(|library| library.soname.to_owned()).chain(archives) {
         let _ = writeln!(table, "({file:?}, built!({file:?})),");
     }
     fs::write(out("libraries.rs"), table + "]").expect("the output folder is writable");
@@ -74,7 +76,11 @@ fn run_side_by_side(jobs: Vec<Job>) {
     let next = || waiting.lock().expect("taking a job does not panic").next();
     thread::scope(|scope| {
         for _ in 0..variable("NUM_JOBS").parse().unwrap_or(1) {
-            scope.spawn(|| std::iter::from_fn(next).for_each(Job::run));
+            scope.spawn(|| {
+                while let Some(job) = next() {
+                    job.run();
+                }
+            });
         }
     });
 }

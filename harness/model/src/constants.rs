@@ -2,7 +2,8 @@
 
 use std::ops::Index;
 
-use crate::device::{ComputeCapability, Vendor};
+use crate::device::Vendor;
+use crate::release::ComputeCapability;
 use crate::units::Bytes;
 
 macro_rules! constants {
@@ -112,7 +113,9 @@ impl Constants {
     /// With each constant at one end of its range.
     pub fn moved(mut self, upwards: bool) -> Self {
         let mut spreads = Self([Bytes::ZERO; NAMES.len()]);
-        rows().for_each(|(name, _, [_, spread])| spreads.set(name, spread));
+        for (name, _, [_, spread]) in rows() {
+            spreads.set(name, spread);
+        }
         for (value, spread) in self.0.iter_mut().zip(spreads.0) {
             *value = if upwards { *value + spread } else { *value - spread };
         }

@@ -1,9 +1,7 @@
 //! The device that a run poses as.
 
-use std::fmt;
-
 use crate::constants::{Constant, Constants};
-use crate::release::CudaVersion;
+use crate::release::{ComputeCapability, CudaVersion};
 use crate::units::Bytes;
 
 wire_enum! {
@@ -25,20 +23,20 @@ wire_enum! {
     }
 }
 
-wire_enum! {
+named_enum! {
     /// Something that a device can lack, however much memory is free.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
     pub enum Capability {
-        Pools = 0,
-        Managed = 1,
-        Vmm = 2,
-        NvmlMemory = 3,
-        NvmlProcesses = 4,
+        Pools = 0 => "memory pools",
+        Managed = 1 => "managed memory",
+        Vmm = 2 => "virtual memory management",
+        NvmlMemory = 3 => "NVML's memory query",
+        NvmlProcesses = 4 => "NVML's process list",
         /// Managed memory that moves on demand, and so can be prefetched.
-        ConcurrentManaged = 5,
+        ConcurrentManaged = 5 => "concurrent access to managed memory",
         /// Pools that another process can import.
-        PoolExport = 6,
-        PeerAccess = 7,
+        PoolExport = 6 => "pools that can be exported",
+        PeerAccess = 7 => "access to that peer",
     }
 }
 
@@ -49,14 +47,6 @@ wire_enum! {
         Works = 0,
         NotSupported = 1,
         NoPermission = 2,
-    }
-}
-
-wire_struct! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-    pub struct ComputeCapability {
-        pub major: u32,
-        pub minor: u32,
     }
 }
 
@@ -205,35 +195,5 @@ impl Vendor {
     /// Whether OpenCL refuses a buffer past the limit that it reports.
     pub fn enforces_largest_buffer(self) -> bool {
         self != Self::Nvidia
-    }
-}
-
-impl std::str::FromStr for ComputeCapability {
-    type Err = std::num::ParseIntError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (major, minor) = text.split_once('.').unwrap_or((text, "0"));
-        Ok(Self { major: major.parse()?, minor: minor.parse()? })
-    }
-}
-
-impl fmt::Display for ComputeCapability {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.major, self.minor)
-    }
-}
-
-impl fmt::Display for Capability {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Pools => "memory pools",
-            Self::Managed => "managed memory",
-            Self::Vmm => "virtual memory management",
-            Self::NvmlMemory => "NVML's memory query",
-            Self::NvmlProcesses => "NVML's process list",
-            Self::ConcurrentManaged => "concurrent access to managed memory",
-            Self::PoolExport => "pools that can be exported",
-            Self::PeerAccess => "access to that peer",
-        })
     }
 }

@@ -34,7 +34,7 @@ mod units;
 mod usage;
 
 pub use constants::{Constant, Constants};
-pub use device::{Capability, ComputeCapability, Device, Hardware, NvmlAnswer, Partition, Vendor};
+pub use device::{Capability, Device, Hardware, NvmlAnswer, Partition, Vendor};
 pub use event::{Answer, Api, Event, Record, Site, StackFrame};
 pub use handle_map::HandleMap;
 pub use ledger::Ledger;
@@ -44,7 +44,7 @@ pub use note::{Note, Query};
 pub use process::{LiveAllocation, PoolState, Process};
 pub use recent_map::RecentMap;
 pub use refusal::{Reason, Refusal};
-pub use release::{CudaVersion, PtxVersion};
+pub use release::{ComputeCapability, CudaVersion, PtxVersion};
 pub use request::{DeviceRuntime, FrameSource, Kernel, LibraryPart, Request, Shape, Space};
 pub use setup::{Fault, Neighbour, Place, Setup, Target, Trigger, is_launch, names_kernel};
 pub use uncharged::Uncharged;

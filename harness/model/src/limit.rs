@@ -3,26 +3,28 @@
 use std::fmt;
 
 use crate::constants::Constant;
-use crate::device::{ComputeCapability, Device};
+use crate::device::Device;
 use crate::occupancy::{BlockNeeds, THREADS_PER_BLOCK};
+use crate::release::ComputeCapability;
 use crate::units::Bytes;
 
-wire_enum! {
+named_enum! {
+    /// The words say what is counted, and follow a number in a message.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub enum Limit {
-        StaticShared = 0,
-        ConstantMemory = 1,
-        Cluster = 2,
-        CooperativeGrid = 3,
-        WorkGroup = 4,
-        RequiredWorkGroup = 5,
-        ImageSide = 6,
-        VolumeSide = 7,
-        VolumeDepth = 8,
-        ImageLayers = 9,
-        Doubles = 10,
-        Registers = 11,
-        LaunchBound = 12,
+        StaticShared = 0 => "bytes of static shared memory in a block",
+        ConstantMemory = 1 => "bytes of constant memory",
+        Cluster = 2 => "blocks in a cluster",
+        CooperativeGrid = 3 => "blocks of this size in a cooperative grid",
+        WorkGroup = 4 => "work items in a group",
+        RequiredWorkGroup = 5 => "work items in a group",
+        ImageSide = 6 => "pixels along an image's side",
+        VolumeSide = 7 => "pixels along a 3D image's side",
+        VolumeDepth = 8 => "slices in a 3D image",
+        ImageLayers = 9 => "images in an array",
+        Doubles = 10 => "kernels that use double precision",
+        Registers = 11 => "threads in a block, each with this kernel's registers",
+        LaunchBound = 12 => "threads in a block, past the kernel's launch bounds",
     }
 }
 
@@ -49,26 +51,6 @@ impl Limit {
             Self::Doubles => Constant::Doubles,
         };
         device.constants[constant].0
-    }
-}
-
-/// What is counted, to follow a number.
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::StaticShared => "bytes of static shared memory in a block",
-            Self::ConstantMemory => "bytes of constant memory",
-            Self::Cluster => "blocks in a cluster",
-            Self::CooperativeGrid => "blocks of this size in a cooperative grid",
-            Self::WorkGroup | Self::RequiredWorkGroup => "work items in a group",
-            Self::ImageSide => "pixels along an image's side",
-            Self::VolumeSide => "pixels along a 3D image's side",
-            Self::VolumeDepth => "slices in a 3D image",
-            Self::ImageLayers => "images in an array",
-            Self::Registers => "threads in a block, each with this kernel's registers",
-            Self::LaunchBound => "threads in a block, past the kernel's launch bounds",
-            Self::Doubles => "kernels that use double precision",
-        })
     }
 }
 

@@ -70,7 +70,9 @@ impl Machine {
             }
             Event::Gone { process } => {
                 if let Some((_, own)) = self.processes.remove(process) {
-                    self.used.iter_mut().zip(own).for_each(|(used, own)| *used -= own);
+                    for (used, own) in self.used.iter_mut().zip(own) {
+                        *used -= own;
+                    }
                 }
             }
             &Event::Neighbour { position, present } => {
@@ -116,7 +118,9 @@ impl Machine {
     /// What the run's own processes hold.
     pub fn usage(&self, device: DeviceIndex) -> Usage {
         let mut usage = Usage::default();
-        self.processes().for_each(|(_, process)| usage += process.usage(device));
+        for (_, process) in self.processes() {
+            usage += process.usage(device);
+        }
         usage
     }
 

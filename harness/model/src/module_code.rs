@@ -1,8 +1,7 @@
 //! What a module's image holds, and which part of it a device would run.
 
-use crate::device::ComputeCapability;
 use crate::occupancy::BlockNeeds;
-use crate::release::PtxVersion;
+use crate::release::{ComputeCapability, PtxVersion};
 use crate::request::{DeviceRuntime, FrameSource, Kernel};
 use crate::units::Bytes;
 

@@ -1,7 +1,6 @@
 //! What a shim sees that moves no memory. Notes are facts: the harness finds the words for them.
 
-use crate::device::ComputeCapability;
-use crate::release::CudaVersion;
+use crate::release::{ComputeCapability, CudaVersion};
 use crate::units::{Bytes, DeviceIndex};
 
 wire_enum! {

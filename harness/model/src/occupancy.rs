@@ -2,8 +2,9 @@
 //! are those of the toolkit's `cuda_occupancy.h`, with the default split of shared memory and cache.
 
 use crate::constants::Constant;
-use crate::device::{ComputeCapability, Device};
+use crate::device::Device;
 use crate::module_code::Version;
+use crate::release::ComputeCapability;
 use crate::units::Bytes;
 
 pub const WARP: u32 = 32;
@@ -36,8 +37,8 @@ impl BlockNeeds {
 
     /// How many warps have room in the registers of an SM with this many schedulers.
     fn warps(self, schedulers: u32) -> u32 {
-        let for_each = self.registers.unwrap_or(0).clamp(1, REGISTERS) * WARP;
-        REGISTERS / schedulers / for_each.next_multiple_of(REGISTER_UNIT) * schedulers
+        let per_warp = self.registers.unwrap_or(0).clamp(1, REGISTERS) * WARP;
+        REGISTERS / schedulers / per_warp.next_multiple_of(REGISTER_UNIT) * schedulers
     }
 
     pub fn most_threads_by_registers(self) -> u32 {

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use crate::device::{Capability, ComputeCapability, Device, NvmlAnswer};
+use crate::device::{Capability, Device, NvmlAnswer};
 use crate::event::Api;
 use crate::limit::{Architectures, Limit};
-use crate::release::{CudaVersion, PtxVersion};
+use crate::release::{ComputeCapability, CudaVersion, PtxVersion};
 use crate::request::Space;
 use crate::units::{Bytes, DeviceIndex};
 use crate::usage::{Kind, Usage};

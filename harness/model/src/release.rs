@@ -36,6 +36,9 @@ versions! {
     CudaVersion;
     /// What follows `.version` in PTX.
     PtxVersion;
+    /// A card's architecture, such as 8.6.
+    #[derive(Default)]
+    ComputeCapability;
 }
 
 struct Release {

@@ -1,11 +1,11 @@
 //! What a program asks of a driver, with no word of the device that will answer.
 
 use crate::constants::{Constant, Constants};
-use crate::device::{Capability, ComputeCapability, Device};
+use crate::device::{Capability, Device};
 use crate::limit::Limit;
 use crate::module_code::Version;
 use crate::occupancy::BlockNeeds;
-use crate::release::{CudaVersion, PtxVersion};
+use crate::release::{ComputeCapability, CudaVersion, PtxVersion};
 use crate::uncharged::Uncharged;
 use crate::units::{Bytes, DeviceIndex, Handle};
 use crate::usage::Kind;

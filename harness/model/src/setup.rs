@@ -151,14 +151,15 @@ impl Target {
     /// What each neighbour holds when the run starts.
     pub fn neighbours_at_start(&self) -> Vec<Bytes> {
         let mut used = vec![Bytes::ZERO; self.devices.len()];
-        let share = |neighbour: &Neighbour| {
+        let mut shares = vec![Bytes::ZERO; self.neighbours.len()];
+        for (neighbour, share) in self.neighbours.iter().zip(&mut shares) {
             let position = neighbour.device.position();
-            let device = self.devices.get(position).filter(|_| neighbour.arrives.is_none())?;
-            let share = neighbour.share(device, used[position]);
-            used[position] += share;
-            Some(share)
-        };
-        self.neighbours.iter().map(share).map(Option::unwrap_or_default).collect()
+            if let (Some(device), None) = (self.devices.get(position), &neighbour.arrives) {
+                *share = neighbour.share(device, used[position]);
+                used[position] += *share;
+            }
+        }
+        shares
     }
 
     /// This machine with no limits, for a run in which the host's driver answers.

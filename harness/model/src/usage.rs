@@ -1,65 +1,28 @@
 //! What holds a device's memory.
 
-use std::fmt;
 use std::ops::{AddAssign, Index, IndexMut};
 
 use crate::units::Bytes;
 
-wire_enum! {
+named_enum! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
     pub enum Kind {
         /// Plain allocations, and every page that small allocations share.
-        Buffers = 0,
+        Buffers = 0 => "buffers",
         /// CUDA arrays and OpenCL images.
-        Arrays = 1,
-        Pools = 2,
-        Virtual = 3,
-        Graphs = 4,
-        Stacks = 5,
+        Arrays = 1 => "arrays",
+        Pools = 2 => "pools",
+        Virtual = 3 => "virtual",
+        Graphs = 4 => "graphs",
+        Stacks = 5 => "stacks",
         /// Kernel code and module globals.
-        Modules = 6,
+        Modules = 6 => "modules",
         /// Device-side `printf` and `malloc`, with the heap.
-        Runtime = 7,
+        Runtime = 7 => "runtime",
         /// Contexts and their streams.
-        Context = 8,
+        Context = 8 => "context",
         /// What NVIDIA's libraries take for themselves, in a dry run.
-        Libraries = 9,
-    }
-}
-
-impl Kind {
-    pub const ALL: [Self; 10] = [
-        Self::Buffers,
-        Self::Arrays,
-        Self::Pools,
-        Self::Virtual,
-        Self::Graphs,
-        Self::Stacks,
-        Self::Modules,
-        Self::Runtime,
-        Self::Context,
-        Self::Libraries,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Buffers => "buffers",
-            Self::Arrays => "arrays",
-            Self::Pools => "pools",
-            Self::Virtual => "virtual",
-            Self::Graphs => "graphs",
-            Self::Stacks => "stacks",
-            Self::Modules => "modules",
-            Self::Runtime => "runtime",
-            Self::Context => "context",
-            Self::Libraries => "libraries",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        Libraries = 9 => "libraries",
     }
 }
 
@@ -97,6 +60,8 @@ impl IndexMut<Kind> for Usage {
 
 impl AddAssign<&Usage> for Usage {
     fn add_assign(&mut self, other: &Usage) {
-        other.held().for_each(|(kind, size)| self[kind] += size);
+        for (kind, size) in other.held() {
+            self[kind] += size;
+        }
     }
 }

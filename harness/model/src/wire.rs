@@ -2,6 +2,10 @@
 //!
 //! Traces store events in this form, so a released tag keeps its number and its fields.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
 /// Where bytes are written.
 pub trait Sink {
     fn push(&mut self, byte: u8);
@@ -99,12 +103,24 @@ impl Wire for bool {
 impl Wire for String {
     fn put(&self, out: &mut impl Sink) {
         (self.len() as u64).put(out);
-        self.bytes().for_each(|byte| out.push(byte));
+        for byte in self.bytes() {
+            out.push(byte);
+        }
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
         let length = u32::take(input)? as usize;
         String::from_utf8(input.split_off(..length)?.to_vec()).ok()
+    }
+}
+
+impl Wire for PathBuf {
+    fn put(&self, out: &mut impl Sink) {
+        self.as_os_str().as_bytes().to_vec().put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some(OsString::from_vec(Vec::take(input)?).into())
     }
 }
 
@@ -127,7 +143,9 @@ impl<T: Wire> Wire for Option<T> {
 impl<T: Wire> Wire for Vec<T> {
     fn put(&self, out: &mut impl Sink) {
         (self.len() as u64).put(out);
-        self.iter().for_each(|item| item.put(out));
+        for item in self {
+            item.put(out);
+        }
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
@@ -147,6 +165,7 @@ impl<A: Wire, B: Wire> Wire for (A, B) {
 }
 
 /// Declares a struct whose byte form is its fields, in order.
+#[macro_export]
 macro_rules! wire_struct {
     ($(#[$meta:meta])* pub struct $name:ident {
         $($(#[$field_meta:meta])* pub $field:ident: $type:ty,)*
@@ -169,19 +188,24 @@ macro_rules! wire_struct {
 }
 
 /// Declares an enum whose byte form is the stated tag, then the variant's fields.
+///
+/// `Variant(name: Type)` declares a tuple variant. The macro needs the name to match on it.
+#[macro_export]
 macro_rules! wire_enum {
     ($(#[$meta:meta])* pub enum $name:ident {
-        $($(#[$variant_meta:meta])* $variant:ident $({ $($field:ident: $type:ty),* })? = $tag:literal,)*
+        $($(#[$variant_meta:meta])* $variant:ident $(($only:ident: $only_type:ty))?
+            $({ $($field:ident: $type:ty),* })? = $tag:literal,)*
     }) => {
         $(#[$meta])*
-        pub enum $name { $($(#[$variant_meta])* $variant $({ $($field: $type),* })?,)* }
+        pub enum $name { $($(#[$variant_meta])* $variant $(($only_type))? $({ $($field: $type),* })?,)* }
 
         impl $crate::wire::Wire for $name {
             #[inline(always)]
             fn put(&self, out: &mut impl $crate::wire::Sink) {
                 match self {
-                    $(Self::$variant $({ $($field),* })? => {
+                    $(Self::$variant $(($only))? $({ $($field),* })? => {
                         out.push($tag);
+                        $($crate::wire::Wire::put($only, out);)?
                         $($($crate::wire::Wire::put($field, out);)*)?
                     })*
                 }
@@ -190,9 +214,33 @@ macro_rules! wire_enum {
             #[inline]
             fn take(input: &mut &[u8]) -> Option<Self> {
                 match *input.split_off_first()? {
-                    $($tag => Some(Self::$variant $({ $($field: $crate::wire::Wire::take(input)?),* })?),)*
+                    $($tag => Some(Self::$variant $((<$only_type as $crate::wire::Wire>::take(input)?))?
+                        $({ $($field: $crate::wire::Wire::take(input)?),* })?),)*
                     _ => None,
                 }
+            }
+        }
+    };
+}
+
+/// As [`wire_enum`], for variants with no fields, each with the words that `Display` prints.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* pub enum $name:ident {
+        $($(#[$variant_meta:meta])* $variant:ident = $tag:literal => $words:literal,)*
+    }) => {
+        wire_enum! { $(#[$meta])* pub enum $name { $($(#[$variant_meta])* $variant = $tag,)* } }
+
+        impl $name {
+            pub const ALL: [Self; [$($tag),*].len()] = [$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $words,)* }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
             }
         }
     };

@@ -61,7 +61,7 @@ pub fn send(stream: &mut UnixStream, message: &[u8]) -> io::Result<()> {
     stream.write_all(message)
 }
 
-pub fn receive(stream: &mut UnixStream) -> io::Result<Vec<u8>> {
+pub fn receive(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut length = [0; 8];
     stream.read_exact(&mut length)?;
     let length = u64::from_le_bytes(length);

@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+/// The gauge's exit status when the library that it was told to try is not installed.
+pub const NOT_INSTALLED: u8 = 2;
+
 /// Sizes are in bytes, and a switch is 0 or 1.
 #[derive(Clone, Copy, Debug)]
 pub enum Figure {
@@ -55,13 +58,15 @@ pub enum Figure {
 /// A UUID as NVIDIA's tools write it, without `GPU-` or `MIG-`.
 pub fn uuid_text(uuid: [u8; 16]) -> String {
     let mut text = format!("{:032x}", u128::from_be_bytes(uuid));
-    [20, 16, 12, 8].into_iter().for_each(|position| text.insert(position, '-'));
+    for position in [20, 16, 12, 8] {
+        text.insert(position, '-');
+    }
     text
 }
 
 impl Figure {
     pub fn line(self, value: impl Display) -> String {
-        format!("{self:?} {value}")
+        format!("{} {value}", self as u8)
     }
 
     /// This figure's value among the lines. One that the driver would not give is missing.

@@ -73,29 +73,10 @@ pub fn dry_cuda(architecture: &str) -> impl Iterator<Item = &'static Library> {
     all.take(if architecture == "x86_64" { usize::MAX } else { 1 })
 }
 
-/// Each comes after what is beneath it.
-pub const ALL: [&Library; 20] = [
-    &CUDA_DRIVER,
-    &OPENCL,
-    &NVML_DRIVER,
-    &AUDIT,
-    &CUDA,
-    &NVML,
-    &CUDA_FRONTS[0],
-    &CUDA_FRONTS[1],
-    &CUDA_FRONTS[2],
-    &LIBRARY_FRONTS[0],
-    &LIBRARY_FRONTS[1],
-    &LIBRARY_FRONTS[2],
-    &LIBRARY_FRONTS[3],
-    &LIBRARY_FRONTS[4],
-    &LIBRARY_FRONTS[5],
-    &LIBRARY_FRONTS[6],
-    &LIBRARY_FRONTS[7],
-    &LIBRARY_FRONTS[8],
-    &LIBRARY_FRONTS[9],
-    &CUDA_RUNTIME,
-];
+pub fn all() -> impl Iterator<Item = &'static Library> + Clone {
+    let built = [&CUDA_DRIVER, &OPENCL, &NVML_DRIVER, &AUDIT, &CUDA, &NVML, &CUDA_RUNTIME];
+    built.into_iter().chain(&CUDA_FRONTS).chain(&LIBRARY_FRONTS)
+}
 
 impl Library {
     /// Whether a search for this file name means this library.
@@ -121,7 +102,7 @@ mod tests {
     #[test]
     fn a_name_means_one_library_in_any_version() {
         let meant = |name: &str| {
-            let found = ALL.into_iter().find(|library| library.is_meant_by(name.as_bytes()));
+            let found = all().find(|library| library.is_meant_by(name.as_bytes()));
             found.map(|library| library.soname)
         };
         assert_eq!(meant("libcuda.so.580.1.4"), Some("libcuda.so.1"));

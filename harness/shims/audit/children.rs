@@ -79,7 +79,7 @@ pub fn find_environment() {
 unsafe fn with_ours(given: Strings, start: impl FnOnce(Strings) -> c_int) -> c_int {
     let Some(Inherited { variables, reaped }) = INHERITED.get() else { return start(given) };
     // SAFETY: the path ends in a NUL. An environment is null, or strings and then a null.
-    let mut theirs = unsafe {
+    let theirs = unsafe {
         if let Some(Some(run)) = RUN.get()
             && access(reaped.as_ptr(), 0) != 0
         {
@@ -101,8 +101,9 @@ unsafe fn with_ours(given: Strings, start: impl FnOnce(Strings) -> c_int) -> c_i
     }
     let mut all = [ptr::null(); MOST_VARIABLES + KEPT.len() + 1];
     let missing = variables.iter().filter(is_missing).map(|ours| ours.as_ptr());
-    let count = all.iter_mut().zip(missing).map(|(place, ours)| *place = ours).count();
-    all[count..].iter_mut().zip(&mut theirs).for_each(|(place, theirs)| *place = theirs.as_ptr());
+    for (place, variable) in all.iter_mut().zip(missing.chain(theirs.clone().map(CStr::as_ptr))) {
+        *place = variable;
+    }
     start(all.as_ptr())
 }
 

@@ -49,7 +49,7 @@ extern "C" fn la_version(_: c_uint) -> c_uint {
         ))
     };
     guard((), || {
-        STAGED.get_or_init(|| libraries::ALL.into_iter().filter_map(staged).collect());
+        STAGED.get_or_init(|| libraries::all().filter_map(staged).collect());
         children::start();
     });
     1

@@ -36,17 +36,19 @@ pub fn is_shortage(code: i32) -> bool {
     )
 }
 
-/// Records a failure of the host's driver, if it was for want of memory.
-pub fn note_host_refusal<'a>(call: impl Into<Call<'a>>, code: i32, size: Bytes) {
-    if is_shortage(code)
+/// Passes on the host driver's result, and records a failure that was for lack of memory.
+pub fn check_host<'a, T>(
+    call: impl Into<Call<'a>>,
+    size: Bytes,
+    result: Result<T, i32>,
+) -> Result<T, i32> {
+    if let Err(code) = result
+        && is_shortage(code)
         && let Ok(mut session) = session()
     {
         session.note(call, Note::HostRefused { code, size });
     }
-}
-
-pub fn check_host<'a, T>(call: impl Into<Call<'a>>, result: Result<T, i32>) -> Result<T, i32> {
-    result.inspect_err(|&code| note_host_refusal(call, code, Bytes::ZERO))
+    result
 }
 
 pub fn seat(session: &mut Session, queue: Id) -> Option<Seat> {
@@ -98,7 +100,9 @@ pub unsafe fn take(
             session.note(call, Note::HostRefused { code, size: taken });
             return Err(abi::ALLOCATION_FAILURE);
         }
-        session.objects().memory(id).into_iter().for_each(|memory| memory.used_on |= device);
+        if let Some(memory) = session.objects().memory(id) {
+            memory.used_on |= device;
+        }
     }
     Ok(taken)
 }
@@ -171,7 +175,7 @@ pub unsafe fn transfer<T>(
 ) -> Result<T, i32> {
     let taken = prepare(call, queue, uses, events)?;
     if !vendor::is_dry() {
-        return forward().inspect_err(|&code| note_host_refusal(call, code, taken));
+        return check_host(call, taken, forward());
     }
     // A blocking command first waits, as another thread may have the data to bring.
     skip(queue, blocking, events)?;
@@ -179,11 +183,14 @@ pub unsafe fn transfer<T>(
     let is_deferred = blocking == 0 && session.objects().user_events.values().any(|&it| it);
     let done = pretend(&mut Dry { session: &mut session, call, is_deferred });
     drop(session);
-    check_host(call, done)
+    check_host(call, Bytes::ZERO, done)
 }
 
 pub fn migrated(ids: &[Id], flags: u64) -> Vec<Use> {
-    ids.iter().filter(|_| flags & MIGRATE_TO_HOST == 0).map(|&id| Use::Whole(id)).collect()
+    if flags & MIGRATE_TO_HOST != 0 {
+        return Vec::new();
+    }
+    ids.iter().map(|&id| Use::Whole(id)).collect()
 }
 
 pub unsafe fn unmap(queue: Id, id: Id, mapped: Id, events: Events) -> Status {

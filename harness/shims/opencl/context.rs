@@ -3,7 +3,7 @@
 use tightfit_model::{Bytes, Note, Request};
 
 use crate::abi::{self, Data, Id, Status};
-use crate::command::note_host_refusal;
+use crate::command::check_host;
 use crate::driver as real;
 use crate::objects::{self, Body, Seat, session};
 use crate::{identity, vendor};
@@ -33,8 +33,12 @@ pub unsafe fn create(
             session.note(call, Note::TooFewDevices { wanted: wanted as u32, shown: shown as u32 });
         }
         drop(session);
-        real::clCreateContext(properties, devices.len() as u32, devices.as_ptr(), notify, data)
-            .inspect_err(|&code| note_host_refusal(call, code, Bytes::ZERO))
+        let count = devices.len() as u32;
+        check_host(
+            call,
+            Bytes::ZERO,
+            real::clCreateContext(properties, count, devices.as_ptr(), notify, data),
+        )
     };
     if devices.is_empty() {
         return Err(abi::INVALID_VALUE);
@@ -43,9 +47,11 @@ pub unsafe fn create(
     let mut session = session()?;
     match created {
         Ok(id) => session.objects().add(id, None, Body::Context(seats)),
-        Err(_) => seats.iter().for_each(|seat| {
-            session.withdraw(call, Request::DestroyContext { context: seat.context })
-        }),
+        Err(_) => {
+            for seat in seats {
+                session.withdraw(call, Request::DestroyContext { context: seat.context });
+            }
+        }
     }
     created
 }
@@ -66,7 +72,7 @@ pub fn add_queue(context: Id, device: Id, queue: Id) -> Result<Id, i32> {
     let mut session = session()?;
     match session.objects().seats(context).iter().find(|seat| seat.device == device).copied() {
         Some(seat) => session.objects().add(queue, Some(context), Body::Queue(seat)),
-        None => objects::note_unknown(&mut session, "clCreateCommandQueue"),
+        None => session.note("clCreateCommandQueue", Note::UnseenObject),
     }
     Ok(queue)
 }

@@ -24,7 +24,7 @@ entry_points! {
         11 status clReleaseCommandQueue(id: Id) => context::release("clReleaseCommandQueue", id, real::clReleaseCommandQueue);
         84 create clCreateUserEvent(context: Id) => command::add_user_event(real::clCreateUserEvent(context)?);
         85 status clSetUserEventStatus(event: Id, status: i32) => command::set_user_event(event, status);
-        47 status clFinish(queue: Id) => command::check_host("clFinish", real::clFinish(queue));
+        47 status clFinish(queue: Id) => command::check_host("clFinish", Bytes::ZERO, real::clFinish(queue));
 
         14 create clCreateBuffer(context: Id, flags: u64, size: usize, host: Data)
             => memory::create_buffer("clCreateBuffer", context, flags, size, host, |flags, size, host| real::clCreateBuffer(context, flags, size, host));

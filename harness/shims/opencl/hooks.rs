@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 use tightfit_client::{guard, sys};
+use tightfit_model::Bytes;
 
 use crate::abi::{self, Data, Events, FreeCallback, Id, ImageDescription, Reply, Sizes, Status};
 use crate::command::{Use, transfer};

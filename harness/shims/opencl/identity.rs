@@ -141,16 +141,13 @@ unsafe fn extensions(host: &str, added: &[&str], with_versions: bool, reply: Rep
         return reply.text(&names.join(" "));
     }
     // `cl_name_version`: version 1.0.0, then the name in 64 bytes.
-    let entry = |name: &&str| {
-        (1u32 << 22)
-            .to_ne_bytes()
-            .into_iter()
-            .chain(name.bytes().take(63))
-            .chain([0; 64])
-            .take(68)
-            .collect::<Vec<u8>>()
-    };
-    reply.values(&names.iter().flat_map(entry).collect::<Vec<u8>>())
+    let mut entries = vec![[0; 68]; names.len()];
+    for (entry, name) in entries.iter_mut().zip(names) {
+        let length = name.len().min(63);
+        entry[..4].copy_from_slice(&(1u32 << 22).to_ne_bytes());
+        entry[4..4 + length].copy_from_slice(&name.as_bytes()[..length]);
+    }
+    reply.values(&entries)
 }
 
 pub unsafe fn platform_info(platform: Id, name: u32, reply: Reply) -> Status {
@@ -284,23 +281,16 @@ unsafe fn nvidia_info(index: DeviceIndex, device: &Device, name: u32, reply: Rep
     if device.vendor != Vendor::Nvidia {
         return Err(abi::INVALID_VALUE);
     }
-    let (major, minor) = (device.compute_capability.major, device.compute_capability.minor);
-    let (registers, warp, overlap, timeout, integrated, copy_engines) = (65536, 32, 1, 0, 0, 2);
-    let (bus, slot, domain) = (identity::pci_bus(index), 0, 0);
-    let values = [
-        major,
-        minor,
-        registers,
-        warp,
-        overlap,
-        timeout,
-        integrated,
-        copy_engines,
-        bus,
-        slot,
-        domain,
-    ];
-    reply.value(values[(name - NVIDIA_QUERIES.start()) as usize])
+    reply.value(match name - NVIDIA_QUERIES.start() {
+        0 => device.compute_capability.major,
+        1 => device.compute_capability.minor,
+        2 => 65536, // Registers in a block.
+        3 => 32,    // Threads in a warp.
+        4 => 1,     // Copies overlap with kernels.
+        7 => 2,     // Copy engines.
+        8 => identity::pci_bus(index),
+        _ => 0, // The kernel timeout, integrated memory, and the PCI slot and domain.
+    })
 }
 
 unsafe fn amd_info(index: DeviceIndex, device: &Device, name: u32, reply: Reply) -> Status {
@@ -330,26 +320,20 @@ unsafe fn amd_info(index: DeviceIndex, device: &Device, name: u32, reply: Reply)
                 .strip_prefix("gfx")
                 .and_then(|it| it.get(..it.len().checked_sub(2)?));
             let generation = digits.and_then(|digits| digits.parse().ok()).unwrap_or(8);
-            let (simds, width, wavefront) =
-                if generation >= 10 { (4, 32, 32) } else { (4, 16, 64) };
-            let (channels, banks, bank_width, local_banks) = (8, 4, 256, 32);
-            let local = device.local_memory().0 as u32;
-            let values = [
-                simds,
-                width,
-                1,
-                wavefront,
-                channels,
-                banks,
-                bank_width,
-                local,
-                local_banks,
-                0,
-                generation,
-                0,
-                2,
-            ];
-            reply.value(values[name as usize - 0x4040])
+            let (simd_width, wavefront) = if generation >= 10 { (32, 32) } else { (16, 64) };
+            reply.value(match name {
+                0x4040 | 0x4045 => 4, // SIMDs in a compute unit, and banks in a memory channel.
+                0x4041 => simd_width,
+                0x4042 => 1, // The width of a SIMD instruction.
+                0x4043 => wavefront,
+                0x4044 => 8,   // Memory channels.
+                0x4046 => 256, // The width of a bank.
+                0x4047 => device.local_memory().0 as u32,
+                0x4048 => 32, // Banks of local memory.
+                0x404a => generation,
+                0x404c => 2, // Asynchronous queues.
+                _ => 0,
+            })
         }
         _ => Err(abi::INVALID_VALUE),
     }

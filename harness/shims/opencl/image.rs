@@ -130,9 +130,11 @@ fn check_size(call: &'static str, context: Id, image: &ImageDescription) -> Stat
     };
     let mut session = session()?;
     let Some(&seat) = session.objects().seats(context).first() else { return Ok(()) };
-    limits.iter().try_for_each(|&(limit, amount)| {
-        session.request(call, Request::Check { device: seat.index, limit, amount: amount as u64 })
-    })
+    for &(limit, amount) in limits {
+        session
+            .request(call, Request::Check { device: seat.index, limit, amount: amount as u64 })?;
+    }
+    Ok(())
 }
 
 fn stand_in(id: Id) -> Option<(ImageDescription, usize)> {

@@ -3,12 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use tightfit_client::{Call, run};
-use tightfit_model::{self as model, Bytes, FrameSource, Limit, Request};
+use tightfit_model::{self as model, Bytes, FrameSource, Limit, Note, Request};
 
 use crate::abi::{self, Data, Events, Id, Reply, Status};
-use crate::command::{self, note_host_refusal};
+use crate::command::{self, check_host};
 use crate::dry::Dry;
-use crate::objects::{self, Argument, Body, CLIENT, Kernel, session};
+use crate::objects::{Argument, Body, CLIENT, Kernel, session};
 use crate::vendor::{self, on_gpu};
 use crate::{driver as real, program};
 
@@ -88,7 +88,10 @@ pub unsafe fn create_all(program: Id, room: u32, list: *mut Id, count: *mut u32)
     let mut made = 0;
     real::clCreateKernelsInProgram(program, room, list, &mut made)?;
     abi::store(count, made);
-    abi::items(list, made.min(room)).iter().try_for_each(|&id| add(program, id).map(drop))
+    for &id in abi::items(list, made.min(room)) {
+        add(program, id)?;
+    }
+    Ok(())
 }
 
 pub fn add_clone(original: Id, id: Id) -> Result<Id, i32> {
@@ -183,7 +186,7 @@ pub unsafe fn launch(
     else {
         drop(first);
         forward()?;
-        objects::note_unknown(&mut session()?, name);
+        session()?.note(name, Note::UnseenObject);
         return Ok(());
     };
     let call = Call { name, kernel: Some(&kernel.name) };
@@ -226,7 +229,7 @@ pub unsafe fn launch(
             give_up_what_it_reaches(name, &kernel)?;
             command::skip(queue, 0, events)
         }
-        false => forward().inspect_err(|&code| note_host_refusal(call, code, taken)),
+        false => check_host(call, taken, forward()),
     });
     if let Some(run) = run().filter(|_| launched.is_ok() && !on_gpu()) {
         run.launches_of(&kernel.name).fetch_add(1, Relaxed);
@@ -247,6 +250,8 @@ fn give_up_what_it_reaches(call: &'static str, kernel: &Kernel) -> Status {
             Argument::Unset | Argument::Local(_) => {}
         }
     }
-    pointers.into_iter().for_each(|word| dry.give_up_shared(word, &kernel.name));
+    for word in pointers {
+        dry.give_up_shared(word, &kernel.name);
+    }
     Ok(())
 }

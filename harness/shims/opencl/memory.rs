@@ -7,9 +7,9 @@ use tightfit_model::{Bytes, Handle, Kind, Note, Request};
 use crate::abi::{
     self, ALLOC_HOST_PTR, COPY_HOST_PTR, Data, Id, Reply, Sizes, Status, USE_HOST_PTR,
 };
-use crate::command::{is_shortage, note_host_refusal};
+use crate::command::{check_host, is_shortage};
 use crate::driver as real;
-use crate::objects::{self, Body, Memory, session};
+use crate::objects::{Body, Memory, session};
 use crate::vendor;
 
 /// Enough for an image of one pixel to be made over it.
@@ -107,9 +107,9 @@ pub unsafe fn create_object(
     let mut first = session()?;
     let Some(&seat) = first.objects().seats(context).first() else {
         drop(first);
-        return whole().inspect(|_| {
-            session().iter_mut().for_each(|session| objects::note_unknown(session, call))
-        });
+        let id = whole()?;
+        session()?.note(call, Note::UnseenObject);
+        return Ok(id);
     };
     memory.buffer = first.new_handle();
     let request = request(seat.context, memory.buffer);
@@ -124,7 +124,7 @@ pub unsafe fn create_object(
             memory.stand_in = Some(code);
             tiny()
         }
-        created => created.inspect_err(|&code| note_host_refusal(call, code, memory.charged)),
+        created => check_host(call, memory.charged, created),
     };
     let mut session = session()?;
     match created {

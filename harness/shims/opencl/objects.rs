@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tightfit_client::Client;
 use tightfit_model::module_code::ModuleCode;
-use tightfit_model::{Api, Bytes, DeviceIndex, Handle, HandleMap, Note, Request};
+use tightfit_model::{Api, Bytes, DeviceIndex, Handle, HandleMap, Request};
 
 use crate::abi::{self, Id, ImageDescription};
 use crate::dry;
@@ -114,13 +114,18 @@ pub enum Argument {
 
 impl Objects {
     pub fn add(&mut self, id: Id, parent: Option<Id>, body: Body) {
-        let parent = parent.filter(|&parent| self.retain(parent));
+        let parent = match parent {
+            Some(known) if self.retain(known) => parent,
+            _ => None,
+        };
         self.all.insert(id, Object { references: 1, parent, body });
     }
 
     /// False for an object that we do not know.
     pub fn retain(&mut self, id: Id) -> bool {
-        self.all.get_mut(&id).map(|object| object.references += 1).is_some()
+        let Some(object) = self.all.get_mut(&id) else { return false };
+        object.references += 1;
+        true
     }
 
     pub fn get(&mut self, id: Id) -> Option<&mut Body> {
@@ -162,27 +167,27 @@ pub fn release(session: &mut Session, call: &'static str, id: Id) {
             return;
         };
         object.references -= 1;
-        let Some(object) = (object.references == 0).then(|| all.remove(&id)).flatten() else {
+        if object.references > 0 {
             return;
-        };
+        }
+        let Some(object) = all.remove(&id) else { return };
         match object.body {
-            Body::Context(seats) => seats.iter().for_each(|seat| {
-                session.tell(call, Request::DestroyContext { context: seat.context })
-            }),
+            Body::Context(seats) => {
+                for seat in seats {
+                    session.tell(call, Request::DestroyContext { context: seat.context });
+                }
+            }
             Body::Memory(memory) if !memory.is_view => {
                 session.objects().dry.remove(memory.buffer);
                 session.tell(call, Request::Free { id: memory.buffer })
             }
             Body::Program(program) => {
-                program.loaded.iter().for_each(|&(_, id)| session.tell(call, Request::Free { id }))
+                for (_, id) in program.loaded {
+                    session.tell(call, Request::Free { id });
+                }
             }
             _ => {}
         }
         next = object.parent;
     }
-}
-
-/// For a call that the driver accepted on an object that we never saw made, as after `fork`.
-pub fn note_unknown(session: &mut Session, call: &'static str) {
-    session.note(call, Note::UnseenObject);
 }

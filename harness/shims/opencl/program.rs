@@ -51,7 +51,9 @@ pub unsafe fn build(
             )?;
         }
     }
-    record(&mut first, program).into_iter().for_each(|program| program.code.clone_from(&code));
+    if let Some(program) = record(&mut first, program) {
+        program.code.clone_from(&code);
+    }
     drop(first);
     if identity::host_is_nvidia() {
         return forward(options);
@@ -60,17 +62,20 @@ pub unsafe fn build(
     let given = String::from_utf8_lossy(given);
     let mut kept: Vec<&str> =
         given.split(' ').filter(|option| !option.starts_with("-cl-nv-")).collect();
-    kept.extend((!source.is_empty()).then_some("-cl-kernel-arg-info"));
+    if !source.is_empty() {
+        kept.push("-cl-kernel-arg-info");
+    }
     let built = forward(CString::new(kept.join(" ").trim()).unwrap_or_default().as_ptr());
     let log = |&device: &Id| {
         abi::ask_text(|reply| real::clGetProgramBuildInfo(program, device, LOG, reply))
     };
-    let met_vendors_own = || {
+    // Only the compiler's log can tell that it failed on a vendor's assembly or built-in functions.
+    let failed_on_vendor_code = || {
         let logs: String = vendor::vendor().iter().flat_map(|it| &it.devices).map(log).collect();
         ["asm", "amdgcn"].iter().any(|word| logs.contains(word))
     };
     let failed = matches!(built, Err(abi::BUILD_FAILURE | abi::COMPILE_FAILURE));
-    if failed && vendor::is_posing() && (code.is_some() || met_vendors_own()) {
+    if failed && vendor::is_posing() && (code.is_some() || failed_on_vendor_code()) {
         session()?.note(call, Note::HostCompilerRejected);
     }
     built
@@ -96,6 +101,8 @@ pub fn load(session: &mut Session, call: Call, seat: Seat, kernel: Id) -> Status
         call,
         Request::LoadModule { context: seat.context, id, globals, code, runtime },
     )?;
-    record(session, owner).into_iter().for_each(|program| program.loaded.push((seat.index, id)));
+    if let Some(program) = record(session, owner) {
+        program.loaded.push((seat.index, id));
+    }
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! Shared virtual memory, which is taken when it is allocated.
 
 use tightfit_client::sys;
-use tightfit_model::{Bytes, Request};
+use tightfit_model::{Bytes, Note, Request};
 
 use crate::abi::{self, Data, Events, FreeCallback, Id, Status};
-use crate::command::{note_host_refusal, skip};
+use crate::command::skip;
 use crate::driver as real;
-use crate::objects::{self, session};
+use crate::objects::session;
 use crate::vendor;
 
 const ALLOCATE: &str = "clSVMAlloc";
@@ -23,7 +23,7 @@ pub unsafe fn allocate(context: Id, flags: u64, size: usize, alignment: u32) -> 
     }
     let mut first = session()?;
     let Some(&seat) = first.objects().seats(context).first() else {
-        objects::note_unknown(&mut first, ALLOCATE);
+        first.note(ALLOCATE, Note::UnseenObject);
         return Err(abi::INVALID_VALUE);
     };
     let (id, bytes) = (first.new_handle(), Bytes(size as u64));
@@ -35,7 +35,7 @@ pub unsafe fn allocate(context: Id, flags: u64, size: usize, alignment: u32) -> 
         real::clSVMAlloc(context, flags, size, alignment)
     };
     if pointer == 0 {
-        note_host_refusal(ALLOCATE, abi::ALLOCATION_FAILURE, bytes);
+        session()?.note(ALLOCATE, Note::HostRefused { code: abi::ALLOCATION_FAILURE, size: bytes });
         session()?.withdraw(ALLOCATE, Request::Free { id });
     } else {
         let mut session = session()?;
@@ -76,11 +76,15 @@ pub unsafe fn enqueue_free(
     events: Events,
 ) -> Status {
     if callback.is_none() {
-        abi::items(pointers, count).iter().for_each(|&pointer| forget("clEnqueueSVMFree", pointer));
+        for &pointer in abi::items(pointers, count) {
+            forget("clEnqueueSVMFree", pointer);
+        }
     }
     if !vendor::is_dry() {
         return real::clEnqueueSVMFree(queue, count, pointers, callback, data, events);
     }
-    callback.inspect(|callback| callback(queue, count, pointers, data));
+    if let Some(callback) = callback {
+        callback(queue, count, pointers, data);
+    }
     skip(queue, 0, events)
 }

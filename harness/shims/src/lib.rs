@@ -11,10 +11,7 @@ macro_rules! built {
 /// The program that runs one command, and ends everything that the command started.
 pub static SUPERVISOR: &[u8] = built!("supervisor");
 
-/// The program that lists the GPUs that a driver offers.
-pub static PROBE: &[u8] = built!("probe");
-
-/// The program that measures or fills the real card.
+/// The program that asks a driver about its cards, and measures or fills the real one.
 pub static GAUGE: &[u8] = built!("gauge");
 
 macro_rules! python {

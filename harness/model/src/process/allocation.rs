@@ -131,7 +131,10 @@ impl Process {
                     context.load_runtime(account, runtime)?;
                     context.load_code(account, code)?;
                     let globals = context.blocks.allocate(account, Kind::Modules, globals);
-                    globals.inspect_err(|_| context.unload_code(account, code))
+                    if globals.is_err() {
+                        context.unload_code(account, code);
+                    }
+                    globals
                 })?;
                 (
                     id,
@@ -238,11 +241,10 @@ impl Process {
     ) -> Result<Option<Backing>, Refused> {
         self.check_largest_buffer(device, size, ledger)?;
         let mut copies = Vec::new();
-        if !self.totals.target.devices[device.position()].vendor.defers_buffers() {
-            copies.extend(
-                self.block(context, kind, size, ledger)?
-                    .map(|block| (context, BufferCopy::Whole(block))),
-            );
+        if !self.totals.target.devices[device.position()].vendor.defers_buffers()
+            && let Some(block) = self.block(context, kind, size, ledger)?
+        {
+            copies.push((context, BufferCopy::Whole(block)));
         }
         Ok(Some(Backing::Buffer { context, copies }))
     }

@@ -12,7 +12,7 @@ use crate::usage::Kind;
 const FRAME_UNIT: Bytes = Bytes(16);
 const DEFAULT_HEAP: Bytes = Bytes::mib(8);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Context {
     pub device: DeviceIndex,
     pub blocks: Blocks,
@@ -38,18 +38,10 @@ impl Context {
         account.usage[Kind::Stacks] += stacks;
         Ok(Self {
             device: account.index,
-            blocks: Blocks::default(),
             stack_limit: DEFAULT_FRAME,
             heap_limit: DEFAULT_HEAP,
             stacks,
-            streams: 0,
-            stream_pages: Bytes::ZERO,
-            code: Bytes::ZERO,
-            code_pages: Bytes::ZERO,
-            runtime: Bytes::ZERO,
-            heap: Bytes::ZERO,
-            printf_limit: Bytes::ZERO,
-            printf_buffer: Bytes::ZERO,
+            ..Self::default()
         })
     }
 

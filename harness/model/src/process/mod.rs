@@ -4,6 +4,7 @@ mod allocation;
 mod blocks;
 mod buffer;
 mod context;
+mod limits;
 mod pool;
 
 use std::sync::Arc;
@@ -11,19 +12,15 @@ use std::sync::Arc;
 use allocation::Allocation;
 pub use allocation::LiveAllocation;
 use context::Context;
+use limits::unsupported;
 use pool::Pool;
 pub use pool::PoolState;
 
 use crate::constants::Constant;
-use crate::device::Capability;
 use crate::handle_map::HandleMap;
 use crate::ledger::{Account, Ledger};
-use crate::limit::Limit;
-use crate::module_code::{Format, Reach, Version};
-use crate::occupancy::{BlockNeeds, THREADS_PER_BLOCK};
 use crate::recent_map::RecentMap;
 use crate::refusal::{Reason, Refusal, Refused};
-use crate::release::CudaVersion;
 use crate::request::{FrameSource, Kernel, Request, Space};
 use crate::setup::{Target, names_kernel};
 use crate::uncharged::Uncharged;
@@ -108,9 +105,15 @@ impl Process {
             Request::Retain { id } => self.retain(id),
             _ => {
                 if let Some(device) = self.device_of(request) {
-                    self.check_limits(device, request, ledger)?;
-                    return match request.settled_on(&self.totals.target.devices[device.position()])
+                    let target = &self.totals.target;
+                    let figures = &target.devices[device.position()];
+                    if target.checks_limits
+                        && let Some(reason) = unsupported(request, target, figures)
                     {
+                        let mut account = self.totals.account(device, ledger);
+                        return Err(account.refuse(reason, Bytes::ZERO, Bytes::ZERO));
+                    }
+                    return match request.settled_on(figures) {
                         Some(settled) => self.apply(&settled, ledger),
                         None => self.apply_on(device, request, ledger),
                     };
@@ -118,94 +121,6 @@ impl Process {
             }
         }
         Ok(())
-    }
-
-    fn check_limits(
-        &mut self,
-        index: DeviceIndex,
-        request: &Request,
-        ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
-        let target = &self.totals.target;
-        let device = &target.devices[index.position()];
-        let exceeds = |limit, asked, allowed| {
-            (asked > allowed).then_some(Reason::Exceeds { limit, asked, allowed })
-        };
-        let check = |limit: Limit, asked| exceeds(limit, asked, limit.on(device));
-        let reason = match *request {
-            Request::Check { limit, amount, .. } => check(limit, amount),
-            Request::CheckCooperative { blocks, threads, shared, .. } => {
-                let most = device.resident_blocks(BlockNeeds::default(), threads, shared);
-                exceeds(Limit::CooperativeGrid, blocks, most)
-            }
-            // No card takes a larger block, and the driver says so itself.
-            Request::CheckLaunch { ref needs, threads, shared, resident, .. }
-                if threads <= THREADS_PER_BLOCK =>
-            {
-                let needs = BlockNeeds::choose(needs, device.compute_capability);
-                let block = |limit, most: u32| exceeds(limit, threads.into(), most.into());
-                let most_resident = device.resident_blocks(needs, threads, shared);
-                block(Limit::LaunchBound, needs.launch_bound.unwrap_or(threads))
-                    .or(block(Limit::Registers, needs.most_threads_by_registers()))
-                    .or(exceeds(Limit::CooperativeGrid, resident, most_resident))
-            }
-            Request::LoadCode { ref versions, made_for, .. } => {
-                let target = device.compute_capability;
-                Version::choose(versions, target).and_then(|version| match version {
-                    _ if !version.runs_on(target) && made_for.is_none_or(|told| told == target) => {
-                        Some(Reason::NoCode(versions.iter().map(|it| it.architecture).collect()))
-                    }
-                    // Machine code has been through these checks in its compiler.
-                    Version { format: Format::Ptx, reach: Reach::Portable, .. } => {
-                        check(Limit::StaticShared, version.static_shared.0)
-                            .or(check(Limit::ConstantMemory, version.constants.0))
-                    }
-                    _ => None,
-                })
-            }
-            Request::NeedPtx { ptx, ref versions, .. } => {
-                let capability = device.compute_capability;
-                let compiles = Version::choose(versions, capability).is_none_or(|chosen| {
-                    chosen.format == Format::Ptx && chosen.runs_on(capability)
-                });
-                // With no version given, even the next major version's toolkits are served.
-                let (driver, is_older) = match target.cuda_version() {
-                    Some(driver) => (driver, driver < ptx.needs()),
-                    None => {
-                        (CudaVersion::NEWEST, CudaVersion::NEWEST.major + 1 < ptx.needs().major)
-                    }
-                };
-                (compiles && is_older).then_some(Reason::NewerPtx { ptx, driver })
-            }
-            Request::NeedDriver { runtime, .. } => target
-                .cuda_version()
-                .filter(|&driver| driver < runtime)
-                .map(|driver| Reason::NewerRuntime { runtime, driver }),
-            // CUDA 13.0's release notes, "Deprecated Architectures".
-            Request::NeedLibrary { cuda, .. } => {
-                let oldest = crate::ComputeCapability { major: 7, minor: 5 };
-                (cuda >= 13 && device.compute_capability < oldest)
-                    .then_some(Reason::NewerLibrary { cuda })
-            }
-            // cuBLAS's guide, on narrow precision data types.
-            Request::NeedFloats { bits, .. } => {
-                let (major, minor) = if bits < 8 { (10, 0) } else { (8, 9) };
-                let needs = crate::ComputeCapability { major, minor };
-                (device.compute_capability < needs).then_some(Reason::NarrowFloats { bits, needs })
-            }
-            Request::NeedPeer { peer, .. } => {
-                let reaches =
-                    target.devices.get(peer.position()).is_some_and(|it| device.reaches(it));
-                (!reaches).then_some(Reason::Lacks(Capability::PeerAccess))
-            }
-            _ => None,
-        };
-        match reason.filter(|_| self.totals.target.checks_limits) {
-            Some(reason) => {
-                Err(self.totals.account(index, ledger).refuse(reason, Bytes::ZERO, Bytes::ZERO))
-            }
-            None => Ok(()),
-        }
     }
 
     /// The request as the rules take it: in plain sizes, for the device that it is about.

@@ -19,7 +19,9 @@ fn number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
 
 /// Those whose names start with one of `prefixes`. A stripped file has only its exports.
 pub fn functions<'a>(file: &'a [u8], prefixes: &[&[u8]]) -> Option<Vec<Function<'a>>> {
-    file.starts_with(b"\x7fELF\x02\x01").then_some(())?;
+    if !file.starts_with(b"\x7fELF\x02\x01") {
+        return None;
+    }
     let headers = file.get(number(file, 40, 8)?..)?.get(..number(file, 60, 2)? * SECTION_HEADER)?;
     let section = |index: usize| headers.chunks(SECTION_HEADER).nth(index);
     let of_kind = |kind| headers.chunks(SECTION_HEADER).find(|it| number(it, 4, 4) == Some(kind));

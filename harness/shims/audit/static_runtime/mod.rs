@@ -108,7 +108,9 @@ fn runtime_functions(path: &Path) -> Option<HashMap<String, (usize, usize)>> {
     unsafe {
         let bytes =
             sys::mmap(ptr::null_mut(), length, PROT_READ, sys::MAP_PRIVATE, file.as_raw_fd(), 0);
-        (bytes != MAP_FAILED).then_some(())?;
+        if bytes == MAP_FAILED {
+            return None;
+        }
         let found =
             elf::functions(slice::from_raw_parts(bytes.cast(), length), &[b"cuda", b"__cuda"]);
         let owned = |it: elf::Function| {
@@ -124,7 +126,9 @@ fn runtime_functions(path: &Path) -> Option<HashMap<String, (usize, usize)>> {
 fn major_version(defined: &HashMap<String, (usize, usize)>) -> Option<usize> {
     let mut votes = HashMap::new();
     for Declaration { majors, .. } in declarations().filter(|it| defined.contains_key(it.name)) {
-        majors.for_each(|major| *votes.entry(major).or_insert(0) += 1);
+        for major in majors {
+            *votes.entry(major).or_insert(0) += 1;
+        }
     }
     let most = *votes.values().max()?;
     votes.retain(|_, count| *count == most);
@@ -138,12 +142,15 @@ fn map_near(start: usize, end: usize, length: usize) -> Option<usize> {
         (1..(i32::MAX as usize).checked_sub(end - start + length)? / STEP).map(|n| n * STEP);
     let below = steps.clone().filter_map(|step| start.checked_sub(step)).filter(|&at| at >= STEP);
     // Farthest first above, since the heap of a program grows from its end.
-    below.chain(steps.rev().map(|step| start + step)).find(|&at| {
+    for at in below.chain(steps.rev().map(|step| start + step)) {
         let flags = sys::MAP_PRIVATE | sys::MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
-        // SAFETY: this replaces nothing.
-        at == unsafe { sys::mmap(at as *mut c_void, length, PROT_READ | PROT_WRITE, flags, -1, 0) }
-            as usize
-    })
+        // SAFETY: with this flag, no mapping is replaced.
+        let mapped = unsafe { sys::mmap(at as _, length, PROT_READ | PROT_WRITE, flags, -1, 0) };
+        if mapped as usize == at {
+            return Some(at);
+        }
+    }
+    None
 }
 
 fn protect(start: usize, length: usize, protection: c_int) -> Option<()> {

@@ -113,7 +113,9 @@ impl<'a> Turn<'a> {
             // Recorded first: if we are killed in between, the next process records it again.
             self.record(&Event::Gone { process: ProcessId(process) });
         }
-        slot.held.iter().for_each(|held| held.store(0, Relaxed));
+        for held in &slot.held {
+            held.store(0, Relaxed);
+        }
         slot.occupant.store(0, Relaxed);
     }
 
@@ -171,7 +173,9 @@ impl<'a> Turn<'a> {
     pub fn join(&mut self, process: ProcessId, pid: u32) -> Option<usize> {
         self.lock();
         let shared = self.shared;
-        shared.slots().for_each(|(slot, _)| self.vacate_if_ended(slot));
+        for (slot, _) in shared.slots() {
+            self.vacate_if_ended(slot);
+        }
         let vacant = shared.slots.iter().position(|slot| slot.occupant.load(Relaxed) == 0)?;
         shared.slots_used.fetch_max(vacant + 1, Relaxed);
         let namespace =

@@ -9,12 +9,10 @@ use std::{process, ptr};
 
 use tightfit_protocol::files;
 
+use crate::sys::MAP_NORESERVE;
 use crate::{run, sys, upload};
 
-type Address = usize;
-
 const MAP_FIXED: c_int = 0x10;
-const MAP_NORESERVE: c_int = 0x4000;
 const READ_AND_WRITE: c_int = sys::PROT_READ | sys::PROT_WRITE;
 
 /// Up to this size, writing or reading all of a range is as quick as asking the system.
@@ -32,7 +30,7 @@ pub fn size() -> usize {
 }
 
 /// The whole pages within a range.
-pub fn within(range: Range<Address>) -> Range<Address> {
+pub fn within(range: Range<usize>) -> Range<usize> {
     let start = range.start.next_multiple_of(size());
     start..(range.end - range.end % size()).max(start)
 }
@@ -41,8 +39,12 @@ pub fn within(range: Range<Address>) -> Range<Address> {
 pub fn fill(bytes: &mut [u8], pattern: [u8; 4]) {
     static ZEROS: [u8; 4096] = [0; _];
     if pattern == [0; 4] {
-        let dirty = bytes.chunks_mut(ZEROS.len()).filter(|part| **part != ZEROS[..part.len()]);
-        return dirty.for_each(|part| part.fill(0));
+        for part in bytes.chunks_mut(ZEROS.len()) {
+            if *part != ZEROS[..part.len()] {
+                part.fill(0);
+            }
+        }
+        return;
     }
     let (words, rest) = bytes.as_chunks_mut();
     words.fill(pattern);
@@ -76,19 +78,22 @@ pub unsafe fn map_filler(bytes: &mut [u8]) {
     }
 }
 
-unsafe fn replace_with_filler(pages: Range<Address>) -> bool {
+unsafe fn replace_with_filler(pages: Range<usize>) -> bool {
     let _errno = sys::KeepErrno::default();
     if filler() == 0 {
         // SAFETY: the caller's promise.
         return unsafe { renew(pages) };
     }
     let Some(file) = filler_file() else { return false };
-    pages.clone().step_by(FILLER_SIZE).all(|at| {
+    for at in pages.clone().step_by(FILLER_SIZE) {
         let (length, flags) = (FILLER_SIZE.min(pages.end - at), MAP_FIXED | MAP_NORESERVE);
         let (at, flags) = (at as *mut c_void, flags | sys::MAP_PRIVATE);
         // SAFETY: the caller's promise.
-        unsafe { sys::mmap(at, length, READ_AND_WRITE, flags, file.as_raw_fd(), 0) == at }
-    })
+        if unsafe { sys::mmap(at, length, READ_AND_WRITE, flags, file.as_raw_fd(), 0) } != at {
+            return false;
+        }
+    }
+    true
 }
 
 /// It is opened each time, since a program may close any descriptor that we keep.
@@ -98,8 +103,9 @@ fn filler_file() -> Option<File> {
         let thread = format!("{}-{:?}", process::id(), std::thread::current().id());
         let (unfinished, part) = (path.with_extension(thread), filler().to_le_bytes().repeat(1024));
         let file = File::create(&unfinished).ok()?;
-        let mut offsets = (0..FILLER_SIZE as u64).step_by(part.len());
-        offsets.try_for_each(|offset| file.write_all_at(&part, offset)).ok()?;
+        for offset in (0..FILLER_SIZE as u64).step_by(part.len()) {
+            file.write_all_at(&part, offset).ok()?;
+        }
         fs::rename(unfinished, &path).ok()?;
     }
     File::open(path).ok()
@@ -109,7 +115,7 @@ fn filler_file() -> Option<File> {
 ///
 /// # Safety
 /// The pages are ours.
-pub unsafe fn renew(pages: Range<Address>) -> bool {
+pub unsafe fn renew(pages: Range<usize>) -> bool {
     let _errno = sys::KeepErrno::default();
     let flags = sys::MAP_PRIVATE | sys::MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
     let at = pages.start as *mut c_void;
@@ -127,7 +133,7 @@ pub fn faults() -> u64 {
 
 /// The parts of a private mapping that the program may have written.
 /// <https://docs.kernel.org/admin-guide/mm/pagemap.html>
-pub fn written(range: Range<Address>) -> Vec<Range<Address>> {
+pub fn written(range: Range<usize>) -> Vec<Range<usize>> {
     const IN_MEMORY_OR_SWAPPED: u64 = 3 << 62;
     const OF_A_FILE: u64 = 1 << 61;
     let _errno = sys::KeepErrno::default();

@@ -79,7 +79,7 @@ impl Sites {
 pub fn calling_file() -> String {
     let stack = locate(&return_addresses());
     let mut files = stack.iter().filter_map(|frame| frame.module.rsplit('/').next());
-    let is_ours = |file: &str| libraries::ALL.iter().any(|library| library.soname == file);
+    let is_ours = |file: &str| libraries::all().any(|library| library.soname == file);
     files.find(|file| !is_ours(file)).unwrap_or("the program").to_owned()
 }
 

@@ -15,7 +15,7 @@ pub const PROT_WRITE: c_int = 2;
 pub const MAP_SHARED: c_int = 1;
 pub const MAP_PRIVATE: c_int = 2;
 pub const MAP_ANONYMOUS: c_int = 0x20;
-const MAP_NORESERVE: c_int = 0x4000;
+pub const MAP_NORESERVE: c_int = 0x4000;
 pub const MAP_FAILED: *mut c_void = usize::MAX as *mut c_void;
 const RTLD_LAZY: c_int = 1;
 pub const RTLD_NOW: c_int = 2;
@@ -75,7 +75,7 @@ unsafe extern "C" {
     pub(crate) fn dladdr(address: *const c_void, info: *mut DlInfo) -> c_int;
     #[link_name = "dl_iterate_phdr"]
     fn each_loaded_file(visit: VisitFile, data: *mut c_void) -> c_int;
-    pub(crate) fn madvise(at: *mut c_void, length: usize, advice: c_int) -> c_int;
+    pub fn madvise(at: *mut c_void, length: usize, advice: c_int) -> c_int;
     pub(crate) safe fn posix_fallocate(file: c_int, offset: i64, length: i64) -> c_int;
     pub(crate) fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
     pub fn pthread_atfork(

@@ -8,15 +8,15 @@ use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::{ptr, slice};
 
+use tightfit_client::sys::{MAP_NORESERVE, madvise};
 use tightfit_client::{pages, sys};
 use tightfit_cuda_abi::{Code, OUT_OF_MEMORY, Status, require};
 
-const MAP_NORESERVE: c_int = 0x4000;
 const MADV_DONTDUMP: c_int = 16;
 const MREMAP_TO_A_FIXED_PLACE: c_int = 1 | 2;
 
 unsafe extern "C" {
-    fn madvise(at: *mut c_void, length: usize, advice: c_int) -> c_int;
+
     fn mremap(old: *mut c_void, old_size: usize, size: usize, flags: c_int, ...) -> *mut c_void;
 }
 

@@ -44,8 +44,9 @@ pub fn is_any() -> bool {
 }
 
 pub fn begin(graph: Raw, mode: u32, context: &'static Context) {
-    lock(&SEQUENCES).push(Sequence { graph, mode, thread: this_thread(), context, is_valid: true });
-    COUNT.fetch_add(1, Relaxed);
+    let mut sequences = lock(&SEQUENCES);
+    sequences.push(Sequence { graph, mode, thread: this_thread(), context, is_valid: true });
+    COUNT.store(sequences.len(), Relaxed);
 }
 
 pub fn check(graph: Raw) -> Status {
@@ -53,8 +54,9 @@ pub fn check(graph: Raw) -> Status {
 }
 
 fn forget(has_ended: impl Fn(&Sequence) -> bool) {
-    let ended = lock(&SEQUENCES).extract_if(.., |it| has_ended(it)).count();
-    COUNT.fetch_sub(ended, Relaxed);
+    let mut sequences = lock(&SEQUENCES);
+    sequences.retain(|sequence| !has_ended(sequence));
+    COUNT.store(sequences.len(), Relaxed);
 }
 
 pub fn end(graph: Raw) -> Status {

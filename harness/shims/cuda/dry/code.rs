@@ -176,8 +176,10 @@ fn kernel_names(module: Raw) -> Result<Vec<String>, Code> {
 
 fn enumerate(out: Ptr<Handle>, room: u32, module: Raw, is_kernel: bool) -> Status {
     // SAFETY: the program gave room for that many.
-    let mut places = unsafe { out.each(room as usize) }.zip(kernel_names(module)?);
-    places.try_for_each(|(place, name)| place.set(function(module, &name, is_kernel)?))
+    for (place, name) in unsafe { out.each(room as usize) }.zip(kernel_names(module)?) {
+        place.set(function(module, &name, is_kernel)?)?;
+    }
+    Ok(())
 }
 
 fn global(out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) -> Status {

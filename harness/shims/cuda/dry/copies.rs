@@ -76,21 +76,24 @@ fn batched(
 
 fn lines(stream: Stream, [to, from, sizes]: [Ptr<usize>; 3], count: usize) -> Status {
     // SAFETY: each array has `count` elements.
-    let mut copies = unsafe { to.each(count).zip(from.each(count)).zip(sizes.each(count)) };
-    copies.try_for_each(|((to, from), size)| {
+    for ((to, from), size) in unsafe { to.each(count).zip(from.each(count)).zip(sizes.each(count)) }
+    {
+        let shape = line(any(to.get()?), any(from.get()?), size.get()?);
         // SAFETY: the program passed these addresses for a copy.
-        queue(stream, unsafe {
-            Transfer::copy(line(any(to.get()?), any(from.get()?), size.get()?))
-        }?)
-    })
+        queue(stream, unsafe { Transfer::copy(shape) }?)?;
+    }
+    Ok(())
 }
 
 fn boxes(stream: Stream, shapes: Ptr<BatchShape>, count: usize) -> Status {
     crate::require(!shapes.is_null(), INVALID_VALUE)?;
     // SAFETY: the program gave that many, and passed their addresses for a copy.
     unsafe {
-        shapes.each(count).try_for_each(|it| queue(stream, Transfer::copy(batched(it.get()?)?)?))
+        for shape in shapes.each(count) {
+            queue(stream, Transfer::copy(batched(shape.get()?)?)?)?;
+        }
     }
+    Ok(())
 }
 
 fn fill(

@@ -64,8 +64,10 @@ on_either_default! { |meant|
         if meant(stream).is_capturing() {
             return Err(lacking("cuGraphLaunch", "cuGraphLaunch during a capture"));
         }
-        let steps = with_steps(executable, |steps| steps.clone())?;
-        steps.into_iter().try_for_each(|(_, work)| meant(stream).submit(work))
+        for (_, work) in with_steps(executable, |steps| steps.clone())? {
+            meant(stream).submit(work)?;
+        }
+        Ok(())
     }
 }
 

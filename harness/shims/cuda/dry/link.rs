@@ -19,7 +19,8 @@ struct Link {
 static LINKS: Mutex<BTreeMap<Raw, Link>> = Mutex::new(BTreeMap::new());
 
 fn add_to_link(link: Raw, input: Vec<u8>) -> Status {
-    lock(&LINKS).get_mut(&link).map(|link| link.inputs.push(input)).ok_or(INVALID_HANDLE)
+    lock(&LINKS).get_mut(&link).ok_or(INVALID_HANDLE)?.inputs.push(input);
+    Ok(())
 }
 
 /// An input's PTX, which a fatbin may have too.

@@ -67,6 +67,8 @@ impl Writer {
 pub fn note_reading(call: &'static str, writer: Option<&Name>) {
     if !writer.is_some_and(Name::is_noted) {
         note(call, Note::ReadUnknown { kernel: writer.map(|name| name.text.clone()) });
-        writer.inspect(|name| name.is_noted.store(true, Relaxed));
+        if let Some(name) = writer {
+            name.is_noted.store(true, Relaxed);
+        }
     }
 }

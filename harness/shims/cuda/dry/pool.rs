@@ -65,7 +65,7 @@ exports! {
 
     cuMemPoolDestroy(pool: Raw) {
         let mut pools = lock(&POOLS);
-        pools.current.iter_mut().for_each(|current| _ = current.take_if(|at| *at == pool));
+        pools.current = pools.current.map(|current| current.filter(|&other| other != pool));
         require(pools.created.remove(&pool), INVALID_VALUE)
     }
 

@@ -228,7 +228,9 @@ impl Recent {
         let Some((_, writer)) = found.filter(|_| self.changes == space::changes()) else {
             return false;
         };
-        writer.as_deref().inspect(|writer| writer.set(name));
+        if let Some(writer) = &writer {
+            writer.set(name);
+        }
         true
     }
 
@@ -259,8 +261,12 @@ fn look_up(word: Address, name: &'static Name, call: &'static str) {
     let Target { words, regions } = space.target(word);
     let first = regions.first().and_then(|&start| space.buffer(start));
     let writer = first.map(|buffer| buffer.writer.clone());
-    writer.as_deref().inspect(|writer| writer.set(name));
-    match writer.as_ref().map_or(Reached::Settled, |writer| space.give_up(regions, writer)) {
+    let mut reached = Reached::Settled;
+    if let Some(writer) = &writer {
+        writer.set(name);
+        reached = space.give_up(regions, writer);
+    }
+    match reached {
         Reached::Settled => {
             let _ = RECENTLY.try_with(|it| it.borrow_mut().add(space::changes(), words, writer));
         }

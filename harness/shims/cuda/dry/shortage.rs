@@ -52,7 +52,9 @@ fn limits() -> Vec<(u64, u64)> {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
     let (machine, mut limits) = (read(Path::new("/proc/meminfo")), Vec::new());
     let bytes = |name| field(&machine, name).map(|kib| kib << 10);
-    limits.extend(bytes("MemTotal:").zip(bytes("MemAvailable:")));
+    if let Some(whole) = bytes("MemTotal:").zip(bytes("MemAvailable:")) {
+        limits.push(whole);
+    }
     for line in read(Path::new("/proc/self/cgroup")).lines() {
         let ((mount, files, cached), own) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
             [_, "", own] => (GROUPS[0], own),

@@ -20,11 +20,12 @@ struct Operation {
 
 /// The upper half goes first, since the lower is the one that a reader mostly watches.
 fn write(stream: Stream, address: Address, value: u64, size: usize) -> Status {
-    (0..size).step_by(4).rev().try_for_each(|at| {
+    for at in (0..size).step_by(4).rev() {
         let (to, value) = (address.wrapping_add(at), (value >> (8 * at)) as u32);
         let shape = FillShape { to, pitch: 0, value, element: 4, width: 1, height: 1 };
-        stream.submit(Work::Transfer(Transfer::fill(shape)?))
-    })
+        stream.submit(Work::Transfer(Transfer::fill(shape)?))?;
+    }
+    Ok(())
 }
 
 fn wait(stream: Stream, address: Address, value: u64, size: usize, flags: u32) -> Status {
@@ -56,7 +57,7 @@ on_either_default! { |meant|
     cuStreamBatchMemOp | cuStreamBatchMemOp_v2 / cuStreamBatchMemOp_ptsz | cuStreamBatchMemOp_v2_ptsz
     (stream: Raw, count: u32, operations: Ptr<Operation>) {
         // SAFETY: the program gave that many.
-        unsafe { operations.each(count as usize) }.try_for_each(|operation| {
+        for operation in unsafe { operations.each(count as usize) } {
             let Operation { kind, address, value, flags, .. } = operation.get()?;
             match kind {
                 1 => wait(meant(stream), address, value, 4, flags),
@@ -66,7 +67,8 @@ on_either_default! { |meant|
                 // A flush and a barrier. Work is done in order anyway.
                 3 | 6 => Ok(()),
                 _ => Err(INVALID_VALUE),
-            }
-        })
+            }?;
+        }
+        Ok(())
     }
 }

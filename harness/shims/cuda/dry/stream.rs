@@ -111,8 +111,9 @@ impl Stream {
         let Some(capture) = streams.captures.get_mut(&self) else {
             return false;
         };
-        let node = graph::add(capture.graph, std::mem::take(&mut capture.last), work());
-        capture.last.extend(node);
+        if let Ok(node) = graph::add(capture.graph, std::mem::take(&mut capture.last), work()) {
+            capture.last.push(node);
+        }
         true
     }
 

@@ -78,10 +78,12 @@ pub fn skip_in(call: &Arguments, stream: Raw) -> Answer {
 unsafe fn copy(rows: usize, width: usize, [from, from_step, to, to_step]: [usize; 4]) -> Answer {
     let is_one_piece = from_step == width && to_step == width;
     let (rows, width) = if is_one_piece { (rows.min(1), rows * width) } else { (rows, width) };
-    // SAFETY: the caller's promise.
-    let copied = (0..rows)
-        .try_for_each(|row| unsafe { cuMemcpy(to + row * to_step, from + row * from_step, width) });
-    copied.map(|()| 0).map_err(|_| Failure::BadOperand)
+    for row in 0..rows {
+        // SAFETY: the caller's promise.
+        unsafe { cuMemcpy(to + row * to_step, from + row * from_step, width) }
+            .or(Err(Failure::BadOperand))?;
+    }
+    Ok(0)
 }
 
 pub fn copy_vector(call: &Arguments) -> Answer {

@@ -111,7 +111,10 @@ functions! {
         if call.major() < 12 && !active {
             return cuCtxSetCurrent(0);
         }
-        activate(device).inspect_err(|_| _ = cuCtxSetCurrent(0))?;
+        if let Err(code) = activate(device) {
+            let _ = cuCtxSetCurrent(0);
+            return Err(code);
+        }
         code::load_eager_images()
     }
 

@@ -133,13 +133,14 @@ impl Fill {
     fn start(self, stream: Option<Raw>) -> Status {
         let Self { to: Pitched { address, pitch, height: stride, .. }, value, extent } = self;
         let [width, height, depth] = if extent.contains(&0) { [0; 3] } else { extent };
-        (0..depth).try_for_each(|slice| {
+        for slice in 0..depth {
             let to = address.saturating_add(slice.saturating_mul(stride).saturating_mul(pitch));
             match stream {
                 Some(stream) => cuMemsetD2D8Async(to, pitch, value as u8, width, height, stream),
                 None => cuMemsetD2D8_v2(to, pitch, value as u8, width, height),
-            }
-        })
+            }?;
+        }
+        Ok(())
     }
 }
 

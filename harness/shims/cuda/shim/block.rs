@@ -27,12 +27,9 @@ fn needs(call: &Call, raw: Raw, function: &Function, context: Context) -> Hooked
     let image = module::bring(call, function.module, context, Some(&function.name))?;
     let needs: Needs =
         image.code().map(|it| it.block_needs(&function.name)).unwrap_or_default().into();
-    session()?
-        .objects()
-        .kernels
-        .functions
-        .entry(raw)
-        .and_modify(|it| it.needs = Some(needs.clone()));
+    if let Some(function) = session()?.objects().kernels.functions.get_mut(&raw) {
+        function.needs = Some(needs.clone());
+    }
     Ok(needs)
 }
 

@@ -64,7 +64,9 @@ pub fn visible() -> Result<&'static [DeviceIndex], Code> {
 /// What there is to note about the devices that a process has started with.
 pub fn remarks() -> Result<Vec<Note>, Code> {
     let mut notes = vec![Note::Read { query: Query::DeviceOrder }];
-    notes.extend(mismatch()?);
+    if let Some(note) = mismatch()? {
+        notes.push(note);
+    }
     let offered = offered();
     if offered.hidden > 0 {
         notes.push(Note::HiddenByMig { count: offered.hidden as u32 });
@@ -83,15 +85,13 @@ pub fn remarks() -> Result<Vec<Note>, Code> {
 /// How the cards that the driver shows fail to be the target's, if they do.
 fn mismatch() -> Result<Option<Note>, Code> {
     let (count, wanted) = (ask(driver::cuDeviceGetCount)?, wanted().len() as u32);
-    let strangers = (0..count).filter(|&ordinal| given_to(ordinal).is_none()).count() as u32;
+    let unassigned = (0..count).filter(|&ordinal| given_to(ordinal).is_none()).count() as u32;
     let shown = if host_cards().is_empty() { count as u32 } else { host_cards().len() as u32 };
-    Ok(match () {
-        () if shown < wanted => Some(Note::TooFewDevices { wanted, shown }),
-        () if strangers > 0 && posing() => {
-            Some(Note::MoreDevices { wanted, shown: wanted + strangers })
-        }
-        () => None,
-    })
+    if shown < wanted {
+        return Ok(Some(Note::TooFewDevices { wanted, shown }));
+    }
+    Ok((unassigned > 0 && posing())
+        .then_some(Note::MoreDevices { wanted, shown: wanted + unassigned }))
 }
 
 /// Fails as the driver would before `cuInit`, or for an ordinal that names nothing.

@@ -65,8 +65,10 @@ impl Executable {
     }
 
     fn prepare_kernels(&self, call: &Call) -> Hooked {
-        let mut kernels = self.kernels.iter();
-        kernels.try_for_each(|&(raw, context)| launch::prepare(call, raw, context).map(drop))
+        for &(raw, context) in &self.kernels {
+            launch::prepare(call, raw, context)?;
+        }
+        Ok(())
     }
 }
 
@@ -113,7 +115,9 @@ fn in_order(graph: Raw) -> Result<Vec<(Raw, u32)>, Code> {
         ordered.push(nodes[at]);
         for &next in &later[at] {
             waiting[next] -= 1;
-            ready.extend((waiting[next] == 0).then(|| rank(next)));
+            if waiting[next] == 0 {
+                ready.insert(rank(next));
+            }
         }
     }
     Ok(ordered)
@@ -173,7 +177,9 @@ fn run(call: &Call, plan: &Executable, launches: bool) -> Hooked {
             }
         }
     } else {
-        live.into_iter().for_each(|address| free(call, &mut session, address));
+        for address in live {
+            free(call, &mut session, address);
+        }
     }
     Ok(status?)
 }
@@ -305,7 +311,10 @@ pub fn attribute(call: &Call, ordinal: Ordinal, which: u32, value: Ptr<u64>) -> 
 
 pub fn reset_attribute(call: &Call, ordinal: Ordinal, which: u32) -> Hooked {
     let (mut session, mut meter) = forward_for(call, ordinal)?;
-    *if which == 1 { &mut meter.most_used } else { &mut meter.most_reserved } = Bytes::ZERO;
+    match which {
+        1 => meter.most_used = Bytes::ZERO,
+        _ => meter.most_reserved = Bytes::ZERO,
+    }
     session.objects().graphs.pools.insert(meter.device, meter);
     Ok(())
 }

@@ -163,7 +163,10 @@ pub fn prepare(call: &Call, raw: Raw, context: Context) -> Hooked<Option<Growth>
     let grew = session.model().stack_limit(context.id) > Some(frame_before);
     let kernels = &mut session.objects().kernels;
     // A refusal drops the reservation, and the next launch of any kernel takes it again.
-    granted.inspect_err(|_| kernels.unsettle())?;
+    if let Err(code) = granted {
+        kernels.unsettle();
+        return Err(code.into());
+    }
     kernels.settled.insert((context.id, raw), ());
     kernels.changes += 1;
     unsettle(context.device);

@@ -51,7 +51,11 @@ mod entry_points {
 #[unsafe(no_mangle)]
 static tightfit_services: Services = Services {
     note: |call, note| {
-        tightfit_client::guard((), || _ = state::session().map(|mut it| it.note(call, note)));
+        tightfit_client::guard((), || {
+            if let Ok(mut session) = state::session() {
+                session.note(call, note);
+            }
+        });
     },
     image_being_loaded: module::being_loaded,
 };
@@ -65,7 +69,11 @@ static ON_LOAD: extern "C" fn() = {
         let _errno = tightfit_client::sys::KeepErrno::default();
         let hooked = entry_points::ALL.iter().map(|entry| &entry.real);
         let all = hooked.chain(driver::ALL.iter().copied());
-        tightfit_client::guard((), || all.for_each(|export| export.find_in(&CUDA_DRIVER)));
+        tightfit_client::guard((), || {
+            for export in all {
+                export.find_in(&CUDA_DRIVER);
+            }
+        });
     }
     on_load
 };

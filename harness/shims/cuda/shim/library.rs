@@ -4,10 +4,10 @@ use std::sync::Mutex;
 
 use tightfit_client::guard;
 use tightfit_cuda_abi::{Code, INVALID_CONTEXT, Ptr, Raw, Status, UNKNOWN};
-use tightfit_model::LibraryPart::{CublasCode, CudnnWorkspace, CufftCode};
+use tightfit_model::LibraryPart::{CublasCode, CublasHandle, CudnnWorkspace, CufftCode};
 use tightfit_model::{Bytes, Handle, Kind, LibraryPart, Request};
 
-use crate::state::session;
+use crate::state::{Context, Session, session};
 
 /// The parts that a context takes only once, and has taken.
 static TAKEN: Mutex<Vec<(Handle, LibraryPart)>> = Mutex::new(Vec::new());
@@ -20,82 +20,64 @@ fn configured_workspaces() -> Option<Bytes> {
     numbers?.chunks(2).map(|pair| Some(Bytes::kib(1) * pair[0] * *pair.get(1)?)).sum()
 }
 
-fn answer(body: impl FnOnce() -> Status) -> Code {
-    guard(Err(UNKNOWN), body).err().unwrap_or(0)
+/// Exports functions that take the name of the library's call, and whose bodies hold the session.
+macro_rules! exports {
+    (|$session:ident, $call:ident| $($name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(call: Ptr<&'static str>, $($argument: $type),*) -> Code {
+            let answer = || -> Status {
+                let ($session, $call) = (&mut session()?, call.get()?);
+                $body
+            };
+            guard(Err(UNKNOWN), answer).err().unwrap_or(0)
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn tightfit_take_library(
-    call: Ptr<&'static str>,
-    context: Raw,
-    part: LibraryPart,
-    out: Ptr<u64>,
-) -> Code {
-    answer(|| {
-        let mut session = session()?;
-        let context = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.id;
-        let (id, mut taken) = (session.new_handle(), TAKEN.lock().map_err(|_| UNKNOWN)?);
-        let is_once = matches!(part, CublasCode | CudnnWorkspace | CufftCode);
-        if !is_once || !taken.contains(&(context, part)) {
-            let request =
-                match configured_workspaces().filter(|_| part == LibraryPart::CublasHandle) {
-                    Some(size) => Request::Allocate {
-                        context,
-                        id,
-                        size: size.max(Bytes(1)),
-                        kind: Kind::Libraries,
-                    },
-                    None => Request::UseLibrary { context, id, part },
-                };
-            session.request(call.get()?, request)?;
-            taken.extend(is_once.then_some((context, part)));
+fn living(session: &mut Session, raw: Raw) -> Result<Context, Code> {
+    session.objects().contexts.living.get(&raw).copied().ok_or(INVALID_CONTEXT)
+}
+
+fn allocation(context: Handle, id: Handle, size: Bytes) -> Request {
+    Request::Allocate { context, id, size, kind: Kind::Libraries }
+}
+
+exports! { |session, call|
+    tightfit_take_library(context: Raw, part: LibraryPart, out: Ptr<u64>) {
+        let (context, id) = (living(session, context)?.id, session.new_handle());
+        let mut taken = TAKEN.lock().map_err(|_| UNKNOWN)?;
+        if !taken.contains(&(context, part)) {
+            let request = match (part, configured_workspaces()) {
+                (CublasHandle, Some(size)) => allocation(context, id, size.max(Bytes(1))),
+                _ => Request::UseLibrary { context, id, part },
+            };
+            session.request(call, request)?;
+            if matches!(part, CublasCode | CudnnWorkspace | CufftCode) {
+                taken.push((context, part));
+            }
         }
         out.set(id.0)
-    })
-}
+    }
 
-/// Refused if the libraries of that version of CUDA have no code for the context's device.
-#[unsafe(no_mangle)]
-extern "C" fn tightfit_need_library(call: Ptr<&'static str>, context: Raw, cuda: u32) -> Code {
-    answer(|| {
-        let mut session = session()?;
-        let device = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.device;
-        session.request(call.get()?, Request::NeedLibrary { device, cuda })?;
-        Ok(())
-    })
-}
+    // Refused if the libraries of that version of CUDA have no code for the context's device.
+    tightfit_need_library(context: Raw, cuda: u32) {
+        let device = living(session, context)?.device;
+        session.request(call, Request::NeedLibrary { device, cuda })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn tightfit_need_floats(call: Ptr<&'static str>, context: Raw, bits: u32) -> Code {
-    answer(|| {
-        let mut session = session()?;
-        let device = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.device;
-        session.request(call.get()?, Request::NeedFloats { device, bits })?;
-        Ok(())
-    })
-}
+    tightfit_need_floats(context: Raw, bits: u32) {
+        let device = living(session, context)?.device;
+        session.request(call, Request::NeedFloats { device, bits })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn tightfit_take_workspace(
-    call: Ptr<&'static str>,
-    context: Raw,
-    size: u64,
-    out: Ptr<u64>,
-) -> Code {
-    answer(|| {
-        let mut session = session()?;
-        let context = session.objects().contexts.living.get(&context).ok_or(INVALID_CONTEXT)?.id;
-        let (id, size) = (session.new_handle(), Bytes(size));
-        session
-            .request(call.get()?, Request::Allocate { context, id, size, kind: Kind::Libraries })?;
+    tightfit_take_workspace(context: Raw, size: u64, out: Ptr<u64>) {
+        let (context, id) = (living(session, context)?.id, session.new_handle());
+        session.request(call, allocation(context, id, Bytes(size)))?;
         out.set(id.0)
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn tightfit_give_back_library(call: Ptr<&'static str>, id: u64) -> Code {
-    answer(|| {
-        session()?.tell(call.get()?, Request::Free { id: Handle(id) });
+    tightfit_give_back_library(id: u64) {
+        session.tell(call, Request::Free { id: Handle(id) });
         Ok(())
-    })
+    }
 }

@@ -24,10 +24,11 @@ pub fn create(call: &Call, out: Ptr<Raw>, ordinal: Ordinal) -> Hooked {
     let created = module::load_eager_libraries(call, context)
         .and_then(|()| Ok(call.forward_granted(device::target(device).context)?));
     let mut after = session()?;
-    created.inspect_err(|_| {
+    if created.is_err() {
         after.note(call.name, Note::Withdrawn);
         end(call, &mut after, context);
-    })?;
+        return created;
+    }
     // The driver reused the handle, so the old context has ended.
     if let Some(old) = after.objects().contexts.living.insert(out.get()?, context) {
         end(call, &mut after, old);
@@ -102,11 +103,12 @@ pub fn set_limit(call: &Call, which: u32, value: u64) -> Hooked {
             let before = session.model().stack_limit(context.id).unwrap_or_default();
             launch::set_stack_limit(call, &mut session, context, size)?;
             drop(session);
-            call.forward_granted(size).or_else(|code| {
+            let status = call.forward_granted(size);
+            if status.is_err() {
                 call.note(Note::Withdrawn);
                 launch::set_stack_limit(call, &mut self::session()?, context, before)?;
-                Err(code.into())
-            })
+            }
+            Ok(status?)
         }
         LIMIT_PRINTF => {
             let (mut session, context) = current(call)?;
@@ -114,10 +116,11 @@ pub fn set_limit(call: &Call, which: u32, value: u64) -> Hooked {
             let before = session.model().printf_limit(context.id).unwrap_or_default();
             session.request(call.name, limit(size))?;
             drop(session);
-            call.forward_granted(size).or_else(|code| {
+            let status = call.forward_granted(size);
+            if status.is_err() {
                 self::session()?.withdraw(call.name, limit(before));
-                Err(code.into())
-            })
+            }
+            Ok(status?)
         }
         LIMIT_HEAP => {
             let (_, context) = current(call)?;
@@ -147,11 +150,11 @@ pub fn create_stream(call: &Call, out: Ptr<Raw>) -> Hooked {
     drop(before);
     let status = call.forward_granted(Bytes::ZERO);
     let mut after = session()?;
-    status.inspect_err(|_| {
-        after.withdraw(call.name, Request::DestroyStream { context: context.id })
-    })?;
-    after.objects().contexts.streams.insert(out.get()?, context);
-    Ok(())
+    match status {
+        Ok(()) => _ = after.objects().contexts.streams.insert(out.get()?, context),
+        Err(_) => after.withdraw(call.name, Request::DestroyStream { context: context.id }),
+    }
+    Ok(status?)
 }
 
 pub fn destroy_stream(call: &Call, stream: Raw) -> Hooked {
@@ -159,9 +162,12 @@ pub fn destroy_stream(call: &Call, stream: Raw) -> Hooked {
     let status = call.forward();
     if let Some(context) = owner {
         let mut session = session()?;
-        status.inspect_err(|_| _ = session.objects().contexts.streams.insert(stream, context))?;
-        session.tell(call.name, Request::DestroyStream { context: context.id });
-        shortcut::forget_all();
+        if status.is_ok() {
+            session.tell(call.name, Request::DestroyStream { context: context.id });
+            shortcut::forget_all();
+        } else {
+            session.objects().contexts.streams.insert(stream, context);
+        }
     }
     Ok(status?)
 }

@@ -243,14 +243,17 @@ pub fn load_library(call: &Call, out: Ptr<Raw>, image: Image, is_fixed: bool) ->
     insert(call, &mut session, raw, module);
     let contexts: Vec<_> = session.objects().contexts.living.values().copied().collect();
     drop(session);
-    let loaded = contexts.into_iter().try_for_each(|context| load_eagerly(call, raw, context));
-    if loaded.is_err() {
-        let _ = (driver::cuLibraryUnload(raw), out.set(0));
-        let mut session = self::session()?;
-        let module = session.objects().modules.known.remove(&raw);
-        remove(call, &mut session, raw, module);
+    for context in contexts {
+        if let Err(stop) = load_eagerly(call, raw, context) {
+            let _ = driver::cuLibraryUnload(raw);
+            out.offer(0);
+            let mut session = self::session()?;
+            let module = session.objects().modules.known.remove(&raw);
+            remove(call, &mut session, raw, module);
+            return Err(stop);
+        }
     }
-    loaded
+    Ok(())
 }
 
 /// A library with no code for the device fails only when it is used.
@@ -271,16 +274,20 @@ pub fn load_eager_libraries(call: &Call, context: Context) -> Hooked {
         known.filter(|(_, module)| module.context.is_none()).map(|(&raw, _)| raw).collect();
     drop(session);
     libraries.sort_unstable();
-    libraries.into_iter().try_for_each(|raw| load_eagerly(call, raw, context))
+    for raw in libraries {
+        load_eagerly(call, raw, context)?;
+    }
+    Ok(())
 }
 
 pub fn unload(call: &Call, raw: Raw) -> Hooked {
     let module = session()?.objects().modules.known.remove(&raw);
     let status = call.forward();
     let mut session = session()?;
-    match status {
-        Ok(()) => remove(call, &mut session, raw, module),
-        Err(_) => session.objects().modules.known.extend(module.map(|module| (raw, module))),
+    if status.is_ok() {
+        remove(call, &mut session, raw, module);
+    } else if let Some(module) = module {
+        session.objects().modules.known.insert(raw, module);
     }
     Ok(status?)
 }
@@ -320,12 +327,9 @@ fn take_part(
         session.request_in_passing(call.site(), need)?;
     }
     session.request_in_passing(call.site(), request)?;
-    session
-        .objects()
-        .modules
-        .known
-        .entry(raw)
-        .and_modify(|module| _ = module.loaded.insert(key, id));
+    if let Some(module) = session.objects().modules.known.get_mut(&raw) {
+        module.loaded.insert(key, id);
+    }
     Ok(true)
 }
 
@@ -333,9 +337,13 @@ fn take_part(
 pub fn bring(call: &Call, raw: Raw, context: Context, kernel: Option<&Arc<str>>) -> Hooked<Image> {
     let (image, told) = (image(raw, context)?, told(context)?);
     let request = |module: &Module, id, part: &Part| module.request(context, id, part, told);
-    let is_new = take_part(call, raw, context, Part::Base, request);
-    if is_new.inspect_err(|&code| image.doubt(call, code, told))? {
-        image.confess(call);
+    match take_part(call, raw, context, Part::Base, request) {
+        Ok(true) => image.confess(call),
+        Ok(false) => {}
+        Err(code) => {
+            image.doubt(call, code, told);
+            return Err(code.into());
+        }
     }
     if let Some(name) = kernel.filter(|_| image.code().is_some()) {
         take_part(call, raw, context, Part::Kernel(name.clone()), request)?;

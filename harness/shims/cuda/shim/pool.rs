@@ -76,10 +76,13 @@ pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) ->
     }
     call.forward_granted(Bytes::ZERO)?;
     let raw = out.get()?;
-    learn(call, raw, placement, limit).inspect_err(|_| {
+    let learned = learn(call, raw, placement, limit);
+    if learned.is_err() {
         // A device's default pool cannot be destroyed, and the driver just says so.
-        let _ = (driver::cuMemPoolDestroy(raw), out.set(0));
-    })
+        let _ = driver::cuMemPoolDestroy(raw);
+        out.offer(0);
+    }
+    learned
 }
 
 pub fn choose(call: &Call) -> Hooked {
@@ -134,8 +137,11 @@ pub fn allocate(
         }
     };
     let taken = take(call, session, |id| Request::PoolAllocate { pool: meter.id, id, size });
-    // A refused request leaves idle chunks behind.
-    let (mut session, id) = taken.inspect_err(|_| unsettle(meter.device))?;
+    if taken.is_err() {
+        // A refused request leaves idle chunks behind.
+        unsettle(meter.device);
+    }
+    let (mut session, id) = taken?;
     remember(call, &mut session, Key::Memory(out.get()?), id, Owner::Pool(meter.device));
     if uncharged::streams_are_apart() {
         uncharged::reuse(call, &mut session, meter.device, stream, size);
@@ -173,7 +179,12 @@ pub fn destroy(call: &Call, raw: Raw) -> Hooked {
     let pool = session()?.objects().pools.known.remove(&raw);
     let status = call.forward();
     let mut session = session()?;
-    status.inspect_err(|_| _ = pool.map(|pool| session.objects().pools.known.insert(raw, pool)))?;
+    if let Err(code) = status {
+        if let Some(pool) = pool {
+            session.objects().pools.known.insert(raw, pool);
+        }
+        return Err(code.into());
+    }
     session.objects().pools.current = RecentMap::default();
     if let Some(Pool::Device(meter)) = pool {
         session.tell(call.name, Request::DestroyPool { pool: meter.id });

@@ -66,7 +66,10 @@ pub fn remove_event() -> bool {
 }
 
 pub fn create_event(call: &Call) -> Hooked {
-    call.forward().inspect_err(|_| _ = remove_event())?;
+    if let Err(code) = call.forward() {
+        remove_event();
+        return Err(code.into());
+    }
     let (mut session, context) = context::current(call)?;
     let most = EVENTS.load(Relaxed) + EVENT_STEP;
     let most = EVENTS_COUNTED.fetch_max(most, Relaxed).max(most);

@@ -52,10 +52,12 @@ pub fn release(call: &Call, raw: Raw) -> Hooked {
     let status = call.forward();
     if let Some(id) = id {
         let mut after = session()?;
-        status
-            .inspect_err(|_| after.objects().physical.handles.entry(raw).or_default().push(id))?;
-        after.tell(call.name, Request::Free { id });
-        uncharged::outlive(call, &mut after, id);
+        if status.is_ok() {
+            after.tell(call.name, Request::Free { id });
+            uncharged::outlive(call, &mut after, id);
+        } else {
+            after.objects().physical.handles.entry(raw).or_default().push(id);
+        }
     }
     Ok(status?)
 }
@@ -90,7 +92,10 @@ pub fn unmap(call: &Call, address: Address, size: usize) -> Hooked {
         session()?.objects().physical.mappings.extract_if(range, |_, _| true).collect();
     let status = call.forward();
     let mut session = session()?;
-    status.inspect_err(|_| session.objects().physical.mappings.extend(ended.iter().copied()))?;
+    if let Err(code) = status {
+        session.objects().physical.mappings.extend(ended);
+        return Err(code.into());
+    }
     for (_, (_, id)) in ended {
         session.tell(call.name, Request::Free { id });
         uncharged::outlive(call, &mut session, id);

@@ -7,7 +7,9 @@ use tightfit_protocol::libraries::NVML;
 fn unanswered(name: &'static str) -> std::ffi::c_int {
     let address = sys::loaded_export(NVML.soname, c"tightfit_unanswered");
     // SAFETY: the shim's export has this type, and one compiler builds both ends.
-    unsafe { address.cast::<fn(&'static str)>().as_ref() }.inspect(|note| note(name));
+    if let Some(note) = unsafe { address.cast::<fn(&'static str)>().as_ref() } {
+        note(name);
+    }
     crate::NOT_SUPPORTED
 }
 

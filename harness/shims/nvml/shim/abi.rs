@@ -95,7 +95,8 @@ impl Text {
 /// A `char[N]`, cut to leave room for the NUL.
 pub fn characters<const N: usize>(text: &str) -> [u8; N] {
     let mut array = [0; N];
-    array[..N - 1].iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
+    let length = text.len().min(N - 1);
+    array[..length].copy_from_slice(&text.as_bytes()[..length]);
     array
 }
 

@@ -147,16 +147,18 @@ fn host_handles(uuids: &[String], number: u32) -> (DeviceHandle, DeviceHandle) {
         })
     };
     let slice = by_uuid("MIG");
-    let whole = match () {
+    let whole = if uuids.is_empty() {
         // SAFETY: the declaration in `nvml.h`.
-        () if uuids.is_empty() => ask_host(|out| unsafe {
+        ask_host(|out| unsafe {
             forward!(nvmlDeviceGetHandleByIndex_v2(number: u32, out: *mut DeviceHandle))
-        }),
-        () if slice.is_null() => by_uuid("GPU"),
+        })
+    } else if slice.is_null() {
+        by_uuid("GPU")
+    } else {
         // SAFETY: the declaration in `nvml.h`.
-        () => ask_host(|out| unsafe {
+        ask_host(|out| unsafe {
             forward!(nvmlDeviceGetDeviceHandleFromMigDeviceHandle(slice: DeviceHandle, out: *mut DeviceHandle))
-        }),
+        })
     };
     (whole, slice)
 }

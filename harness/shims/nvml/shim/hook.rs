@@ -12,8 +12,10 @@ static CLIENT: Client<()> = unsafe { Client::new(Api::Nvml) };
 #[unsafe(no_mangle)]
 #[allow(non_upper_case_globals)]
 static tightfit_unanswered: fn(&'static str) = |name| {
-    guard(None, || {
-        CLIENT.lock().map(|mut it| it.note(name, Note::Unanswered { query: name.into() }))
+    guard((), || {
+        if let Some(mut session) = CLIENT.lock() {
+            session.note(name, Note::Unanswered { query: name.into() });
+        }
     });
 };
 
@@ -109,13 +111,17 @@ pub fn enter(
             Err(Unanswered::Forward) => forward(),
         };
         if !run.setup.enforce {
-            needs.iter().for_each(|&needed| crate::devices::record_host_answer(call, needed, code));
+            for &needed in needs {
+                crate::devices::record_host_answer(call, needed, code);
+            }
         }
         if code == SUCCESS
             && !reads.is_empty()
             && let Ok(mut session) = call.session()
         {
-            reads.iter().for_each(|&query| session.note(name, Note::Read { query }));
+            for &query in reads {
+                session.note(name, Note::Read { query });
+            }
         }
         CLIENT.after(name);
         code

@@ -68,7 +68,9 @@ fn posed_table() -> Option<Vec<usize>> {
     // SAFETY: the call sets a pointer to the table, whose first word is its size in bytes.
     let mut table = unsafe {
         let code = forward!(nvmlInternalGetExportTable(out: *mut *const usize, id: *const u8));
-        (code == SUCCESS && !host.is_null()).then_some(())?;
+        if code != SUCCESS || host.is_null() {
+            return None;
+        }
         slice::from_raw_parts(host, *host / size_of::<usize>()).to_vec()
     };
     let mut replace = |position: usize, function: *const ()| {
@@ -78,7 +80,9 @@ fn posed_table() -> Option<Vec<usize>> {
     };
     replace(HANDLE_BY_INDEX, handle as _);
     replace(COMPUTE_PROCESSES, list::<true> as _);
-    OTHER_PROCESSES.into_iter().for_each(|position| replace(position, list::<false> as _));
+    for position in OTHER_PROCESSES {
+        replace(position, list::<false> as _);
+    }
     Some(table)
 }
 

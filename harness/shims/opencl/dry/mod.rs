@@ -215,8 +215,9 @@ impl Dry<'_> {
             Content::Pattern(pattern, at) => {
                 let mut turned = pattern.to_vec();
                 turned.rotate_left(at % pattern.len());
-                let chunks = bytes().chunks_mut(turned.len());
-                chunks.for_each(|chunk| chunk.copy_from_slice(&turned[..chunk.len()]));
+                for chunk in bytes().chunks_mut(turned.len()) {
+                    chunk.copy_from_slice(&turned[..chunk.len()]);
+                }
             }
             Content::Unknown(kernel) => {
                 // First, since this is what closes the network.

@@ -21,6 +21,9 @@ functions! {
     fn cuCtxSetLimit(limit: u32, value: usize);
     fn cuMemGetInfo_v2(free: &mut usize, total: &mut usize);
     fn cuMemAlloc_v2(address: &mut u64, bytes: usize);
+    fn cuDevicePrimaryCtxRetain(context: &mut usize, device: i32);
+    fn cudaMalloc(address: &mut usize, bytes: usize);
+    fn cudaFree(address: usize);
 }
 
 const OUT_OF_MEMORY: i32 = 2;
@@ -99,6 +102,18 @@ impl Card {
         Ok(uuid_text(uuid))
     }
 
+    /// Prints each card's memory and name, and makes a context as most programs do.
+    pub fn try_out(&self) -> Result<()> {
+        let (mut count, mut name, mut memory) = (0, [0; _], 0);
+        self.driver.cuDeviceGetCount(&mut count)?;
+        for device in 0..count {
+            self.driver.cuDeviceTotalMem_v2(&mut memory, device)?;
+            self.driver.cuDeviceGetName(&mut name, TEXT_SIZE, device)?;
+            println!("{memory} {}", line(&name));
+        }
+        Ok(self.driver.cuDevicePrimaryCtxRetain(&mut 0, self.device)?)
+    }
+
     pub fn list(&self) -> Result<()> {
         let mut count = 0;
         self.driver.cuDeviceGetCount(&mut count)?;
@@ -158,4 +173,10 @@ impl Card {
         }
         Ok(free)
     }
+}
+
+pub fn try_runtime(runtime: &Library) -> Result<()> {
+    let mut address = 0;
+    runtime.cudaMalloc(&mut address, 4 << 20)?;
+    Ok(runtime.cudaFree(address)?)
 }

@@ -35,7 +35,7 @@ pub struct Failure {
 impl From<Failure> for String {
     fn from(Failure { call, code }: Failure) -> Self {
         match code {
-            Some(code) => format!("{call} returned {code}"),
+            Some(code) => format!("{call} failed with {code}"),
             None => format!("the driver has no {call}"),
         }
     }

@@ -1,47 +1,69 @@
-//! Asks the real driver about the first visible card, or fills that card.
+//! The gauge: a small program that makes driver calls for `doctor`, `calibrate` and a run's ballast.
 //!
 //!     gauge list            the UUID of each visible card
-//!     gauge describe        what can be asked without a context
+//!     gauge describe        what can be asked about the first card without a context
 //!     gauge measure         also what a context and its stacks take
-//!     gauge measure-full    also how much of the card cannot be had, by filling it
+//!     gauge measure-full    also how much of the card cannot be allocated, by filling it
 //!     gauge leave BYTES     takes all but that much, until standard input closes
 //!
-//! It prints `Figure`s. A failure is a line on standard error, and exit status 1.
+//! Those print `Figure`s. `doctor` runs the rest, both under the shims and on the bare host:
+//!
+//!     gauge try-cuda        prints each GPU's bytes and name, and makes a context on the first
+//!     gauge try-opencl      the same through OpenCL
+//!     gauge try-runtime FILE   allocates and frees memory through that CUDA runtime
+//!
+//! A failure is a line on standard error, and an exit status other than 0.
 
 mod cuda;
 mod library;
 mod nvml;
+mod opencl;
 
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 use std::{env, io};
 
-use tightfit_protocol::gauge::Figure;
+use tightfit_protocol::gauge::{Figure, NOT_INSTALLED};
 
 use cuda::Card;
+use library::Library;
 
 type Result<T> = std::result::Result<T, String>;
 
 fn main() -> ExitCode {
-    let arguments: Vec<String> = env::args().skip(1).collect();
-    let done = Card::open().and_then(|card| match arguments.as_slice() {
-        [command] if command == "list" => card.list(),
-        [command] if command == "describe" => describe(&card),
-        [command] if command == "measure" => card.measure(false),
-        [command] if command == "measure-full" => card.measure(true),
-        [command, bytes] if command == "leave" => leave(&card, bytes),
+    let mut arguments = env::args_os().skip(1);
+    let (command, argument) =
+        (arguments.next().unwrap_or_default(), arguments.next().unwrap_or_default());
+    let done = match command.to_str().unwrap_or_default() {
+        "list" => Card::open().and_then(|card| card.list()),
+        "describe" => Card::open().and_then(|card| describe(&card)),
+        "measure" => Card::open().and_then(|card| card.measure(false)),
+        "measure-full" => Card::open().and_then(|card| card.measure(true)),
+        "leave" => Card::open().and_then(|card| leave(&card, &argument.to_string_lossy())),
+        "try-cuda" => Card::open().and_then(|card| card.try_out()).map_err(with_hint),
+        "try-opencl" => opencl::try_out(),
+        "try-runtime" => {
+            match Library::open(&CString::new(argument.as_bytes()).unwrap_or_default()) {
+                Ok(runtime) => cuda::try_runtime(&runtime),
+                Err(_) => return NOT_INSTALLED.into(),
+            }
+        }
         _ => Err("unknown command".into()),
-    });
-    done.map_or_else(
-        |failure| {
-            eprintln!("{failure}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    };
+    if let Err(failure) = done {
+        eprintln!("{failure}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }
 
 fn report(figure: Figure, value: impl std::fmt::Display) {
     println!("{}", figure.line(value));
+}
+
+fn with_hint(failure: impl Into<String>) -> String {
+    format!("{}: check that the driver works without tightfit", failure.into())
 }
 
 fn describe(card: &Card) -> Result<()> {

@@ -49,12 +49,12 @@ struct Supervisor {
 fn main() -> ExitCode {
     let done = match env::args_os().skip(1).collect::<Vec<_>>().as_slice() {
         [only] if only == BUILD_VIEW => guard::build_view().ok(),
-        arguments => keep(arguments),
+        arguments => supervise(arguments),
     };
     done.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn keep(arguments: &[OsString]) -> Option<()> {
+fn supervise(arguments: &[OsString]) -> Option<()> {
     let ([folder, log, harness, leftovers, program], arguments) = arguments.split_first_chunk()?;
     let (folder, harness) = (PathBuf::from(folder), harness.to_str()?.parse::<u32>().ok()?);
     sys::become_supervisor();
@@ -125,13 +125,17 @@ impl Supervisor {
     fn stop_all(&mut self) {
         let kill_after = Instant::now() + GRACE;
         while self.reap() {
-            let living = descendants();
-            let new: Vec<u32> =
-                living.iter().copied().filter(|&pid| self.stopped.insert(pid)).collect();
-            new.iter().for_each(|&pid| self.say(Line::Stopped(pid)));
-            match Instant::now() > kill_after {
-                true => living.iter().for_each(|&pid| sys::send(pid, Signal::Kill)),
-                false => new.iter().for_each(|&pid| sys::send(pid, Signal::Terminate)),
+            let is_late = Instant::now() > kill_after;
+            for pid in descendants() {
+                let is_new = self.stopped.insert(pid);
+                if is_new {
+                    self.say(Line::Stopped(pid));
+                }
+                if is_late {
+                    sys::send(pid, Signal::Kill);
+                } else if is_new {
+                    sys::send(pid, Signal::Terminate);
+                }
             }
             sys::wait_for_stop_signal(LOOK_INTERVAL);
         }

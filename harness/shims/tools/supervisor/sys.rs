@@ -6,9 +6,6 @@ use std::process::Command;
 use std::time::Duration;
 use std::{io, ptr};
 
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-compile_error!("the supervisor is written for Linux on x86-64 or AArch64");
-
 type SignalSet = [u64; 16];
 
 const SIGHUP: c_int = 1;

@@ -8,7 +8,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tightfit_model::Bytes;
+use tightfit_model::{Api, Bytes};
+use tightfit_protocol::gauge::NOT_INSTALLED;
 
 use crate::device_code::opencl_compiler;
 use crate::host::{host, memory_file};
@@ -26,45 +27,28 @@ const RUNTIMES: [&str; 3] = ["libcudart.so.13", "libcudart.so.12", "libcudart.so
 
 /// The report, and whether anything can run.
 pub fn examine() -> Result<(String, bool)> {
-    let probe = memory_file::memory_file("probe", tightfit_shims::PROBE)?;
-    let probe = memory_file::hand_down(&probe)?;
+    let gauge = memory_file::memory_file("gauge", tightfit_shims::GAUGE)?;
+    let gauge = memory_file::hand_down(&gauge)?;
     let mut text = String::new();
     let mut works = Vec::new();
     for on in [Place::Gpu, Place::Cpu, Place::Dry] {
-        for (api, label) in [("opencl", "OpenCL"), ("cuda", "CUDA")] {
-            let has_driver = if api == "cuda" {
-                on != Place::Gpu || host().cuda_driver.is_some()
-            } else {
-                host().opencl_driver(on).is_some()
-            };
-            let state = match (has_driver, on) {
-                (true, _) => try_out(vec![probe.clone().into(), api.into()], on),
-                (false, Place::Gpu) => {
-                    Err(format!("no GPU with a driver for it: {INSTALL_GPU_DRIVER}"))
+        for (api, label) in [(Api::OpenCl, "OpenCL"), (Api::Cuda, "CUDA")] {
+            match try_api(&gauge, api, on) {
+                Ok(doubt) => {
+                    works.push(on);
+                    let answer = doubt.map_or("yes".into(), |why| format!("maybe  {why}"));
+                    writeln!(text, "{on:<4} {label:<7} {answer}")?;
                 }
-                (false, _) => Err(format!("PoCL is not installed: {INSTALL_POCL}")),
-            };
-            let mut answer = "yes".to_owned();
-            let state = state.and_then(|()| match (on, api) {
-                (Place::Gpu, "cuda") => try_a_runtime(&probe).map(|untried| {
-                    answer = untried.map_or("yes".into(), |why| format!("maybe  {why}"));
-                }),
-                _ => Ok(()),
-            });
-            works.extend(state.is_ok().then_some(on));
-            writeln!(
-                text,
-                "{on:<4} {label:<7} {}",
-                state.map_or_else(|why| format!("no   {why}"), |()| answer)
-            )?;
+                Err(why) => writeln!(text, "{on:<4} {label:<7} no   {why}")?,
+            }
         }
     }
-    text += &guards(&probe);
+    text += &guards(&gauge);
     if host().opencl_driver(Place::Cpu).is_some() && opencl_compiler().is_none() {
         text += "\nThe stack frames of OpenCL kernels are unknown here: apt-get install clang\n";
     }
     if works.contains(&Place::Gpu) {
-        text += &stand_ins(largest_card(&probe)?);
+        text += &stand_ins(largest_card(&gauge)?);
     }
     if works.contains(&Place::Cpu) {
         text += "\nOn the CPU this host stands in for every device, for programs whose buffers fit in its own memory. CUDA kernels need PTX.\n";
@@ -76,8 +60,24 @@ pub fn examine() -> Result<(String, bool)> {
     Ok((text, !works.is_empty()))
 }
 
+/// An error says why the API does not work in this place, and `Some` why that is not certain.
+fn try_api(gauge: &Path, api: Api, on: Place) -> Result<Option<String>, String> {
+    let (has_driver, command) = match api {
+        Api::Cuda => (on != Place::Gpu || host().cuda_driver.is_some(), "try-cuda"),
+        _ => (host().opencl_driver(on).is_some(), "try-opencl"),
+    };
+    match (has_driver, on) {
+        (true, _) => try_out(vec![gauge.into(), command.into()], on)?,
+        (false, Place::Gpu) => {
+            return Err(format!("no GPU with a driver for it: {INSTALL_GPU_DRIVER}"));
+        }
+        (false, _) => return Err(format!("PoCL is not installed: {INSTALL_POCL}")),
+    }
+    if (api, on) == (Api::Cuda, Place::Gpu) { try_a_runtime(gauge) } else { Ok(None) }
+}
+
 /// What keeps a dry run off the user's files, and off the network.
-fn guards(probe: &Path) -> String {
+fn guards(gauge: &Path) -> String {
     let files = match guard::level() {
         Level::View => "view      a dry run sees your files, and its writes are thrown away".into(),
         Level::Landlock(why) => format!(
@@ -95,7 +95,8 @@ fn guards(probe: &Path) -> String {
         };
         ending().ok().flatten().is_some_and(|ending| !ending.guard.unmonitored)
     };
-    let network = match perform(vec![probe.into(), "cuda".into()], Place::Dry).is_ok_and(closes) {
+    let network = match perform(vec![gauge.into(), "try-cuda".into()], Place::Dry).is_ok_and(closes)
+    {
         true => "seccomp   a dry run that has read made-up results cannot reach other machines",
         false => {
             "none      system calls cannot be monitored here, so a dry run can upload made-up results"
@@ -115,20 +116,24 @@ fn runtimes() -> Vec<PathBuf> {
     all.filter(|library| library.parent() == Some(Path::new("")) || library.exists()).collect()
 }
 
-/// Most programs use the runtime, which is stricter with a driver than the probe is. Gives the
+/// Most programs use the runtime, which is stricter with a driver than the gauge is. Gives the
 /// reason if none could be tried.
-fn try_a_runtime(probe: &Path) -> Result<Option<String>, String> {
+fn try_a_runtime(gauge: &Path) -> Result<Option<String>, String> {
     let mut why = "no libcudart was found; set CUDA_HOME to a toolkit".to_owned();
     for library in runtimes() {
-        let Ok(bare) = Command::new(probe).arg("runtime").arg(&library).output() else { continue };
+        let Ok(bare) = Command::new(gauge).arg("try-runtime").arg(&library).output() else {
+            continue;
+        };
         let (name, said) = (library.display(), String::from_utf8_lossy(&bare.stderr));
         if bare.status.success() {
-            let posed =
-                try_out(vec![probe.into(), "runtime".into(), library.clone().into()], Place::Gpu);
-            return posed.map(|()| None).map_err(|said| {
+            let spoofed = try_out(
+                vec![gauge.into(), "try-runtime".into(), library.clone().into()],
+                Place::Gpu,
+            );
+            return spoofed.map(|()| None).map_err(|said| {
                 format!("{name} works by itself, and not under tightfit: {said}; report this")
             });
-        } else if !said.contains("cannot be loaded") {
+        } else if bare.status.code() != Some(NOT_INSTALLED.into()) {
             why = format!("{name} fails even without tightfit ({}) {}", bare.status, said.trim());
         }
     }
@@ -139,7 +144,7 @@ fn try_a_runtime(probe: &Path) -> Result<Option<String>, String> {
 
 /// Runs a small program through the whole product.
 fn perform(command: Vec<OsString>, on: Place) -> Result<FinishedRun> {
-    // Our own probe harms no file, so it can run where there is no guard.
+    // Our own gauge harms no file, so it can run where there is no guard.
     let has_no_guard = matches!(guard::level(), Level::Nothing(_));
     let plan = Plan {
         target: Target {
@@ -160,7 +165,7 @@ fn try_out(command: Vec<OsString>, on: Place) -> Result<(), String> {
     let said = finished.output.first().map(|[_, stderr]| stderr.tail()).unwrap_or_default();
     match finished.outcome.verdict {
         Verdict::Fits => Ok(()),
-        // The probe only lists the devices.
+        // The gauge only lists the devices.
         _ if finished.outcome.left_the_device_unused()
             && finished.outcome.notes.obstacles().count() == 1 =>
         {
@@ -176,9 +181,9 @@ fn try_out(command: Vec<OsString>, on: Place) -> Result<(), String> {
 }
 
 /// The name and memory of the host's largest card, as its own driver gives them.
-fn largest_card(probe: &Path) -> Result<(String, Bytes)> {
-    let api = if host().cuda_driver.is_some() { "cuda" } else { "opencl" };
-    let output = Command::new(probe).arg(api).output()?;
+fn largest_card(gauge: &Path) -> Result<(String, Bytes)> {
+    let api = if host().cuda_driver.is_some() { "try-cuda" } else { "try-opencl" };
+    let output = Command::new(gauge).arg(api).output()?;
     let listing = String::from_utf8_lossy(&output.stdout);
     let cards = listing
         .lines()

@@ -32,10 +32,11 @@ impl HostCard {
         let unfilled = self.why_not_to_fill();
         let mut calibration =
             self.measure(if unfilled.is_some() { "measure" } else { "measure-full" })?;
-        let remark = unfilled.map(|why| {
-            format!("`unreachable` is an estimate: the card was not filled, since {why}")
-        });
-        calibration.remarks.extend(remark);
+        if let Some(why) = unfilled {
+            let remark =
+                format!("`unreachable` is an estimate: the card was not filled, since {why}");
+            calibration.remarks.push(remark);
+        }
         Ok(calibration)
     }
 
@@ -48,9 +49,9 @@ impl HostCard {
         let mut spec = self.described();
         let reading = gauge::read(command)?;
         let mut remarks = Vec::new();
-        remarks.extend(
-            reading.failure.map(|failure| format!("some figures are estimates, since {failure}")),
-        );
+        if let Some(failure) = reading.failure {
+            remarks.push(format!("some figures are estimates, since {failure}"));
+        }
         if spec.total.is_none() {
             remarks.push(
                 "`total` and `driver_use` are estimates, since NVML gives no memory figures".into(),
@@ -58,11 +59,12 @@ impl HostCard {
         }
         let described = SettledDevice::try_from(spec.clone())?.device;
         self.add_measured(&mut spec, &described, &reading.figures);
-        let departure = stack_departure(&described, &reading.figures);
         let driver = self.0.text(Figure::Driver).map(|version| format!(", driver {version}"));
         let mut from = format!("tightfit calibrate{}", driver.unwrap_or_default());
-        from.extend(departure.iter().map(|departure| format!("; {departure}")));
-        remarks.extend(departure);
+        if let Some(departure) = stack_departure(&described, &reading.figures) {
+            from += &format!("; {departure}");
+            remarks.push(departure);
+        }
         let of = spec.figures().into_iter().map(|(key, _)| key.to_owned()).collect();
         spec.sources.push(Source { of, basis: Basis::Measured, from });
         Ok(Calibration { settled: SettledDevice::try_from(spec)?, remarks })
@@ -83,10 +85,12 @@ impl HostCard {
                 _ => NvmlAnswerName::NotSupported,
             })
         };
-        let partition = match () {
-            () if figures.is(Figure::Vgpu) => PartitionName::Vgpu,
-            () if figures.is(Figure::Mig) || name.contains(" MIG ") => PartitionName::Mig,
-            () => PartitionName::Whole,
+        let partition = if figures.is(Figure::Vgpu) {
+            PartitionName::Vgpu
+        } else if figures.is(Figure::Mig) || name.contains(" MIG ") {
+            PartitionName::Mig
+        } else {
+            PartitionName::Whole
         };
         let memory = figures.size(Figure::Memory);
         let given = |figure| figures.number(figure).filter(|&number| number > 0);

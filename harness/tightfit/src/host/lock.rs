@@ -34,11 +34,10 @@ pub fn first_card() -> Result<Locks> {
 
 fn cards(count: usize) -> BTreeSet<String> {
     let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-    let mut cards = visible.split(',').map(str::trim).filter(|card| !card.is_empty());
-    let card = |position: usize| {
-        format!("card {}", cards.next().map_or(position.to_string(), str::to_owned))
-    };
-    (0..count).map(card).collect()
+    let mut cards: Vec<_> = visible.split(',').map(str::trim).map(str::to_owned).collect();
+    cards.retain(|card| !card.is_empty());
+    cards.extend((cards.len()..count).map(|position| position.to_string()));
+    cards.iter().take(count).map(|card| format!("card {card}")).collect()
 }
 
 fn take(wanted: BTreeSet<String>) -> Result<Locks> {

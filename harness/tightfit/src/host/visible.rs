@@ -35,7 +35,9 @@ pub fn cards(driver: &Path, list: Option<&str>, order: Order) -> Result<Vec<Visi
     let folders = driver.parent().map(Path::to_owned).into_iter().chain(search_path());
     let mut variables =
         vec![(SEARCH_PATH, env::join_paths(folders)?), (Order::VARIABLE, order.into())];
-    variables.extend(list.map(|list| (VARIABLE, list.into())));
+    if let Some(list) = list {
+        variables.push((VARIABLE, list.into()));
+    }
     let reading = Reading::from(gauge::start_with(&["list"], &variables)?.wait_with_output()?);
     let uuids = reading.figures.text(Figure::Uuids).unwrap_or_default().split_terminator(',');
     let card = |(position, uuid): (usize, &str)| {

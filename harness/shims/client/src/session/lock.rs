@@ -57,7 +57,9 @@ fn wait_for(is_held: &AtomicBool) {
     let (mut spins, mut sleep) = (SPINS.into_iter(), SHORTEST_SLEEP);
     loop {
         if let Some(spins) = spins.next() {
-            (0..spins).for_each(|_| hint::spin_loop());
+            for _ in 0..spins {
+                hint::spin_loop();
+            }
         } else {
             thread::sleep(sleep);
             sleep = LONGEST_SLEEP.min(2 * sleep);

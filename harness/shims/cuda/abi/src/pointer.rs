@@ -49,8 +49,10 @@ impl<'a, T: Copy> Ptr<'a, T> {
 
     #[inline]
     pub fn set(self, value: T) -> Status {
-        // SAFETY: the type's promise; only results are set.
-        (!self.is_null()).then(|| unsafe { self.0.write_unaligned(value) }).ok_or(INVALID_VALUE)
+        crate::require(!self.is_null(), INVALID_VALUE)?;
+        // SAFETY: a `Ptr` that is not null is valid for the call, and only results are set.
+        unsafe { self.0.write_unaligned(value) };
+        Ok(())
     }
 
     /// For a result that the program need not ask for.
@@ -137,6 +139,9 @@ impl Buffer<'_> {
         let room = room.ok_or(INVALID_VALUE)?;
         // SAFETY: the program gave `length` bytes.
         let places = unsafe { self.0.each(room + 1) };
-        places.zip(text.bytes().take(room).chain([0])).try_for_each(|(place, byte)| place.set(byte))
+        for (place, byte) in places.zip(text.bytes().take(room).chain([0])) {
+            place.set(byte)?;
+        }
+        Ok(())
     }
 }

@@ -178,7 +178,10 @@ fn addresses(call: &Call, destination: Destination) -> Option<Vec<SocketAddr>> {
     };
     let mut found = Vec::new();
     for (place, length) in places.into_iter().filter(|&(place, length)| place != 0 && length != 0) {
-        found.extend(internet_address(&call.read(place, length.min(LONGEST_ADDRESS) as usize)?));
+        let bytes = call.read(place, length.min(LONGEST_ADDRESS) as usize)?;
+        if let Some(address) = internet_address(&bytes) {
+            found.push(address);
+        }
     }
     Some(found)
 }

@@ -259,7 +259,11 @@ fn may_write(path: &Path) -> io::Result<()> {
 /// Puts what `make` makes in this path's place, in one step.
 fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     let new = path.with_file_name(format!(".tightfit-{}", std::process::id()));
-    make(&new).and_then(|()| fs::rename(&new, path)).inspect_err(|_| drop(remove(&new)))
+    let replaced = make(&new).and_then(|()| fs::rename(&new, path));
+    if replaced.is_err() {
+        let _ = remove(&new);
+    }
+    replaced
 }
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
