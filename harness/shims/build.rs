@@ -23,7 +23,7 @@ const IS_OPTIMISED: bool = option_env!("TIGHTFIT_UNOPTIMISED_SHIMS").is_none();
 struct Job {
     rustc: Command,
     output: PathBuf,
-    /// What it is built on, beside its own source files.
+    /// The files that the output depends on, other than its own source files.
     inputs: Vec<PathBuf>,
     /// Makes the output from the object file that `rustc` left beside it.
     linker: Option<Command>,
@@ -34,7 +34,7 @@ fn main() {
     for name in CRATES {
         crates.push(build_crate(name, &crates));
     }
-    // Only the driver has the engine, so a change to it builds nothing else again.
+    // Only the dry driver links the PTX engine, so a change to the engine rebuilds nothing else.
     let with_engine = [&crates[..], &[build_crate("ptx", &[])]].concat();
     let crates_of =
         |library| if library == &libraries::CUDA_DRIVER { &with_engine } else { &crates };
@@ -55,7 +55,7 @@ fn main() {
     fs::write(out("libraries.rs"), table + "]").expect("the output folder is writable");
 }
 
-/// Gives its name and its file.
+/// Returns the crate's name and the path of its rlib.
 fn build_crate(name: &str, crates: &[(String, PathBuf)]) -> (String, PathBuf) {
     let source = variable(&format!("DEP_TIGHTFIT_{}_SOURCE", name.to_uppercase()));
     let (name, root) = (format!("tightfit_{name}"), Path::new(&source).join("lib.rs"));
@@ -163,7 +163,7 @@ impl Job {
         }
         job.rustc.arg("--crate-type=cdylib");
         job.rustc.args(link.iter().map(|argument| format!("-Clink-arg={argument}")));
-        // It is slow, and only the CUDA shim has calls that are counted in nanoseconds.
+        // Link-time optimisation is slow, and nanoseconds matter only in the CUDA shim.
         if IS_OPTIMISED && variable("PROFILE") == "release" && *library == libraries::CUDA {
             job.rustc.args(["-Clto=fat", "-Ccodegen-units=1"]);
         }

@@ -1,4 +1,4 @@
-//! What a driver does by architecture. The values are in `constants.tsv`, and travel in a trace.
+//! The drivers' constants, by architecture. `constants.tsv` has the values, and traces store them.
 
 use std::ops::Index;
 
@@ -25,17 +25,17 @@ constants! {
     Block "block",
     /// The unit in which a pool grows.
     Chunk "chunk",
-    /// What the driver keeps beyond each thread's frame.
+    /// What the driver adds to each thread's frame.
     FrameOverhead "frame_overhead",
     Stream "stream",
     PrintfRuntime "printf_runtime",
     MallocRuntime "malloc_runtime",
-    /// Pinned host memory costs the device its page tables.
+    /// How many bytes of pinned host memory cost the device one byte of page tables.
     PinnedPerTableByte "pinned_per_table_byte",
     /// An array's rows are tiled: this many bytes wide, and up to `TileHeight` rows high.
     TileWidth "tile_width",
     TileHeight "tile_height",
-    /// This and `SharedMemory` are what a device has unless its own figures say otherwise.
+    /// This and `SharedMemory` are defaults, which a device's own figures override.
     ThreadsPerSm "threads_per_sm",
     SharedMemory "shared_memory",
     BlocksPerSm "blocks_per_sm",
@@ -55,13 +55,13 @@ constants! {
     ImageLayers "image_layers",
     /// 1 where kernels can use `double`.
     Doubles "doubles",
-    /// What cuBLAS or cuBLASLt loads into a context.
+    /// The code that cuBLAS or cuBLASLt loads into a context.
     CublasCode "cublas_code",
     /// A handle with its default workspaces.
     CublasHandle "cublas_handle",
     CurandGenerator "curand_generator",
     CudnnHandle "cudnn_handle",
-    /// What convolutions want beyond their tensors.
+    /// The workspace that convolutions use beyond their tensors.
     CudnnWorkspace "cudnn_workspace",
     CufftCode "cufft_code",
     /// A pool with no limit reserves addresses for this many times the device's memory.
@@ -70,19 +70,19 @@ constants! {
     CoresPerSm "cores_per_sm",
     /// How many times slower `double` is.
     DoubleRatio "double_ratio",
-    /// How much of the L2 cache can be set aside for data that persists.
+    /// The eighths of the L2 cache that can be set aside for persisting data.
     PersistingEighths "persisting_eighths",
     /// 1 where the GPU's memory is the host's.
     Integrated "integrated",
-    /// Only where an SM has more than its largest block takes.
+    /// An SM's shared memory. It is set only where that is more than the largest block takes.
     SharedPerSm "shared_per_sm",
-    /// These three are never charged: see [`crate::Uncharged`].
+    /// This and the next two are upper bounds, and are never charged: see [`crate::Uncharged`].
     GraphNodeBound "graph_node_bound",
     EventBound "event_bound",
     DeviceLaunchBound "device_launch_bound",
 }
 
-/// The rules divide by these.
+/// The rules divide by these constants, so none may be zero.
 const UNITS: [Constant; 6] = {
     use Constant::*;
     [Page, Block, Chunk, PinnedPerTableByte, TileWidth, TileHeight]
@@ -110,7 +110,7 @@ impl Constants {
         constants
     }
 
-    /// With each constant at one end of its range.
+    /// These constants, each moved to the top or the bottom of its range.
     pub fn moved(mut self, upwards: bool) -> Self {
         let mut spreads = Self([Bytes::ZERO; NAMES.len()]);
         for (name, _, [_, spread]) in rows() {
@@ -126,7 +126,7 @@ impl Constants {
         NAMES.iter().copied().zip(self.0.map(|value| value.0))
     }
 
-    /// A name that is not a constant's is passed over.
+    /// An unknown name is ignored.
     pub fn set(&mut self, name: &str, value: u64) {
         if let Some(position) = NAMES.iter().position(|known| *known == name) {
             self.0[position] = Bytes(value);

@@ -1,4 +1,4 @@
-//! The device that a run poses as.
+//! The device that a run spoofs.
 
 use crate::constants::{Constant, Constants};
 use crate::release::{ComputeCapability, CudaVersion};
@@ -51,7 +51,7 @@ wire_enum! {
 }
 
 wire_struct! {
-    /// What programs size their work from, and no memory rule depends on.
+    /// Figures that programs size their work from. No memory rule depends on them.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Hardware {
         pub l2_cache: Bytes,
@@ -77,14 +77,14 @@ wire_struct! {
         pub memory: Bytes,
         /// The part of `memory` that counts as used before any context exists.
         pub driver_use: Bytes,
-        /// The last bytes, which are reported free and cannot be had.
+        /// The last bytes of the card, which are reported as free but cannot be allocated.
         pub unreachable: Bytes,
-        /// What a context takes beside its thread stacks.
+        /// What a context takes, not counting its thread stacks.
         pub context: Bytes,
         /// `CL_DEVICE_MAX_MEM_ALLOC_SIZE`.
         pub largest_buffer: Bytes,
         pub sm_count: u32,
-        /// Zero where the driver reserves no thread stacks that we know of.
+        /// Zero if the driver reserves no thread stacks that we know of.
         pub threads_per_sm: u32,
         pub compute_capability: ComputeCapability,
         /// The most shared memory that a block can opt in to.
@@ -96,12 +96,17 @@ wire_struct! {
         pub nvml_processes: NvmlAnswer,
         pub pinned_limit: Option<Bytes>,
         pub address_space: Option<Bytes>,
-        /// The most that one process may hold, with its contexts, as under MPS.
+        /// The most that one process may hold, contexts included ("MPS Device Memory Limit" in
+        /// NVIDIA's MPS manual). The total stays the card's. We assume that the free figure is
+        /// capped by what is left of the limit.
         pub process_limit: Option<Bytes>,
         /// The compute mode that allows one context at a time.
         pub exclusive: bool,
         pub peer_access: bool,
-        /// WSL2 counts, since it has the driver of Windows.
+        /// Includes WSL2, which uses the Windows driver. There, managed memory does not move on
+        /// demand ("Known Limitations" in NVIDIA's guide to CUDA on WSL), so a prefetch is refused
+        /// (<https://github.com/rapidsai/rmm/issues/2023>), and a pool cannot be exported
+        /// (<https://github.com/rapidsai/rmm/issues/1029>).
         pub windows: bool,
         /// A machine has one driver: see [`crate::Target::cuda_version`].
         pub cuda_version: Option<CudaVersion>,
@@ -135,7 +140,7 @@ impl Device {
         self.process_limit.map_or(Bytes::MAX, |limit| limit - own)
     }
 
-    /// The addresses that a pool reserves as it is made.
+    /// The address space that a pool reserves when it is created.
     pub fn pool_addresses(&self, limit: Option<Bytes>) -> Bytes {
         let usual =
             || self.memory.round_up(Bytes::gib(1)) * self.constants[Constant::PoolAddresses].0;
@@ -146,12 +151,12 @@ impl Device {
         u64::from(self.sm_count) * self.constants[Constant::CoresPerSm].0
     }
 
-    /// Whether it can map another device's memory. Cards of different architectures cannot.
+    /// Whether this device can map the peer's memory. Cards of different architectures cannot.
     pub fn reaches(&self, peer: &Self) -> bool {
         self.peer_access && peer.peer_access && self.compute_capability == peer.compute_capability
     }
 
-    /// A context's reservation for a frame of this size in every thread that the device can hold.
+    /// What a context reserves for stacks: one frame for each thread that the device can hold.
     pub fn stacks(&self, frame: Bytes) -> Bytes {
         let threads = u64::from(self.sm_count) * u64::from(self.threads_per_sm);
         ((frame + self.constants[Constant::FrameOverhead]) * threads).round_up(self.page())

@@ -21,7 +21,7 @@ wire_enum! {
         Refused = 1,
         /// Refused by a scenario's fault, without asking the rules.
         Injected = 2,
-        /// Only in journals: the program looked a kernel up, and the device has no code for it.
+        /// The program looked up a kernel that has no code for the device. Only journals have this.
         NoCodeToLookUp = 3,
     }
 }
@@ -31,7 +31,7 @@ wire_struct! {
     #[derive(Clone, Debug, PartialEq, Eq, Hash)]
     pub struct StackFrame {
         pub module: String,
-        /// The address within the module's file, as its ELF headers count.
+        /// The address within the module's file, as the file's ELF headers give it.
         pub offset: u64,
         pub symbol: Option<String>,
     }
@@ -63,8 +63,8 @@ wire_enum! {
         Gone { process: ProcessId } = 5,
         /// The neighbour at this position in the scenario arrived or left.
         Neighbour { position: u32, present: bool } = 6,
-        /// The process's events from here on are of this thread. The main thread is 0, and a thread
-        /// may have the number of one that was joined before it started.
+        /// The process's next events come from this thread. The main thread is 0. A thread may
+        /// reuse the number of a thread that was joined before it started.
         Thread { number: u32 } = 7,
     }
 }

@@ -1,4 +1,5 @@
-//! Where a posed device sits. CUDA, NVML and OpenCL must agree, since programs match them up.
+//! The identity and order of the spoofed devices. Programs match devices across CUDA, NVML and
+//! OpenCL, so all three must agree.
 
 use std::cmp::Reverse;
 
@@ -20,7 +21,7 @@ pub fn pci_bus(device: DeviceIndex) -> u32 {
     device.0 + 1
 }
 
-/// The driver that first shows a process more than one MIG slice: 570, by NVIDIA's MIG user guide.
+/// The first driver to show a process several MIG slices: 570, by NVIDIA's MIG user guide.
 pub const SEVERAL_SLICES: CudaVersion = CudaVersion { major: 12, minor: 8 };
 
 /// How CUDA numbers the cards. NVML always goes by the bus, which is the target's own order.
@@ -64,11 +65,11 @@ pub struct Visible {
     pub devices: Vec<DeviceIndex>,
     /// Whether every entry of the list named one of the target's devices.
     pub understood: bool,
-    /// How many more there would be on a driver that shows several MIG slices.
+    /// How many more devices a driver would show if it could show several MIG slices.
     pub hidden: usize,
 }
 
-/// `list` is `CUDA_VISIBLE_DEVICES`. An older driver shows the first slice, and nothing beside it.
+/// `list` is `CUDA_VISIBLE_DEVICES`. If it has a MIG slice, an older driver shows that slice alone.
 pub fn visible(devices: &[Device], list: Option<&str>, order: Order) -> Visible {
     let all = ordered(devices, order);
     let (mut shown, understood) = list.map_or((all.clone(), true), |list| listed(&all, list));
@@ -83,7 +84,7 @@ pub fn visible(devices: &[Device], list: Option<&str>, order: Order) -> Visible 
 }
 
 /// Reads the list as the driver does: positions or UUID prefixes, up to the first entry that names
-/// nothing. A device that is named twice leaves none.
+/// nothing. If a device is named twice, no device is shown.
 fn listed(all: &[DeviceIndex], list: &str) -> (Vec<DeviceIndex>, bool) {
     let find = |entry: &str| match entry.strip_prefix("GPU-").or(entry.strip_prefix("MIG-")) {
         Some(prefix) => {

@@ -1,4 +1,5 @@
-//! The one thing that a run's processes share: how much each holds.
+//! What the rules need from the ledger, which holds each process's total on each device. The live
+//! ledger is explained in `shims/client/src/ledger.rs`.
 
 use crate::device::{Capability, Device};
 use crate::refusal::{Reason, Refusal, Refused};
@@ -75,7 +76,7 @@ impl Account<'_> {
         }
     }
 
-    /// Moves a holding from one size to another. Growth needs only the difference.
+    /// Changes `held` to `wanted`. To grow, only the difference must be free.
     pub fn resize(&mut self, kind: Kind, held: &mut Bytes, wanted: Bytes) -> Result<(), Refused> {
         self.take(kind, wanted - *held, wanted - *held)?;
         self.give_back(kind, *held - wanted);

@@ -29,7 +29,7 @@ named_enum! {
 }
 
 impl Limit {
-    /// The most that the device allows. Those of a grid and a block depend on the kernel too.
+    /// The most that the device allows. The limits on a grid or a block also depend on the kernel.
     pub fn on(self, device: &Device) -> u64 {
         let constant = match self {
             Self::CooperativeGrid => {

@@ -1,4 +1,4 @@
-//! A whole run in one place: every process and neighbour on the target's devices.
+//! The replay of a whole run: every process and neighbour on the target's devices.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::usage::Usage;
 
 type PerDevice = [Bytes; MAX_DEVICES];
 
-/// Puts recorded events to a target, in the order in which the shared ledger saw them.
+/// Applies recorded events to a target, in the order in which the shared ledger saw them.
 #[derive(Debug)]
 pub struct Machine {
     target: Arc<Target>,

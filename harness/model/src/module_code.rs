@@ -32,7 +32,7 @@ wire_enum! {
         Global = 0,
         /// No kernel can write it.
         Constant = 1,
-        /// The host reads it in place, and all devices share it.
+        /// The host reads the variable directly, and all devices share it.
         Managed = 2,
     }
 }
@@ -44,8 +44,8 @@ wire_struct! {
         pub name: String,
         pub size: Bytes,
         pub storage: Storage,
-        /// Its first bytes, after which it holds zeros. `None` where only loading can tell, as for
-        /// an address.
+        /// The first bytes of its value, after which come zeros. `None` if the value is known only
+        /// at load time, as an address is.
         pub initial: Option<Vec<u8>>,
     }
 }
@@ -67,13 +67,13 @@ wire_struct! {
         pub frame: Bytes,
         pub parameters: Vec<Parameter>,
         pub static_shared_memory: Bytes,
-        /// Its part of the entry's `code`, which lazy loading takes at the first launch.
+        /// The kernel's share of the entry's `code`. Lazy loading takes it at the first launch.
         pub code: Bytes,
         pub runtime: DeviceRuntime,
         pub block: BlockNeeds,
         /// The largest frame of the kernels that it can launch from the device, if there are any.
         pub launched_frame: Option<Bytes>,
-        /// For PTX that no compiler has been asked about, the most that spills could add to a frame.
+        /// For PTX that has not been compiled, the most that spills could add to the frame.
         pub spills: Bytes,
     }
 }
@@ -89,9 +89,9 @@ wire_struct! {
         pub globals: Vec<Global>,
         /// What all the variables take, padding included.
         pub globals_size: Bytes,
-        /// The part of that which is in constant memory.
+        /// The part of `globals_size` that is in constant memory.
         pub constants: Bytes,
-        /// Machine code. For PTX it is estimated from the number of instructions.
+        /// The size of the machine code. For PTX it is estimated from the number of instructions.
         pub code: Bytes,
         pub runtime: DeviceRuntime,
         /// Built with `-G`.
@@ -104,19 +104,19 @@ wire_struct! {
 }
 
 wire_struct! {
-    /// An image, read: one entry for PTX or a cubin, and any number for a fatbin.
+    /// The contents of an image: one entry for PTX or a cubin, and any number for a fatbin.
     #[derive(Clone, Debug, Default, PartialEq, Eq)]
     pub struct ModuleCode {
         pub entries: Vec<Entry>,
         /// Whether an entry could not be read, so that a device may run code that is not listed.
         pub incomplete: bool,
-        /// OpenCL C only: it does not compile for a device with no `double`.
+        /// For OpenCL C: the source does not compile for a device with no `double`.
         pub needs_doubles: bool,
     }
 }
 
 wire_struct! {
-    /// What part of a module takes in one of its entries. Traces store it.
+    /// What a module, or one part of it, takes if a device runs this entry. Traces store it.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Version {
         pub format: Format,
@@ -126,7 +126,7 @@ wire_struct! {
         pub code: Bytes,
         pub runtime: DeviceRuntime,
         pub constants: Bytes,
-        /// The most that any of its kernels declares.
+        /// The most static shared memory that any of the entry's kernels declares.
         pub static_shared: Bytes,
     }
 }
@@ -141,7 +141,7 @@ impl Version {
         }
     }
 
-    /// The one that the target runs. With none, the newest stands in for it.
+    /// The version that the target runs. If it runs none, the newest stands in.
     pub fn choose(all: &[Self], target: ComputeCapability) -> Option<&Self> {
         all.iter().max_by_key(|version| version.rank(target))
     }
@@ -163,7 +163,7 @@ impl KernelCode {
 }
 
 impl Entry {
-    /// With nothing taken.
+    /// This entry's format and architecture, with every size zero.
     pub fn version(&self) -> Version {
         let (Self { format, architecture, reach, .. }, none) = (self, Bytes::ZERO);
         Version {
@@ -198,13 +198,13 @@ impl ModuleCode {
         self.nearest_entry(target).filter(|entry| entry.runs_on(target))
     }
 
-    /// The same, or else the newest, which stands in for it.
+    /// As [`Self::entry_for`], but the newest entry stands in if the target runs none.
     pub fn nearest_entry(&self, target: ComputeCapability) -> Option<&Entry> {
         self.entries.iter().max_by_key(|entry| entry.version().rank(target))
     }
 
-    /// What the kernel says of its blocks in each entry. PTX that was not compiled is taken to need
-    /// the registers of the newest cubin.
+    /// The kernel's limits on its blocks in each entry. Uncompiled PTX is assumed to need as many
+    /// registers as the newest cubin.
     pub fn block_needs(&self, name: &str) -> Vec<(Version, BlockNeeds)> {
         let own = |entry: &Entry| Some((entry.version(), entry.kernel(name)?.block));
         let mut all: Vec<_> = self.entries.iter().filter_map(own).collect();
@@ -217,8 +217,9 @@ impl ModuleCode {
         all
     }
 
-    /// The kernel as the rules need it, with its frame in every cubin, so that a trace can meet
-    /// another device. `frame` is the PTX's, or `Unknown`; on a GPU the host's is better than both.
+    /// The kernel as the rules need it, with its frame in every cubin, so that a trace can be
+    /// replayed on another device. `frame` comes from the PTX, if there is any. On a GPU the shim
+    /// replaces it with the host driver's figure.
     pub fn kernel(&self, name: &str, target: ComputeCapability) -> Option<Kernel> {
         let mut versions: Vec<_> =
             self.entries.iter().filter_map(|entry| Some((entry, entry.kernel(name)?))).collect();

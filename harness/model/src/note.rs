@@ -1,4 +1,4 @@
-//! What a shim sees that moves no memory. Notes are facts: the harness finds the words for them.
+//! Facts that a shim records and that move no memory. The harness turns them into words.
 
 use crate::release::{ComputeCapability, CudaVersion};
 use crate::units::{Bytes, DeviceIndex};
@@ -30,7 +30,7 @@ wire_enum! {
         Read { query: Query } = 0,
         /// The model granted a request and the host's own driver refused it.
         HostRefused { code: i32, size: Bytes } = 1,
-        /// Only in traces of version 1: the pass cannot be vouched for.
+        /// Only in traces of version 1: a reason not to trust a pass.
         Doubt { text: String } = 2,
         /// Only in traces of version 1: something that the verdict's reader should know.
         Remark { text: String } = 3,
@@ -51,22 +51,23 @@ wire_enum! {
         RejectedImage = 11,
         DriverDidNotStart { code: i32 } = 13,
         TooFewDevices { wanted: u32, shown: u32 } = 14,
-        /// `CUDA_VISIBLE_DEVICES` named the host's cards.
+        /// Only in older traces: `CUDA_VISIBLE_DEVICES` named the host's cards.
         HostChoseCards = 15,
         /// The program read a figure that was capped at the host's.
         HostIsSmaller = 16,
         HostArchitecture { target: ComputeCapability } = 17,
         /// tightfit's stand-in for a library does not have this function, or this use of it.
         Lacking { function: String } = 18,
-        /// A copy of NVIDIA's runtime in this file started, which only a real driver can serve.
+        /// This file started a copy of NVIDIA's runtime, which only a real driver can serve.
         VendorRuntime { file: String } = 19,
         /// Only in traces up to version 2: as `ReadUnknown`, of a run that had no controls.
         ReadSkippedResults = 20,
-        /// The driver turned down the request that the rules last granted, so it never held memory.
+        /// The driver refused the request that the rules last granted, so that request held no
+        /// memory.
         Withdrawn = 21,
         /// The driver handed out a version of a hooked function that the shim does not wrap.
         Unwrapped { function: String } = 22,
-        /// The compiler that stands in for the target's rejected source that the target's may take.
+        /// The host's OpenCL compiler rejected source that the target's compiler may accept.
         HostCompilerRejected = 23,
         /// A query that the real driver may answer was refused as unsupported.
         Unanswered { query: String } = 24,
@@ -78,7 +79,8 @@ wire_enum! {
         /// Only in traces of version 2: the host read a count that sizes a framework's result.
         ReadSkippedCount { kernel: String } = 27,
         /// The host read bytes that this skipped kernel or library call may have written, and got
-        /// the run's filler. With no name, they are of an upload that could not be kept.
+        /// the run's filler. With no name, the bytes come from an upload that was too large to
+        /// keep.
         ReadUnknown { kernel: Option<String> } = 28,
         /// The kernel cannot run on the CPU, since its image has no PTX.
         NoPtx { kernel: String } = 29,
@@ -88,8 +90,8 @@ wire_enum! {
         KernelFault { kernel: String, fault: String } = 31,
         /// A kernel on the CPU did something whose result PTX leaves undefined, and went on.
         Undefined { kernel: String, what: String } = 32,
-        /// One of the first launches of a thread other than the main one. They tell which threads do
-        /// the same job. `kernel` is a digest of the name.
+        /// One of a worker thread's first launches, from which the harness tells which threads do
+        /// the same job. `kernel` is a hash of the name.
         EarlyLaunch { device: DeviceIndex, kernel: u64 } = 49,
         /// The program read the version of the host's driver, where the target states another.
         HostDriverVersion { target: CudaVersion } = 50,
@@ -99,9 +101,10 @@ wire_enum! {
         HostOrder = 52,
         /// The driver is too old to show this many of the target's devices beside a MIG slice.
         HiddenByMig { count: u32 } = 53,
-        /// A size came from an unknown count with a known bound, such as a mask's.
+        /// A size came from a count that is unknown but has a bound, such as a mask's true
+        /// elements.
         Bounded { operator: String } = 80,
-        /// The host read a flag that follows from a made-up choice, as from a generated token.
+        /// The host read a flag that depends on a made-up value, such as a generated token.
         ReadChoice { is_in_a_loop: bool } = 81,
         /// PyTorch read unknown bytes in a process where its small tensors are not computed.
         Unattached { why: String } = 82,
@@ -109,7 +112,8 @@ wire_enum! {
         FrameworkUse { framework: String, device: DeviceIndex, parts: Vec<(String, Bytes)>, is_reservation: bool } = 83,
         /// The process ended on a framework's own error for a lack of device memory.
         FrameworkRanOut { framework: String } = 84,
-        /// A stand-in stated a workspace. The real library's may be this much less or more.
+        /// A library's stand-in gave a workspace's size. The real one may be this much less or
+        /// more.
         Workspace { less: Bytes, more: Bytes } = 85,
         /// A kernel that was built with `-G` was launched.
         DebugBuild = 60,

@@ -10,7 +10,7 @@ use crate::units::Bytes;
 pub const WARP: u32 = 32;
 pub const THREADS_PER_BLOCK: u32 = 1024;
 
-/// An SM has as many as one block may take.
+/// The registers of an SM, which is also the most that one block may use.
 const REGISTERS: u32 = 64 << 10;
 /// The unit in which a warp is given registers.
 const REGISTER_UNIT: u32 = 256;
@@ -18,10 +18,10 @@ const REGISTER_UNIT: u32 = 256;
 const SCHEDULERS: u32 = 4;
 
 wire_struct! {
-    /// What a kernel's code says about its blocks. Traces store it.
+    /// The limits that a kernel's code puts on its blocks. Traces store them.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct BlockNeeds {
-        /// For each thread. PTX shows them only once it is compiled.
+        /// The registers of each thread. They are unknown for PTX until it is compiled.
         pub registers: Option<u32>,
         /// The most threads that it was compiled for, as by `__launch_bounds__`.
         pub launch_bound: Option<u32>,
@@ -29,7 +29,7 @@ wire_struct! {
 }
 
 impl BlockNeeds {
-    /// Those of the version that the target runs.
+    /// The needs of the version that the target runs.
     pub fn choose(all: &[(Version, Self)], target: ComputeCapability) -> Self {
         let chosen = all.iter().max_by_key(|(version, _)| version.rank(target));
         chosen.map(|&(_, needs)| needs).unwrap_or_default()
@@ -90,8 +90,8 @@ impl Device {
     }
 }
 
-/// The largest size of block, up to `limit`, among those that keep the most threads on an SM. With
-/// it comes how many of them fit, which `blocks` says for each size.
+/// The largest block, up to `limit`, among those that keep the most threads on an SM, and how many
+/// such blocks fit. `blocks` gives that count for any size.
 pub fn fullest_block(limit: u32, mut blocks: impl FnMut(u32) -> u32) -> (u32, u32) {
     let sizes = (1..=limit.div_ceil(WARP)).map(|warps| limit.min(warps * WARP));
     let choices = sizes.map(|threads| (threads, blocks(threads))).filter(|&(_, count)| count > 0);

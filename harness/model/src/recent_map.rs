@@ -9,7 +9,7 @@ use crate::handle_map::HandleMap;
 
 #[derive(Debug)]
 pub struct RecentMap<K, V> {
-    /// Its key is not in `older`.
+    /// This entry's key is never also in `older`.
     newest: Option<(K, V)>,
     older: HandleMap<K, V>,
 }
@@ -43,7 +43,7 @@ impl<K: Copy + Eq + Hash, V> RecentMap<K, V> {
 
     #[inline(always)]
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
-        // With nothing to drop if making room panics, the value goes straight to its place.
+        // Without a destructor to run on a panic, the compiler can build the value in its place.
         let value = ManuallyDrop::new(value);
         let is_ready = self.newest.is_none() && !self.older.contains_key(&key);
         let replaced = if is_ready { None } else { self.make_room(key) };
@@ -51,7 +51,7 @@ impl<K: Copy + Eq + Hash, V> RecentMap<K, V> {
         replaced
     }
 
-    /// Leaves no newest entry, and none with this key.
+    /// Moves the newest entry to `older`, and removes any entry with this key.
     #[inline(never)]
     fn make_room(&mut self, key: K) -> Option<V> {
         if let Some((newest, value)) = self.newest.take() {

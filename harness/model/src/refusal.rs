@@ -29,11 +29,11 @@ pub enum Reason {
         asked: u64,
         allowed: u64,
     },
-    /// The module has code only for these.
+    /// The module has code only for these architectures.
     NoCode(Architectures),
     /// Past the most that one process may hold.
     ProcessLimit,
-    /// The device allows one context, and has it.
+    /// The device allows one context, and already has one.
     Exclusive,
     /// PTX that is newer than the driver.
     NewerPtx {
@@ -62,13 +62,13 @@ pub enum Reason {
 pub struct Refusal {
     pub reason: Reason,
     pub device: DeviceIndex,
-    /// The size in the program's call; for what the driver takes unasked, that size.
+    /// The size in the program's call, or the size that the driver needed for itself.
     pub requested: Bytes,
     /// How much more would have let the request through.
     pub shortfall: Bytes,
     /// What the driver would have reported as free.
     pub free: Bytes,
-    /// What the process held at that moment. A refusal can change it.
+    /// What the process held at that moment. It is kept here because a refusal can change it.
     pub own: Usage,
 }
 
@@ -89,7 +89,8 @@ impl Reason {
         )
     }
 
-    /// Whether a program that goes on without it has lost no work: it is a hint, or an option.
+    /// Whether the refused call was only a hint or an option, so that a program loses no work by
+    /// it.
     pub fn is_harmless(self) -> bool {
         matches!(self, Self::Lacks(Capability::ConcurrentManaged | Capability::PoolExport))
     }
@@ -164,7 +165,7 @@ impl Reason {
     }
 }
 
-/// What was asked for, to follow "for".
+/// What was asked for. In a message, it follows the word "for".
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match *self {

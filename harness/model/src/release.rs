@@ -80,21 +80,21 @@ impl CudaVersion {
         Some(releases().rfind(|release| release.branch() <= Some(branch))?.cuda)
     }
 
-    /// The first Linux driver that serves it, or the newest that is known.
+    /// The first Linux driver that serves this version, or else the newest known driver.
     pub fn driver(self) -> &'static str {
         releases().rfind(|release| release.cuda <= self).map_or("0", |release| release.driver)
     }
 
-    /// The first number of that driver's version. `None` for a release that is not known yet.
+    /// The major number of [`Self::driver`]. `None` for a release that the table does not have yet.
     pub fn branch(self) -> Option<u32> {
         releases().find(|release| release.cuda >= self)?.branch()
     }
 }
 
 impl PtxVersion {
-    /// The first CUDA that reads it.
+    /// The first CUDA that can read this version of PTX.
     pub fn needs(self) -> CudaVersion {
-        // Since CUDA 11 the two have been four major versions apart.
+        // Since CUDA 11, CUDA's major version has been PTX's plus four.
         let later = CudaVersion { major: self.major.saturating_add(4), minor: self.minor };
         releases().find(|release| release.ptx >= self).map_or(later, |release| release.cuda)
     }

@@ -1,4 +1,4 @@
-//! What a program asks of a driver, with no word of the device that will answer.
+//! What a program asks of a driver. No request depends on the device that will answer it.
 
 use crate::constants::{Constant, Constants};
 use crate::device::{Capability, Device};
@@ -73,7 +73,7 @@ wire_struct! {
         pub name: String,
         /// The whole call tree's frame in each cubin that the program carries.
         pub cubin_frames: Vec<(ComputeCapability, Bytes)>,
-        /// The frame on a target that can run none of those.
+        /// The frame on a target that can run none of those cubins.
         pub frame: Bytes,
         pub frame_source: FrameSource,
         pub uses_heap: bool,
@@ -105,7 +105,7 @@ wire_enum! {
         Allocate { context: Handle, id: Handle, size: Bytes, kind: Kind } = 6,
         /// Whole pages that belong to no context.
         CreatePhysical { device: DeviceIndex, id: Handle, size: Bytes } = 7,
-        /// With a context, it ends when that context does.
+        /// Memory outside the device's. If it has a context, it is freed with that context.
         Reserve { device: DeviceIndex, context: Option<Handle>, id: Handle, size: Bytes, space: Space } = 8,
         /// One more `Free` is now needed: a mapping, or a retained handle.
         Retain { id: Handle } = 9,
@@ -135,8 +135,9 @@ wire_enum! {
         AllocateShaped { context: Handle, id: Handle, shape: Shape } = 25,
         /// As `CreateBuffer`.
         CreateImage { context: Handle, id: Handle, shape: Shape } = 26,
-        /// As `LoadModule`, for the version that the device runs. With none it is refused, unless
-        /// the code may have been `made_for` the card that the program was told of.
+        /// As `LoadModule`, for the version that the device runs. If the device runs none, the
+        /// request is refused, unless the code was `made_for` another architecture that the program
+        /// had read.
         LoadCode { context: Handle, id: Handle, versions: Vec<Version>, made_for: Option<ComputeCapability> } = 27,
         Check { device: DeviceIndex, limit: Limit, amount: u64 } = 28,
         /// Only in older traces: as `CheckLaunch`, of a kernel whose registers are unknown.
@@ -144,7 +145,7 @@ wire_enum! {
         SetPrintfLimit { context: Handle, size: Bytes } = 30,
         /// As `Allocate`, of the size that the library takes on the device.
         UseLibrary { context: Handle, id: Handle, part: LibraryPart } = 31,
-        /// OpenCL's name for shared memory, which has no opting in.
+        /// OpenCL's local memory: as shared memory, but a kernel cannot opt in to more.
         NeedLocalMemory { device: DeviceIndex, size: Bytes } = 40,
         /// The driver must compile PTX of this version, unless the device runs machine code that
         /// is among `versions`.
@@ -152,12 +153,12 @@ wire_enum! {
         /// The program was built for this major version of CUDA.
         NeedDriver { device: DeviceIndex, runtime: CudaVersion } = 51,
         NeedPeer { device: DeviceIndex, peer: DeviceIndex } = 52,
-        /// What a new pool takes of the process's address space, until it is destroyed.
+        /// A new pool reserves address space, until it is destroyed.
         ReservePoolAddresses { pool: Handle } = 53,
         /// A library of this major version of CUDA must have code for the device.
         NeedLibrary { device: DeviceIndex, cuda: u32 } = 80,
-        /// A block of `threads`, of which `resident` must run at once. That is 0 unless the launch
-        /// is cooperative.
+        /// A launch with blocks of `threads`. `resident` blocks must run at once, which is 0 unless
+        /// the launch is cooperative.
         CheckLaunch { device: DeviceIndex, needs: Vec<(Version, BlockNeeds)>, threads: u32, shared: Bytes, resident: u64 } = 60,
         /// How much the process now has of something that is not charged. It is never refused.
         Count { device: DeviceIndex, what: Uncharged, amount: u64 } = 61,
@@ -167,7 +168,7 @@ wire_enum! {
 }
 
 impl Request {
-    /// The buffer that it makes or makes resident. A module is none.
+    /// The buffer that the request creates or makes resident. A module does not count.
     pub fn allocation(&self) -> Option<Handle> {
         match *self {
             Self::Allocate { id, .. }
@@ -198,7 +199,8 @@ impl Request {
         }
     }
 
-    /// The same request in plain sizes, where those depend on the device.
+    /// The same request with its sizes worked out for the device. `None` if they need no working
+    /// out.
     #[inline]
     pub fn settled_on(&self, device: &Device) -> Option<Self> {
         Some(match *self {

@@ -32,7 +32,7 @@ wire_struct! {
         pub name: String,
         pub device: DeviceIndex,
         pub holds: Bytes,
-        /// Just after this call; without one it is there from the start.
+        /// The neighbour arrives just after this call. With `None`, it is there from the start.
         pub arrives: Option<Trigger>,
         pub leaves: Option<Trigger>,
     }
@@ -48,14 +48,14 @@ wire_struct! {
 }
 
 wire_struct! {
-    /// The machine that a run poses as.
+    /// The machine that a run spoofs.
     #[derive(Clone, Debug, PartialEq, Eq)]
     pub struct Target {
         pub devices: Vec<Device>,
         pub neighbours: Vec<Neighbour>,
         /// Stack frames that the scenario states, by kernel name.
         pub frames: Vec<(String, Bytes)>,
-        /// Off where a real driver answers, and knows its own card's limits better.
+        /// False when a real driver answers, because it knows its own card's limits better.
         pub checks_limits: bool,
     }
 }
@@ -65,7 +65,8 @@ wire_struct! {
     pub struct Setup {
         pub target: Target,
         pub place: Place,
-        /// Off when the host's own driver is to answer: nothing is refused and nothing is posed.
+        /// False when the host's own driver is to answer: nothing is refused and nothing is
+        /// spoofed.
         pub enforce: bool,
         /// The OpenCL driver to put under the shim, as an ICD file names it.
         pub opencl_driver: Option<String>,
@@ -87,7 +88,8 @@ wire_struct! {
         pub computes_cuda: bool,
         /// In a dry run, each thread waits for those before it to end before it uses CUDA.
         pub threads_take_turns: bool,
-        /// An unknown count with a known bound is that bound, and not the least.
+        /// Whether an unknown count that has an upper bound reads as that bound, and not as its
+        /// least.
         pub takes_bounds: bool,
     }
 }
@@ -111,8 +113,8 @@ pub fn names_kernel(written: &str, symbol: &str) -> bool {
     written == symbol || parts.ends_with(&written.split("::").collect::<Vec<_>>())
 }
 
-/// Whether it is one of the three calls by which the CUDA runtime launches a kernel. Earlier dry
-/// runs named them all `cuLaunchKernelEx`, and stored files still do.
+/// Whether this is one of the three calls by which the CUDA runtime launches a kernel. Stored files
+/// may name any of them `cuLaunchKernelEx`.
 pub fn is_launch(call: &str) -> bool {
     matches!(call, "cuLaunchKernel" | "cuLaunchCooperativeKernel" | "cuLaunchKernelEx")
 }
@@ -136,7 +138,7 @@ impl Fault {
 }
 
 impl Neighbour {
-    /// What it gets on arriving while `used` is taken. It evicts no one.
+    /// What the neighbour gets if it arrives while `used` is taken. It evicts no one.
     pub fn share(&self, device: &Device, used: Bytes) -> Bytes {
         self.holds.min(device.free(used))
     }

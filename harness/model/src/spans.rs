@@ -5,14 +5,14 @@ use std::ops::Range;
 
 #[derive(Debug, Default)]
 pub(crate) struct Spans {
-    /// The span inserted last stays out of the trees, since it is mostly the next to be used.
+    /// The span inserted last stays out of the trees, because it is usually the next one used.
     latest: Range<u64>,
     end_by_start: BTreeMap<u64, u64>,
     by_length: BTreeSet<(u64, u64)>,
 }
 
 impl Spans {
-    /// The shortest free span that holds `length`; the lowest of equals.
+    /// The shortest free span that holds `length`. Among equals, the one at the lowest address.
     #[inline]
     pub fn best_fit(&self, length: u64) -> Option<Range<u64>> {
         let latest = (self.latest.end - self.latest.start, self.latest.start);

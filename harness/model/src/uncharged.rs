@@ -1,4 +1,4 @@
-//! Memory that the rules cannot size. It is never charged, and each kind has a bound.
+//! Memory whose size the rules do not know. It is never charged, but each kind has an upper bound.
 
 use crate::constants::Constant;
 use crate::device::Device;

@@ -21,7 +21,7 @@ named_enum! {
         Runtime = 7 => "runtime",
         /// Contexts and their streams.
         Context = 8 => "context",
-        /// What NVIDIA's libraries take for themselves, in a dry run.
+        /// What NVIDIA's libraries take for themselves, when our stand-ins replace them.
         Libraries = 9 => "libraries",
     }
 }

@@ -25,7 +25,7 @@ pub const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 /// with a NUL between each two. The answer is the PTX that the source compiles to.
 pub const OPENCL_MAGIC: [u8; 4] = *b"\0ocl";
 
-/// Starts relocatable code: the linked fatbin, and then those that it was linked from.
+/// Starts a question about relocatable code. The linked fatbin follows, and then its inputs.
 pub const LINKED_MAGIC: [u8; 4] = *b"\0rdc";
 
 /// Starts a question for the text of an image's PTX. A compute capability and the image follow.
@@ -34,7 +34,7 @@ pub const PTX_MAGIC: [u8; 4] = *b"\0ptx";
 /// The architecture that some PTX is for, and the text of each of its modules.
 pub type Ptx = (ComputeCapability, Vec<String>);
 
-/// Puts a question to the server in a run's folder. An image alone gets its `ModuleCode`.
+/// Asks the server in a run's folder. A question that is just an image gets its `ModuleCode`.
 pub fn ask<T: Wire>(folder: &Path, question: &[u8]) -> Option<T> {
     let mut stream = at_socket(folder, UnixStream::connect_addr).ok()?;
     // `UnixStream` writes with `MSG_NOSIGNAL`, so a server that has gone raises no SIGPIPE.

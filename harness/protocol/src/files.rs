@@ -11,10 +11,11 @@ pub const LIBRARIES: &str = "lib";
 /// A [`crate::ledger::Shared`].
 pub const LEDGER: &str = "ledger";
 
-/// One file for each process: a header, then a sequence number and an `Event`, over and over.
+/// A file for each process: a header, then records, each a sequence number and an `Event`.
 pub const JOURNALS: &str = "journals";
 
-/// Native-endian words: the length of the whole records, then 0 or the exit status plus `EXITED`.
+/// The header is two native-endian words: the length of the complete records, and then the exit
+/// status plus `EXITED`, or 0 if the process has not exited.
 pub const JOURNAL_HEADER_SIZE: usize = 16;
 pub const EXITED: u64 = 1 << 32;
 
@@ -24,7 +25,7 @@ pub const REAPED: &str = "reaped";
 /// The socket at which the harness reads device code for the shims.
 pub const DEVICE_CODE: &str = "device-code";
 
-/// Holds the filler over and over, for a dry driver to map.
+/// The filler, repeated, for a dry driver to map over unknown bytes.
 pub const FILLER: &str = "filler";
 
 /// A line for each panic in a shim.
@@ -40,7 +41,7 @@ pub fn journal(process: ProcessId) -> String {
     format!("{JOURNALS}/{}", process.0)
 }
 
-/// A large copy to a dry device. It loses its name as soon as it is open.
+/// Holds a large copy to a dry device. The file is unlinked as soon as it is open.
 pub fn upload(pid: u32, number: usize) -> String {
     format!("upload-{pid}-{number}")
 }

@@ -45,7 +45,7 @@ pub enum Figure {
     Total,
     /// What other programs hold.
     Used,
-    /// What is free once the ballast has been taken.
+    /// What is free after `gauge leave` has taken its memory.
     Free,
     FreeWithOneContext,
     FreeWithTwoContexts,
@@ -69,7 +69,7 @@ impl Figure {
         format!("{} {value}", self as u8)
     }
 
-    /// This figure's value among the lines. One that the driver would not give is missing.
+    /// This figure's value in the gauge's output. `None` if the driver did not give it.
     pub fn find(self, lines: &str) -> Option<&str> {
         let start = self.line("");
         lines.lines().find_map(|line| line.strip_prefix(&start))

@@ -34,11 +34,11 @@ wire_enum! {
     pub enum Writes {
         #[default]
         Real = 0,
-        /// An overlay takes it.
+        /// The write goes to an overlay.
         Viewed = 1,
-        /// An overlay takes it, but for some files and folders.
+        /// As `Viewed`, but the overlay cannot take writes to some files and folders.
         PartlyViewed = 2,
-        /// Landlock refuses it.
+        /// Landlock refuses the write.
         Refused = 3,
     }
 }
@@ -68,7 +68,7 @@ wire_enum! {
         RefusedNetwork = 1,
         /// The supervisor could not have system calls reported to it.
         Unmonitored = 2,
-        /// The first that the run did with this file was to read it or run it.
+        /// The run read or ran this file before it wrote to it.
         Input(path: PathBuf) = 3,
     }
 }
@@ -79,11 +79,11 @@ wire_enum! {
     pub enum Step {
         /// Mounts an empty tmpfs.
         Tmpfs(path: PathBuf) = 0,
-        /// Keeps a mount, and all beneath it, out of later binds.
+        /// Keeps a mount, and the mounts beneath it, out of later binds.
         Unbindable(path: PathBuf) = 1,
-        /// With the mounts beneath it.
+        /// Binds a mount, with the mounts beneath it.
         Bind { from: PathBuf, to: PathBuf } = 2,
-        /// With the mounts beneath it.
+        /// Makes a mount read-only, with the mounts beneath it.
         ReadOnly(path: PathBuf) = 3,
         /// `layer` holds the folders [`UPPER`] and [`WORK`]. The flags are those of `mount`.
         Overlay { lower: PathBuf, layer: PathBuf, to: PathBuf, flags: u64 } = 4,

@@ -1,4 +1,4 @@
-//! The layout of the file in which a run's processes keep their shared totals.
+//! The layout of the ledger's file. `shims/client/src/ledger.rs` explains the ledger.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -13,7 +13,7 @@ use crate::files::MAX_PARTIES;
 /// The most processes that can use a run's devices at one time.
 const SLOTS: usize = 512;
 
-/// The most kernels whose launches are counted apart.
+/// The most kernels whose launches are counted separately.
 const KERNELS: usize = 4096;
 
 #[repr(C)]
@@ -32,7 +32,7 @@ pub struct Shared {
     pub refused: AtomicBool,
     pub escaped: AtomicBool,
     pub ready: AtomicBool,
-    /// A process has read unknown bytes. It is set before the process gets them.
+    /// A process has read unknown bytes. It sets this flag before it gets them.
     pub read_unknown: AtomicBool,
     /// A process has read a device's total or free memory.
     pub read_the_size: AtomicBool,
@@ -54,7 +54,7 @@ pub struct Shared {
     launches: [[AtomicU64; 2]; KERNELS],
 }
 
-/// Stands for the name of a kernel or a library call. It is in traces, so it never changes.
+/// The hash of a kernel's or a library call's name. Traces store it, so it must never change.
 pub fn kernel_key(name: &str) -> u64 {
     let fnv = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     // Zero marks a vacant entry, and a reader of JSON may keep only 53 bits.
@@ -67,7 +67,8 @@ impl Shared {
         self.mutex.as_ptr().cast_mut().cast()
     }
 
-    /// The run's count of launches of a kernel or a library call. In a full table, kernels share.
+    /// The run's count of launches of a kernel or a library call. If the table is full, new kernels
+    /// share another's count.
     pub fn launches_of(&self, name: &str) -> &AtomicU64 {
         let key = kernel_key(name);
         let (before, after) = self.launches.split_at((key >> 1) as usize % KERNELS);
@@ -90,7 +91,7 @@ impl Shared {
     }
 }
 
-/// What the harness reads from the file.
+/// What the harness reads from the ledger when a run has ended.
 #[derive(Default)]
 pub struct Summary {
     /// A shim could not record something.
@@ -102,7 +103,7 @@ pub struct Summary {
     pub journals: usize,
     pub read_unknown: bool,
     pub read_the_size: bool,
-    /// By [`kernel_key`].
+    /// The launches of each kernel, by its [`kernel_key`].
     pub launches: BTreeMap<u64, u64>,
     pub launches_before_refusal: u64,
 }

@@ -3,15 +3,16 @@
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Library {
-    /// Its folder under `harness/shims`.
+    /// The library's folder under `harness/shims`.
     pub source: &'static str,
-    /// Also its file's name in the run's folder.
+    /// This is also the file's name in the run's folder.
     pub soname: &'static str,
-    /// The library that it is linked against. On a GPU, the host's takes that name.
+    /// The library that this one is linked against. On a GPU, the host's driver takes that name.
     pub beneath: Option<&'static Library>,
     /// A search for this name, with any version numbers after it, finds this library.
     pub answers_to: Option<&'static str>,
-    /// Set for a front of the CUDA runtime: the major version whose functions it exports.
+    /// Set for a front, which is a library of trampolines: the major version of CUDA that it is
+    /// for.
     pub cuda_major: Option<u32>,
 }
 
@@ -52,7 +53,7 @@ pub const CUDA_FRONTS: [Library; 3] = [
     front("libcudart.so.13", "libcudart.so.13", 13),
 ];
 
-/// They share the runtime's front, and its code.
+/// The fronts of cuBLAS and the other libraries. Their trampolines lead to our runtime too.
 pub const LIBRARY_FRONTS: [Library; 10] = [
     front("libcublas.so.12", "libcublas.so.12", 12),
     front("libcublas.so.13", "libcublas.so.13", 13),
@@ -66,8 +67,8 @@ pub const LIBRARY_FRONTS: [Library; 10] = [
     front("libcusolver.so.12", "libcusolver.so.12", 13),
 ];
 
-/// What stands in for NVIDIA's libraries in a dry run. All but the driver are only for x86-64.
-/// Elsewhere NVIDIA's own load, and the dry driver refuses them with the reason.
+/// The libraries that stand in for NVIDIA's in a dry run. All but the driver need x86-64. On other
+/// architectures NVIDIA's own libraries load, and the dry driver refuses them and says why.
 pub fn dry_cuda(architecture: &str) -> impl Iterator<Item = &'static Library> {
     let all = [&CUDA_DRIVER, &CUDA_RUNTIME].into_iter().chain(&CUDA_FRONTS).chain(&LIBRARY_FRONTS);
     all.take(if architecture == "x86_64" { usize::MAX } else { 1 })

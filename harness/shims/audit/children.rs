@@ -1,7 +1,8 @@
 //! Keeps a program's children in the run, and learns how they ended.
 //!
-//! The C library's functions that start a program or wait for one are swapped for ours as it loads.
-//! Ours can run between `vfork` and `exec`, so they take no lock, allocate nothing and cannot panic.
+//! The C library's functions that start or wait for a program are replaced with ours as it loads.
+//! Ours can run between `vfork` and `exec`, so they take no lock, allocate nothing and cannot
+//! panic.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long, c_void};
 use std::os::unix::ffi::OsStringExt;
@@ -14,7 +15,8 @@ use tightfit_client::fork::Once;
 use tightfit_client::{Run, guard, own_path, run, sys};
 use tightfit_protocol::files;
 
-/// What leads a program to the shims and to the run's cards, which a parent that clears its environment would drop.
+/// The variables that lead a program to the shims and to the run's cards. A parent that clears its
+/// child's environment would drop them.
 const KEPT: [&str; 7] = [
     "LD_AUDIT",
     "GLIBC_TUNABLES",
@@ -25,7 +27,7 @@ const KEPT: [&str; 7] = [
     files::SERVICE_VARIABLE,
 ];
 
-/// A longer environment is passed on as it is: it is not one that was cleared.
+/// A longer environment than this cannot have been cleared, so it is passed on unchanged.
 const MOST_VARIABLES: usize = 500;
 
 type Strings = *const *const c_char;
@@ -38,10 +40,10 @@ struct Inherited {
 
 static INHERITED: OnceLock<Inherited> = OnceLock::new();
 
-/// Opened before a program changes its user, after which it could not be.
+/// The run is opened before a program changes its user, because the new user may not be able to.
 static RUN: Once<Option<&Run>> = Once::new();
 
-/// Addresses in the program's C library, which is not this namespace's.
+/// Addresses in the program's C library. This library has its own copy, in another namespace.
 static ENVIRON: AtomicUsize = AtomicUsize::new(0);
 static EXECVE: AtomicUsize = AtomicUsize::new(0);
 static EXECVPE: AtomicUsize = AtomicUsize::new(0);
@@ -75,7 +77,7 @@ pub fn find_environment() {
     }
 }
 
-/// Calls `start` with the environment, and whichever of our variables it lacks.
+/// Calls `start` with the given environment, plus any of our variables that it lacks.
 unsafe fn with_ours(given: Strings, start: impl FnOnce(Strings) -> c_int) -> c_int {
     let Some(Inherited { variables, reaped }) = INHERITED.get() else { return start(given) };
     // SAFETY: the path ends in a NUL. An environment is null, or strings and then a null.
@@ -93,7 +95,7 @@ unsafe fn with_ours(given: Strings, start: impl FnOnce(Strings) -> c_int) -> c_i
         let prefix = &ours.to_bytes()[..=name(ours).unwrap_or(0)];
         !theirs.clone().any(|theirs| theirs.to_bytes().starts_with(prefix))
     };
-    // Only a dropped audit library shows that the rest were not removed on purpose.
+    // If `LD_AUDIT` is still there, the program removed any other variable on purpose.
     if !variables.first().is_some_and(|audit| is_missing(&audit))
         || theirs.clone().count() > MOST_VARIABLES
     {
@@ -113,8 +115,8 @@ unsafe fn environment() -> Strings {
     unsafe { (ENVIRON.load(Relaxed) as *const Strings).as_ref() }.copied().unwrap_or(ptr::null())
 }
 
-/// Does the work of `execv` or `execvp` by our equivalent that takes an environment, once that is
-/// known.
+/// Does the work of `execv` or `execvp` through our `execve` or `execvpe`, which mend the
+/// environment. `None` until their addresses are known.
 unsafe fn execute(equivalent: &AtomicUsize, file: usize, words: usize) -> Option<c_int> {
     type Equivalent = Option<extern "C" fn(usize, usize, Strings) -> c_int>;
     // SAFETY: the address is null or that of a function with this signature.
@@ -124,7 +126,7 @@ unsafe fn execute(equivalent: &AtomicUsize, file: usize, words: usize) -> Option
     }
 }
 
-/// Calls a function that waits, and records the child that it found ended.
+/// Calls one of the `wait` functions, and records the child's status if the child has ended.
 unsafe fn recording(status: *mut c_int, wait: impl FnOnce(*mut c_int) -> c_int) -> c_int {
     const APPEND: c_int = 0x1 | 0x400 | 0x8_0000;
     const STOPPED: c_int = 0x7f;

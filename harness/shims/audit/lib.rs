@@ -1,8 +1,41 @@
-//! An `LD_AUDIT` library that sends every search for NVIDIA's libraries to the run's shims, so
-//! that an RPATH, an absolute path or a changed search path does not get round them. In a dry run
-//! it also redirects each static CUDA runtime.
+//! The audit library: it makes the dynamic loader give a program our shims instead of NVIDIA's
+//! libraries.
 //!
-//! It has no hook on calls, which would slow them all. See `rtld-audit(7)`.
+//! # Why it exists
+//!
+//! `LD_LIBRARY_PATH` and `LD_PRELOAD` are not enough. Programs find the driver through an RPATH, by
+//! an absolute path, or after changing the search path, and a program that got round the shims
+//! would run with no limit. The loader consults a library named in `LD_AUDIT` about every search
+//! and every load, so this is the one place that sees them all. See `rtld-audit(7)`.
+//!
+//! # How it works
+//!
+//! The harness names this library in `LD_AUDIT`, and the loader calls the `la_*` functions below.
+//!
+//! - `la_version` runs first. It notes which libraries of the protocol's table lie beside this one,
+//!   in the run's folder.
+//! - `la_objsearch` replaces the name of any of those libraries, in any version or folder, with the
+//!   path of ours.
+//! - `la_objopen` sees each file after it is mapped and before its code runs. In a dry run it
+//!   redirects a statically linked CUDA runtime (`static_runtime`). In the C library it replaces
+//!   the functions that start and wait for programs, so that children stay in the run (`children`).
+//! - `la_preinit` runs just before `main`, and finds the program's environment for `children`.
+//!
+//! # Hazards
+//!
+//! - This library lives in a loader namespace of its own, with its own copy of the C library. Its
+//!   `environ`, `errno` and heap are not the program's, and it must use `dlmopen` to reach the
+//!   program's libraries.
+//! - It runs inside the loader's lock, so it must not wait for another thread, and a panic must not
+//!   leave it.
+//! - It has no hook on calls (`la_pltenter`). One would slow every call in the program, and still
+//!   miss those that do not go through a PLT.
+//! - With any audit library, glibc reserves too little thread-local storage for some programs
+//!   (`storage`).
+//! - The loader does not consult it about a path given to `dlmopen`. A driver loaded in that way
+//!   marks the run as incomplete.
+//! - A statically linked or set-user-ID program ignores `LD_AUDIT`. The supervisor looks for
+//!   processes that have a driver and no shim.
 
 #![deny(clippy::unwrap_used)]
 
@@ -22,10 +55,10 @@ use loaded::Loaded;
 use tightfit_client::{guard, own_path, run, sys};
 use tightfit_protocol::libraries::{self, Library};
 
-/// The name as the program gave it, before any folder is tried.
+/// The stage of a search that has the name as the program gave it, before any folder is tried.
 const LA_SER_ORIG: c_uint = 1;
 
-/// The libraries of the table that this run has, and where.
+/// The libraries that this run has in its folder, with their paths.
 static STAGED: OnceLock<Vec<(&Library, CString)>> = OnceLock::new();
 
 fn staged(wanted: impl Fn(&Library, &CStr) -> bool) -> Option<&'static CStr> {
@@ -68,7 +101,8 @@ unsafe extern "C" fn la_objsearch(
         let file = file_name(unsafe { sys::bytes_at(name) });
         let asker = asker.map(|it| file_name(it.path()));
         let meant = staged(|library, _| {
-            // WSL2's drivers are loaders, which open the real library under a name of the same kind.
+            // On WSL2 the driver is a loader that opens the real one under a similar name. Sending
+            // that search to our shim would make a loop.
             let is_its_driver =
                 library.beneath.is_some_and(|it| Some(it.soname.as_bytes()) == asker);
             library.is_meant_by(file) && !is_its_driver

@@ -34,7 +34,7 @@ struct Symbol {
 }
 
 impl Loaded {
-    /// The program's own is empty.
+    /// The file's path, which is empty for the program itself.
     pub fn path(&self) -> &[u8] {
         // SAFETY: the loader keeps the name for as long as the library.
         unsafe { sys::bytes_at(self.path) }
@@ -46,12 +46,13 @@ impl Loaded {
         entries.take_while(|entry| entry[0] != 0).find(|entry| entry[0] == wanted).map(|it| it[1])
     }
 
-    /// The loader has added the bias already, unless the dynamic section is read-only.
+    /// The address of a table. The loader has already added the bias, unless the dynamic section is
+    /// read-only.
     fn table<T>(&self, tag: usize) -> Option<*mut T> {
         self.tagged(tag).map(|at| (if at < self.bias { at + self.bias } else { at }) as *mut T)
     }
 
-    /// None for a file whose first page is not at its bias, such as the program itself.
+    /// Empty for a file whose first page is not at its bias, such as the program itself.
     fn headers(&self) -> &[ProgramHeader] {
         let start = self.bias as *const u8;
         // SAFETY: the page is mapped, and the offsets are those of `Elf64_Ehdr`.
@@ -64,7 +65,7 @@ impl Loaded {
         }
     }
 
-    /// The thread-local storage that it needs from the program's start.
+    /// How much static thread-local storage the library needs, which must exist from the start.
     pub fn static_storage(&self) -> Option<usize> {
         self.tagged(DT_FLAGS).filter(|flags| flags & DF_STATIC_TLS != 0 && self.bias != 0)?;
         Some(self.headers().iter().find(|header| header.kind == PT_TLS)?.memory_size)
@@ -96,7 +97,7 @@ impl Loaded {
     }
 
     /// Changes the address that the library exports under a name. The loader's own hook on bindings
-    /// would miss every call that does not go through a PLT, and none of Rust's does.
+    /// would miss the calls that do not go through a PLT, which are all of a Rust program's.
     pub fn replace_export(&self, name: &CStr, swap: fn(usize) -> usize) -> Option<()> {
         let symbol = self.export(name)?;
         let offset = symbol.addr() - self.bias;

@@ -13,7 +13,7 @@ use std::{env, fs};
 const VARIABLE: &str = "GLIBC_TUNABLES";
 const SPARE: &str = "glibc.rtld.optional_static_tls=";
 
-/// It returns only if there is room, or if the program cannot be started again.
+/// Returns only if there is enough room already, or if the program cannot be started again.
 pub fn make_room_for(size: usize) -> Option<()> {
     let tunables = env::var(VARIABLE).ok()?;
     let spare: usize = tunables.rsplit(':').find_map(|it| it.strip_prefix(SPARE))?.parse().ok()?;

@@ -1,4 +1,5 @@
-//! Commands that use memory objects. A first use takes the memory; a dry run then only pretends.
+//! Commands that use memory objects. An object's first use takes its memory. A dry run then
+//! simulates the command instead of running it.
 
 use tightfit_client::Call;
 use tightfit_model::{Bytes, Note, Request};
@@ -151,7 +152,7 @@ unsafe fn prepare(
     }
 }
 
-/// Keeps a skipped command's place among the events.
+/// Enqueues a marker in place of a skipped command, so that its events behave as usual.
 pub unsafe fn skip(queue: Id, blocking: u32, events: Events) -> Status {
     if events.count > 0 || !events.made.is_null() {
         real::clEnqueueMarkerWithWaitList(queue, events)?;
@@ -177,7 +178,7 @@ pub unsafe fn transfer<T>(
     if !vendor::is_dry() {
         return check_host(call, taken, forward());
     }
-    // A blocking command first waits, as another thread may have the data to bring.
+    // A blocking command waits first, because another thread may still be producing its data.
     skip(queue, blocking, events)?;
     let mut session = session()?;
     let is_deferred = blocking == 0 && session.objects().user_events.values().any(|&it| it);

@@ -83,7 +83,7 @@ pub unsafe fn retain(id: Id, forward: unsafe fn(Id) -> Status) -> Status {
     Ok(())
 }
 
-/// Our record goes first, since the driver may give the address to another thread's object at once.
+/// Our record is dropped first, because the driver may reuse the address at once in another thread.
 pub unsafe fn release(call: &'static str, id: Id, forward: unsafe fn(Id) -> Status) -> Status {
     if let Ok(mut session) = session() {
         objects::release(&mut session, call, id);

@@ -1,4 +1,4 @@
-//! The real driver: its own entry points, from before the patch.
+//! Calls to the real driver's entry points, as they were before we patched its table.
 
 #![allow(dead_code, reason = "some hooks answer without the driver")]
 
@@ -32,8 +32,9 @@ macro_rules! call_original {
     };
 }
 
-/// The driver's entry in Rust's terms. A shape names the trailing arguments that are left unwritten:
-/// `query` a `Reply`, `command` the `Events`, `create` an error pointer, and `map` the last two.
+/// Wraps one of the driver's entries as a Rust function. The first word says which trailing
+/// arguments the list leaves out: `query` has a `Reply`, `command` has `Events`, `create` has an
+/// error pointer, and `map` has both of the last two.
 macro_rules! real_entry {
     (status $slot:literal $name:ident($($argument:ident: $type:ty),*)) => {
         pub unsafe fn $name($($argument: $type),*) -> Status {
@@ -97,7 +98,7 @@ pub unsafe fn symbol(library: Vec<u8>, name: &CStr) -> *mut c_void {
     if library.is_null() { library } else { sys::dlsym(library, name.as_ptr()) }
 }
 
-/// An extension has no slot. A driver without this one makes an ordinary buffer.
+/// NVIDIA's extension, which has no slot in the table. Other drivers make an ordinary buffer.
 pub unsafe fn clCreateBufferNV(
     platform: Id,
     context: Id,

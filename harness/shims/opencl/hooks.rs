@@ -18,7 +18,7 @@ const HARMLESS_FUNCTIONS: [&str; 6] =
 fn hooked<T>(name: &'static str, fallback: T, body: impl FnOnce() -> T) -> T {
     guard(fallback, || {
         let result = body();
-        // Launches say so themselves, with their kernel's name.
+        // A launch fires the triggers itself, because they can name its kernel.
         if !matches!(name, "clEnqueueNDRangeKernel" | "clEnqueueTask") {
             CLIENT.after(name);
         }
@@ -26,7 +26,8 @@ fn hooked<T>(name: &'static str, fallback: T, body: impl FnOnce() -> T) -> T {
     })
 }
 
-/// What goes into the table. The body sees the arguments, and `|last|` names the `Reply` or `Events`.
+/// Declares a hook for the table. The body sees the arguments, and `|last|` names the `Reply` or
+/// `Events`.
 macro_rules! hook_entry {
     (status $name:ident($($argument:ident: $type:ty),*) || $body:expr) => {
         pub unsafe extern "C" fn $name($($argument: $type),*) -> i32 {

@@ -121,7 +121,8 @@ pub fn devices_of_type(kind: u64) -> Result<&'static [Id], i32> {
     }
 }
 
-/// The host's version number, which says what can be called, with the target's words after it.
+/// The host's version number, which says what can be called, followed by the target vendor's
+/// suffix.
 fn version(host: &str, maker: &Maker) -> String {
     format!("{} {}", host.get(..10).unwrap_or(host), maker.version_suffix)
 }
@@ -177,7 +178,7 @@ pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
     }
     let maker = maker(device.vendor);
     let host = |name| abi::ask_text(|reply| real::clGetDeviceInfo(id, name, reply));
-    // The host has to do what the program sizes from a limit, except in a dry run.
+    // Limits are capped at the host's, which must run what is sized from them, except in a dry run.
     let at_most = |limit: Limit| {
         let hosts = abi::ask::<u64>(|reply| real::clGetDeviceInfo(id, name, reply))?;
         reply.value(if vendor::is_dry() { limit.on(device) } else { limit.on(device).min(hosts) })
@@ -241,7 +242,8 @@ pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
     }
 }
 
-/// Programs match a card's UUID and place with CUDA's and NVML's, and compile for its architecture.
+/// Whether the host's answer must stand. Programs match a card's UUID and PCI address with CUDA's
+/// and NVML's, and compile for its architecture.
 unsafe fn is_the_hosts(name: u32, device: &Device) -> bool {
     let is_nvidias = NVIDIA_ARCHITECTURE.contains(&name) || NVIDIA_PLACE.contains(&name);
     let is_identity = [DEVICE_UUID, DRIVER_UUID, PCI_BUS_INFO].contains(&name);

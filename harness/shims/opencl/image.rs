@@ -25,7 +25,7 @@ const DEPTH: u32 = 0x1116;
 const LAYERS: u32 = 0x1117;
 
 impl ImageDescription {
-    /// Rows and slices, which is 1 where the kind has none.
+    /// The numbers of rows and slices. Each is 1 if this kind of image has none.
     fn extent(&self) -> (usize, usize) {
         match self.kind {
             FLAT => (self.height, 1),

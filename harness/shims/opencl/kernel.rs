@@ -120,7 +120,8 @@ pub unsafe fn set_argument(id: Id, position: u32, size: usize, value: Data) -> S
         (size == size_of::<Id>() && !value.is_null()).then(|| value.cast::<Id>().read_unaligned());
     let argument = match word {
         Some(memory) if session()?.objects().memory(memory).is_some() => Argument::Memory(memory),
-        // A null buffer comes the same way as local memory of a pointer's size.
+        // A null buffer looks the same as local memory of a pointer's size, and is taken for a
+        // value.
         _ if value.is_null() && size != size_of::<Id>() => Argument::Local(Bytes(size as u64)),
         _ => Argument::Value(words(value, size)),
     };
@@ -132,7 +133,7 @@ pub unsafe fn set_shared_argument(id: Id, position: u32, pointer: Id) -> Status 
     remember(id, position, Argument::Value(vec![pointer]))
 }
 
-/// The driver has never seen a dry run's shared memory.
+/// In a dry run the driver does not know our shared memory, so we keep the pointers ourselves.
 pub unsafe fn set_exec_info(id: Id, name: u32, size: usize, value: Data) -> Status {
     if !vendor::is_dry() {
         return real::clSetKernelExecInfo(id, name, size, value);
@@ -238,7 +239,7 @@ pub unsafe fn launch(
     launched
 }
 
-/// Even a buffer that was made read-only, since drivers let a kernel write to one.
+/// Makes unknown what a skipped kernel could write. Drivers let it write even read-only buffers.
 fn give_up_what_it_reaches(call: &'static str, kernel: &Kernel) -> Status {
     let mut dry = Dry { session: &mut session()?, call, is_deferred: false };
     let mut pointers = kernel.indirect.clone();

@@ -119,7 +119,8 @@ pub unsafe fn create_object(
     let deferred = vendor::is_posing()
         && vendor::target(seat.device).is_some_and(|(_, device)| device.vendor.defers_buffers());
     let created = match if vendor::is_dry() { Err(0) } else { whole() } {
-        // The target would create it. If the target refuses its first use too, the host never matters.
+        // The target would create the buffer without memory, so use a stand-in. If the target then
+        // refuses its first use, the host's refusal never matters.
         Err(code) if code == 0 || deferred && is_shortage(code) => {
             memory.stand_in = Some(code);
             tiny()
@@ -167,7 +168,7 @@ pub unsafe fn create_sub_buffer(
     Ok(id)
 }
 
-/// A stand-in answers as the object that it stands for.
+/// A tiny stand-in reports the size, flags and pointer of the object that the program asked for.
 pub unsafe fn info(id: Id, name: u32, reply: Reply) -> Status {
     let stand_in =
         session()?.objects().memory(id).filter(|memory| memory.stand_in.is_some()).cloned();

@@ -1,7 +1,8 @@
 //! Our record of the driver's objects, with reference counts of our own.
 //!
-//! The driver frees an object once its queued commands are done. We free it when the program lets
-//! go, so that timing never decides, unless its commands wait for a user event: then no timing helps.
+//! The driver frees an object once its queued commands are done. We free it when the program
+//! releases it, so that the verdict does not depend on timing. The exception is an object whose
+//! commands wait for a user event, which no timing could free sooner.
 
 use std::sync::Arc;
 
@@ -52,9 +53,9 @@ pub enum Body {
 
 #[derive(Clone, Default)]
 pub struct Program {
-    /// Its last build as a compiler for NVIDIA's cards makes it, where one could.
+    /// The last build's code as compiled for NVIDIA's cards, if a compiler for them is installed.
     pub code: Option<Arc<ModuleCode>>,
-    /// What its program-scope variables take, on each device where it has been launched.
+    /// The model's handle for the program-scope variables, on each device that has run the program.
     pub loaded: Vec<(DeviceIndex, Handle)>,
 }
 
@@ -77,14 +78,14 @@ pub struct Memory {
     /// The size that the program knows.
     pub size: usize,
     pub flags: u64,
-    /// Its own memory, with `CL_MEM_USE_HOST_PTR`.
+    /// The program's memory that the object uses, with `CL_MEM_USE_HOST_PTR`. Otherwise 0.
     pub host: Id,
-    /// With its pitches filled in.
+    /// For an image: its description with the pitches filled in, and the size of a pixel.
     pub image: Option<(ImageDescription, usize)>,
-    /// Set when the driver's object is a tiny stand-in: to the code with which the host refused the
-    /// real one, or to 0 in a dry run.
+    /// Set if the driver's object is a tiny stand-in. The value is the code with which the host
+    /// refused the real object, or 0 in a dry run.
     pub stand_in: Option<i32>,
-    /// A bit for each device that has it.
+    /// A bit for each device on which the object has been used.
     pub used_on: u32,
 }
 
@@ -99,14 +100,14 @@ pub struct Kernel {
     /// The positions of its arguments in constant memory.
     pub constants: Vec<usize>,
     pub arguments: Vec<Argument>,
-    /// The shared virtual memory that it is said to reach in other ways than by an argument.
+    /// The shared virtual memory that the program says the kernel reaches without an argument.
     pub indirect: Vec<usize>,
 }
 
 #[derive(Clone)]
 pub enum Argument {
     Unset,
-    /// With its words, any of which may point into shared virtual memory.
+    /// A value's words, any of which may point into shared virtual memory.
     Value(Vec<usize>),
     Memory(Id),
     Local(Bytes),
@@ -158,7 +159,7 @@ impl Objects {
     }
 }
 
-/// Drops one reference, and frees the object and then its parents as each one's last goes.
+/// Drops one reference. If it was the last, the object is freed and its parent loses a reference.
 pub fn release(session: &mut Session, call: &'static str, id: Id) {
     let mut next = Some(id);
     while let Some(id) = next.take() {

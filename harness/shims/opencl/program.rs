@@ -58,7 +58,7 @@ pub unsafe fn build(
     if identity::host_is_nvidia() {
         return forward(options);
     }
-    // A program that believes us passes NVIDIA's own options, which PoCL would reject.
+    // A program that sees an NVIDIA device passes NVIDIA's options, which PoCL would reject.
     let given = String::from_utf8_lossy(given);
     let mut kept: Vec<&str> =
         given.split(' ').filter(|option| !option.starts_with("-cl-nv-")).collect();

@@ -28,8 +28,8 @@ pub struct Vendor {
 /// Gives each hooked slot, with its hook.
 type Patches = fn() -> Vec<(usize, *const c_void)>;
 
-/// The driver must be patched only once, so threads wait here. A child that is forked meanwhile has
-/// half a driver, which it could not use with any shim or none.
+/// The driver must be patched only once, so other threads wait here. A child that is forked
+/// meanwhile has a half-started driver, which it could not use even without our shim.
 static VENDOR: OnceLock<Option<Vendor>> = OnceLock::new();
 
 pub fn start(patches: Patches) -> Option<&'static Vendor> {

@@ -22,7 +22,7 @@ pub(super) struct Allocation {
     backing: Backing,
 }
 
-/// Its tag is a whole word, since copying it in odd pieces stalls the processor. So is `Block`'s.
+/// The tag is a whole word, as `Block`'s is: copying a value in odd pieces stalls the processor.
 #[derive(Debug)]
 #[repr(u64)]
 enum Backing {
@@ -96,7 +96,7 @@ impl Process {
         Some(LiveAllocation { id, device: found.device, kind: found.kind, size: found.size })
     }
 
-    /// In no particular order.
+    /// The allocations that hold device memory, in no particular order.
     pub fn allocations(&self) -> impl Iterator<Item = LiveAllocation> {
         self.allocations.iter().filter_map(|(&id, _)| self.allocation(id))
     }

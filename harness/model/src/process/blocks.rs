@@ -14,7 +14,7 @@ pub(super) enum Block {
     Shared { start: u64, length: u64 },
 }
 
-/// One context's shared pages.
+/// The pages that one context's small allocations share.
 #[derive(Debug, Default)]
 pub(super) struct Blocks {
     free: Spans,

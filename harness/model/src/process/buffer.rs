@@ -7,7 +7,7 @@ use crate::refusal::Refused;
 use crate::units::Bytes;
 use crate::usage::Kind;
 
-/// Stretches of whole pages, which neither touch nor overlap. A sub-buffer takes only its own.
+/// Ranges of whole pages, which neither touch nor overlap. A sub-buffer takes only its own pages.
 #[derive(Debug, Default)]
 pub(super) struct Resident {
     end_by_start: BTreeMap<Bytes, Bytes>,

@@ -65,7 +65,8 @@ impl Context {
         Ok(())
     }
 
-    /// A refused growth keeps the old limit but drops its reservation, until the next launch.
+    /// If the growth is refused, the old limit stays, but its stacks are freed until the next
+    /// launch.
     pub fn set_stack_limit(&mut self, account: &mut Account, frame: Bytes) -> Result<(), Refused> {
         let frame = frame.round_up(FRAME_UNIT);
         let wanted = account.device.stacks(frame);
@@ -94,7 +95,7 @@ impl Context {
         Ok(())
     }
 
-    /// Unloading a module gives none of this back.
+    /// Takes the device-side C library. Unloading a module does not give it back.
     pub fn load_runtime(
         &mut self,
         account: &mut Account,
@@ -109,7 +110,7 @@ impl Context {
         self.set_printf_limit(account, self.printf_limit)
     }
 
-    /// A buffer of the program's own size is taken once there is code that could print.
+    /// The buffer that the program asked for is taken once the context has code that can print.
     pub fn set_printf_limit(&mut self, account: &mut Account, size: Bytes) -> Result<(), Refused> {
         if self.runtime > Bytes::ZERO {
             account.resize(
@@ -122,7 +123,7 @@ impl Context {
         Ok(())
     }
 
-    /// Code is packed, and its first page is part of the context.
+    /// Modules share pages of code, and the first page is counted in the context's own size.
     pub fn load_code(&mut self, account: &mut Account, size: Bytes) -> Result<(), Refused> {
         account.resize(
             Kind::Modules,

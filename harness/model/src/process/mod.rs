@@ -75,7 +75,7 @@ impl Process {
 
     /// Answers a request as the target's driver would.
     ///
-    /// The requests that programs make by the million are told apart first, and in the caller.
+    /// The three most frequent requests are matched first, inlined into the caller, for speed.
     #[inline(always)]
     pub fn apply(
         &mut self,
@@ -123,13 +123,13 @@ impl Process {
         Ok(())
     }
 
-    /// The request as the rules take it: in plain sizes, for the device that it is about.
+    /// The request with its sizes worked out for the device that it is about.
     pub fn settled(&self, request: Request) -> Request {
         if let Request::UseBuffer { context, id, offset, size } = request {
             let whole = self.allocations.get(&id).map_or(size, |buffer| buffer.size);
             return Request::UseBuffer { context, id, offset, size: size.min(whole) };
         }
-        // Its size is a constant with a range, so each driver that it is put to settles it anew.
+        // A library's size is a constant with a range, so each replay must work it out again.
         if let Request::UseLibrary { .. } = request {
             return request;
         }
@@ -282,8 +282,8 @@ impl Process {
         }
     }
 
-    /// The kind of memory that a request could be refused for want of on this target.
-    /// These are the allocations and launches that a fault counts.
+    /// The kind of memory whose shortage could refuse this request on this target. A scenario's
+    /// fault counts exactly the requests for which there is one.
     pub fn fallible(&self, request: &Request) -> Option<Kind> {
         let device = &self.totals.target.devices[self.device_of(request)?.position()];
         let deferred = device.vendor.defers_buffers();
@@ -301,7 +301,7 @@ impl Process {
         }
     }
 
-    /// The refusal that a fault gives a request. Nothing changes.
+    /// The refusal that a scenario's fault gives a request. No state changes.
     pub fn inject(&mut self, request: &Request, ledger: &mut dyn Ledger) -> Option<Box<Refusal>> {
         let (device, kind) = (self.device_of(request)?, self.fallible(request)?);
         let size = self.settled(request.clone()).size();
@@ -363,12 +363,12 @@ impl Process {
         self.totals.live[device.position()]
     }
 
-    /// The amount that was last counted.
+    /// The amount in the latest `Request::Count`.
     pub fn counted(&self, device: DeviceIndex, what: Uncharged) -> u64 {
         self.uncharged[device.position()][what as usize]
     }
 
-    /// The most that it can take of the device.
+    /// The most device memory that this uncharged kind could take.
     pub fn bound(&self, device: DeviceIndex, what: Uncharged) -> Bytes {
         let figures = &self.totals.target.devices[device.position()];
         what.bound(self.counted(device, what), figures, self.usage(device))
@@ -383,7 +383,7 @@ impl Process {
         Some(self.pools.get(&pool)?.state)
     }
 
-    /// What the device's pools have reserved, and what of that is in use.
+    /// What the device's pools have reserved, and how much of that is in use.
     pub fn pooled(&self, device: DeviceIndex) -> (Bytes, Bytes) {
         let pools = self.pools.values().filter(|pool| pool.device == device);
         pools.fold(Default::default(), |(reserved, used), pool| {

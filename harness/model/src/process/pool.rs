@@ -30,7 +30,7 @@ pub(super) struct Pool {
     pub destroyed: bool,
     chunk: Bytes,
     pub limit: Option<Bytes>,
-    /// What it has reserved of the process's address space.
+    /// The address space that the pool has reserved.
     pub addresses: Bytes,
     /// The chunks that hold any live byte.
     pub busy: Bytes,
@@ -83,7 +83,8 @@ impl Pool {
             return Err(account.refuse(Reason::PoolLimit, requested, wanted - limit));
         }
         if let Err(refusal) = account.take(self.kind, wanted - self.state.reserved, requested) {
-            // Unless the whole card is too small, the driver takes chunk after chunk, and keeps them.
+            // The driver takes chunks until it runs out, and keeps them. It does not try if the
+            // request is larger than the whole card.
             if requested <= account.device.memory {
                 let got = self.state.reserved + account.room().round_down(self.chunk);
                 account.resize(self.kind, &mut self.state.reserved, got)?;
@@ -103,7 +104,7 @@ impl Pool {
         self.free.insert(span);
     }
 
-    /// Releases idle chunks for as long as `keep` stays reserved.
+    /// Releases idle chunks, but keeps at least `keep` reserved.
     pub fn trim(&mut self, account: &mut Account, keep: Bytes) {
         let released = self.state.reserved - self.busy.max(keep.round_up(self.chunk));
         account.give_back(self.kind, released);

@@ -17,7 +17,7 @@ fn number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
     Some(bytes.iter().rfold(0, |number, &byte| number << 8 | usize::from(byte)))
 }
 
-/// Those whose names start with one of `prefixes`. A stripped file has only its exports.
+/// The functions whose names start with one of `prefixes`. A stripped file lists only its exports.
 pub fn functions<'a>(file: &'a [u8], prefixes: &[&[u8]]) -> Option<Vec<Function<'a>>> {
     if !file.starts_with(b"\x7fELF\x02\x01") {
         return None;

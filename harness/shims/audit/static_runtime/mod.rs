@@ -1,8 +1,8 @@
 //! Redirects a CUDA runtime that was linked into a file, before any of the file's code has run.
 //!
-//! The start of each public function, found by its name, becomes a jump to a trampoline of ours.
-//! Nothing of NVIDIA's code is read. A copy that is not redirected asks the dry driver for a
-//! private table, and that makes the run inconclusive.
+//! The start of each public function, found by its name, becomes a jump to a trampoline (see
+//! `cuda/runtime/front/lib.rs`). None of NVIDIA's code is read. A copy that is not redirected asks
+//! the dry driver for a private table, which makes the run inconclusive.
 
 mod elf;
 #[path = "../../cuda/runtime/first_call.rs"]
@@ -122,7 +122,8 @@ fn runtime_functions(path: &Path) -> Option<HashMap<String, (usize, usize)>> {
     }
 }
 
-/// The version that declares more of these names than any other.
+/// The one major version of CUDA whose headers declare the most of these functions, if no other
+/// ties.
 fn major_version(defined: &HashMap<String, (usize, usize)>) -> Option<usize> {
     let mut votes = HashMap::new();
     for Declaration { majors, .. } in declarations().filter(|it| defined.contains_key(it.name)) {
@@ -135,13 +136,14 @@ fn major_version(defined: &HashMap<String, (usize, usize)>) -> Option<usize> {
     votes.keys().next().copied().filter(|_| votes.len() == 1)
 }
 
-/// Free memory that a 32-bit jump reaches from anywhere between `start` and `end`.
+/// Maps new memory that a 32-bit jump can reach from anywhere between `start` and `end`.
 fn map_near(start: usize, end: usize, length: usize) -> Option<usize> {
     const STEP: usize = 1 << 20;
     let steps =
         (1..(i32::MAX as usize).checked_sub(end - start + length)? / STEP).map(|n| n * STEP);
     let below = steps.clone().filter_map(|step| start.checked_sub(step)).filter(|&at| at >= STEP);
-    // Farthest first above, since the heap of a program grows from its end.
+    // Above the code, the farthest address is tried first, to leave the program's heap room to
+    // grow.
     for at in below.chain(steps.rev().map(|step| start + step)) {
         let flags = sys::MAP_PRIVATE | sys::MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
         // SAFETY: with this flag, no mapping is replaced.

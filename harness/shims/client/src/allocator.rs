@@ -1,7 +1,8 @@
 //! The C library's allocator, with each block hidden from LeakSanitizer.
 //!
-//! A shim keeps much until the process ends, and some of it is reached only from memory that the
-//! sanitizer does not search. It would report that as the program's leak, and fail the program.
+//! A shim keeps many blocks until the process ends, and some are reachable only from memory that
+//! the sanitizer does not search. It would report those as the program's leaks, and fail the
+//! program.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 

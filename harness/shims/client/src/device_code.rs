@@ -18,8 +18,8 @@ const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
 
 /// Reads what a program passed to `cuModuleLoadData` or its like; `None` when it cannot be read.
 ///
-/// It waits for another process and copies the whole image, so hold no session meanwhile, and
-/// leave a lazily loaded module until it is used.
+/// This waits for another process and copies the whole image. So hold no session during the call,
+/// and do not describe a lazily loaded module before it is used.
 ///
 /// # Safety
 /// As for the driver: `image` is null, PTX that ends in a NUL, or a whole cubin, fatbin or fatbin
@@ -41,8 +41,8 @@ pub fn ptx(image: &[u8], device: ComputeCapability) -> Option<Ptx> {
     ask(&run()?.folder, &[&PTX_MAGIC, &device.to_bytes()[..], image].concat())
 }
 
-/// All that the harness needs of an image. Relocatable code keeps its PTX in the fatbins that it
-/// was linked from, which a wrapper of version 2 lists.
+/// The bytes that the harness needs to read an image. Relocatable code keeps its PTX in the fatbins
+/// that it was linked from, so those are included. A wrapper of version 2 lists them.
 ///
 /// # Safety
 /// As for [`extent`].
@@ -63,8 +63,8 @@ pub unsafe fn bytes<'a>(image: *const c_void) -> Option<Cow<'a, [u8]>> {
     }
 }
 
-/// The bytes of an image, which the driver's calls take without a length. For a wrapper, those of
-/// its fatbin.
+/// The bytes of an image, whose length the driver's calls do not state. For a wrapper, these are
+/// the bytes of its fatbin.
 ///
 /// # Safety
 /// As for [`describe`], and the image outlives the result.
@@ -134,7 +134,7 @@ impl Image {
                 return None;
             }
             for header in (0..count).map(|index| sections + index * SECTION_HEADER) {
-                // Of the other types, some have a size and no bytes in the file.
+                // Some of the other types of section have a size but no bytes in the file.
                 if let SHT_PROGBITS..=SHT_STRTAB | SHT_CUDA_INFO = self.read::<u32>(header + 4) {
                     let end = self.read::<u64>(header + 24).checked_add(self.read(header + 32))?;
                     length = length.max(end);

@@ -25,13 +25,13 @@ type Locker = Box<dyn Fn() -> Box<dyn Any> + Send>;
 static LOCKERS: Mutex<Vec<Locker>> = Mutex::new(Vec::new());
 
 thread_local! {
-    // With no destructor, since a program may fork as it exits.
+    // This has no destructor, because a program may fork as it exits.
     static HELD: ManuallyDrop<RefCell<Vec<Box<dyn Any>>>> =
         const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
-/// Makes every fork wait for the mutex. Call it as the library loads, before any thread can have the
-/// mutex. One that is locked inside another must be given before that other.
+/// Makes every fork wait for the mutex. Call it as the library loads, before any thread can hold
+/// the mutex. If one mutex is ever locked inside another, register the inner one first.
 pub fn hold<T: Send>(mutex: &'static Mutex<T>) {
     let mut lockers = LOCKERS.lock().unwrap_or_else(PoisonError::into_inner);
     if lockers.is_empty() {
@@ -54,8 +54,9 @@ extern "C" fn unlock_all() {
     crate::guard((), || drop(HELD.with(|own| own.take())));
 }
 
-/// A value that is made on first use, and kept for good. Threads that come together each make one,
-/// and all use the first. So none waits for another, which may be gone or waiting for the loader.
+/// A value that is made on first use and never freed. Threads that race each make one, and all use
+/// the first that is stored. So no thread waits for another, which may not exist after a fork, or
+/// may be waiting for the loader.
 pub struct Once<T: Sync + 'static>(AtomicPtr<T>);
 
 impl<T: Sync> Once<T> {

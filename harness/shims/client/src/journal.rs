@@ -23,12 +23,12 @@ struct Header {
     exit: AtomicU64,
 }
 
-/// This process's header. The exit handler takes no lock, since it can run inside any call.
+/// This process's header. The exit handler can run inside any call, so it must take no lock.
 static HEADER: AtomicPtr<Header> = AtomicPtr::new(ptr::null_mut());
 
 pub(crate) struct Journal {
     pub process: ProcessId,
-    /// Once the disk has been full, growing is not tried again: each try is slow.
+    /// Set when the disk fills. Growing the file is slow, so it is not tried again.
     is_full: bool,
     path: PathBuf,
     header: &'static Header,
@@ -105,7 +105,7 @@ impl Journal {
     }
 }
 
-/// Writes as much as there is room for, and counts all of it.
+/// Writes as many bytes as fit, and counts them all, so that the caller learns the room needed.
 struct Record<'a> {
     room: &'a mut [u8],
     length: usize,
@@ -125,7 +125,7 @@ fn open(path: &Path) -> Option<File> {
     File::options().read(true).write(true).open(path).ok()
 }
 
-/// Whether the process that wrote this journal has ended. In doubt it has not.
+/// Whether the process that wrote this journal has ended. False if that cannot be told.
 pub(crate) fn has_ended(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| file.try_lock_shared().is_ok())
 }

@@ -1,4 +1,38 @@
-//! The totals that a run's processes share, in a mapped file under a lock that survives its owner.
+//! The ledger: how much of each device every process and neighbour of a run holds.
+//!
+//! # Why it exists
+//!
+//! The memory rules run inside each process, but a run's processes share the target's devices, so
+//! whether a request fits depends on what the others hold. Asking a server would cost a round trip
+//! for each allocation. The ledger is instead one small file in the run's folder, which every
+//! process maps. `tightfit_protocol::ledger` has its layout.
+//!
+//! # How it works
+//!
+//! Each process has a slot, with its total on each device. The slots and the neighbours' shares
+//! change only under a robust, process-shared mutex. A request is given a [`Turn`], which takes the
+//! mutex only when the rules read or change a total. So a launch, or an allocation from a pool's
+//! idle memory, takes no lock here.
+//!
+//! The ledger also orders the run's events. Each event takes a number from a shared counter and
+//! goes to its process's journal. If the request touched a total, the number is taken before the
+//! mutex is released. The harness merges the journals by number and applies the rules again, and so
+//! meets the same totals that the program met. If it gets another answer, the run is inconclusive.
+//!
+//! # Hazards
+//!
+//! - A process can die at any moment, and cannot be relied on to empty its slot. Its journal stays
+//!   locked for exactly as long as it lives (see [`Journal::create`]). Before a process counts
+//!   another's memory, it tests that lock. If the holder has ended, it records `Gone` and empties
+//!   the slot, so a dead process's memory is free before anyone is refused.
+//! - A process can die while it holds the mutex, with a total changed and the event not yet
+//!   written. The next process to lock gets `EOWNERDEAD`, and empties the dead owner's slot at
+//!   once.
+//! - If only one thread died with the mutex, its process lives on without a slot. That process
+//!   notices at its next lock, and marks the run as incomplete.
+//! - Unwinding a call stack is slow, and must not hold up other processes. A request that needs one
+//!   reserves its numbers and unlocks first.
+//! - A forked child inherits the mapping but not the slot. It joins the run as a new process.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -37,7 +71,7 @@ impl SharedLedger {
             }
             shared.ready.store(true, Relaxed);
         }
-        // The mapping would otherwise keep the lock.
+        // The mapping keeps the file open, so closing the descriptor would not release the lock.
         file.unlock().ok()?;
         Some(ledger)
     }
@@ -53,8 +87,7 @@ impl SharedLedger {
     }
 }
 
-/// One turn at the ledger. The lock is taken on first need and kept until the drop, so an event
-/// that is numbered before then has its true place among the other processes' events.
+/// One request's access to the ledger. It locks the mutex when first needed, and unlocks on drop.
 pub(crate) struct Turn<'a> {
     run: &'static Run,
     shared: &'static Shared,
@@ -88,7 +121,7 @@ impl<'a> Turn<'a> {
         match unsafe { sys::pthread_mutex_lock(self.shared.mutex()) } {
             0 => {}
             sys::EOWNERDEAD => {
-                // Its last change may not be in its journal, so its whole share goes at once.
+                // The dead owner's last change may not be in its journal, so drop all that it held.
                 if let Some(slot) = self.shared.owner.load(Relaxed).checked_sub(1) {
                     self.vacate(slot);
                 }
@@ -97,7 +130,7 @@ impl<'a> Turn<'a> {
             }
             _ => return self.run.ledger.mark_incomplete(),
         }
-        // We were taken for dead, as when a thread of ours died with the lock.
+        // Another process emptied our slot, as happens when one of our threads dies with the mutex.
         let occupant = |slot: usize| self.shared.slots[slot].occupant.load(Relaxed);
         if self.slot.is_some_and(|slot| occupant(slot) != self.journal.process.0 + 1) {
             self.slot = None;
@@ -128,7 +161,8 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     pub fn record_inline(&mut self, event: &Event) {
         let sequence = self.reserved.next().unwrap_or_else(|| match self.journal.process {
-            // It wins every tie in the merge, so it need not use a number up.
+            // Process 0 comes first among equal numbers in the merge, so it can skip the slow
+            // increment.
             ProcessId(0) => self.shared.sequence.load(Relaxed),
             _ => self.shared.sequence.fetch_add(1, Relaxed),
         });
@@ -137,7 +171,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Numbers a site and its event now and lets the others go on, since unwinding a stack is slow.
+    /// Reserves numbers for a site and its event, and unlocks, so that a stack can be unwound.
     pub fn stand_aside(&mut self) {
         let first = self.shared.sequence.fetch_add(2, Relaxed);
         self.reserved = first..first + 2;
@@ -158,8 +192,8 @@ impl<'a> Turn<'a> {
         let Some(process) = slot.occupant.load(Relaxed).checked_sub(1).map(ProcessId) else {
             return;
         };
-        // Whoever is reading a dead process's `/proc` files keeps its journal locked a little
-        // longer, so its id is asked after too.
+        // A dead process's journal stays locked while anyone is reading its `/proc` files, so also
+        // ask whether its pid still exists.
         let same_ids = self.slot.is_some_and(|own| {
             self.shared.slots[own].pid_namespace.load(Relaxed) == slot.pid_namespace.load(Relaxed)
         });

@@ -1,8 +1,8 @@
 //! What every shim does inside the user's process: run the memory rules, keep the shared ledger
 //! and write a journal.
 //!
-//! A shim keeps one static [`Client`], wraps each hook in [`guard`], and puts requests to the
-//! [`Session`]. The crate is compiled into the shims without Cargo, so it uses `std` alone.
+//! A shim keeps one static [`Client`], wraps each hook in [`guard`], and makes its requests through
+//! a [`Session`]. The crate is compiled into the shims without Cargo, so it uses `std` alone.
 
 #![deny(clippy::unwrap_used)]
 

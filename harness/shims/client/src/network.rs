@@ -30,14 +30,14 @@ pub(crate) fn close(run: &Run) {
     // A run that may use the network has no such file.
     if let Ok(file) = File::open(run.folder.join(guard::NETWORK)) {
         while file.lock().is_err_and(|error| error.kind() == ErrorKind::Interrupted) {}
-        // Closing would not be enough, since another thread may have forked.
+        // Closing the file would not release the lock if another thread has forked meanwhile.
         let _ = file.unlock();
         shut_down_own(&io::read_to_string(file).unwrap_or_default());
     }
     CLOSED.store(true, Relaxed);
 }
 
-/// Most containers do not let a supervisor take another process's socket.
+/// Shuts down the sockets that the supervisor could not: most containers forbid it to take them.
 fn shut_down_own(inodes: &str) {
     if inodes.is_empty() {
         return;
@@ -49,7 +49,7 @@ fn shut_down_own(inodes: &str) {
     }
 }
 
-/// What is on its way in can still be read.
+/// Stops sending. Incoming data can still be read.
 pub fn shut_down_sending(socket: c_int) {
     shutdown(socket, SHUT_WR);
 }

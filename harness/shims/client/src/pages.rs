@@ -1,4 +1,4 @@
-//! The host's pages behind memory that is real. None costs anything until it is written.
+//! Filling and inspecting the host's pages behind simulated memory. Unwritten pages cost nothing.
 
 use std::ffi::{c_int, c_void};
 use std::fs::{self, File};
@@ -35,7 +35,7 @@ pub fn within(range: Range<usize>) -> Range<usize> {
     start..(range.end - range.end % size()).max(start)
 }
 
-/// Repeats a pattern. Zeros leave alone the pages that have them, so those stay untouched.
+/// Fills the bytes with a pattern. Pages that are already zero are not written, so they stay free.
 pub fn fill(bytes: &mut [u8], pattern: [u8; 4]) {
     static ZEROS: [u8; 4096] = [0; _];
     if pattern == [0; 4] {
@@ -62,7 +62,8 @@ pub fn write_filler(bytes: &mut [u8]) {
     fill(bytes, pattern);
 }
 
-/// The same for memory that we mapped. Its pages are replaced, so no size takes time or memory.
+/// As [`write_filler`], for memory that we mapped. Whole pages are remapped instead of written, so
+/// even a huge range takes no time or memory.
 ///
 /// # Safety
 /// The bytes are part of a private mapping of ours.
@@ -96,7 +97,7 @@ unsafe fn replace_with_filler(pages: Range<usize>) -> bool {
     true
 }
 
-/// It is opened each time, since a program may close any descriptor that we keep.
+/// The file is opened for each use, because a program may close any descriptor that we keep.
 fn filler_file() -> Option<File> {
     let path = run()?.folder.join(files::FILLER);
     if !path.exists() && upload::has_room_for_a_file(FILLER_SIZE) {
@@ -123,7 +124,7 @@ pub unsafe fn renew(pages: Range<usize>) -> bool {
     pages.is_empty() || unsafe { sys::mmap(at, pages.len(), READ_AND_WRITE, flags, -1, 0) == at }
 }
 
-/// The page faults that the process has had. Without one, no replaced page has been written.
+/// The process's count of page faults. If it has not risen, no remapped page has been written.
 pub fn faults() -> u64 {
     let mut usage = [0; _];
     // SAFETY: `usage` has the size of `struct rusage`.

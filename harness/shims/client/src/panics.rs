@@ -9,7 +9,7 @@ use tightfit_protocol::files;
 
 use crate::run::{folder, run};
 
-/// Runs a hook so that no panic crosses into the program. One that panics gives `fallback`, and
+/// Runs a hook so that no panic crosses into the program. After a panic it returns `fallback`, and
 /// the run can no longer pass.
 #[inline]
 pub fn guard<T>(fallback: T, hook: impl FnOnce() -> T) -> T {
@@ -21,7 +21,7 @@ pub fn guard<T>(fallback: T, hook: impl FnOnce() -> T) -> T {
     })
 }
 
-/// Each shim has its own copy of `std`, so this takes only our own panics.
+/// Each shim has its own copy of `std`, so this hook catches only that shim's panics.
 pub(crate) fn record_for_the_run() {
     if let Some(folder) = folder().filter(|it| it.join(files::SETUP).exists()) {
         record_panics_in(folder);

@@ -1,12 +1,13 @@
 //! The Python call stack of a request.
 //!
 //! A framework calls the driver without the interpreter's lock, and waiting for that lock could
-//! deadlock. So the frames are read where each version of CPython keeps them, and never changed.
+//! deadlock. So we read the callers (CPython's frame objects) directly, from where each version of
+//! CPython keeps them, and never change them.
 //!
-//! This thread's frames stay for as long as its call lasts. Another thread's do not: it can wake at
-//! any moment, return from its calls, and have their memory unmapped. So all that belongs to another
-//! thread is copied by the system, no function of Python's is called on it, and every length in it
-//! has a limit. The worst that a race can then give is a wrong line.
+//! This thread's callers stay valid for as long as its call lasts. Another thread's do not: it can
+//! wake at any moment, return from its calls, and have their memory unmapped. So another thread's
+//! memory is copied by a system call, no function of Python's is called on it, and every length in
+//! it has a limit. The worst that a race can then give is a wrong line.
 
 mod lines;
 
@@ -20,7 +21,7 @@ use tightfit_model::StackFrame;
 use crate::fork::Once;
 use crate::sys;
 
-/// Stands where a frame's library would.
+/// A Python caller has this in place of a library's name.
 const MODULE: &str = "<python>";
 const DEEPEST: usize = 200;
 const MOST_THREADS: usize = 10_000;
@@ -29,17 +30,18 @@ const LONGEST_TABLE: usize = 1 << 20;
 
 /// Offsets, by the structures in `Include/cpython` and `Include/internal`.
 struct Layout {
-    /// From a thread's state to its innermost frame.
+    /// The offsets to follow from a thread's state to its innermost caller.
     innermost: &'static [usize],
     caller: usize,
     code: usize,
-    /// The frame's instruction: its offset, and from 3.11 its address.
+    /// The caller's current instruction: an offset, or from 3.11 an address.
     instruction: usize,
-    /// These three are in the code object. The function's name follows its file.
+    /// This and the next two are in the code object. The function's name follows the file's.
     first_line: usize,
     file: usize,
     lines: usize,
-    /// The size of an ASCII string's header. Any other's is 16 or 24 more.
+    /// The size of an ASCII string's header. Other strings have a header that is 16 or 24 bytes
+    /// longer.
     text: usize,
 }
 
@@ -74,13 +76,13 @@ unsafe fn export<T>(name: &CStr) -> Option<T> {
     // SAFETY: the caller's promise. A null library means the whole program.
     unsafe {
         let address: *mut c_void = sys::dlsym(ptr::null_mut(), name.as_ptr());
-        // The program must not find our error as its own.
+        // A look-up that succeeds clears `dlerror`, so the program does not see our failure.
         sys::dlsym(ptr::null_mut(), c"malloc".as_ptr());
         (!address.is_null()).then(|| mem::transmute_copy(&address))
     }
 }
 
-/// Call it while the loader's lock is held anyway.
+/// Looks for Python's exports. Call it as the shim loads, while the loader's lock is held anyway.
 pub(crate) fn find() {
     // SAFETY: each type is the one that Python's headers declare.
     PYTHON.get_or_init(|| unsafe {
@@ -101,7 +103,7 @@ pub(crate) fn find() {
     });
 }
 
-/// Whether the process is Python's, in any version.
+/// Whether the process runs any version of Python.
 pub fn is_running() -> bool {
     IS_RUNNING.load(Relaxed)
 }
@@ -113,7 +115,7 @@ struct Memory {
 }
 
 impl Memory {
-    /// Only for what this thread's own frames lead to.
+    /// Use this only for objects that this thread's own callers refer to.
     const OWN: Self = Self { is_this_threads: true };
     const ANOTHERS: Self = Self { is_this_threads: false };
 
@@ -122,7 +124,7 @@ impl Memory {
         if !self.is_this_threads {
             return sys::try_to_read(from, to);
         }
-        // SAFETY: this thread's frames keep their objects alive, and the layout is this version's.
+        // SAFETY: this thread's callers keep their objects alive, and the layout is this version's.
         unsafe { ptr::copy_nonoverlapping(from as *const u8, to.as_mut_ptr(), to.len()) };
         Some(())
     }
@@ -152,7 +154,7 @@ impl Memory {
 }
 
 impl Python {
-    /// Each frame's function, file and line.
+    /// Each caller's function, file and line.
     fn frames(&self, thread: usize, memory: Memory) -> Vec<(String, String, c_int)> {
         let Layout { innermost, caller, code, file, .. } = self.layout;
         let first = innermost.iter().try_fold(thread, |at, &offset| memory.reference(at, offset));
@@ -221,7 +223,7 @@ pub(crate) fn is_installed(path: &str) -> bool {
         .any(|part| path.contains(part))
 }
 
-/// The user's own frames, innermost first. A program that is wholly installed gives all of them.
+/// The callers in the user's own code, innermost first. If there are none, all the callers.
 pub(crate) fn stack() -> Vec<StackFrame> {
     let Some(Some(python)) = PYTHON.get() else { return Vec::new() };
     let _errno = sys::KeepErrno::default();

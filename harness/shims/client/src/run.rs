@@ -25,8 +25,8 @@ pub struct Run {
 }
 
 impl Run {
-    /// Whether every launch must be put to the session. Otherwise a shim can skip the launches
-    /// that change nothing.
+    /// Whether every launch must go through the session. Otherwise a shim can skip the session for
+    /// launches that change nothing.
     #[inline]
     pub fn watches_requests(&self) -> bool {
         self.setup.fault.is_some() || self.setup.record_sites
@@ -37,7 +37,7 @@ impl Run {
         self.ledger.shared().escaped.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
-    /// The count to add one to at each launch of a kernel or a library call, off a GPU.
+    /// The counter to increment at each launch of a kernel or a library call, when there is no GPU.
     pub fn launches_of(&self, name: &str) -> &AtomicU64 {
         self.ledger.shared().launches_of(name)
     }
@@ -78,7 +78,7 @@ pub(crate) fn folder() -> Option<&'static Path> {
     own_path()?.parent()?.parent()
 }
 
-/// The path by which this shim was loaded. Unlike a variable, a parent cannot drop it.
+/// The path by which this shim was loaded. A parent can drop a variable, but it cannot drop this.
 pub fn own_path() -> Option<&'static Path> {
     let mut info = sys::DlInfo::default();
     // SAFETY: `info` has the layout of `Dl_info`, and a shim is never unloaded, so its name stays.

@@ -37,7 +37,7 @@ struct State<T> {
     recorder: Recorder,
 }
 
-/// The process's lock. Drop it before calling the driver, which may block or call back.
+/// Holds the process's lock. Drop it before calling the driver, which may block or call back.
 pub struct Session<T: 'static> {
     state: Guard<State<T>>,
 }
@@ -56,8 +56,9 @@ impl<T: Default + Send + 'static> Client<T> {
         Some(Session { state: state.lock() })
     }
 
-    /// Lets neighbours move and services freeze at a call that has just ended. Call it once at the
-    /// end of every hook that a scenario may name, with no session held.
+    /// Fires the scenario's triggers for a call that has just ended: neighbours arrive or leave,
+    /// and services freeze. Call it once at the end of every hook that a scenario may name, with no
+    /// session held.
     #[inline]
     pub fn after<'a>(&self, call: impl Into<Call<'a>>) {
         if run().is_some_and(|run| run.has_triggers)
@@ -127,14 +128,16 @@ impl<T> Session<T> {
         Handle(self.state.handles)
     }
 
-    /// Puts a request to the rules and records it. The error is the code that the call must return.
+    /// Applies the rules to a request and records it. The error is the code that the call must
+    /// return.
     #[inline(always)]
     pub fn request<'a>(&mut self, call: impl Into<Call<'a>>, request: Request) -> Result<(), i32> {
         let State { model, recorder, .. } = &mut *self.state;
         recorder.request(model, call.into(), request)
     }
 
-    /// For what a call needs on the way to its own request, so that a fault counts the call once.
+    /// As [`Self::request`], for something that a call needs on the way to its main request. A
+    /// fault does not count this one, so that it counts the call only once.
     pub fn request_in_passing(&mut self, call: Call, request: Request) -> Result<(), i32> {
         let State { model, recorder, .. } = &mut *self.state;
         recorder.any_request(model, call, request, false)

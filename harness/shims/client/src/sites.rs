@@ -26,13 +26,13 @@ impl From<&'static str> for Call<'_> {
     }
 }
 
-/// The call, its kernel, the return addresses, and a script's frames.
+/// The call, its kernel, the return addresses, and the Python callers.
 type Detail = (&'static str, Option<String>, Vec<usize>, Vec<StackFrame>);
 
 /// Numbers each site once, so that events carry only the number.
 #[derive(Default)]
 pub(crate) struct Sites {
-    /// Those with no kernel and no stack: one for each of the few calls that a program uses.
+    /// A quick list of the sites with no kernel and no stack, of which a program has few.
     plain: Vec<(&'static str, u32)>,
     all: HashMap<Detail, u32>,
 }
@@ -83,14 +83,14 @@ pub fn calling_file() -> String {
     files.find(|file| !is_ours(file)).unwrap_or("the program").to_owned()
 }
 
-/// The name of the loaded file that holds an address. The heap is in none.
+/// The name of the loaded file that holds an address. `None` for the heap.
 pub fn file_holding(address: usize) -> Option<String> {
     Some(locate(&[address]).pop()?.module.rsplit('/').next()?.to_owned())
 }
 
 fn return_addresses() -> Vec<usize> {
     unsafe extern "C" fn visit(frame: *mut c_void, addresses: *mut c_void) -> c_int {
-        // SAFETY: the unwinder passes a live frame and the vector that we gave it.
+        // SAFETY: the unwinder passes a live context and the vector that we gave it.
         let (address, addresses) =
             unsafe { (sys::_Unwind_GetIP(frame), &mut *addresses.cast::<Vec<usize>>()) };
         addresses.push(address);
@@ -102,10 +102,10 @@ fn return_addresses() -> Vec<usize> {
     addresses
 }
 
-/// Turns addresses into modules and offsets, leaving out the shim's own frames.
+/// Turns addresses into modules and offsets, leaving out the callers inside the shim.
 ///
-/// `dladdr` would wait for the loader's lock, which a thread that is inside `dlopen` and calling
-/// the driver holds while it waits for ours.
+/// `dladdr` could deadlock here: it waits for the loader's lock, and a thread that calls the driver
+/// from inside `dlopen` holds that lock while it waits for ours.
 fn locate(addresses: &[usize]) -> Vec<StackFrame> {
     type Search = Vec<(usize, Option<StackFrame>)>;
     unsafe extern "C" fn visit(

@@ -109,8 +109,8 @@ unsafe extern "C" {
 type VisitFile = unsafe extern "C" fn(*const LoadedObject, usize, *mut c_void) -> c_int;
 type VisitFrame = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
 
-/// Held while we are inside the loader's list of files. That has a lock which glibc does not renew
-/// in a forked child, where the next `dlopen` would wait for it for ever.
+/// Held while we walk the loader's list of files, so that no fork happens meanwhile. The list has a
+/// lock that glibc does not reset in a forked child, whose next `dlopen` would then hang.
 pub(crate) static LOADED_FILES: Mutex<()> = Mutex::new(());
 
 /// # Safety
@@ -131,7 +131,7 @@ pub(crate) unsafe fn _Unwind_Backtrace(visit: VisitFrame, data: *mut c_void) -> 
     unsafe { each_frame(visit, data) }
 }
 
-/// Copies memory that may be unmapped at any moment. The system does the reading, so that is no fault.
+/// Copies memory that may be unmapped at any moment. The kernel reads it, so that cannot crash us.
 pub(crate) fn try_to_read(from: usize, to: &mut [u8]) -> Option<()> {
     let (pid, length) = (std::process::id() as c_int, to.len());
     let (to, from) = ([to.as_mut_ptr() as usize, length], [from, length]);
@@ -139,7 +139,7 @@ pub(crate) fn try_to_read(from: usize, to: &mut [u8]) -> Option<()> {
     (unsafe { process_vm_readv(pid, &to, 1, &from, 1, 0) } == length as isize).then_some(())
 }
 
-/// The address of zeros that cost the host nothing until the program writes to them.
+/// Maps zeroed memory, which costs the host nothing until the program writes to it.
 pub fn untouched_memory(length: usize) -> Option<usize> {
     let _errno = KeepErrno::default();
     let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -163,7 +163,7 @@ pub fn loaded_export(library: &str, name: &CStr) -> *mut c_void {
     unsafe {
         let library = dlopen(library.as_ptr(), RTLD_LAZY | RTLD_NOLOAD);
         let address = if library.is_null() { library } else { dlsym(library, name.as_ptr()) };
-        // The program must not find our failed look-up.
+        // Clear `dlerror`, so that the program does not see our failed look-up.
         dlerror();
         address
     }

@@ -24,8 +24,8 @@ pub fn is_main() -> bool {
     unsafe { syscall(SYS_GETTID) == process::id().into() }
 }
 
-/// A thread is known by its `pthread_t`. The C library uses one again only after a join, or the end
-/// of a detached thread, so threads that share a number cannot have overlapped.
+/// Numbers threads by their `pthread_t`. The C library reuses one only after a join or the end of a
+/// detached thread, so threads that share a number cannot have overlapped.
 #[derive(Default)]
 pub(crate) struct Threads {
     last: usize,
@@ -34,7 +34,7 @@ pub(crate) struct Threads {
 }
 
 impl Threads {
-    /// Records the calling thread, unless it made the last event too.
+    /// Records a switch to the calling thread, unless that thread also made the last event.
     #[inline(always)]
     pub fn announce(&mut self, turn: &mut Turn) {
         if pthread_self() != self.last {

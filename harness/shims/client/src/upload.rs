@@ -15,13 +15,14 @@ use crate::{pages, run, sys};
 
 /// The largest upload that goes on the heap, and how much the heap holds in all.
 const SMALL: (usize, usize) = (4 << 20, 64 << 20);
-/// Sizes, counts and tables still go there when that is full, since a file each would be too many.
+/// The same pair for tiny uploads, such as counts and tables. They go on the heap even after
+/// `SMALL`'s total is reached, because a file for each would be too many.
 const TINY: (usize, usize) = (pages::SMALL, 128 << 20);
 
 /// The most that files hold at one time.
 const IN_FILES: usize = 2 << 30;
 
-/// Writing takes time, so uploads above this size are kept only up to this total, freed or not.
+/// Writing is slow, so uploads above the first size are kept only up to this total, freed or not.
 const LARGE: (usize, usize) = (32 << 20, 1 << 30);
 
 static ON_HEAP: AtomicUsize = AtomicUsize::new(0);
@@ -70,7 +71,7 @@ impl Upload {
         if size <= TINY.0 || MAPPED.load(Relaxed) + size > IN_FILES || !has_room_for_a_file(size) {
             return None;
         }
-        // An address on this thread's stack tells it from the others.
+        // An address on this thread's stack makes the file's name unique among threads.
         let unique = ptr::from_ref(&size).addr();
         let path = run()?.folder.join(files::upload(process::id(), unique));
         let mut file = File::create_new(&path).ok()?;
@@ -100,7 +101,8 @@ impl Drop for Upload {
     }
 }
 
-/// The journals must never run out of room for its sake, and a file past the limit is a signal.
+/// Whether a file of this size may be made. It must leave most of the disk for the journals, and
+/// stay under `RLIMIT_FSIZE`, past which the process would get a signal.
 pub fn has_room_for_a_file(size: usize) -> bool {
     const RLIMIT_FSIZE: c_int = 1;
     let folder = run().and_then(|run| CString::new(run.folder.as_os_str().as_bytes()).ok());
@@ -114,7 +116,7 @@ pub fn has_room_for_a_file(size: usize) -> bool {
     size as u64 <= limits[0].min(available.saturating_mul(block) / 4)
 }
 
-/// Whether an upload of this size may be read at all. It counts towards the total if so.
+/// Whether an upload of this size may be read at all. If so, a large one counts towards `LARGE`.
 pub fn may_look_at(size: usize) -> bool {
     let add = |total| Some(total + size).filter(|&total| total <= LARGE.1);
     size <= LARGE.0 || LARGE_SO_FAR.fetch_update(Relaxed, Relaxed, add).is_ok()

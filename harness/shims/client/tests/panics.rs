@@ -1,4 +1,4 @@
-//! It replaces the panic hook, so it has a process of its own.
+//! This test replaces the panic hook, so it needs a process of its own.
 
 use std::fs;
 use std::path::Path;

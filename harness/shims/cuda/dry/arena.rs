@@ -1,5 +1,5 @@
-//! Objects whose handles are their addresses. They are never freed, so a handle is checked and
-//! used with no lock, and one that we never gave out is an error code.
+//! Objects whose handles are their addresses. They are never freed, so a handle can be checked and
+//! used with no lock, and a handle that we never gave out gives an error code, not a crash.
 
 use std::marker::PhantomData;
 use std::sync::Mutex;

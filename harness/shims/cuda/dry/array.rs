@@ -12,7 +12,7 @@ type Arrays = BTreeMap<Raw, (ArrayShape, BTreeMap<u32, Raw>)>;
 /// Each array's shape, and the arrays that were made of its levels.
 pub static ARRAYS: Mutex<Arrays> = Mutex::new(BTreeMap::new());
 
-/// A format that we do not know gets room for the widest.
+/// The bytes in a row. An unknown format is given room for the widest element.
 pub fn pitch(shape: &ArrayShape) -> usize {
     shape.width.saturating_mul(shape.bits_per_element().unwrap_or(128) as usize).div_ceil(8)
 }
@@ -25,7 +25,7 @@ pub fn element_size(array: Raw) -> Result<usize, Code> {
     shape(array).map(|shape| pitch(&ArrayShape { width: 1, ..shape }))
 }
 
-/// Its address, its pitch and its rows in a slice.
+/// The array's address, its pitch, and the rows in each slice.
 pub fn layout(array: Raw) -> Result<(Address, usize, usize), Code> {
     shape(array).map(|shape| (array, pitch(&shape), shape.height.max(1)))
 }

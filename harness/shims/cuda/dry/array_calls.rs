@@ -68,7 +68,7 @@ exports! {
         out.set(new_handle())
     }
 
-    // Kernels write through the next two, so each holds the address of what it describes.
+    // Kernels write through surfaces and tensor maps, so each holds the address of its memory.
     cuSurfObjectCreate(out: Ptr<Raw>, resource: Ptr<[Raw; 2]>) {
         out.set(resource.get()?[1])
     }

@@ -1,5 +1,5 @@
-//! The host's memory behind a region that is real. It starts as zeros, and a page costs nothing
-//! until it is written.
+//! The host memory behind a region that has real bytes. It starts as zeros, and a page costs
+//! nothing until it is written.
 
 use std::alloc::{self, Layout};
 use std::ffi::{c_int, c_void};
@@ -20,7 +20,7 @@ unsafe extern "C" {
     fn mremap(old: *mut c_void, old_size: usize, size: usize, flags: c_int, ...) -> *mut c_void;
 }
 
-/// A kernel or a copy holds those that it uses, so no other thread's free can take them away.
+/// A kernel or a copy holds an `Arc` of each backing that it uses, so a free cannot unmap it.
 pub struct Backing {
     pub start: usize,
     pub size: usize,
@@ -30,12 +30,12 @@ pub struct Backing {
 pub enum Source {
     Heap(Layout),
     Anonymous,
-    /// A file that other processes map too. The one that made it has its name, and removes it.
+    /// A file that other processes map too. The process that made it has the path, and removes it.
     File(Option<PathBuf>),
 }
 
 impl Backing {
-    /// A small one goes on the heap, since a page for each would be too much.
+    /// A small backing goes on the heap, because a page for each would waste too much.
     pub fn any(size: usize) -> Result<Self, Code> {
         let Some(layout) = Layout::from_size_align(size, 16).ok().filter(|_| size <= pages::SMALL)
         else {
@@ -51,7 +51,7 @@ impl Backing {
         Self::map(size, sys::MAP_PRIVATE | sys::MAP_ANONYMOUS, -1, Source::Anonymous)
     }
 
-    /// Its pages can be shown in other places too.
+    /// A backing whose pages can also be mapped at other addresses, by [`Self::show`].
     pub fn shared(size: usize) -> Result<Self, Code> {
         Self::map(size, sys::MAP_SHARED | sys::MAP_ANONYMOUS, -1, Source::Anonymous)
     }
@@ -70,12 +70,13 @@ impl Backing {
         // SAFETY: the system picks the address, so nothing is replaced.
         let start = unsafe { sys::mmap(ptr::null_mut(), size, access, flags, file, 0) };
         require(start != sys::MAP_FAILED, OUT_OF_MEMORY)?;
-        // SAFETY: it is ours. A program that aborts must not write terabytes of reserved addresses.
+        // SAFETY: the range is ours. The advice keeps terabytes of reserved addresses out of a core
+        // dump.
         unsafe { madvise(start, size, MADV_DONTDUMP) };
         Ok(Self { start: start as usize, size, source })
     }
 
-    /// Shows the first pages of a shared backing at an offset in this one.
+    /// Maps the first pages of a shared backing at an offset in this one.
     pub fn show(&self, offset: usize, size: usize, shared: &Self) -> Status {
         assert!(offset + size <= self.size && size <= shared.size && self.is_mapped());
         let (from, to) = (shared.start as *mut c_void, (self.start + offset) as *mut c_void);
@@ -84,7 +85,8 @@ impl Backing {
         require(unsafe { mremap(from, 0, size, MREMAP_TO_A_FIXED_PLACE, to) } == to, OUT_OF_MEMORY)
     }
 
-    /// Puts zeros there again. The range stays mapped, since a kernel may still be using it.
+    /// Undoes [`Self::show`], and leaves zeros. The range stays mapped, as a kernel may still use
+    /// it.
     pub fn hide(&self, offset: usize, size: usize) {
         assert!(offset + size <= self.size && self.is_mapped());
         let start = self.start + offset;
@@ -98,7 +100,7 @@ impl Backing {
 
 impl Drop for Backing {
     fn drop(&mut self) {
-        // SAFETY: it was taken in this way, and nothing refers to it now.
+        // SAFETY: the memory was allocated in the matching way, and nothing refers to it now.
         unsafe {
             match self.source {
                 Source::Heap(layout) => alloc::dealloc(self.start as *mut u8, layout),

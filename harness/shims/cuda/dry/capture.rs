@@ -1,5 +1,5 @@
-//! The calls that a stream's capture forbids, by `cuThreadExchangeStreamCaptureMode` in `cuda.h`.
-//! One that is made all the same fails, and so does the capture.
+//! The calls that are forbidden during a stream's capture, as `cuThreadExchangeStreamCaptureMode`
+//! in `cuda.h` describes. A forbidden call fails, and invalidates the capture.
 
 use std::cell::Cell;
 use std::ptr;
@@ -83,7 +83,7 @@ pub fn break_off(graph: Raw) -> Status {
     forbid(|sequence| sequence.graph == graph)
 }
 
-/// For a call that the graph would not repeat, such as an allocation that is not on a stream.
+/// Checks a call that a graph would not repeat, such as an allocation that is not on a stream.
 #[inline]
 pub fn allows_unsafe_call() -> Status {
     if !is_any() || MODE.get() == RELAXED {
@@ -95,7 +95,7 @@ pub fn allows_unsafe_call() -> Status {
     })
 }
 
-/// No mode lets a program wait for a stream that is capturing, and so not for its context either.
+/// In no mode may a program wait for a capturing stream, or for that stream's context.
 #[inline]
 pub fn allows_waiting_for(context: &Context) -> Status {
     if is_any() { forbid(|sequence| ptr::eq(sequence.context, context)) } else { Ok(()) }

@@ -41,7 +41,7 @@ pub struct Ptx {
 }
 
 impl Ptx {
-    /// The best that the image has for a device.
+    /// The image's PTX that best suits the device.
     fn of(image: &[u8], device: &Device) -> Option<Self> {
         let (version, texts) = device_code::ptx(image, device.compute_capability)?;
         let architecture = (version.major * 10 + version.minor) as i32;
@@ -49,10 +49,10 @@ impl Ptx {
     }
 }
 
-/// A module, or a library and the module that it stands for.
+/// A module or a library. A library also serves as its own module.
 struct Module {
     code: Arc<ModuleCode>,
-    /// Only on the CPU.
+    /// Read only if kernels are to be computed.
     ptx: Option<Arc<Ptx>>,
     /// By name, and by whether the handle is a `CUkernel`.
     functions: BTreeMap<(String, bool), &'static Function>,
@@ -67,11 +67,11 @@ pub struct Function {
     pub code: KernelCode,
     pub block: BlockNeeds,
     architecture: i32,
-    /// CUB chooses the shape of a launch by this, so it is that of the code which really runs.
+    /// The architecture of the PTX that really runs, because CUB chooses a launch's shape by it.
     ptx_architecture: i32,
     /// A `CUkernel` shares this with its `CUfunction`.
     dynamic_shared: &'static AtomicU32,
-    /// The root of its module's variables at its last launch, if the module has any.
+    /// The `Root` of the module's variables at the last launch. `None` if the module has none.
     root: Option<AtomicUsize>,
 }
 
@@ -81,17 +81,17 @@ static FUNCTIONS: Arena<Function> = Arena::new();
 
 static MODULES: Mutex<BTreeMap<Raw, Module>> = Mutex::new(BTreeMap::new());
 
-/// A library needs no context.
+/// The current context's device, or else the first device, because a library needs no context.
 pub fn device_in_use() -> Result<&'static Device, Code> {
     device(current().map_or(0, |context| context.ordinal))
 }
 
-/// Whether the target can run it is for the rules to say.
+/// The entry nearest to the device. The model decides whether the target can really run it.
 fn entry(code: &ModuleCode) -> Result<&Entry, Code> {
     code.nearest_entry(device_in_use()?.compute_capability).ok_or(NO_BINARY_FOR_GPU)
 }
 
-/// The shim has read it already.
+/// The image that this call is loading, which the shim has already read.
 fn image(call: &'static str, is_given: bool, otherwise: Code) -> Result<Arc<ModuleCode>, Code> {
     let code = cuda_abi::services().and_then(|services| (services.image_being_loaded)());
     require(is_given, otherwise)?;
@@ -187,7 +187,8 @@ fn global(out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) -> Status 
     in_module(module, |loaded| {
         let entry = entry(&loaded.code)?;
         let global = entry.global(&name).ok_or(NOT_FOUND)?;
-        // A dry run may have the PTX too, but a skipped kernel reaches only what its root links to.
+        // A dry run may have PTX too, but must not use its table: a skipped kernel reaches only the
+        // variables that the root links to.
         let ptx = loaded.ptx.as_ref().filter(|_| computes());
         let program = ptx.and_then(|ptx| ptx.program.as_ref().ok());
         let index = program.and_then(|it| it.variables().iter().position(|it| it.name == name));
@@ -207,7 +208,7 @@ pub fn given(handle: Raw) -> Result<&'static Function, Code> {
     FUNCTIONS.get(handle).ok_or(INVALID_HANDLE)
 }
 
-/// The calls for functions reject kernels, and the other way round.
+/// The calls for a `CUfunction` reject a `CUkernel`, and the other way round.
 fn of_kind(handle: Raw, is_kernel: bool) -> Result<&'static Function, Code> {
     FUNCTIONS.get(handle).filter(|function| function.is_kernel == is_kernel).ok_or(INVALID_HANDLE)
 }
@@ -227,7 +228,7 @@ impl Function {
         in_module(self.module, |loaded| Ok(loaded.ptx.clone())).ok()?
     }
 
-    /// Those of all the variables in its module's PTX.
+    /// The addresses of all the variables in the module's PTX.
     pub fn addresses(
         &self,
         program: &Program,
@@ -236,7 +237,7 @@ impl Function {
         in_module(self.module, |loaded| loaded.variables.table(program, context))
     }
 
-    /// An address that leads to all of its module's variables.
+    /// An address whose links lead to all of the module's variables.
     #[inline]
     pub fn variables(&self, context: &'static Context) -> Result<Option<Address>, Code> {
         let Some(last) = &self.root else { return Ok(None) };
@@ -253,7 +254,7 @@ impl Function {
             0 => self.block.most_threads() as i32,
             FUNCTION_STATIC_SHARED => self.code.static_shared_memory.0 as i32,
             FUNCTION_LOCAL_SIZE => self.code.frame.0 as i32,
-            // Unknown registers read as those that a full SM leaves each thread.
+            // If the count is unknown, give the registers that each thread of a full SM has.
             4 => self.block.registers.unwrap_or(32) as i32,
             5 => self.ptx_architecture,
             6 => self.architecture,

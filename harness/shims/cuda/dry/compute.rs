@@ -31,11 +31,11 @@ unsafe extern "C" {
     fn fflush(file: *mut c_void) -> c_int;
 }
 
-/// What one launch has around it.
+/// What the engine needs from the driver during one launch.
 struct Surroundings<'a> {
     context: &'static Context,
     life: usize,
-    /// All that the kernel has been shown.
+    /// The memory that the kernel has used, which must stay mapped until the launch ends.
     held: Mutex<Vec<Arc<Backing>>>,
     has_printed: AtomicBool,
     waiting: &'a (dyn Fn() + Sync),
@@ -72,7 +72,7 @@ impl Host for Surroundings<'_> {
         self.with_heap(|heap| heap.give_back(address as Address)) == Some(true)
     }
 
-    /// Through C's own stream, so that the text keeps its place among the host's.
+    /// Prints through C's `stdout`, so that the text stays in order with the host's own.
     fn print(&self, text: &[u8]) {
         self.has_printed.store(true, Relaxed);
         // SAFETY: the stream is the C library's, and the text has that length.
@@ -149,7 +149,7 @@ fn note_undefined(kernel: &str, undefined: Undefined) {
     }
 }
 
-/// Records why a kernel stopped, and gives the error that its context has from now on.
+/// Records why a kernel stopped, and returns the error that its context has from now on.
 fn report(kernel: &str, Error { fault, place }: Error) -> Code {
     let code = match &fault {
         Fault::IllegalAddress { .. } => ILLEGAL_ADDRESS,
@@ -165,7 +165,7 @@ fn report(kernel: &str, Error { fault, place }: Error) -> Code {
         Fault::Lacking(what) => {
             return cannot_compute(CALL, kernel, format!("tightfit lacks `{what}`"));
         }
-        // A card has no error for a deadlock, and it may be of our making.
+        // A real card has no error code for a deadlock, and the engine may have caused it.
         Fault::BadPtx(_) | Fault::BadLaunch(_) | Fault::Deadlock => {
             return cannot_compute(CALL, kernel, fault);
         }

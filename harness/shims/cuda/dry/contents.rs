@@ -15,7 +15,7 @@ pub enum Content {
     /// An upload, from this offset.
     Bytes(Arc<Upload>, usize),
     Pattern([u8; 4]),
-    /// With the kernel or library call that could have written it.
+    /// Unknown bytes, with the kernel or library call that could have written them.
     Unknown(Option<&'static Name>),
 }
 
@@ -25,7 +25,8 @@ pub type Piece = (usize, Content);
 #[derive(Default)]
 pub struct Contents {
     pieces: PieceMap<Content>,
-    /// The bytes outside every piece are unknown, by this writer. With none they are zeros.
+    /// If set, the bytes outside every piece are unknown, because of this writer. Otherwise they
+    /// are zeros.
     rest: Option<Arc<Writer>>,
 }
 
@@ -71,7 +72,7 @@ impl Suffix for Content {
 }
 
 impl Contents {
-    /// Who could have written the bytes that nothing has been copied to since.
+    /// The kernel that could have written the bytes that no copy has replaced since.
     pub fn writer(&self) -> Option<Arc<Writer>> {
         self.rest.clone()
     }

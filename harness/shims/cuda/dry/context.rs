@@ -15,7 +15,7 @@ use crate::arena::Arena;
 use crate::heap::Heap;
 use crate::{initialised, lock, new_handle, require, turns};
 
-/// By `CUlimit`. The first three are as recorded.
+/// Indexed by `CUlimit`. The first three are from the recording of a real driver.
 const DEFAULT_LIMITS: [usize; 7] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0];
 
 pub struct Context {
@@ -24,7 +24,7 @@ pub struct Context {
     life: AtomicUsize,
     /// The error of a kernel that stopped. It stays until the context ends.
     fault: AtomicI32,
-    /// Whether a call that waits has returned it. Until then, the calls that do not wait succeed.
+    /// Whether a call that waits has returned the fault. Until then, other calls still succeed.
     fault_is_known: AtomicBool,
     pub heap: Mutex<Option<Heap>>,
     pub flags: AtomicU32,
@@ -38,7 +38,7 @@ pub type Handle = Option<&'static Context>;
 pub static CONTEXTS: Arena<Context> = Arena::new();
 
 thread_local! {
-    // Apart from the rest, since it must stay readable in a thread's destructors.
+    // The top of the stack has no destructor, so it stays readable while a thread exits.
     pub static TOP: Cell<Handle> = const { Cell::new(None) };
     static BELOW: RefCell<Vec<&'static Context>> = const { RefCell::new(Vec::new()) };
 }
@@ -59,7 +59,7 @@ impl Context {
         })
     }
 
-    /// Tells this context from every other, and from itself before a reset.
+    /// A number that differs between contexts, and changes when a context is reset.
     #[inline]
     pub fn life(&self) -> usize {
         self.life.load(Relaxed)

@@ -130,7 +130,7 @@ fn at_once(transfer: Transfer) -> Status {
 
 fn queue(stream: Stream, transfer: Transfer) -> Status {
     stream.submit(Work::Transfer(transfer))?;
-    // Such a copy ends before the call does, so it shows a kernel's fault.
+    // A copy to pageable memory ends before the call returns, so it reports a kernel's fault.
     if computes() && transfer.is_a_pageable_download() && !stream.is_capturing() {
         stream.synchronize("cuMemcpy")?;
     }

@@ -9,7 +9,7 @@ use tightfit_model::{Constant, Device, Note, identity};
 
 use crate::{initialised, require};
 
-/// Attributes 1 to 147 as an H200 on driver 580 gave them, for all that a target does not decide.
+/// Attributes 1 to 147 of an H200 on driver 580. They answer whatever the target does not decide.
 const RECORDED: [i32; 147] = [
     1024, 1024, 1024, 64, 2147483647, 65535, 65535, 49152, 65536, 32, 2147483647, 65536, 1980000,
     512, 1, 132, 0, 0, 1, 0, 131072, 131072, 65536, 16384, 16384, 16384, 32768, 32768, 2048, 512,

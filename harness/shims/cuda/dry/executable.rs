@@ -1,4 +1,4 @@
-//! Executable graphs. A launch does their work, one node after another.
+//! Executable graphs. A launch does the nodes' work one after another, never side by side.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -20,7 +20,7 @@ const UPDATE_FAILURE: Code = 910;
 /// `CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED`.
 const TOPOLOGY_CHANGED: u32 = 2;
 
-/// The work in order, with child graphs spelled out, each step under the node that it came from.
+/// The graph's work in order, with child graphs expanded. Each step has the node that it came from.
 type Steps = Vec<(Raw, Work)>;
 
 static EXECUTABLES: Mutex<BTreeMap<Raw, Steps>> = Mutex::new(BTreeMap::new());
@@ -132,7 +132,7 @@ exports! {
         device(ordinal).map(drop)
     }
 
-    // The shim knows the sizes.
+    // The shim replaces this answer with the model's.
     cuDeviceGetGraphMemAttribute(ordinal: Ordinal, which: u32, out: Ptr<u64>) {
         device(ordinal)?;
         require(which < 4, INVALID_VALUE)?;

@@ -18,7 +18,7 @@ pub struct Node {
 }
 
 struct Graphs {
-    /// Each graph's nodes, in the order of their making.
+    /// Each graph's nodes, in the order in which they were added.
     graphs: BTreeMap<Raw, Vec<Raw>>,
     nodes: BTreeMap<Raw, Node>,
 }
@@ -56,7 +56,7 @@ fn nodes(graph: Raw) -> Result<Vec<(Raw, Node)>, Code> {
     Ok(handles.filter_map(|&node| Some((node, graphs.nodes.get(&node)?.clone()))).collect())
 }
 
-/// Each node after all that it depends on. A graph with a circle has no such order.
+/// The nodes, each after all that it depends on. It fails for a graph with a cycle.
 pub fn in_order(graph: Raw) -> Result<Vec<(Raw, Node)>, Code> {
     let (mut waiting, mut done, mut ordered) = (nodes(graph)?, BTreeSet::new(), Vec::new());
     while !waiting.is_empty() {

@@ -1,4 +1,4 @@
-//! The memory that `malloc` in a kernel takes from. Its books are outside the device's memory.
+//! The heap behind a kernel's `malloc`. Its bookkeeping is kept outside the device's memory.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use tightfit_cuda_abi::Address;
 
 const ALIGNMENT: usize = 16;
 
-/// Both maps have a size for each start.
+/// Both maps give a block's size by its address.
 pub struct Heap {
     free: BTreeMap<Address, usize>,
     taken: BTreeMap<Address, usize>,
@@ -28,7 +28,7 @@ impl Heap {
         Some(start)
     }
 
-    /// Returns whether it had been taken.
+    /// False if no block was allocated at this address.
     pub fn give_back(&mut self, start: Address) -> bool {
         let Some(size) = self.taken.remove(&start) else { return false };
         let size = size + self.free.remove(&(start + size)).unwrap_or(0);

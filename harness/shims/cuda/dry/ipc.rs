@@ -1,5 +1,5 @@
-//! The handles by which a run's processes share memory and events. The process that took the memory
-//! is the one that is charged for it.
+//! The handles by which a run's processes share memory and events. Only the process that allocated
+//! the memory is charged for it. A shared event is always ready.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
@@ -32,7 +32,7 @@ const EVENT: u64 = u64::from_le_bytes(*b"tf:event");
 /// `CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR`.
 const DESCRIPTOR: u32 = 1;
 
-/// By the context's life and the handle: where the buffer is, and how often it has been opened.
+/// For each context and handle: the buffer's address, and how often the handle has been opened.
 type Opened = BTreeMap<(usize, [u64; 8]), (Address, usize)>;
 
 static OPENED: Mutex<Opened> = Mutex::new(BTreeMap::new());
@@ -56,7 +56,7 @@ fn open_file(path: PathBuf) -> Result<File, Code> {
     File::options().read(true).write(true).open(path).or(Err(INVALID_HANDLE))
 }
 
-/// The file that holds a region from now on.
+/// Moves a region into a file that other processes can map, and returns the file's path.
 fn export(call: &'static str, start: Address, ordinal: Ordinal) -> Result<PathBuf, Code> {
     let (path, index) = (path_of(handle(MEMORY, start))?, cuda_abi::pick(initialised()?, ordinal)?);
     let (mut space, _errno) = (space::open(), sys::KeepErrno::default());
@@ -158,7 +158,7 @@ exports! {
         out.set(open_file(export(CALL, physical, ordinal)?)?.into_raw_fd())
     }
 
-    // The descriptor comes in the place of a pointer.
+    // The program passes the descriptor in an argument that is declared as a pointer.
     cuMemImportFromShareableHandle(out: Ptr<Raw>, descriptor: Raw, kind: u32) {
         require(kind == DESCRIPTOR && !out.is_null(), INVALID_VALUE)?;
         out.set(import(descriptor as c_int)?)

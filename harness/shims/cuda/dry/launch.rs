@@ -22,7 +22,7 @@ const BUFFER_SIZE: Raw = 2;
 pub struct Launch {
     pub function: &'static Function,
     pub context: context::Handle,
-    /// Its `arguments` are `_pointers`.
+    /// The node's `arguments` point to `_pointers`, which point into `parameters`.
     pub node: KernelNode2,
     /// Whether all of its blocks must be resident at once.
     pub is_cooperative: bool,
@@ -64,7 +64,7 @@ fn arguments(
     Ok(())
 }
 
-/// Makes unknown what the kernel could have written.
+/// Skips a launch: whatever the kernel could have written becomes unknown.
 #[inline]
 pub fn skip(function: &Function, node: &KernelNode, context: &'static Context) -> Status {
     arguments(function, node, |_, bytes| reach::through_words(bytes, function.name, CALL))?;

@@ -72,7 +72,7 @@ on_either_default! { |meant|
     }
 }
 
-// For the libraries' stand-ins.
+// The libraries' stand-ins call this in place of computing.
 exports! {
     after initialised;
 

@@ -1,8 +1,11 @@
-//! A CUDA driver with no device. It hands out addresses and handles, and checks them as a real driver
-//! does. It never runs out: the shim above it does the refusing.
+//! A CUDA driver with no device. It hands out addresses and handles, and checks them as a real
+//! driver does. It never runs out of memory: the shim above it does the refusing.
 //!
-//! In a dry run it keeps what is copied, and skips kernels (`reach`). On the CPU its memory is real,
-//! and it runs them (`compute`).
+//! In a dry run it keeps what is copied, skips kernels, and tracks which bytes are then unknown
+//! (`unknown`). On the CPU its memory is real, and it runs the kernels (`compute`).
+//!
+//! Its modules import each other in no circle. From the bottom up, they hold contexts, the address
+//! space, transfers, code and launches, stream work, and last the entry points.
 
 #![allow(non_snake_case, non_upper_case_globals)]
 #![deny(clippy::unwrap_used)]
@@ -27,7 +30,8 @@ macro_rules! exports {
     };
 }
 
-/// Exports a function twice: `$meant` reads stream 0 as the legacy stream, or as the thread's own.
+/// Exports a function twice. `$meant` turns a handle into a stream: in the first export 0 means the
+/// legacy stream, and in the second (`_ptsz`) it means the calling thread's own.
 macro_rules! on_either_default {
     (|$meant:ident| $($($legacy:ident)|+ / $($per_thread:ident)|+ ($($argument:tt)*) $body:block)*) => {
         exports! {
@@ -38,7 +42,7 @@ macro_rules! on_either_default {
     };
 }
 
-/// The copy that an export's own arguments describe. It is for use in an export's body alone.
+/// Makes a copy from addresses that the program passed. Use it only in an export's body.
 macro_rules! copy {
     ($shape:expr) => {{
         let shape = $shape;
@@ -108,14 +112,14 @@ use tightfit_model::{CudaVersion, DeviceIndex, Note};
 const FILE_NOT_FOUND: Code = 301;
 const LAUNCH_FAILED: Code = 719;
 
-/// These ask for a private table, and carry on without it.
+/// These libraries ask for a private table, but work without it.
 const COMPILERS: [&str; 2] = ["libnvrtc", "libnvJitLink"];
 
 /// Set by `cuInit`.
 static VISIBLE: Once<Vec<DeviceIndex>> = Once::new();
 
-/// A real driver is of no use to a child that was forked after `cuInit`. So no call there
-/// gets as far as a lock that one of the parent's threads may have held.
+/// Set in a child that was forked after `cuInit`, where a real driver refuses every call. Doing the
+/// same keeps the child from any lock that one of the parent's threads may have held.
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 fn nothing() -> Status {
@@ -145,7 +149,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A handle that nothing else has had, and that no special stream has.
+/// A new handle, which differs from every earlier one and from those of the special streams.
 fn new_handle() -> Raw {
     static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
     NEXT.fetch_add(16, Relaxed)

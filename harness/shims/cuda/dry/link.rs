@@ -23,7 +23,7 @@ fn add_to_link(link: Raw, input: Vec<u8>) -> Status {
     Ok(())
 }
 
-/// An input's PTX, which a fatbin may have too.
+/// An input's PTX, which may be inside a fatbin.
 fn text(input: &[u8]) -> Option<String> {
     let version = device(current().ok()?.ordinal).ok()?.compute_capability;
     Some(device_code::ptx(input, version)?.1.join("\n"))
@@ -33,7 +33,8 @@ fn link(inputs: &[Vec<u8>]) -> Result<Vec<u8>, Code> {
     if let [only] = inputs {
         return Ok([only, &b"\0"[..]].concat());
     }
-    // Programs add CUDA's device runtime for the grid's barrier, which the PTX now has inline.
+    // Programs link CUDA's device runtime for the grid's barrier. The PTX has that inline, so skip
+    // it.
     let is_the_runtime = |input: &&Vec<u8>| {
         input.starts_with(b"!<arch>") && input.windows(20).any(|it| it == b"cuda_device_runtime.")
     };

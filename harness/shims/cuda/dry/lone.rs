@@ -1,5 +1,5 @@
-//! Computes, in a dry run, a kernel of one thread that keeps to small buffers whose bytes are known.
-//! Runtimes ask their own device code for sizes so.
+//! Computes a kernel of one thread in a dry run, if it uses only small buffers whose bytes are
+//! known. Some runtimes use such a kernel to ask their own device code for a size.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -75,11 +75,12 @@ impl Host for Scratch {
     }
 }
 
-/// `None` if the kernel must be skipped after all. One that changes nothing is, as it may be a stub.
+/// `None` if the kernel must be skipped after all. That includes a kernel that changes nothing,
+/// which may be a stub for another architecture.
 pub fn run(launch: &Launch) -> Option<()> {
     let (ptx, geometry) = (launch.function.ptx()?, launch.node.first.geometry);
     let program = ptx.program.as_ref().ok()?;
-    // The module's variables may be unknown, so they lie where any use of them is a fault.
+    // The module's variables may be unknown, so they are put at address 0, where any use faults.
     let variables = vec![0; program.variables().len()];
     let shape = tightfit_ptx::Launch {
         dynamic_shared: geometry.shared,

@@ -14,7 +14,7 @@ const FIRST_TOO_NEW: i32 = 14000;
 /// The 64-bit interface, which most `_v2` exports belong to.
 const OLDEST: i32 = 3020;
 
-/// When the exports came whose arguments differ from the version before, from `cudaTypedefs.h`.
+/// The version of CUDA that added each export whose arguments changed, from `cudaTypedefs.h`.
 const SINCE: &[(&str, i32)] = &[
     ("cuCtxCreate_v3", 11040),
     ("cuCtxCreate_v4", 12050),

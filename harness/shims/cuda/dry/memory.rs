@@ -39,7 +39,7 @@ fn allocate_on(stream: Stream, out: Ptr<Address>, size: usize) -> Status {
     out.set(address)
 }
 
-/// It waits for the device first, as a real driver does.
+/// Waits for the device before it frees, as a real driver does.
 pub fn free(start: Address, accepted: &[Use]) -> Status {
     if start == 0 {
         return Ok(());
@@ -107,7 +107,7 @@ exports! {
         allocate(out, size, Use::Managed)
     }
 
-    // It needs no context, and programs do free after they have popped theirs.
+    // This needs no context, and programs do free memory after they have popped theirs.
     cuMemFree_v2(start: Address) {
         if start != 0 {
             capture::allows_unsafe_call()?;

@@ -1,4 +1,4 @@
-//! The names of kernels and library calls, under which their launches are counted and blamed.
+//! The names of kernels and library calls, for counting launches and explaining unknown bytes.
 
 use std::collections::BTreeMap;
 use std::ptr;
@@ -16,14 +16,15 @@ use crate::lock;
 pub struct Name {
     pub text: String,
     launches: &'static AtomicU64,
-    /// Whether a read of what it could have written has been recorded.
+    /// Whether the trace already says that the host read bytes which this kernel could have
+    /// written.
     is_noted: AtomicBool,
 }
 
 static NAMES: Arena<Name> = Arena::new();
 static BY_TEXT: Mutex<BTreeMap<&str, &Name>> = Mutex::new(BTreeMap::new());
 
-/// The name that could last have written some buffers. A launch sets it with no lock.
+/// The last kernel that could have written some buffers. A launch sets it with no lock.
 #[derive(Default)]
 pub struct Writer(AtomicUsize);
 
@@ -56,14 +57,15 @@ impl Writer {
 
     #[inline]
     pub fn set(&self, name: &'static Name) {
-        // Without a store, threads that launch one kernel do not contend.
+        // Skipping a needless store keeps threads that launch the same kernel from contending.
         if self.0.load(Relaxed) != ptr::from_ref(name).addr() {
             self.0.store(ptr::from_ref(name).addr(), Relaxed);
         }
     }
 }
 
-/// Records that the host is about to get unknown bytes. It takes the shim's lock, so hold none of ours.
+/// Records that the host is about to read unknown bytes. This takes the shim's lock, so the caller
+/// must hold none of the driver's.
 pub fn note_reading(call: &'static str, writer: Option<&Name>) {
     if !writer.is_some_and(Name::is_noted) {
         note(call, Note::ReadUnknown { kernel: writer.map(|name| name.text.clone()) });

@@ -72,7 +72,7 @@ impl Work {
         }
     }
 
-    /// Its `CUgraphNodeType`.
+    /// The work's `CUgraphNodeType`.
     pub fn node_type(&self) -> u32 {
         match self {
             Self::Kernel(_) => NODE_KERNEL,
@@ -83,7 +83,7 @@ impl Work {
             Self::Allocate(_) => NODE_ALLOCATE,
             Self::Free(_) => NODE_FREE,
             Self::Nothing(kind) => *kind,
-            // It has no function that the program could ask about.
+            // A library call has no kernel that the program could ask about, so it shows as empty.
             Self::Library(_) => NODE_EMPTY,
         }
     }
@@ -91,7 +91,7 @@ impl Work {
     pub fn replace(&mut self, work: Self) -> Status {
         require(self.node_type() == work.node_type(), INVALID_VALUE)?;
         *self = match (&*self, work) {
-            // An attribute outlasts a change of parameters.
+            // The node stays cooperative when its parameters change.
             (Self::Kernel(old), Self::Kernel(new)) => {
                 Self::Kernel(Launch::new(new.node, old.is_cooperative)?)
             }

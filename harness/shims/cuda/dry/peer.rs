@@ -16,14 +16,14 @@ use crate::{initialised, lock, require};
 const ALREADY_ENABLED: Code = 704;
 const NOT_ENABLED: Code = 705;
 
-/// Each context, with one whose memory it may use.
+/// Pairs of a context and a peer whose memory it may use.
 static ENABLED: Mutex<BTreeSet<(Raw, Raw)>> = Mutex::new(BTreeSet::new());
 
 fn handle(context: &Context) -> Raw {
     ptr::from_ref(context).addr()
 }
 
-/// A context that has ended has no peers, and is nobody's.
+/// Removes a destroyed context from every pair.
 pub fn forget(context: &Context) {
     lock(&ENABLED).retain(|&(own, peer)| own != handle(context) && peer != handle(context));
 }
@@ -31,7 +31,7 @@ pub fn forget(context: &Context) {
 exports! {
     after initialised;
 
-    // The shim knows which devices are peers.
+    // The shim corrects this answer where the target's devices are not peers.
     cuDeviceCanAccessPeer(can: Ptr<i32>, from: Ordinal, to: Ordinal) {
         device(from).and(device(to))?;
         can.set((from != to).into())

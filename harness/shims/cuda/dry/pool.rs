@@ -14,7 +14,7 @@ use crate::{initialised, lock, new_handle, require};
 const READ_AND_WRITE: u32 = 3;
 
 struct Pools {
-    /// A device's default pool is not among them: it is the device's ordinal plus one.
+    /// Default pools are not listed here. A default pool's handle is its device's ordinal plus one.
     created: BTreeSet<Raw>,
     current: [Option<Raw>; MAX_DEVICES],
 }
@@ -73,7 +73,8 @@ exports! {
         check(pool)
     }
 
-    // The first three are switches. The shim knows the sizes.
+    // Attributes 1 to 3 are switches. The others are sizes, which the shim replaces with the
+    // model's.
     cuMemPoolGetAttribute(pool: Raw, which: u32, out: Ptr<u64>) {
         check(pool)?;
         match which {

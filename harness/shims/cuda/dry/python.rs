@@ -1,4 +1,4 @@
-//! What the Python that tightfit attaches to a framework asks of the driver. See `shims/python`.
+//! The exports that our Python code calls once it has attached to a framework. See `shims/python`.
 
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
@@ -42,7 +42,7 @@ exports! {
         require(watch::holds(start..start + size), NOT_FOUND)
     }
 
-    // 1 as an operator starts, and -1 as it ends.
+    // `change` is 1 as an operator whose writes Python tracks starts, and -1 as it ends.
     tightfit_account(change: i32) {
         watch::ACCOUNTED.set(watch::ACCOUNTED.get() + change);
         Ok(())
@@ -54,7 +54,7 @@ exports! {
         transfer::initialise(to, size, Some(bytes))
     }
 
-    // A negative one ends it.
+    // A negative count clears it.
     tightfit_set_count(count: i64) {
         COUNT.set(count.try_into().ok());
         Ok(())

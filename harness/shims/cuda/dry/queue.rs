@@ -1,11 +1,12 @@
 //! The order of work that can wait for the host.
 //!
-//! A call does its work before it returns, so that a run is repeatable. But a kernel on the CPU may
-//! wait for a flag that the host sets after the launch, and a host function for a lock that its
-//! caller holds. So each runs on a thread of its own, and one that waits is *left* running. Work that
-//! must follow it is then left on a thread too.
+//! A call normally does its work before it returns, so that a run is repeatable. But a kernel on
+//! the CPU may wait for a flag that the host sets after the launch, and a host function may wait
+//! for a lock that its caller holds. So each of those is a *job* on a thread of its own. If the job
+//! starts to wait, the call returns and *leaves* it running. Work that must follow a job that was
+//! left is then left on a thread too.
 //!
-//! The engine says when a kernel waits. A host function is taken to wait if it is slow.
+//! The engine says when a kernel waits. A host function is assumed to be waiting if it is slow.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,17 +25,17 @@ use crate::{computes, lock, new_handle, reach};
 /// With this many jobs left, a call waits as it would for a real driver's full queue.
 const MOST_LEFT: usize = 1024;
 
-/// How long a call waits for a host function. Once one has been left, later ones get less, since a
-/// program may make thousands that all wait.
+/// How long a call waits for a host function before leaving it. After the first is left, the
+/// shorter time applies, because a program may queue thousands that all wait.
 const PATIENCE: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(1)];
 static HAS_LEFT_THE_HOST: AtomicBool = AtomicBool::new(false);
 
-/// Where work is queued.
+/// A stream in its context, which together decide what new work must wait for.
 #[derive(Clone, Copy)]
 pub struct Lane {
     pub stream: Raw,
     pub context: &'static Context,
-    /// Whether it takes turns with the context's legacy stream.
+    /// Whether the stream synchronises with the context's legacy stream.
     pub is_blocking: bool,
 }
 
@@ -52,7 +53,7 @@ struct Queue {
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { jobs: BTreeMap::new(), events: BTreeMap::new() });
 static CHANGED: Condvar = Condvar::new();
 
-/// How many jobs are left. It is mostly zero, and then no call needs the lock.
+/// How many jobs were left running. It is usually zero, and then no call needs the lock.
 static LEFT: AtomicUsize = AtomicUsize::new(0);
 
 #[inline]
@@ -60,7 +61,7 @@ pub fn is_empty() -> bool {
     LEFT.load(Relaxed) == 0
 }
 
-/// Otherwise all work can be done at once.
+/// Whether work must go through the queue. Otherwise it can be done at once.
 #[inline]
 pub fn is_in_use() -> bool {
     computes() || !is_empty()
@@ -91,7 +92,7 @@ pub fn synchronize(context: &Context, call: &'static str) -> Status {
     finish_waiting(context, &left_in(|lane| std::ptr::eq(lane.context, context)), call)
 }
 
-/// The jobs that were left in these lanes.
+/// The jobs that were left running in the chosen streams.
 pub fn left_in(is_wanted: impl Fn(&Lane) -> bool) -> Vec<Raw> {
     if is_empty() {
         return Vec::new();
@@ -153,7 +154,7 @@ impl Lane {
         lock(&QUEUE).events.insert(event, before);
     }
 
-    /// After a fault, a card does nothing more.
+    /// After a fault a card does no more work, but it still calls callbacks with the error.
     fn perform(&self, work: &Work, waiting: &(dyn Fn() + Sync)) -> Status {
         match work {
             Work::Callback(callback, stream, data) if self.context.fault() != 0 => {
@@ -165,7 +166,7 @@ impl Lane {
         Ok(())
     }
 
-    /// Does the work after all that is in this lane, and after these jobs.
+    /// Does the work after everything earlier in this stream, and after the jobs in `after`.
     pub fn submit(self, work: Work, mut after: Vec<Raw>) -> Status {
         self.context.known_fault()?;
         after.extend(self.before());

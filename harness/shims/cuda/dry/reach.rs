@@ -1,5 +1,9 @@
-//! What a skipped kernel or library call could have written, which is unknown from then on: the
-//! buffers that its arguments point into, and those that pointers in them lead to.
+//! Marks as unknown whatever a skipped kernel or library call could have written: the buffers that
+//! its arguments point into, and those that pointers in them lead to.
+//!
+//! A device buffer just forgets its contents. The host reads pinned, managed and registered memory
+//! in place, with no call that we could see, so the run's filler is written there instead, and the
+//! read is recorded in advance.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -17,22 +21,23 @@ use crate::pages;
 use crate::shared::Shared;
 use crate::space::{self, BLOCK, DEVICE_START, GRANULARITY, Region, Space, Use};
 
-/// A larger buffer that the host reads in place is not filled again at each launch.
+/// A buffer that the host reads in place is refilled at every launch only up to this size. A larger
+/// one is filled at its first launch, and again when the host next waits.
 const FILLED_EACH_TIME: usize = 4096;
 
-/// How many targets a thread remembers.
+/// How many targets each thread caches.
 const RECENT: usize = 4096;
 
 /// What a word points into.
 struct Target {
-    /// The words that point into the same.
+    /// The range of pointers that have this same target.
     words: Range<Address>,
-    /// None, one, or the physical regions of a run of mappings.
+    /// The target's regions: none, one, or the physical regions behind adjoining mappings.
     regions: Vec<Address>,
 }
 
-/// The targets that this thread's launches have made unknown. Until the space changes, the next
-/// launch that reaches one has only its name to leave.
+/// The targets that this thread's launches have already made unknown. Until the address space
+/// changes, a launch that reaches one of them only has to record its name as the last writer.
 #[derive(Default)]
 struct Recent {
     changes: usize,
@@ -42,10 +47,10 @@ struct Recent {
 
 thread_local!(static RECENTLY: RefCell<Recent> = RefCell::default());
 
-/// Lets a wait skip the lock.
+/// Whether `unwaited` has any buffer, so that a wait can usually skip the lock.
 static ANY_UNWAITED: AtomicBool = AtomicBool::new(false);
 
-/// How far outside a device's region a pointer may lie, as one to an array that starts at 1 does.
+/// How far outside a device's region a pointer to it may lie, as with an array indexed from 1.
 fn slack(start: Address) -> usize {
     if start < DEVICE_START { 0 } else { BLOCK }
 }
@@ -94,7 +99,8 @@ impl Space {
         }
     }
 
-    /// Adds each aligned word of these bytes that is the start of a buffer, after its own address.
+    /// Adds each aligned word of these bytes that points to a buffer's start, with the word's
+    /// address.
     fn find_starts(&self, bytes: &[u8], at: Address, starts: &mut Vec<(Address, Address)>) {
         let skipped = at.wrapping_neg() % 8;
         let words = bytes.get(skipped..).unwrap_or_default().as_chunks().0;
@@ -107,17 +113,18 @@ impl Space {
         }
     }
 
-    /// Puts the filler in a buffer that the host reads in place, and keeps the pointers that it held.
-    /// Those to the start of a buffer stay in their place, since the host follows and frees them.
+    /// Writes the filler over a buffer that the host reads in place, and keeps its pointers as
+    /// links. Pointers to the start of a buffer are also left in the bytes, because the host
+    /// follows and frees them.
     fn fill(&mut self, start: Address, size: usize, used_as: Use) {
-        // A card keeps registered pages that the program has unmapped, and we cannot.
+        // A real card pins registered pages even if the program unmaps them. Here they are gone.
         if used_as.is_registered() && !sys::is_mapped(start, size) {
             return;
         }
         let faults = (used_as.is_mapped_by_us() && size > pages::SMALL).then(pages::faults);
         let Some(buffer) = self.buffer(start) else { return };
         let (mut links, whole) = (mem::take(&mut buffer.links), start..start + size);
-        // With no fault since they were replaced, the whole pages still have the filler.
+        // If the process has had no page fault since the last fill, the whole pages are unchanged.
         let is_intact = faults.is_some() && mem::replace(&mut buffer.faults, faults) == faults;
         let changed = if is_intact { pages::within(whole.clone()).end..whole.end } else { whole };
         let parts = match used_as.is_registered() {
@@ -145,7 +152,8 @@ impl Space {
             // SAFETY: it is an aligned word of the bytes that have just been written.
             unsafe { (at as *mut Address).write(word) };
         }
-        // The host can write again, with no fault, to a page that has been written here.
+        // A page that we have just written takes the host's next write with no fault, so the count
+        // of faults can be trusted only if we wrote none.
         let is_clean =
             || is_intact || pages::written(pages::within(start..start + size)).is_empty();
         let faults = faults.filter(|_| is_clean());
@@ -154,13 +162,13 @@ impl Space {
         }
     }
 
-    /// Makes unknown all that these regions lead to.
+    /// Makes these regions unknown, and all that their pointers lead to.
     fn give_up(&mut self, mut waiting: Vec<Address>, writer: &Arc<Writer>) -> Reached {
         let (mut reached, mut followed) = (Reached::Settled, BTreeSet::new());
         while let Some(start) = waiting.pop() {
             let Some(region) = self.regions.get_mut(&start) else { continue };
             let (size, used_as) = (region.size, region.used_as);
-            // Another process can make it known again, so no launch may take it as settled.
+            // Another process can make a shared buffer known again, so the result is not cached.
             if let Some(shared) = Shared::of(region) {
                 shared.give_up();
                 reached = Reached::Filled;
@@ -212,11 +220,12 @@ impl Space {
 
 #[derive(PartialEq)]
 enum Reached {
-    /// The next launch has only its name to leave.
+    /// Everything is unknown and stays so. The target can be cached.
     Settled,
-    /// The host reads some of it in place, and may write there again.
+    /// The host or another process can write some of the memory, so the target cannot be cached.
     Filled,
-    /// It stopped at such a buffer, since the read must be recorded before the host can make it.
+    /// Marking stopped at memory that the host reads in place, because the read must be recorded
+    /// first.
     Unnoted,
 }
 
@@ -239,7 +248,8 @@ impl Recent {
             self.targets.clear();
         }
         let before = self.targets.partition_point(|(other, _)| other.end <= words.start);
-        // A pointer to the very end of a region is not among its words, and finds it each time.
+        // A pointer to the very end of a region is outside its range, so it misses the cache each
+        // time.
         if self.targets.get(before).is_none_or(|(other, _)| *other != words) {
             self.targets.insert(before, (words, writer));
         }
@@ -279,7 +289,7 @@ fn look_up(word: Address, name: &'static Name, call: &'static str) {
     }
 }
 
-/// The same for each aligned word of a kernel's parameter.
+/// As [`through`], for each aligned word of a kernel's parameter.
 #[inline]
 pub fn through_words(bytes: &[u8], name: &'static Name, call: &'static str) {
     let may_point = space::pointer_test();
@@ -290,8 +300,8 @@ pub fn through_words(bytes: &[u8], name: &'static Name, call: &'static str) {
     }
 }
 
-/// The host has waited for the device. What later launches reached of the memory that it reads in
-/// place gets the filler again, and from now on the host may write there.
+/// Call it when the host has waited for the device. Memory that the host reads in place is filled
+/// again if more launches have reached it, and from now on the host may write there.
 #[inline]
 pub fn host_waited(call: &'static str) {
     if ANY_UNWAITED.load(Relaxed) {

@@ -24,10 +24,10 @@ const MOST_KEPT: usize = 64 << 20;
 
 const MARK: u64 = u64::from_le_bytes(*b"tightfit");
 
-/// Spares other programs a look-up in each copy.
+/// Whether any buffer is shared. It saves other programs a look-up in each copy.
 static IS_ANY: AtomicBool = AtomicBool::new(false);
 
-/// The end of the file, after the buffer's bytes.
+/// What the file holds after the buffer's bytes.
 #[repr(C)]
 struct Facts {
     mark: AtomicU64,
@@ -108,7 +108,7 @@ impl<'a> Shared<'a> {
         unsafe { &*((self.0.start + self.kept()) as *const Facts) }
     }
 
-    /// Only the process that made it has one.
+    /// The file's path, which only the exporting process has.
     pub fn path(self) -> Option<&'a Path> {
         if let Source::File(path) = &self.0.source { path.as_deref() } else { None }
     }

@@ -12,7 +12,8 @@ pub const REASON: &str =
 
 const INTERVAL: Duration = Duration::from_millis(10);
 
-/// More than kernels can touch between two looks. A small machine keeps an eighth of its memory.
+/// The memory to leave free, which is more than kernels can touch between two checks. A small
+/// machine leaves an eighth of its memory instead.
 const RESERVE: u64 = 512 << 20;
 
 /// For each version of control groups: where it is mounted, and the names of a group's limit, its
@@ -26,7 +27,7 @@ const GROUPS: [(&str, [&str; 2], [&str; 2]); 2] = [
     ),
 ];
 
-/// It is cheap enough to call before each piece of work.
+/// Whether the host is nearly out of memory. It is cheap enough to call before each piece of work.
 pub fn is_near() -> bool {
     static LAST_GOOD: Mutex<Option<Instant>> = Mutex::new(None);
     let mut last = crate::lock(&LAST_GOOD);

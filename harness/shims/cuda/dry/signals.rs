@@ -1,4 +1,4 @@
-//! The words that a stream writes, or waits for, by itself.
+//! The stream operations that write a word of memory, or wait for one.
 
 use tightfit_cuda_abi::{Address, FillShape, INVALID_VALUE, Ptr, Raw, Status};
 
@@ -18,7 +18,7 @@ struct Operation {
     rest: [u64; 2],
 }
 
-/// The upper half goes first, since the lower is the one that a reader mostly watches.
+/// The upper half is written first, because a reader usually polls the lower.
 fn write(stream: Stream, address: Address, value: u64, size: usize) -> Status {
     for at in (0..size).step_by(4).rev() {
         let (to, value) = (address.wrapping_add(at), (value >> (8 * at)) as u32);

@@ -1,6 +1,6 @@
-//! The address space. A device's memory lies above all that the process can map, so the host cannot
-//! read it by mistake, and a run has the same addresses dry and on the CPU. Only on the CPU are there
-//! pages behind it.
+//! The address space. Device memory lies above all that the process can map, so the host cannot
+//! read it by mistake, and a run has the same addresses dry and on the CPU. It has real pages
+//! behind it only on the CPU.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -28,7 +28,7 @@ pub const BLOCK: usize = 512;
 pub enum Use {
     Plain,
     Pooled,
-    /// A graph's, which keeps its address however often it is freed.
+    /// A graph's allocation, which keeps its address however often it is freed.
     Fixed,
     Managed,
     Pinned,
@@ -42,7 +42,7 @@ pub enum Use {
     Variable,
     Constant,
     Heap,
-    /// Another process's, opened by its handle.
+    /// Another process's memory, opened by its handle.
     Imported,
 }
 
@@ -53,15 +53,15 @@ pub struct Region {
     pub size: usize,
     pub used_as: Use,
     pub context: context::Handle,
-    /// What a dry run knows of it, once it is in use.
+    /// What a dry run knows about the contents. It is made at first use.
     pub buffer: Option<Box<Buffer>>,
     pub backing: Option<Arc<Backing>>,
 }
 
-/// Real memory that lies in one piece, both for the device and for the host.
+/// A range of real memory that is contiguous both for the device and for the host.
 pub struct Accessible {
     pub range: Range<Address>,
-    /// Where the host has its first byte.
+    /// The host's address of the first byte.
     pub host: usize,
     pub used_as: Use,
     pub backing: Option<Arc<Backing>>,
@@ -72,7 +72,8 @@ pub struct Space {
     pub regions: BTreeMap<Address, Region>,
     /// The size and the physical region of each mapping.
     pub mappings: BTreeMap<Address, (usize, Address)>,
-    /// The buffers that the host reads in place, and that a launch has reached since it last waited.
+    /// The buffers that the host reads in place, and that a launch has reached since the host last
+    /// waited.
     pub unwaited: Vec<Address>,
 }
 
@@ -83,7 +84,7 @@ static SPACE: Mutex<Space> = Mutex::new(Space {
     unwaited: Vec::new(),
 });
 
-/// These change only under the lock, and launches read them without it.
+/// These four change only under the lock, so that launches can read them without it.
 static CHANGES: AtomicUsize = AtomicUsize::new(1);
 static DEVICE_END: AtomicUsize = AtomicUsize::new(DEVICE_START);
 static HOST_START: AtomicUsize = AtomicUsize::new(DEVICE_START);
@@ -97,7 +98,7 @@ pub fn open() -> MutexGuard<'static, Space> {
     lock(&SPACE)
 }
 
-/// Moves on whenever a kernel could reach something else, or more is known.
+/// A counter that rises whenever a pointer could reach other memory, or bytes become known again.
 #[inline]
 pub fn changes() -> usize {
     CHANGES.load(Relaxed)
@@ -113,12 +114,12 @@ pub fn pointer_test() -> impl Fn(Address) -> bool + Copy {
 }
 
 impl Use {
-    /// Whether it is the program's own memory, which we neither map nor unmap.
+    /// Whether the memory is the program's own, which we neither map nor unmap.
     pub fn is_registered(self) -> bool {
         matches!(self, Self::Registered | Self::ReadOnly)
     }
 
-    /// Whether the host reads it in place, in pages that we mapped.
+    /// Whether the host reads the memory in place, in pages that we mapped.
     pub fn is_mapped_by_us(self) -> bool {
         matches!(self, Self::Managed | Self::Pinned)
     }
@@ -252,7 +253,7 @@ impl Space {
         Ok(start)
     }
 
-    /// Forgets what a region holds. All but a graph's lose their addresses too.
+    /// Frees a region. A graph's allocation loses its contents but keeps its address.
     pub fn free(&mut self, start: Address, accepted: &[Use]) -> Status {
         let region = self.regions.get_mut(&start).ok_or(INVALID_VALUE)?;
         require(accepted.contains(&region.used_as), INVALID_VALUE)?;
@@ -289,7 +290,8 @@ pub fn free_all_of(context: &'static Context) {
     }
 }
 
-/// What a range of a copy lies in. `None` is memory of the program's own, which we cannot check.
+/// The kind of region that one end of a copy lies in. `None` is the program's own memory, which we
+/// cannot check.
 pub fn locate(address: Address, size: usize) -> Result<Option<Use>, Code> {
     let end = address.checked_add(size).ok_or(INVALID_VALUE)?;
     let space = open();

@@ -21,7 +21,8 @@ const NON_BLOCKING: u32 = 1;
 /// `CU_EVENT_INTERPROCESS`, which an event keeps in its handle.
 pub const INTERPROCESS: Raw = 4;
 
-/// A stream with its default spelled out: each thread's own has an address in that thread.
+/// A stream's handle, with the defaults resolved. A thread's own default stream is identified by an
+/// address in that thread's storage.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stream(Raw);
 
@@ -162,7 +163,7 @@ impl Stream {
         status
     }
 
-    /// Its `CUstreamCaptureStatus`.
+    /// The stream's `CUstreamCaptureStatus`.
     fn capture_status(self) -> u32 {
         if !capture::is_any() {
             return 0;
@@ -195,7 +196,8 @@ impl Stream {
         require(event != 0, INVALID_HANDLE)?;
         if !queue::is_empty() {
             self.lane()?.record(event);
-            // Another process cannot see our queue, so for it the event has always happened.
+            // Another process cannot see our queue and takes the event as ready, so make that true
+            // now.
             if event & INTERPROCESS != 0 {
                 queue::wait_for(&queue::before_event(event));
             }

@@ -16,10 +16,10 @@ use crate::name;
 use crate::space::{self, DEVICE_START, Space, Use};
 use crate::{array, cannot_compute, computes, pages, pytorch, reach, require, shortage, watch};
 
-/// With more rows than this, a transfer to a dry device is not kept.
+/// A transfer of more rows than this leaves a dry device's bytes unknown, to save time.
 const MOST_ROWS: usize = 1 << 18;
 
-/// On the CPU, the host's memory is looked at again after this much.
+/// On the CPU, a copy checks the host's free memory after each this many bytes.
 const STEP: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ struct End {
     start: Address,
     pitch: usize,
     slice_pitch: usize,
-    /// The call said so, and so the driver must know the address.
+    /// The call said that this is device memory, so the driver must know the address.
     is_device: bool,
 }
 
@@ -45,7 +45,7 @@ pub struct Transfer {
     extent: [usize; 3],
 }
 
-/// One row on its way: what it holds, and where the pointers in it point.
+/// One row of a transfer: what it holds, and where the pointers in it point.
 #[derive(Default)]
 struct Row {
     pieces: Vec<Piece>,
@@ -90,7 +90,7 @@ impl End {
         space::locate(self.start, 1) == Ok(None)
     }
 
-    /// On the CPU: the same end at the host's addresses, which last as long as the backing.
+    /// On the CPU: this end at the host's addresses, which stay valid while the backing is held.
     fn on_host(self) -> (Self, Option<Arc<Backing>>) {
         match space::open().accessible(self.start) {
             Some(found) => {
@@ -124,7 +124,7 @@ impl Transfer {
         Self { from: Source::Pattern(pattern), to, extent }.checked()
     }
 
-    /// Its `CUgraphNodeType`.
+    /// The transfer's `CUgraphNodeType`.
     pub fn node_type(&self) -> u32 {
         if let Source::Memory(_) = self.from { 1 } else { 2 }
     }
@@ -151,7 +151,7 @@ impl Transfer {
         self.to.is_pageable() || matches!(self.from, Source::Memory(from) if from.is_pageable())
     }
 
-    /// Its extent as one row, if neither end has gaps.
+    /// The extent, merged into one row if neither end has gaps.
     fn simplest_extent(&self) -> [usize; 3] {
         let has_gaps = matches!(self.from, Source::Memory(from) if !from.is_packed(self.extent));
         match has_gaps || !self.to.is_packed(self.extent) {
@@ -169,7 +169,7 @@ impl Transfer {
         if computes() { self.move_bytes() } else { self.move_contents() }
     }
 
-    /// On the CPU.
+    /// On the CPU, a transfer moves real bytes.
     fn move_bytes(&self) -> Status {
         let ((to, _held), [width, height, depth]) = (self.to.on_host(), self.simplest_extent());
         let (from, _also_held) = match self.from {
@@ -179,7 +179,7 @@ impl Transfer {
             }
             pattern => (pattern, None),
         };
-        // Another thread has freed it since the check.
+        // An end is still at a device address if another thread has freed it since the check.
         let is_gone = |end: End| end.start >= DEVICE_START;
         require(
             !is_gone(to) && !matches!(from, Source::Memory(from) if is_gone(from)),
@@ -207,7 +207,7 @@ impl Transfer {
         Ok(())
     }
 
-    /// In a dry run.
+    /// In a dry run, a transfer moves what is known about the bytes.
     fn move_contents(&self) -> Status {
         reach::host_waited("cuMemcpy");
         let [width, height, depth] = self.simplest_extent();
@@ -328,7 +328,7 @@ impl Row {
     }
 }
 
-/// Gives a new variable its first bytes. With none, they are unknown.
+/// Gives a new variable its initial bytes. With `None`, the bytes are unknown.
 pub fn initialise(address: Address, size: usize, initial: Option<&[u8]>) -> Status {
     require(space::locate(address, size)?.is_some(), INVALID_VALUE)?;
     if computes() {

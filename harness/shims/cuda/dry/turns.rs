@@ -1,4 +1,5 @@
-//! The control in which threads take turns, so that a pool that they share grows for one alone.
+//! The control in which worker threads use CUDA one at a time. It shows how much of a shared pool's
+//! growth came from their overlap.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,9 +9,9 @@ use std::{fs, thread};
 use tightfit_client::{run, sys, threads};
 
 const LOOK_EVERY: Duration = Duration::from_millis(5);
-/// A thread that stays for more work never ends, so its turn does once the process has idled this long.
+/// A pool's thread never exits, so its turn also ends when the process has been idle this long.
 const IDLE: Duration = Duration::from_secs(1);
-/// What the waiting threads themselves may use in that time, in the kernel's ticks of 10 ms.
+/// The processor time that still counts as idle over that period, in the kernel's ticks of 10 ms.
 const IDLE_TICKS: u64 = 10;
 
 static NEXT_TICKET: AtomicU32 = AtomicU32::new(0);
@@ -28,14 +29,15 @@ thread_local! {
     static TICKET: Ticket = wait_in_line();
 }
 
-/// Call it as a thread takes a context, which is before it can have taken its allocator's lock.
+/// Waits for this thread's turn. Call it when the thread takes a context: any later, the thread
+/// might wait while it holds its allocator's lock.
 pub fn await_own() {
     if run().is_some_and(|run| run.setup.threads_take_turns) && !threads::is_main() {
         let _ = TICKET.try_with(|_| ());
     }
 }
 
-/// No lock is held, so a forked child loses only the time in which its parent's tickets expire.
+/// No lock is used, so a forked child only has to wait until its parent's tickets expire.
 fn wait_in_line() -> Ticket {
     let (ticket, _errno) = (NEXT_TICKET.fetch_add(1, Relaxed), sys::KeepErrno::default());
     while let serving = SERVING.load(Relaxed)

@@ -12,7 +12,8 @@ macro_rules! unsupported {
             $($name() { refuse(stringify!($name)) })*
         }
 
-        /// Lets the runtime name its own function, and not the one that it would call here.
+        /// The runtime reads this list, so that its report names the function that the program
+        /// called.
         #[unsafe(no_mangle)]
         static tightfit_unsupported: &[&str] = &[$(stringify!($name)),*];
     };

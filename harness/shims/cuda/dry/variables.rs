@@ -1,4 +1,4 @@
-//! A module's variables. Each context has a copy of its own, but for the managed ones.
+//! A module's variables. Each context has its own copy, except of the managed ones.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,10 +22,10 @@ pub struct Root {
 
 pub static ROOTS: Arena<Root> = Arena::new();
 
-/// Each is given memory when the host first asks for it, since most never are asked for.
+/// A variable is given memory when the host first asks for it, because most are never asked for.
 #[derive(Default)]
 pub struct Variables {
-    /// By the context's life, which is zero for a managed one.
+    /// Each variable's address, by its context's `life` (0 for a managed variable) and its name.
     placed: BTreeMap<(usize, String), Address>,
     roots: BTreeMap<usize, &'static Root>,
     /// On the CPU, the address of every variable of the module's PTX, by the context's life.

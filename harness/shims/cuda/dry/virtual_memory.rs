@@ -12,11 +12,11 @@ use crate::{initialised, lock, queue, require};
 
 struct Physical {
     placement: Placement,
-    /// Its mappings, and the times that the program was given the handle.
+    /// Counts the mappings, and the times that the program was given the handle.
     references: usize,
 }
 
-/// It is locked after the space.
+/// To avoid deadlock, lock the address space before this.
 static PHYSICAL: Mutex<BTreeMap<Raw, Physical>> = Mutex::new(BTreeMap::new());
 
 /// Gives the program a handle for a new physical region.

@@ -1,5 +1,5 @@
-//! Ranges of device memory of which the program's Python has a copy. A watch ends as soon as a
-//! kernel is given a pointer into its range, or a copy writes there, so no stale copy is trusted.
+//! Ranges of device memory of which our Python code keeps a copy on the host. A watch ends as soon
+//! as a kernel gets a pointer into its range, or a copy writes there, so no stale copy is trusted.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -16,12 +16,13 @@ use crate::lock;
 /// since the driver does nothing for one.
 static WATCHED: Mutex<BTreeMap<Address, Address>> = Mutex::new(BTreeMap::new());
 
-/// Spares every other program the lock.
+/// Whether any watch has been started. It saves other programs the lock.
 static IS_USED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// How many operators this thread is inside of whose writes Python knows. Their kernels end no
-    /// watch, since the unused parts of their parameters hold old pointers off the stack.
+    /// Above zero while this thread is inside an operator whose writes Python tracks. Its kernels
+    /// end no watch, because the unused parts of their parameters can hold stale pointers from the
+    /// stack.
     pub static ACCOUNTED: Cell<i32> = const { Cell::new(0) };
 }
 

@@ -27,7 +27,7 @@ pub enum Work {
     Library(Arc<LibraryCall>),
     Transfer(Transfer),
     Host(HostFunction, Raw),
-    /// With its stream and its data. No graph has one.
+    /// A callback, its stream and its data. A graph cannot have one.
     Callback(Callback, Raw, Raw),
     Wait(Wait),
     Child(Raw),
@@ -45,7 +45,7 @@ impl Work {
         Self::Allocate(node)
     }
 
-    /// Whether it can wait for something that the host has yet to do.
+    /// Whether the work can block on something that the host has yet to do.
     pub fn may_wait(&self) -> bool {
         self.calls_the_host() || matches!(self, Self::Kernel(_) | Self::Wait(_)) && computes()
     }
@@ -54,12 +54,12 @@ impl Work {
         matches!(self, Self::Host(..) | Self::Callback(..))
     }
 
-    /// Whether it uses memory that the program may change as soon as the call returns.
+    /// Whether the work uses memory that the program may change as soon as the call returns.
     pub fn uses_the_callers_memory(&self) -> bool {
         matches!(self, Self::Transfer(transfer) if transfer.is_pageable())
     }
 
-    /// It calls `waiting` while it waits for the host.
+    /// Does the work. `waiting` is called whenever the work is blocked on the host.
     pub fn perform(&self, waiting: &(dyn Fn() + Sync)) -> Status {
         match self {
             Self::Kernel(launch) => run_kernel(launch, waiting)?,
@@ -74,7 +74,7 @@ impl Work {
                 reach::host_waited("cuStreamAddCallback");
                 callback(*stream, 0, *data);
             }
-            // It may still hold what the graph's last launch left there.
+            // The allocation may still hold what the graph's last launch left there.
             Self::Allocate(node) => space::open().free(node.address, &[Use::Fixed])?,
             Self::Free(address) => space::open().free(*address, &space::FREEABLE)?,
             Self::Child(_) | Self::Nothing(_) => {}
@@ -133,7 +133,7 @@ impl Wait {
                 _ => AtomicU64::from_ptr(host as _).load(Acquire),
             }
         };
-        // At the top of 64 bits, both sizes wrap alike.
+        // Shifting to the top of 64 bits makes both sizes wrap around in the same way.
         let unused = 64 - 8 * self.size;
         let [word, value, all] = [word, self.value, u64::MAX].map(|it| it << unused);
         Ok(match self.flags & 3 {
@@ -144,7 +144,7 @@ impl Wait {
         })
     }
 
-    /// In a dry run nothing that follows is really run, so there is nothing to hold back.
+    /// A dry run does not wait, because the work that follows is not really run.
     fn perform(&self, waiting: &dyn Fn()) -> Status {
         while computes() && !self.is_over()? {
             waiting();

@@ -1,4 +1,4 @@
-//! Calls that would compute, and copies.
+//! The library calls that would compute, which are checked and skipped, and those that copy.
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{Ptr, Raw, ask, note};
@@ -39,7 +39,7 @@ pub fn skip_in(call: &Arguments, stream: Raw) -> Answer {
     let arguments = || call.routine.kinds.iter().copied().zip(call.values.iter().copied());
     let is_empty =
         arguments().any(|(kind, value)| matches!(kind, Argument::Count(_)) && value == 0);
-    // These do without some of their inputs, but never without their output.
+    // These calls allow some null inputs, but never a null output, which is the last operand.
     let may_omit =
         matches!(call.routine.family, Family::CublasLt | Family::Cudnn) || name.contains("geam");
     let operands: Vec<Raw> = arguments()

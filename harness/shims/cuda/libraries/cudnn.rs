@@ -1,7 +1,8 @@
 //! cuDNN's graph interface, which serves convolutions and attention, and its batch normalisation.
 //!
-//! Each graph has one engine. Only attention's needs a workspace. A real convolution may want some,
-//! which the model has as a range, and frameworks fall back to an engine that needs less.
+//! Each graph is offered one engine, and only attention's engine needs a workspace. A real
+//! convolution may use one too. The model has that as a range, because frameworks fall back to an
+//! engine that needs less.
 
 use std::ffi::CStr;
 
@@ -60,9 +61,10 @@ fn name_of(status: usize) -> &'static CStr {
     }
 }
 
-/// What attention needs for these queries. XLA's tests give 16 bytes for the forward pass on Hopper.
-/// The backward pass sums the queries' gradient and each row in single precision, as NVIDIA's open
-/// frontend does; with grouped heads it also keeps the keys' and values' gradients for each head.
+/// The least, the stated and the most workspace that attention needs for these queries. XLA's tests
+/// give 16 bytes for the forward pass on Hopper. The backward pass sums the queries' gradient and
+/// each row in single precision, as NVIDIA's open frontend does. With grouped heads it also keeps
+/// the keys' and values' gradients for each head.
 fn attention_workspace(which: usize, queries: &Object) -> [usize; 3] {
     let dimensions = queries.attributes.get(&DIMENSIONS).map_or(&[][..], Vec::as_slice);
     let dimensions = Vec::from_iter(dimensions.chunks(8).map(number));
@@ -75,7 +77,8 @@ fn attention_workspace(which: usize, queries: &Object) -> [usize; 3] {
     }
 }
 
-/// Of an element of a `cudnnBackendAttributeType_t`. Those not listed are enums, or have four bytes.
+/// The size of one element of a `cudnnBackendAttributeType_t`. The types not listed have four
+/// bytes.
 fn size_of_type(kind: usize) -> usize {
     match kind {
         2 | 24 => 1,

@@ -18,7 +18,7 @@ use crate::lock;
 #[derive(Clone, Copy, Default)]
 struct Plan {
     stream: Raw,
-    /// The program brings the work area.
+    /// Whether the program provides the work area itself.
     is_manual: bool,
     work_size: usize,
     memory: Option<u64>,
@@ -78,7 +78,8 @@ fn give_back(call: &Arguments) -> Answer {
     Ok(0)
 }
 
-/// Gives the size of the work area.
+/// Makes the plan, takes its work area unless the program provides one, and returns the area's
+/// size.
 fn make(call: &Arguments, handle: usize) -> Result<usize, Failure> {
     let (size, context) = (call.workspace(work_size(call)?), objects::context(call)?);
     objects::take(call, context, LibraryPart::CufftCode)?;
@@ -94,7 +95,7 @@ fn make(call: &Arguments, handle: usize) -> Result<usize, Failure> {
     Ok(size)
 }
 
-/// The size is the last result, though the extended calls have one more argument after it.
+/// Writes the size to the last argument, or to the one before it in the `Xt` calls.
 fn state(call: &Arguments, size: usize) -> Answer {
     let after = usize::from(call.routine.name.contains("Xt"));
     call.set(call.values.len() - 1 - after, size)
@@ -110,7 +111,7 @@ fn has_a_large_factor(side: usize) -> bool {
     rest > 1
 }
 
-/// The least, the stated and the most. Recent versions do some small transforms in place.
+/// The least, the stated and the most work area. Recent versions do some small transforms in place.
 fn work_size(call: &Arguments) -> Result<[usize; 3], Failure> {
     let verb = call.routine.verb;
     let values = &call.values[usize::from(!verb.starts_with("Estimate"))..];

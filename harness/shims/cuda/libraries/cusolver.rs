@@ -9,12 +9,13 @@ const PANEL: usize = 256;
 /// The elements for each small matrix of a batch, as in https://github.com/cupy/cupy/issues/7261.
 const FOR_EACH_MATRIX: usize = 1049;
 
-/// These find eigenvalues or singular values. `syevd`'s workspace passes 2^31 elements at a side of
-/// a little over 25,000 (https://github.com/NVIDIA/CUDALibrarySamples/issues/246): three matrices.
+/// Parts of the names of the solvers for eigenvalues and singular values. `syevd`'s workspace
+/// passes 2^31 elements at a side of a little over 25,000, which is three matrices
+/// (<https://github.com/NVIDIA/CUDALibrarySamples/issues/246>).
 const SPECTRAL: [&str; 5] = ["syev", "heev", "gv", "svd", "geev"];
 
 pub fn choose(name: &str, verb: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
-    // The solvers that refine a result have two letters of precision, and objects of their own.
+    // The iterative solvers are not served: they mix two precisions, and have objects of their own.
     if !name.starts_with("cusolverDn") || ["gesv", "gels"].iter().any(|end| verb.ends_with(end)) {
         return None;
     }
@@ -63,9 +64,9 @@ fn state_workspace(call: &Arguments) -> Answer {
         call.workspace(elements.map(|count| product([count + FOR_EACH_MATRIX, batch, element])));
     let last = kinds.iter().rposition(|kind| matches!(kind, Output(_))).ok_or(Failure::Lacking)?;
     match kinds[last - 1] {
-        // The real one rejects a size that its result cannot hold, but ours is only an estimate.
+        // The real library rejects a size too large for an `int`. Ours is an estimate, so cap it.
         _ if is_older => call.set(last, (size / element).min(i32::MAX as usize)),
-        // The second is the host's.
+        // The second size is that of the workspace on the host.
         Output(8) => call.set(last - 1, size).and(call.set(last, 0)),
         _ => call.set(last, size),
     }

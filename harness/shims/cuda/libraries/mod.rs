@@ -27,7 +27,7 @@ pub fn prepare_for_forks() {
     cufft::prepare_for_forks();
 }
 
-/// The libraries share these, but not their numbers.
+/// The ways in which a call can fail. Each library has its own numbers for them.
 #[derive(Clone, Copy)]
 enum Failure {
     NotInitialised,
@@ -75,7 +75,7 @@ pub struct Routine {
 struct Arguments<'a> {
     routine: &'a Routine,
     values: Vec<Raw>,
-    /// The CUDA version that the library is of.
+    /// The major version of CUDA that the library belongs to.
     major: usize,
 }
 
@@ -181,7 +181,8 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
 }
 
 impl Arguments<'_> {
-    /// No earlier than any that a framework was built with, since they refuse an earlier one.
+    /// The version to report. Frameworks refuse one older than they were built with, so it is
+    /// recent.
     fn release(&self) -> [usize; 3] {
         match (self.routine.family, self.major) {
             (Family::Curand, _) => [10, 3, 0],
@@ -218,7 +219,7 @@ impl Arguments<'_> {
     }
 }
 
-/// The numbers, each of this size, in an array of the program's. It must be null or that long.
+/// Reads `count` numbers of `size` bytes from the program's array, which must be null or that long.
 unsafe fn read(address: Raw, count: usize, size: usize) -> Result<Vec<usize>, Failure> {
     if address == 0 {
         return Err(Failure::BadValue);
@@ -232,7 +233,7 @@ fn number(bytes: &[u8]) -> usize {
     bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte))
 }
 
-/// Too large a product stays too large for any card.
+/// Saturates at a size that is too large for any card, and that later sums cannot overflow.
 fn product(factors: impl IntoIterator<Item = usize>) -> usize {
     factors.into_iter().fold(1, usize::saturating_mul).min(1 << 56)
 }
@@ -247,8 +248,8 @@ unsafe fn write(address: Raw, bytes: &[u8]) -> Answer {
     Ok(0)
 }
 
-/// The target of every routine's trampoline. It lays the arguments that came in registers out in
-/// memory.
+/// Every routine's trampoline leads here. It pushes the arguments that came in registers, so that
+/// `answer` can read them all as one array.
 #[unsafe(naked)]
 pub extern "C" fn enter() {
     core::arch::naked_asm!(

@@ -24,10 +24,10 @@ const CREATED_WITH: [(&str, &[usize]); 3] =
 
 #[derive(Default)]
 pub struct Object {
-    /// By the name after `Set`.
+    /// The value of each setting, keyed by the word after `Set` in the function's name.
     settings: BTreeMap<&'static str, Raw>,
     pub attributes: BTreeMap<usize, Vec<u8>>,
-    /// What describes it, in an order that its library's module knows.
+    /// The numbers that describe the object. Their order is up to the module that set them.
     pub numbers: Vec<usize>,
     /// For a part of a cuDNN graph: the least, the stated and the most workspace that it needs.
     pub workspace: [usize; 3],
@@ -175,7 +175,7 @@ pub fn set(call: &Arguments) -> Answer {
     }
 }
 
-/// The first value of each of the libraries' settings is its default.
+/// A setting that was never set reads as 0, which is the default of each in the real libraries.
 pub fn get(call: &Arguments) -> Answer {
     let setting = &call.routine.verb["Get".len()..];
     call.set(1, with(call, 0, |object| object.settings.get(setting).copied().unwrap_or(0))?)
@@ -216,7 +216,8 @@ pub fn get_attribute(call: &Arguments) -> Answer {
     call.set(4, bytes.len()).or(Ok(0))
 }
 
-/// One algorithm, which wants all the workspace that the program allows, as a real one may.
+/// Offers one algorithm, which asks for all the workspace that the program allows, as a real one
+/// may.
 pub fn offer_an_algorithm(call: &Arguments) -> Answer {
     check(call)?;
     check_types(call)?;

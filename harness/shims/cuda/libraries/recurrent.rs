@@ -53,7 +53,7 @@ fn numbers(call: &Arguments, position: usize) -> Result<Vec<usize>, Failure> {
     objects::with(call, position, |object| object.numbers.clone())
 }
 
-/// Keeps how many steps the sequences have in all.
+/// Records the total number of steps in all the sequences.
 fn set_steps(call: &Arguments) -> Answer {
     let [_, _, layout, longest, batch, _, lengths, _] = call.values[..] else {
         return Err(Failure::BadValue);
@@ -67,7 +67,7 @@ fn set_steps(call: &Arguments) -> Answer {
 }
 
 impl Network {
-    /// From the descriptor that follows the handle.
+    /// Reads the network from the descriptor in the call's second argument.
     fn of(call: &Arguments) -> Result<Self, Failure> {
         let [_, cell, bias, both_ways, skips, data_type, _, _, input, hidden, output, layers, ..] =
             numbers(call, 1)?[..]
@@ -146,7 +146,7 @@ fn find_weights(call: &Arguments) -> Answer {
     Ok(0)
 }
 
-/// Only for a descriptor that `find_weights` has filled in.
+/// Serves only a descriptor that `find_weights` has filled in.
 fn get_matrix(call: &Arguments) -> Answer {
     let described = numbers(call, 0)?;
     let (&data_type, sides) = described.split_first().ok_or(Failure::Lacking)?;

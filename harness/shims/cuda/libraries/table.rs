@@ -6,10 +6,10 @@ pub enum Argument {
     Handle,
     /// A pointer to device memory.
     Operand,
-    /// If it is zero, there is nothing to compute.
+    /// A size or a count. If it is zero, there is nothing to compute.
     Count(usize),
     Input(usize),
-    /// A pointer to a result, of no known size if that is zero.
+    /// A pointer to a result of this size. Zero means that the size is unknown.
     Output(usize),
     Structure,
 }

@@ -29,7 +29,7 @@ const WRITTEN: [&[Function]; 9] = [
 
 const LACKING: Function = function!([lacking] (call) { Err(call.lacking()) });
 
-/// For a function whose binding panicked.
+/// Answers a function whose binding panicked.
 const FAILING: Function = function!([failing] (call) { Err(UNKNOWN) });
 
 impl Function {
@@ -49,7 +49,7 @@ fn written(declaration: &Declaration) -> Option<*const ()> {
     all.find(|function| function.answers(declaration)).map(|function| function.address)
 }
 
-/// The address of the driver's equivalent, unless a dry run lacks that too.
+/// The address of the driver's equivalent function, unless the dry driver does not support it.
 fn equivalent(declaration: &Declaration) -> Option<Raw> {
     // SAFETY: the dry driver exports a list of this type, and one compiler builds both ends.
     let lacking = unsafe { driver_export(c"tightfit_unsupported").cast::<&[&str]>().as_ref() }?;
@@ -82,7 +82,8 @@ fn bind(trampoline: &Trampoline) -> *const () {
     };
     let declared =
         declarations().find(|it| it.name == name && it.majors.contains(&trampoline.major));
-    // Code is registered as a library loads, whether or not its runtime is ever used.
+    // The `__cuda` functions do not count: a library calls them as it loads, even if it never uses
+    // CUDA.
     if declared.is_some() && name.starts_with("cuda") {
         device::announce(trampoline.major);
     }

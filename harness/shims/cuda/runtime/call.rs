@@ -1,4 +1,4 @@
-//! One call of the program's, and the error that its thread keeps.
+//! One call from the program, and the last error of each thread.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Acquire;
@@ -14,7 +14,7 @@ use crate::trampoline::Trampoline;
 /// A function that is written here, because the driver has none that takes the same arguments.
 pub struct Function {
     pub names: &'static [&'static str],
-    /// Of its arguments. They tell apart the versions that one name has had.
+    /// The sizes of the arguments, which tell apart the versions that one name has had.
     pub sizes: &'static [usize],
     pub address: *const (),
 }
@@ -36,14 +36,14 @@ pub enum Prerequisite {
     Context,
 }
 
-/// The address of a trampoline that is bound, as it arrives in `xmm0`.
+/// The call in progress. It holds its trampoline's address, which arrives in `xmm0` as a float.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
 pub struct Call(f64);
 
 thread_local! {
-    /// The errors that have not been fetched, by copy of the runtime: a library's own copy does
-    /// not pass its errors to the program's. The oldest gives way.
+    /// The errors not yet fetched, for each copy of the runtime, because a library's static copy
+    /// does not pass its errors to the program's. A ninth copy replaces the oldest entry.
     static LAST_ERRORS: Cell<[(usize, Code); 8]> = const { Cell::new([(0, 0); 8]) };
 }
 
@@ -72,7 +72,8 @@ impl Call {
         self.trampoline().major
     }
 
-    /// The stream that the program means.
+    /// Resolves stream 0, which in a `_ptsz` function means the calling thread's own default
+    /// stream.
     #[inline]
     pub fn stream(self, stream: Raw) -> Raw {
         if stream == 0 && self.binding().per_thread { STREAM_PER_THREAD } else { stream }

@@ -25,7 +25,7 @@ struct Image {
     library: Mutex<Option<Result<Raw, Code>>>,
     /// The process that has loaded it, or is loading it.
     owner: AtomicU32,
-    /// The host addresses that stand for what it holds. It is locked only inside `REGISTRY`.
+    /// The host addresses of the image's kernels and variables. Lock `REGISTRY` first.
     symbols: Mutex<Vec<Raw>>,
 }
 
@@ -34,7 +34,7 @@ enum Kind {
     /// With the driver's handle, once it has been looked up.
     Kernel(Option<Raw>),
     Variable,
-    /// Its host address is that of the pointer through which the host reaches it.
+    /// A managed variable's host address is that of the pointer through which the host reaches it.
     Managed,
 }
 
@@ -51,14 +51,14 @@ struct Registry {
     symbols: HandleMap<Raw, Symbol>,
 }
 
-/// Never held across a call to the driver: constructors take it inside the loader's lock.
+/// Never hold this across a call to the driver: constructors take it inside the loader's lock.
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 
 /// An eager image or a context has appeared since the eager images were last loaded.
 static EAGER_WORK: AtomicBool = AtomicBool::new(false);
 
 impl Image {
-    /// A failure is remembered, so that a damaged image is read once. Memory can come free.
+    /// Loads the image once. A failure is remembered too, unless it was for lack of memory.
     fn library(&self) -> Result<Raw, Code> {
         self.owner.store(process::id(), Relaxed);
         let mut library = lock(&self.library);
@@ -122,7 +122,7 @@ pub fn load_eager_images() -> Status {
     Ok(())
 }
 
-/// The driver's kernel for a host function. What was never registered may be a kernel already.
+/// The driver's `CUkernel` for a host function. An unregistered address may be one already.
 #[inline]
 pub fn kernel(host: Raw) -> Result<Raw, Code> {
     let kind = lock(&REGISTRY).symbols.get(&host).map(|symbol| symbol.kind);
@@ -140,7 +140,7 @@ pub fn kernel(host: Raw) -> Result<Raw, Code> {
     Ok(kernel)
 }
 
-/// The same in the current context, which loads its code there.
+/// The `CUfunction` for a host function in the current context. This loads its code there.
 pub fn function(host: Raw) -> Result<Raw, Code> {
     let kernel = kernel(host)?;
     ask(|out| cuKernelGetFunction(out, kernel))
@@ -220,7 +220,7 @@ functions! {
         }
     }
 
-    // The launch that follows takes either, so nothing has to be loaded yet.
+    // The launch that follows accepts a host function too, so nothing has to be loaded yet.
     __cudaGetKernel(call, out: Ptr<Raw>, host: Raw) {
         out.set(host)
     }

@@ -40,7 +40,7 @@ pub fn start() -> Status {
     cuInit(0)
 }
 
-/// Makes sure that the thread has a context. One that the program made current is used as it is.
+/// Makes sure that the thread has a context. A context that the program made current is left alone.
 #[inline]
 pub fn enter() -> Status {
     if ask(cuCtxGetDevice).is_err() {
@@ -202,7 +202,7 @@ functions! {
         entry_point(call, name, found, version, flags, why)
     }
 
-    // Its tables are private, so we have none.
+    // The runtime's export tables are private to NVIDIA, so we serve none.
     cudaGetExportTable(call, table: Ptr<Raw>, id: Raw) {
         table.offer(0);
         Err(call.lacking())

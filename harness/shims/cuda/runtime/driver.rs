@@ -1,4 +1,4 @@
-//! The driver's functions that the runtime calls by name. They are the shim's, where it has them.
+//! The driver's functions that the runtime calls by name. Hooked ones go through the shim.
 
 use tightfit_cuda_abi::{
     Address, ArrayShape, Buffer, Code, CopyShape, FillShape, IpcHandle, KernelNode, Ordinal, Ptr,

@@ -29,7 +29,7 @@ const MESSAGES: [(Code, &CStr); 8] = [
     (INVALID_FUNCTION, c"invalid device function"),
 ];
 
-/// For an error of the driver's that the runtime gives another number.
+/// Maps one of the driver's errors to the different number that the runtime gives it.
 pub fn renamed(from: Code, to: Code) -> impl Fn(Code) -> Code {
     move |code| if code == from { to } else { code }
 }

@@ -1,4 +1,4 @@
-//! The first target of every trampoline.
+//! What a trampoline does at its first call. See `front/lib.rs`.
 
 use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 

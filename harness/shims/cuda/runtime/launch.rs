@@ -10,8 +10,8 @@ use crate::driver::*;
 use crate::errors::{INVALID_CONFIGURATION, MISSING_CONFIGURATION};
 use crate::{code, device};
 
-/// Each goes to the driver's function that NVIDIA's runtime calls, so that a launch has one name dry
-/// and on a GPU.
+/// Each kind goes to the same driver function that NVIDIA's runtime uses, so that a launch is
+/// recorded under one name, dry or on a GPU.
 #[derive(Clone, Copy)]
 enum Kind {
     Plain,
@@ -24,7 +24,8 @@ const SIZES: [u32; 3] = [1, 2, 3];
 const NUMBERS: [u32; 13] = [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14];
 
 thread_local! {
-    /// Those of `<<<…>>>`. Working out a launch's arguments can launch other kernels.
+    /// The configurations of `<<<…>>>`. They nest, because evaluating an argument can launch a
+    /// kernel.
     static PUSHED: ManuallyDrop<RefCell<Vec<Config>>> =
         const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
@@ -73,7 +74,7 @@ impl Config {
     }
 }
 
-/// The node with the driver's kernel in the place of the host function.
+/// The node, with its host function replaced by the driver's kernel.
 fn resolved(node: Ptr<KernelNode>) -> Result<KernelNode, Code> {
     device::enter()?;
     let node = node.get()?;

@@ -1,7 +1,8 @@
 //! A CUDA runtime for dry runs, written from NVIDIA's public headers.
 //!
-//! It turns each call into the driver's, and makes those on the CUDA shim, so that the model
-//! charges a program as it would beneath NVIDIA's runtime. It knows no memory rule.
+//! It turns each call into the driver's, and makes those calls on the CUDA shim, so that the model
+//! charges a program as it would under NVIDIA's runtime. It knows no memory rule. Calls arrive
+//! through trampolines, which `front/lib.rs` explains.
 
 #![cfg(target_arch = "x86_64")]
 #![allow(non_snake_case, non_upper_case_globals)]

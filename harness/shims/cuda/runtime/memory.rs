@@ -36,7 +36,7 @@ struct Pointee {
     on_host: Address,
 }
 
-/// Unlike the driver, the runtime grants a request for nothing.
+/// Unlike the driver, the runtime accepts a request for zero bytes.
 #[inline]
 fn allocate(out: Ptr<Address>, size: usize, request: impl FnOnce() -> Status) -> Status {
     device::enter()?;

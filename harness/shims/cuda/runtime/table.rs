@@ -29,7 +29,7 @@ impl Declaration {
         Some(sizes.map(|size| size.parse().unwrap_or(size_of::<usize>())).collect())
     }
 
-    /// The place of the argument that is a kernel's host function.
+    /// The position of the argument that is a kernel's host function.
     pub fn kernel_argument(&self) -> Option<usize> {
         self.takes.split('_').skip(1).position(|size| size == "f")
     }

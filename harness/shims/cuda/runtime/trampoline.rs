@@ -1,11 +1,4 @@
-//! How a program's call gets to the runtime, whichever way the program was linked.
-//!
-//! Each function that a program can call is three instructions: put the address of its trampoline
-//! in `r11` and in `xmm0`, and jump to the trampoline's target. No function of the runtime takes a
-//! float, so the trampoline arrives as an extra first argument and the program's own stay where
-//! they are.
-//!
-//! Users link our archive into their programs, so none of this may change.
+//! The record behind each trampoline. `front/lib.rs` explains it, and why its layout is fixed.
 
 use core::ffi::c_char;
 use core::sync::atomic::AtomicUsize;
@@ -19,6 +12,6 @@ pub struct Trampoline {
     pub copy: usize,
     /// The CUDA version whose headers the program was compiled with.
     pub major: usize,
-    /// The runtime's own, and zero until it is bound.
+    /// What the runtime knows about the function. It is zero until the trampoline is bound.
     pub binding: AtomicUsize,
 }

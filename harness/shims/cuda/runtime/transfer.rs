@@ -1,4 +1,4 @@
-//! Copies and fills. Each way to describe one is written once, with all of its uses.
+//! Copies and fills. Each way of describing one is written once, with the functions that take it.
 
 use tightfit_cuda_abi::{
     Address, Code, CopyEnd, CopyShape, FillShape, INVALID_VALUE, MEMORY_ARRAY, MEMORY_DEVICE,
@@ -73,7 +73,7 @@ fn element_size(array: Raw) -> Result<usize, Code> {
     Ok(array::describe(array)?.bits_per_element().ok_or(INVALID_VALUE)?.div_ceil(8) as usize)
 }
 
-/// The extent of a run of bytes that carries on from row to row of an array, less a last part row.
+/// The extent of `size` bytes that wrap from row to row of an array, without any partial last row.
 fn wrapped(array: Raw, size: usize) -> Result<[usize; 3], Code> {
     let row = array::describe(array)?.width * element_size(array)?;
     Ok([size.min(row), (size / row).max(1), 1])
@@ -144,7 +144,7 @@ impl Fill {
     }
 }
 
-/// Uses a transfer that a function has made from its own arguments.
+/// Carries out a transfer that a function has built from the program's arguments.
 macro_rules! as_given {
     ($transfer:block, $use:ident $arguments:tt) => {{
         let transfer = $transfer;
@@ -180,7 +180,7 @@ macro_rules! transfers {
     };
 }
 
-/// What a graph's node can do. The dry driver takes a node's context to be the current one.
+/// The uses of a copy in a graph. The dry driver takes a node's context to be the current one.
 ///
 /// Each is unsafe as [`Copy3D::start`] is.
 impl Copy3D {

@@ -1,5 +1,5 @@
-//! Shared memory, which libraries size for the architecture that they read. On a GPU that is the
-//! host's, so what they ask for says nothing of what they would ask of the target.
+//! The limit on shared memory. Libraries size it for the architecture that they read. On a GPU that
+//! is the host's, so their requests do not show what they would ask of the target.
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
@@ -11,20 +11,21 @@ use crate::hook::{Call, Hooked, Stop, on_gpu};
 use crate::state::session;
 use crate::{device, driver};
 
-/// What every card gives a block without being asked.
+/// The shared memory that every card gives a block with no opting in.
 const USUAL_SHARED: Bytes = Bytes::kib(48);
 
 pub fn is_lenient() -> bool {
     on_gpu() && run().is_some_and(|run| !run.setup.strict_shared_memory)
 }
 
-/// Whether kernels that were chosen for this card are let past the target's limits.
+/// Whether the host's card has another architecture, so that its kernels may exceed the target's
+/// limits.
 pub fn is_foreign(ordinal: Ordinal) -> bool {
     let target = || device::index(ordinal).map(|it| device::target(it).compute_capability);
     is_lenient() && driver::host_architecture(ordinal).is_ok_and(|host| target() != Ok(host))
 }
 
-/// Opting in to shared memory is where a device's limit shows. A launch then checks against that.
+/// The device's limit is checked when a kernel opts in. The driver then checks each launch itself.
 pub fn set_attribute(
     call: &Call,
     raw: Raw,
@@ -43,7 +44,7 @@ pub fn set_attribute(
     let device = device::index(ordinal)?;
     let host_has_it = size.0 <= driver::host_attribute(attribute::SHARED_OPT_IN, ordinal)?.into();
     let target_has_it = size <= device::target(device).shared_memory;
-    // A replay may be on any architecture, so even what the target has is only noted.
+    // A replay may be on any architecture, so even a size that this target allows is only noted.
     let is_noted = is_lenient() && host_has_it && (target_has_it || is_foreign(ordinal));
     let mut session = session()?;
     let name = session.objects().kernels.functions.get(&raw).map(|function| function.name.clone());

@@ -43,7 +43,7 @@ pub fn query(which: u32) -> Option<Query> {
     }
 }
 
-/// The target's answer, given that of the driver beneath.
+/// The target's value of an attribute. `beneath` is the value that the underlying driver gave.
 pub fn answer(which: u32, target: &Device, beneath: i32) -> i32 {
     let (hardware, constants) = (target.hardware, &target.constants);
     let persisting = hardware.l2_cache.0 / 8 * constants[Constant::PersistingEighths].0;
@@ -57,7 +57,8 @@ pub fn answer(which: u32, target: &Device, beneath: i32) -> i32 {
         PERSISTING_L2 => persisting,
         POLICY_WINDOW if persisting == 0 => 0,
         DOUBLE_RATIO => constants[Constant::DoubleRatio].0,
-        // A program that is told so hands the card the host's own pointers.
+        // On a GPU this stays the host's: a program that sees it passes the card plain host
+        // pointers.
         INTEGRATED if !on_gpu() => constants[Constant::Integrated].0,
         COMPUTE_MODE if target.exclusive => EXCLUSIVE_PROCESS,
         COMPUTE_MODE => 0,

@@ -12,11 +12,12 @@ use crate::hook::{Call, Hooked, on_gpu, posing};
 use crate::state::{Context, Function, Needs, session};
 use crate::{architecture, context, device, driver, module};
 
-/// Set once the dry driver's occupancy has been read. It is the target's own, and needs no change.
+/// Set after the first occupancy query on the dry driver. Its answers are already the target's, so
+/// later queries skip the hook.
 static HAS_READ_DRY: AtomicBool = AtomicBool::new(false);
 
-/// On a card of another architecture, a program sizes its blocks for the code that runs there. So
-/// the target's code is not held against it.
+/// The kernel's limits on its blocks. There are none on a card of another architecture, because the
+/// program sizes its blocks for the code that runs there, and not for the target's code.
 fn needs(call: &Call, raw: Raw, function: &Function, context: Context) -> Hooked<Needs> {
     if architecture::is_foreign(context.ordinal) {
         return Ok([].into());
@@ -44,8 +45,8 @@ fn shared(raw: Raw, function: &Function, context: Context, dynamic: u64) -> Byte
     }
 }
 
-/// Puts a launch's blocks to the rules. It gives a number of threads up to which a launch that is
-/// not cooperative need not be asked about again.
+/// Checks a launch's blocks against the rules. Returns a number of threads up to which later
+/// launches need no check, unless they are cooperative.
 pub fn check_launch(
     call: &Call,
     raw: Raw,
@@ -76,7 +77,8 @@ pub fn occupancy_is_the_targets() -> bool {
     HAS_READ_DRY.load(Relaxed)
 }
 
-/// Lets the driver answer. On a GPU, it then gives how many such blocks an SM of the target runs.
+/// Forwards an occupancy query. On a GPU, it also returns how many such blocks an SM of the target
+/// runs.
 fn on_the_target(
     call: &Call,
     raw: Raw,
@@ -96,7 +98,7 @@ fn on_the_target(
     Ok(Some((context, target.blocks_per_sm(needs, threads as u32, shared) as i32)))
 }
 
-/// A grid that is sized from the answer must fit both cards, so it is the smaller of theirs.
+/// A grid that is sized from the answer must fit both cards, so the smaller answer is given.
 pub fn active_blocks(call: &Call, blocks: Ptr<i32>, raw: Raw, threads: i32, shared: u64) -> Hooked {
     if let Some((_, most)) = on_the_target(call, raw, || Ok((threads, shared)))? {
         blocks.set(blocks.get()?.min(most))?;

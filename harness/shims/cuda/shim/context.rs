@@ -28,7 +28,8 @@ pub fn of_stream(call: &Call, stream: Raw) -> Hooked<(Session, Context)> {
     }
 }
 
-/// Charges a context that began out of our sight, as the runtime's can through a private table.
+/// Charges a context that we did not see created. NVIDIA's runtime can make one through a private
+/// table.
 #[cold]
 fn adopt(call: &Call, raw: Raw) -> Hooked<(Session, Context)> {
     let ordinal = ask(driver::cuCtxGetDevice).or(Err(Stop::Unaccounted))?;

@@ -23,7 +23,7 @@ pub fn all() -> Vec<DeviceIndex> {
     identity::ordered(devices(), Order::Bus)
 }
 
-/// On a GPU the driver reads `CUDA_VISIBLE_DEVICES`.
+/// The devices to offer. On a GPU the real driver applies `CUDA_VISIBLE_DEVICES`, so we do not.
 fn offered() -> identity::Visible {
     match on_gpu() {
         true => identity::visible(devices(), None, cuda_abi::order()),
@@ -40,7 +40,7 @@ fn host_cards() -> &'static [String] {
     run().map_or(&[], |run| &run.setup.host_cards)
 }
 
-/// The device that the harness gave to the card at this ordinal.
+/// The target's device that the harness assigned to the host's card at this ordinal.
 fn given_to(ordinal: Ordinal) -> Option<DeviceIndex> {
     if host_cards().is_empty() {
         return wanted().get(ordinal as usize).copied();
@@ -51,8 +51,8 @@ fn given_to(ordinal: Ordinal) -> Option<DeviceIndex> {
     all().get(host_cards().iter().position(|card| *card == uuid)?).copied()
 }
 
-/// The target's device at each ordinal, fixed once the driver has started. No card is hidden, so
-/// one that was given none poses as the last.
+/// The target's device at each ordinal, fixed once the driver has started. We cannot hide a card,
+/// so a card with no device assigned is spoofed as the last device.
 pub fn visible() -> Result<&'static [DeviceIndex], Code> {
     static VISIBLE: Once<Vec<DeviceIndex>> = Once::new();
     let count = ask(driver::cuDeviceGetCount)?;
@@ -61,7 +61,7 @@ pub fn visible() -> Result<&'static [DeviceIndex], Code> {
     }))
 }
 
-/// What there is to note about the devices that a process has started with.
+/// The notes about the devices that a process sees when it starts.
 pub fn remarks() -> Result<Vec<Note>, Code> {
     let mut notes = vec![Note::Read { query: Query::DeviceOrder }];
     if let Some(note) = mismatch()? {
@@ -71,7 +71,7 @@ pub fn remarks() -> Result<Vec<Note>, Code> {
     if offered.hidden > 0 {
         notes.push(Note::HiddenByMig { count: offered.hidden as u32 });
     }
-    // The host's cards were given out before the program started, in the order that held then.
+    // The host's cards were assigned before the program started, in the order that applied then.
     let shown = visible()?;
     if shown != offered.devices
         && on_gpu()
@@ -82,7 +82,7 @@ pub fn remarks() -> Result<Vec<Note>, Code> {
     Ok(notes)
 }
 
-/// How the cards that the driver shows fail to be the target's, if they do.
+/// A note if the driver shows fewer or more cards than the target has.
 fn mismatch() -> Result<Option<Note>, Code> {
     let (count, wanted) = (ask(driver::cuDeviceGetCount)?, wanted().len() as u32);
     let unassigned = (0..count).filter(|&ordinal| given_to(ordinal).is_none()).count() as u32;
@@ -99,7 +99,7 @@ pub fn index(ordinal: Ordinal) -> Result<DeviceIndex, Code> {
     cuda_abi::pick(visible()?, ordinal)
 }
 
-/// The device that memory lies on. For host memory, the first one answers for the capability.
+/// The device that memory lies on. For host memory it is the first, whose capabilities then apply.
 pub fn ordinal_at(location: Location) -> Ordinal {
     if location.kind == LOCATION_DEVICE { location.id } else { 0 }
 }

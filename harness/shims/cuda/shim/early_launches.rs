@@ -1,6 +1,7 @@
 //! A worker thread's first launches, which tell the harness which threads do the same job.
 //!
-//! They take no shortcut, so that they can be noted. Later ones pay only for one comparison.
+//! These launches bypass the launch cache, so that they can be noted. Later ones pay for one
+//! comparison.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
@@ -12,11 +13,12 @@ use tightfit_cuda_abi::Raw;
 const COUNT: u8 = 32;
 const SLOT_BITS: u32 = 10;
 
-/// Threads that are past theirs. Thread-local storage would cost a shared library a call.
+/// The threads that have made all their early launches. A table is faster than thread-local
+/// storage, which costs a shared library a function call.
 static PAST: [AtomicUsize; 1 << SLOT_BITS] = [const { AtomicUsize::new(0) }; _];
 
 thread_local! {
-    /// How many are left, and the function of the last that was noted.
+    /// How many early launches this thread has left, and the function of the last one noted.
     static LEFT: Cell<(u8, Raw)> = const { Cell::new((COUNT, 0)) };
 }
 
@@ -41,7 +43,7 @@ fn is_past_or_repeated(function: Raw) -> bool {
     true
 }
 
-/// Counts a launch that takes no shortcut, and says whether it is to be noted.
+/// Counts a launch that missed the launch cache, and returns whether to note it.
 pub fn count(function: Raw) -> bool {
     let (left, _) = LEFT.get();
     let is_early = left > 0 && !threads::is_main();

@@ -1,5 +1,5 @@
 // Every hooked entry point: its exports, its signature in `cuda.h`, and what it does. The exports,
-// their forwarding and the table in `docs/formats.md` all come from here.
+// their forwarding and the manual's table all come from this list.
 
 entry_points! { |call|
     "The way in" {

@@ -9,7 +9,8 @@ use crate::driver;
 use crate::hook::{Call, Hooked, Stop};
 use crate::state::{Context, Function, session};
 
-/// What we know of a handle. One that the program enumerated is new to us, so the driver is asked.
+/// What we know about a handle. A handle that the program enumerated is new to us, so we ask the
+/// driver.
 pub fn identify(raw: Raw, context: Context) -> Hooked<Function> {
     if let Some(function) = session()?.objects().kernels.functions.get(&raw) {
         return Ok(function.clone());
@@ -35,7 +36,7 @@ pub fn identify(raw: Raw, context: Context) -> Hooked<Function> {
     Ok(function)
 }
 
-/// Puts a limit to the rules for a launch, once for each size.
+/// Checks a launch against a limit, unless the same check has passed before.
 pub fn check(call: &Call, function: &Function, request: Request) -> Hooked {
     let mut session = session()?;
     if !session.objects().kernels.checked.contains(&request) {

@@ -31,7 +31,8 @@ impl Executable {
         block::check_launch(call, node.function(), context, node.first.geometry, false).map(drop)
     }
 
-    /// A graph that the driver cannot list is one that it will reject, or a doubt.
+    /// If the driver cannot list the graph, either it will reject the call too, or the run cannot
+    /// pass.
     fn add_graph(&mut self, call: &Call, graph: Raw, current: Context) -> Hooked {
         let lost = |_: Code| Stop::Unaccounted;
         for (node, kind) in in_order(graph).map_err(lost)? {
@@ -86,8 +87,8 @@ fn edges(graph: Raw) -> Result<Vec<(Raw, Raw)>, Code> {
     Ok(from.into_iter().zip(to).collect())
 }
 
-/// The nodes with their types, each after those that it depends on. A free waits for as long as
-/// anything else can run, since branches that may overlap cannot share memory.
+/// The nodes with their types, each after those that it depends on. A free is put as late as
+/// possible, because branches that may overlap cannot share memory.
 fn in_order(graph: Raw) -> Result<Vec<(Raw, u32)>, Code> {
     let mut count = ask(|count| driver::cuGraphGetNodes(graph, Ptr::NULL, count))?;
     let mut nodes = vec![0; count];
@@ -137,7 +138,7 @@ fn free(call: &Call, session: &mut Session, address: Address) {
     }
 }
 
-/// Runs the plan's allocations, and the frees of those. What it leaves allocated is `live`.
+/// Makes the plan's allocations, and the frees that match them. `live` gets what stays allocated.
 fn run_steps(call: &Call, plan: &Executable, live: &mut BTreeSet<Address>) -> Result<(), Code> {
     let mut session = session()?;
     for &step in &plan.steps {
@@ -158,7 +159,8 @@ fn run_steps(call: &Call, plan: &Executable, live: &mut BTreeSet<Address>) -> Re
     Ok(())
 }
 
-/// Takes the plan's memory around the driver's call. An upload only leaves it with the pool.
+/// Charges the plan's memory and forwards the call. After an upload, the memory is idle in the
+/// pool.
 fn run(call: &Call, plan: &Executable, launches: bool) -> Hooked {
     plan.prepare_kernels(call)?;
     if plan.steps.is_empty() {
@@ -188,7 +190,7 @@ fn plan_of(executable: Raw) -> Hooked<Arc<Executable>> {
     session()?.objects().graphs.executables.get(&executable).cloned().ok_or(Stop::Unaccounted)
 }
 
-/// With no plan, the executable has gone.
+/// Stores an executable's plan. `None` means that the executable was destroyed.
 fn keep(call: &Call, executable: Raw, plan: Option<Executable>) -> Hooked {
     let mut session = session()?;
     if let Some(old) = session.objects().graphs.executables.remove(&executable) {
@@ -222,7 +224,7 @@ pub fn upload(call: &Call, executable: Raw) -> Hooked {
     run(call, &*plan_of(executable)?, false)
 }
 
-/// A call that changes an executable graph, after `edit` has made the same change to its plan.
+/// Forwards a call that changes an executable graph, after `edit` has changed its plan to match.
 fn update(
     call: &Call,
     executable: Raw,
@@ -298,7 +300,8 @@ pub fn trim(call: &Call, ordinal: Ordinal) -> Hooked {
     Ok(())
 }
 
-/// `which` is a `CUgraphMem_attribute`: used, its mark, reserved, its mark.
+/// `which` is a `CUgraphMem_attribute`: used, its high-water mark, reserved, or its high-water
+/// mark.
 pub fn attribute(call: &Call, ordinal: Ordinal, which: u32, value: Ptr<u64>) -> Hooked {
     let (session, meter) = forward_for(call, ordinal)?;
     let state = session.model().pool(meter.id).unwrap_or_default();

@@ -18,8 +18,9 @@ use crate::state::{CLIENT, session};
 
 /// Makes the exports from the list in `entry_points.rs`. Each group's text is for the docs.
 ///
-/// A call for which `unless` holds goes straight to the driver, and to its body only if that fails.
-/// The test is told whether the export means the thread's own stream by 0.
+/// `unless` gives a fast path. If its test is true, the call goes straight to the driver, and the
+/// body runs only if the driver fails. The test's argument is true in a `_ptsz` export, where
+/// stream 0 means the calling thread's own default stream.
 macro_rules! entry_points {
     (|$call:ident| $($group:literal {
         $($($export:ident)|+ ($($argument:tt)*) => $body:expr $(, unless $unless:expr)?;)*
@@ -76,8 +77,8 @@ unsafe impl Sync for EntryPoint {}
 /// Why a hook ended early.
 pub enum Stop {
     Code(Code),
-    /// The rules cannot follow the call. Mostly the driver
-    /// rejects it too. If not, it may have taken memory, and the run cannot pass.
+    /// The rules cannot account for the call. Usually the driver rejects it too. If the driver
+    /// accepts it, it may have taken memory, so the run cannot pass.
     Unaccounted,
 }
 
@@ -95,9 +96,10 @@ pub struct Call<'a> {
     pub name: &'static str,
     per_thread: bool,
     forward: &'a dyn Fn() -> Status,
-    /// The driver's answer, so that it is never asked twice.
+    /// The driver's answer, which is kept so that the call is never forwarded twice.
     answer: Cell<Option<Status>>,
-    /// Set where a program may try the call to learn what the machine has, and a refusal tells it.
+    /// Set if programs make this call to test for a feature. "Not supported" is then a normal
+    /// answer.
     pub is_probe: Cell<bool>,
     /// Set by a launch, so that a scenario can name it.
     pub kernel: OnceCell<Arc<str>>,
@@ -107,7 +109,7 @@ thread_local! {
     static PASSING_THROUGH: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Spares most programs the look-up in thread-local storage, which is a call of its own.
+/// Saves most programs the look-up in thread-local storage, which costs a function call.
 static HAS_PASSED_THROUGH: AtomicBool = AtomicBool::new(false);
 
 #[cold]
@@ -116,7 +118,8 @@ fn is_passing_through() -> bool {
     PASSING_THROUGH.get() || is_called_by_the_opencl_driver()
 }
 
-/// That driver also has threads of its own, and entry points that the OpenCL shim leaves alone.
+/// The OpenCL driver also calls CUDA from its own threads, and from entry points that we do not
+/// hook.
 fn is_called_by_the_opencl_driver() -> bool {
     let driver = run().and_then(|run| run.setup.opencl_driver.as_deref());
     driver.is_some_and(|path| path.rsplit('/').next() == Some(&tightfit_client::calling_file()))
@@ -130,12 +133,12 @@ extern "C" fn tightfit_passthrough(on: bool) -> bool {
     PASSING_THROUGH.replace(on)
 }
 
-/// The calls that programs make by the million, and that always have work to do.
+/// The calls that are both very frequent and have no fast path. Their hooks are inlined.
 pub const fn is_frequent(name: &str) -> bool {
     matches!(name.as_bytes(), b"cuMemAlloc" | b"cuMemFree" | b"cuMemAllocAsync" | b"cuMemFreeAsync")
 }
 
-/// One copy serves every other export, which keeps the build short.
+/// All other exports share this one copy of `serve_inline`, which keeps the build short.
 #[inline(never)]
 pub fn serve(
     name: &'static str,
@@ -183,7 +186,7 @@ impl Call<'_> {
         tightfit_client::Call { name: self.name, kernel: self.kernel.get().map(|name| &**name) }
     }
 
-    /// The stream that a handle means in this call, spelled so that any call understands it.
+    /// Resolves stream 0, so that the handle means the same stream in any call.
     #[inline]
     pub fn stream(&self, stream: Raw) -> Raw {
         stream_meant(stream, self.per_thread)
@@ -196,7 +199,8 @@ impl Call<'_> {
         status
     }
 
-    /// Forwards what the target would have granted, so that a refusal is the host's own.
+    /// Forwards a call that the target would have granted. If the host refuses it, that is
+    /// recorded.
     #[inline(always)]
     pub fn forward_granted(&self, size: Bytes) -> Status {
         let status = self.forward();
@@ -242,7 +246,7 @@ pub fn stream_meant(stream: Raw, per_thread: bool) -> Raw {
     if stream == 0 && per_thread { STREAM_PER_THREAD } else { stream }
 }
 
-/// Whether the program is to see the target. Otherwise the host's driver answers.
+/// Whether the program is to see the target. If not, the host's driver answers everything.
 pub fn posing() -> bool {
     run().is_some_and(|run| run.setup.enforce)
 }

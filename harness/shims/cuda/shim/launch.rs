@@ -43,7 +43,7 @@ impl Kernels {
         }
     }
 
-    /// The one library from which the program has taken a kernel of this name.
+    /// The library from which the program took a kernel of this name, if there is exactly one.
     pub fn library_of(&self, name: &str) -> Option<Raw> {
         let kernels =
             self.functions.values().filter(|it| it.context.is_none() && *it.name == *name);
@@ -98,7 +98,7 @@ pub fn load_function(call: &Call, raw: Raw) -> Hooked {
     Ok(call.forward_granted(Bytes::ZERO)?)
 }
 
-/// Describes a function to the rules, if that is still to do.
+/// Describes a function to the rules the first time, and returns the model's handle for it.
 fn describe(
     call: &Call,
     raw: Raw,
@@ -133,7 +133,7 @@ fn describe(
     Ok(id)
 }
 
-/// How to take back a growth of the stacks, if the driver turns the launch down.
+/// What is needed to undo a growth of the stacks, if the driver refuses the launch.
 pub struct Growth {
     context: Context,
     frame_before: Bytes,
@@ -144,7 +144,7 @@ fn watched() -> bool {
     run().is_some_and(|run| run.watches_requests() || run.has_triggers())
 }
 
-/// Takes whatever running the function in this context needs.
+/// Charges the code, the stacks and the heap that the function needs in this context.
 pub fn prepare(call: &Call, raw: Raw, context: Context) -> Hooked<Option<Growth>> {
     if !watched() && session()?.objects().kernels.settled.contains_key(&(context.id, raw)) {
         return Ok(None);
@@ -216,7 +216,7 @@ pub fn together(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> 
     launch(call, function, stream, geometry)
 }
 
-/// The launch attributes that a card can be too small for.
+/// The launch attributes that a card's limits can refuse.
 const COOPERATIVE: u32 = 2;
 const CLUSTER: u32 = 4;
 
@@ -260,7 +260,7 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -
     let status = call.forward_granted(Bytes::ZERO);
     if let (Err(_), Some(growth)) = (status, growth) {
         let mut session = session()?;
-        // Unless another thread has come to rely on it.
+        // Undo the growth, unless another thread's launch has relied on it since.
         if session.objects().kernels.changes == growth.changes {
             session.note(call.name, Note::Withdrawn);
             set_stack_limit(call, &mut session, growth.context, growth.frame_before)?;

@@ -37,7 +37,7 @@ mod virtual_memory;
 use tightfit_cuda_abi::Services;
 use tightfit_protocol::libraries::CUDA_DRIVER;
 
-/// The list is a file of its own, with nothing else in it, so that the docs can be made from it.
+/// The list is a file with nothing else in it, so that a test can make the manual's table from it.
 mod entry_points {
     use std::ffi::c_void;
 

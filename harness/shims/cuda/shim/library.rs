@@ -9,10 +9,11 @@ use tightfit_model::{Bytes, Handle, Kind, LibraryPart, Request};
 
 use crate::state::{Context, Session, session};
 
-/// The parts that a context takes only once, and has taken.
+/// The parts that each context has taken, among those that are taken only once.
 static TAKEN: Mutex<Vec<(Handle, LibraryPart)>> = Mutex::new(Vec::new());
 
-/// By cuBLAS's guide, a list such as `:4096:2:16:8`: each size in KiB, and how many of it.
+/// The total of `CUBLAS_WORKSPACE_CONFIG`. By cuBLAS's guide it is a list such as `:4096:2:16:8`,
+/// of sizes in KiB, each followed by a count.
 fn configured_workspaces() -> Option<Bytes> {
     let setting = std::env::var("CUBLAS_WORKSPACE_CONFIG").ok()?;
     let numbers: Option<Vec<u64>> =

@@ -59,7 +59,7 @@ fn end(call: &Call, session: &mut Session, context: Context) {
     objects.kernels.forget(|function| function.context == Some(context));
 }
 
-/// Threads that start together must share one charge, so they take turns.
+/// Serialises the start and end of primary contexts, so that racing threads share one charge.
 fn in_turn(work: impl FnOnce() -> Hooked) -> Hooked {
     let turns = session()?.objects().primary_turn.clone();
     let _turn = turns.lock().unwrap_or_else(PoisonError::into_inner);

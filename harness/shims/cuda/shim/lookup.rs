@@ -12,7 +12,8 @@ fn is_version_of(entry: &EntryPoint, name: &[u8]) -> bool {
     documented(entry.real.name().trim_end_matches('\0')).as_bytes() == name
 }
 
-/// The driver chooses the version and the stream variant; we swap the address if we wrap it.
+/// The driver chooses the version and the stream variant. If we hook that export, the program gets
+/// our address instead.
 pub fn get_address(
     call: &Call,
     all: &[&EntryPoint],

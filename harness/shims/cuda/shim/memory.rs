@@ -9,7 +9,7 @@ use crate::objects::{give_back, need, remember, settle, take};
 use crate::state::{Context, Key, Owner, Session, session};
 use crate::{context, device, real_use};
 
-/// Memory that the current context takes at once. `key` reads the driver's answer.
+/// Allocates memory in the current context. `key` reads the new address or handle after the call.
 #[inline]
 fn allocate_as(
     call: &Call,
@@ -57,7 +57,7 @@ pub fn allocate_pitched(
     })
 }
 
-/// Unlike the stream-ordered free, this one waits, so a pool can release at once.
+/// Unlike the stream-ordered free, this one waits for the device, so a pool can release at once.
 pub fn free(call: &Call, address: Address) -> Hooked {
     if let Some((mut session, Owner::Pool(device))) = give_back(call, Key::Memory(address))? {
         settle(call, &mut session, device);
@@ -65,7 +65,7 @@ pub fn free(call: &Call, address: Address) -> Hooked {
     Ok(())
 }
 
-/// Memory that is counted, and does not come out of the device's.
+/// Reserves memory that is counted but is not the device's: pinned, managed, or address space.
 pub fn reserve(
     call: &Call,
     (session, context): (Session, Context),
@@ -99,7 +99,7 @@ pub fn manage(call: &Call, out: Ptr<Address>, size: u64) -> Hooked {
     reserve_managed(call, context, owner, out, Bytes(size))
 }
 
-/// Where managed memory does not move on demand, it cannot be told to move either.
+/// A device whose managed memory does not move on demand also refuses to prefetch it.
 pub fn prefetch(call: &Call) -> Hooked {
     let (_, context) = context::current(call)?;
     need(call, context.device, Capability::ConcurrentManaged, Bytes::ZERO)?;
@@ -116,8 +116,8 @@ pub fn advise(call: &Call, advice: u32, about: Option<Ordinal>) -> Hooked {
     Ok(call.forward()?)
 }
 
-/// Asking a real card for more managed memory than it has free can hang it, so a program that
-/// takes the card for the target is not let to.
+/// Asking a real card for more managed memory than it has free can hang it. A program that believes
+/// the card is the target might do that, so we refuse it first.
 pub fn reserve_managed(
     call: &Call,
     context: Context,
@@ -129,7 +129,7 @@ pub fn reserve_managed(
     let (free, used) =
         if on_gpu() && posing() { real_use::host_memory()? } else { (Bytes::MAX, Bytes::ZERO) };
     let mut session = session()?;
-    // What it has touched of earlier ones is in `used` already.
+    // `used` already includes the touched parts of earlier managed allocations.
     if size > free || session.model().reserved(Space::Managed) + size > free + used {
         session.note(call.name, Note::HostRefused { code: OUT_OF_MEMORY, size });
         return Err(OUT_OF_MEMORY.into());

@@ -21,7 +21,7 @@ use crate::{context, device, driver, version};
 const IMAGE_IS_KEPT: u32 = 1;
 
 thread_local! {
-    // With no destructor, since programs load code as they exit.
+    // This has no destructor, because programs load code as they exit.
     static LOADING: ManuallyDrop<RefCell<Option<Arc<ModuleCode>>>> =
         const { ManuallyDrop::new(RefCell::new(None)) };
 }
@@ -32,7 +32,8 @@ pub fn being_loaded() -> Option<Arc<ModuleCode>> {
 }
 
 impl Data {
-    /// NVIDIA's libraries choose among their images by the card, and the heap may hold new ones.
+    /// Whether the image is built into the program. An image on the heap may have been compiled for
+    /// the card, and NVIDIA's libraries choose among their images by the card.
     pub fn is_fixed(self) -> bool {
         let is_vendors =
             |file: &str| ["libcu", "libnv", "libnccl"].iter().any(|it| file.starts_with(it));
@@ -73,7 +74,7 @@ impl Image {
         LOADING.with(|loading| loading.replace(code.filter(|_| !on_gpu())));
     }
 
-    /// What a part takes in each of the image's entries.
+    /// What this part of the module takes, for each of the image's entries.
     fn versions(&self, part: &Part, is_library: bool) -> Vec<Version> {
         let version = |entry: &Entry| {
             let waiting =
@@ -82,7 +83,7 @@ impl Image {
                 Part::Base => Version {
                     globals: entry.globals_size,
                     code: entry.code - waiting.sum(),
-                    // A library's kernel brings what it calls when it is loaded itself.
+                    // With lazy loading, a library takes the device runtime when a kernel needs it.
                     runtime: if is_library && !loads_eagerly() {
                         DeviceRuntime::None
                     } else {
@@ -108,7 +109,7 @@ impl Image {
         self.code().iter().flat_map(|code| &code.entries).map(version).collect()
     }
 
-    /// What it needs of the context's driver and card, beside memory.
+    /// What the image needs from the driver and the card, other than memory.
     fn needs(&self, Context { device, .. }: Context) -> Vec<Request> {
         let Some(code) = self.code() else { return Vec::new() };
         let mut needs = Vec::from_iter(version::need_of(code, device));
@@ -128,8 +129,8 @@ impl Image {
         self.code()?.entry_for(card)
     }
 
-    /// After a refusal. A program that read the host's architecture may have chosen this image by
-    /// it, and have another for the target.
+    /// Call it after a refusal. A program that read the host's architecture may have chosen this
+    /// image for it, and may have another image for the target.
     fn doubt(&self, call: &Call, code: Code, told: Option<ComputeCapability>) {
         if code == NO_BINARY_FOR_GPU
             && let Some(host) = told.filter(|&told| self.entry_for(told).is_some())
@@ -138,7 +139,7 @@ impl Image {
         }
     }
 
-    /// Says what the charge for this image leaves out.
+    /// Notes what the charge for this image leaves out.
     fn confess(&self, call: &Call) {
         match self {
             Self::Read(code) if code.incomplete => call.note(Note::PartlyReadModule),
@@ -160,7 +161,8 @@ impl Module {
         // An entry that could not be read may be the target's.
         let unread =
             self.image.code().is_some_and(|code| code.incomplete).then(ComputeCapability::default);
-        // Code such as `sm_90a` runs on no later card, so a program has to choose it.
+        // Code such as `sm_90a` runs on no later card, so the program must have chosen it for this
+        // one.
         let is_special =
             |&told: &_| self.image.entry_for(told).is_some_and(|it| it.reach != Reach::Portable);
         let made_for = unread.or(told.filter(|told| !self.is_fixed || is_special(told)));
@@ -173,7 +175,7 @@ impl Module {
     }
 }
 
-/// The compute capability that the program has read, if it has.
+/// The compute capability that the program has been told, if it has asked.
 fn told(context: Context) -> Result<Option<ComputeCapability>, Code> {
     if !session()?.has_read(Query::ComputeCapability) {
         return Ok(None);
@@ -307,7 +309,7 @@ fn image(raw: Raw, context: Context) -> Result<Image, Code> {
     Ok(image)
 }
 
-/// Takes a part unless the context has it. Returns whether it was new.
+/// Charges a part of a module, unless the context already has it. Returns whether it was new.
 fn take_part(
     call: &Call,
     raw: Raw,
@@ -333,7 +335,7 @@ fn take_part(
     Ok(true)
 }
 
-/// Takes what the context still lacks of a module, and of one of its kernels.
+/// Charges whatever the context has not yet loaded of a module, and of one of its kernels.
 pub fn bring(call: &Call, raw: Raw, context: Context, kernel: Option<&Arc<str>>) -> Hooked<Image> {
     let (image, told) = (image(raw, context)?, told(context)?);
     let request = |module: &Module, id, part: &Part| module.request(context, id, part, told);
@@ -370,7 +372,7 @@ pub fn bring_and_forward(
 pub fn use_library(call: &Call, raw: Raw) -> Hooked {
     match context::current(call).map(|(_, context)| context) {
         Ok(context) => bring_and_forward(call, raw, context, None).map(drop),
-        // With no context it loads nothing.
+        // With no current context, the driver loads nothing.
         Err(Stop::Unaccounted) => Ok(call.forward_granted(Bytes::ZERO)?),
         Err(refusal) => Err(refusal),
     }

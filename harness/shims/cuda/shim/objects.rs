@@ -10,7 +10,7 @@ use crate::hook::{Call, Hooked};
 use crate::state::{Held, Key, Owner, Session, session};
 use crate::{device, driver};
 
-/// Asks for a capability. That the target has it is recorded once, for a replay on one that has not.
+/// Requires a capability. Success is recorded once too, for a replay on a device that lacks it.
 pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> Hooked {
     let mut session = session()?;
     if !session.objects().needed.contains(&(device, capability)) {
@@ -20,8 +20,9 @@ pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Byte
     Ok(())
 }
 
-/// As `need`, for memory that may be shared. Programs try a kind of handle, and go on without it
-/// if the machine lacks it. So where the host has the capability, its refusal is an answer.
+/// As `need`, for memory that may be exported. Programs try a kind of handle, and carry on if the
+/// machine lacks it. So if the host has the capability itself, its refusal is only a feature test's
+/// answer.
 pub fn need_at(
     call: &Call,
     placement: Placement,
@@ -40,7 +41,7 @@ pub fn need_at(
     Ok(device)
 }
 
-/// Puts a request to the rules and then to the driver, and frees it again if the driver refuses.
+/// Asks the rules and then the driver. If the driver refuses, the rules' grant is withdrawn.
 #[inline(always)]
 pub fn take(
     call: &Call,
@@ -72,7 +73,7 @@ static REMEMBERED: AtomicU64 = AtomicU64::new(0);
 pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner: Owner) {
     let number = REMEMBERED.load(Relaxed);
     REMEMBERED.store(number + 1, Relaxed);
-    // The driver reused the name, so it has freed the old one.
+    // The driver reused the address or handle, so it has freed the old allocation.
     if let Some(old) = session.objects().held.insert(key, Held { id, owner, number }) {
         session.tell(call.name, Request::Free { id: old.id });
         if let Owner::Pool(device) = old.owner {
@@ -81,7 +82,7 @@ pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner:
     }
 }
 
-/// Forwards a free, and tells the rules if it was of something that they know.
+/// Forwards a free, and tells the rules if they know the allocation.
 #[inline(always)]
 pub fn give_back(call: &Call, key: Key) -> Hooked<Option<(Session, Owner)>> {
     let before = REMEMBERED.load(Relaxed);
@@ -89,7 +90,7 @@ pub fn give_back(call: &Call, key: Key) -> Hooked<Option<(Session, Owner)>> {
     let mut session = session()?;
     let all = &mut session.objects().held;
     let Some(held) = all.remove(&key) else { return Ok(None) };
-    // A later one is another thread's, which was given the name as soon as it was free.
+    // A newer record is another thread's, which got the same address as soon as it was free.
     if held.number >= before {
         all.insert(key, held);
         return Ok(None);
@@ -98,7 +99,7 @@ pub fn give_back(call: &Call, key: Key) -> Hooked<Option<(Session, Owner)>> {
     Ok(Some((session, held.owner)))
 }
 
-/// One bit for each device on which the next synchronisation has something to do.
+/// One bit for each device whose pools may release memory at the next synchronisation.
 pub static UNSETTLED: AtomicU32 = AtomicU32::new(0);
 
 #[inline]

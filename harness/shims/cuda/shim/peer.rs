@@ -10,7 +10,7 @@ use crate::hook::{Call, Hooked, posing};
 /// `CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED`.
 pub const ACCESS: u32 = 2;
 
-/// Every attribute of a link that is not there is 0.
+/// If the target's devices are not peers, every attribute of their link is 0.
 pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, from: Ordinal, to: Ordinal) -> Hooked {
     call.forward()?;
     if from == to {

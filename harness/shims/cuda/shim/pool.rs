@@ -28,7 +28,7 @@ impl Meter {
         Self { id, device, most_reserved: Bytes::ZERO, most_used: Bytes::ZERO }
     }
 
-    /// With the marks raised to what the pool holds now.
+    /// This meter, with its high-water marks raised to what the pool holds now.
     #[inline]
     pub fn updated(self, session: &Session) -> Self {
         let state = session.model().pool(self.id).unwrap_or_default();
@@ -68,7 +68,7 @@ fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Hooked {
     Ok(())
 }
 
-/// A call that creates a pool or hands one out.
+/// Hooks a call that creates a pool or returns an existing one.
 pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) -> Hooked {
     let device = need_at(call, placement, Capability::Pools, Bytes::ZERO)?;
     if placement.handle_types != 0 {
@@ -153,7 +153,7 @@ pub fn allocate(
     Ok(())
 }
 
-/// Brings a device pool's marks up to date, and lets `edit` act on it.
+/// Updates a device pool's high-water marks, and then calls `edit` on its meter.
 fn change(session: &mut Session, raw: Raw, edit: impl FnOnce(&mut Session, &mut Meter)) {
     if let Some(&Pool::Device(meter)) = session.objects().pools.known.get(&raw) {
         let mut meter = meter.updated(session);

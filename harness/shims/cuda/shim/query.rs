@@ -29,19 +29,19 @@ pub fn start(call: &Call) -> Hooked {
     Ok(status?)
 }
 
-/// Programs hide every GPU with nothing, `-1` or a word.
+/// Whether the program hid every GPU on purpose, with an empty list, `-1` or a word.
 fn visible_list_is_closed() -> bool {
     std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| {
         !list.starts_with(|first: char| first.is_ascii_digit()) && !list.contains("GPU-")
     })
 }
 
-/// A call that the driver answers by itself. It is listed so that a scenario can name it.
+/// Forwards a call that is hooked only so that a scenario can name it.
 pub fn unchanged(call: &Call) -> Hooked {
     Ok(call.forward()?)
 }
 
-/// On a GPU a card keeps its UUID and its place, which the CUDA runtime compares with the driver's.
+/// On a GPU a card keeps its UUID and PCI address, because NVIDIA's runtime checks them.
 fn makes_up_identity() -> bool {
     posing() && !on_gpu()
 }
@@ -127,7 +127,8 @@ pub fn memory<T: Size>(call: &Call, free: Ptr<T>, total: Ptr<T>) -> Hooked {
     Ok(())
 }
 
-/// Compilers build for what they read, and the host has to run it, so this stays the host's.
+/// Compilers build for the architecture that they read, and the host must run the result. So the
+/// program sees the host's architecture, and we note if the target's differs.
 fn note_architecture(call: &Call, ordinal: Ordinal, target: &Device) -> cuda_abi::Status {
     let wanted = target.compute_capability;
     if driver::host_architecture(ordinal)? != wanted {
@@ -162,7 +163,7 @@ pub fn resource(call: &Call, ordinal: Ordinal, resource: Ptr<Resource>, kind: u3
     })
 }
 
-/// The host has to run what the program sizes from a figure, as in a cooperative launch.
+/// Caps a figure at the host's, because the host must run what the program sizes from it.
 fn at_most(call: &Call, wanted: u64, host: i32) -> i32 {
     if wanted > host as u64 {
         call.note(Note::HostIsSmaller);
@@ -174,7 +175,7 @@ pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> 
     let query = match which {
         attribute::SM_COUNT | attribute::THREADS_PER_SM => Some(Query::SmCount),
         attribute::MAJOR | attribute::MINOR => Some(Query::ComputeCapability),
-        // Any other target would have been given the host's figure too.
+        // Every target gets the host's figure here, so reading it reveals nothing about the target.
         attribute::SHARED_OPT_IN | attribute::SHARED_PER_SM if architecture::is_lenient() => None,
         attribute::SHARED_OPT_IN | attribute::SHARED_PER_SM => Some(Query::SharedMemory),
         _ => attributes::query(which),

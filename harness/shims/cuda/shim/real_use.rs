@@ -1,7 +1,7 @@
-//! On a GPU, what the host's card really holds beside what the rules would charge there.
+//! On a GPU, samples what the host's card really holds, to compare with what the rules predict.
 //!
-//! CUDA tells only the whole card's use, so this counts from just after the first context, which
-//! is taken to cost what the rules say. Other users of the card blur the figure.
+//! CUDA reports only the whole card's use. So we count from just after the first context is made,
+//! and assume that it costs what the rules say. Other users of the card blur the figure.
 
 use tightfit_cuda_abi::{Code, Ptr, Raw, attribute};
 use tightfit_model::{Bytes, Device, DeviceIndex, Kind, Note};
@@ -46,8 +46,8 @@ pub fn start(raw: Raw, context: Context) {
     }
 }
 
-/// Call it only after an allocation or a synchronisation that succeeded. A graph capture that
-/// forbids our query would have forbidden those.
+/// Call it only after an allocation or a synchronisation has succeeded. Then no graph capture
+/// forbids our query, because it would have forbidden that call too.
 pub fn sample(call: &Call, mut session: Session, context: Context) {
     let total = session.model().usage(context.device).total();
     let objects = session.objects();

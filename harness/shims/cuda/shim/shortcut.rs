@@ -1,4 +1,4 @@
-//! The launches that are known to take nothing, which any thread can look up without a lock.
+//! A cache of the launches that are known to take no memory. Any thread can read it with no lock.
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,13 +14,13 @@ struct Shortcut {
     stream: Raw,
     /// The context that must be current, unless the function or the stream has its own.
     context: Option<Raw>,
-    /// The largest block that it is for.
+    /// The largest block that this entry covers.
     threads: AtomicU32,
-    /// It holds for as long as this is `EPOCH`.
+    /// The entry is valid for as long as this equals `EPOCH`.
     epoch: AtomicU64,
 }
 
-/// Every shortcut that was ever made. None is freed, since a thread may be reading it.
+/// Every entry that was ever made. None is freed, because a thread may be reading it.
 #[derive(Default)]
 pub struct Shortcuts(HandleMap<(Raw, Raw, Option<Raw>), &'static Shortcut>);
 
@@ -31,7 +31,7 @@ const SLOT_BITS: u32 = 12;
 static SLOTS: [AtomicPtr<Shortcut>; 1 << SLOT_BITS] =
     [const { AtomicPtr::new(ptr::null_mut()) }; _];
 
-/// Moves on whenever a settled launch may take memory again, or a handle may mean something else.
+/// Rises whenever a cached launch may take memory again, or a handle may mean something else.
 static EPOCH: AtomicU64 = AtomicU64::new(1);
 
 pub fn epoch() -> u64 {
@@ -53,7 +53,7 @@ fn slots(function: Raw, stream: Raw) -> [&'static AtomicPtr<Shortcut>; 2] {
 #[inline(always)]
 pub fn exists(function: Raw, stream: Raw, threads: u32) -> bool {
     let holds = |slot: &AtomicPtr<Shortcut>| {
-        // SAFETY: a slot is null, or has a shortcut that is never freed.
+        // SAFETY: a slot is null, or points to an entry that is never freed.
         unsafe { slot.load(Acquire).as_ref() }.is_some_and(|it| {
             (it.function, it.stream, it.epoch.load(Relaxed)) == (function, stream, epoch())
                 && threads <= it.threads.load(Relaxed)
@@ -65,7 +65,7 @@ pub fn exists(function: Raw, stream: Raw, threads: u32) -> bool {
 }
 
 impl Shortcuts {
-    /// `epoch` is from before the launch was put to the rules.
+    /// `epoch` must have been read before the rules checked the launch.
     pub fn add(
         &mut self,
         function: Raw,

@@ -35,11 +35,11 @@ pub struct Objects {
     /// Held around the driver's call while a primary context starts or ends.
     pub primary_turn: Arc<Mutex<()>>,
     pub needed: Vec<(DeviceIndex, Capability)>,
-    /// The latest major version of CUDA that the driver has been asked for, and has.
+    /// The latest major version of CUDA that the program has required and the driver serves.
     pub served_major: u32,
 }
 
-/// What the program names an allocation by. Host and device memory share one address space.
+/// How the program names an allocation. Host and device memory share one address space.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Key {
     Memory(Address),
@@ -79,7 +79,7 @@ pub struct Contexts {
     pub living: RecentMap<Raw, Context>,
     pub primaries: HandleMap<Ordinal, Raw>,
     pub streams: HandleMap<Raw, Context>,
-    /// Those whose heap has a size of the program's own.
+    /// The contexts whose heap the program has sized itself.
     pub sized_heaps: Vec<Handle>,
 }
 
@@ -88,18 +88,18 @@ pub struct Pools {
     pub known: RecentMap<Raw, Pool>,
     /// The pool that `cuMemAllocAsync` uses on each device, once the driver has been asked.
     pub current: RecentMap<Ordinal, Raw>,
-    /// What each stream has freed and not used again, where other streams may not have it.
+    /// What each stream has freed and not reused, in pools whose streams may not share memory.
     pub caches: HandleMap<(DeviceIndex, Raw), Bytes>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Pool {
     Device(Meter),
-    /// Each allocation is counted by itself.
+    /// A pool of pinned or managed memory. Each of its allocations is counted separately.
     Elsewhere(Space),
 }
 
-/// A pool of the rules, with the high-water marks that the program can read and reset.
+/// One of the model's pools, with the high-water marks that the program can read and reset.
 #[derive(Clone, Copy)]
 pub struct Meter {
     pub id: Handle,
@@ -112,7 +112,7 @@ pub struct Meter {
 pub struct Physical {
     /// One entry for each time that the program was given the handle.
     pub handles: HandleMap<Raw, Vec<Handle>>,
-    /// The end of each mapping, and what it maps.
+    /// By each mapping's start: its end, and the memory that it maps.
     pub mappings: BTreeMap<Address, (Address, Handle)>,
     pub exported: HandleMap<Handle, LiveAllocation>,
 }
@@ -128,7 +128,7 @@ unsafe impl Send for Data {}
 #[derive(Clone)]
 pub enum Image {
     Read(Arc<ModuleCode>),
-    /// Not read until it is used: the runtime registers thousands that never are.
+    /// Not read until it is used, because the runtime registers thousands of images that never are.
     Kept(Data),
     Unreadable,
     /// Loaded through a private table, as by the CUDA 11 runtime.
@@ -146,11 +146,11 @@ pub enum Part {
 
 pub struct Module {
     pub image: Image,
-    /// Whether it is part of the program's own files, and so was not made or chosen for a card.
+    /// Whether the image is built into the program, and so was not made or chosen for a card.
     pub is_fixed: bool,
-    /// A library has none.
+    /// `None` for a library, which belongs to no context.
     pub context: Option<Context>,
-    /// What each context has taken.
+    /// The model's handle for each part that each context has loaded.
     pub loaded: BTreeMap<(Handle, Part), Handle>,
 }
 
@@ -165,13 +165,13 @@ pub struct Modules {
 #[derive(Clone)]
 pub struct Function {
     pub name: Arc<str>,
-    /// Its module or library; 0 where an older driver cannot say.
+    /// The function's module or library. It is 0 if an older driver cannot say.
     pub module: Raw,
-    /// A `CUkernel` has none.
+    /// `None` for a `CUkernel`, which belongs to no context.
     pub context: Option<Context>,
-    /// Its name in the rules, from its first launch on.
+    /// The model's handle for the function, from its first launch on.
     pub id: Option<Handle>,
-    /// What its image says of its blocks, once that has been looked up.
+    /// The limits that the image puts on the function's blocks, once they have been looked up.
     pub needs: Option<Needs>,
 }
 
@@ -180,7 +180,7 @@ pub struct Kernels {
     pub functions: HandleMap<Raw, Function>,
     /// The functions whose next launch in a context takes nothing.
     pub settled: HandleMap<(Handle, Raw), ()>,
-    /// The limits that launches have kept to.
+    /// The checks that launches have passed, which need not be repeated.
     pub checked: Vec<Request>,
     /// Counts the requests that can have changed a stack reservation.
     pub changes: u64,
@@ -191,7 +191,7 @@ pub struct Kernels {
 pub struct Graphs {
     pub executables: HandleMap<Raw, Arc<Executable>>,
     pub pools: HandleMap<DeviceIndex, Meter>,
-    /// Of all the executables.
+    /// The total number of nodes in each device's executable graphs.
     pub nodes: HandleMap<DeviceIndex, u64>,
 }
 
@@ -214,7 +214,7 @@ pub enum Step {
 pub struct Samples(pub HandleMap<DeviceIndex, Sampled>);
 
 pub struct Sampled {
-    /// The target with the host's geometry.
+    /// The target's device, with the host card's counts of SMs and threads.
     pub host: Device,
     /// The card's use and the rules' figure at the start.
     pub start: (Bytes, Bytes),

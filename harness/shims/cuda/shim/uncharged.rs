@@ -1,4 +1,4 @@
-//! Counts what the rules cannot size, so that they can put a bound on it.
+//! Counts the things whose size the rules do not know, so that the rules can bound them.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
@@ -19,10 +19,10 @@ const EVENT_STEP: i64 = 16 << 10;
 const NODE_STEP: u64 = 1 << 10;
 
 static EVENTS: AtomicI64 = AtomicI64::new(0);
-/// The events that may live before the rules are told again.
+/// How many events may exist before the rules must be told again.
 static EVENTS_COUNTED: AtomicI64 = AtomicI64::new(EVENT_STEP);
 
-/// Set once a pool may not make one stream wait for another, to reuse what that one freed.
+/// Set once the program forbids a pool to reuse one stream's freed memory in another stream.
 static KEEPS_STREAMS_APART: AtomicBool = AtomicBool::new(false);
 
 fn count(call: &Call, session: &mut Session, device: DeviceIndex, what: Uncharged, amount: u64) {
@@ -31,7 +31,7 @@ fn count(call: &Call, session: &mut Session, device: DeviceIndex, what: Uncharge
     }
 }
 
-/// What a kernel's code shows that its charge leaves out. `id` is its name in the rules.
+/// Counts and notes what a kernel's charge leaves out. `id` is the model's handle for the kernel.
 pub fn of_kernel(call: &Call, session: &mut Session, entry: &Entry, id: Handle, context: Context) {
     let (device, model) = (context.device, session.model());
     let Some(kernel) = model.kernel(id).and_then(|it| entry.kernel(&it.name)) else { return };
@@ -53,7 +53,7 @@ pub fn of_kernel(call: &Call, session: &mut Session, entry: &Entry, id: Handle, 
     }
 }
 
-/// Counts a new event, and says whether the rules have allowed for it already.
+/// Counts a new event, and returns whether the count that the rules have still covers it.
 #[inline]
 pub fn add_event() -> bool {
     EVENTS.fetch_add(1, Relaxed) < EVENTS_COUNTED.load(Relaxed)
@@ -93,7 +93,7 @@ pub fn streams_are_apart() -> bool {
     KEEPS_STREAMS_APART.load(Relaxed)
 }
 
-/// What the rules count as idle in the pools is charged already.
+/// The pools' idle memory is already charged, so only the caches beyond that are counted.
 fn count_caches(call: &Call, session: &mut Session, device: DeviceIndex) {
     let caches = session.objects().pools.caches.iter().filter(|((on, _), _)| *on == device);
     let cached: Bytes = caches.map(|(_, &size)| size).sum();
@@ -101,7 +101,7 @@ fn count_caches(call: &Call, session: &mut Session, device: DeviceIndex) {
     count(call, session, device, Uncharged::StreamCaches, (cached - (reserved - used)).0);
 }
 
-/// Before a free on a stream.
+/// Call it before a free on a stream.
 #[cold]
 pub fn cache(address: Address, stream: Raw) -> Hooked {
     let mut session = session()?;
@@ -112,14 +112,15 @@ pub fn cache(address: Address, stream: Raw) -> Hooked {
     Ok(())
 }
 
-/// After an allocation on a stream, which can reuse only what that stream has freed.
+/// Call it after an allocation on a stream, which can reuse only what that stream has freed.
 #[cold]
 pub fn reuse(call: &Call, session: &mut Session, device: DeviceIndex, stream: Raw, size: Bytes) {
     session.objects().pools.caches.entry((device, stream)).and_modify(|cached| *cached -= size);
     count_caches(call, session, device);
 }
 
-/// After the host has waited for a stream, or for all. Any stream may then have what those freed.
+/// Call it after the host has waited for one stream or for all. Any stream may then reuse what they
+/// freed.
 #[cold]
 pub fn release_caches(call: &Call, stream: Option<Raw>) -> Hooked {
     let (mut session, Context { device, .. }) = context::of_stream(call, stream.unwrap_or(0))?;
@@ -129,7 +130,8 @@ pub fn release_caches(call: &Call, stream: Option<Raw>) -> Hooked {
     Ok(())
 }
 
-/// After a free of physical memory. If it was exported, another process may keep it alive.
+/// Call it after a free of physical memory, which another process may keep alive if it was
+/// exported.
 pub fn outlive(call: &Call, session: &mut Session, id: Handle) {
     if session.model().allocation(id).is_none()
         && let Some(freed) = session.objects().physical.exported.remove(&id)

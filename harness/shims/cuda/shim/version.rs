@@ -15,8 +15,8 @@ use crate::{context, device};
 /// `CU_JIT_INPUT_PTX`.
 const INPUT_PTX: u32 = 1;
 
-// Libraries look at the driver as they load, in processes that never use it. So what a program
-// does before `cuInit` is only kept here, and is recorded by that call.
+// Libraries query the driver as they load, even in processes that never use it. So what a program
+// does before `cuInit` is only remembered here, and is recorded at that call.
 static STARTED: AtomicBool = AtomicBool::new(false);
 /// The version that the program has read, or 0.
 static READ: AtomicU32 = AtomicU32::new(0);
@@ -45,7 +45,8 @@ fn note_read(call: &Call) {
     }
 }
 
-/// A runtime, like any set of bindings, looks entry points up by the version that it was built for.
+/// A runtime or a set of bindings looks up entry points by the version of CUDA that it was built
+/// for.
 pub fn look_up(call: &Call, version: i32) -> Status {
     let major = CudaVersion::of_number(version.max(0) as u32).major;
     if BUILT_FOR.fetch_max(major, Relaxed) < major && STARTED.load(Relaxed) {
@@ -54,7 +55,7 @@ pub fn look_up(call: &Call, version: i32) -> Status {
     Ok(())
 }
 
-/// Part of `cuInit`, which is where a runtime that is too new fails.
+/// Called from `cuInit`, which is where a runtime that is too new for the driver fails.
 pub fn start(call: &Call) -> Status {
     STARTED.store(true, Relaxed);
     note_read(call);

@@ -113,8 +113,8 @@ pub fn export(call: &Call, raw: Raw) -> Hooked {
     Ok(())
 }
 
-/// The dry driver takes only what one of the run's processes has been charged for. A real one takes
-/// a handle from anywhere.
+/// The dry driver imports only memory that one of the run's processes has been charged for. A real
+/// driver imports from anywhere, so there the call is not modelled.
 pub fn import(call: &Call) -> Hooked {
     if on_gpu() { hook::unmodelled(call) } else { Ok(call.forward()?) }
 }

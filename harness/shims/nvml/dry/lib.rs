@@ -1,5 +1,5 @@
-//! What lies under the NVML shim when no GPU does: a library that starts, has no card of its own,
-//! and supports next to nothing. Programs meet the same on real cards that lack a sensor.
+//! The library under the NVML shim when there is no GPU. It starts, has no card, and answers "not
+//! supported" to nearly everything, as a real card does for a sensor that it lacks.
 
 #![allow(non_snake_case)]
 
@@ -48,7 +48,7 @@ macro_rules! give {
     )*};
 }
 give! {
-    // `nvidia-smi` stops without a set of events. Nothing can be added to it.
+    // `nvidia-smi` exits if it cannot create a set of events. Nothing can be added to this one.
     nvmlEventSetCreate(*mut c_void) = &[std::ptr::dangling_mut()];
     nvmlInternalGetExportTable(*const PrivateTable) = &[&raw const PRIVATE_TABLE];
 }
@@ -60,7 +60,7 @@ unsafe extern "C" fn nvmlDeviceGetUtilizationRates(_: usize, out: *mut u32) -> c
     unsafe { put(out, 2, &[0, 0]) }
 }
 
-/// The undocumented functions that `nvidia-smi` asks for, after their size in bytes.
+/// The undocumented table that `nvidia-smi` asks for: its size in bytes, and then functions.
 #[repr(C)]
 struct PrivateTable(usize, [extern "C" fn() -> c_int; 511]);
 

@@ -3,7 +3,7 @@
 use tightfit_client::sys;
 use tightfit_protocol::libraries::NVML;
 
-/// A real card may answer, so the shim records that we did not.
+/// A real card might answer this call, so the shim records that we could not.
 fn unanswered(name: &'static str) -> std::ffi::c_int {
     let address = sys::loaded_export(NVML.soname, c"tightfit_unanswered");
     // SAFETY: the shim's export has this type, and one compiler builds both ends.

@@ -22,8 +22,8 @@ pub const UNKNOWN: Code = 999;
 /// `nvmlDevice_t`.
 pub type DeviceHandle = *mut c_void;
 
-/// A pointer to the program's own `T`, or null. Only a C caller makes one, and NVML's contract has
-/// it point to enough memory.
+/// A pointer to the program's `T`, or null. Only a C caller makes one, and NVML's documentation
+/// requires it to point to enough memory.
 #[repr(transparent)]
 pub struct Out<T>(*mut T);
 

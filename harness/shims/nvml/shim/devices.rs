@@ -1,8 +1,8 @@
 //! Starting and stopping, and the handles of the target's NVIDIA devices.
 //!
-//! On a GPU the host's cards keep their count and handles. Those that the run uses are posed, and
-//! share their indices out in the target's order. The calls which are not posed (clocks,
-//! temperature) still work.
+//! On a GPU the host's cards keep their count and handles. The cards that the run uses are spoofed,
+//! and their indices are reassigned among them in the target's order. Calls that we do not spoof,
+//! such as for clocks and temperature, still work.
 
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
@@ -24,7 +24,7 @@ static USERS: AtomicU32 = AtomicU32::new(0);
 static HOST_CARDS: [AtomicPtr<c_void>; MAX_DEVICES] =
     [const { AtomicPtr::new(ptr::null_mut()) }; MAX_DEVICES];
 
-/// Its handle for the slice that stands in for each device, on a host that is itself partitioned.
+/// On a host with MIG, the host's handle for the slice that stands in for each device.
 static HOST_SLICES: [AtomicPtr<c_void>; MAX_DEVICES] =
     [const { AtomicPtr::new(ptr::null_mut()) }; MAX_DEVICES];
 
@@ -33,8 +33,8 @@ pub fn leave_to_a_host() -> Answer {
     if HOST_CARDS[0].load(Acquire).is_null() { Ok(()) } else { Err(Unanswered::Forward) }
 }
 
-/// Our own handles point here. The host's library reads fields through any handle that it is
-/// given, so they lead to plenty of zeros: a device that is not attached.
+/// The handles that we make up point here. The host's library reads fields through any handle that
+/// it is given, and reads these zeros as a device that is not attached.
 struct Zeros(UnsafeCell<[u64; 1 << 17]>);
 
 // SAFETY: this library only takes its address.
@@ -45,11 +45,11 @@ static ZEROS: Zeros = Zeros(UnsafeCell::new([0; _]));
 /// What a handle names.
 #[derive(Clone, Copy)]
 pub struct Posed {
-    /// Its place among the target's NVIDIA devices.
+    /// The device's position among the target's NVIDIA devices.
     pub number: u32,
     pub index: DeviceIndex,
     pub device: &'static Device,
-    /// The MIG slice itself, and not the card that it is on.
+    /// Whether the handle names a MIG slice, and not the card that the slice is on.
     pub is_slice: bool,
 }
 
@@ -69,15 +69,15 @@ impl Posed {
         Self { is_slice: false, ..self }
     }
 
-    /// A vGPU can have a slice behind it too, and then its name says so.
+    /// The device's MIG slice, if it has one. A vGPU can have one too, and then its name says so.
     pub fn slice(self) -> Option<Self> {
         let sliced =
             self.device.partition == Partition::Mig || self.device.api_name.contains(" MIG ");
         sliced.then_some(Self { is_slice: true, ..self })
     }
 
-    /// Refuses as the device's profile says. A slice always answers: it is its card that a
-    /// container may not look at.
+    /// Refuses the query if the device's profile does. A slice always answers: a container is only
+    /// denied the card around it.
     pub fn need(self, call: Call, capability: Capability) -> Result<(), Code> {
         if self.is_slice {
             return Ok(());
@@ -118,8 +118,9 @@ pub fn posed(call: Call, handle: DeviceHandle) -> Answer<Posed> {
     }
 }
 
-/// In a run that poses nothing, records the need for a replay to meet. The run's one device is the
-/// host's card, so the rules agree with the host unless the program asked about a slice.
+/// In a run that spoofs nothing, records that the program needed the capability, for a later
+/// replay. The run's one device is the host's card, so the rules agree with the host's answer
+/// unless the program asked about a slice.
 pub fn record_host_answer(call: Call, capability: Capability, code: Code) {
     let granted = code == SUCCESS || code == INSUFFICIENT_SIZE;
     if let Some(card) = all_cards(call).next().filter(|card| card.device.has(capability) == granted)
@@ -183,7 +184,7 @@ fn stop() -> Answer {
     Err(Unanswered::Forward)
 }
 
-/// On a GPU, each posed card with the index that it is shown at.
+/// On a GPU, each spoofed card with the index at which the program sees it.
 fn host_indices(call: Call) -> Vec<(Posed, u32)> {
     let (mut posed, mut indices) = (Vec::new(), Vec::new());
     for card in all_cards(call) {

@@ -19,7 +19,7 @@ static tightfit_unanswered: fn(&'static str) = |name| {
     });
 };
 
-/// Why a call has no posed answer.
+/// Why a call has no spoofed answer.
 pub enum Unanswered {
     Error(Code),
     /// The host's library is to answer.
@@ -49,8 +49,9 @@ impl Call {
 
 /// Exports a body under each of its names, with a way to forward the call.
 ///
-/// `reads` lists what a program learns from it. `needs` is the capability that a profile may
-/// refuse it for; the body checks it, and it is named here for runs that pose nothing.
+/// `reads` lists what a program learns from the call. `needs` is the capability without which a
+/// device refuses it. The body checks that itself, and it is listed here for runs that spoof
+/// nothing.
 macro_rules! hooks {
     ($(
         $($name:ident)|+ ($($arguments:tt)*) $(reads $reads:tt)? $(needs $needs:ident)?

@@ -1,4 +1,4 @@
-//! Which device this is, and finding a device by that.
+//! A device's name, UUID, PCI address and architecture, and finding a device by them.
 
 use tightfit_model::{ComputeCapability, Partition, identity};
 use tightfit_protocol::gauge::uuid_text;
@@ -10,13 +10,13 @@ use crate::host;
 
 const NVIDIA_VENDOR_ID: u32 = 0x10de;
 
-/// CUDA calls a slice by its card's name, then `MIG` and its profile.
+/// A slice's name is its card's name, then `MIG` and its profile. The card has only the first part.
 fn name(posed: Posed) -> &'static str {
     let name = posed.device.api_name.as_str();
     name.split_once(" MIG ").filter(|_| !posed.is_slice).map_or(name, |(card, _)| card)
 }
 
-/// A slice that is posed on a GPU has the digits of the host's card, as it has in CUDA.
+/// On a GPU, a spoofed slice has the UUID of the host's card, as it does in CUDA.
 fn uuid(call: Call, posed: Posed) -> Answer<String> {
     if !posed.is_slice {
         leave_to_a_host()?;
@@ -85,7 +85,7 @@ fn by_bus_id(call: Call, text: &str) -> Result<Posed, Code> {
     }
 }
 
-/// On a GPU it is the host's, as in CUDA, because programs choose and compile kernels by it.
+/// On a GPU this is the host's, as in CUDA, because programs choose and compile kernels by it.
 fn compute_capability(posed: Posed) -> Answer<ComputeCapability> {
     let Some(card) = posed.host_card() else { return Ok(posed.device.compute_capability) };
     let mut found = ComputeCapability::default();

@@ -6,7 +6,7 @@ use crate::abi::*;
 use crate::devices::posed;
 use crate::hook::{Answer, Call, Unanswered};
 
-/// On a GPU it is the host's, unless the target states one.
+/// The version that the target states. With none, a GPU's own library answers.
 fn version(call: Call) -> Answer<CudaVersion> {
     match call.run.setup.target.cuda_version() {
         Some(stated) => Ok(stated),

@@ -9,7 +9,7 @@ use crate::hook::{Answer, Call};
 struct Figures {
     total: Bytes,
     free: Bytes,
-    /// By processes and neighbours. The rest is the driver's reserve.
+    /// What processes and neighbours hold. What is neither used nor free is the driver's reserve.
     used: Bytes,
 }
 

@@ -6,7 +6,7 @@ use crate::abi::*;
 use crate::devices::{Posed, posed};
 use crate::hook::{Answer, Call, Unanswered};
 
-/// The id of a card's one GPU instance, and of that one's compute instance.
+/// The id of a card's only GPU instance, and of that instance's only compute instance.
 pub const INSTANCE: u32 = 0;
 
 fn slice(call: Call, handle: DeviceHandle) -> Answer<Posed> {
@@ -55,7 +55,7 @@ hooks! {
         id.put(INSTANCE)
     };
 
-    // The window is not modelled, but `nvidia-smi` lists no slice without an answer.
+    // BAR1 is not modelled, but `nvidia-smi` lists no slice unless this call succeeds.
     nvmlDeviceGetBAR1MemoryInfo(handle: DeviceHandle, memory: Out<Memory>) => |call| {
         match posed(call, handle)?.is_slice {
             true => memory.put(Memory { total: 0, free: 0, used: 0 }),

@@ -16,7 +16,7 @@ pub enum Owner {
 pub struct Area {
     pub owner: Owner,
     pub offset: usize,
-    /// From one row to the next, and from one slice to the next. Zero means with no gap.
+    /// The distance between rows, and between slices. Zero means that there is no gap.
     pub pitches: [usize; 2],
 }
 
@@ -41,7 +41,7 @@ impl Area {
         sum().and_then(|sum| sum.checked_add(self.offset)).ok_or(abi::INVALID_VALUE)
     }
 
-    /// Where its last row ends. No side of the extent is zero.
+    /// The offset at which the area's last row ends. No side of the extent may be zero.
     pub fn end(&self, extent: Extent) -> Result<usize, i32> {
         self.offset_of([extent[0], extent[1] - 1, extent[2] - 1], extent)
     }

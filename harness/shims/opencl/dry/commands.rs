@@ -33,7 +33,7 @@ impl Dry<'_> {
         self.fill_area(to, [size, 1, 1], Content::Pattern(pattern.into(), 0))
     }
 
-    /// `pitches` are those of `to`.
+    /// `pitches` describe the destination.
     pub unsafe fn read_image(
         &mut self,
         id: Id,
@@ -46,7 +46,7 @@ impl Dry<'_> {
         self.copy_area(from, Area { pitches, ..to }, extent)
     }
 
-    /// `pitches` are those of `from`.
+    /// `pitches` describe the source.
     pub unsafe fn write_image(
         &mut self,
         id: Id,
@@ -88,7 +88,7 @@ impl Dry<'_> {
         self.fill_area(to, extent, content)
     }
 
-    /// Also gives the program the mapping's pitches.
+    /// Maps the image, and writes the mapping's pitches to the program's pointers.
     pub unsafe fn map_image(
         &mut self,
         id: Id,

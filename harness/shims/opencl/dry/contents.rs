@@ -1,5 +1,4 @@
-//! What one buffer holds in a dry run: which bytes are known, and which kernel could have written
-//! the rest. No size costs memory, but for what the host has uploaded.
+//! What a buffer's bytes can hold in a dry run. Only what the host has uploaded costs memory.
 
 use std::sync::Arc;
 
@@ -15,7 +14,8 @@ pub enum Content {
     Pattern(Arc<[u8]>, usize),
     /// The bytes at this address, in the host's memory that the buffer is made of.
     InPlace(usize),
-    /// With the kernel that could have written it. With none, it is an upload that was not kept.
+    /// Unknown bytes, with the kernel that could have written them. `None` is an upload that was
+    /// not kept.
     Unknown(Option<Arc<str>>),
 }
 

@@ -1,4 +1,5 @@
-//! What commands do to memory in a dry run. Each takes effect when it is enqueued.
+//! What commands do to memory in a dry run. Each takes effect when it is enqueued. PoCL still
+//! compiles the programs and checks the calls, but each of its buffers is tiny.
 //!
 //! What the host wrote is known. A skipped kernel makes unknown whatever its arguments reach, and
 //! the host reads unknown bytes as the run's filler.
@@ -26,7 +27,7 @@ const MAP_INVALIDATE: u64 = 4;
 
 #[derive(Default)]
 pub struct Device {
-    /// By the model's buffer, which a sub-buffer shares with its parent.
+    /// Keyed by the model's handle, which a sub-buffer shares with its parent.
     contents: HandleMap<Handle, PieceMap<Content>>,
     /// Shared virtual memory by its address, with its size.
     shared: BTreeMap<usize, (Handle, usize)>,
@@ -36,7 +37,7 @@ pub struct Device {
 
 struct Mapping {
     length: usize,
-    /// Where its bytes go when it is unmapped, if it is for writing.
+    /// For a writable mapping, the buffer and offset that get its bytes when it is unmapped.
     writes_to: Option<(Handle, usize)>,
 }
 
@@ -47,11 +48,11 @@ enum Start {
     Host(usize),
 }
 
-/// One command's hold on the session.
+/// One simulated command, which holds the session while it runs.
 pub struct Dry<'a> {
     pub session: &'a mut Session,
     pub call: &'static str,
-    /// It may wait for a user event, so the program need not have filled its memory yet.
+    /// The command may wait for a user event, so the program may not have filled its source yet.
     pub is_deferred: bool,
 }
 
@@ -99,7 +100,7 @@ impl Dry<'_> {
         &mut self.session.objects().dry
     }
 
-    /// Also gives how many bytes the owner has.
+    /// Where the owner's first byte is, and how many bytes it has.
     fn locate(&mut self, owner: Owner) -> Result<(Start, usize), i32> {
         let (address, otherwise) = match owner {
             Owner::Address(0) => return Err(abi::INVALID_VALUE),
@@ -203,7 +204,8 @@ impl Dry<'_> {
             Content::InPlace(from) => ptr::copy(from as *const u8, address as _, size),
             Content::Bytes(upload, at) => bytes().copy_from_slice(&upload.bytes()[at..at + size]),
             Content::Pattern(pattern, _) if pattern.iter().all(|&byte| byte == 0) => {
-                // New pages are zeros already, and to look at each of a huge mapping takes long.
+                // Fresh pages are already zero, and checking each page of a huge mapping would be
+                // slow.
                 let whole = pages::within(address..address + size);
                 if is_ours && size > pages::SMALL && pages::renew(whole.clone()) {
                     bytes()[..whole.start - address].fill(0);
@@ -220,7 +222,7 @@ impl Dry<'_> {
                 }
             }
             Content::Unknown(kernel) => {
-                // First, since this is what closes the network.
+                // The note comes first, because recording it closes the network.
                 self.session.note(
                     self.call,
                     Note::ReadUnknown { kernel: kernel.as_deref().map(Into::into) },
@@ -271,14 +273,14 @@ impl Dry<'_> {
         sys::munmap(address as Data, length);
     }
 
-    /// A skipped kernel could have written all of this object.
+    /// Makes all of an object unknown, because a skipped kernel could have written it.
     pub fn give_up(&mut self, id: Id, kernel: &Arc<str>) {
         if let Ok((Start::Device(buffer, at), size)) = self.locate(Owner::Object(id)) {
             self.device().write(buffer, at, (size, Content::Unknown(Some(kernel.clone()))));
         }
     }
 
-    /// The same for the shared allocation that a word points into, if it is a pointer at all.
+    /// Makes unknown the shared allocation that a word points into, if the word is such a pointer.
     pub fn give_up_shared(&mut self, word: usize, kernel: &Arc<str>) {
         if let Some((_, buffer, size)) = self.device().shared_at(word) {
             self.device().write(buffer, 0, (size, Content::Unknown(Some(kernel.clone()))));

@@ -73,7 +73,7 @@ impl Card {
         self.driver.cuDriverGetVersion(&mut version)?;
         report(Figure::CudaVersion, version);
         for (name, attribute) in ATTRIBUTES {
-            // A driver that is older than an attribute lacks what it stands for.
+            // A driver that does not know an attribute lacks the feature, so report 0.
             report(name, self.attribute(attribute).unwrap_or(0));
         }
         Ok(())
@@ -94,7 +94,7 @@ impl Card {
         self.uuid_of(self.device)
     }
 
-    /// For a MIG slice it is the slice's, and not its card's.
+    /// For a MIG slice this is the slice's UUID, and not its card's.
     fn uuid_of(&self, device: i32) -> Result<String> {
         let mut uuid = [0; 16];
         let newer = self.driver.cuDeviceGetUuid_v2(&mut uuid, device);
@@ -122,7 +122,7 @@ impl Card {
         Ok(())
     }
 
-    /// It becomes the current one, and lasts as long as the process.
+    /// The new context becomes current, and lasts as long as the process.
     pub fn create_context(&self) -> Result<()> {
         Ok(self.driver.cuCtxCreate_v2(&mut 0, 0, self.device)?)
     }
@@ -133,7 +133,7 @@ impl Card {
         Ok(free)
     }
 
-    /// CUDA tells nothing before the first context, so a context's size is what a second one takes.
+    /// CUDA reports no free memory before the first context, so we measure what a second one takes.
     pub fn measure(&self, fill: bool) -> Result<()> {
         self.create_context()?;
         report(Figure::FreeWithOneContext, self.free()?);
@@ -150,13 +150,13 @@ impl Card {
         Ok(())
     }
 
-    /// Allocates until no more than `left` is free, or until not one more page can be had. Gives
-    /// what is then free.
+    /// Allocates until no more than `left` is free, or until no page can be had. Returns what is
+    /// then free.
     pub fn fill(&self, left: usize) -> Result<usize> {
         let page = PAGE.0 as usize;
         let (mut free, mut most) = (self.free()?, usize::MAX);
         while free > left && most > 0 {
-            // Halves, so that the driver's own tables for them cannot overshoot.
+            // Take half at a time, so that the driver's page tables cannot push us past `left`.
             let pages = ((free - left) / page / 2).clamp(1, most);
             match self.driver.cuMemAlloc_v2(&mut 0, pages * page) {
                 Ok(()) => {}

@@ -37,7 +37,7 @@ impl BypassWatch {
     }
 
     fn shows_escape(&self, maps: &str) -> bool {
-        // The map of a dying process can end early, before the shim's line.
+        // The map of a dying process can be cut short, before the shim's line.
         if !maps.contains("[stack]") {
             return false;
         }

@@ -87,8 +87,8 @@ fn start(program: &OsStr, arguments: &[OsString]) -> io::Result<u32> {
             command.env_remove(&prefixed).env(OsStr::from_bytes(name), value);
         }
     }
-    // In a group of its own, a script's `kill 0` spares the harness; but only the foreground group
-    // may read a terminal.
+    // A process group of its own keeps a script's `kill 0` from the harness. But only the
+    // foreground group may read a terminal, so with a terminal the command stays in ours.
     if !io::stdin().is_terminal() {
         command.process_group(0);
     }
@@ -156,7 +156,7 @@ impl Supervisor {
         }
     }
 
-    /// A line that a full disk loses shows as a command with no ending.
+    /// If a full disk loses a line, the harness sees a command that never ended.
     fn say(&mut self, line: Line) {
         let _ = self.log.write_all(format!("{line}\n").as_bytes());
     }

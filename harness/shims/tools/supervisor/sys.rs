@@ -22,7 +22,7 @@ pub enum Signal {
     Terminate = 15,
 }
 
-/// Blocked, and taken by `sigtimedwait`.
+/// The signals that are blocked, and received through `sigtimedwait`.
 const AWAITED: SignalSet = {
     let mut set = [0; 16];
     set[0] = (1 << SIGHUP | 1 << SIGINT | 1 << SIGCHLD | 1 << Signal::Terminate as c_int) >> 1;
@@ -58,12 +58,12 @@ pub fn unblock_signals_in(command: &mut Command) {
     }
 }
 
-/// So that a SIGKILL to the harness's whole group leaves us to clean up.
+/// Leaves the harness's group, so that we survive a SIGKILL to that group and can clean up.
 pub fn leave_process_group() {
     setpgid(0, 0);
 }
 
-/// Returns early, with `false`, when a child ends.
+/// Whether a signal to stop came within the time. It returns `false` early when a child ends.
 pub fn wait_for_stop_signal(timeout: Duration) -> bool {
     let timeout = [timeout.as_secs() as i64, timeout.subsec_nanos().into()];
     // SAFETY: the set and the time are whole, and the info may be null.

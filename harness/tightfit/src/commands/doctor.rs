@@ -116,8 +116,8 @@ fn runtimes() -> Vec<PathBuf> {
     all.filter(|library| library.parent() == Some(Path::new("")) || library.exists()).collect()
 }
 
-/// Most programs use the runtime, which is stricter with a driver than the gauge is. Gives the
-/// reason if none could be tried.
+/// Most programs use NVIDIA's runtime, which is stricter with a driver than the gauge is. `Some`
+/// says why no runtime could be tried.
 fn try_a_runtime(gauge: &Path) -> Result<Option<String>, String> {
     let mut why = "no libcudart was found; set CUDA_HOME to a toolkit".to_owned();
     for library in runtimes() {

@@ -1,4 +1,4 @@
-//! From what the driver says and does to a device file.
+//! Measures the host's card, and writes a device file for it.
 
 use anyhow::Result;
 use tightfit_model::{Bytes, ComputeCapability, CudaVersion, Device};
@@ -20,14 +20,14 @@ pub struct Calibration {
 }
 
 impl SettledDevice {
-    /// As a device file that stands alone.
+    /// The device as a file that depends on no catalogue entry.
     pub fn file(&self) -> Result<String> {
         Ok(serde_saphyr::to_string(&DeviceSpec { version: Some(Version), ..self.spec.clone() })?)
     }
 }
 
 impl HostCard {
-    /// Every figure. An idle card is filled for a moment.
+    /// Measures every figure. If the card is idle, this fills it for a moment.
     pub fn calibrate(&self) -> Result<Calibration> {
         let unfilled = self.why_not_to_fill();
         let mut calibration =
@@ -40,7 +40,7 @@ impl HostCard {
         Ok(calibration)
     }
 
-    /// What can be measured beside other programs. It never fills the card.
+    /// Measures only what is safe while other programs use the card. It never fills the card.
     pub fn calibrate_gently(&self) -> Result<Calibration> {
         self.measure("measure")
     }
@@ -140,7 +140,8 @@ impl HostCard {
     }
 }
 
-/// The stack rule is not a figure that a file can change, so a driver that breaks it is news.
+/// Says if the driver's stacks differ from the rules, which no figure in a device file could
+/// correct.
 fn stack_departure(device: &Device, measured: &Readings) -> Option<String> {
     let frame = measured.size(Figure::Frame)?;
     let real =

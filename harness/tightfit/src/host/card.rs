@@ -15,7 +15,7 @@ const IDLE_USE: Bytes = Bytes::mib(64);
 pub struct HostCard(pub(super) Readings);
 
 impl HostCard {
-    /// Takes none of its memory.
+    /// Describes the card without taking any of its memory.
     pub fn find() -> Result<Self> {
         if host().cuda_driver.is_none() {
             bail!("this machine has no NVIDIA card; `tightfit doctor` says what can run here");
@@ -23,7 +23,7 @@ impl HostCard {
         gauge::read("describe")?.whole().map(Self)
     }
 
-    /// What other programs hold, where NVML tells.
+    /// What other programs hold, if NVML reports it.
     pub fn held(&self) -> Option<Bytes> {
         self.0.size(Figure::Used)
     }

@@ -1,4 +1,4 @@
-//! Running the small program that makes the driver's calls for us.
+//! Runs the gauge, which makes the driver's calls for us, and reads its output.
 
 use std::ffi::OsString;
 use std::process::{Child, Command, Output, Stdio};

@@ -27,7 +27,7 @@ pub enum Waited {
     Interrupted,
 }
 
-/// Asks `done` until it says yes: often at first, so that a short run ends promptly.
+/// Polls `done` until it is true. It polls often at first, so that a short run ends promptly.
 pub fn wait_until(deadline: Option<Instant>, mut done: impl FnMut() -> bool) -> Waited {
     let start = Instant::now();
     loop {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::interrupt::{Waited, wait_until};
 
-/// The locks that the runs around this one hold, and for which it must not wait.
+/// Lists the locks that enclosing runs hold. A nested run must not wait for those.
 pub const HELD_VARIABLE: &str = "TIGHTFIT_LOCKS";
 
 pub struct Locks {
@@ -27,7 +27,7 @@ pub fn acquire(names: &[String], card_count: usize) -> Result<Locks> {
     take(names.chain(cards(card_count)).collect())
 }
 
-/// For work on the card outside a run.
+/// Locks the first card, for work on it outside a run.
 pub fn first_card() -> Result<Locks> {
     take(cards(1))
 }

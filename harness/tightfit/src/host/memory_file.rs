@@ -9,7 +9,7 @@ use std::process;
 use anyhow::Result;
 use rustix::fs::MemfdFlags;
 
-/// Code that can be run whatever is mounted where.
+/// A file in memory with these contents. It can be run even if every mount is `noexec`.
 pub fn memory_file(name: &str, code: &[u8]) -> Result<File> {
     let mut file =
         File::from(rustix::fs::memfd_create(format!("tightfit-{name}"), MemfdFlags::CLOEXEC)?);

@@ -1,4 +1,4 @@
-//! What this machine has to run on. It is judged from files, since starting a driver is slow.
+//! What this machine has to run on. We tell that from files, because starting a driver is slow.
 
 mod calibration;
 mod card;
@@ -22,7 +22,7 @@ const OPENCL_DRIVER_VARIABLE: &str = "TIGHTFIT_OPENCL_DRIVER";
 
 const NVIDIA_NODES: &[&str] = &["/dev/nvidiactl", "/dev/dxg", "/dev/nvhost-ctrl"];
 
-/// Part of each GPU driver's library name, and the nodes of which one exists when it has a card.
+/// Part of each GPU driver's library name, and the device nodes that show that it has a card.
 const GPU_DRIVERS: [(&str, &[&str]); 3] =
     [("nvidia", NVIDIA_NODES), ("amdocl", &["/dev/kfd"]), ("igdrcl", &["/dev/dri", "/dev/dxg"])];
 

@@ -16,12 +16,12 @@ pub const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
 
 #[derive(Clone)]
 pub struct VisibleCard {
-    /// What names it in the variable: the user's own word for it, or else its index.
+    /// How the variable names the card: the user's own entry, or else the card's index.
     pub entry: String,
     pub uuid: String,
 }
 
-/// In CUDA's order. A driver that does not start shows none, and the run then says why.
+/// The cards in CUDA's order. A driver that cannot start shows none, and the run then says why.
 pub fn cards(driver: &Path, list: Option<&str>, order: Order) -> Result<Vec<VisibleCard>> {
     type Listing = (PathBuf, Option<String>, &'static str);
     // Starting a driver is slow, and a search makes many runs.

@@ -1,7 +1,7 @@
 //! A code object's table of lines, as CPython's `Objects/lnotab_notes.txt` and
-//! `InternalDocs/code_objects.md` describe it. Any bytes give some answer.
+//! `InternalDocs/code_objects.md` describe it. A damaged table gives a wrong line, and no panic.
 
-/// How many lines after its code's first the instruction at this offset lies.
+/// The line of the instruction at this offset, counted from the code object's first line.
 pub fn after_first(minor: u32, table: &[u8], offset: usize) -> i32 {
     match minor {
         ..=9 => by_starts(table, offset),

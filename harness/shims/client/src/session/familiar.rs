@@ -1,7 +1,7 @@
-//! Knowing a call stack again without unwinding it, which takes most of a large allocation's time.
+//! Recognises a call stack without unwinding it, which would be most of a large allocation's time.
 //!
-//! Unwinding tells where each return address lies. If a later call starts at the same depth, and
-//! those places hold the same addresses, it has come the same way.
+//! The first unwinding tells where on the stack each return address lies. If a later call starts at
+//! the same depth, and those slots hold the same addresses, it has the same callers.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
@@ -10,24 +10,24 @@ use tightfit_model::HandleMap;
 
 use crate::{python, sys};
 
-/// More than a site keeps.
+/// More callers than a site keeps.
 const DEEPEST: usize = 64;
-/// Past these, a stack is unwound every time.
+/// Past these two limits, a stack is unwound every time.
 const MOST_AT_ONE_DEPTH: usize = 32;
 const MOST_DEPTHS: usize = 4096;
 
-/// The place and the value of each return address, innermost first.
+/// The stack slot and the value of each return address, innermost first.
 type Marks = Vec<(usize, usize)>;
 
-/// A stack, where it can be known again, and its site.
+/// A stack's return addresses, or `None` if it cannot be recognised, and the number of its site.
 type Known = (Option<Marks>, u32);
 
-/// The sites of calls by their name's address and their depth, which is an address on the stack.
+/// The stacks seen so far, keyed by the address of the call's name and by the stack pointer.
 #[derive(Default)]
 pub(super) struct Familiar(HandleMap<(usize, usize), Vec<Known>>);
 
 impl Familiar {
-    /// The site of this call from this stack. `number` is asked only if it is new.
+    /// The number of this call's site. `number` is called only for a stack that is not cached.
     #[inline(never)]
     pub fn site(&mut self, name: &'static str, number: impl FnOnce() -> u32) -> u32 {
         let local = 0u8;
@@ -40,7 +40,7 @@ impl Familiar {
             self.0.clear();
         }
         let known = self.0.entry((name.as_ptr() as usize, depth)).or_default();
-        // SAFETY: each place was on the stack above this depth, and is read only if the frames
+        // SAFETY: each slot was on the stack above this depth, and is read only if all the callers
         // inside it are the same.
         let holds = |&(place, address): &(usize, usize)| unsafe { read(place) } == address;
         let is_current = |marks: &Marks| marks.iter().all(holds);
@@ -49,7 +49,7 @@ impl Familiar {
         {
             return site;
         }
-        // First, since it lets go of the lock that processes share.
+        // This comes first, because it releases the ledger's mutex before the slow unwinding.
         let site = number();
         if known.len() < MOST_AT_ONE_DEPTH {
             known.push((marks_above(depth), site));
@@ -59,17 +59,17 @@ impl Familiar {
 }
 
 /// # Safety
-/// `place` is on this thread's stack, in a frame that has not returned.
+/// `place` is on this thread's stack, in a call that has not returned.
 unsafe fn read(place: usize) -> usize {
     // SAFETY: the caller's promise.
     unsafe { ptr::with_exposed_provenance::<usize>(place).read_volatile() }
 }
 
-/// `None` unless every return address lies just below its caller's frame, as on x86-64 outside a
-/// signal handler.
+/// `None` unless every return address lies just below its caller's stack pointer, as on x86-64
+/// outside a signal handler.
 fn marks_above(depth: usize) -> Option<Marks> {
     unsafe extern "C" fn visit(frame: *mut c_void, marks: *mut c_void) -> c_int {
-        // SAFETY: the unwinder passes a live frame and the vector that we gave it.
+        // SAFETY: the unwinder passes a live context and the vector that we gave it.
         let (top, address, marks) = unsafe {
             (sys::_Unwind_GetCFA(frame), sys::_Unwind_GetIP(frame), &mut *marks.cast::<Marks>())
         };
@@ -79,11 +79,11 @@ fn marks_above(depth: usize) -> Option<Marks> {
     let mut marks = Marks::new();
     // SAFETY: `visit` matches the data.
     unsafe { sys::_Unwind_Backtrace(visit, (&raw mut marks).cast()) };
-    // The frames inside `site` have returned, and the outermost has no caller.
+    // The calls inside `site` have returned, and the outermost has no return address.
     let inner = marks.iter().position(|&(place, _)| place > depth)?;
     marks.drain(..inner);
     marks.pop_if(|&mut (_, address)| address == 0);
-    // SAFETY: the unwinder has just found a frame there.
+    // SAFETY: the unwinder has just found a return address there.
     let is_there =
         |&(place, address): &(usize, usize)| place > depth && unsafe { read(place) } == address;
     (!marks.is_empty() && marks.iter().all(is_there)).then_some(marks)

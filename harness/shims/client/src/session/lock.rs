@@ -1,8 +1,8 @@
 //! The process's lock, which is held for tens of nanoseconds at a time.
 //!
-//! A waiter looks again after ever longer pauses, and nobody has to wake it. So letting go is one
-//! store, and busy threads do not hand the rules' data from core to core at each call. The guard is
-//! one word, which stays in a register on its way through a hook.
+//! A waiter polls with ever longer pauses, so nobody has to wake it. Unlocking is then one store,
+//! and busy threads do not pass the rules' data from core to core at each call. The guard is one
+//! word, so it stays in a register during a hook.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -15,14 +15,14 @@ use std::{hint, thread};
 
 use crate::sys::KeepErrno;
 
-/// A waiter that still finds the lock held after these pauses goes to sleep between its looks.
+/// A waiter spins for these counts, and after that sleeps between its tries.
 const SPINS: [u32; 3] = [32, 128, 512];
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 pub(super) struct Lock<T> {
     is_held: AtomicBool,
-    /// The holder's, so that nothing done under the lock changes it.
+    /// The holder's `errno`, which is restored on unlocking so that our work does not change it.
     errno: UnsafeCell<MaybeUninit<KeepErrno>>,
     value: UnsafeCell<T>,
 }
@@ -32,7 +32,7 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 // SAFETY: `errno` is empty unless the lock is held, and then it is borrowed.
 unsafe impl<T: Send> Send for Lock<T> {}
 
-/// It stays on its thread, whose `errno` it puts back.
+/// The guard cannot leave its thread, because it restores that thread's `errno`.
 pub(super) struct Guard<T: 'static>(&'static Lock<T>, PhantomData<*mut T>);
 
 impl<T> Lock<T> {

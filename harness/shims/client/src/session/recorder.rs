@@ -1,4 +1,4 @@
-//! Putting a process's requests to the rules, and writing them and its notes to its journal.
+//! Applies the rules to a process's requests, and writes its requests and notes to its journal.
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
@@ -68,8 +68,8 @@ impl Recorder {
         })
     }
 
-    /// The requests that programs make by the million each have a copy of the whole path, which the
-    /// compiler cuts down to that kind.
+    /// The three most frequent requests each get their own copy of `common_request`, which the
+    /// compiler specialises. That keeps a small allocation within the published cost.
     #[inline(always)]
     pub fn request(
         &mut self,
@@ -101,7 +101,7 @@ impl Recorder {
         }
     }
 
-    /// These requests own nothing, so they are not dropped: finding that out would take time.
+    /// These requests own no heap memory, so `ManuallyDrop` saves the time of checking for any.
     #[inline(never)]
     fn common_request(
         &mut self,
@@ -143,10 +143,10 @@ impl Recorder {
         } else {
             (model.apply(&request, &mut turn).err(), Answer::Refused)
         };
-        // A sweep knows by their stacks which requests a fault counts.
+        // A sweep takes the requests that have stacks to be those that a fault counts.
         let with_stack = match run.setup.record_sites {
             true => watched,
-            // A pool takes a large buffer as a run of small pages.
+            // An allocator builds a large buffer from many small physical pages, so none looks big.
             false if matches!(request, Request::CreatePhysical { .. }) => true,
             false
                 if self.small_stacks_left > 0
@@ -261,7 +261,7 @@ fn site_of(
     }
 }
 
-/// The code that the call must return.
+/// Marks the run as refused, and returns the code that the call must return.
 #[cold]
 fn refuse(run: &Run, api: Api, refusal: &Refusal) -> i32 {
     run.ledger.shared().mark_refusal();

@@ -55,8 +55,8 @@ macro_rules! call_driver {
 
 /// Makes a Rust function for each of the driver's, and `ALL`, whose addresses are to be found.
 ///
-/// Those after `@unsafe` follow an address of the host's that they are given as a number. Their
-/// callers promise that it is valid as `cuda.h` asks.
+/// The functions after `@unsafe` follow host addresses that they are given as plain numbers. Their
+/// callers promise that those are valid, as `cuda.h` asks.
 #[macro_export]
 macro_rules! driver_functions {
     ($($name:ident($($argument:ident: $type:ty),*);)*

@@ -213,7 +213,7 @@ pub struct KernelNode {
     pub extra: Raw,
 }
 
-/// Its later versions, in which `kernel` stands in for a null function.
+/// The later versions of that struct, in which `kernel` is used if the function is null.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct KernelNode2 {
@@ -295,7 +295,7 @@ pub const fn documented(export: &str) -> &str {
     export.split_at(length).0
 }
 
-/// The target's devices that this process's `CUDA_VISIBLE_DEVICES` leaves it, in its order.
+/// The target's devices that this process sees under `CUDA_VISIBLE_DEVICES`, in its order.
 pub fn visible(devices: &[Device]) -> identity::Visible {
     let variable = env::var_os("CUDA_VISIBLE_DEVICES").map(|text| text.display().to_string());
     identity::visible(devices, variable.as_deref(), order())
@@ -316,12 +316,12 @@ pub fn driver_export(name: &CStr) -> *mut c_void {
     sys::loaded_export(CUDA_DRIVER.soname, name)
 }
 
-/// A posed device's place, as `cuDeviceGetPCIBusId` writes it.
+/// A spoofed device's PCI address, as `cuDeviceGetPCIBusId` writes it.
 pub fn bus_id(bus: u32) -> String {
     format!("0000:{bus:02X}:00.0")
 }
 
-/// The ordinal of the posed device at `[domain:]bus:device[.function]`.
+/// The ordinal of the spoofed device at `[domain:]bus:device[.function]`.
 pub fn at_bus_id(visible: &[DeviceIndex], text: Text) -> Result<Ordinal, Code> {
     let text = text.string()?;
     let fields = text.split('.').next().unwrap_or_default().rsplit(':');

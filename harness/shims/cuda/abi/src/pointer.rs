@@ -43,7 +43,7 @@ impl<'a, T: Copy> Ptr<'a, T> {
 
     #[inline]
     pub fn get(self) -> Result<T, Code> {
-        // SAFETY: the type's promise.
+        // SAFETY: a `Ptr` that is not null is valid for the call.
         (!self.is_null()).then(|| unsafe { self.0.read_unaligned() }).ok_or(INVALID_VALUE)
     }
 
@@ -55,7 +55,7 @@ impl<'a, T: Copy> Ptr<'a, T> {
         Ok(())
     }
 
-    /// For a result that the program need not ask for.
+    /// Sets an optional result: a null pointer is not an error.
     #[inline]
     pub fn offer(self, value: T) {
         let _ = self.set(value);

@@ -8,7 +8,8 @@ use tightfit_model::Note;
 use tightfit_model::module_code::ModuleCode;
 use tightfit_protocol::libraries::CUDA;
 
-/// The shim exports one as `tightfit_services`. One compiler builds both ends, from this file.
+/// The shim exports this as `tightfit_services`. Rust types are safe to pass here, because one
+/// compiler builds both ends from this file.
 pub struct Services {
     pub note: fn(call: &'static str, note: Note),
     /// The image that this thread's call is loading, if it could be read.

@@ -1,8 +1,43 @@
-//! What a program links with: a trampoline for each function of one major version of the CUDA
-//! runtime, or of one of the libraries that we stand in for.
+//! The trampolines: how a program's call to the CUDA runtime, cuBLAS or another of NVIDIA's
+//! libraries reaches our stand-in for it.
 //!
-//! It is built as `libcudart.so.N` and as `libcudart_static.a`. It uses the C library alone, so
-//! that it adds nothing to a program that has a Rust library of its own.
+//! # Why they exist
+//!
+//! A program can reach the runtime in three ways: through `libcudart.so.N`, through our
+//! `libcudart_static.a`, or through NVIDIA's static runtime, which the audit library patches as it
+//! loads. There are also several major versions, and each library has its own soname and hundreds
+//! of exports. Trampolines let one library, `libtightfit-cuda-runtime.so`, answer them all.
+//!
+//! This crate is a *front*: a library with nothing but trampolines. `build.rs` compiles it once for
+//! each soname and archive, from tables that are generated from NVIDIA's public headers. The audit
+//! library builds the same trampolines in memory.
+//!
+//! # How they work
+//!
+//! Each exported function is three instructions and a [`Trampoline`] record. The instructions put
+//! the record's address in `r11` and in `xmm0`, and jump to the record's `target`.
+//!
+//! 1. At first the target is `first_call`. It saves the argument registers, loads the runtime, and
+//!    calls its `tightfit_runtime_bind` with the record.
+//! 2. The runtime chooses the code for that name and version (`bind.rs`): a function of its own,
+//!    the driver's equivalent, a library's stand-in, or a refusal that is recorded. It stores the
+//!    choice in `target`.
+//! 3. `first_call` restores the registers and jumps there. Later calls jump there directly.
+//!
+//! The code that answers declares a float as its first parameter, which is how it receives the
+//! record from `xmm0` while the program's own arguments stay where they are. From the record it
+//! knows the function's name, the version of CUDA, and which copy of the runtime was called.
+//!
+//! # Hazards
+//!
+//! - `xmm0` is overwritten, so no function that we answer may need a float that is passed by value.
+//! - Users link the archive into their programs, so the record's layout and the name
+//!   `tightfit_runtime_bind` must never change.
+//! - Such a program may also run outside tightfit. The trampoline then binds to NVIDIA's shared
+//!   runtime, or ends the program with a message.
+//! - A front uses only the C library, so that it cannot clash with a program's own Rust code.
+//! - A fork in the middle of loading the runtime would crash the child (`loading`).
+//! - The instructions are x86-64's. On AArch64 no front is put in a run's folder.
 
 #![no_std]
 #![cfg(target_arch = "x86_64")]

@@ -1,7 +1,7 @@
-//! Keeps a fork apart from the loading of the runtime. A child that was forked in the middle would
-//! find the library listed and not relocated, and crash in it.
+//! Keeps a fork from overlapping the loading of the runtime. A child that was forked in the middle
+//! would find the library listed but not relocated, and crash in it.
 //!
-//! Each side waits only so long, since the other may in turn be waiting for a lock that it holds.
+//! Each side waits for a limited time, because the other may be waiting for a lock that it holds.
 
 use core::ffi::c_int;
 use core::sync::atomic::AtomicU32;
@@ -55,7 +55,8 @@ pub fn apart_from_forks(load: impl FnOnce() -> bool) -> bool {
     }
     let is_loaded = load();
     LOADS.fetch_sub(1, SeqCst);
-    // A fork that has begun does not know of the new library's locks.
+    // A fork that began before the load will not take the new library's locks, so wait for it to
+    // end.
     wait_out(&FORKS);
     is_loaded
 }

@@ -14,7 +14,7 @@ pub const WRITING: u32 = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 #[derive(Clone, Copy)]
 pub enum Named {
     Plain(usize),
-    /// It follows the descriptor of the folder that it starts from.
+    /// The argument before the path is the descriptor of the folder that the path starts from.
     At(usize),
 }
 
@@ -28,8 +28,8 @@ pub enum Write {
     Remove(Named),
     /// With the position of the flags, if there are any.
     Rename(Named, Named, Option<usize>),
-    /// Of a file's length, mode, owner or times. Landlock lets the last three through, and before
-    /// Linux 6.2 the first too.
+    /// A change to a file's length, mode, owner or times. Landlock lets the last three through, and
+    /// before Linux 6.2 the first too.
     Alter(Named),
 }
 
@@ -99,7 +99,8 @@ pub fn action_of(call: &Call) -> Option<Action> {
     calls().find(|(number, _)| *number == call.number).map(|(_, action)| action)
 }
 
-/// As few as will do, since a reported call is slower and a signal can interrupt it.
+/// The fewest calls that the orders need, because a monitored call is slower and can be
+/// interrupted.
 pub fn to_monitor(orders: &Orders) -> Vec<Rule> {
     let is_wanted = |action: &Action| match (action, orders.writes) {
         (Action::Send(_), _) => orders.guards_network,

@@ -1,4 +1,4 @@
-//! Noting the files that the command reads or runs, so that its trace can be told to be stale.
+//! Records the files that the command reads or runs, so that a stale trace can be recognised.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -27,7 +27,7 @@ impl Inputs {
             _ => return,
         };
         let Some(path) = path_in(call, named) else { return };
-        // What the run wrote before it read it is no input.
+        // A file that the run wrote before reading it is not an input.
         if self.seen.insert(path.clone()) && flags & (O_WRONLY | O_TRUNC) == 0 && path.is_file() {
             self.reports.add(Report::Input(path));
         }

@@ -23,7 +23,8 @@ use seccomp::{Listener, Reply};
 use tightfit_protocol::guard::{self, Orders, Report, Writes};
 use writes::Files;
 
-/// How long a process can wait for its first unknown bytes.
+/// How often the ledger's flag is polled, which is how long a process waits for its first unknown
+/// bytes.
 const FLAG_INTERVAL: Duration = Duration::from_millis(4);
 
 /// Puts this thread, and so the command, under the run's guard. No other thread may exist yet.

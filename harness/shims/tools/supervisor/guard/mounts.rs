@@ -47,7 +47,8 @@ unsafe extern "C" {
     safe fn getegid() -> u32;
 }
 
-/// Answers for making its namespaces, and then for each step that it reads.
+/// Makes the namespaces, and then takes each step from standard input. It prints an `errno` for
+/// each.
 pub fn build_view() -> io::Result<()> {
     let answer = |result: &io::Result<()>| {
         let errno = result.as_ref().err().map_or(0, |error| error.raw_os_error().unwrap_or(EINVAL));
@@ -55,7 +56,7 @@ pub fn build_view() -> io::Result<()> {
     };
     let made = make_namespaces();
     answer(&made)?;
-    // No step may be taken among the machine's own mounts.
+    // Without the new namespaces, the steps would change the machine's own mounts.
     made?;
     while let Some(step) = Step::read(&mut io::stdin().lock()) {
         answer(&take(step))?;
@@ -94,7 +95,8 @@ fn take(step: Step) -> io::Result<()> {
             })
         }
         Step::Overlay { lower, layer, to, flags } => {
-            // By descriptor, since the options would be split at a comma or a colon in a name.
+            // The folders are named by descriptor, because a comma or a colon would split the
+            // options.
             let open = |path| File::options().read(true).custom_flags(O_PATH).open(path);
             let (lower, layer) = (open(lower)?, open(layer)?);
             let [from, layer] =

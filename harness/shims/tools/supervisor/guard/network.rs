@@ -29,7 +29,8 @@ const MOST_MESSAGES: usize = 1024;
 
 pub struct Network {
     ledger: File,
-    /// Locked while the network is open. A process waits for it before it gets unknown bytes.
+    /// Locked while the network is open. A process waits for this lock before it reads unknown
+    /// bytes.
     lock: Option<File>,
     harness: u32,
     reports: Reports,
@@ -57,7 +58,8 @@ impl Network {
         Ok(Self { ledger, lock: Some(lock), harness, reports, has_refused: false, forbids_ports })
     }
 
-    /// Closes the network first, if the time has come.
+    /// Whether the network is still open. It is closed first if a process is about to read unknown
+    /// bytes.
     pub fn is_open(&mut self) -> bool {
         let (mut flag, offset) = ([0], offset_of!(ledger::Shared, read_unknown) as u64);
         let is_due =
@@ -103,7 +105,8 @@ impl Network {
         }
     }
 
-    /// Loopback, or one of the run's own sockets: the ranks of a job meet at the host's name.
+    /// Whether the address is loopback, or one of the run's own sockets. The ranks of a distributed
+    /// job connect to each other by the host's name.
     fn is_near(&self, address: &SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
         if ip.is_loopback() || ip.is_unspecified() {

@@ -71,14 +71,15 @@ unsafe extern "C" {
 /// A system call to report.
 pub struct Rule {
     pub number: u32,
-    /// Only if the lower word of the argument at this position has one of these bits.
+    /// If set, report the call only if the lower word of the argument at this position has one of
+    /// these bits.
     pub only_if: Option<(usize, u32)>,
 }
 
 pub enum Reply {
     /// The kernel makes the call.
     Continue,
-    /// The call was made for the program, and gave 0.
+    /// We made the call on the program's behalf, and it returns 0.
     Done,
     Fail(i32),
 }
@@ -86,8 +87,8 @@ pub enum Reply {
 pub struct Listener(OwnedFd);
 
 impl Listener {
-    /// For the calling thread and what it starts. It fails inside another run, since a process can
-    /// have only one listener.
+    /// Installs the filter for the calling thread and all that it starts. This fails inside another
+    /// run, because a process can have only one listener.
     pub fn install(rules: &[Rule]) -> io::Result<Self> {
         let instructions = compile(rules);
         let filter = Filter(instructions.len() as u16, instructions.as_ptr());

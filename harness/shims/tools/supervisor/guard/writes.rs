@@ -1,7 +1,7 @@
 //! Seeing which writes the guard refuses, and helping with those that an overlay gets wrong.
 //!
-//! Mounts and Landlock keep the user's files safe without this. Both are silent, though, and a run
-//! that fails for our sake must say so.
+//! Mounts and Landlock keep the user's files safe without this module. But they report nothing, and
+//! a run that fails because of the guard must say so.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, c_char, c_int};
@@ -126,7 +126,8 @@ impl Files {
             || !exists(&Path::new(guard::SHM).join(name)) && File::create(marker).is_ok()
     }
 
-    /// Fails as the program's call is about to, if the view cannot take a change to this path.
+    /// Tests whether the view can take a change to this path, and fails as the program's call
+    /// would.
     fn prepare(&mut self, path: &Path, opens: bool, empties: bool) -> io::Result<()> {
         let folder = path.parent().unwrap_or(path);
         let opened = path.metadata().ok().filter(|_| opens);
@@ -229,7 +230,7 @@ fn absolute(call: &Call, folder: c_int, bytes: &[u8]) -> Option<PathBuf> {
     Some(start.join(OsStr::from_bytes(name)))
 }
 
-/// With every link followed but the last.
+/// The path with every link resolved, except in its last component.
 fn entry_at(path: &Path) -> Option<PathBuf> {
     if is_no_file(path) {
         return None;
@@ -249,14 +250,14 @@ fn is_any<const COUNT: usize>(error: &io::Error, numbers: [i32; COUNT]) -> bool 
     error.raw_os_error().is_some_and(|number| numbers.contains(&number))
 }
 
-/// By the user's own rights, and not the supervisor's within the view.
+/// Checks with the user's own rights, and not with those that the supervisor has within the view.
 fn may_write(path: &Path) -> io::Result<()> {
     let path = c_path(path)?;
     // SAFETY: the path is a C string.
     check(unsafe { access(path.as_ptr(), W_OK) })
 }
 
-/// Puts what `make` makes in this path's place, in one step.
+/// Replaces the path atomically with the file that `make` creates.
 fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     let new = path.with_file_name(format!(".tightfit-{}", std::process::id()));
     let replaced = make(&new).and_then(|()| fs::rename(&new, path));
