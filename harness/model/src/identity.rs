@@ -61,7 +61,7 @@ pub fn cuda_version(devices: &[Device]) -> Option<CudaVersion> {
 
 /// The devices that CUDA offers a process, in the order in which it numbers them.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Visible {
+pub struct VisibleDevices {
     pub devices: Vec<DeviceIndex>,
     /// Whether every entry of the list named one of the target's devices.
     pub understood: bool,
@@ -70,7 +70,7 @@ pub struct Visible {
 }
 
 /// `list` is `CUDA_VISIBLE_DEVICES`. If it has a MIG slice, an older driver shows that slice alone.
-pub fn visible(devices: &[Device], list: Option<&str>, order: Order) -> Visible {
+pub fn visible(devices: &[Device], list: Option<&str>, order: Order) -> VisibleDevices {
     let all = ordered(devices, order);
     let (mut shown, understood) = list.map_or((all.clone(), true), |list| listed(&all, list));
     let wanted = shown.len();
@@ -80,7 +80,7 @@ pub fn visible(devices: &[Device], list: Option<&str>, order: Order) -> Visible 
     {
         shown = vec![slice];
     }
-    Visible { hidden: wanted - shown.len(), devices: shown, understood }
+    VisibleDevices { hidden: wanted - shown.len(), devices: shown, understood }
 }
 
 /// Reads the list as the driver does: positions or UUID prefixes, up to the first entry that names

@@ -2,7 +2,7 @@
 //! ledger is explained in `shims/client/src/ledger.rs`.
 
 use crate::device::{Capability, Device};
-use crate::refusal::{Reason, Refusal, Refused};
+use crate::refusal::{Reason, Refusal, Ruling};
 use crate::units::{Bytes, DeviceIndex};
 use crate::usage::{Kind, Usage};
 
@@ -36,7 +36,7 @@ impl Account<'_> {
     }
 
     /// In exclusive mode a device has one context, whichever process made it.
-    pub fn need_vacancy(&mut self) -> Result<(), Refused> {
+    pub fn need_vacancy(&mut self) -> Ruling {
         if self.device.exclusive
             && self.ledger.held_by_others(self.index) + self.usage[Kind::Context] > Bytes::ZERO
         {
@@ -46,7 +46,7 @@ impl Account<'_> {
     }
 
     /// Takes `cost` for a request of `requested` bytes, or takes nothing.
-    pub fn take(&mut self, kind: Kind, cost: Bytes, requested: Bytes) -> Result<(), Refused> {
+    pub fn take(&mut self, kind: Kind, cost: Bytes, requested: Bytes) -> Ruling {
         if cost == Bytes::ZERO {
             return Ok(());
         }
@@ -62,7 +62,7 @@ impl Account<'_> {
     }
 
     #[inline]
-    pub fn need(&mut self, capability: Capability, size: Bytes) -> Result<(), Refused> {
+    pub fn need(&mut self, capability: Capability, size: Bytes) -> Ruling {
         match self.device.has(capability) {
             true => Ok(()),
             false => Err(self.refuse(Reason::Lacks(capability), size, Bytes::ZERO)),
@@ -77,7 +77,7 @@ impl Account<'_> {
     }
 
     /// Changes `held` to `wanted`. To grow, only the difference must be free.
-    pub fn resize(&mut self, kind: Kind, held: &mut Bytes, wanted: Bytes) -> Result<(), Refused> {
+    pub fn resize(&mut self, kind: Kind, held: &mut Bytes, wanted: Bytes) -> Ruling {
         self.take(kind, wanted - *held, wanted - *held)?;
         self.give_back(kind, *held - wanted);
         *held = wanted;
@@ -85,7 +85,7 @@ impl Account<'_> {
     }
 
     #[cold]
-    pub fn refuse(&mut self, reason: Reason, requested: Bytes, shortfall: Bytes) -> Refused {
+    pub fn refuse(&mut self, reason: Reason, requested: Bytes, shortfall: Bytes) -> Box<Refusal> {
         Box::new(Refusal {
             reason,
             device: self.index,

@@ -23,12 +23,12 @@ pub struct Machine {
     used: PerDevice,
 }
 
-struct View<'a> {
+struct MachineLedger<'a> {
     used: &'a mut PerDevice,
     own: &'a mut PerDevice,
 }
 
-impl Ledger for View<'_> {
+impl Ledger for MachineLedger<'_> {
     fn held_by_others(&mut self, device: DeviceIndex) -> Bytes {
         self.used[device.position()] - self.own[device.position()]
     }
@@ -61,7 +61,7 @@ impl Machine {
             }
             Event::Request { request, answer, .. } => {
                 if let Some((process, own)) = self.processes.get_mut(&record.process) {
-                    let mut view = View { used: &mut self.used, own };
+                    let mut view = MachineLedger { used: &mut self.used, own };
                     return match answer {
                         Answer::Injected => process.inject(request, &mut view).map_or(Ok(()), Err),
                         _ => process.apply(request, &mut view),

@@ -86,7 +86,8 @@ wire_enum! {
         NoPtx { kernel: String } = 29,
         /// The kernel or library call cannot run on the CPU, for this reason.
         NotComputed { kernel: String, reason: String } = 30,
-        /// A kernel on the CPU stopped as it would on a card: at a wild address, a trap or an assertion.
+        /// A kernel on the CPU stopped as it would on a card: at a wild address, a trap or an
+        /// assertion.
         KernelFault { kernel: String, fault: String } = 31,
         /// A kernel on the CPU did something whose result PTX leaves undefined, and went on.
         Undefined { kernel: String, what: String } = 32,

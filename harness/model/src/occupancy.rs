@@ -1,5 +1,6 @@
 //! How many threads a kernel's block can have, and how many blocks an SM runs at once. The rules
-//! are those of the toolkit's `cuda_occupancy.h`, with the default split of shared memory and cache.
+//! are those of the toolkit's `cuda_occupancy.h`, with the default split of shared memory and
+//! cache.
 
 use crate::constants::Constant;
 use crate::device::Device;

@@ -10,7 +10,8 @@ use crate::request::Space;
 use crate::units::{Bytes, DeviceIndex};
 use crate::usage::{Kind, Usage};
 
-pub(crate) type Refused = Box<Refusal>;
+/// What the rules say to a request. The refusal is boxed to keep the common result small.
+pub(crate) type Ruling<T = ()> = Result<T, Box<Refusal>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {

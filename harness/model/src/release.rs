@@ -41,22 +41,22 @@ versions! {
     ComputeCapability;
 }
 
-struct Release {
+struct ReleaseRow {
     cuda: CudaVersion,
     ptx: PtxVersion,
     driver: &'static str,
 }
 
 /// Oldest first.
-fn releases() -> impl DoubleEndedIterator<Item = Release> {
+fn releases() -> impl DoubleEndedIterator<Item = ReleaseRow> {
     include_str!("releases.tsv").lines().filter_map(|line| {
         let mut fields = line.split('\t');
         let (cuda, ptx) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-        Some(Release { cuda, ptx, driver: fields.next()? })
+        Some(ReleaseRow { cuda, ptx, driver: fields.next()? })
     })
 }
 
-impl Release {
+impl ReleaseRow {
     fn branch(&self) -> Option<u32> {
         self.driver.split('.').next()?.parse().ok()
     }

@@ -75,7 +75,8 @@ wire_struct! {
         pub pauses: Vec<Option<Trigger>>,
         /// Record every launch, and the call stack of everything that a fault could refuse.
         pub record_sites: bool,
-        /// How many of each process's allocations have their call stack recorded however small they are.
+        /// How many of each process's allocations have their call stack recorded however small they
+        /// are.
         pub small_stacks: u32,
         /// On a GPU, the UUID of the card that stands in for each NVIDIA device, without `GPU-`.
         /// There may be too few, and there are none if the driver did not say.

@@ -84,7 +84,7 @@ impl Card {
     fn launch(&mut self, frame: u64, uses_heap: bool) -> Took {
         let (frame, frame_source) = (Bytes(frame), FrameSource::Cubin);
         let kernel =
-            Kernel { name: "probe".into(), cubin_frames: vec![], frame, frame_source, uses_heap };
+            Kernel { name: "kernel".into(), cubin_frames: vec![], frame, frame_source, uses_heap };
         self.ask(Request::DescribeKernel { id: Handle(3), kernel })?;
         self.ask(Request::Launch { context: CONTEXT, kernel: Handle(3) })
     }

@@ -5,10 +5,11 @@ use tightfit_model::ProcessId;
 /// The encoded `Setup`.
 pub const SETUP: &str = "setup";
 
-/// The [`crate::libraries`], directly inside the run's folder. A shim finds the run from its own path.
+/// The [`crate::libraries`], directly inside the run's folder. A shim finds the run from its own
+/// path.
 pub const LIBRARIES: &str = "lib";
 
-/// A [`crate::ledger::Shared`].
+/// A [`crate::ledger::LedgerFile`].
 pub const LEDGER: &str = "ledger";
 
 /// A file for each process: a header, then records, each a sequence number and an `Event`.

@@ -17,7 +17,7 @@ const SLOTS: usize = 512;
 const KERNELS: usize = 4096;
 
 #[repr(C)]
-pub struct Slot {
+pub struct LedgerSlot {
     /// The process's number plus one; zero in a vacant slot.
     pub occupant: AtomicU32,
     pub pid: AtomicU32,
@@ -27,7 +27,7 @@ pub struct Slot {
 
 /// The file starts as zeros. Counters are plain atomics; the rest changes only under the mutex.
 #[repr(C)]
-pub struct Shared {
+pub struct LedgerFile {
     pub incomplete: AtomicBool,
     pub refused: AtomicBool,
     pub escaped: AtomicBool,
@@ -49,7 +49,7 @@ pub struct Shared {
     pub owner: AtomicUsize,
     pub neighbours: [AtomicU64; MAX_PARTIES],
     pub slots_used: AtomicUsize,
-    pub slots: [Slot; SLOTS],
+    pub slots: [LedgerSlot; SLOTS],
     /// A hash table of each kernel's [`kernel_key`] and its launches. A journal has only the first.
     launches: [[AtomicU64; 2]; KERNELS],
 }
@@ -61,7 +61,7 @@ pub fn kernel_key(name: &str) -> u64 {
     name.bytes().fold(0xcbf2_9ce4_8422_2325, fnv) >> 11 | 1
 }
 
-impl Shared {
+impl LedgerFile {
     /// Room for a `pthread_mutex_t`.
     pub fn mutex(&self) -> *mut c_void {
         self.mutex.as_ptr().cast_mut().cast()
@@ -86,7 +86,7 @@ impl Shared {
     }
 
     /// The slots that have ever been occupied, with their positions.
-    pub fn slots(&self) -> impl Iterator<Item = (usize, &Slot)> {
+    pub fn slots(&self) -> impl Iterator<Item = (usize, &LedgerSlot)> {
         self.slots.iter().take(self.slots_used.load(Relaxed)).enumerate()
     }
 }
@@ -111,18 +111,18 @@ pub struct Summary {
 impl Summary {
     /// `None` for a file that the program has cut short.
     pub fn read(ledger: &[u8]) -> Option<Self> {
-        let journals = ledger.get(offset_of!(Shared, journals)..)?.first_chunk()?;
-        let (words, _) = ledger.get(offset_of!(Shared, launches)..)?.as_chunks();
+        let journals = ledger.get(offset_of!(LedgerFile, journals)..)?.first_chunk()?;
+        let (words, _) = ledger.get(offset_of!(LedgerFile, launches)..)?.as_chunks();
         let launches = words.as_chunks().0.iter().map(|entry| entry.map(u64::from_ne_bytes).into());
-        let before = ledger[offset_of!(Shared, launches_before_refusal)..].first_chunk()?;
+        let before = ledger[offset_of!(LedgerFile, launches_before_refusal)..].first_chunk()?;
         Some(Self {
             launches_before_refusal: u64::from_ne_bytes(*before),
-            read_unknown: ledger[offset_of!(Shared, read_unknown)] != 0,
-            read_the_size: ledger[offset_of!(Shared, read_the_size)] != 0,
+            read_unknown: ledger[offset_of!(LedgerFile, read_unknown)] != 0,
+            read_the_size: ledger[offset_of!(LedgerFile, read_the_size)] != 0,
             launches: launches.filter(|&(_, count)| count > 0).collect(),
-            incomplete: ledger[offset_of!(Shared, incomplete)] != 0,
-            refused: ledger[offset_of!(Shared, refused)] != 0,
-            escaped: ledger[offset_of!(Shared, escaped)] != 0,
+            incomplete: ledger[offset_of!(LedgerFile, incomplete)] != 0,
+            refused: ledger[offset_of!(LedgerFile, refused)] != 0,
+            escaped: ledger[offset_of!(LedgerFile, escaped)] != 0,
             journals: u32::from_ne_bytes(*journals) as usize,
         })
     }

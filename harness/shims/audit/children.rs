@@ -17,7 +17,7 @@ use tightfit_protocol::files;
 
 /// The variables that lead a program to the shims and to the run's cards. A parent that clears its
 /// child's environment would drop them.
-const KEPT: [&str; 7] = [
+const RUN_VARIABLES: [&str; 7] = [
     "LD_AUDIT",
     "GLIBC_TUNABLES",
     "OCL_ICD_VENDORS",
@@ -32,13 +32,13 @@ const MOST_VARIABLES: usize = 500;
 
 type Strings = *const *const c_char;
 
-struct Inherited {
+struct RunEnvironment {
     /// Each as `NAME=value`.
     variables: Vec<CString>,
     reaped: CString,
 }
 
-static INHERITED: OnceLock<Inherited> = OnceLock::new();
+static RUN_ENVIRONMENT: OnceLock<RunEnvironment> = OnceLock::new();
 
 /// The run is opened before a program changes its user, because the new user may not be able to.
 static RUN: Once<Option<&Run>> = Once::new();
@@ -62,8 +62,8 @@ pub fn start() {
     };
     let reaped = own_path().and_then(|own| Some(own.parent()?.with_file_name(files::REAPED)));
     let reaped = CString::new(reaped.unwrap_or_default().into_os_string().into_vec());
-    INHERITED.get_or_init(|| Inherited {
-        variables: KEPT.iter().filter_map(variable).collect(),
+    RUN_ENVIRONMENT.get_or_init(|| RunEnvironment {
+        variables: RUN_VARIABLES.iter().filter_map(variable).collect(),
         reaped: reaped.unwrap_or_default(),
     });
 }
@@ -79,7 +79,9 @@ pub fn find_environment() {
 
 /// Calls `start` with the given environment, plus any of our variables that it lacks.
 unsafe fn with_ours(given: Strings, start: impl FnOnce(Strings) -> c_int) -> c_int {
-    let Some(Inherited { variables, reaped }) = INHERITED.get() else { return start(given) };
+    let Some(RunEnvironment { variables, reaped }) = RUN_ENVIRONMENT.get() else {
+        return start(given);
+    };
     // SAFETY: the path ends in a NUL. An environment is null, or strings and then a null.
     let theirs = unsafe {
         if let Some(Some(run)) = RUN.get()
@@ -101,7 +103,7 @@ unsafe fn with_ours(given: Strings, start: impl FnOnce(Strings) -> c_int) -> c_i
     {
         return start(given);
     }
-    let mut all = [ptr::null(); MOST_VARIABLES + KEPT.len() + 1];
+    let mut all = [ptr::null(); MOST_VARIABLES + RUN_VARIABLES.len() + 1];
     let missing = variables.iter().filter(is_missing).map(|ours| ours.as_ptr());
     for (place, variable) in all.iter_mut().zip(missing.chain(theirs.clone().map(CStr::as_ptr))) {
         *place = variable;
@@ -135,7 +137,8 @@ unsafe fn recording(status: *mut c_int, wait: impl FnOnce(*mut c_int) -> c_int) 
     let pid = wait(status);
     // SAFETY: the call has filled `status`, and the path ends in a NUL.
     unsafe {
-        if let Some(inherited) = INHERITED.get().filter(|_| pid > 0 && *status & STOPPED != STOPPED)
+        if let Some(inherited) =
+            RUN_ENVIRONMENT.get().filter(|_| pid > 0 && *status & STOPPED != STOPPED)
         {
             let (file, record) = (open(inherited.reaped.as_ptr(), APPEND), [pid, *status]);
             write(file, record.as_ptr().cast(), size_of_val(&record));
@@ -156,7 +159,8 @@ macro_rules! swapped {
         |address| {
             static REAL: AtomicUsize = AtomicUsize::new(0);
             extern "C-unwind" fn ours($($argument: $type),*) -> c_int {
-                // SAFETY: the C library's function has this signature, and the arguments are its own.
+                // SAFETY: the C library's function has this signature, and the arguments are its
+                // own.
                 unsafe {
                     type Real = extern "C-unwind" fn($($type),*) -> c_int;
                     let $real = std::mem::transmute::<usize, Real>(REAL.load(Relaxed));

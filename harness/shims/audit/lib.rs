@@ -31,7 +31,7 @@
 //! - It has no hook on calls (`la_pltenter`). One would slow every call in the program, and still
 //!   miss those that do not go through a PLT.
 //! - With any audit library, glibc reserves too little thread-local storage for some programs
-//!   (`storage`).
+//!   (`thread_storage`).
 //! - The loader does not consult it about a path given to `dlmopen`. A driver loaded in that way
 //!   marks the run as incomplete.
 //! - A statically linked or set-user-ID program ignores `LD_AUDIT`. The supervisor looks for
@@ -40,10 +40,10 @@
 #![deny(clippy::unwrap_used)]
 
 mod children;
-mod loaded;
+mod link_map;
 #[cfg(target_arch = "x86_64")]
 mod static_runtime;
-mod storage;
+mod thread_storage;
 
 use std::ffi::{CStr, CString, c_char, c_uint};
 use std::os::unix::ffi::OsStringExt;
@@ -51,7 +51,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use loaded::Loaded;
+use link_map::LinkMap;
 use tightfit_client::{guard, own_path, run, sys};
 use tightfit_protocol::libraries::{self, Library};
 
@@ -93,7 +93,7 @@ extern "C" fn la_version(_: c_uint) -> c_uint {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn la_objsearch(
     name: *const c_char,
-    asker: &Option<&Loaded>,
+    asker: &Option<&LinkMap>,
     stage: c_uint,
 ) -> *const c_char {
     guard(name, || {
@@ -112,13 +112,13 @@ unsafe extern "C" fn la_objsearch(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn la_objopen(object: &Loaded, namespace: isize, _: usize) -> c_uint {
+extern "C" fn la_objopen(object: &LinkMap, namespace: isize, _: usize) -> c_uint {
     guard((), || {
         let (path, file) = (object.path(), file_name(object.path()));
         if !HAS_STARTED.load(Relaxed)
             && let Some(size) = object.static_storage()
         {
-            storage::make_room_for(size);
+            thread_storage::make_room_for(size);
         }
         #[cfg(target_arch = "x86_64")]
         static_runtime::take_over(path, object.bias);

@@ -5,7 +5,7 @@ use std::{ptr, slice};
 
 /// Any object: a platform, device, context, queue, memory object, program, kernel or event.
 pub type Id = usize;
-pub type Status = Result<(), i32>;
+pub type ClStatus = Result<(), i32>;
 pub type Data = *mut c_void;
 pub type Sizes = *const usize;
 
@@ -56,7 +56,7 @@ pub struct ImageDescription {
 
 /// The last three arguments of a `clGet…Info`.
 #[derive(Clone, Copy)]
-pub struct Reply {
+pub struct InfoReply {
     pub room: usize,
     pub value: Data,
     pub size: *mut usize,
@@ -70,7 +70,7 @@ pub struct Events {
     pub made: *mut Id,
 }
 
-pub fn status(code: i32) -> Status {
+pub fn status(code: i32) -> ClStatus {
     if code == 0 { Ok(()) } else { Err(code) }
 }
 
@@ -90,8 +90,8 @@ pub unsafe fn items<'a, T>(list: *const T, count: u32) -> &'a [T] {
     if list.is_null() { &[] } else { slice::from_raw_parts(list, count as usize) }
 }
 
-impl Reply {
-    pub unsafe fn values<T: Copy>(self, values: &[T]) -> Status {
+impl InfoReply {
+    pub unsafe fn values<T: Copy>(self, values: &[T]) -> ClStatus {
         let size = size_of_val(values);
         if !self.value.is_null() {
             if self.room < size {
@@ -103,11 +103,11 @@ impl Reply {
         Ok(())
     }
 
-    pub unsafe fn value<T: Copy>(self, value: T) -> Status {
+    pub unsafe fn value<T: Copy>(self, value: T) -> ClStatus {
         self.values(&[value])
     }
 
-    pub unsafe fn text(self, text: &str) -> Status {
+    pub unsafe fn text(self, text: &str) -> ClStatus {
         self.values(&[text.as_bytes(), b"\0"].concat())
     }
 }
@@ -119,7 +119,7 @@ pub unsafe fn reply_list(
     list: *mut Id,
     count: *mut u32,
     none: i32,
-) -> Status {
+) -> ClStatus {
     if list.is_null() && count.is_null() || !list.is_null() && room == 0 {
         return Err(INVALID_VALUE);
     }
@@ -131,17 +131,17 @@ pub unsafe fn reply_list(
 }
 
 /// Asks the driver for a value of fixed size.
-pub fn ask<T: Default>(query: impl FnOnce(Reply) -> Status) -> Result<T, i32> {
+pub fn ask<T: Default>(query: impl FnOnce(InfoReply) -> ClStatus) -> Result<T, i32> {
     let mut value = T::default();
-    query(Reply { room: size_of::<T>(), value: (&raw mut value).cast(), size: ptr::null_mut() })
+    query(InfoReply { room: size_of::<T>(), value: (&raw mut value).cast(), size: ptr::null_mut() })
         .map(|()| value)
 }
 
 /// Asks the driver for a text; empty if it has none.
-pub fn ask_text(query: impl Fn(Reply) -> Status) -> String {
+pub fn ask_text(query: impl Fn(InfoReply) -> ClStatus) -> String {
     let mut room = 0;
-    let _ = query(Reply { room: 0, value: ptr::null_mut(), size: &mut room });
+    let _ = query(InfoReply { room: 0, value: ptr::null_mut(), size: &mut room });
     let mut bytes = vec![0u8; room];
-    let _ = query(Reply { room, value: bytes.as_mut_ptr().cast(), size: ptr::null_mut() });
+    let _ = query(InfoReply { room, value: bytes.as_mut_ptr().cast(), size: ptr::null_mut() });
     String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
 }

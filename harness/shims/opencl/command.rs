@@ -1,25 +1,25 @@
 //! Commands that use memory objects. An object's first use takes its memory. A dry run then
 //! simulates the command instead of running it.
 
-use tightfit_client::Call;
+use tightfit_client::ApiCall;
 use tightfit_model::{Bytes, Note, Request};
 
-use crate::abi::{self, Events, Id, Status};
+use crate::abi::{self, ClStatus, Events, Id};
 use crate::driver as real;
-use crate::dry::Dry;
-use crate::objects::{self, Body, Seat, Session, session};
+use crate::dry::DryCommand;
+use crate::objects::{self, DeviceContext, ObjectKind, Session, session};
 use crate::vendor;
 
 const MIGRATE_TO_HOST: u64 = 1;
 
 #[derive(Clone, Copy)]
-pub enum Use {
+pub enum MemoryUse {
     Whole(Id),
     /// The command touches this offset and size. The whole object is taken all the same.
     Range(Id, usize, usize),
 }
 
-impl Use {
+impl MemoryUse {
     fn id(self) -> Id {
         let (Self::Whole(id) | Self::Range(id, ..)) = self;
         id
@@ -39,7 +39,7 @@ pub fn is_shortage(code: i32) -> bool {
 
 /// Passes on the host driver's result, and records a failure that was for lack of memory.
 pub fn check_host<'a, T>(
-    call: impl Into<Call<'a>>,
+    call: impl Into<ApiCall<'a>>,
     size: Bytes,
     result: Result<T, i32>,
 ) -> Result<T, i32> {
@@ -52,9 +52,9 @@ pub fn check_host<'a, T>(
     result
 }
 
-pub fn seat(session: &mut Session, queue: Id) -> Option<Seat> {
+pub fn device_of_queue(session: &mut Session, queue: Id) -> Option<DeviceContext> {
     match session.objects().get(queue)? {
-        Body::Queue(seat) => Some(*seat),
+        ObjectKind::Queue(on_device) => Some(*on_device),
         _ => None,
     }
 }
@@ -63,12 +63,12 @@ pub fn seat(session: &mut Session, queue: Id) -> Option<Seat> {
 /// Returns the size of the last one taken.
 pub unsafe fn take(
     session: &mut Session,
-    call: Call,
-    seat: Seat,
+    call: ApiCall,
+    on_device: DeviceContext,
     events: Events,
     ids: impl IntoIterator<Item = Id>,
 ) -> Result<Bytes, i32> {
-    let (device, mut taken) = (1 << seat.index.0, Bytes::ZERO);
+    let (device, mut taken) = (1 << on_device.index.0, Bytes::ZERO);
     let user_events = &mut session.objects().user_events;
     for event in abi::items(events.wait_for, events.count) {
         user_events.entry(*event).and_modify(|is_awaited| *is_awaited = true);
@@ -86,7 +86,7 @@ pub unsafe fn take(
         session.request(
             call,
             Request::UseBuffer {
-                context: seat.context,
+                context: on_device.context,
                 id: memory.buffer,
                 offset: memory.offset,
                 size: if memory.image.is_some() && !memory.is_view {
@@ -113,7 +113,7 @@ pub fn add_user_event(event: Id) -> Result<Id, i32> {
     Ok(event)
 }
 
-pub unsafe fn set_user_event(event: Id, status: i32) -> Status {
+pub unsafe fn set_user_event(event: Id, status: i32) -> ClStatus {
     real::clSetUserEventStatus(event, status)?;
     let mut session = session()?;
     let objects = session.objects();
@@ -129,13 +129,13 @@ pub unsafe fn set_user_event(event: Id, status: i32) -> Status {
 unsafe fn prepare(
     call: &'static str,
     queue: Id,
-    uses: &[Use],
+    uses: &[MemoryUse],
     events: Events,
 ) -> Result<Bytes, i32> {
     let mut session = session()?;
     for &used in uses {
         match (session.objects().memory(used.id()), used) {
-            (Some(memory), Use::Range(_, offset, size))
+            (Some(memory), MemoryUse::Range(_, offset, size))
                 if offset.saturating_add(size) > memory.size =>
             {
                 return Err(abi::INVALID_VALUE);
@@ -144,16 +144,16 @@ unsafe fn prepare(
             _ => {}
         }
     }
-    match seat(&mut session, queue) {
-        Some(seat) => {
-            take(&mut session, call.into(), seat, events, uses.iter().map(|used| used.id()))
+    match device_of_queue(&mut session, queue) {
+        Some(on_device) => {
+            take(&mut session, call.into(), on_device, events, uses.iter().map(|used| used.id()))
         }
         None => Ok(Bytes::ZERO),
     }
 }
 
 /// Enqueues a marker in place of a skipped command, so that its events behave as usual.
-pub unsafe fn skip(queue: Id, blocking: u32, events: Events) -> Status {
+pub unsafe fn skip(queue: Id, blocking: u32, events: Events) -> ClStatus {
     if events.count > 0 || !events.made.is_null() {
         real::clEnqueueMarkerWithWaitList(queue, events)?;
     }
@@ -168,10 +168,10 @@ pub unsafe fn skip(queue: Id, blocking: u32, events: Events) -> Status {
 pub unsafe fn transfer<T>(
     call: &'static str,
     queue: Id,
-    uses: &[Use],
+    uses: &[MemoryUse],
     blocking: u32,
     events: Events,
-    pretend: impl FnOnce(&mut Dry) -> Result<T, i32>,
+    simulate: impl FnOnce(&mut DryCommand) -> Result<T, i32>,
     forward: impl FnOnce() -> Result<T, i32>,
 ) -> Result<T, i32> {
     let taken = prepare(call, queue, uses, events)?;
@@ -182,23 +182,23 @@ pub unsafe fn transfer<T>(
     skip(queue, blocking, events)?;
     let mut session = session()?;
     let is_deferred = blocking == 0 && session.objects().user_events.values().any(|&it| it);
-    let done = pretend(&mut Dry { session: &mut session, call, is_deferred });
+    let done = simulate(&mut DryCommand { session: &mut session, call, is_deferred });
     drop(session);
     check_host(call, Bytes::ZERO, done)
 }
 
-pub fn migrated(ids: &[Id], flags: u64) -> Vec<Use> {
+pub fn migrated(ids: &[Id], flags: u64) -> Vec<MemoryUse> {
     if flags & MIGRATE_TO_HOST != 0 {
         return Vec::new();
     }
-    ids.iter().map(|&id| Use::Whole(id)).collect()
+    ids.iter().map(|&id| MemoryUse::Whole(id)).collect()
 }
 
-pub unsafe fn unmap(queue: Id, id: Id, mapped: Id, events: Events) -> Status {
+pub unsafe fn unmap(queue: Id, id: Id, mapped: Id, events: Events) -> ClStatus {
     if !vendor::is_dry() {
         return real::clEnqueueUnmapMemObject(queue, id, mapped, events);
     }
     let call = "clEnqueueUnmapMemObject";
-    Dry { session: &mut session()?, call, is_deferred: false }.unmap(mapped);
+    DryCommand { session: &mut session()?, call, is_deferred: false }.unmap(mapped);
     skip(queue, 0, events)
 }

@@ -2,10 +2,10 @@
 
 use tightfit_model::{Bytes, Note, Request};
 
-use crate::abi::{self, Data, Id, Status};
+use crate::abi::{self, ClStatus, Data, Id};
 use crate::command::check_host;
 use crate::driver as real;
-use crate::objects::{self, Body, Seat, session};
+use crate::objects::{self, DeviceContext, ObjectKind, session};
 use crate::{identity, vendor};
 
 pub unsafe fn create(
@@ -15,15 +15,15 @@ pub unsafe fn create(
     notify: Data,
     data: Data,
 ) -> Result<Id, i32> {
-    let mut seats = Vec::new();
+    let mut device_contexts = Vec::new();
     let mut reserve_and_create = || {
         let mut session = session()?;
         for &device in devices {
             let (index, _) = vendor::target(device).ok_or(abi::INVALID_DEVICE)?;
-            if seats.iter().all(|seat: &Seat| seat.device != device) {
+            if device_contexts.iter().all(|on_device: &DeviceContext| on_device.device != device) {
                 let context = session.new_handle();
                 session.request(call, Request::CreateContext { context, device: index })?;
-                seats.push(Seat { device, index, context });
+                device_contexts.push(DeviceContext { device, index, context });
             }
         }
         if let Some(vendor) = vendor::vendor()
@@ -46,10 +46,10 @@ pub unsafe fn create(
     let created = reserve_and_create();
     let mut session = session()?;
     match created {
-        Ok(id) => session.objects().add(id, None, Body::Context(seats)),
+        Ok(id) => session.objects().add(id, None, ObjectKind::Context(device_contexts)),
         Err(_) => {
-            for seat in seats {
-                session.withdraw(call, Request::DestroyContext { context: seat.context });
+            for on_device in device_contexts {
+                session.withdraw(call, Request::DestroyContext { context: on_device.context });
             }
         }
     }
@@ -70,21 +70,29 @@ pub unsafe fn create_from_type(
 
 pub fn add_queue(context: Id, device: Id, queue: Id) -> Result<Id, i32> {
     let mut session = session()?;
-    match session.objects().seats(context).iter().find(|seat| seat.device == device).copied() {
-        Some(seat) => session.objects().add(queue, Some(context), Body::Queue(seat)),
+    match session
+        .objects()
+        .device_contexts(context)
+        .iter()
+        .find(|on_device| on_device.device == device)
+        .copied()
+    {
+        Some(on_device) => {
+            session.objects().add(queue, Some(context), ObjectKind::Queue(on_device))
+        }
         None => session.note("clCreateCommandQueue", Note::UnseenObject),
     }
     Ok(queue)
 }
 
-pub unsafe fn retain(id: Id, forward: unsafe fn(Id) -> Status) -> Status {
+pub unsafe fn retain(id: Id, forward: unsafe fn(Id) -> ClStatus) -> ClStatus {
     forward(id)?;
     session()?.objects().retain(id);
     Ok(())
 }
 
 /// Our record is dropped first, because the driver may reuse the address at once in another thread.
-pub unsafe fn release(call: &'static str, id: Id, forward: unsafe fn(Id) -> Status) -> Status {
+pub unsafe fn release(call: &'static str, id: Id, forward: unsafe fn(Id) -> ClStatus) -> ClStatus {
     if let Ok(mut session) = session() {
         objects::release(&mut session, call, id);
     }

@@ -63,55 +63,55 @@ entry_points! {
             => memory::of_unknown_size("clCreatePipe", real::clCreatePipe(context, flags, packet, packets, properties));
 
         48 command clEnqueueReadBuffer(queue: Id, id: Id, blocking: u32, offset: usize, size: usize, host: Data) |events|
-            => transfer("clEnqueueReadBuffer", queue, &[Use::Range(id, offset, size)], blocking, events,
+            => transfer("clEnqueueReadBuffer", queue, &[MemoryUse::Range(id, offset, size)], blocking, events,
                 |dry| dry.copy(Area::of(id, offset), Area::at(host), size),
                 || real::clEnqueueReadBuffer(queue, id, blocking, offset, size, host, events));
         49 command clEnqueueWriteBuffer(queue: Id, id: Id, blocking: u32, offset: usize, size: usize, host: Data) |events|
-            => transfer("clEnqueueWriteBuffer", queue, &[Use::Range(id, offset, size)], blocking, events,
+            => transfer("clEnqueueWriteBuffer", queue, &[MemoryUse::Range(id, offset, size)], blocking, events,
                 |dry| dry.copy(Area::at(host), Area::of(id, offset), size),
                 || real::clEnqueueWriteBuffer(queue, id, blocking, offset, size, host, events));
         50 command clEnqueueCopyBuffer(queue: Id, from: Id, to: Id, from_offset: usize, to_offset: usize, size: usize) |events|
-            => transfer("clEnqueueCopyBuffer", queue, &[Use::Range(from, from_offset, size), Use::Range(to, to_offset, size)], 0, events,
+            => transfer("clEnqueueCopyBuffer", queue, &[MemoryUse::Range(from, from_offset, size), MemoryUse::Range(to, to_offset, size)], 0, events,
                 |dry| dry.copy(Area::of(from, from_offset), Area::of(to, to_offset), size),
                 || real::clEnqueueCopyBuffer(queue, from, to, from_offset, to_offset, size, events));
         102 command clEnqueueFillBuffer(queue: Id, id: Id, pattern: Data, pattern_size: usize, offset: usize, size: usize) |events|
-            => transfer("clEnqueueFillBuffer", queue, &[Use::Range(id, offset, size)], 0, events,
+            => transfer("clEnqueueFillBuffer", queue, &[MemoryUse::Range(id, offset, size)], 0, events,
                 |dry| dry.fill(Area::of(id, offset), size, pattern, pattern_size),
                 || real::clEnqueueFillBuffer(queue, id, pattern, pattern_size, offset, size, events));
         86 command clEnqueueReadBufferRect(queue: Id, id: Id, blocking: u32, origin: Sizes, host_origin: Sizes, region: Sizes, row: usize, slice: usize, host_row: usize, host_slice: usize, host: Data) |events|
-            => transfer("clEnqueueReadBufferRect", queue, &[Use::Whole(id)], blocking, events,
+            => transfer("clEnqueueReadBufferRect", queue, &[MemoryUse::Whole(id)], blocking, events,
                 |dry| dry.copy_rect((Area::of(id, 0), origin, [row, slice]), (Area::at(host), host_origin, [host_row, host_slice]), region),
                 || real::clEnqueueReadBufferRect(queue, id, blocking, origin, host_origin, region, row, slice, host_row, host_slice, host, events));
         87 command clEnqueueWriteBufferRect(queue: Id, id: Id, blocking: u32, origin: Sizes, host_origin: Sizes, region: Sizes, row: usize, slice: usize, host_row: usize, host_slice: usize, host: Data) |events|
-            => transfer("clEnqueueWriteBufferRect", queue, &[Use::Whole(id)], blocking, events,
+            => transfer("clEnqueueWriteBufferRect", queue, &[MemoryUse::Whole(id)], blocking, events,
                 |dry| dry.copy_rect((Area::at(host), host_origin, [host_row, host_slice]), (Area::of(id, 0), origin, [row, slice]), region),
                 || real::clEnqueueWriteBufferRect(queue, id, blocking, origin, host_origin, region, row, slice, host_row, host_slice, host, events));
         88 command clEnqueueCopyBufferRect(queue: Id, from: Id, to: Id, from_origin: Sizes, to_origin: Sizes, region: Sizes, from_row: usize, from_slice: usize, to_row: usize, to_slice: usize) |events|
-            => transfer("clEnqueueCopyBufferRect", queue, &[Use::Whole(from), Use::Whole(to)], 0, events,
+            => transfer("clEnqueueCopyBufferRect", queue, &[MemoryUse::Whole(from), MemoryUse::Whole(to)], 0, events,
                 |dry| dry.copy_rect((Area::of(from, 0), from_origin, [from_row, from_slice]), (Area::of(to, 0), to_origin, [to_row, to_slice]), region),
                 || real::clEnqueueCopyBufferRect(queue, from, to, from_origin, to_origin, region, from_row, from_slice, to_row, to_slice, events));
         51 command clEnqueueReadImage(queue: Id, id: Id, blocking: u32, origin: Sizes, region: Sizes, row: usize, slice: usize, host: Data) |events|
-            => transfer("clEnqueueReadImage", queue, &[Use::Whole(id)], blocking, events,
+            => transfer("clEnqueueReadImage", queue, &[MemoryUse::Whole(id)], blocking, events,
                 |dry| dry.read_image(id, origin, region, Area::at(host), [row, slice]),
                 || real::clEnqueueReadImage(queue, id, blocking, origin, region, row, slice, host, events));
         52 command clEnqueueWriteImage(queue: Id, id: Id, blocking: u32, origin: Sizes, region: Sizes, row: usize, slice: usize, host: Data) |events|
-            => transfer("clEnqueueWriteImage", queue, &[Use::Whole(id)], blocking, events,
+            => transfer("clEnqueueWriteImage", queue, &[MemoryUse::Whole(id)], blocking, events,
                 |dry| dry.write_image(id, origin, region, Area::at(host), [row, slice]),
                 || real::clEnqueueWriteImage(queue, id, blocking, origin, region, row, slice, host, events));
         53 command clEnqueueCopyImage(queue: Id, from: Id, to: Id, from_origin: Sizes, to_origin: Sizes, region: Sizes) |events|
-            => transfer("clEnqueueCopyImage", queue, &[Use::Whole(from), Use::Whole(to)], 0, events,
+            => transfer("clEnqueueCopyImage", queue, &[MemoryUse::Whole(from), MemoryUse::Whole(to)], 0, events,
                 |dry| dry.copy_image((from, from_origin), (to, to_origin), region),
                 || real::clEnqueueCopyImage(queue, from, to, from_origin, to_origin, region, events));
         54 command clEnqueueCopyImageToBuffer(queue: Id, from: Id, to: Id, origin: Sizes, region: Sizes, offset: usize) |events|
-            => transfer("clEnqueueCopyImageToBuffer", queue, &[Use::Whole(from), Use::Whole(to)], 0, events,
+            => transfer("clEnqueueCopyImageToBuffer", queue, &[MemoryUse::Whole(from), MemoryUse::Whole(to)], 0, events,
                 |dry| dry.read_image(from, origin, region, Area::of(to, offset), [0; 2]),
                 || real::clEnqueueCopyImageToBuffer(queue, from, to, origin, region, offset, events));
         55 command clEnqueueCopyBufferToImage(queue: Id, from: Id, to: Id, offset: usize, origin: Sizes, region: Sizes) |events|
-            => transfer("clEnqueueCopyBufferToImage", queue, &[Use::Whole(from), Use::Whole(to)], 0, events,
+            => transfer("clEnqueueCopyBufferToImage", queue, &[MemoryUse::Whole(from), MemoryUse::Whole(to)], 0, events,
                 |dry| dry.write_image(to, origin, region, Area::of(from, offset), [0; 2]),
                 || real::clEnqueueCopyBufferToImage(queue, from, to, offset, origin, region, events));
         103 command clEnqueueFillImage(queue: Id, id: Id, colour: Data, origin: Sizes, region: Sizes) |events|
-            => transfer("clEnqueueFillImage", queue, &[Use::Whole(id)], 0, events,
+            => transfer("clEnqueueFillImage", queue, &[MemoryUse::Whole(id)], 0, events,
                 |dry| dry.fill_image(id, origin, region, colour),
                 || real::clEnqueueFillImage(queue, id, colour, origin, region, events));
         104 command clEnqueueMigrateMemObjects(queue: Id, count: u32, ids: *const Id, flags: u64) |events|
@@ -119,11 +119,11 @@ entry_points! {
                 |_| Ok(()),
                 || real::clEnqueueMigrateMemObjects(queue, count, ids, flags, events));
         56 map clEnqueueMapBuffer(queue: Id, id: Id, blocking: u32, flags: u64, offset: usize, size: usize) |events|
-            => transfer("clEnqueueMapBuffer", queue, &[Use::Range(id, offset, size)], blocking, events,
+            => transfer("clEnqueueMapBuffer", queue, &[MemoryUse::Range(id, offset, size)], blocking, events,
                 |dry| dry.map(Area::of(id, offset), size, flags),
                 || real::clEnqueueMapBuffer(queue, id, blocking, flags, offset, size, events));
         57 map clEnqueueMapImage(queue: Id, id: Id, blocking: u32, flags: u64, origin: Sizes, region: Sizes, row: *mut usize, slice: *mut usize) |events|
-            => transfer("clEnqueueMapImage", queue, &[Use::Whole(id)], blocking, events,
+            => transfer("clEnqueueMapImage", queue, &[MemoryUse::Whole(id)], blocking, events,
                 |dry| dry.map_image(id, origin, region, flags, [row, slice]),
                 || real::clEnqueueMapImage(queue, id, blocking, flags, origin, region, row, slice, events));
         58 command clEnqueueUnmapMemObject(queue: Id, id: Id, mapped: Id) |events| => command::unmap(queue, id, mapped, events);

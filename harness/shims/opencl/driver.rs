@@ -13,7 +13,9 @@ use tightfit_client::{run, sys};
 use tightfit_model::Place;
 use tightfit_protocol::{files, libraries};
 
-use crate::abi::{self, Data, Events, FreeCallback, Id, ImageDescription, Reply, Sizes, Status};
+use crate::abi::{
+    self, ClStatus, Data, Events, FreeCallback, Id, ImageDescription, InfoReply, Sizes,
+};
 
 pub const SLOTS: usize = 149;
 
@@ -33,22 +35,22 @@ macro_rules! call_original {
 }
 
 /// Wraps one of the driver's entries as a Rust function. The first word says which trailing
-/// arguments the list leaves out: `query` has a `Reply`, `command` has `Events`, `create` has an
-/// error pointer, and `map` has both of the last two.
+/// arguments the list leaves out: `query` has a `InfoReply`, `command` has `Events`, `create` has
+/// an error pointer, and `map` has both of the last two.
 macro_rules! real_entry {
     (status $slot:literal $name:ident($($argument:ident: $type:ty),*)) => {
-        pub unsafe fn $name($($argument: $type),*) -> Status {
+        pub unsafe fn $name($($argument: $type),*) -> ClStatus {
             abi::status(call_original!($slot, abi::INVALID_OPERATION, ($($argument => $type),*) -> i32))
         }
     };
     (query $slot:literal $name:ident($($argument:ident: $type:ty),*)) => {
-        pub unsafe fn $name($($argument: $type,)* reply: Reply) -> Status {
+        pub unsafe fn $name($($argument: $type,)* reply: InfoReply) -> ClStatus {
             abi::status(call_original!($slot, abi::INVALID_OPERATION,
                 ($($argument => $type,)* reply.room => usize, reply.value => Data, reply.size => *mut usize) -> i32))
         }
     };
     (command $slot:literal $name:ident($($argument:ident: $type:ty),*)) => {
-        pub unsafe fn $name($($argument: $type,)* events: Events) -> Status {
+        pub unsafe fn $name($($argument: $type,)* events: Events) -> ClStatus {
             abi::status(call_original!($slot, abi::INVALID_OPERATION,
                 ($($argument => $type,)* events.count => u32, events.wait_for => *const Id, events.made => *mut Id) -> i32))
         }

@@ -5,8 +5,10 @@ use std::ffi::{c_char, c_void};
 use tightfit_client::{guard, sys};
 use tightfit_model::Bytes;
 
-use crate::abi::{self, Data, Events, FreeCallback, Id, ImageDescription, Reply, Sizes, Status};
-use crate::command::{Use, transfer};
+use crate::abi::{
+    self, ClStatus, Data, Events, FreeCallback, Id, ImageDescription, InfoReply, Sizes,
+};
+use crate::command::{MemoryUse, transfer};
 use crate::dry::Area;
 use crate::objects::CLIENT;
 use crate::{command, context, driver as real, identity, image, kernel, memory, program, svm};
@@ -26,24 +28,24 @@ fn hooked<T>(name: &'static str, fallback: T, body: impl FnOnce() -> T) -> T {
     })
 }
 
-/// Declares a hook for the table. The body sees the arguments, and `|last|` names the `Reply` or
-/// `Events`.
+/// Declares a hook for the table. The body sees the arguments, and `|last|` names the `InfoReply`
+/// or `Events`.
 macro_rules! hook_entry {
     (status $name:ident($($argument:ident: $type:ty),*) || $body:expr) => {
         pub unsafe extern "C" fn $name($($argument: $type),*) -> i32 {
-            abi::code(hooked(stringify!($name), Err(abi::OUT_OF_HOST_MEMORY), || -> Status { $body }))
+            abi::code(hooked(stringify!($name), Err(abi::OUT_OF_HOST_MEMORY), || -> ClStatus { $body }))
         }
     };
     (query $name:ident($($argument:ident: $type:ty),*) |$reply:ident| $body:expr) => {
         pub unsafe extern "C" fn $name($($argument: $type,)* room: usize, value: Data, size: *mut usize) -> i32 {
-            let $reply = Reply { room, value, size };
-            abi::code(hooked(stringify!($name), Err(abi::OUT_OF_HOST_MEMORY), || -> Status { $body }))
+            let $reply = InfoReply { room, value, size };
+            abi::code(hooked(stringify!($name), Err(abi::OUT_OF_HOST_MEMORY), || -> ClStatus { $body }))
         }
     };
     (command $name:ident($($argument:ident: $type:ty),*) |$events:ident| $body:expr) => {
         pub unsafe extern "C" fn $name($($argument: $type,)* count: u32, wait_for: *const Id, made: *mut Id) -> i32 {
             let $events = Events { count, wait_for, made };
-            abi::code(hooked(stringify!($name), Err(abi::OUT_OF_HOST_MEMORY), || -> Status { $body }))
+            abi::code(hooked(stringify!($name), Err(abi::OUT_OF_HOST_MEMORY), || -> ClStatus { $body }))
         }
     };
     (create $name:ident($($argument:ident: $type:ty),*) || $body:expr) => {

@@ -2,7 +2,7 @@
 
 use tightfit_model::{Device, DeviceIndex, Limit, Note, Query, Vendor, identity};
 
-use crate::abi::{self, Id, Reply, Status};
+use crate::abi::{self, ClStatus, Id, InfoReply};
 use crate::driver as real;
 use crate::objects::session;
 use crate::vendor;
@@ -62,7 +62,7 @@ const HIDDEN_EXTENSIONS: [&str; 7] = [
     "cl_khr_icd_",
 ];
 
-struct Maker {
+struct VendorStrings {
     platform: &'static str,
     platform_vendor: &'static str,
     name: &'static str,
@@ -72,9 +72,9 @@ struct Maker {
     extensions: &'static [&'static str],
 }
 
-fn maker(vendor: Vendor) -> Maker {
+fn maker(vendor: Vendor) -> VendorStrings {
     match vendor {
-        Vendor::Nvidia => Maker {
+        Vendor::Nvidia => VendorStrings {
             platform: "NVIDIA CUDA",
             platform_vendor: "NVIDIA Corporation",
             name: "NVIDIA Corporation",
@@ -83,7 +83,7 @@ fn maker(vendor: Vendor) -> Maker {
             icd_suffix: "NV",
             extensions: &["cl_nv_device_attribute_query", "cl_nv_create_buffer"],
         },
-        Vendor::Amd => Maker {
+        Vendor::Amd => VendorStrings {
             platform: "AMD Accelerated Parallel Processing",
             platform_vendor: "Advanced Micro Devices, Inc.",
             name: "Advanced Micro Devices, Inc.",
@@ -92,7 +92,7 @@ fn maker(vendor: Vendor) -> Maker {
             icd_suffix: "AMD",
             extensions: &["cl_amd_device_attribute_query"],
         },
-        Vendor::Intel => Maker {
+        Vendor::Intel => VendorStrings {
             platform: "Intel(R) OpenCL Graphics",
             platform_vendor: "Intel(R) Corporation",
             name: "Intel(R) Corporation",
@@ -123,11 +123,16 @@ pub fn devices_of_type(kind: u64) -> Result<&'static [Id], i32> {
 
 /// The host's version number, which says what can be called, followed by the target vendor's
 /// suffix.
-fn version(host: &str, maker: &Maker) -> String {
+fn version(host: &str, maker: &VendorStrings) -> String {
     format!("{} {}", host.get(..10).unwrap_or(host), maker.version_suffix)
 }
 
-unsafe fn extensions(host: &str, added: &[&str], with_versions: bool, reply: Reply) -> Status {
+unsafe fn extensions(
+    host: &str,
+    added: &[&str],
+    with_versions: bool,
+    reply: InfoReply,
+) -> ClStatus {
     let offered = |name: &&str| {
         let foreign = ["cl_nv_", "cl_amd_"].iter().any(|prefix| {
             name.starts_with(prefix) && !added.iter().any(|own| own.starts_with(prefix))
@@ -151,9 +156,9 @@ unsafe fn extensions(host: &str, added: &[&str], with_versions: bool, reply: Rep
     reply.values(&entries)
 }
 
-pub unsafe fn platform_info(platform: Id, name: u32, reply: Reply) -> Status {
+pub unsafe fn platform_info(platform: Id, name: u32, reply: InfoReply) -> ClStatus {
     let first = vendor::vendor().and_then(|vendor| vendor.run.setup.target.devices.first());
-    let Some(maker) = first.filter(|_| vendor::is_posing()).map(|device| maker(device.vendor))
+    let Some(maker) = first.filter(|_| vendor::is_spoofing()).map(|device| maker(device.vendor))
     else {
         return real::clGetPlatformInfo(platform, name, reply);
     };
@@ -170,10 +175,10 @@ pub unsafe fn platform_info(platform: Id, name: u32, reply: Reply) -> Status {
     }
 }
 
-pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
+pub unsafe fn device_info(id: Id, name: u32, reply: InfoReply) -> ClStatus {
     let (index, device) = vendor::target(id).ok_or(abi::INVALID_DEVICE)?;
     note_read(name, device)?;
-    if !vendor::is_posing() {
+    if !vendor::is_spoofing() {
         return real::clGetDeviceInfo(id, name, reply);
     }
     let maker = maker(device.vendor);
@@ -221,7 +226,8 @@ pub unsafe fn device_info(id: Id, name: u32, reply: Reply) -> Status {
             reply.value(0u32)
         }
         PARTITION_PROPERTIES => reply.value(0usize),
-        // Coarse-grained only: with the finer kinds, any host memory could stand in for the device's.
+        // Coarse-grained only: with the finer kinds, any host memory could stand in for the
+        // device's.
         SVM_CAPABILITIES => {
             reply.value(abi::ask::<u64>(|reply| real::clGetDeviceInfo(id, name, reply))? & 1)
         }
@@ -252,7 +258,7 @@ unsafe fn is_the_hosts(name: u32, device: &Device) -> bool {
         && host_is_nvidia()
 }
 
-unsafe fn note_architecture(id: Id, name: u32, device: &Device) -> Status {
+unsafe fn note_architecture(id: Id, name: u32, device: &Device) -> ClStatus {
     let (target, host) = (device.compute_capability, |name| {
         abi::ask::<u32>(|reply| real::clGetDeviceInfo(id, name, reply))
     });
@@ -264,7 +270,7 @@ unsafe fn note_architecture(id: Id, name: u32, device: &Device) -> Status {
     Ok(())
 }
 
-fn note_read(name: u32, device: &Device) -> Status {
+fn note_read(name: u32, device: &Device) -> ClStatus {
     let mut session = session()?;
     let query = match name {
         GLOBAL_MEMORY | LARGEST_BUFFER => Query::TotalMemory,
@@ -279,7 +285,12 @@ fn note_read(name: u32, device: &Device) -> Status {
     Ok(())
 }
 
-unsafe fn nvidia_info(index: DeviceIndex, device: &Device, name: u32, reply: Reply) -> Status {
+unsafe fn nvidia_info(
+    index: DeviceIndex,
+    device: &Device,
+    name: u32,
+    reply: InfoReply,
+) -> ClStatus {
     if device.vendor != Vendor::Nvidia {
         return Err(abi::INVALID_VALUE);
     }
@@ -295,7 +306,7 @@ unsafe fn nvidia_info(index: DeviceIndex, device: &Device, name: u32, reply: Rep
     })
 }
 
-unsafe fn amd_info(index: DeviceIndex, device: &Device, name: u32, reply: Reply) -> Status {
+unsafe fn amd_info(index: DeviceIndex, device: &Device, name: u32, reply: InfoReply) -> ClStatus {
     match name {
         _ if device.vendor != Vendor::Amd => Err(abi::INVALID_VALUE),
         AMD_BOARD_NAME => reply.text(&device.api_name),
@@ -309,7 +320,8 @@ unsafe fn amd_info(index: DeviceIndex, device: &Device, name: u32, reply: Reply)
             topology[21] = identity::pci_bus(index) as u8;
             reply.value(topology)
         }
-        // The preferred work group and the largest, the preferred constant buffer, a timer's offset.
+        // The preferred work group and the largest, the preferred constant buffer, a timer's
+        // offset.
         0x4030 => reply.value(Limit::WorkGroup.on(device)),
         0x4031 => reply.value(Limit::RequiredWorkGroup.on(device)),
         0x4033 => reply.value(16usize << 10),

@@ -4,11 +4,11 @@ use std::ptr;
 
 use tightfit_model::{Bytes, Kind, Limit, Request, Shape};
 
-use crate::abi::{self, Data, Id, ImageDescription, Reply, Status};
+use crate::abi::{self, ClStatus, Data, Id, ImageDescription, InfoReply};
 use crate::driver as real;
 use crate::memory::{HOST_FLAGS, create_object};
 use crate::objects::session;
-use crate::objects::{Body, Memory};
+use crate::objects::{ClMemory, ObjectKind};
 
 pub const FLAT: u32 = 0x10f1;
 pub const SOLID: u32 = 0x10f2;
@@ -89,7 +89,7 @@ pub unsafe fn create(
             session()?.objects().add(
                 id,
                 Some(asked.parent),
-                Body::Memory(Memory { is_view: true, size, image, ..under }),
+                ObjectKind::Memory(ClMemory { is_view: true, size, image, ..under }),
             );
         }
         return Ok(id);
@@ -113,14 +113,14 @@ pub unsafe fn create(
         call,
         context,
         request,
-        Memory { image, ..Memory::new(flags, size, host)? },
+        ClMemory { image, ..ClMemory::new(flags, size, host)? },
         host,
         whole,
         tiny,
     )
 }
 
-fn check_size(call: &'static str, context: Id, image: &ImageDescription) -> Status {
+fn check_size(call: &'static str, context: Id, image: &ImageDescription) -> ClStatus {
     let (rows, slices) = image.extent();
     let side = image.width.max(rows);
     let limits: &[_] = match image.kind {
@@ -129,10 +129,14 @@ fn check_size(call: &'static str, context: Id, image: &ImageDescription) -> Stat
         _ => &[(Limit::ImageSide, side), (Limit::ImageLayers, slices)],
     };
     let mut session = session()?;
-    let Some(&seat) = session.objects().seats(context).first() else { return Ok(()) };
+    let Some(&on_device) = session.objects().device_contexts(context).first() else {
+        return Ok(());
+    };
     for &(limit, amount) in limits {
-        session
-            .request(call, Request::Check { device: seat.index, limit, amount: amount as u64 })?;
+        session.request(
+            call,
+            Request::Check { device: on_device.index, limit, amount: amount as u64 },
+        )?;
     }
     Ok(())
 }
@@ -141,7 +145,7 @@ fn stand_in(id: Id) -> Option<(ImageDescription, usize)> {
     session().ok()?.objects().memory(id).filter(|memory| memory.stand_in.is_some())?.image
 }
 
-pub unsafe fn info(id: Id, name: u32, reply: Reply) -> Status {
+pub unsafe fn info(id: Id, name: u32, reply: InfoReply) -> ClStatus {
     let Some((image, _)) = stand_in(id) else {
         return real::clGetImageInfo(id, name, reply);
     };

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use tightfit_client::{Call, run};
+use tightfit_client::{ApiCall, run};
 use tightfit_model::{self as model, Bytes, FrameSource, Limit, Note, Request};
 
-use crate::abi::{self, Data, Events, Id, Reply, Status};
+use crate::abi::{self, ClStatus, Data, Events, Id, InfoReply};
 use crate::command::{self, check_host};
-use crate::dry::Dry;
-use crate::objects::{Argument, Body, CLIENT, Kernel, session};
+use crate::dry::DryCommand;
+use crate::objects::{CLIENT, ClKernel, KernelArgument, ObjectKind, session};
 use crate::vendor::{self, on_gpu};
 use crate::{driver as real, program};
 
@@ -29,8 +29,12 @@ pub unsafe fn add(program: Id, id: Id) -> Result<Id, i32> {
     let name = abi::ask_text(|reply| real::clGetKernelInfo(id, NAME, reply));
     let arguments =
         abi::ask::<u32>(|reply| real::clGetKernelInfo(id, ARGUMENT_COUNT, reply)).unwrap_or(0);
-    let devices: Vec<Id> =
-        session()?.objects().seats(context).iter().map(|seat| seat.device).collect();
+    let devices: Vec<Id> = session()?
+        .objects()
+        .device_contexts(context)
+        .iter()
+        .map(|on_device| on_device.device)
+        .collect();
     let largest = |name| {
         let sizes = devices.iter().filter_map(|&device| {
             abi::ask::<u64>(|reply| real::clGetKernelWorkGroupInfo(id, device, name, reply)).ok()
@@ -66,11 +70,11 @@ pub unsafe fn add(program: Id, id: Id) -> Result<Id, i32> {
     session.tell("clCreateKernel", Request::DescribeKernel { id: described, kernel });
     // A linked program is not in our record, and its kernel keeps the context alive itself.
     let parent = if session.objects().get(program).is_some() { program } else { context };
-    let arguments = vec![Argument::Unset; arguments as usize];
+    let arguments = vec![KernelArgument::Unset; arguments as usize];
     session.objects().add(
         id,
         Some(parent),
-        Body::Kernel(Kernel {
+        ObjectKind::Kernel(ClKernel {
             name: name.into(),
             described,
             frame,
@@ -84,7 +88,7 @@ pub unsafe fn add(program: Id, id: Id) -> Result<Id, i32> {
     Ok(id)
 }
 
-pub unsafe fn create_all(program: Id, room: u32, list: *mut Id, count: *mut u32) -> Status {
+pub unsafe fn create_all(program: Id, room: u32, list: *mut Id, count: *mut u32) -> ClStatus {
     let mut made = 0;
     real::clCreateKernelsInProgram(program, room, list, &mut made)?;
     abi::store(count, made);
@@ -98,12 +102,12 @@ pub fn add_clone(original: Id, id: Id) -> Result<Id, i32> {
     let mut session = session()?;
     let objects = session.objects();
     if let Some(kernel) = objects.kernel(original).cloned() {
-        objects.add(id, objects.parent(original), Body::Kernel(kernel));
+        objects.add(id, objects.parent(original), ObjectKind::Kernel(kernel));
     }
     Ok(id)
 }
 
-fn remember(id: Id, position: u32, argument: Argument) -> Status {
+fn remember(id: Id, position: u32, argument: KernelArgument) -> ClStatus {
     if let Some(slot) = session()?
         .objects()
         .kernel(id)
@@ -114,27 +118,31 @@ fn remember(id: Id, position: u32, argument: Argument) -> Status {
     Ok(())
 }
 
-pub unsafe fn set_argument(id: Id, position: u32, size: usize, value: Data) -> Status {
+pub unsafe fn set_argument(id: Id, position: u32, size: usize, value: Data) -> ClStatus {
     real::clSetKernelArg(id, position, size, value)?;
     let word =
         (size == size_of::<Id>() && !value.is_null()).then(|| value.cast::<Id>().read_unaligned());
     let argument = match word {
-        Some(memory) if session()?.objects().memory(memory).is_some() => Argument::Memory(memory),
+        Some(memory) if session()?.objects().memory(memory).is_some() => {
+            KernelArgument::Memory(memory)
+        }
         // A null buffer looks the same as local memory of a pointer's size, and is taken for a
         // value.
-        _ if value.is_null() && size != size_of::<Id>() => Argument::Local(Bytes(size as u64)),
-        _ => Argument::Value(words(value, size)),
+        _ if value.is_null() && size != size_of::<Id>() => {
+            KernelArgument::Local(Bytes(size as u64))
+        }
+        _ => KernelArgument::Value(words(value, size)),
     };
     remember(id, position, argument)
 }
 
-pub unsafe fn set_shared_argument(id: Id, position: u32, pointer: Id) -> Status {
+pub unsafe fn set_shared_argument(id: Id, position: u32, pointer: Id) -> ClStatus {
     real::clSetKernelArgSVMPointer(id, position, if vendor::is_dry() { 0 } else { pointer })?;
-    remember(id, position, Argument::Value(vec![pointer]))
+    remember(id, position, KernelArgument::Value(vec![pointer]))
 }
 
 /// In a dry run the driver does not know our shared memory, so we keep the pointers ourselves.
-pub unsafe fn set_exec_info(id: Id, name: u32, size: usize, value: Data) -> Status {
+pub unsafe fn set_exec_info(id: Id, name: u32, size: usize, value: Data) -> ClStatus {
     if !vendor::is_dry() {
         return real::clSetKernelExecInfo(id, name, size, value);
     }
@@ -149,11 +157,11 @@ unsafe fn words(value: Data, size: usize) -> Vec<usize> {
     words.iter().map(|word| usize::from_ne_bytes(*word)).collect()
 }
 
-pub unsafe fn work_group_info(id: Id, device: Id, name: u32, reply: Reply) -> Status {
+pub unsafe fn work_group_info(id: Id, device: Id, name: u32, reply: InfoReply) -> ClStatus {
     let frame = session()?.objects().kernel(id).map(|kernel| kernel.frame);
     match (name, frame) {
         (PRIVATE_MEMORY, Some(frame)) if !on_gpu() => reply.value(frame.0),
-        (WORK_GROUP_SIZE, _) if vendor::is_posing() => {
+        (WORK_GROUP_SIZE, _) if vendor::is_spoofing() => {
             let hosts =
                 abi::ask::<u64>(|reply| real::clGetKernelWorkGroupInfo(id, device, name, reply))?;
             // With one device, the program need not name it.
@@ -179,34 +187,35 @@ pub unsafe fn launch(
     id: Id,
     group: &[usize],
     events: Events,
-    forward: impl FnOnce() -> Status,
-) -> Status {
+    forward: impl FnOnce() -> ClStatus,
+) -> ClStatus {
     let mut first = session()?;
-    let (Some(seat), Some(kernel)) =
-        (command::seat(&mut first, queue), first.objects().kernel(id).cloned())
+    let (Some(on_device), Some(kernel)) =
+        (command::device_of_queue(&mut first, queue), first.objects().kernel(id).cloned())
     else {
         drop(first);
         forward()?;
         session()?.note(name, Note::UnseenObject);
         return Ok(());
     };
-    let call = Call { name, kernel: Some(&kernel.name) };
+    let call = ApiCall { name, kernel: Some(&kernel.name) };
     let mut reserve = || {
         let (mut local, mut used) = (kernel.local_memory, Vec::new());
         for argument in &kernel.arguments {
             match *argument {
-                Argument::Unset => return Err(abi::INVALID_KERNEL_ARGS),
-                Argument::Value(_) => {}
-                Argument::Memory(memory) => used.push(memory),
-                Argument::Local(size) => local += size,
+                KernelArgument::Unset => return Err(abi::INVALID_KERNEL_ARGS),
+                KernelArgument::Value(_) => {}
+                KernelArgument::Memory(memory) => used.push(memory),
+                KernelArgument::Local(size) => local += size,
             }
         }
         if local > Bytes::ZERO {
-            first.request(call, Request::NeedLocalMemory { device: seat.index, size: local })?;
+            first
+                .request(call, Request::NeedLocalMemory { device: on_device.index, size: local })?;
         }
         let items = group.iter().fold(1, |items: u64, &side| items.saturating_mul(side as u64));
         let constants = kernel.constants.iter().filter_map(|&at| match kernel.arguments[at] {
-            Argument::Memory(memory) => Some(first.objects().memory(memory)?.size as u64),
+            KernelArgument::Memory(memory) => Some(first.objects().memory(memory)?.size as u64),
             _ => None,
         });
         let constant = constants.max().unwrap_or(0);
@@ -214,20 +223,20 @@ pub unsafe fn launch(
             [(group_limit(kernel.requires_group), items), (Limit::ConstantMemory, constant)]
         {
             if amount > 1 {
-                first.request(call, Request::Check { device: seat.index, limit, amount })?;
+                first.request(call, Request::Check { device: on_device.index, limit, amount })?;
             }
         }
-        program::load(&mut first, call, seat, id)?;
-        let taken = command::take(&mut first, call, seat, events, used)?;
+        program::load(&mut first, call, on_device, id)?;
+        let taken = command::take(&mut first, call, on_device, events, used)?;
         first
-            .request(call, Request::Launch { context: seat.context, kernel: kernel.described })
+            .request(call, Request::Launch { context: on_device.context, kernel: kernel.described })
             .map(|()| taken)
     };
     let reserved = reserve();
     drop(first);
     let launched = reserved.and_then(|taken| match vendor::is_dry() {
         true => {
-            give_up_what_it_reaches(name, &kernel)?;
+            make_arguments_unknown(name, &kernel)?;
             command::skip(queue, 0, events)
         }
         false => check_host(call, taken, forward()),
@@ -240,19 +249,19 @@ pub unsafe fn launch(
 }
 
 /// Makes unknown what a skipped kernel could write. Drivers let it write even read-only buffers.
-fn give_up_what_it_reaches(call: &'static str, kernel: &Kernel) -> Status {
-    let mut dry = Dry { session: &mut session()?, call, is_deferred: false };
+fn make_arguments_unknown(call: &'static str, kernel: &ClKernel) -> ClStatus {
+    let mut dry = DryCommand { session: &mut session()?, call, is_deferred: false };
     let mut pointers = kernel.indirect.clone();
     for (position, argument) in kernel.arguments.iter().enumerate() {
         match argument {
             _ if kernel.constants.contains(&position) => {}
-            Argument::Memory(id) => dry.give_up(*id, &kernel.name),
-            Argument::Value(words) => pointers.extend(words),
-            Argument::Unset | Argument::Local(_) => {}
+            KernelArgument::Memory(id) => dry.make_unknown(*id, &kernel.name),
+            KernelArgument::Value(words) => pointers.extend(words),
+            KernelArgument::Unset | KernelArgument::Local(_) => {}
         }
     }
     for word in pointers {
-        dry.give_up_shared(word, &kernel.name);
+        dry.make_shared_unknown(word, &kernel.name);
     }
     Ok(())
 }

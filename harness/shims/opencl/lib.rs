@@ -28,11 +28,11 @@ mod vendor;
 
 use std::ffi::{c_char, c_void};
 
-use abi::{Id, Status, code};
+use abi::{ClStatus, Id, code};
 use tightfit_client::{guard, sys};
 
 unsafe extern "C" fn platforms(room: u32, list: *mut Id, count: *mut u32) -> i32 {
-    let answer = || -> Status {
+    let answer = || -> ClStatus {
         let platform = vendor::start(hooks::patches).map(|vendor| vendor.platform);
         abi::reply_list(platform.as_slice(), room, list, count, abi::PLATFORM_NOT_FOUND)
     };

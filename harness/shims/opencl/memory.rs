@@ -5,11 +5,11 @@ use std::ptr;
 use tightfit_model::{Bytes, Handle, Kind, Note, Request};
 
 use crate::abi::{
-    self, ALLOC_HOST_PTR, COPY_HOST_PTR, Data, Id, Reply, Sizes, Status, USE_HOST_PTR,
+    self, ALLOC_HOST_PTR, COPY_HOST_PTR, ClStatus, Data, Id, InfoReply, Sizes, USE_HOST_PTR,
 };
 use crate::command::{check_host, is_shortage};
 use crate::driver as real;
-use crate::objects::{Body, Memory, session};
+use crate::objects::{ClMemory, ObjectKind, session};
 use crate::vendor;
 
 /// Enough for an image of one pixel to be made over it.
@@ -64,14 +64,14 @@ unsafe fn create_charged(
     if size == 0 {
         return Err(abi::INVALID_BUFFER_SIZE);
     }
-    let memory = Memory::new(flags, size, host)?;
+    let memory = ClMemory::new(flags, size, host)?;
     let tiny = || create(flags & !HOST_FLAGS, STAND_IN_SIZE, ptr::null_mut());
     let request =
         |context, id| Request::CreateBuffer { context, id, size: charged, kind: Kind::Buffers };
     create_object(call, context, request, memory, host, || create(flags, size, host), tiny)
 }
 
-impl Memory {
+impl ClMemory {
     pub fn new(flags: u64, size: usize, host: Data) -> Result<Self, i32> {
         if flags & USE_HOST_PTR != 0 && flags & HOST_FLAGS != USE_HOST_PTR {
             return Err(abi::INVALID_VALUE);
@@ -99,25 +99,26 @@ pub unsafe fn create_object(
     call: &'static str,
     context: Id,
     request: impl FnOnce(Handle, Handle) -> Request,
-    mut memory: Memory,
+    mut memory: ClMemory,
     host: Data,
     whole: impl FnOnce() -> Result<Id, i32>,
     tiny: impl FnOnce() -> Result<Id, i32>,
 ) -> Result<Id, i32> {
     let mut first = session()?;
-    let Some(&seat) = first.objects().seats(context).first() else {
+    let Some(&on_device) = first.objects().device_contexts(context).first() else {
         drop(first);
         let id = whole()?;
         session()?.note(call, Note::UnseenObject);
         return Ok(id);
     };
     memory.buffer = first.new_handle();
-    let request = request(seat.context, memory.buffer);
+    let request = request(on_device.context, memory.buffer);
     memory.charged = first.model().settled(request.clone()).size();
     first.request(call, request)?;
     drop(first);
-    let deferred = vendor::is_posing()
-        && vendor::target(seat.device).is_some_and(|(_, device)| device.vendor.defers_buffers());
+    let deferred = vendor::is_spoofing()
+        && vendor::target(on_device.device)
+            .is_some_and(|(_, device)| device.vendor.defers_buffers());
     let created = match if vendor::is_dry() { Err(0) } else { whole() } {
         // The target would create the buffer without memory, so use a stand-in. If the target then
         // refuses its first use, the host's refusal never matters.
@@ -133,7 +134,7 @@ pub unsafe fn create_object(
             if vendor::is_dry() {
                 session.objects().dry.add(&memory, host);
             }
-            session.objects().add(id, Some(context), Body::Memory(memory));
+            session.objects().add(id, Some(context), ObjectKind::Memory(memory));
         }
         Err(_) => session.withdraw(call, Request::Free { id: memory.buffer }),
     }
@@ -163,13 +164,13 @@ pub unsafe fn create_sub_buffer(
     };
     let host = if whole.host == 0 { 0 } else { whole.host + origin };
     let (offset, charged) = (Bytes(origin as u64), Bytes(size as u64));
-    let part = Memory { is_view: true, offset, charged, size, host, used_on: 0, ..whole };
-    session()?.objects().add(id, Some(parent), Body::Memory(part));
+    let part = ClMemory { is_view: true, offset, charged, size, host, used_on: 0, ..whole };
+    session()?.objects().add(id, Some(parent), ObjectKind::Memory(part));
     Ok(id)
 }
 
 /// A tiny stand-in reports the size, flags and pointer of the object that the program asked for.
-pub unsafe fn info(id: Id, name: u32, reply: Reply) -> Status {
+pub unsafe fn info(id: Id, name: u32, reply: InfoReply) -> ClStatus {
     let stand_in =
         session()?.objects().memory(id).filter(|memory| memory.stand_in.is_some()).cloned();
     match (stand_in, name) {

@@ -14,45 +14,45 @@ use crate::abi::{self, Id, ImageDescription};
 use crate::dry;
 
 // SAFETY: it is the library's only one.
-pub static CLIENT: Client<Objects> = unsafe { Client::new(Api::OpenCl) };
+pub static CLIENT: Client<ClObjects> = unsafe { Client::new(Api::OpenCl) };
 
-pub type Session = tightfit_client::Session<Objects>;
+pub type Session = tightfit_client::Session<ClObjects>;
 
 pub fn session() -> Result<Session, i32> {
     CLIENT.lock().ok_or(abi::OUT_OF_HOST_MEMORY)
 }
 
 #[derive(Default)]
-pub struct Objects {
-    all: HandleMap<Id, Object>,
+pub struct ClObjects {
+    all: HandleMap<Id, ClObject>,
     /// Shared virtual memory by address, with its size.
     pub shared: HandleMap<Id, (Handle, usize)>,
     /// What the memory objects hold, in a dry run.
-    pub dry: dry::Device,
+    pub dry: dry::DryDevice,
     /// The user events that are not set yet, each with whether a command waits for it.
     pub user_events: HandleMap<Id, bool>,
     /// The memory objects that commands have used since one began to wait. Each has a reference.
     pub awaited: Vec<Id>,
 }
 
-struct Object {
+struct ClObject {
     /// The program's references, and one for each child.
     references: u32,
     parent: Option<Id>,
-    body: Body,
+    body: ObjectKind,
 }
 
-pub enum Body {
+pub enum ObjectKind {
     /// The model has one context for each device.
-    Context(Vec<Seat>),
-    Queue(Seat),
-    Memory(Memory),
-    Program(Program),
-    Kernel(Kernel),
+    Context(Vec<DeviceContext>),
+    Queue(DeviceContext),
+    Memory(ClMemory),
+    Program(ClProgram),
+    Kernel(ClKernel),
 }
 
 #[derive(Clone, Default)]
-pub struct Program {
+pub struct ClProgram {
     /// The last build's code as compiled for NVIDIA's cards, if a compiler for them is installed.
     pub code: Option<Arc<ModuleCode>>,
     /// The model's handle for the program-scope variables, on each device that has run the program.
@@ -61,14 +61,14 @@ pub struct Program {
 
 /// A context on one device.
 #[derive(Clone, Copy)]
-pub struct Seat {
+pub struct DeviceContext {
     pub device: Id,
     pub index: DeviceIndex,
     pub context: Handle,
 }
 
 #[derive(Clone)]
-pub struct Memory {
+pub struct ClMemory {
     /// The model's buffer. A sub-buffer, or an image over a buffer, has its parent's.
     pub buffer: Handle,
     pub is_view: bool,
@@ -90,7 +90,7 @@ pub struct Memory {
 }
 
 #[derive(Clone)]
-pub struct Kernel {
+pub struct ClKernel {
     pub name: Arc<str>,
     pub described: Handle,
     pub frame: Bytes,
@@ -99,13 +99,13 @@ pub struct Kernel {
     pub requires_group: bool,
     /// The positions of its arguments in constant memory.
     pub constants: Vec<usize>,
-    pub arguments: Vec<Argument>,
+    pub arguments: Vec<KernelArgument>,
     /// The shared virtual memory that the program says the kernel reaches without an argument.
     pub indirect: Vec<usize>,
 }
 
 #[derive(Clone)]
-pub enum Argument {
+pub enum KernelArgument {
     Unset,
     /// A value's words, any of which may point into shared virtual memory.
     Value(Vec<usize>),
@@ -113,13 +113,13 @@ pub enum Argument {
     Local(Bytes),
 }
 
-impl Objects {
-    pub fn add(&mut self, id: Id, parent: Option<Id>, body: Body) {
+impl ClObjects {
+    pub fn add(&mut self, id: Id, parent: Option<Id>, body: ObjectKind) {
         let parent = match parent {
             Some(known) if self.retain(known) => parent,
             _ => None,
         };
-        self.all.insert(id, Object { references: 1, parent, body });
+        self.all.insert(id, ClObject { references: 1, parent, body });
     }
 
     /// False for an object that we do not know.
@@ -129,7 +129,7 @@ impl Objects {
         true
     }
 
-    pub fn get(&mut self, id: Id) -> Option<&mut Body> {
+    pub fn get(&mut self, id: Id) -> Option<&mut ObjectKind> {
         Some(&mut self.all.get_mut(&id)?.body)
     }
 
@@ -137,23 +137,23 @@ impl Objects {
         self.all.get(&id)?.parent
     }
 
-    pub fn seats(&mut self, context: Id) -> &[Seat] {
+    pub fn device_contexts(&mut self, context: Id) -> &[DeviceContext] {
         match self.get(context) {
-            Some(Body::Context(seats)) => seats,
+            Some(ObjectKind::Context(device_contexts)) => device_contexts,
             _ => &[],
         }
     }
 
-    pub fn memory(&mut self, id: Id) -> Option<&mut Memory> {
+    pub fn memory(&mut self, id: Id) -> Option<&mut ClMemory> {
         match self.get(id)? {
-            Body::Memory(memory) => Some(memory),
+            ObjectKind::Memory(memory) => Some(memory),
             _ => None,
         }
     }
 
-    pub fn kernel(&mut self, id: Id) -> Option<&mut Kernel> {
+    pub fn kernel(&mut self, id: Id) -> Option<&mut ClKernel> {
         match self.get(id)? {
-            Body::Kernel(kernel) => Some(kernel),
+            ObjectKind::Kernel(kernel) => Some(kernel),
             _ => None,
         }
     }
@@ -173,16 +173,16 @@ pub fn release(session: &mut Session, call: &'static str, id: Id) {
         }
         let Some(object) = all.remove(&id) else { return };
         match object.body {
-            Body::Context(seats) => {
-                for seat in seats {
-                    session.tell(call, Request::DestroyContext { context: seat.context });
+            ObjectKind::Context(device_contexts) => {
+                for on_device in device_contexts {
+                    session.tell(call, Request::DestroyContext { context: on_device.context });
                 }
             }
-            Body::Memory(memory) if !memory.is_view => {
+            ObjectKind::Memory(memory) if !memory.is_view => {
                 session.objects().dry.remove(memory.buffer);
                 session.tell(call, Request::Free { id: memory.buffer })
             }
-            Body::Program(program) => {
+            ObjectKind::Program(program) => {
                 for (_, id) in program.loaded {
                     session.tell(call, Request::Free { id });
                 }

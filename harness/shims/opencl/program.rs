@@ -5,25 +5,25 @@ use std::ffi::{CString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use tightfit_client::{Call, device_code, sys};
+use tightfit_client::{ApiCall, device_code, sys};
 use tightfit_model::{Bytes, DeviceRuntime, Limit, Note, Request};
 use tightfit_protocol::device_code::OPENCL_MAGIC;
 
-use crate::abi::{self, Id, Status};
-use crate::objects::{Body, Program, Seat, Session, session};
+use crate::abi::{self, ClStatus, Id};
+use crate::objects::{ClProgram, DeviceContext, ObjectKind, Session, session};
 use crate::{driver as real, identity, vendor};
 
 const SOURCE: u32 = 0x1164;
 const LOG: u32 = 0x1183;
 
 pub fn add(context: Id, program: Id) -> Result<Id, i32> {
-    session()?.objects().add(program, Some(context), Body::Program(Program::default()));
+    session()?.objects().add(program, Some(context), ObjectKind::Program(ClProgram::default()));
     Ok(program)
 }
 
-fn record(session: &mut Session, program: Id) -> Option<&mut Program> {
+fn record(session: &mut Session, program: Id) -> Option<&mut ClProgram> {
     match session.objects().get(program)? {
-        Body::Program(program) => Some(program),
+        ObjectKind::Program(program) => Some(program),
         _ => None,
     }
 }
@@ -32,8 +32,8 @@ pub unsafe fn build(
     call: &'static str,
     program: Id,
     options: *const c_char,
-    forward: impl FnOnce(*const c_char) -> Status,
-) -> Status {
+    forward: impl FnOnce(*const c_char) -> ClStatus,
+) -> ClStatus {
     let source = abi::ask_text(|reply| real::clGetProgramInfo(program, SOURCE, reply));
     let folder = std::env::current_dir().unwrap_or_default();
     let given = sys::bytes_at(options);
@@ -44,10 +44,10 @@ pub unsafe fn build(
     let mut first = session()?;
     if code.as_ref().is_some_and(|code| code.needs_doubles) {
         let context = first.objects().parent(program).unwrap_or_default();
-        for seat in first.objects().seats(context).to_vec() {
+        for on_device in first.objects().device_contexts(context).to_vec() {
             first.request(
                 call,
-                Request::Check { device: seat.index, limit: Limit::Doubles, amount: 1 },
+                Request::Check { device: on_device.index, limit: Limit::Doubles, amount: 1 },
             )?;
         }
     }
@@ -75,7 +75,7 @@ pub unsafe fn build(
         ["asm", "amdgcn"].iter().any(|word| logs.contains(word))
     };
     let failed = matches!(built, Err(abi::BUILD_FAILURE | abi::COMPILE_FAILURE));
-    if failed && vendor::is_posing() && (code.is_some() || failed_on_vendor_code()) {
+    if failed && vendor::is_spoofing() && (code.is_some() || failed_on_vendor_code()) {
         session()?.note(call, Note::HostCompilerRejected);
     }
     built
@@ -87,10 +87,16 @@ pub fn frame(program: Id, kernel: &str) -> Result<Option<Bytes>, i32> {
 }
 
 /// Takes the program-scope variables of a kernel's program, at its first launch on a device.
-pub fn load(session: &mut Session, call: Call, seat: Seat, kernel: Id) -> Status {
+pub fn load(
+    session: &mut Session,
+    call: ApiCall,
+    on_device: DeviceContext,
+    kernel: Id,
+) -> ClStatus {
     let owner = session.objects().parent(kernel).unwrap_or_default();
-    let waiting = record(session, owner).filter(|it| it.loaded.iter().all(|it| it.0 != seat.index));
-    let size = |program: &mut Program| {
+    let waiting =
+        record(session, owner).filter(|it| it.loaded.iter().all(|it| it.0 != on_device.index));
+    let size = |program: &mut ClProgram| {
         program.code.as_ref()?.entries.first().map(|entry| entry.globals_size - entry.constants)
     };
     let Some(globals) = waiting.and_then(size).filter(|&size| size > Bytes::ZERO) else {
@@ -99,10 +105,10 @@ pub fn load(session: &mut Session, call: Call, seat: Seat, kernel: Id) -> Status
     let (id, code, runtime) = (session.new_handle(), Bytes::ZERO, DeviceRuntime::None);
     session.request_in_passing(
         call,
-        Request::LoadModule { context: seat.context, id, globals, code, runtime },
+        Request::LoadModule { context: on_device.context, id, globals, code, runtime },
     )?;
     if let Some(program) = record(session, owner) {
-        program.loaded.push((seat.index, id));
+        program.loaded.push((on_device.index, id));
     }
     Ok(())
 }

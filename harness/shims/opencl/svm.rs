@@ -3,7 +3,7 @@
 use tightfit_client::sys;
 use tightfit_model::{Bytes, Note, Request};
 
-use crate::abi::{self, Data, Events, FreeCallback, Id, Status};
+use crate::abi::{self, ClStatus, Data, Events, FreeCallback, Id};
 use crate::command::skip;
 use crate::driver as real;
 use crate::objects::session;
@@ -11,23 +11,27 @@ use crate::vendor;
 
 const ALLOCATE: &str = "clSVMAlloc";
 
-/// The three access flags. The others ask for the fine-grained kinds, which the device does not offer.
+/// The three access flags. The others ask for the fine-grained kinds, which the device does not
+/// offer.
 const COARSE_FLAGS: u64 = 7;
 
 pub unsafe fn allocate(context: Id, flags: u64, size: usize, alignment: u32) -> Result<Id, i32> {
     if size == 0
-        || flags & !COARSE_FLAGS != 0 && vendor::is_posing()
+        || flags & !COARSE_FLAGS != 0 && vendor::is_spoofing()
         || alignment != 0 && !alignment.is_power_of_two()
     {
         return Err(abi::INVALID_VALUE);
     }
     let mut first = session()?;
-    let Some(&seat) = first.objects().seats(context).first() else {
+    let Some(&on_device) = first.objects().device_contexts(context).first() else {
         first.note(ALLOCATE, Note::UnseenObject);
         return Err(abi::INVALID_VALUE);
     };
     let (id, bytes) = (first.new_handle(), Bytes(size as u64));
-    first.request(ALLOCATE, Request::AllocateShared { context: seat.context, id, size: bytes })?;
+    first.request(
+        ALLOCATE,
+        Request::AllocateShared { context: on_device.context, id, size: bytes },
+    )?;
     drop(first);
     let pointer = if vendor::is_dry() {
         sys::untouched_memory(size).unwrap_or(0)
@@ -74,7 +78,7 @@ pub unsafe fn enqueue_free(
     callback: Option<FreeCallback>,
     data: Data,
     events: Events,
-) -> Status {
+) -> ClStatus {
     if callback.is_none() {
         for &pointer in abi::items(pointers, count) {
             forget("clEnqueueSVMFree", pointer);

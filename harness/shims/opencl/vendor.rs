@@ -18,7 +18,7 @@ const PLATFORM_VERSION: u32 = 0x0901;
 const VERSION_2_TAG: usize = 0x4f50_454e_434c_3331;
 const TAGGED_SLOTS: [usize; 2] = [0, 31];
 
-pub struct Vendor {
+pub struct HostDriver {
     pub run: &'static Run,
     pub platform: Id,
     /// The host's devices that stand in for the target's, in order. There may be too few.
@@ -30,14 +30,14 @@ type Patches = fn() -> Vec<(usize, *const c_void)>;
 
 /// The driver must be patched only once, so other threads wait here. A child that is forked
 /// meanwhile has a half-started driver, which it could not use even without our shim.
-static VENDOR: OnceLock<Option<Vendor>> = OnceLock::new();
+static VENDOR: OnceLock<Option<HostDriver>> = OnceLock::new();
 
-pub fn start(patches: Patches) -> Option<&'static Vendor> {
+pub fn start(patches: Patches) -> Option<&'static HostDriver> {
     // SAFETY: the library is an OpenCL driver, as an ICD file said.
     VENDOR.get_or_init(|| unsafe { open(run()?, patches) }).as_ref()
 }
 
-pub fn vendor() -> Option<&'static Vendor> {
+pub fn vendor() -> Option<&'static HostDriver> {
     VENDOR.get()?.as_ref()
 }
 
@@ -50,7 +50,7 @@ pub fn is_dry() -> bool {
 }
 
 /// False when the host's own driver is to answer everything.
-pub fn is_posing() -> bool {
+pub fn is_spoofing() -> bool {
     run().is_some_and(|run| run.setup.enforce)
 }
 
@@ -61,7 +61,7 @@ pub fn target(device: Id) -> Option<(DeviceIndex, &'static Device)> {
     Some((DeviceIndex(position as u32), vendor.run.setup.target.devices.get(position)?))
 }
 
-unsafe fn open(run: &'static Run, patches: Patches) -> Option<Vendor> {
+unsafe fn open(run: &'static Run, patches: Patches) -> Option<HostDriver> {
     type Find = unsafe extern "C" fn(*const c_char) -> *mut c_void;
     type List = unsafe extern "C" fn(u32, *mut Id, *mut u32) -> i32;
     let _errno = sys::KeepErrno::default();
@@ -81,7 +81,7 @@ unsafe fn open(run: &'static Run, patches: Patches) -> Option<Vendor> {
         devices.truncate(run.setup.target.devices.len().min(count as usize));
         Some(devices)
     };
-    Some(Vendor {
+    Some(HostDriver {
         run,
         platform,
         devices: of_type(abi::TYPE_GPU).or_else(|| of_type(abi::TYPE_ALL))?,

@@ -3,36 +3,37 @@
 use std::ops::Range;
 
 use super::Process;
-use super::blocks::Block;
-use super::buffer::Resident;
+use super::blocks::MemoryBlock;
+use super::buffer::ResidentRanges;
 use crate::constants::Constant;
 use crate::device::Capability;
 use crate::ledger::Ledger;
-use crate::refusal::{Reason, Refused};
+use crate::refusal::{Reason, Ruling};
 use crate::request::{Request, Space};
 use crate::units::{Bytes, DeviceIndex, Handle};
 use crate::usage::Kind;
 
 #[derive(Debug)]
-pub(super) struct Allocation {
+pub(super) struct AllocationRecord {
     pub device: DeviceIndex,
     pub size: Bytes,
     kind: Kind,
     references: u32,
-    backing: Backing,
+    charge: Charge,
 }
 
-/// The tag is a whole word, as `Block`'s is: copying a value in odd pieces stalls the processor.
+/// The tag is a whole word, as `MemoryBlock`'s is: copying a value in odd pieces stalls the
+/// processor.
 #[derive(Debug)]
 #[repr(u64)]
-enum Backing {
+enum Charge {
     Block {
         context: Handle,
-        block: Block,
+        block: MemoryBlock,
     },
     Module {
         context: Handle,
-        globals: Block,
+        globals: MemoryBlock,
         code: Bytes,
     },
     Pooled {
@@ -54,8 +55,8 @@ enum Backing {
 
 #[derive(Debug)]
 enum BufferCopy {
-    Whole(Block),
-    Parts(Resident),
+    Whole(MemoryBlock),
+    Parts(ResidentRanges),
 }
 
 /// An allocation that holds device memory.
@@ -67,23 +68,23 @@ pub struct LiveAllocation {
     pub size: Bytes,
 }
 
-impl Allocation {
+impl AllocationRecord {
     pub fn belongs_to(&self, owner: Handle) -> bool {
-        match &self.backing {
-            Backing::Block { context, .. } | Backing::Module { context, .. } => *context == owner,
-            Backing::Buffer { context, copies } => {
+        match &self.charge {
+            Charge::Block { context, .. } | Charge::Module { context, .. } => *context == owner,
+            Charge::Buffer { context, copies } => {
                 *context == owner || copies.iter().any(|(user, _)| *user == owner)
             }
-            Backing::Reserved { context, .. } => *context == Some(owner),
-            Backing::Pooled { .. } | Backing::Physical => false,
+            Charge::Reserved { context, .. } => *context == Some(owner),
+            Charge::Pooled { .. } | Charge::Physical => false,
         }
     }
 
     #[inline]
     fn holds_device_memory(&self) -> bool {
-        match &self.backing {
-            Backing::Reserved { .. } => false,
-            Backing::Buffer { copies, .. } => !copies.is_empty(),
+        match &self.charge {
+            Charge::Reserved { .. } => false,
+            Charge::Buffer { copies, .. } => !copies.is_empty(),
             _ => self.kind != Kind::Libraries,
         }
     }
@@ -106,9 +107,9 @@ impl Process {
         device: DeviceIndex,
         request: &Request,
         ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
+    ) -> Ruling {
         let size = request.size();
-        let (id, kind, backing) = match *request {
+        let (id, kind, charge) = match *request {
             Request::AllocateShared { context, id, .. } => {
                 self.check_largest_buffer(device, size, ledger)?;
                 return self.allocate_plain(context, id, size, Kind::Buffers, ledger);
@@ -120,11 +121,11 @@ impl Process {
                 let mut account = self.totals.account(device, ledger);
                 account.need(Capability::Vmm, size)?;
                 account.take(Kind::Virtual, size.round_up(account.device.page()), size)?;
-                (id, Kind::Virtual, Some(Backing::Physical))
+                (id, Kind::Virtual, Some(Charge::Physical))
             }
             Request::Reserve { context, id, space, .. } => {
                 let tables = self.reserve(device, space, size, ledger)?;
-                (id, Kind::Context, Some(Backing::Reserved { context, space, tables }))
+                (id, Kind::Context, Some(Charge::Reserved { context, space, tables }))
             }
             Request::LoadModule { context, id, globals, code, runtime } => {
                 let loaded = self.in_context(context, ledger, |context, account| {
@@ -136,22 +137,18 @@ impl Process {
                     }
                     globals
                 })?;
-                (
-                    id,
-                    Kind::Modules,
-                    loaded.map(|globals| Backing::Module { context, globals, code }),
-                )
+                (id, Kind::Modules, loaded.map(|globals| Charge::Module { context, globals, code }))
             }
             _ => return Ok(()),
         };
-        if let Some(backing) = backing {
-            self.hold(id, Allocation { device, size, kind, references: 1, backing }, ledger);
+        if let Some(charge) = charge {
+            self.hold(id, AllocationRecord { device, size, kind, references: 1, charge }, ledger);
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn hold(&mut self, id: Handle, allocation: Allocation, ledger: &mut dyn Ledger) {
+    fn hold(&mut self, id: Handle, allocation: AllocationRecord, ledger: &mut dyn Ledger) {
         let device = allocation.device;
         let live = if allocation.holds_device_memory() { allocation.size } else { Bytes::ZERO };
         let replaced = self.allocations.insert(id, allocation);
@@ -169,7 +166,7 @@ impl Process {
         size: Bytes,
         kind: Kind,
         ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
+    ) -> Ruling {
         let Some(owner) = self.contexts.get_mut(&context) else { return Ok(()) };
         let device = owner.device;
         let block =
@@ -183,8 +180,8 @@ impl Process {
                 }
             };
         if let Some(block) = block {
-            let backing = Backing::Block { context, block };
-            self.hold(id, Allocation { device, size, kind, references: 1, backing }, ledger);
+            let charge = Charge::Block { context, block };
+            self.hold(id, AllocationRecord { device, size, kind, references: 1, charge }, ledger);
         }
         Ok(())
     }
@@ -195,13 +192,13 @@ impl Process {
         id: Handle,
         size: Bytes,
         ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
+    ) -> Ruling {
         let Some(owner) = self.pools.get_mut(&pool) else { return Ok(()) };
         let (device, kind) = (owner.device, owner.kind);
         let mut account = self.totals.account(device, ledger);
         account.need(Capability::Pools, size)?;
-        let backing = Backing::Pooled { pool, taken: owner.allocate(&mut account, size)? };
-        self.hold(id, Allocation { device, size, kind, references: 1, backing }, ledger);
+        let charge = Charge::Pooled { pool, taken: owner.allocate(&mut account, size)? };
+        self.hold(id, AllocationRecord { device, size, kind, references: 1, charge }, ledger);
         Ok(())
     }
 
@@ -211,7 +208,7 @@ impl Process {
         kind: Kind,
         size: Bytes,
         ledger: &mut dyn Ledger,
-    ) -> Result<Option<Block>, Refused> {
+    ) -> Ruling<Option<MemoryBlock>> {
         self.in_context(context, ledger, |context, account| {
             context.blocks.allocate(account, kind, size)
         })
@@ -222,7 +219,7 @@ impl Process {
         device: DeviceIndex,
         size: Bytes,
         ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
+    ) -> Ruling {
         let mut account = self.totals.account(device, ledger);
         let limit = account.device.largest_buffer;
         if account.device.vendor.enforces_largest_buffer() && size > limit {
@@ -238,7 +235,7 @@ impl Process {
         kind: Kind,
         size: Bytes,
         ledger: &mut dyn Ledger,
-    ) -> Result<Option<Backing>, Refused> {
+    ) -> Ruling<Option<Charge>> {
         self.check_largest_buffer(device, size, ledger)?;
         let mut copies = Vec::new();
         if !self.totals.target.devices[device.position()].vendor.defers_buffers()
@@ -246,7 +243,7 @@ impl Process {
         {
             copies.push((context, BufferCopy::Whole(block)));
         }
-        Ok(Some(Backing::Buffer { context, copies }))
+        Ok(Some(Charge::Buffer { context, copies }))
     }
 
     pub(super) fn use_buffer(
@@ -256,13 +253,13 @@ impl Process {
         offset: Bytes,
         size: Bytes,
         ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
+    ) -> Ruling {
         let (Some(buffer), Some(context)) =
             (self.allocations.get_mut(&id), self.contexts.get_mut(&user))
         else {
             return Ok(());
         };
-        let Backing::Buffer { copies, .. } = &mut buffer.backing else {
+        let Charge::Buffer { copies, .. } = &mut buffer.charge else {
             return Ok(());
         };
         let size = size.min(buffer.size);
@@ -275,7 +272,7 @@ impl Process {
             None if buffer.size > account.device.page()
                 && account.device.vendor.defers_buffers() =>
             {
-                let mut resident = Resident::default();
+                let mut resident = ResidentRanges::default();
                 resident.cover(&mut account, buffer.kind, offset, size)?;
                 BufferCopy::Parts(resident)
             }
@@ -300,7 +297,7 @@ impl Process {
         space: Space,
         size: Bytes,
         ledger: &mut dyn Ledger,
-    ) -> Result<Bytes, Refused> {
+    ) -> Ruling<Bytes> {
         let wanted = self.reserved(space) + size;
         let mut account = self.totals.account(device, ledger);
         match space {
@@ -325,11 +322,7 @@ impl Process {
         Ok(tables)
     }
 
-    pub(super) fn reserve_for_pool(
-        &mut self,
-        pool: Handle,
-        ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
+    pub(super) fn reserve_for_pool(&mut self, pool: Handle, ledger: &mut dyn Ledger) -> Ruling {
         let reserved = self.reserved(Space::Address);
         let Some(pool) = self.pools.get_mut(&pool) else { return Ok(()) };
         let mut account = self.totals.account(pool.device, ledger);
@@ -353,45 +346,45 @@ impl Process {
             Some(ref last) if last.references == 1 => self.release(last, ledger),
             Some(shared) => {
                 self.allocations
-                    .insert(id, Allocation { references: shared.references - 1, ..shared });
+                    .insert(id, AllocationRecord { references: shared.references - 1, ..shared });
             }
             None => {}
         }
     }
 
     #[inline]
-    pub(super) fn release(&mut self, allocation: &Allocation, ledger: &mut dyn Ledger) {
+    pub(super) fn release(&mut self, allocation: &AllocationRecord, ledger: &mut dyn Ledger) {
         let (device, size) = (allocation.device, allocation.size);
         if allocation.holds_device_memory() {
             self.totals.live[device.position()] -= size;
         }
-        match allocation.backing {
-            Backing::Block { context, block } => self.free_block(context, block, ledger),
-            Backing::Module { context, globals, code } => {
+        match allocation.charge {
+            Charge::Block { context, block } => self.free_block(context, block, ledger),
+            Charge::Module { context, globals, code } => {
                 self.free_block(context, globals, ledger);
                 if let Some(context) = self.contexts.get_mut(&context) {
                     context.unload_code(&mut self.totals.account(device, ledger), code);
                 }
             }
-            Backing::Pooled { pool, ref taken } => {
+            Charge::Pooled { pool, ref taken } => {
                 if let Some(pool) = self.pools.get_mut(&pool) {
                     pool.free(taken.clone());
                 }
             }
-            Backing::Physical => {
+            Charge::Physical => {
                 let mut account = self.totals.account(device, ledger);
                 account.give_back(Kind::Virtual, size.round_up(account.device.page()))
             }
-            Backing::Reserved { space, tables, .. } => {
+            Charge::Reserved { space, tables, .. } => {
                 self.totals.spaces[space as usize] -= size;
                 self.totals.account(device, ledger).give_back(Kind::Context, tables);
             }
-            Backing::Buffer { ref copies, .. } => {
+            Charge::Buffer { ref copies, .. } => {
                 for &(context, ref copy) in copies {
                     let block = match copy {
                         BufferCopy::Whole(block) => *block,
                         BufferCopy::Parts(resident) => {
-                            Block::Pages { kind: allocation.kind, size: resident.size() }
+                            MemoryBlock::Pages { kind: allocation.kind, size: resident.size() }
                         }
                     };
                     self.free_block(context, block, ledger);
@@ -401,7 +394,7 @@ impl Process {
     }
 
     #[inline]
-    fn free_block(&mut self, context: Handle, block: Block, ledger: &mut dyn Ledger) {
+    fn free_block(&mut self, context: Handle, block: MemoryBlock, ledger: &mut dyn Ledger) {
         if let Some(context) = self.contexts.get_mut(&context) {
             context.blocks.free(&mut self.totals.account(context.device, ledger), block);
         }

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use crate::ledger::Account;
-use crate::refusal::Refused;
+use crate::refusal::Ruling;
 use crate::units::Bytes;
 use crate::usage::Kind;
 
 /// Ranges of whole pages, which neither touch nor overlap. A sub-buffer takes only its own pages.
 #[derive(Debug, Default)]
-pub(super) struct Resident {
+pub(super) struct ResidentRanges {
     end_by_start: BTreeMap<Bytes, Bytes>,
 }
 
-impl Resident {
+impl ResidentRanges {
     pub fn size(&self) -> Bytes {
         self.end_by_start.iter().map(|(&start, &end)| end - start).sum()
     }
@@ -24,7 +24,7 @@ impl Resident {
         kind: Kind,
         offset: Bytes,
         size: Bytes,
-    ) -> Result<(), Refused> {
+    ) -> Ruling {
         let (mut start, mut end) = (
             offset.round_down(account.device.page()),
             (offset + size).round_up(account.device.page()),

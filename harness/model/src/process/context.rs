@@ -1,10 +1,10 @@
 //! What the driver takes for a context without being asked: stacks, streams, code and its runtime.
 
-use super::blocks::Blocks;
+use super::blocks::SharedPages;
 use crate::constants::Constant;
 use crate::layout::DEFAULT_FRAME;
 use crate::ledger::Account;
-use crate::refusal::Refused;
+use crate::refusal::Ruling;
 use crate::request::DeviceRuntime;
 use crate::units::{Bytes, DeviceIndex};
 use crate::usage::Kind;
@@ -13,9 +13,9 @@ const FRAME_UNIT: Bytes = Bytes(16);
 const DEFAULT_HEAP: Bytes = Bytes::mib(8);
 
 #[derive(Debug, Default)]
-pub(super) struct Context {
+pub(super) struct ContextState {
     pub device: DeviceIndex,
-    pub blocks: Blocks,
+    pub blocks: SharedPages,
     pub stack_limit: Bytes,
     pub heap_limit: Bytes,
     stacks: Bytes,
@@ -29,8 +29,8 @@ pub(super) struct Context {
     printf_buffer: Bytes,
 }
 
-impl Context {
-    pub fn create(account: &mut Account) -> Result<Self, Refused> {
+impl ContextState {
+    pub fn create(account: &mut Account) -> Ruling<Self> {
         account.need_vacancy()?;
         let (base, stacks) = (account.device.context, account.device.stacks(DEFAULT_FRAME));
         account.take(Kind::Context, base + stacks, base + stacks)?;
@@ -53,7 +53,7 @@ impl Context {
     }
 
     /// Adds or removes streams. The first few fit in what the context already has.
-    pub fn change_streams(&mut self, account: &mut Account, by: i64) -> Result<(), Refused> {
+    pub fn change_streams(&mut self, account: &mut Account, by: i64) -> Ruling {
         let streams = self.streams.saturating_add_signed(by);
         account.resize(
             Kind::Context,
@@ -67,7 +67,7 @@ impl Context {
 
     /// If the growth is refused, the old limit stays, but its stacks are freed until the next
     /// launch.
-    pub fn set_stack_limit(&mut self, account: &mut Account, frame: Bytes) -> Result<(), Refused> {
+    pub fn set_stack_limit(&mut self, account: &mut Account, frame: Bytes) -> Ruling {
         let frame = frame.round_up(FRAME_UNIT);
         let wanted = account.device.stacks(frame);
         let grown = account.resize(Kind::Stacks, &mut self.stacks, wanted);
@@ -78,12 +78,7 @@ impl Context {
         grown
     }
 
-    pub fn launch(
-        &mut self,
-        account: &mut Account,
-        frame: Bytes,
-        uses_heap: bool,
-    ) -> Result<(), Refused> {
+    pub fn launch(&mut self, account: &mut Account, frame: Bytes, uses_heap: bool) -> Ruling {
         self.set_stack_limit(account, frame.max(self.stack_limit))?;
         if uses_heap && self.heap == Bytes::ZERO {
             account.resize(
@@ -96,11 +91,7 @@ impl Context {
     }
 
     /// Takes the device-side C library. Unloading a module does not give it back.
-    pub fn load_runtime(
-        &mut self,
-        account: &mut Account,
-        runtime: DeviceRuntime,
-    ) -> Result<(), Refused> {
+    pub fn load_runtime(&mut self, account: &mut Account, runtime: DeviceRuntime) -> Ruling {
         let wanted = self.runtime.max(match runtime {
             DeviceRuntime::None => Bytes::ZERO,
             DeviceRuntime::Printf => account.device.constants[Constant::PrintfRuntime],
@@ -111,7 +102,7 @@ impl Context {
     }
 
     /// The buffer that the program asked for is taken once the context has code that can print.
-    pub fn set_printf_limit(&mut self, account: &mut Account, size: Bytes) -> Result<(), Refused> {
+    pub fn set_printf_limit(&mut self, account: &mut Account, size: Bytes) -> Ruling {
         if self.runtime > Bytes::ZERO {
             account.resize(
                 Kind::Runtime,
@@ -124,7 +115,7 @@ impl Context {
     }
 
     /// Modules share pages of code, and the first page is counted in the context's own size.
-    pub fn load_code(&mut self, account: &mut Account, size: Bytes) -> Result<(), Refused> {
+    pub fn load_code(&mut self, account: &mut Account, size: Bytes) -> Ruling {
         account.resize(
             Kind::Modules,
             &mut self.code_pages,

@@ -9,18 +9,18 @@ mod pool;
 
 use std::sync::Arc;
 
-use allocation::Allocation;
+use allocation::AllocationRecord;
 pub use allocation::LiveAllocation;
-use context::Context;
+use context::ContextState;
 use limits::unsupported;
-use pool::Pool;
+use pool::PoolAllocator;
 pub use pool::PoolState;
 
 use crate::constants::Constant;
 use crate::handle_map::HandleMap;
 use crate::ledger::{Account, Ledger};
 use crate::recent_map::RecentMap;
-use crate::refusal::{Reason, Refusal, Refused};
+use crate::refusal::{Reason, Refusal, Ruling};
 use crate::request::{FrameSource, Kernel, Request, Space};
 use crate::setup::{Target, names_kernel};
 use crate::uncharged::Uncharged;
@@ -29,7 +29,7 @@ use crate::usage::{Kind, Usage};
 
 /// The process's totals, apart from its objects so that both can be borrowed at once.
 #[derive(Debug)]
-struct Totals {
+struct ProcessTotals {
     target: Arc<Target>,
     usage: Vec<Usage>,
     /// The sizes that the program asked for and has not freed.
@@ -37,7 +37,7 @@ struct Totals {
     spaces: [Bytes; 3],
 }
 
-impl Totals {
+impl ProcessTotals {
     fn account<'a>(&'a mut self, index: DeviceIndex, ledger: &'a mut dyn Ledger) -> Account<'a> {
         let position = index.position();
         Account {
@@ -51,11 +51,11 @@ impl Totals {
 
 #[derive(Debug)]
 pub struct Process {
-    totals: Totals,
-    contexts: RecentMap<Handle, Context>,
-    pools: RecentMap<Handle, Pool>,
+    totals: ProcessTotals,
+    contexts: RecentMap<Handle, ContextState>,
+    pools: RecentMap<Handle, PoolAllocator>,
     kernels: HandleMap<Handle, Kernel>,
-    allocations: RecentMap<Handle, Allocation>,
+    allocations: RecentMap<Handle, AllocationRecord>,
     uncharged: Vec<[u64; Uncharged::ALL.len()]>,
 }
 
@@ -64,7 +64,7 @@ impl Process {
         let count = target.devices.len();
         let (usage, live) = (vec![Usage::default(); count], vec![Bytes::ZERO; count]);
         Self {
-            totals: Totals { target, usage, live, spaces: Default::default() },
+            totals: ProcessTotals { target, usage, live, spaces: Default::default() },
             contexts: RecentMap::default(),
             pools: RecentMap::default(),
             kernels: HandleMap::default(),
@@ -97,7 +97,7 @@ impl Process {
         }
     }
 
-    fn apply_rarer(&mut self, request: &Request, ledger: &mut dyn Ledger) -> Result<(), Refused> {
+    fn apply_rarer(&mut self, request: &Request, ledger: &mut dyn Ledger) -> Ruling {
         match *request {
             Request::DescribeKernel { id, ref kernel } => {
                 self.kernels.insert(id, kernel.clone());
@@ -142,11 +142,11 @@ impl Process {
         device: DeviceIndex,
         request: &Request,
         ledger: &mut dyn Ledger,
-    ) -> Result<(), Refused> {
+    ) -> Ruling {
         match *request {
             Request::CreateContext { context, .. } => {
                 self.destroy_context(context, ledger);
-                let created = Context::create(&mut self.totals.account(device, ledger))?;
+                let created = ContextState::create(&mut self.totals.account(device, ledger))?;
                 self.contexts.insert(context, created);
             }
             Request::DestroyContext { context } => self.destroy_context(context, ledger),
@@ -186,7 +186,7 @@ impl Process {
             Request::CreatePool { pool, kind, limit, .. } => {
                 let chunk =
                     self.totals.target.devices[device.position()].constants[Constant::Chunk];
-                self.pools.insert(pool, Pool::new(device, chunk, kind, limit));
+                self.pools.insert(pool, PoolAllocator::new(device, chunk, kind, limit));
             }
             Request::ReservePoolAddresses { pool } => self.reserve_for_pool(pool, ledger)?,
             Request::DestroyPool { pool } => {
@@ -312,8 +312,8 @@ impl Process {
         &mut self,
         context: Handle,
         ledger: &mut dyn Ledger,
-        change: impl FnOnce(&mut Context, &mut Account) -> Result<T, Refused>,
-    ) -> Result<Option<T>, Refused> {
+        change: impl FnOnce(&mut ContextState, &mut Account) -> Ruling<T>,
+    ) -> Ruling<Option<T>> {
         let Some(context) = self.contexts.get_mut(&context) else {
             return Ok(None);
         };
@@ -342,7 +342,7 @@ impl Process {
         &mut self,
         device: DeviceIndex,
         ledger: &mut dyn Ledger,
-        keep: impl Fn(Handle, &Pool) -> Option<Bytes>,
+        keep: impl Fn(Handle, &PoolAllocator) -> Option<Bytes>,
     ) {
         let mut account = self.totals.account(device, ledger);
         self.pools.retain(|&id, pool| {

@@ -1,13 +1,14 @@
 //! A stream-ordered pool: one long address range, backed chunk by chunk.
 //!
 //! An idle chunk can back any part of the range, which is how the driver joins free chunks that
-//! are not adjacent. Freed memory is reusable at once, whatever the stream, so timing never decides.
+//! are not adjacent. Freed memory is reusable at once, whatever the stream, so timing never
+//! decides.
 
 use std::ops::Range;
 
 use crate::constants::Constant;
 use crate::ledger::Account;
-use crate::refusal::{Reason, Refused};
+use crate::refusal::{Reason, Ruling};
 use crate::spans::Spans;
 use crate::units::{Bytes, DeviceIndex};
 use crate::usage::Kind;
@@ -23,7 +24,7 @@ pub struct PoolState {
 }
 
 #[derive(Debug)]
-pub(super) struct Pool {
+pub(super) struct PoolAllocator {
     pub device: DeviceIndex,
     pub kind: Kind,
     pub state: PoolState,
@@ -41,7 +42,7 @@ fn whole_chunks(chunk: Bytes, span: Range<u64>) -> Bytes {
     Bytes(span.end).round_down(chunk) - Bytes(span.start).round_up(chunk)
 }
 
-impl Pool {
+impl PoolAllocator {
     pub fn new(device: DeviceIndex, chunk: Bytes, kind: Kind, limit: Option<Bytes>) -> Self {
         let mut free = Spans::default();
         free.insert(ADDRESS_RANGE);
@@ -52,7 +53,7 @@ impl Pool {
         Self { device, chunk, kind, state, destroyed: false, limit, addresses, busy, free }
     }
 
-    pub fn allocate(&mut self, account: &mut Account, size: Bytes) -> Result<Range<u64>, Refused> {
+    pub fn allocate(&mut self, account: &mut Account, size: Bytes) -> Ruling<Range<u64>> {
         let length = size.round_up(account.device.constants[Constant::Block]).0;
         let Some(span) = self.free.best_fit(length) else {
             let shortfall = size - account.room();
@@ -71,12 +72,7 @@ impl Pool {
         Ok(taken)
     }
 
-    fn grow(
-        &mut self,
-        account: &mut Account,
-        wanted: Bytes,
-        requested: Bytes,
-    ) -> Result<(), Refused> {
+    fn grow(&mut self, account: &mut Account, wanted: Bytes, requested: Bytes) -> Ruling {
         if let Some(limit) =
             self.limit.map(|limit| limit.round_up(self.chunk)).filter(|&limit| wanted > limit)
         {

@@ -6,7 +6,7 @@ const SECTION_HEADER: usize = 64;
 const SYMBOL: usize = 24;
 const FUNCTION: u8 = 2;
 
-pub struct Function<'a> {
+pub struct FunctionSymbol<'a> {
     pub name: &'a [u8],
     pub address: usize,
     pub size: usize,
@@ -18,7 +18,7 @@ fn number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
 }
 
 /// The functions whose names start with one of `prefixes`. A stripped file lists only its exports.
-pub fn functions<'a>(file: &'a [u8], prefixes: &[&[u8]]) -> Option<Vec<Function<'a>>> {
+pub fn functions<'a>(file: &'a [u8], prefixes: &[&[u8]]) -> Option<Vec<FunctionSymbol<'a>>> {
     if !file.starts_with(b"\x7fELF\x02\x01") {
         return None;
     }
@@ -33,7 +33,7 @@ pub fn functions<'a>(file: &'a [u8], prefixes: &[&[u8]]) -> Option<Vec<Function<
         let name = names.get(number(symbol, 0, 4)?..).filter(|_| is_defined)?;
         prefixes.iter().find(|prefix| name.starts_with(prefix))?;
         let name = name.split(|&byte| byte == 0).next()?;
-        Some(Function { name, address: number(symbol, 8, 8)?, size: number(symbol, 16, 8)? })
+        Some(FunctionSymbol { name, address: number(symbol, 8, 8)?, size: number(symbol, 16, 8)? })
     };
     Some(contents(table)?.chunks_exact(SYMBOL).filter_map(function).collect())
 }

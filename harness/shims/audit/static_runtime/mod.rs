@@ -26,7 +26,7 @@ use tightfit_client::sys::{self, MAP_FAILED, PROT_READ, PROT_WRITE};
 use tightfit_protocol::libraries;
 
 use self::first_call::first_call;
-use self::table::{Declaration, declarations};
+use self::table::{FunctionDeclaration, declarations};
 use self::trampoline::Trampoline;
 use crate::staged;
 
@@ -113,7 +113,7 @@ fn runtime_functions(path: &Path) -> Option<HashMap<String, (usize, usize)>> {
         }
         let found =
             elf::functions(slice::from_raw_parts(bytes.cast(), length), &[b"cuda", b"__cuda"]);
-        let owned = |it: elf::Function| {
+        let owned = |it: elf::FunctionSymbol| {
             (String::from_utf8_lossy(it.name).into_owned(), (it.address, it.size))
         };
         let found = found.map(|found| found.into_iter().map(owned).collect());
@@ -126,7 +126,9 @@ fn runtime_functions(path: &Path) -> Option<HashMap<String, (usize, usize)>> {
 /// ties.
 fn major_version(defined: &HashMap<String, (usize, usize)>) -> Option<usize> {
     let mut votes = HashMap::new();
-    for Declaration { majors, .. } in declarations().filter(|it| defined.contains_key(it.name)) {
+    for FunctionDeclaration { majors, .. } in
+        declarations().filter(|it| defined.contains_key(it.name))
+    {
         for major in majors {
             *votes.entry(major).or_insert(0) += 1;
         }

@@ -21,10 +21,10 @@ unsafe extern "C" {
     safe static tightfit_ignore_leak: Option<unsafe extern "C" fn(*const u8)>;
 }
 
-struct Hidden;
+struct LeakExemptAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Hidden = Hidden;
+static ALLOCATOR: LeakExemptAllocator = LeakExemptAllocator;
 
 #[inline]
 fn hidden(block: *mut u8) -> *mut u8 {
@@ -36,7 +36,7 @@ fn hidden(block: *mut u8) -> *mut u8 {
 }
 
 // SAFETY: each call is the system allocator's own.
-unsafe impl GlobalAlloc for Hidden {
+unsafe impl GlobalAlloc for LeakExemptAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
         hidden(unsafe { System.alloc(layout) })

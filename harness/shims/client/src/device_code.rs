@@ -49,9 +49,9 @@ pub fn ptx(image: &[u8], device: ComputeCapability) -> Option<Ptx> {
 pub unsafe fn bytes<'a>(image: *const c_void) -> Option<Cow<'a, [u8]>> {
     // SAFETY: the caller's promise. A wrapper's last field is then a list that ends in a null.
     unsafe {
-        let (own, wrapper) = (extent(image)?, Image::at(image)?);
+        let (own, wrapper) = (extent(image)?, RawImage::at(image)?);
         let is_linked = wrapper.starts_with(WRAPPER_MAGIC) && wrapper.read::<u32>(4) == 2;
-        let Some(list) = is_linked.then(|| Image::at(wrapper.read(16))).flatten() else {
+        let Some(list) = is_linked.then(|| RawImage::at(wrapper.read(16))).flatten() else {
             return Some(own.into());
         };
         let mut all = [&LINKED_MAGIC, own].concat();
@@ -69,12 +69,12 @@ pub unsafe fn bytes<'a>(image: *const c_void) -> Option<Cow<'a, [u8]>> {
 /// # Safety
 /// As for [`describe`], and the image outlives the result.
 pub unsafe fn extent<'a>(image: *const c_void) -> Option<&'a [u8]> {
-    let mut image = Image::at(image)?;
+    let mut image = RawImage::at(image)?;
     // SAFETY: each read lies within the kind of image that the magic number announces. The sizes
     // in a damaged one are checked against what is mapped.
     unsafe {
         if image.starts_with(WRAPPER_MAGIC) {
-            image = Image::at(image.read::<*const c_void>(8))?;
+            image = RawImage::at(image.read::<*const c_void>(8))?;
         }
         let length = if image.starts_with(FATBIN_MAGIC) {
             image.read::<u64>(8).checked_add(image.read::<u16>(6).into())?
@@ -88,9 +88,9 @@ pub unsafe fn extent<'a>(image: *const c_void) -> Option<&'a [u8]> {
 }
 
 /// The start of an image of unknown length. Its methods need the bytes that they read to exist.
-struct Image(*const u8);
+struct RawImage(*const u8);
 
-impl Image {
+impl RawImage {
     fn at(start: *const c_void) -> Option<Self> {
         Some(Self(start.cast())).filter(|image| image.holds(1))
     }

@@ -4,8 +4,8 @@
 //! three plans:
 //!
 //! - The child starts afresh, and never sees the old lock. A session's lock is like that.
-//! - The child cannot reach it. The dry driver locks nothing before `cuInit`, and like a real driver
-//!   it refuses every call in a child that was forked after that.
+//! - The child cannot reach it. The dry driver locks nothing before `cuInit`, and like a real
+//!   driver it refuses every call in a child that was forked after that.
 //! - The fork waits for it, through [`hold`].
 //!
 //! A value that is made on first use is a [`Once`], which has no lock.

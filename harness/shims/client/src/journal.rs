@@ -10,7 +10,7 @@ use tightfit_model::wire::{Sink, Wire};
 use tightfit_model::{Event, ProcessId};
 use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE};
 
-use crate::mapping::Mapping;
+use crate::mapping::FileMapping;
 use crate::sys;
 
 /// A multiple of every page size.
@@ -18,42 +18,43 @@ const SMALLEST_WINDOW: usize = 64 << 10;
 const LARGEST_WINDOW: usize = 4 << 20;
 
 #[repr(C)]
-struct Header {
+struct JournalHeader {
     length: AtomicU64,
     exit: AtomicU64,
 }
 
 /// This process's header. The exit handler can run inside any call, so it must take no lock.
-static HEADER: AtomicPtr<Header> = AtomicPtr::new(ptr::null_mut());
+static HEADER: AtomicPtr<JournalHeader> = AtomicPtr::new(ptr::null_mut());
 
-pub(crate) struct Journal {
+pub(crate) struct JournalWriter {
     pub process: ProcessId,
     /// Set when the disk fills. Growing the file is slow, so it is not tried again.
     is_full: bool,
     path: PathBuf,
-    header: &'static Header,
-    window: Mapping,
+    header: &'static JournalHeader,
+    window: FileMapping,
     window_offset: usize,
     end: usize,
 }
 
-impl Journal {
+impl JournalWriter {
     /// The file stays locked exactly as long as this program image lives. The header's mapping
     /// holds the lock, so closing descriptors does not drop it, while `exec` and any death do.
     pub fn create(process: ProcessId, path: PathBuf) -> Option<Self> {
         let file = File::create_new(&path).ok()?;
         file.lock().ok()?;
-        let window = Mapping::new(&open(&path)?, 0, SMALLEST_WINDOW)?.hide_from_children();
-        let locked =
-            Box::leak(Box::new(Mapping::new(&file, 0, JOURNAL_HEADER_SIZE)?.hide_from_children()));
-        let header = locked.start().cast::<Header>();
+        let window = FileMapping::new(&open(&path)?, 0, SMALLEST_WINDOW)?.hide_from_children();
+        let locked = Box::leak(Box::new(
+            FileMapping::new(&file, 0, JOURNAL_HEADER_SIZE)?.hide_from_children(),
+        ));
+        let header = locked.start().cast::<JournalHeader>();
         HEADER.store(header, Ordering::Release);
         static WATCHES_EXIT: AtomicBool = AtomicBool::new(false);
         if !WATCHES_EXIT.swap(true, Ordering::Relaxed) {
             // SAFETY: a shim is never unloaded, so the handler stays.
             unsafe { sys::on_exit(record_exit, ptr::null_mut()) };
         }
-        // SAFETY: the mapping is page-aligned, holds a `Header`, and is never unmapped.
+        // SAFETY: the mapping is page-aligned, holds a `JournalHeader`, and is never unmapped.
         let header = unsafe { &*header };
         Some(Self {
             process,
@@ -77,10 +78,10 @@ impl Journal {
         let room = unsafe {
             slice::from_raw_parts_mut(self.window.start().add(used), self.window.length() - used)
         };
-        let mut record = Record { room, length: 0 };
+        let mut record = RecordBuffer { room, length: 0 };
         sequence.put(&mut record);
         event.put(&mut record);
-        let Record { room, length } = record;
+        let RecordBuffer { room, length } = record;
         if length > room.len() {
             return self.append_to_next_window(length, sequence, event);
         }
@@ -99,19 +100,19 @@ impl Journal {
     fn move_window(&mut self, needed: usize) -> Option<()> {
         let offset = self.end / SMALLEST_WINDOW * SMALLEST_WINDOW;
         let length = (2 * self.window.length()).min(LARGEST_WINDOW).max(SMALLEST_WINDOW + needed);
-        self.window = Mapping::new(&open(&self.path)?, offset, length)?.hide_from_children();
+        self.window = FileMapping::new(&open(&self.path)?, offset, length)?.hide_from_children();
         self.window_offset = offset;
         Some(())
     }
 }
 
 /// Writes as many bytes as fit, and counts them all, so that the caller learns the room needed.
-struct Record<'a> {
+struct RecordBuffer<'a> {
     room: &'a mut [u8],
     length: usize,
 }
 
-impl Sink for Record<'_> {
+impl Sink for RecordBuffer<'_> {
     #[inline(always)]
     fn push(&mut self, byte: u8) {
         if let Some(place) = self.room.get_mut(self.length) {

@@ -10,9 +10,9 @@
 //! # How it works
 //!
 //! Each process has a slot, with its total on each device. The slots and the neighbours' shares
-//! change only under a robust, process-shared mutex. A request is given a [`Turn`], which takes the
-//! mutex only when the rules read or change a total. So a launch, or an allocation from a pool's
-//! idle memory, takes no lock here.
+//! change only under a robust, process-shared mutex. A request is given a [`LedgerGuard`], which
+//! takes the mutex only when the rules read or change a total. So a launch, or an allocation from a
+//! pool's idle memory, takes no lock here.
 //!
 //! The ledger also orders the run's events. Each event takes a number from a shared counter and
 //! goes to its process's journal. If the request touched a total, the number is taken before the
@@ -22,7 +22,7 @@
 //! # Hazards
 //!
 //! - A process can die at any moment, and cannot be relied on to empty its slot. Its journal stays
-//!   locked for exactly as long as it lives (see [`Journal::create`]). Before a process counts
+//!   locked for exactly as long as it lives (see [`JournalWriter::create`]). Before a process counts
 //!   another's memory, it tests that lock. If the holder has ended, it records `Gone` and empties
 //!   the slot, so a dead process's memory is free before anyone is refused.
 //! - A process can die while it holds the mutex, with a total changed and the event not yet
@@ -41,19 +41,19 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tightfit_model::{Bytes, DeviceIndex, Event, Ledger, ProcessId, Target};
 use tightfit_protocol::files;
-use tightfit_protocol::ledger::Shared;
+use tightfit_protocol::ledger::LedgerFile;
 
-use crate::journal::{self, Journal};
-use crate::mapping::Mapping;
+use crate::journal::{self, JournalWriter};
+use crate::mapping::FileMapping;
 use crate::run::Run;
 use crate::sys;
 
-pub(crate) struct SharedLedger(Mapping);
+pub(crate) struct SharedLedger(FileMapping);
 
 impl SharedLedger {
     pub fn open(path: &Path, target: &Target) -> Option<Self> {
         let file = File::options().read(true).write(true).open(path).ok()?;
-        let ledger = Self(Mapping::new(&file, 0, size_of::<Shared>())?);
+        let ledger = Self(FileMapping::new(&file, 0, size_of::<LedgerFile>())?);
         file.lock().ok()?;
         let shared = ledger.shared();
         if !shared.ready.load(Relaxed) {
@@ -77,7 +77,7 @@ impl SharedLedger {
     }
 
     #[inline]
-    pub fn shared(&self) -> &Shared {
+    pub fn shared(&self) -> &LedgerFile {
         // SAFETY: the mapping is page-aligned, has this size, and is changed only through cells.
         unsafe { &*self.0.start().cast() }
     }
@@ -88,19 +88,19 @@ impl SharedLedger {
 }
 
 /// One request's access to the ledger. It locks the mutex when first needed, and unlocks on drop.
-pub(crate) struct Turn<'a> {
+pub(crate) struct LedgerGuard<'a> {
     run: &'static Run,
-    shared: &'static Shared,
+    shared: &'static LedgerFile,
     slot: Option<usize>,
     locked: bool,
     reserved: std::ops::Range<u64>,
-    journal: &'a mut Journal,
+    journal: &'a mut JournalWriter,
     pub grew_by: Bytes,
 }
 
-impl<'a> Turn<'a> {
+impl<'a> LedgerGuard<'a> {
     #[inline]
-    pub fn new(run: &'static Run, slot: Option<usize>, journal: &'a mut Journal) -> Self {
+    pub fn new(run: &'static Run, slot: Option<usize>, journal: &'a mut JournalWriter) -> Self {
         Self {
             run,
             shared: run.ledger.shared(),
@@ -172,7 +172,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Reserves numbers for a site and its event, and unlocks, so that a stack can be unwound.
-    pub fn stand_aside(&mut self) {
+    pub fn reserve_and_unlock(&mut self) {
         let first = self.shared.sequence.fetch_add(2, Relaxed);
         self.reserved = first..first + 2;
         self.unlock();
@@ -182,7 +182,7 @@ impl<'a> Turn<'a> {
     fn unlock(&mut self) {
         if std::mem::take(&mut self.locked) {
             self.shared.owner.store(0, Relaxed);
-            // SAFETY: this thread holds the mutex; a `Turn` cannot leave its thread.
+            // SAFETY: this thread holds the mutex; a `LedgerGuard` cannot leave its thread.
             unsafe { sys::pthread_mutex_unlock(self.shared.mutex()) };
         }
     }
@@ -260,7 +260,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-impl Ledger for Turn<'_> {
+impl Ledger for LedgerGuard<'_> {
     #[inline]
     fn held_by_others(&mut self, device: DeviceIndex) -> Bytes {
         self.lock();
@@ -289,7 +289,7 @@ impl Ledger for Turn<'_> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for LedgerGuard<'_> {
     #[inline]
     fn drop(&mut self) {
         self.unlock();

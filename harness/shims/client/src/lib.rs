@@ -27,7 +27,7 @@ pub mod upload;
 pub use panics::{guard, record_panics_in};
 pub use run::{Run, own_path, run};
 pub use session::{Client, Session};
-pub use sites::{Call, calling_file, file_holding};
+pub use sites::{ApiCall, calling_file, file_holding};
 
 /// Runs as a shim loads, before any thread can be inside it.
 #[used]

@@ -6,17 +6,17 @@ use std::ptr;
 
 use crate::sys;
 
-pub(crate) struct Mapping {
+pub(crate) struct FileMapping {
     start: *mut u8,
     length: usize,
 }
 
 // SAFETY: the memory belongs to no thread, and its users say how they share it.
-unsafe impl Send for Mapping {}
+unsafe impl Send for FileMapping {}
 // SAFETY: as above.
-unsafe impl Sync for Mapping {}
+unsafe impl Sync for FileMapping {}
 
-impl Mapping {
+impl FileMapping {
     /// Claims the disk space first, since a store to a page that the disk cannot back is a SIGBUS.
     pub fn new(file: &File, offset: usize, length: usize) -> Option<Self> {
         let file = file.as_raw_fd();
@@ -48,7 +48,7 @@ impl Mapping {
     }
 }
 
-impl Drop for Mapping {
+impl Drop for FileMapping {
     fn drop(&mut self) {
         // SAFETY: the range is this mapping's own, and nothing borrows it past `self`.
         unsafe { sys::munmap(self.start.cast(), self.length) };

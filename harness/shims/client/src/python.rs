@@ -29,7 +29,7 @@ const LONGEST_NAME: usize = 4096;
 const LONGEST_TABLE: usize = 1 << 20;
 
 /// Offsets, by the structures in `Include/cpython` and `Include/internal`.
-struct Layout {
+struct PythonLayout {
     /// The offsets to follow from a thread's state to its innermost caller.
     innermost: &'static [usize],
     caller: usize,
@@ -45,7 +45,7 @@ struct Layout {
     text: usize,
 }
 
-fn layout(minor: u32) -> Option<Layout> {
+fn layout(minor: u32) -> Option<PythonLayout> {
     let (innermost, [caller, code, instruction, first_line, file, lines, text]): (&[usize], _) =
         match minor {
             8 | 9 => (&[24], [24, 32, 104, 40, 104, 120, 48]),
@@ -55,12 +55,12 @@ fn layout(minor: u32) -> Option<Layout> {
             13 | 14 => (&[72], [8, 0, 56, 68, 112, 136, 40]),
             _ => return None,
         };
-    Some(Layout { innermost, caller, code, instruction, first_line, file, lines, text })
+    Some(PythonLayout { innermost, caller, code, instruction, first_line, file, lines, text })
 }
 
 struct Python {
     minor: u32,
-    layout: Layout,
+    layout: PythonLayout,
     code_type: usize,
     own_thread: extern "C" fn() -> usize,
     main_interpreter: extern "C" fn() -> usize,
@@ -110,11 +110,11 @@ pub fn is_running() -> bool {
 
 /// A way to read the objects of one thread.
 #[derive(Clone, Copy)]
-struct Memory {
+struct ThreadMemory {
     is_this_threads: bool,
 }
 
-impl Memory {
+impl ThreadMemory {
     /// Use this only for objects that this thread's own callers refer to.
     const OWN: Self = Self { is_this_threads: true };
     const ANOTHERS: Self = Self { is_this_threads: false };
@@ -155,30 +155,30 @@ impl Memory {
 
 impl Python {
     /// Each caller's function, file and line.
-    fn frames(&self, thread: usize, memory: Memory) -> Vec<(String, String, c_int)> {
-        let Layout { innermost, caller, code, file, .. } = self.layout;
+    fn callers(&self, thread: usize, memory: ThreadMemory) -> Vec<(String, String, c_int)> {
+        let PythonLayout { innermost, caller, code, file, .. } = self.layout;
         let first = innermost.iter().try_fold(thread, |at, &offset| memory.reference(at, offset));
-        let describe = |frame: usize| {
-            let code = memory.reference(frame, code)?;
+        let describe = |current: usize| {
+            let code = memory.reference(current, code)?;
             memory.word(code, 8).filter(|&kind| kind == self.code_type)?;
             let text = |offset| self.text(memory.reference(code, offset)?, memory);
-            Some((text(file + 8)?, text(file)?, self.line(frame, code, memory)?))
+            Some((text(file + 8)?, text(file)?, self.line(current, code, memory)?))
         };
-        let frames = iter::successors(first, |&frame| memory.reference(frame, caller));
-        frames.take(DEEPEST).filter_map(describe).collect()
+        let callers = iter::successors(first, |&current| memory.reference(current, caller));
+        callers.take(DEEPEST).filter_map(describe).collect()
     }
 
-    fn line(&self, frame: usize, code: usize, memory: Memory) -> Option<c_int> {
-        let Layout { instruction, first_line, lines, .. } = self.layout;
+    fn line(&self, current: usize, code: usize, memory: ThreadMemory) -> Option<c_int> {
+        let PythonLayout { instruction, first_line, lines, .. } = self.layout;
         let table = memory.reference(code, lines)?;
         let table = memory.bytes(table, 32, memory.word(table, 16)?.min(LONGEST_TABLE))?;
         let offset = match self.minor {
-            ..=9 => memory.int(frame, instruction)?.max(0) as usize,
-            10 => 2 * memory.int(frame, instruction)?.max(0) as usize,
+            ..=9 => memory.int(current, instruction)?.max(0) as usize,
+            10 => 2 * memory.int(current, instruction)?.max(0) as usize,
             // The instructions follow the fixed part of the object, whose size its type gives.
             _ => {
                 let start = code.checked_add(memory.word(self.code_type, 32)?)?;
-                memory.word(frame, instruction)?.saturating_sub(start)
+                memory.word(current, instruction)?.saturating_sub(start)
             }
         };
         Some(
@@ -189,7 +189,7 @@ impl Python {
     }
 
     /// A compact string's characters follow its header.
-    fn text(&self, string: usize, memory: Memory) -> Option<String> {
+    fn text(&self, string: usize, memory: ThreadMemory) -> Option<String> {
         let (length, [state]) = (memory.word(string, 16)?, memory.array(string, 32)?);
         let (width, is_compact, is_ascii) =
             (usize::from(state >> 2 & 7), state & 32 != 0, state & 64 != 0);
@@ -206,7 +206,7 @@ impl Python {
         let status = fs::read_to_string("/proc/self/stat").ok()?;
         status.rsplit_once(") ").filter(|(_, fields)| fields.starts_with('S'))?;
         let interpreter = Some((self.main_interpreter)()).filter(|&it| it != 0)?;
-        let next = |&object: &usize| Memory::ANOTHERS.reference(object, 8);
+        let next = |&object: &usize| ThreadMemory::ANOTHERS.reference(object, 8);
         // From 3.11 the interpreter is static. Before, it is freed as the program ends.
         let first = match self.minor {
             ..=10 => next(&interpreter),
@@ -227,16 +227,16 @@ pub(crate) fn is_installed(path: &str) -> bool {
 pub(crate) fn stack() -> Vec<StackFrame> {
     let Some(Some(python)) = PYTHON.get() else { return Vec::new() };
     let _errno = sys::KeepErrno::default();
-    let mut frames = python.frames((python.own_thread)(), Memory::OWN);
-    if frames.iter().all(|(_, file, _)| is_installed(file))
+    let mut callers = python.callers((python.own_thread)(), ThreadMemory::OWN);
+    if callers.iter().all(|(_, file, _)| is_installed(file))
         && let Some(main) = python.waiting_main_thread()
     {
-        frames.extend(python.frames(main, Memory::ANOTHERS));
+        callers.extend(python.callers(main, ThreadMemory::ANOTHERS));
     }
-    if frames.iter().any(|(_, file, _)| !is_installed(file)) {
-        frames.retain(|(_, file, _)| !is_installed(file));
+    if callers.iter().any(|(_, file, _)| !is_installed(file)) {
+        callers.retain(|(_, file, _)| !is_installed(file));
     }
-    let frame = |(function, file, line): (String, String, c_int)| StackFrame {
+    let caller = |(function, file, line): (String, String, c_int)| StackFrame {
         module: MODULE.into(),
         offset: 0,
         symbol: Some(format!(
@@ -244,5 +244,5 @@ pub(crate) fn stack() -> Vec<StackFrame> {
             file.rsplit('/').next().unwrap_or_default()
         )),
     };
-    frames.into_iter().map(frame).collect()
+    callers.into_iter().map(caller).collect()
 }

@@ -1,8 +1,8 @@
 //! One process's part in a run.
 
-mod familiar;
 mod lock;
 mod recorder;
+mod stack_cache;
 
 use std::marker::PhantomData;
 use std::ptr;
@@ -12,17 +12,17 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use tightfit_model::{Api, Bytes, DeviceIndex, Handle, Note, Process, Query, Request};
 
-use self::lock::{Guard, Lock};
+use self::lock::{LockGuard, ProcessLock};
 use self::recorder::Recorder;
 use crate::run::{Run, run};
-use crate::sites::Call;
+use crate::sites::ApiCall;
 use crate::{journal, sys};
 
 /// The library's one `Attachment`. A forked child starts afresh: the driver's objects do not
 /// survive `fork`, and another thread may have held the lock.
 static ATTACHMENT: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
 
-type Attachment<T> = OnceLock<Option<Lock<State<T>>>>;
+type Attachment<T> = OnceLock<Option<ProcessLock<SessionState<T>>>>;
 
 /// A shim's way into the run. `T` is the shim's own record of the driver's objects.
 pub struct Client<T> {
@@ -30,7 +30,7 @@ pub struct Client<T> {
     objects: PhantomData<fn() -> T>,
 }
 
-struct State<T> {
+struct SessionState<T> {
     objects: T,
     model: Process,
     handles: u64,
@@ -39,7 +39,7 @@ struct State<T> {
 
 /// Holds the process's lock. Drop it before calling the driver, which may block or call back.
 pub struct Session<T: 'static> {
-    state: Guard<State<T>>,
+    state: LockGuard<SessionState<T>>,
 }
 
 impl<T: Default + Send + 'static> Client<T> {
@@ -60,7 +60,7 @@ impl<T: Default + Send + 'static> Client<T> {
     /// and services freeze. Call it once at the end of every hook that a scenario may name, with no
     /// session held.
     #[inline]
-    pub fn after<'a>(&self, call: impl Into<Call<'a>>) {
+    pub fn after<'a>(&self, call: impl Into<ApiCall<'a>>) {
         if run().is_some_and(|run| run.has_triggers)
             && let Some(mut session) = self.lock()
         {
@@ -81,14 +81,14 @@ impl<T: Default + Send + 'static> Client<T> {
     }
 
     #[cold]
-    fn attach(&self) -> Option<Lock<State<T>>> {
+    fn attach(&self) -> Option<ProcessLock<SessionState<T>>> {
         let _errno = sys::KeepErrno::default();
         let run = run()?;
         let Some(recorder) = Recorder::start(run, self.api) else {
             run.ledger.mark_incomplete();
             return None;
         };
-        Some(Lock::new(State {
+        Some(ProcessLock::new(SessionState {
             objects: T::default(),
             model: Process::new(run.rules.clone()),
             handles: 0,
@@ -131,16 +131,20 @@ impl<T> Session<T> {
     /// Applies the rules to a request and records it. The error is the code that the call must
     /// return.
     #[inline(always)]
-    pub fn request<'a>(&mut self, call: impl Into<Call<'a>>, request: Request) -> Result<(), i32> {
-        let State { model, recorder, .. } = &mut *self.state;
+    pub fn request<'a>(
+        &mut self,
+        call: impl Into<ApiCall<'a>>,
+        request: Request,
+    ) -> Result<(), i32> {
+        let SessionState { model, recorder, .. } = &mut *self.state;
         recorder.request(model, call.into(), request)
     }
 
     /// As [`Self::request`], for something that a call needs on the way to its main request. A
     /// fault does not count this one, so that it counts the call only once.
-    pub fn request_in_passing(&mut self, call: Call, request: Request) -> Result<(), i32> {
-        let State { model, recorder, .. } = &mut *self.state;
-        recorder.any_request(model, call, request, false)
+    pub fn request_in_passing(&mut self, call: ApiCall, request: Request) -> Result<(), i32> {
+        let SessionState { model, recorder, .. } = &mut *self.state;
+        recorder.general_request(model, call, request, false)
     }
 
     /// For a request that the rules never refuse, such as a free.
@@ -161,22 +165,22 @@ impl<T> Session<T> {
     }
 
     /// Records a note, unless it has been recorded already.
-    pub fn note<'a>(&mut self, call: impl Into<Call<'a>>, note: Note) {
+    pub fn note<'a>(&mut self, call: impl Into<ApiCall<'a>>, note: Note) {
         self.state.recorder.note(call.into(), note);
     }
 
     /// What neighbours and the run's living processes hold on the device.
     pub fn used(&mut self, device: DeviceIndex) -> Bytes {
-        self.state.recorder.turn().used(device)
+        self.state.recorder.ledger().used(device)
     }
 
     /// The system's id of each process that holds memory on the device, once for each API it uses.
     pub fn holders(&mut self, device: DeviceIndex) -> Vec<(u32, Bytes)> {
-        self.state.recorder.turn().holders(device)
+        self.state.recorder.ledger().holders(device)
     }
 
     /// What each of the scenario's neighbours holds on the device now, in the scenario's order.
     pub fn neighbours(&mut self, device: DeviceIndex) -> Vec<Bytes> {
-        self.state.recorder.turn().neighbours(device)
+        self.state.recorder.ledger().neighbours(device)
     }
 }

@@ -7,19 +7,19 @@ use std::{ptr, slice};
 use tightfit_model::{Event, Site, StackFrame};
 use tightfit_protocol::libraries;
 
-use crate::ledger::Turn;
+use crate::ledger::LedgerGuard;
 use crate::{python, sys};
 
 const DEEPEST_STACK: usize = 48;
 
 /// The entry point that the program called, by the name that its documentation uses.
 #[derive(Clone, Copy, Debug)]
-pub struct Call<'a> {
+pub struct ApiCall<'a> {
     pub name: &'static str,
     pub kernel: Option<&'a str>,
 }
 
-impl From<&'static str> for Call<'_> {
+impl From<&'static str> for ApiCall<'_> {
     #[inline]
     fn from(name: &'static str) -> Self {
         Self { name, kernel: None }
@@ -27,33 +27,33 @@ impl From<&'static str> for Call<'_> {
 }
 
 /// The call, its kernel, the return addresses, and the Python callers.
-type Detail = (&'static str, Option<String>, Vec<usize>, Vec<StackFrame>);
+type SiteKey = (&'static str, Option<String>, Vec<usize>, Vec<StackFrame>);
 
 /// Numbers each site once, so that events carry only the number.
 #[derive(Default)]
 pub(crate) struct Sites {
     /// A quick list of the sites with no kernel and no stack, of which a program has few.
     plain: Vec<(&'static str, u32)>,
-    all: HashMap<Detail, u32>,
+    all: HashMap<SiteKey, u32>,
 }
 
 impl Sites {
     /// The site's number. A new site is recorded.
     #[inline(always)]
-    pub fn number(&mut self, call: Call, with_stack: bool, turn: &mut Turn) -> u32 {
+    pub fn number(&mut self, call: ApiCall, with_stack: bool, ledger: &mut LedgerGuard) -> u32 {
         let is_plain = !with_stack && call.kernel.is_none();
         let known = || self.plain.iter().rfind(|(name, _)| ptr::eq(*name, call.name));
         match is_plain.then(known).flatten() {
             Some(&(_, number)) => number,
-            None => self.look_up(call, with_stack, turn),
+            None => self.look_up(call, with_stack, ledger),
         }
     }
 
     #[inline(never)]
-    fn look_up(&mut self, call: Call, with_stack: bool, turn: &mut Turn) -> u32 {
+    fn look_up(&mut self, call: ApiCall, with_stack: bool, ledger: &mut LedgerGuard) -> u32 {
         let (mut addresses, mut script) = (Vec::new(), Vec::new());
         if with_stack {
-            turn.stand_aside();
+            ledger.reserve_and_unlock();
             (addresses, script) = (return_addresses(), python::stack());
         }
         let (next, kernel) = (self.all.len() as u32, call.kernel.map(str::to_owned));
@@ -65,11 +65,13 @@ impl Sites {
         if number == next {
             let mut stack = locate(&addresses);
             if !script.is_empty() {
-                // The interpreter's and the framework's own code say nothing that the script does not.
-                stack.retain(|frame| !python::is_installed(&frame.module));
+                // The interpreter's and the framework's own code say nothing that the script does
+                // not.
+                stack.retain(|caller| !python::is_installed(&caller.module));
                 stack.extend(script);
             }
-            turn.record(&Event::Site { site: Site { call: call.name.to_owned(), kernel, stack } });
+            ledger
+                .record(&Event::Site { site: Site { call: call.name.to_owned(), kernel, stack } });
         }
         number
     }
@@ -78,7 +80,7 @@ impl Sites {
 /// The name of the program or library that made the current call, looking past our own libraries.
 pub fn calling_file() -> String {
     let stack = locate(&return_addresses());
-    let mut files = stack.iter().filter_map(|frame| frame.module.rsplit('/').next());
+    let mut files = stack.iter().filter_map(|caller| caller.module.rsplit('/').next());
     let is_ours = |file: &str| libraries::all().any(|library| library.soname == file);
     files.find(|file| !is_ours(file)).unwrap_or("the program").to_owned()
 }
@@ -89,10 +91,10 @@ pub fn file_holding(address: usize) -> Option<String> {
 }
 
 fn return_addresses() -> Vec<usize> {
-    unsafe extern "C" fn visit(frame: *mut c_void, addresses: *mut c_void) -> c_int {
+    unsafe extern "C" fn visit(context: *mut c_void, addresses: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes a live context and the vector that we gave it.
         let (address, addresses) =
-            unsafe { (sys::_Unwind_GetIP(frame), &mut *addresses.cast::<Vec<usize>>()) };
+            unsafe { (sys::_Unwind_GetIP(context), &mut *addresses.cast::<Vec<usize>>()) };
         addresses.push(address);
         c_int::from(addresses.len() == DEEPEST_STACK)
     }
@@ -107,7 +109,7 @@ fn return_addresses() -> Vec<usize> {
 /// `dladdr` could deadlock here: it waits for the loader's lock, and a thread that calls the driver
 /// from inside `dlopen` holds that lock while it waits for ours.
 fn locate(addresses: &[usize]) -> Vec<StackFrame> {
-    type Search = Vec<(usize, Option<StackFrame>)>;
+    type Lookups = Vec<(usize, Option<StackFrame>)>;
     unsafe extern "C" fn visit(
         object: *const sys::LoadedObject,
         _: usize,
@@ -117,7 +119,7 @@ fn locate(addresses: &[usize]) -> Vec<StackFrame> {
         let (object, headers, name, search) = unsafe {
             let object = &*object;
             let headers = slice::from_raw_parts(object.headers, object.header_count.into());
-            (object, headers, sys::bytes_at(object.name), &mut *search.cast::<Search>())
+            (object, headers, sys::bytes_at(object.name), &mut *search.cast::<Lookups>())
         };
         let holds = |address: usize| {
             let offset = address.wrapping_sub(object.bias);
@@ -127,12 +129,12 @@ fn locate(addresses: &[usize]) -> Vec<StackFrame> {
             })
         };
         if !holds(locate as *const () as usize) {
-            for (address, frame) in search.iter_mut().filter(|(address, _)| holds(*address)) {
+            for (address, caller) in search.iter_mut().filter(|(address, _)| holds(*address)) {
                 let module = match name {
                     [] => std::env::current_exe().unwrap_or_default().display().to_string(),
                     name => String::from_utf8_lossy(name).into_owned(),
                 };
-                *frame = Some(StackFrame {
+                *caller = Some(StackFrame {
                     module,
                     offset: (*address - object.bias) as u64,
                     symbol: None,
@@ -141,10 +143,10 @@ fn locate(addresses: &[usize]) -> Vec<StackFrame> {
         }
         0
     }
-    let mut search: Search = addresses.iter().map(|&address| (address, None)).collect();
+    let mut search: Lookups = addresses.iter().map(|&address| (address, None)).collect();
     if !search.is_empty() {
         // SAFETY: `visit` matches the data.
         unsafe { sys::dl_iterate_phdr(visit, (&raw mut search).cast()) };
     }
-    search.into_iter().filter_map(|(_, frame)| frame).collect()
+    search.into_iter().filter_map(|(_, caller)| caller).collect()
 }

@@ -91,7 +91,7 @@ unsafe extern "C" {
     pub(crate) fn pthread_mutex_unlock(mutex: *mut c_void) -> c_int;
     pub(crate) fn pthread_mutex_consistent(mutex: *mut c_void) -> c_int;
     #[link_name = "_Unwind_Backtrace"]
-    fn each_frame(visit: VisitFrame, data: *mut c_void) -> c_int;
+    fn each_caller(visit: VisitCaller, data: *mut c_void) -> c_int;
     fn process_vm_readv(
         pid: c_int,
         to: *const [usize; 2],
@@ -100,14 +100,14 @@ unsafe extern "C" {
         from_count: usize,
         flags: usize,
     ) -> isize;
-    pub(crate) fn _Unwind_GetIP(frame: *mut c_void) -> usize;
-    pub(crate) fn _Unwind_GetCFA(frame: *mut c_void) -> usize;
+    pub(crate) fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    pub(crate) fn _Unwind_GetCFA(context: *mut c_void) -> usize;
     safe fn kill(pid: c_int, signal: c_int) -> c_int;
     safe fn __errno_location() -> *mut c_int;
 }
 
 type VisitFile = unsafe extern "C" fn(*const LoadedObject, usize, *mut c_void) -> c_int;
-type VisitFrame = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
+type VisitCaller = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
 
 /// Held while we walk the loader's list of files, so that no fork happens meanwhile. The list has a
 /// lock that glibc does not reset in a forked child, whose next `dlopen` would then hang.
@@ -124,11 +124,11 @@ pub(crate) unsafe fn dl_iterate_phdr(visit: VisitFile, data: *mut c_void) -> c_i
 /// # Safety
 /// `visit` matches the data.
 #[expect(non_snake_case, reason = "it is the unwinder's name")]
-pub(crate) unsafe fn _Unwind_Backtrace(visit: VisitFrame, data: *mut c_void) -> c_int {
+pub(crate) unsafe fn _Unwind_Backtrace(visit: VisitCaller, data: *mut c_void) -> c_int {
     // Before glibc 2.35, the unwinder walks the same list.
     let _inside = LOADED_FILES.lock();
     // SAFETY: the caller's promise.
-    unsafe { each_frame(visit, data) }
+    unsafe { each_caller(visit, data) }
 }
 
 /// Copies memory that may be unmapped at any moment. The kernel reads it, so that cannot crash us.

@@ -36,7 +36,8 @@ unsafe extern "C" {
 
 pub enum Upload {
     Heap(Box<[u8]>),
-    /// A file with no name, which lasts as long as its mapping and takes no memory until it is read.
+    /// A file with no name, which lasts as long as its mapping and takes no memory until it is
+    /// read.
     File {
         start: usize,
         size: usize,

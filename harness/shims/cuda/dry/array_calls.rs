@@ -6,13 +6,13 @@ use tightfit_cuda_abi::{Address, ArrayShape, Code, FlatArray, INVALID_VALUE, Ptr
 
 use crate::array::{ARRAYS, pitch, shape};
 use crate::context::current;
-use crate::space::{self, Use};
+use crate::space::{self, RegionKind};
 use crate::{INVALID_HANDLE, lock, memory, new_handle, require};
 
 fn make(shape: ArrayShape) -> Result<Raw, Code> {
     require(shape.width > 0 && matches!(shape.channels, 1..=4), INVALID_VALUE)?;
     let size = pitch(&shape).saturating_mul(shape.height.max(1)).saturating_mul(shape.depth.max(1));
-    let array = space::take(size, Use::Array, Some(current()?))?;
+    let array = space::take(size, RegionKind::Array, Some(current()?))?;
     lock(&ARRAYS).insert(array, (shape, BTreeMap::new()));
     Ok(array)
 }
@@ -22,7 +22,7 @@ fn destroy(array: Raw) -> Status {
     for level in levels.into_values() {
         let _ = destroy(level);
     }
-    memory::free(array, &[Use::Array])
+    memory::free(array, &[RegionKind::Array])
 }
 
 exports! {

@@ -24,10 +24,10 @@ unsafe extern "C" {
 pub struct Backing {
     pub start: usize,
     pub size: usize,
-    pub source: Source,
+    pub source: BackingKind,
 }
 
-pub enum Source {
+pub enum BackingKind {
     Heap(Layout),
     Anonymous,
     /// A file that other processes map too. The process that made it has the path, and removes it.
@@ -44,27 +44,27 @@ impl Backing {
         // SAFETY: no region is empty.
         let start = unsafe { alloc::alloc_zeroed(layout) } as usize;
         require(start != 0, OUT_OF_MEMORY)?;
-        Ok(Self { start, size, source: Source::Heap(layout) })
+        Ok(Self { start, size, source: BackingKind::Heap(layout) })
     }
 
     pub fn private(size: usize) -> Result<Self, Code> {
-        Self::map(size, sys::MAP_PRIVATE | sys::MAP_ANONYMOUS, -1, Source::Anonymous)
+        Self::map(size, sys::MAP_PRIVATE | sys::MAP_ANONYMOUS, -1, BackingKind::Anonymous)
     }
 
     /// A backing whose pages can also be mapped at other addresses, by [`Self::show`].
     pub fn shared(size: usize) -> Result<Self, Code> {
-        Self::map(size, sys::MAP_SHARED | sys::MAP_ANONYMOUS, -1, Source::Anonymous)
+        Self::map(size, sys::MAP_SHARED | sys::MAP_ANONYMOUS, -1, BackingKind::Anonymous)
     }
 
     pub fn of_file(file: &File, size: usize, own_path: Option<PathBuf>) -> Result<Self, Code> {
-        Self::map(size, sys::MAP_SHARED, file.as_raw_fd(), Source::File(own_path))
+        Self::map(size, sys::MAP_SHARED, file.as_raw_fd(), BackingKind::File(own_path))
     }
 
     fn is_mapped(&self) -> bool {
-        !matches!(self.source, Source::Heap(_))
+        !matches!(self.source, BackingKind::Heap(_))
     }
 
-    fn map(size: usize, kind: c_int, file: c_int, source: Source) -> Result<Self, Code> {
+    fn map(size: usize, kind: c_int, file: c_int, source: BackingKind) -> Result<Self, Code> {
         let _errno = sys::KeepErrno::default();
         let (access, flags) = (sys::PROT_READ | sys::PROT_WRITE, kind | MAP_NORESERVE);
         // SAFETY: the system picks the address, so nothing is replaced.
@@ -81,7 +81,8 @@ impl Backing {
         assert!(offset + size <= self.size && size <= shared.size && self.is_mapped());
         let (from, to) = (shared.start as *mut c_void, (self.start + offset) as *mut c_void);
         let _errno = sys::KeepErrno::default();
-        // SAFETY: both ranges are ours. With an old size of zero, the pages also stay where they are.
+        // SAFETY: both ranges are ours. With an old size of zero, the pages also stay where they
+        // are.
         require(unsafe { mremap(from, 0, size, MREMAP_TO_A_FIXED_PLACE, to) } == to, OUT_OF_MEMORY)
     }
 
@@ -103,11 +104,11 @@ impl Drop for Backing {
         // SAFETY: the memory was allocated in the matching way, and nothing refers to it now.
         unsafe {
             match self.source {
-                Source::Heap(layout) => alloc::dealloc(self.start as *mut u8, layout),
+                BackingKind::Heap(layout) => alloc::dealloc(self.start as *mut u8, layout),
                 _ => _ = sys::munmap(self.start as *mut c_void, self.size),
             }
         }
-        if let Source::File(Some(path)) = &self.source {
+        if let BackingKind::File(Some(path)) = &self.source {
             let _ = fs::remove_file(path);
         }
     }

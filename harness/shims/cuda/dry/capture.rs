@@ -19,7 +19,7 @@ const INVALIDATED: Code = 901;
 pub const GLOBAL: u32 = 0;
 const RELAXED: u32 = 2;
 
-struct Sequence {
+struct CaptureSequence {
     graph: Raw,
     mode: u32,
     thread: usize,
@@ -27,7 +27,7 @@ struct Sequence {
     is_valid: bool,
 }
 
-static SEQUENCES: Mutex<Vec<Sequence>> = Mutex::new(Vec::new());
+static SEQUENCES: Mutex<Vec<CaptureSequence>> = Mutex::new(Vec::new());
 
 /// Lets calls skip every lock while nothing is being captured.
 static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -45,7 +45,7 @@ pub fn is_any() -> bool {
 
 pub fn begin(graph: Raw, mode: u32, context: &'static Context) {
     let mut sequences = lock(&SEQUENCES);
-    sequences.push(Sequence { graph, mode, thread: this_thread(), context, is_valid: true });
+    sequences.push(CaptureSequence { graph, mode, thread: this_thread(), context, is_valid: true });
     COUNT.store(sequences.len(), Relaxed);
 }
 
@@ -53,7 +53,7 @@ pub fn check(graph: Raw) -> Status {
     require(lock(&SEQUENCES).iter().all(|it| it.graph != graph || it.is_valid), INVALIDATED)
 }
 
-fn forget(has_ended: impl Fn(&Sequence) -> bool) {
+fn forget(has_ended: impl Fn(&CaptureSequence) -> bool) {
     let mut sequences = lock(&SEQUENCES);
     sequences.retain(|sequence| !has_ended(sequence));
     COUNT.store(sequences.len(), Relaxed);
@@ -70,7 +70,7 @@ pub fn end_all_of(context: &Context) {
 }
 
 #[cold]
-fn forbid(conflicts: impl Fn(&Sequence) -> bool) -> Status {
+fn forbid(conflicts: impl Fn(&CaptureSequence) -> bool) -> Status {
     let mut status = Ok(());
     for sequence in lock(&SEQUENCES).iter_mut().filter(|it| conflicts(it)) {
         sequence.is_valid = false;
@@ -79,7 +79,7 @@ fn forbid(conflicts: impl Fn(&Sequence) -> bool) -> Status {
     status
 }
 
-pub fn break_off(graph: Raw) -> Status {
+pub fn invalidate(graph: Raw) -> Status {
     forbid(|sequence| sequence.graph == graph)
 }
 

@@ -21,7 +21,7 @@ use tightfit_ptx::{Error, Program};
 use crate::arena::Arena;
 use crate::context::{Context, current};
 use crate::device::device;
-use crate::name::Name;
+use crate::kernel_name::KernelName;
 use crate::variables::{ROOTS, Variables};
 use crate::{
     FILE_NOT_FOUND, INVALID_HANDLE, NOT_FOUND, computes, computes_single_threads, initialised,
@@ -34,13 +34,13 @@ const INVALID_IMAGE: Code = 200;
 const DEFAULT_SHARED: u32 = 48 << 10;
 
 /// The PTX of a module's image.
-pub struct Ptx {
+pub struct ModulePtx {
     /// As in `compute_86`.
     pub architecture: i32,
     pub program: Result<Program, Error>,
 }
 
-impl Ptx {
+impl ModulePtx {
     /// The image's PTX that best suits the device.
     fn of(image: &[u8], device: &Device) -> Option<Self> {
         let (version, texts) = device_code::ptx(image, device.compute_capability)?;
@@ -50,17 +50,17 @@ impl Ptx {
 }
 
 /// A module or a library. A library also serves as its own module.
-struct Module {
+struct DryModule {
     code: Arc<ModuleCode>,
     /// Read only if kernels are to be computed.
-    ptx: Option<Arc<Ptx>>,
+    ptx: Option<Arc<ModulePtx>>,
     /// By name, and by whether the handle is a `CUkernel`.
-    functions: BTreeMap<(String, bool), &'static Function>,
+    functions: BTreeMap<(String, bool), &'static DryFunction>,
     variables: Variables,
 }
 
-pub struct Function {
-    pub name: &'static Name,
+pub struct DryFunction {
+    pub name: &'static KernelName,
     c_name: CString,
     module: Raw,
     is_kernel: bool,
@@ -75,11 +75,11 @@ pub struct Function {
     root: Option<AtomicUsize>,
 }
 
-type Handle = Option<&'static Function>;
+type FunctionHandle = Option<&'static DryFunction>;
 
-static FUNCTIONS: Arena<Function> = Arena::new();
+static FUNCTIONS: Arena<DryFunction> = Arena::new();
 
-static MODULES: Mutex<BTreeMap<Raw, Module>> = Mutex::new(BTreeMap::new());
+static MODULES: Mutex<BTreeMap<Raw, DryModule>> = Mutex::new(BTreeMap::new());
 
 /// The current context's device, or else the first device, because a library needs no context.
 pub fn device_in_use() -> Result<&'static Device, Code> {
@@ -103,40 +103,43 @@ fn image(call: &'static str, is_given: bool, otherwise: Code) -> Result<Arc<Modu
 
 /// Where the program has an image.
 #[derive(Clone, Copy)]
-enum Source<'a> {
+enum ImageSource<'a> {
     Data(Raw),
     File(Text<'a>),
 }
 
-impl Source<'_> {
-    fn ptx(self) -> Option<Arc<Ptx>> {
+impl ImageSource<'_> {
+    fn ptx(self) -> Option<Arc<ModulePtx>> {
         let bytes = match self {
             // SAFETY: the program passed this as an image.
             Self::Data(data) => unsafe { device_code::bytes(data as _) },
             Self::File(path) => path.read_file().map(Cow::from),
         };
-        Ptx::of(&bytes?, device_in_use().ok()?).map(Arc::new)
+        ModulePtx::of(&bytes?, device_in_use().ok()?).map(Arc::new)
     }
 }
 
-fn load_library(out: Ptr<Raw>, code: Arc<ModuleCode>, source: Source) -> Status {
+fn load_library(out: Ptr<Raw>, code: Arc<ModuleCode>, source: ImageSource) -> Status {
     let (module, functions, variables) = (new_handle(), BTreeMap::new(), Variables::default());
     let ptx = if computes() || computes_single_threads() { source.ptx() } else { None };
-    lock(&MODULES).insert(module, Module { code, ptx, functions, variables });
+    lock(&MODULES).insert(module, DryModule { code, ptx, functions, variables });
     out.set(module)
 }
 
-fn load_module(out: Ptr<Raw>, code: Arc<ModuleCode>, source: Source) -> Status {
+fn load_module(out: Ptr<Raw>, code: Arc<ModuleCode>, source: ImageSource) -> Status {
     current()?;
     entry(&code)?;
     load_library(out, code, source)
 }
 
-fn in_module<T>(module: Raw, read: impl FnOnce(&mut Module) -> Result<T, Code>) -> Result<T, Code> {
+fn in_module<T>(
+    module: Raw,
+    read: impl FnOnce(&mut DryModule) -> Result<T, Code>,
+) -> Result<T, Code> {
     read(lock(&MODULES).get_mut(&module).ok_or(INVALID_HANDLE)?)
 }
 
-fn function(module: Raw, name: &str, is_kernel: bool) -> Result<Handle, Code> {
+fn function(module: Raw, name: &str, is_kernel: bool) -> Result<FunctionHandle, Code> {
     in_module(module, |loaded| {
         let entry = entry(&loaded.code)?;
         let code = entry.kernel(name).ok_or(NOT_FOUND)?;
@@ -145,8 +148,8 @@ fn function(module: Raw, name: &str, is_kernel: bool) -> Result<Handle, Code> {
         }
         let left = DEFAULT_SHARED.saturating_sub(code.static_shared_memory.0 as u32);
         let architecture = (entry.architecture.major * 10 + entry.architecture.minor) as i32;
-        let function = FUNCTIONS.add(Function {
-            name: Name::of(name)?,
+        let function = FUNCTIONS.add(DryFunction {
+            name: KernelName::of(name)?,
             c_name: CString::new(name).unwrap_or_default(),
             root: (!entry.globals.is_empty()).then(AtomicUsize::default),
             module,
@@ -174,7 +177,7 @@ fn kernel_names(module: Raw) -> Result<Vec<String>, Code> {
     })
 }
 
-fn enumerate(out: Ptr<Handle>, room: u32, module: Raw, is_kernel: bool) -> Status {
+fn enumerate(out: Ptr<FunctionHandle>, room: u32, module: Raw, is_kernel: bool) -> Status {
     // SAFETY: the program gave room for that many.
     for (place, name) in unsafe { out.each(room as usize) }.zip(kernel_names(module)?) {
         place.set(function(module, &name, is_kernel)?)?;
@@ -204,16 +207,16 @@ fn global(out: Ptr<Address>, size: Ptr<u64>, module: Raw, name: Text) -> Status 
 }
 
 #[inline]
-pub fn given(handle: Raw) -> Result<&'static Function, Code> {
+pub fn given(handle: Raw) -> Result<&'static DryFunction, Code> {
     FUNCTIONS.get(handle).ok_or(INVALID_HANDLE)
 }
 
 /// The calls for a `CUfunction` reject a `CUkernel`, and the other way round.
-fn of_kind(handle: Raw, is_kernel: bool) -> Result<&'static Function, Code> {
+fn of_kind(handle: Raw, is_kernel: bool) -> Result<&'static DryFunction, Code> {
     FUNCTIONS.get(handle).filter(|function| function.is_kernel == is_kernel).ok_or(INVALID_HANDLE)
 }
 
-impl Function {
+impl DryFunction {
     pub fn parameter_size(&self) -> usize {
         let ends = self.code.parameters.iter().map(|it| it.offset as usize + it.size as usize);
         ends.max().unwrap_or(0)
@@ -224,7 +227,7 @@ impl Function {
         self.dynamic_shared.load(Relaxed)
     }
 
-    pub fn ptx(&self) -> Option<Arc<Ptx>> {
+    pub fn ptx(&self) -> Option<Arc<ModulePtx>> {
         in_module(self.module, |loaded| Ok(loaded.ptx.clone())).ok()?
     }
 
@@ -279,19 +282,19 @@ exports! {
     after initialised;
 
     cuModuleLoadData | cuModuleLoadDataEx | cuModuleLoadFatBinary(out: Ptr<Raw>, data: Raw) {
-        load_module(out, image("cuModuleLoadData", data != 0, INVALID_VALUE)?, Source::Data(data))
+        load_module(out, image("cuModuleLoadData", data != 0, INVALID_VALUE)?, ImageSource::Data(data))
     }
 
     cuModuleLoad(out: Ptr<Raw>, path: Text) {
-        load_module(out, image("cuModuleLoad", path.names_a_file(), FILE_NOT_FOUND)?, Source::File(path))
+        load_module(out, image("cuModuleLoad", path.names_a_file(), FILE_NOT_FOUND)?, ImageSource::File(path))
     }
 
     cuLibraryLoadData(out: Ptr<Raw>, data: Raw) {
-        load_library(out, image("cuLibraryLoadData", data != 0, INVALID_VALUE)?, Source::Data(data))
+        load_library(out, image("cuLibraryLoadData", data != 0, INVALID_VALUE)?, ImageSource::Data(data))
     }
 
     cuLibraryLoadFromFile(out: Ptr<Raw>, path: Text) {
-        load_library(out, image("cuLibraryLoadFromFile", path.names_a_file(), FILE_NOT_FOUND)?, Source::File(path))
+        load_library(out, image("cuLibraryLoadFromFile", path.names_a_file(), FILE_NOT_FOUND)?, ImageSource::File(path))
     }
 
     cuModuleUnload | cuLibraryUnload(module: Raw) {
@@ -307,15 +310,15 @@ exports! {
         in_module(library, |loaded| entry(&loaded.code).and(out.set(library)))
     }
 
-    cuModuleGetFunction(out: Ptr<Handle>, module: Raw, name: Text) {
+    cuModuleGetFunction(out: Ptr<FunctionHandle>, module: Raw, name: Text) {
         out.set(function(module, &name.string()?, false)?)
     }
 
-    cuLibraryGetKernel(out: Ptr<Handle>, library: Raw, name: Text) {
+    cuLibraryGetKernel(out: Ptr<FunctionHandle>, library: Raw, name: Text) {
         out.set(function(library, &name.string()?, true)?)
     }
 
-    cuKernelGetFunction(out: Ptr<Handle>, kernel: Raw) {
+    cuKernelGetFunction(out: Ptr<FunctionHandle>, kernel: Raw) {
         let kernel = of_kind(kernel, true)?;
         current()?;
         out.set(function(kernel.module, &kernel.code.name, false)?)
@@ -325,11 +328,11 @@ exports! {
         count.set(kernel_names(module)?.len() as u32)
     }
 
-    cuModuleEnumerateFunctions(out: Ptr<Handle>, room: u32, module: Raw) {
+    cuModuleEnumerateFunctions(out: Ptr<FunctionHandle>, room: u32, module: Raw) {
         enumerate(out, room, module, false)
     }
 
-    cuLibraryEnumerateKernels(out: Ptr<Handle>, room: u32, library: Raw) {
+    cuLibraryEnumerateKernels(out: Ptr<FunctionHandle>, room: u32, library: Raw) {
         enumerate(out, room, library, true)
     }
 

@@ -11,12 +11,12 @@ use tightfit_model::Note;
 use tightfit_ptx::{Error, Fault, Host, Region, Undefined};
 
 use crate::backing::Backing;
-use crate::code::Ptx;
+use crate::code::ModulePtx;
 use crate::context::Context;
 use crate::device::device;
 use crate::heap::Heap;
-use crate::launch::{CALL, Launch};
-use crate::space::{self, Use};
+use crate::launch::{CALL, SavedLaunch};
+use crate::space::{self, RegionKind};
 use crate::{LAUNCH_FAILED, cannot_compute, lock, shortage};
 
 const ILLEGAL_ADDRESS: Code = 700;
@@ -32,7 +32,7 @@ unsafe extern "C" {
 }
 
 /// What the engine needs from the driver during one launch.
-struct Surroundings<'a> {
+struct LaunchHost<'a> {
     context: &'static Context,
     life: usize,
     /// The memory that the kernel has used, which must stay mapped until the launch ends.
@@ -41,24 +41,27 @@ struct Surroundings<'a> {
     waiting: &'a (dyn Fn() + Sync),
 }
 
-impl Surroundings<'_> {
+impl LaunchHost<'_> {
     /// The heap is made when a kernel first uses it, with the size that its limit has then.
     fn with_heap<T>(&self, act: impl FnOnce(&mut Heap) -> T) -> Option<T> {
         let mut heap = lock(&self.context.heap);
         if heap.is_none() {
             let size = self.context.limit(LIMIT_HEAP).ok()?.load(Relaxed);
-            *heap = Some(Heap::new(space::take(size, Use::Heap, Some(self.context)).ok()?, size));
+            *heap = Some(Heap::new(
+                space::take(size, RegionKind::Heap, Some(self.context)).ok()?,
+                size,
+            ));
         }
         heap.as_mut().map(act)
     }
 }
 
-impl Host for Surroundings<'_> {
+impl Host for LaunchHost<'_> {
     fn region(&self, address: u64) -> Option<Region<'_>> {
-        let found = space::open().accessible(address as Address)?;
+        let found = space::open().host_range(address as Address)?;
         let (start, size) = (found.range.start as u64, found.range.len() as u64);
         lock(&self.held).extend(found.backing);
-        let is_writable = !matches!(found.used_as, Use::Constant | Use::ReadOnly);
+        let is_writable = !matches!(found.used_as, RegionKind::Constant | RegionKind::ReadOnly);
         // SAFETY: we hold its backing until the launch ends. Registered memory has none, and the
         // program must keep that for as long as a kernel uses it.
         Some(unsafe { Region::new(start, found.host as *mut u8, size, is_writable) })
@@ -89,9 +92,9 @@ impl Host for Surroundings<'_> {
 }
 
 /// Fails at once for a kernel with no PTX, as a card does for one with no code.
-pub fn check(launch: &Launch, context: &Context) -> Status {
+pub fn check(launch: &SavedLaunch, context: &Context) -> Status {
     let name = &launch.function.name.text;
-    let lacks = |ptx: &Ptx| ptx.program.as_ref().is_ok_and(|it| it.kernel(name).is_none());
+    let lacks = |ptx: &ModulePtx| ptx.program.as_ref().is_ok_and(|it| it.kernel(name).is_none());
     if launch.function.ptx().is_none_or(|ptx| lacks(&ptx)) {
         note(CALL, Note::NoPtx { kernel: name.clone() });
         context.fail(NO_BINARY_FOR_GPU);
@@ -100,7 +103,7 @@ pub fn check(launch: &Launch, context: &Context) -> Status {
     Ok(())
 }
 
-pub fn run(launch: &Launch, context: &'static Context, waiting: &(dyn Fn() + Sync)) -> Status {
+pub fn run(launch: &SavedLaunch, context: &'static Context, waiting: &(dyn Fn() + Sync)) -> Status {
     check(launch, context)?;
     let (function, life) = (launch.function, context.life());
     let (name, ptx) = (&function.name.text, function.ptx().ok_or(NO_BINARY_FOR_GPU)?);
@@ -120,10 +123,10 @@ pub fn run(launch: &Launch, context: &'static Context, waiting: &(dyn Fn() + Syn
         ..Default::default()
     };
     let (held, has_printed) = Default::default();
-    let surroundings = Surroundings { context, life, held, has_printed, waiting };
+    let host = LaunchHost { context, life, held, has_printed, waiting };
     function.name.count_launch();
-    let ended = program.launch(kernel, &shape, &surroundings);
-    if surroundings.has_printed.into_inner() {
+    let ended = program.launch(kernel, &shape, &host);
+    if host.has_printed.into_inner() {
         // SAFETY: the stream is the C library's.
         unsafe { fflush(stdout) };
     }
@@ -141,7 +144,10 @@ pub fn run(launch: &Launch, context: &'static Context, waiting: &(dyn Fn() + Syn
 fn note_undefined(kernel: &str, undefined: Undefined) {
     for (count, what) in [
         (undefined.absent_lane_reads, "shuffled from a lane that took no part, and got zero"),
-        (undefined.unmet_lanes, "named lanes in a warp-wide instruction that never came to it"),
+        (
+            undefined.unmet_lanes,
+            "ran a warp-wide instruction that named lanes which never reached it",
+        ),
     ] {
         if count > 0 {
             note(CALL, Note::Undefined { kernel: kernel.to_owned(), what: what.to_owned() });

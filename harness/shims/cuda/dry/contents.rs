@@ -1,4 +1,5 @@
-//! What one buffer of a dry device holds: which bytes are known, and who could have written the rest.
+//! What one buffer of a dry device holds: which bytes are known, and who could have written the
+//! rest.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use tightfit_client::pieces::{PieceMap, Suffix};
 use tightfit_client::upload::{Upload, may_look_at, repeated_word};
 use tightfit_cuda_abi::Address;
 
-use crate::name::{Name, Writer};
+use crate::kernel_name::{KernelName, LastWriter};
 
 /// What a range holds, from its first byte on.
 #[derive(Clone)]
@@ -16,7 +17,7 @@ pub enum Content {
     Bytes(Arc<Upload>, usize),
     Pattern([u8; 4]),
     /// Unknown bytes, with the kernel or library call that could have written them.
-    Unknown(Option<&'static Name>),
+    Unknown(Option<&'static KernelName>),
 }
 
 /// A size, and what that many bytes hold.
@@ -27,19 +28,19 @@ pub struct Contents {
     pieces: PieceMap<Content>,
     /// If set, the bytes outside every piece are unknown, because of this writer. Otherwise they
     /// are zeros.
-    rest: Option<Arc<Writer>>,
+    rest: Option<Arc<LastWriter>>,
 }
 
 /// What a dry run knows about a region.
 #[derive(Default)]
-pub struct Buffer {
+pub struct BufferState {
     /// Unused for memory that the host reads in place, whose bytes are real.
     pub contents: Contents,
     /// The targets of the pointers that were stored here. They are kept after the bytes become
     /// unknown, because a kernel seldom changes a table of pointers.
     pub links: BTreeSet<Address>,
     /// Shared with every buffer that a pointer to this one leads to.
-    pub writer: Arc<Writer>,
+    pub writer: Arc<LastWriter>,
     /// For memory that the host reads in place: the launches that reached it since the last wait.
     pub unwaited: u8,
     /// The process's count of page faults when this buffer's pages were last replaced.
@@ -73,12 +74,12 @@ impl Suffix for Content {
 
 impl Contents {
     /// The kernel that could have written the bytes that no copy has replaced since.
-    pub fn writer(&self) -> Option<Arc<Writer>> {
+    pub fn writer(&self) -> Option<Arc<LastWriter>> {
         self.rest.clone()
     }
 
     /// Makes every byte unknown.
-    pub fn give_up(&mut self, writer: &Arc<Writer>) {
+    pub fn make_unknown(&mut self, writer: &Arc<LastWriter>) {
         self.pieces.clear();
         if !self.rest.as_ref().is_some_and(|rest| Arc::ptr_eq(rest, writer)) {
             self.rest = Some(writer.clone());
@@ -146,7 +147,7 @@ mod tests {
                 }
                 _ => {
                     plain.fill(None);
-                    contents.give_up(&Arc::default());
+                    contents.make_unknown(&Arc::default());
                 }
             }
             let mut pieces = Vec::new();

@@ -13,7 +13,7 @@ use tightfit_model::DeviceRuntime;
 
 use crate::arena::Arena;
 use crate::heap::Heap;
-use crate::{initialised, lock, new_handle, require, turns};
+use crate::{initialised, lock, new_handle, require, thread_order};
 
 /// Indexed by `CUlimit`. The first three are from the recording of a real driver.
 const DEFAULT_LIMITS: [usize; 7] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0];
@@ -33,13 +33,13 @@ pub struct Context {
     limits: [AtomicUsize; DEFAULT_LIMITS.len()],
 }
 
-pub type Handle = Option<&'static Context>;
+pub type ContextHandle = Option<&'static Context>;
 
 pub static CONTEXTS: Arena<Context> = Arena::new();
 
 thread_local! {
     // The top of the stack has no destructor, so it stays readable while a thread exits.
-    pub static TOP: Cell<Handle> = const { Cell::new(None) };
+    pub static TOP: Cell<ContextHandle> = const { Cell::new(None) };
     static BELOW: RefCell<Vec<&'static Context>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -122,27 +122,27 @@ pub fn current() -> Result<&'static Context, Code> {
 }
 
 #[inline]
-pub fn living(context: Handle) -> Result<&'static Context, Code> {
+pub fn living(context: ContextHandle) -> Result<&'static Context, Code> {
     let context = context.ok_or(INVALID_CONTEXT)?;
     require(context.alive.load(Relaxed), CONTEXT_IS_DESTROYED)?;
     Ok(context)
 }
 
-pub fn given(handle: Raw) -> Result<Handle, Code> {
+pub fn given(handle: Raw) -> Result<ContextHandle, Code> {
     (handle != 0).then(|| CONTEXTS.get(handle).ok_or(INVALID_CONTEXT)).transpose()
 }
 
-pub fn or_current(context: Handle) -> Result<&'static Context, Code> {
+pub fn or_current(context: ContextHandle) -> Result<&'static Context, Code> {
     living(context.or(TOP.get()))
 }
 
 pub fn push(context: &'static Context) {
-    turns::await_own();
+    thread_order::wait_for_turn();
     if let Some(top) = TOP.replace(Some(context)) {
         let _ = BELOW.try_with(|below| below.borrow_mut().push(top));
     }
 }
 
-pub fn pop() -> Handle {
+pub fn pop() -> ContextHandle {
     TOP.replace(BELOW.try_with(|below| below.borrow_mut().pop()).ok().flatten())
 }

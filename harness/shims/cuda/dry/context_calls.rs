@@ -10,15 +10,15 @@ use tightfit_cuda_abi::{
 use tightfit_model::MAX_DEVICES;
 
 use crate::context::{
-    CONTEXTS, Context, Handle, TOP, current, given, living, or_current, pop, push,
+    CONTEXTS, Context, ContextHandle, TOP, current, given, living, or_current, pop, push,
 };
 use crate::device::device;
-use crate::{capture, initialised, lock, peer, queue, require, space, turns};
+use crate::{capture, initialised, lock, peer, queue, require, space, thread_order};
 
 /// Each device's primary context, and how often it is retained.
-static PRIMARIES: Mutex<[(Handle, u32); MAX_DEVICES]> = Mutex::new([(None, 0); MAX_DEVICES]);
+static PRIMARIES: Mutex<[(ContextHandle, u32); MAX_DEVICES]> = Mutex::new([(None, 0); MAX_DEVICES]);
 
-fn create(out: Ptr<Handle>, flags: u32, ordinal: Ordinal) -> Status {
+fn create(out: Ptr<ContextHandle>, flags: u32, ordinal: Ordinal) -> Status {
     device(ordinal)?;
     let context = Context::new(ordinal)?;
     out.set(Some(context))?;
@@ -50,21 +50,21 @@ fn primary(ordinal: Ordinal, change: impl FnOnce(&'static Context, &mut u32) -> 
 exports! {
     after initialised;
 
-    cuCtxCreate | cuCtxCreate_v2(out: Ptr<Handle>, flags: u32, ordinal: Ordinal) {
+    cuCtxCreate | cuCtxCreate_v2(out: Ptr<ContextHandle>, flags: u32, ordinal: Ordinal) {
         create(out, flags, ordinal)
     }
 
-    cuCtxCreate_v3(out: Ptr<Handle>, _: Raw, _: i32, flags: u32, ordinal: Ordinal) {
+    cuCtxCreate_v3(out: Ptr<ContextHandle>, _: Raw, _: i32, flags: u32, ordinal: Ordinal) {
         create(out, flags, ordinal)
     }
 
-    cuCtxCreate_v4(out: Ptr<Handle>, _: Raw, flags: u32, ordinal: Ordinal) {
+    cuCtxCreate_v4(out: Ptr<ContextHandle>, _: Raw, flags: u32, ordinal: Ordinal) {
         create(out, flags, ordinal)
     }
 
     cuCtxDestroy | cuCtxDestroy_v2 | cuCtxDetach(context: Raw) {
         let context = living(Some(given(context)?.ok_or(INVALID_VALUE)?))?;
-        let is_this = |other: Handle| other.is_some_and(|other| ptr::eq(other, context));
+        let is_this = |other: ContextHandle| other.is_some_and(|other| ptr::eq(other, context));
         require(!is_this(lock(&PRIMARIES)[context.ordinal as usize].0), INVALID_CONTEXT)?;
         end(context);
         if is_this(TOP.get()) {
@@ -73,7 +73,7 @@ exports! {
         Ok(())
     }
 
-    cuDevicePrimaryCtxRetain(out: Ptr<Handle>, ordinal: Ordinal) {
+    cuDevicePrimaryCtxRetain(out: Ptr<ContextHandle>, ordinal: Ordinal) {
         primary(ordinal, |context, retained| {
             out.set(Some(context))?;
             *retained += 1;
@@ -113,14 +113,14 @@ exports! {
         })
     }
 
-    cuCtxGetCurrent(out: Ptr<Handle>) {
+    cuCtxGetCurrent(out: Ptr<ContextHandle>) {
         out.set(TOP.get())
     }
 
     cuCtxSetCurrent(context: Raw) {
         match given(context)? {
             Some(context) => {
-                turns::await_own();
+                thread_order::wait_for_turn();
                 TOP.set(Some(context));
             }
             None => _ = pop(),
@@ -133,7 +133,7 @@ exports! {
         Ok(())
     }
 
-    cuCtxPopCurrent | cuCtxPopCurrent_v2(out: Ptr<Handle>) {
+    cuCtxPopCurrent | cuCtxPopCurrent_v2(out: Ptr<ContextHandle>) {
         out.offer(Some(pop().ok_or(INVALID_CONTEXT)?));
         Ok(())
     }

@@ -6,9 +6,9 @@ use tightfit_cuda_abi::{
 };
 
 use crate::context::current;
-use crate::stream::Stream;
+use crate::stream::StreamId;
 use crate::transfer::Transfer;
-use crate::work::Work;
+use crate::work::StreamWork;
 use crate::{computes, initialised};
 
 /// One end of a `CUDA_MEMCPY2D`.
@@ -74,7 +74,7 @@ fn batched(
     Ok(CopyShape { from, to, extent: [bytes(width), height, depth] })
 }
 
-fn lines(stream: Stream, [to, from, sizes]: [Ptr<usize>; 3], count: usize) -> Status {
+fn lines(stream: StreamId, [to, from, sizes]: [Ptr<usize>; 3], count: usize) -> Status {
     // SAFETY: each array has `count` elements.
     for ((to, from), size) in unsafe { to.each(count).zip(from.each(count)).zip(sizes.each(count)) }
     {
@@ -85,7 +85,7 @@ fn lines(stream: Stream, [to, from, sizes]: [Ptr<usize>; 3], count: usize) -> St
     Ok(())
 }
 
-fn boxes(stream: Stream, shapes: Ptr<BatchShape>, count: usize) -> Status {
+fn boxes(stream: StreamId, shapes: Ptr<BatchShape>, count: usize) -> Status {
     crate::require(!shapes.is_null(), INVALID_VALUE)?;
     // SAFETY: the program gave that many, and passed their addresses for a copy.
     unsafe {
@@ -124,12 +124,12 @@ fn array(array: Raw, offset: usize) -> CopyEnd {
 }
 
 fn at_once(transfer: Transfer) -> Status {
-    Stream::legacy(0).synchronize("cuMemcpy")?;
+    StreamId::legacy(0).synchronize("cuMemcpy")?;
     transfer.perform()
 }
 
-fn queue(stream: Stream, transfer: Transfer) -> Status {
-    stream.submit(Work::Transfer(transfer))?;
+fn queue(stream: StreamId, transfer: Transfer) -> Status {
+    stream.submit(StreamWork::Transfer(transfer))?;
     // A copy to pageable memory ends before the call returns, so it reports a kernel's fault.
     if computes() && transfer.is_a_pageable_download() && !stream.is_capturing() {
         stream.synchronize("cuMemcpy")?;
@@ -147,8 +147,8 @@ macro_rules! transfers {
     (@queued [$legacy:ident $per_thread:ident] ($($argument:tt)*) $made:expr) => {
         exports! {
             after current;
-            $legacy($($argument)*, stream: Raw) { queue(Stream::legacy(stream), $made?) }
-            $per_thread($($argument)*, stream: Raw) { queue(Stream::per_thread(stream), $made?) }
+            $legacy($($argument)*, stream: Raw) { queue(StreamId::legacy(stream), $made?) }
+            $per_thread($($argument)*, stream: Raw) { queue(StreamId::per_thread(stream), $made?) }
         }
     };
 }
@@ -196,34 +196,34 @@ transfers! {
         (to: Address, pitch: usize, value: u32, width: usize, height: usize) => fill(to, pitch, value, 4, width, height);
 }
 
-on_either_default! { |meant|
+on_either_default! { |to_stream|
     cuMemcpyBatchAsync / cuMemcpyBatchAsync_ptsz
     (to: Ptr<Address>, from: Ptr<Address>, sizes: Ptr<usize>, count: usize, _: Raw, _: Raw, _: usize, _: Raw, stream: Raw) {
-        lines(meant(stream), [to, from, sizes], count)
+        lines(to_stream(stream), [to, from, sizes], count)
     }
 
     cuMemcpyBatchAsync_v2 / cuMemcpyBatchAsync_v2_ptsz
     (to: Ptr<Address>, from: Ptr<Address>, sizes: Ptr<usize>, count: usize, _: Raw, _: Raw, _: usize, stream: Raw) {
-        lines(meant(stream), [to, from, sizes], count)
+        lines(to_stream(stream), [to, from, sizes], count)
     }
 
     cuMemcpyWithAttributesAsync / cuMemcpyWithAttributesAsync_ptsz
     (to: Address, from: Address, size: usize, _: Raw, stream: Raw) {
-        queue(meant(stream), copy!(line(any(to), any(from), size))?)
+        queue(to_stream(stream), copy!(line(any(to), any(from), size))?)
     }
 
     cuMemcpy3DBatchAsync / cuMemcpy3DBatchAsync_ptsz
     (count: usize, shapes: Ptr<BatchShape>, _: Raw, _: u64, stream: Raw) {
-        boxes(meant(stream), shapes, count)
+        boxes(to_stream(stream), shapes, count)
     }
 
     cuMemcpy3DBatchAsync_v2 / cuMemcpy3DBatchAsync_v2_ptsz
     (count: usize, shapes: Ptr<BatchShape>, _: u64, stream: Raw) {
-        boxes(meant(stream), shapes, count)
+        boxes(to_stream(stream), shapes, count)
     }
 
     cuMemcpy3DWithAttributesAsync / cuMemcpy3DWithAttributesAsync_ptsz
     (shape: Ptr<BatchShape>, _: u64, stream: Raw) {
-        boxes(meant(stream), shape, 1)
+        boxes(to_stream(stream), shape, 1)
     }
 }

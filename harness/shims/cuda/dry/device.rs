@@ -2,8 +2,8 @@
 
 use tightfit_client::run;
 use tightfit_cuda_abi::{
-    self as cuda_abi, Buffer, Code, INVALID_DEVICE, INVALID_VALUE, LOCATION_DEVICE, Location,
-    Ordinal, Ptr, Status, Text, attribute,
+    self as cuda_abi, Code, INVALID_DEVICE, INVALID_VALUE, LOCATION_DEVICE, Location, Ordinal, Ptr,
+    Status, Text, TextBuffer, attribute,
 };
 use tightfit_model::{Constant, Device, Note, identity};
 
@@ -85,7 +85,7 @@ exports! {
         out.set(ordinal)
     }
 
-    cuDeviceGetName(name: Buffer, length: i32, ordinal: Ordinal) {
+    cuDeviceGetName(name: TextBuffer, length: i32, ordinal: Ordinal) {
         // SAFETY: the program gave this length.
         unsafe { name.fill(length, &device(ordinal)?.api_name) }
     }
@@ -94,7 +94,7 @@ exports! {
         uuid.set(identity::uuid(cuda_abi::pick(initialised()?, ordinal)?))
     }
 
-    cuDeviceGetPCIBusId(text: Buffer, length: i32, ordinal: Ordinal) {
+    cuDeviceGetPCIBusId(text: TextBuffer, length: i32, ordinal: Ordinal) {
         // SAFETY: the program gave this length.
         unsafe { text.fill(length, &cuda_abi::bus_id(bus(ordinal)?)) }
     }

@@ -6,9 +6,9 @@ use tightfit_cuda_abi::{Code, INVALID_VALUE, Ptr, Status, Text};
 
 use crate::nothing;
 
-type Error = (Code, &'static CStr, &'static CStr);
+type ErrorRow = (Code, &'static CStr, &'static CStr);
 
-const ERRORS: &[Error] = &[
+const ERRORS: &[ErrorRow] = &[
     (0, c"CUDA_SUCCESS", c"no error"),
     (1, c"CUDA_ERROR_INVALID_VALUE", c"invalid argument"),
     (2, c"CUDA_ERROR_OUT_OF_MEMORY", c"out of memory"),
@@ -78,7 +78,7 @@ const ERRORS: &[Error] = &[
     (999, c"CUDA_ERROR_UNKNOWN", c"unknown error"),
 ];
 
-fn describe(code: Code, out: Ptr<Text>, pick: fn(&Error) -> &'static CStr) -> Status {
+fn describe(code: Code, out: Ptr<Text>, pick: fn(&ErrorRow) -> &'static CStr) -> Status {
     let found = ERRORS.iter().find(|error| error.0 == code);
     out.set(found.map(|error| pick(error).into()).unwrap_or_default())?;
     found.map(drop).ok_or(INVALID_VALUE)

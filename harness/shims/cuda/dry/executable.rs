@@ -11,9 +11,9 @@ use crate::context::current;
 use crate::device::device;
 use crate::graph;
 use crate::nodes::HostNode;
-use crate::stream::Stream;
+use crate::stream::StreamId;
 use crate::transfer::Transfer;
-use crate::work::Work;
+use crate::work::StreamWork;
 use crate::{initialised, lacking, lock, new_handle, require};
 
 const UPDATE_FAILURE: Code = 910;
@@ -21,7 +21,7 @@ const UPDATE_FAILURE: Code = 910;
 const TOPOLOGY_CHANGED: u32 = 2;
 
 /// The graph's work in order, with child graphs expanded. Each step has the node that it came from.
-type Steps = Vec<(Raw, Work)>;
+type Steps = Vec<(Raw, StreamWork)>;
 
 static EXECUTABLES: Mutex<BTreeMap<Raw, Steps>> = Mutex::new(BTreeMap::new());
 
@@ -29,7 +29,7 @@ fn steps(graph: Raw) -> Result<Steps, Code> {
     let mut found = Vec::new();
     for (handle, node) in graph::in_order(graph)? {
         match node.work {
-            Work::Child(child) => found.extend(steps(child)?),
+            StreamWork::Child(child) => found.extend(steps(child)?),
             work => found.push((handle, work)),
         }
     }
@@ -40,14 +40,14 @@ fn with_steps<T>(executable: Raw, visit: impl FnOnce(&mut Steps) -> T) -> Result
     lock(&EXECUTABLES).get_mut(&executable).map(visit).ok_or(INVALID_VALUE)
 }
 
-fn change(executable: Raw, node: Raw, work: Work) -> Status {
+fn change(executable: Raw, node: Raw, work: StreamWork) -> Status {
     with_steps(executable, |steps| {
         steps.iter_mut().find(|step| step.0 == node).ok_or(INVALID_VALUE)?.1.replace(work)
     })?
 }
 
 fn update(executable: Raw, graph: Raw, result: Ptr<u32>) -> Status {
-    let (new, kind) = (steps(graph)?, |step: &(Raw, Work)| step.1.node_type());
+    let (new, kind) = (steps(graph)?, |step: &(Raw, StreamWork)| step.1.node_type());
     with_steps(executable, |old| {
         let is_alike = old.iter().map(kind).eq(new.iter().map(kind));
         result.offer(if is_alike { 0 } else { TOPOLOGY_CHANGED });
@@ -59,13 +59,13 @@ fn update(executable: Raw, graph: Raw, result: Ptr<u32>) -> Status {
     })?
 }
 
-on_either_default! { |meant|
+on_either_default! { |to_stream|
     cuGraphLaunch / cuGraphLaunch_ptsz(executable: Raw, stream: Raw) {
-        if meant(stream).is_capturing() {
+        if to_stream(stream).is_capturing() {
             return Err(lacking("cuGraphLaunch", "cuGraphLaunch during a capture"));
         }
         for (_, work) in with_steps(executable, |steps| steps.clone())? {
-            meant(stream).submit(work)?;
+            to_stream(stream).submit(work)?;
         }
         Ok(())
     }
@@ -92,31 +92,31 @@ exports! {
     }
 
     cuGraphExecMemcpyNodeSetParams(executable: Raw, node: Raw, shape: Ptr<CopyShape>) {
-        change(executable, node, Work::Transfer(copy!(shape.get()?)?))
+        change(executable, node, StreamWork::Transfer(copy!(shape.get()?)?))
     }
 
     cuGraphExecMemsetNodeSetParams(executable: Raw, node: Raw, shape: Ptr<FillShape>) {
-        change(executable, node, Work::Transfer(Transfer::fill(shape.get()?)?))
+        change(executable, node, StreamWork::Transfer(Transfer::fill(shape.get()?)?))
     }
 
     cuGraphExecHostNodeSetParams(executable: Raw, node: Raw, host: Ptr<HostNode>) {
-        change(executable, node, Work::host(host.get()?)?)
+        change(executable, node, StreamWork::host(host.get()?)?)
     }
 
     cuGraphExecKernelNodeSetParams(executable: Raw, node: Raw, kernel: Ptr<KernelNode>) {
-        change(executable, node, Work::kernel(kernel.get()?)?)
+        change(executable, node, StreamWork::kernel(kernel.get()?)?)
     }
 
     cuGraphExecKernelNodeSetParams_v2(executable: Raw, node: Raw, kernel: Ptr<KernelNode2>) {
-        change(executable, node, Work::kernel(kernel.get()?)?)
+        change(executable, node, StreamWork::kernel(kernel.get()?)?)
     }
 
     cuGraphExecChildGraphNodeSetParams(executable: Raw, node: Raw, child: Raw) {
-        change(executable, node, Work::Child(graph::copy(child)?))
+        change(executable, node, StreamWork::Child(graph::copy(child)?))
     }
 
     cuGraphExecNodeSetParams(executable: Raw, node: Raw, any: Ptr<tightfit_cuda_abi::AnyNode>) {
-        change(executable, node, Work::any(any, "cuGraphExecNodeSetParams")?)
+        change(executable, node, StreamWork::any(any, "cuGraphExecNodeSetParams")?)
     }
 
     cuGraphUpload | cuGraphUpload_ptsz | cuGraphExecEventRecordNodeSetEvent

@@ -5,26 +5,26 @@ use std::sync::Mutex;
 
 use tightfit_cuda_abi::{Code, INVALID_VALUE, Ptr, Raw, Status};
 
-use crate::work::Work;
+use crate::work::StreamWork;
 use crate::{initialised, lock, new_handle, require};
 
 #[derive(Clone)]
 pub struct Node {
-    pub work: Work,
+    pub work: StreamWork,
     graph: Raw,
     after: Vec<Raw>,
     /// The node that it was cloned from.
     original: Raw,
 }
 
-struct Graphs {
+struct GraphTable {
     /// Each graph's nodes, in the order in which they were added.
     graphs: BTreeMap<Raw, Vec<Raw>>,
     nodes: BTreeMap<Raw, Node>,
 }
 
-static GRAPHS: Mutex<Graphs> =
-    Mutex::new(Graphs { graphs: BTreeMap::new(), nodes: BTreeMap::new() });
+static GRAPHS: Mutex<GraphTable> =
+    Mutex::new(GraphTable { graphs: BTreeMap::new(), nodes: BTreeMap::new() });
 
 pub fn create() -> Raw {
     let graph = new_handle();
@@ -32,7 +32,7 @@ pub fn create() -> Raw {
     graph
 }
 
-pub fn add(graph: Raw, after: Vec<Raw>, work: Work) -> Result<Raw, Code> {
+pub fn add(graph: Raw, after: Vec<Raw>, work: StreamWork) -> Result<Raw, Code> {
     let (mut graphs, node) = (lock(&GRAPHS), new_handle());
     require(after.iter().all(|earlier| graphs.nodes.contains_key(earlier)), INVALID_VALUE)?;
     graphs.graphs.get_mut(&graph).ok_or(INVALID_VALUE)?.push(node);

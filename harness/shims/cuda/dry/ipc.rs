@@ -19,7 +19,7 @@ use tightfit_protocol::files;
 
 use crate::context::current;
 use crate::device::device;
-use crate::space::{self, GRANULARITY, Region, Use};
+use crate::space::{self, GRANULARITY, MemoryRegion, RegionKind};
 use crate::stream::INTERPROCESS;
 use crate::{
     INVALID_HANDLE, initialised, lacking, lock, new_handle, queue, require, shared, virtual_memory,
@@ -33,9 +33,9 @@ const EVENT: u64 = u64::from_le_bytes(*b"tf:event");
 const DESCRIPTOR: u32 = 1;
 
 /// For each context and handle: the buffer's address, and how often the handle has been opened.
-type Opened = BTreeMap<(usize, [u64; 8]), (Address, usize)>;
+type OpenedBuffers = BTreeMap<(usize, [u64; 8]), (Address, usize)>;
 
-static OPENED: Mutex<Opened> = Mutex::new(BTreeMap::new());
+static OPENED: Mutex<OpenedBuffers> = Mutex::new(BTreeMap::new());
 
 fn handle(kind: u64, name: usize) -> IpcHandle {
     IpcHandle([kind, process::id().into(), name as u64, 0, 0, 0, 0, 0])
@@ -85,8 +85,10 @@ fn open_memory(handle: IpcHandle) -> Result<Address, Code> {
     let owner = run().and_then(|run| run.setup.target.devices.get(index.position()));
     let (owner, own) = (owner.ok_or(INVALID_HANDLE)?, device(context.ordinal)?);
     require(std::ptr::eq(own, owner) || own.reaches(owner), PEER_ACCESS_UNSUPPORTED)?;
-    let region =
-        Region { backing: Some(backing), ..Region::new(size, Use::Imported, Some(context)) };
+    let region = MemoryRegion {
+        backing: Some(backing),
+        ..MemoryRegion::new(size, RegionKind::Imported, Some(context))
+    };
     let address = space::open().take(region, GRANULARITY)?;
     opened.insert(key, (address, 1));
     Ok(address)
@@ -101,7 +103,10 @@ fn import(descriptor: c_int) -> Result<Raw, Code> {
     let (backing, size, index) = found.ok_or(INVALID_VALUE)?;
     let id = initialised()?.iter().position(|&it| it == index).unwrap_or(0) as Ordinal;
     let location = Location { kind: LOCATION_DEVICE, id };
-    let region = Region { backing: Some(backing), ..Region::new(size, Use::Physical, None) };
+    let region = MemoryRegion {
+        backing: Some(backing),
+        ..MemoryRegion::new(size, RegionKind::Physical, None)
+    };
     let placement = Placement { allocation_type: 1, handle_types: DESCRIPTOR, location };
     virtual_memory::adopt(region, placement)
 }
@@ -114,7 +119,7 @@ exports! {
         let context = current()?;
         let (start, used_as, owner) =
             space::open().containing(address).map(|(start, it)| (start, it.used_as, it.context))?;
-        require(used_as == Use::Plain && !out.is_null(), INVALID_VALUE)?;
+        require(used_as == RegionKind::Plain && !out.is_null(), INVALID_VALUE)?;
         export("cuIpcGetMemHandle", start, owner.unwrap_or(context).ordinal)?;
         out.set(handle(MEMORY, start))
     }
@@ -133,7 +138,7 @@ exports! {
             return Ok(());
         }
         opened.remove(&key);
-        space::open().free(address, &[Use::Imported])
+        space::open().free(address, &[RegionKind::Imported])
     }
 
     cuIpcGetEventHandle(out: Ptr<IpcHandle>, event: Raw) {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use tightfit_cuda_abi::{Code, INVALID_VALUE, KernelNode, KernelNode2, Raw, Status};
 
-use crate::code::{self, Function};
+use crate::code::{self, DryFunction};
 use crate::context::{self, Context, current};
-use crate::{reach, require};
+use crate::{require, unknown};
 
 pub const CALL: &str = "cuLaunchKernel";
 
@@ -19,9 +19,9 @@ const BUFFER_POINTER: Raw = 1;
 const BUFFER_SIZE: Raw = 2;
 
 /// A launch that is made later, with its own copy of the arguments.
-pub struct Launch {
-    pub function: &'static Function,
-    pub context: context::Handle,
+pub struct SavedLaunch {
+    pub function: &'static DryFunction,
+    pub context: context::ContextHandle,
     /// The node's `arguments` point to `_pointers`, which point into `parameters`.
     pub node: KernelNode2,
     /// Whether all of its blocks must be resident at once.
@@ -34,7 +34,7 @@ pub struct Launch {
 /// either a pointer for each, or one block in `extra`.
 #[inline]
 fn arguments(
-    function: &Function,
+    function: &DryFunction,
     node: &KernelNode,
     mut visit: impl FnMut(usize, &[u8]),
 ) -> Status {
@@ -66,16 +66,16 @@ fn arguments(
 
 /// Skips a launch: whatever the kernel could have written becomes unknown.
 #[inline]
-pub fn skip(function: &Function, node: &KernelNode, context: &'static Context) -> Status {
-    arguments(function, node, |_, bytes| reach::through_words(bytes, function.name, CALL))?;
+pub fn skip(function: &DryFunction, node: &KernelNode, context: &'static Context) -> Status {
+    arguments(function, node, |_, bytes| unknown::mark_from_parameter(bytes, function.name, CALL))?;
     if let Some(variables) = function.variables(context)? {
-        reach::through(variables, function.name, CALL);
+        unknown::mark_from_pointer(variables, function.name, CALL);
     }
     function.name.count_launch();
     Ok(())
 }
 
-impl Launch {
+impl SavedLaunch {
     pub fn new(mut node: KernelNode2, is_cooperative: bool) -> Result<Arc<Self>, Code> {
         let function = code::given(node.function())?;
         let mut parameters = vec![0; function.parameter_size()];

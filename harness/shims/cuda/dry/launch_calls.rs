@@ -6,38 +6,40 @@ use tightfit_cuda_abi::{Geometry, INVALID_VALUE, KernelNode, LaunchConfig, Ptr, 
 use tightfit_model::occupancy::THREADS_PER_BLOCK;
 
 use crate::context::current;
-use crate::launch::{CALL, COOPERATIVE, Launch, skip};
-use crate::name::Name;
-use crate::stream::Stream;
-use crate::work::{LibraryCall, Work};
-use crate::{cannot_compute, code, compute, computes, graph, initialised, lone, queue, require};
+use crate::kernel_name::KernelName;
+use crate::launch::{CALL, COOPERATIVE, SavedLaunch, skip};
+use crate::stream::StreamId;
+use crate::work::{LibraryCall, StreamWork};
+use crate::{
+    cannot_compute, code, compute, computes, graph, initialised, queue, require, single_thread,
+};
 
 /// `CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION`.
 const CLUSTER: u32 = 4;
 
 #[inline]
-fn launch(node: KernelNode, stream: Stream, is_cooperative: bool) -> Status {
+fn launch(node: KernelNode, stream: StreamId, is_cooperative: bool) -> Status {
     let (context, function) = (current()?, code::given(node.function)?);
     let Geometry { grid: [x, y, z], shared, .. } = node.geometry;
     let threads = node.geometry.threads();
     let grid = (1..1 << 31).contains(&x) && (1..1 << 16).contains(&y) && (1..1 << 16).contains(&z);
     require(grid && (1..=THREADS_PER_BLOCK).contains(&threads), INVALID_VALUE)?;
     require(shared <= function.most_dynamic_shared(), INVALID_VALUE)?;
-    if !queue::is_in_use() && !stream.is_capturing() && !lone::applies(node.geometry) {
+    if !queue::is_in_use() && !stream.is_capturing() && !single_thread::applies(node.geometry) {
         context.has_run(function.code.runtime);
         return skip(function, &node, context);
     }
-    let launch = Launch::new(node.into(), is_cooperative)?;
+    let launch = SavedLaunch::new(node.into(), is_cooperative)?;
     if computes() {
         compute::check(&launch, context)?;
     }
-    stream.submit(Work::Kernel(launch))
+    stream.submit(StreamWork::Kernel(launch))
 }
 
 #[inline]
 fn configured(
     config: LaunchConfig,
-    stream: Stream,
+    stream: StreamId,
     [function, arguments, extra]: [Raw; 3],
 ) -> Status {
     let node = KernelNode { function, geometry: config.geometry, arguments, extra };
@@ -53,22 +55,22 @@ fn configured(
     launch(node, stream, config.attribute(COOPERATIVE).is_some_and(|value| value[0] != 0))
 }
 
-on_either_default! { |meant|
+on_either_default! { |to_stream|
     cuLaunchKernel / cuLaunchKernel_ptsz
     (function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw, arguments: Raw, extra: Raw) {
         let geometry = Geometry { grid: [x, y, z], block: [i, j, k], shared };
-        launch(KernelNode { function, geometry, arguments, extra }, meant(stream), false)
+        launch(KernelNode { function, geometry, arguments, extra }, to_stream(stream), false)
     }
 
     cuLaunchCooperativeKernel / cuLaunchCooperativeKernel_ptsz
     (function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32, stream: Raw, arguments: Raw) {
         let geometry = Geometry { grid: [x, y, z], block: [i, j, k], shared };
-        launch(KernelNode { function, geometry, arguments, extra: 0 }, meant(stream), true)
+        launch(KernelNode { function, geometry, arguments, extra: 0 }, to_stream(stream), true)
     }
 
     cuLaunchKernelEx / cuLaunchKernelEx_ptsz
     (config: Ptr<LaunchConfig>, function: Raw, arguments: Raw, extra: Raw) {
-        configured(config.get()?, meant(config.get()?.stream), [function, arguments, extra])
+        configured(config.get()?, to_stream(config.get()?.stream), [function, arguments, extra])
     }
 }
 
@@ -83,7 +85,7 @@ exports! {
             current()?.fail(code);
             return Err(code);
         }
-        let call = LibraryCall { name: Name::of(call)?, call, words };
-        Stream::legacy(stream).submit(Work::Library(Arc::new(call)))
+        let call = LibraryCall { name: KernelName::of(call)?, call, words };
+        StreamId::legacy(stream).submit(StreamWork::Library(Arc::new(call)))
     }
 }

@@ -30,14 +30,14 @@ macro_rules! exports {
     };
 }
 
-/// Exports a function twice. `$meant` turns a handle into a stream: in the first export 0 means the
-/// legacy stream, and in the second (`_ptsz`) it means the calling thread's own.
+/// Exports a function twice. `$to_stream` turns a handle into a stream: in the first export 0 means
+/// the legacy stream, and in the second (`_ptsz`) it means the calling thread's own.
 macro_rules! on_either_default {
-    (|$meant:ident| $($($legacy:ident)|+ / $($per_thread:ident)|+ ($($argument:tt)*) $body:block)*) => {
+    (|$to_stream:ident| $($($legacy:ident)|+ / $($per_thread:ident)|+ ($($argument:tt)*) $body:block)*) => {
         exports! {
             after initialised;
-            $($($legacy)|+ ($($argument)*) { let $meant = Stream::legacy; $body }
-            $($per_thread)|+ ($($argument)*) { let $meant = Stream::per_thread; $body })*
+            $($($legacy)|+ ($($argument)*) { let $to_stream = StreamId::legacy; $body }
+            $($per_thread)|+ ($($argument)*) { let $to_stream = StreamId::per_thread; $body })*
         }
     };
 }
@@ -69,13 +69,12 @@ mod graph;
 mod heap;
 mod hints;
 mod ipc;
+mod kernel_name;
 mod launch;
 mod launch_calls;
 mod link;
-mod lone;
 mod lookup;
 mod memory;
-mod name;
 mod nodes;
 mod occupancy;
 mod peer;
@@ -83,14 +82,15 @@ mod pool;
 mod python;
 mod pytorch;
 mod queue;
-mod reach;
 mod shared;
 mod shortage;
 mod signals;
+mod single_thread;
 mod space;
 mod stream;
+mod thread_order;
 mod transfer;
-mod turns;
+mod unknown;
 mod unsupported;
 mod variables;
 mod virtual_memory;

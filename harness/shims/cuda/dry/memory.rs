@@ -7,9 +7,9 @@ use tightfit_model::Bytes;
 
 use crate::context::current;
 use crate::device::device;
-use crate::space::{self, Region, Use, take};
-use crate::stream::Stream;
-use crate::work::Work;
+use crate::space::{self, MemoryRegion, RegionKind, take};
+use crate::stream::StreamId;
+use crate::work::StreamWork;
 use crate::{capture, initialised, pool, queue, require};
 
 const ALREADY_REGISTERED: Code = 712;
@@ -18,7 +18,7 @@ const NOT_REGISTERED: Code = 713;
 /// `CU_MEMHOSTREGISTER_READ_ONLY`.
 const READ_ONLY: u32 = 8;
 
-fn allocate(out: Ptr<Address>, size: usize, used_as: Use) -> Status {
+fn allocate(out: Ptr<Address>, size: usize, used_as: RegionKind) -> Status {
     let context = current()?;
     context.known_fault()?;
     require(!out.is_null(), INVALID_VALUE)?;
@@ -26,21 +26,21 @@ fn allocate(out: Ptr<Address>, size: usize, used_as: Use) -> Status {
     out.set(take(size, used_as, Some(context))?)
 }
 
-fn allocate_on(stream: Stream, out: Ptr<Address>, size: usize) -> Status {
+fn allocate_on(stream: StreamId, out: Ptr<Address>, size: usize) -> Status {
     let context = current()?;
     context.known_fault()?;
     out.set(0)?;
     if size == 0 {
         return Ok(());
     }
-    let used_as = if stream.is_capturing() { Use::Fixed } else { Use::Pooled };
+    let used_as = if stream.is_capturing() { RegionKind::Fixed } else { RegionKind::Pooled };
     let address = take(size, used_as, Some(context))?;
-    stream.capture(|| Work::allocation(context.ordinal, address, size));
+    stream.capture(|| StreamWork::allocation(context.ordinal, address, size));
     out.set(address)
 }
 
 /// Waits for the device before it frees, as a real driver does.
-pub fn free(start: Address, accepted: &[Use]) -> Status {
+pub fn free(start: Address, accepted: &[RegionKind]) -> Status {
     if start == 0 {
         return Ok(());
     }
@@ -52,8 +52,8 @@ pub fn free(start: Address, accepted: &[Use]) -> Status {
 fn describe_pointer(out: Ptr<u8>, which: u32, address: Address) -> Status {
     let space = space::open();
     let (start, region) = space.containing(address)?;
-    let on_host = region.used_as == Use::Pinned || region.used_as.is_registered();
-    let managed = region.used_as == Use::Managed;
+    let on_host = region.used_as == RegionKind::Pinned || region.used_as.is_registered();
+    let managed = region.used_as == RegionKind::Managed;
     // SAFETY: the sizes are those that `cuPointerGetAttribute` documents.
     let (word, number) = unsafe { (out.cast::<usize>(), out.cast::<i32>()) };
     match which {
@@ -92,19 +92,19 @@ exports! {
     }
 
     cuMemAlloc_v2(out: Ptr<Address>, size: usize) {
-        allocate(out, size, Use::Plain)
+        allocate(out, size, RegionKind::Plain)
     }
 
     cuMemAllocPitch_v2(out: Ptr<Address>, pitch: Ptr<u64>, width: u64, height: u64, element: u32) {
         require(matches!(element, 4 | 8 | 16), INVALID_VALUE)?;
         let row = device(current()?.ordinal)?.constants.pitch(Bytes(width));
         pitch.set(row.0)?;
-        allocate(out, (row * height).0 as usize, Use::Plain)
+        allocate(out, (row * height).0 as usize, RegionKind::Plain)
     }
 
     cuMemAllocManaged(out: Ptr<Address>, size: usize, flags: u32) {
         require(matches!(flags, 1 | 2), INVALID_VALUE)?;
-        allocate(out, size, Use::Managed)
+        allocate(out, size, RegionKind::Managed)
     }
 
     // This needs no context, and programs do free memory after they have popped theirs.
@@ -116,27 +116,27 @@ exports! {
     }
 
     cuMemAllocHost_v2 | cuMemHostAlloc(out: Ptr<Address>, size: usize) {
-        if size == 0 { out.set(0) } else { allocate(out, size, Use::Pinned) }
+        if size == 0 { out.set(0) } else { allocate(out, size, RegionKind::Pinned) }
     }
 
     cuMemFreeHost(start: Address) {
-        free(start, &[Use::Pinned])
+        free(start, &[RegionKind::Pinned])
     }
 
     cuMemHostRegister | cuMemHostRegister_v2(start: Address, size: usize, flags: u32) {
-        let used_as = if flags & READ_ONLY == 0 { Use::Registered } else { Use::ReadOnly };
+        let used_as = if flags & READ_ONLY == 0 { RegionKind::Registered } else { RegionKind::ReadOnly };
         let (context, mut space) = (current()?, space::open());
         let end = start.checked_add(size).filter(|&end| end <= space::DEVICE_START);
         let end = end.filter(|_| start != 0 && size != 0).ok_or(INVALID_VALUE)?;
         let last = space.regions.range(..end).next_back();
         require(last.is_none_or(|(at, region)| at + region.size <= start), ALREADY_REGISTERED)?;
-        space.insert(start, Region::new(size, used_as, Some(context)));
+        space.insert(start, MemoryRegion::new(size, used_as, Some(context)));
         Ok(())
     }
 
     cuMemHostUnregister(start: Address) {
         require(start != 0, NOT_REGISTERED)?;
-        let freed = free(start, &[Use::Registered, Use::ReadOnly]);
+        let freed = free(start, &[RegionKind::Registered, RegionKind::ReadOnly]);
         freed.map_err(|code| if code == INVALID_VALUE { NOT_REGISTERED } else { code })
     }
 
@@ -148,7 +148,7 @@ exports! {
     // With one address space, all pinned memory is mapped.
     cuMemHostGetFlags(flags: Ptr<u32>, address: Address) {
         let used_as = space::open().containing(address)?.1.used_as;
-        require(used_as == Use::Pinned || used_as.is_registered(), INVALID_VALUE)?;
+        require(used_as == RegionKind::Pinned || used_as.is_registered(), INVALID_VALUE)?;
         flags.set(2)
     }
 
@@ -175,19 +175,19 @@ exports! {
     }
 }
 
-on_either_default! { |meant|
+on_either_default! { |to_stream|
     cuMemAllocAsync / cuMemAllocAsync_ptsz(out: Ptr<Address>, size: usize, stream: Raw) {
-        allocate_on(meant(stream), out, size)
+        allocate_on(to_stream(stream), out, size)
     }
 
     cuMemAllocFromPoolAsync / cuMemAllocFromPoolAsync_ptsz
     (out: Ptr<Address>, size: usize, pool: Raw, stream: Raw) {
         pool::check(pool)?;
-        allocate_on(meant(stream), out, size)
+        allocate_on(to_stream(stream), out, size)
     }
 
     cuMemFreeAsync / cuMemFreeAsync_ptsz(start: Address, stream: Raw) {
         current()?;
-        if start == 0 { Ok(()) } else { meant(stream).submit(Work::Free(start)) }
+        if start == 0 { Ok(()) } else { to_stream(stream).submit(StreamWork::Free(start)) }
     }
 }

@@ -9,10 +9,10 @@ use tightfit_cuda_abi::{
 
 use crate::device::device;
 use crate::graph::{self, handles, with_node};
-use crate::launch::{COOPERATIVE, Launch};
-use crate::space::{self, Use};
+use crate::launch::{COOPERATIVE, SavedLaunch};
+use crate::space::{self, RegionKind};
 use crate::transfer::Transfer;
-use crate::work::{HostFunction, Work};
+use crate::work::{HostFunction, StreamWork};
 use crate::{initialised, lacking, require};
 
 const NODE_EMPTY: u32 = 5;
@@ -33,13 +33,13 @@ struct CopyNode {
     shape: CopyShape,
 }
 
-impl Work {
+impl StreamWork {
     pub fn host(HostNode { function, data }: HostNode) -> Result<Self, Code> {
         Ok(Self::Host(function.ok_or(INVALID_VALUE)?, data))
     }
 
     pub fn kernel(node: impl Into<KernelNode2>) -> Result<Self, Code> {
-        Launch::new(node.into(), false).map(Self::Kernel)
+        SavedLaunch::new(node.into(), false).map(Self::Kernel)
     }
 
     /// From a `CUgraphNodeParams`. A new allocation's address is written back.
@@ -50,7 +50,8 @@ impl Work {
             // SAFETY: the caller's promise.
             Ok(unsafe { any.cast::<AnyNode<T>>() }.get()?.member)
         }
-        // SAFETY: each type is the member's in `cuda.h`. A copy's shape follows its flags and context.
+        // SAFETY: each type is the member's in `cuda.h`. A copy's shape follows its flags and
+        // context.
         unsafe {
             Ok(match any.get()?.kind {
                 NODE_KERNEL => Self::kernel(member::<KernelNode2>(any)?)?,
@@ -93,7 +94,7 @@ impl Work {
         *self = match (&*self, work) {
             // The node stays cooperative when its parameters change.
             (Self::Kernel(old), Self::Kernel(new)) => {
-                Self::Kernel(Launch::new(new.node, old.is_cooperative)?)
+                Self::Kernel(SavedLaunch::new(new.node, old.is_cooperative)?)
             }
             (_, work) => work,
         };
@@ -101,94 +102,94 @@ impl Work {
     }
 }
 
-fn add(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, work: Work) -> Status {
+fn add(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, work: StreamWork) -> Status {
     out.set(graph::add(graph, handles(after, count)?, work)?)
 }
 
 fn placed(allocation: AllocationNode) -> Result<AllocationNode, Code> {
     let mut placed = allocation;
     device(allocation.pool.placement.location.id)?;
-    placed.address = space::take(allocation.size, Use::Fixed, None)?;
+    placed.address = space::take(allocation.size, RegionKind::Fixed, None)?;
     Ok(placed)
 }
 
-fn work(node: Raw) -> Result<Work, Code> {
+fn work(node: Raw) -> Result<StreamWork, Code> {
     with_node(node, |node| node.work.clone())
 }
 
-fn change(node: Raw, work: Work) -> Status {
+fn change(node: Raw, work: StreamWork) -> Status {
     with_node(node, |node| node.work.replace(work))?
 }
 
-fn kernel(node: Raw) -> Result<Arc<Launch>, Code> {
-    let Work::Kernel(kernel) = work(node)? else { return Err(INVALID_VALUE) };
+fn kernel(node: Raw) -> Result<Arc<SavedLaunch>, Code> {
+    let StreamWork::Kernel(kernel) = work(node)? else { return Err(INVALID_VALUE) };
     Ok(kernel)
 }
 
 fn set_cooperative(node: Raw, is_cooperative: bool) -> Status {
-    let launch = Launch::new(kernel(node)?.node, is_cooperative)?;
-    with_node(node, |node| node.work = Work::Kernel(launch))
+    let launch = SavedLaunch::new(kernel(node)?.node, is_cooperative)?;
+    with_node(node, |node| node.work = StreamWork::Kernel(launch))
 }
 
 exports! {
     after initialised;
 
     cuGraphAddKernelNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode>) {
-        add(out, graph, after, count, Work::kernel(kernel.get()?)?)
+        add(out, graph, after, count, StreamWork::kernel(kernel.get()?)?)
     }
 
     cuGraphAddKernelNode_v2(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode2>) {
-        add(out, graph, after, count, Work::kernel(kernel.get()?)?)
+        add(out, graph, after, count, StreamWork::kernel(kernel.get()?)?)
     }
 
     cuGraphAddMemcpyNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, shape: Ptr<CopyShape>) {
-        add(out, graph, after, count, Work::Transfer(copy!(shape.get()?)?))
+        add(out, graph, after, count, StreamWork::Transfer(copy!(shape.get()?)?))
     }
 
     cuGraphAddMemsetNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, shape: Ptr<FillShape>) {
-        add(out, graph, after, count, Work::Transfer(Transfer::fill(shape.get()?)?))
+        add(out, graph, after, count, StreamWork::Transfer(Transfer::fill(shape.get()?)?))
     }
 
     cuGraphAddHostNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, host: Ptr<HostNode>) {
-        add(out, graph, after, count, Work::host(host.get()?)?)
+        add(out, graph, after, count, StreamWork::host(host.get()?)?)
     }
 
     cuGraphAddEmptyNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize) {
-        add(out, graph, after, count, Work::Nothing(NODE_EMPTY))
+        add(out, graph, after, count, StreamWork::Nothing(NODE_EMPTY))
     }
 
     cuGraphAddEventWaitNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize) {
-        add(out, graph, after, count, Work::Nothing(6))
+        add(out, graph, after, count, StreamWork::Nothing(6))
     }
 
     cuGraphAddEventRecordNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize) {
-        add(out, graph, after, count, Work::Nothing(7))
+        add(out, graph, after, count, StreamWork::Nothing(7))
     }
 
     cuGraphAddChildGraphNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, child: Raw) {
-        add(out, graph, after, count, Work::Child(graph::copy(child)?))
+        add(out, graph, after, count, StreamWork::Child(graph::copy(child)?))
     }
 
     cuGraphAddMemAllocNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, wanted: Ptr<AllocationNode>) {
         let allocation = placed(wanted.get()?)?;
         wanted.set(allocation)?;
-        add(out, graph, after, count, Work::Allocate(allocation))
+        add(out, graph, after, count, StreamWork::Allocate(allocation))
     }
 
     cuGraphAddMemFreeNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, address: Address) {
-        add(out, graph, after, count, Work::Free(address))
+        add(out, graph, after, count, StreamWork::Free(address))
     }
 
     cuGraphAddNode(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, any: Ptr<AnyNode>) {
-        add(out, graph, after, count, Work::any(any, "cuGraphAddNode")?)
+        add(out, graph, after, count, StreamWork::any(any, "cuGraphAddNode")?)
     }
 
     cuGraphAddNode_v2 | cuGraphAddNode_v3(out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, _: Raw, count: usize, any: Ptr<AnyNode>) {
-        add(out, graph, after, count, Work::any(any, "cuGraphAddNode")?)
+        add(out, graph, after, count, StreamWork::any(any, "cuGraphAddNode")?)
     }
 
     cuGraphNodeSetParams(node: Raw, any: Ptr<AnyNode>) {
-        change(node, Work::any(any, "cuGraphNodeSetParams")?)
+        change(node, StreamWork::any(any, "cuGraphNodeSetParams")?)
     }
 
     cuGraphNodeGetType(node: Raw, kind: Ptr<u32>) {
@@ -204,43 +205,43 @@ exports! {
     }
 
     cuGraphHostNodeGetParams(node: Raw, out: Ptr<HostNode>) {
-        let Work::Host(function, data) = work(node)? else { return Err(INVALID_VALUE) };
+        let StreamWork::Host(function, data) = work(node)? else { return Err(INVALID_VALUE) };
         out.set(HostNode { function: Some(function), data })
     }
 
     cuGraphChildGraphNodeGetGraph(node: Raw, out: Ptr<Raw>) {
-        let Work::Child(child) = work(node)? else { return Err(INVALID_VALUE) };
+        let StreamWork::Child(child) = work(node)? else { return Err(INVALID_VALUE) };
         out.set(child)
     }
 
     cuGraphMemAllocNodeGetParams(node: Raw, out: Ptr<AllocationNode>) {
-        let Work::Allocate(allocation) = work(node)? else { return Err(INVALID_VALUE) };
+        let StreamWork::Allocate(allocation) = work(node)? else { return Err(INVALID_VALUE) };
         out.set(allocation)
     }
 
     cuGraphMemFreeNodeGetParams(node: Raw, out: Ptr<Address>) {
-        let Work::Free(address) = work(node)? else { return Err(INVALID_VALUE) };
+        let StreamWork::Free(address) = work(node)? else { return Err(INVALID_VALUE) };
         out.set(address)
     }
 
     cuGraphKernelNodeSetParams(node: Raw, kernel: Ptr<KernelNode>) {
-        change(node, Work::kernel(kernel.get()?)?)
+        change(node, StreamWork::kernel(kernel.get()?)?)
     }
 
     cuGraphKernelNodeSetParams_v2(node: Raw, kernel: Ptr<KernelNode2>) {
-        change(node, Work::kernel(kernel.get()?)?)
+        change(node, StreamWork::kernel(kernel.get()?)?)
     }
 
     cuGraphMemcpyNodeSetParams(node: Raw, shape: Ptr<CopyShape>) {
-        change(node, Work::Transfer(copy!(shape.get()?)?))
+        change(node, StreamWork::Transfer(copy!(shape.get()?)?))
     }
 
     cuGraphMemsetNodeSetParams(node: Raw, shape: Ptr<FillShape>) {
-        change(node, Work::Transfer(Transfer::fill(shape.get()?)?))
+        change(node, StreamWork::Transfer(Transfer::fill(shape.get()?)?))
     }
 
     cuGraphHostNodeSetParams(node: Raw, host: Ptr<HostNode>) {
-        change(node, Work::host(host.get()?)?)
+        change(node, StreamWork::host(host.get()?)?)
     }
 
     cuGraphKernelNodeSetAttribute(node: Raw, which: u32, value: Ptr<u32>) {

@@ -4,10 +4,15 @@ use tightfit_cuda_abi::{INVALID_VALUE, Ptr, Raw, SharedSizer};
 use tightfit_model::occupancy::fullest_block;
 use tightfit_model::{Bytes, Device};
 
-use crate::code::{Function, device_in_use, given};
+use crate::code::{DryFunction, device_in_use, given};
 use crate::{initialised, require};
 
-fn blocks_per_sm(function: &Function, device: &Device, threads: u32, dynamic_shared: u64) -> u32 {
+fn blocks_per_sm(
+    function: &DryFunction,
+    device: &Device,
+    threads: u32,
+    dynamic_shared: u64,
+) -> u32 {
     if dynamic_shared > function.most_dynamic_shared().into() {
         return 0;
     }

@@ -13,14 +13,14 @@ use crate::{initialised, lock, new_handle, require};
 
 const READ_AND_WRITE: u32 = 3;
 
-struct Pools {
+struct PoolTable {
     /// Default pools are not listed here. A default pool's handle is its device's ordinal plus one.
     created: BTreeSet<Raw>,
     current: [Option<Raw>; MAX_DEVICES],
 }
 
-static POOLS: Mutex<Pools> =
-    Mutex::new(Pools { created: BTreeSet::new(), current: [None; MAX_DEVICES] });
+static POOLS: Mutex<PoolTable> =
+    Mutex::new(PoolTable { created: BTreeSet::new(), current: [None; MAX_DEVICES] });
 
 pub fn check(pool: Raw) -> Status {
     require(

@@ -9,7 +9,7 @@ use tightfit_cuda_abi::{
 };
 use tightfit_model::{Bytes, Note};
 
-use crate::name::{self, Name};
+use crate::kernel_name::{self, KernelName};
 use crate::pytorch::{CALL, COUNT, IS_ATTACHED_OR_NOTED};
 use crate::{initialised, nothing, transfer, watch};
 
@@ -61,7 +61,7 @@ exports! {
     }
 
     tightfit_note_made_up(operator: Text) {
-        name::note_reading(CALL, Some(Name::of(&operator.string()?)?));
+        kernel_name::note_reading(CALL, Some(KernelName::of(&operator.string()?)?));
         Ok(())
     }
 

@@ -30,7 +30,8 @@ pub fn note_if_unattached() {
     let has_pytorch =
         || fs::read_to_string("/proc/self/maps").is_ok_and(|it| it.contains("libtorch_cuda.so"));
     if !IS_ATTACHED_OR_NOTED.swap(true, Relaxed) && has_pytorch() {
-        let why = "the program is not Python's, or it ignores PYTHONPATH, as with `-I` or `-E`";
+        let why =
+            "the program is not run by Python, or it ignores PYTHONPATH, as with `-I` or `-E`";
         note(CALL, Note::Unattached { why: why.into() });
     }
 }

@@ -19,8 +19,8 @@ use tightfit_client::{guard, sys};
 use tightfit_cuda_abi::{OUT_OF_MEMORY, Raw, STREAM_LEGACY, Status, UNKNOWN};
 
 use crate::context::Context;
-use crate::work::Work;
-use crate::{computes, lock, new_handle, reach};
+use crate::work::StreamWork;
+use crate::{computes, lock, new_handle, unknown};
 
 /// With this many jobs left, a call waits as it would for a real driver's full queue.
 const MOST_LEFT: usize = 1024;
@@ -32,7 +32,7 @@ static HAS_LEFT_THE_HOST: AtomicBool = AtomicBool::new(false);
 
 /// A stream in its context, which together decide what new work must wait for.
 #[derive(Clone, Copy)]
-pub struct Lane {
+pub struct StreamQueue {
     pub stream: Raw,
     pub context: &'static Context,
     /// Whether the stream synchronises with the context's legacy stream.
@@ -40,17 +40,18 @@ pub struct Lane {
 }
 
 struct Job {
-    lane: Lane,
+    stream_queue: StreamQueue,
     is_left: bool,
 }
 
-struct Queue {
+struct JobTable {
     jobs: BTreeMap<Raw, Job>,
     /// The jobs that each event was recorded after.
     events: BTreeMap<Raw, Vec<Raw>>,
 }
 
-static QUEUE: Mutex<Queue> = Mutex::new(Queue { jobs: BTreeMap::new(), events: BTreeMap::new() });
+static QUEUE: Mutex<JobTable> =
+    Mutex::new(JobTable { jobs: BTreeMap::new(), events: BTreeMap::new() });
 static CHANGED: Condvar = Condvar::new();
 
 /// How many jobs were left running. It is usually zero, and then no call needs the lock.
@@ -67,7 +68,7 @@ pub fn is_in_use() -> bool {
     computes() || !is_empty()
 }
 
-fn wait_until(is_done: impl Fn(&Queue) -> bool) -> MutexGuard<'static, Queue> {
+fn wait_until(is_done: impl Fn(&JobTable) -> bool) -> MutexGuard<'static, JobTable> {
     let waited = CHANGED.wait_while(lock(&QUEUE), |queue| !is_done(queue));
     waited.unwrap_or_else(PoisonError::into_inner)
 }
@@ -82,23 +83,30 @@ pub fn wait_for(jobs: &[Raw]) {
 #[inline]
 pub fn finish_waiting(context: &Context, jobs: &[Raw], call: &'static str) -> Status {
     wait_for(jobs);
-    reach::host_waited(call);
+    unknown::refill_after_wait(call);
     context.report_fault()
 }
 
 /// Waits for all of a context's work.
 #[inline]
 pub fn synchronize(context: &Context, call: &'static str) -> Status {
-    finish_waiting(context, &left_in(|lane| std::ptr::eq(lane.context, context)), call)
+    finish_waiting(
+        context,
+        &left_in(|stream_queue| std::ptr::eq(stream_queue.context, context)),
+        call,
+    )
 }
 
 /// The jobs that were left running in the chosen streams.
-pub fn left_in(is_wanted: impl Fn(&Lane) -> bool) -> Vec<Raw> {
+pub fn left_in(is_wanted: impl Fn(&StreamQueue) -> bool) -> Vec<Raw> {
     if is_empty() {
         return Vec::new();
     }
     let jobs = &lock(&QUEUE).jobs;
-    jobs.iter().filter(|(_, job)| job.is_left && is_wanted(&job.lane)).map(|it| *it.0).collect()
+    jobs.iter()
+        .filter(|(_, job)| job.is_left && is_wanted(&job.stream_queue))
+        .map(|it| *it.0)
+        .collect()
 }
 
 pub fn before_event(event: Raw) -> Vec<Raw> {
@@ -136,7 +144,7 @@ fn finish(id: Raw) {
     CHANGED.notify_all();
 }
 
-impl Lane {
+impl StreamQueue {
     /// The jobs that new work here must wait for.
     pub fn before(&self) -> Vec<Raw> {
         let takes_turns =
@@ -155,9 +163,9 @@ impl Lane {
     }
 
     /// After a fault a card does no more work, but it still calls callbacks with the error.
-    fn perform(&self, work: &Work, waiting: &(dyn Fn() + Sync)) -> Status {
+    fn perform(&self, work: &StreamWork, waiting: &(dyn Fn() + Sync)) -> Status {
         match work {
-            Work::Callback(callback, stream, data) if self.context.fault() != 0 => {
+            StreamWork::Callback(callback, stream, data) if self.context.fault() != 0 => {
                 callback(*stream, self.context.fault(), *data)
             }
             _ if self.context.fault() != 0 => {}
@@ -167,7 +175,7 @@ impl Lane {
     }
 
     /// Does the work after everything earlier in this stream, and after the jobs in `after`.
-    pub fn submit(self, work: Work, mut after: Vec<Raw>) -> Status {
+    pub fn submit(self, work: StreamWork, mut after: Vec<Raw>) -> Status {
         self.context.known_fault()?;
         after.extend(self.before());
         if work.uses_the_callers_memory() || LEFT.load(Relaxed) >= MOST_LEFT {
@@ -178,7 +186,7 @@ impl Lane {
         }
         let (id, must_follow, _errno) =
             (new_handle(), !after.is_empty(), sys::KeepErrno::default());
-        lock(&QUEUE).jobs.insert(id, Job { lane: self, is_left: false });
+        lock(&QUEUE).jobs.insert(id, Job { stream_queue: self, is_left: false });
         let calls_the_host = work.calls_the_host();
         let job = move || {
             wait_for(&after);

@@ -14,9 +14,9 @@ use tightfit_client::upload::has_room_for_a_file;
 use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, OUT_OF_MEMORY};
 use tightfit_model::DeviceIndex;
 
-use crate::backing::{Backing, Source, copy_on_host};
+use crate::backing::{Backing, BackingKind, copy_on_host};
 use crate::contents::{Content, Piece};
-use crate::space::{BLOCK, Region, Space};
+use crate::space::{AddressSpace, BLOCK, MemoryRegion};
 use crate::{computes, pages, require};
 
 /// In a dry run, a larger buffer is unknown for as long as it is shared.
@@ -25,11 +25,11 @@ const MOST_KEPT: usize = 64 << 20;
 const MARK: u64 = u64::from_le_bytes(*b"tightfit");
 
 /// Whether any buffer is shared. It saves other programs a look-up in each copy.
-static IS_ANY: AtomicBool = AtomicBool::new(false);
+static ANY_IS_SHARED: AtomicBool = AtomicBool::new(false);
 
 /// What the file holds after the buffer's bytes.
 #[repr(C)]
-struct Facts {
+struct Trailer {
     mark: AtomicU64,
     size: AtomicUsize,
     device: AtomicU32,
@@ -37,12 +37,12 @@ struct Facts {
 }
 
 #[derive(Clone, Copy)]
-pub struct Shared<'a>(&'a Backing);
+pub struct SharedBuffer<'a>(&'a Backing);
 
-impl Space {
+impl AddressSpace {
     #[inline]
-    pub fn shared(&self, start: Address) -> Option<Shared<'_>> {
-        if IS_ANY.load(Relaxed) { Shared::of(self.regions.get(&start)?) } else { None }
+    pub fn shared(&self, start: Address) -> Option<SharedBuffer<'_>> {
+        if ANY_IS_SHARED.load(Relaxed) { SharedBuffer::of(self.regions.get(&start)?) } else { None }
     }
 
     /// Moves a region's contents to a new file.
@@ -50,16 +50,16 @@ impl Space {
         let region = self.regions.get_mut(&start).ok_or(INVALID_VALUE)?;
         let size = region.size;
         let kept = if computes() || size <= MOST_KEPT { size.next_multiple_of(BLOCK) } else { 0 };
-        let length = kept + size_of::<Facts>();
+        let length = kept + size_of::<Trailer>();
         require(has_room_for_a_file(length), OUT_OF_MEMORY)?;
         let file = File::options().read(true).write(true).create(true).truncate(true).open(path);
         let file = file.and_then(|it| it.set_len(length as u64).map(|()| it));
         let backing = Backing::of_file(&file.or(Err(OUT_OF_MEMORY))?, length, Some(path.into()))?;
-        let shared = Shared(&backing);
-        shared.facts().mark.store(MARK, Relaxed);
-        shared.facts().size.store(size, Relaxed);
-        shared.facts().device.store(device.0, Relaxed);
-        shared.facts().is_unknown.store(kept == 0, Relaxed);
+        let shared = SharedBuffer(&backing);
+        shared.trailer().mark.store(MARK, Relaxed);
+        shared.trailer().size.store(size, Relaxed);
+        shared.trailer().device.store(device.0, Relaxed);
+        shared.trailer().is_unknown.store(kept == 0, Relaxed);
         if let Some(old) = &region.backing {
             // SAFETY: both backings are held, and have at least this size.
             unsafe { copy_on_host(old.start as _, backing.start as _, size) };
@@ -71,54 +71,56 @@ impl Space {
         let backing = Arc::new(backing);
         region.backing = Some(backing.clone());
         for (&address, &(size, _)) in self.mappings.iter().filter(|(_, it)| it.1 == start) {
-            if let (first, Region { backing: Some(reserved), .. }) = self.containing(address)? {
+            if let (first, MemoryRegion { backing: Some(reserved), .. }) =
+                self.containing(address)?
+            {
                 reserved.show(address - first, size, &backing)?;
             }
         }
-        IS_ANY.store(true, Relaxed);
+        ANY_IS_SHARED.store(true, Relaxed);
         self.changed();
         Ok(())
     }
 }
 
-/// Maps a file that [`Space::share`] made, and gives the buffer's size and device too.
+/// Maps a file that [`AddressSpace::share`] made, and gives the buffer's size and device too.
 pub fn open(file: &File) -> Option<(Arc<Backing>, usize, DeviceIndex)> {
     let length = file.metadata().ok()?.len() as usize;
-    let kept = length.checked_sub(size_of::<Facts>()).filter(|it| it.is_multiple_of(BLOCK))?;
+    let kept = length.checked_sub(size_of::<Trailer>()).filter(|it| it.is_multiple_of(BLOCK))?;
     let backing = Arc::new(Backing::of_file(file, length, None).ok()?);
-    let facts = Shared(&backing).facts();
-    let (size, device) = (facts.size.load(Relaxed), DeviceIndex(facts.device.load(Relaxed)));
-    let is_ours = facts.mark.load(Relaxed) == MARK && (size <= kept || !computes());
-    IS_ANY.store(true, Relaxed);
+    let trailer = SharedBuffer(&backing).trailer();
+    let (size, device) = (trailer.size.load(Relaxed), DeviceIndex(trailer.device.load(Relaxed)));
+    let is_ours = trailer.mark.load(Relaxed) == MARK && (size <= kept || !computes());
+    ANY_IS_SHARED.store(true, Relaxed);
     is_ours.then_some((backing, size, device))
 }
 
-impl<'a> Shared<'a> {
+impl<'a> SharedBuffer<'a> {
     #[inline]
-    pub fn of(region: &'a Region) -> Option<Self> {
-        region.backing.as_deref().filter(|it| matches!(it.source, Source::File(_))).map(Self)
+    pub fn of(region: &'a MemoryRegion) -> Option<Self> {
+        region.backing.as_deref().filter(|it| matches!(it.source, BackingKind::File(_))).map(Self)
     }
 
     fn kept(self) -> usize {
-        self.0.size - size_of::<Facts>()
+        self.0.size - size_of::<Trailer>()
     }
 
-    fn facts(self) -> &'a Facts {
+    fn trailer(self) -> &'a Trailer {
         // SAFETY: the mapping ends with them, aligned, and any bytes that we write are valid ones.
-        unsafe { &*((self.0.start + self.kept()) as *const Facts) }
+        unsafe { &*((self.0.start + self.kept()) as *const Trailer) }
     }
 
     /// The file's path, which only the exporting process has.
     pub fn path(self) -> Option<&'a Path> {
-        if let Source::File(path) = &self.0.source { path.as_deref() } else { None }
+        if let BackingKind::File(path) = &self.0.source { path.as_deref() } else { None }
     }
 
-    pub fn give_up(self) {
-        self.facts().is_unknown.store(true, Relaxed);
+    pub fn make_unknown(self) {
+        self.trailer().is_unknown.store(true, Relaxed);
     }
 
     pub fn read(self, offset: usize, size: usize) -> Piece {
-        if self.facts().is_unknown.load(Relaxed) || offset + size > self.kept() {
+        if self.trailer().is_unknown.load(Relaxed) || offset + size > self.kept() {
             return (size, Content::Unknown(None));
         }
         // SAFETY: the range is mapped. A program must order its own copies, as on a card.
@@ -131,8 +133,8 @@ impl<'a> Shared<'a> {
         if offset + whole > self.kept() {
             return;
         }
-        if whole == self.facts().size.load(Relaxed) {
-            self.facts().is_unknown.store(false, Relaxed);
+        if whole == self.trailer().size.load(Relaxed) {
+            self.trailer().is_unknown.store(false, Relaxed);
         }
         for &(size, ref content) in pieces {
             // SAFETY: as in `read`.
@@ -140,7 +142,7 @@ impl<'a> Shared<'a> {
             match content {
                 Content::Bytes(upload, at) => bytes.copy_from_slice(&upload.bytes()[*at..][..size]),
                 Content::Pattern(pattern) => pages::fill(bytes, *pattern),
-                Content::Unknown(_) => self.give_up(),
+                Content::Unknown(_) => self.make_unknown(),
             }
             offset += size;
         }

@@ -68,8 +68,8 @@ fn limits() -> Vec<(u64, u64)> {
             if let Some(limit) = number(files[0])
                 && let Some(used) = number(files[1])
             {
-                let facts = read(&group.join("memory.stat"));
-                let cached = cached.iter().filter_map(|name| field(&facts, name)).sum();
+                let statistics = read(&group.join("memory.stat"));
+                let cached = cached.iter().filter_map(|name| field(&statistics, name)).sum();
                 limits.push((limit, limit.saturating_sub(used.saturating_sub(cached))));
             }
         }

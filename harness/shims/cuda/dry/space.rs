@@ -12,7 +12,7 @@ use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, OUT_OF_MEMORY, Status};
 use tightfit_model::layout::PAGE;
 
 use crate::backing::Backing;
-use crate::contents::Buffer;
+use crate::contents::BufferState;
 use crate::context::{self, Context};
 use crate::{computes, lock, require};
 
@@ -25,7 +25,7 @@ pub const GRANULARITY: usize = PAGE.0 as usize;
 pub const BLOCK: usize = 512;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Use {
+pub enum RegionKind {
     Plain,
     Pooled,
     /// A graph's allocation, which keeps its address however often it is freed.
@@ -47,29 +47,30 @@ pub enum Use {
 }
 
 /// The kinds of memory that `cuMemFree` accepts.
-pub const FREEABLE: [Use; 4] = [Use::Plain, Use::Pooled, Use::Fixed, Use::Managed];
+pub const FREEABLE: [RegionKind; 4] =
+    [RegionKind::Plain, RegionKind::Pooled, RegionKind::Fixed, RegionKind::Managed];
 
-pub struct Region {
+pub struct MemoryRegion {
     pub size: usize,
-    pub used_as: Use,
-    pub context: context::Handle,
+    pub used_as: RegionKind,
+    pub context: context::ContextHandle,
     /// What a dry run knows about the contents. It is made at first use.
-    pub buffer: Option<Box<Buffer>>,
+    pub buffer: Option<Box<BufferState>>,
     pub backing: Option<Arc<Backing>>,
 }
 
 /// A range of real memory that is contiguous both for the device and for the host.
-pub struct Accessible {
+pub struct HostRange {
     pub range: Range<Address>,
     /// The host's address of the first byte.
     pub host: usize,
-    pub used_as: Use,
+    pub used_as: RegionKind,
     pub backing: Option<Arc<Backing>>,
 }
 
-pub struct Space {
+pub struct AddressSpace {
     next: Address,
-    pub regions: BTreeMap<Address, Region>,
+    pub regions: BTreeMap<Address, MemoryRegion>,
     /// The size and the physical region of each mapping.
     pub mappings: BTreeMap<Address, (usize, Address)>,
     /// The buffers that the host reads in place, and that a launch has reached since the host last
@@ -77,7 +78,7 @@ pub struct Space {
     pub unwaited: Vec<Address>,
 }
 
-static SPACE: Mutex<Space> = Mutex::new(Space {
+static SPACE: Mutex<AddressSpace> = Mutex::new(AddressSpace {
     next: DEVICE_START + GRANULARITY,
     regions: BTreeMap::new(),
     mappings: BTreeMap::new(),
@@ -94,7 +95,7 @@ static HOST_END: AtomicUsize = AtomicUsize::new(0);
 #[unsafe(no_mangle)]
 static tightfit_takings: AtomicU64 = AtomicU64::new(0);
 
-pub fn open() -> MutexGuard<'static, Space> {
+pub fn open() -> MutexGuard<'static, AddressSpace> {
     lock(&SPACE)
 }
 
@@ -113,7 +114,7 @@ pub fn pointer_test() -> impl Fn(Address) -> bool + Copy {
     move |word| (word.wrapping_sub(DEVICE_START) < device) | (word.wrapping_sub(start) < host)
 }
 
-impl Use {
+impl RegionKind {
     /// Whether the memory is the program's own, which we neither map nor unmap.
     pub fn is_registered(self) -> bool {
         matches!(self, Self::Registered | Self::ReadOnly)
@@ -125,8 +126,8 @@ impl Use {
     }
 }
 
-impl Region {
-    pub fn new(size: usize, used_as: Use, context: context::Handle) -> Self {
+impl MemoryRegion {
+    pub fn new(size: usize, used_as: RegionKind, context: context::ContextHandle) -> Self {
         Self { size, used_as, context, buffer: None, backing: None }
     }
 
@@ -137,10 +138,10 @@ impl Region {
 
     fn back(&mut self) -> Status {
         let backing = match self.used_as {
-            Use::Managed | Use::Pinned => Backing::private(self.size + 2 * BLOCK)?,
+            RegionKind::Managed | RegionKind::Pinned => Backing::private(self.size + 2 * BLOCK)?,
             _ if !computes() => return Ok(()),
-            Use::Physical => Backing::shared(self.size)?,
-            Use::Reserved => Backing::private(self.size)?,
+            RegionKind::Physical => Backing::shared(self.size)?,
+            RegionKind::Reserved => Backing::private(self.size)?,
             _ => Backing::any(self.usable_size())?,
         };
         self.backing = Some(Arc::new(backing));
@@ -148,16 +149,16 @@ impl Region {
     }
 }
 
-impl Space {
+impl AddressSpace {
     pub fn changed(&mut self) {
         CHANGES.store(changes() + 1, Relaxed);
     }
 
-    pub fn buffer(&mut self, start: Address) -> Option<&mut Buffer> {
+    pub fn buffer(&mut self, start: Address) -> Option<&mut BufferState> {
         Some(self.regions.get_mut(&start)?.buffer.get_or_insert_default())
     }
 
-    pub fn containing(&self, address: Address) -> Result<(Address, &Region), Code> {
+    pub fn containing(&self, address: Address) -> Result<(Address, &MemoryRegion), Code> {
         let (&start, region) = self.regions.range(..=address).next_back().ok_or(INVALID_VALUE)?;
         require(address - start < region.size, INVALID_VALUE)?;
         Ok((start, region))
@@ -188,16 +189,16 @@ impl Space {
     }
 
     /// What a kernel on the CPU finds at an address.
-    pub fn accessible(&self, address: Address) -> Option<Accessible> {
+    pub fn host_range(&self, address: Address) -> Option<HostRange> {
         let (&start, region) = self.regions.range(..=address).next_back()?;
         let range = match region.used_as {
-            Use::Physical => return None,
-            Use::Reserved => self.run_of_mappings(address)?,
+            RegionKind::Physical => return None,
+            RegionKind::Reserved => self.run_of_mappings(address)?,
             _ => start..start + region.usable_size(),
         };
         let (used_as, backing) = (region.used_as, region.backing.clone());
         let host = backing.as_ref().map_or(start, |backing| backing.start) + range.start - start;
-        range.contains(&address).then_some(Accessible { range, host, used_as, backing })
+        range.contains(&address).then_some(HostRange { range, host, used_as, backing })
     }
 
     /// Where the bytes of a range really lie: each part's region, and its addresses in that.
@@ -207,7 +208,7 @@ impl Space {
         size: usize,
     ) -> Result<Vec<(Address, Range<Address>)>, Code> {
         let ((start, region), end) = (self.containing(from)?, from + size);
-        if region.used_as != Use::Reserved {
+        if region.used_as != RegionKind::Reserved {
             require(end - start <= region.size, INVALID_VALUE)?;
             return Ok(vec![(start, from..end)]);
         }
@@ -221,7 +222,7 @@ impl Space {
         Ok(parts)
     }
 
-    pub fn insert(&mut self, start: Address, region: Region) {
+    pub fn insert(&mut self, start: Address, region: MemoryRegion) {
         if start < DEVICE_START {
             HOST_START.fetch_min(start, Relaxed);
             HOST_END.fetch_max(start + region.size + 1, Relaxed);
@@ -230,7 +231,7 @@ impl Space {
         self.changed();
     }
 
-    pub fn take(&mut self, mut region: Region, alignment: usize) -> Result<Address, Code> {
+    pub fn take(&mut self, mut region: MemoryRegion, alignment: usize) -> Result<Address, Code> {
         require(region.size > 0, INVALID_VALUE)?;
         require(region.size < 1 << 62, OUT_OF_MEMORY)?;
         if region.backing.is_none() {
@@ -254,10 +255,10 @@ impl Space {
     }
 
     /// Frees a region. A graph's allocation loses its contents but keeps its address.
-    pub fn free(&mut self, start: Address, accepted: &[Use]) -> Status {
+    pub fn free(&mut self, start: Address, accepted: &[RegionKind]) -> Status {
         let region = self.regions.get_mut(&start).ok_or(INVALID_VALUE)?;
         require(accepted.contains(&region.used_as), INVALID_VALUE)?;
-        if region.used_as == Use::Fixed {
+        if region.used_as == RegionKind::Fixed {
             region.buffer = None;
             region.back()?;
             self.changed();
@@ -273,15 +274,19 @@ impl Space {
     }
 }
 
-pub fn take(size: usize, used_as: Use, context: context::Handle) -> Result<Address, Code> {
+pub fn take(
+    size: usize,
+    used_as: RegionKind,
+    context: context::ContextHandle,
+) -> Result<Address, Code> {
     let alignment = if size >= GRANULARITY { GRANULARITY } else { BLOCK };
-    open().take(Region::new(size, used_as, context), alignment)
+    open().take(MemoryRegion::new(size, used_as, context), alignment)
 }
 
 pub fn free_all_of(context: &'static Context) {
     let mut space = open();
-    let is_owned = |region: &Region| {
-        region.used_as != Use::Pooled
+    let is_owned = |region: &MemoryRegion| {
+        region.used_as != RegionKind::Pooled
             && region.context.is_some_and(|own| std::ptr::eq(own, context))
     };
     let owned = space.regions.iter().filter(|(_, region)| is_owned(region));
@@ -292,7 +297,7 @@ pub fn free_all_of(context: &'static Context) {
 
 /// The kind of region that one end of a copy lies in. `None` is the program's own memory, which we
 /// cannot check.
-pub fn locate(address: Address, size: usize) -> Result<Option<Use>, Code> {
+pub fn locate(address: Address, size: usize) -> Result<Option<RegionKind>, Code> {
     let end = address.checked_add(size).ok_or(INVALID_VALUE)?;
     let space = open();
     match space.containing(address) {

@@ -10,9 +10,9 @@ use tightfit_cuda_abi::{
 use crate::capture::{self, UNSUPPORTED as CAPTURE_UNSUPPORTED};
 use crate::context::{self, current};
 use crate::graph::{self, handles};
-use crate::queue::{self, Lane};
-use crate::work::{Callback, HostFunction, Work};
-use crate::{INVALID_HANDLE, initialised, lock, new_handle, reach, require};
+use crate::queue::{self, StreamQueue};
+use crate::work::{Callback, HostFunction, StreamWork};
+use crate::{INVALID_HANDLE, initialised, lock, new_handle, require, unknown};
 
 const ILLEGAL_STATE: Code = 401;
 /// `CU_STREAM_NON_BLOCKING`.
@@ -24,11 +24,11 @@ pub const INTERPROCESS: Raw = 4;
 /// A stream's handle, with the defaults resolved. A thread's own default stream is identified by an
 /// address in that thread's storage.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stream(Raw);
+pub struct StreamId(Raw);
 
 #[derive(Clone, Copy)]
 struct Properties {
-    context: context::Handle,
+    context: context::ContextHandle,
     flags: u32,
     priority: i32,
 }
@@ -59,20 +59,20 @@ struct CaptureInfo<'a> {
     count: Ptr<'a, usize>,
 }
 
-struct Streams {
-    created: BTreeMap<Stream, Properties>,
-    captures: BTreeMap<Stream, Capture>,
+struct StreamTable {
+    created: BTreeMap<StreamId, Properties>,
+    captures: BTreeMap<StreamId, Capture>,
     /// Events that were recorded during a capture, through which other streams join it.
     events: BTreeMap<Raw, Capture>,
 }
 
-static STREAMS: Mutex<Streams> = Mutex::new(Streams {
+static STREAMS: Mutex<StreamTable> = Mutex::new(StreamTable {
     created: BTreeMap::new(),
     captures: BTreeMap::new(),
     events: BTreeMap::new(),
 });
 
-impl Stream {
+impl StreamId {
     #[inline]
     pub fn legacy(stream: Raw) -> Self {
         thread_local!(static OWN: u8 = const { 0 });
@@ -99,12 +99,12 @@ impl Stream {
             return Ok(());
         }
         let graph = lock(&STREAMS).captures.get(&self).map(|capture| capture.graph);
-        graph.map_or(Ok(()), capture::break_off)
+        graph.map_or(Ok(()), capture::invalidate)
     }
 
     /// Adds the work to the graph that the stream is capturing, if there is one.
     #[inline]
-    pub fn capture(self, work: impl FnOnce() -> Work) -> bool {
+    pub fn capture(self, work: impl FnOnce() -> StreamWork) -> bool {
         if !capture::is_any() {
             return false;
         }
@@ -118,18 +118,20 @@ impl Stream {
         true
     }
 
-    fn lane(self) -> Result<Lane, Code> {
+    fn stream_queue(self) -> Result<StreamQueue, Code> {
         let created = lock(&STREAMS).created.get(&self).copied();
         let context = created.and_then(|it| it.context).map_or_else(current, Ok)?;
         let is_blocking = created.is_none_or(|it| it.flags & NON_BLOCKING == 0);
-        Ok(Lane { stream: self.0, context, is_blocking })
+        Ok(StreamQueue { stream: self.0, context, is_blocking })
     }
 
     /// Does the work, unless it is captured.
-    pub fn submit(self, work: Work) -> Status {
+    pub fn submit(self, work: StreamWork) -> Status {
         match self.capture(|| work.clone()) {
             true => Ok(()),
-            false if queue::is_in_use() || work.may_wait() => self.lane()?.submit(work, Vec::new()),
+            false if queue::is_in_use() || work.may_wait() => {
+                self.stream_queue()?.submit(work, Vec::new())
+            }
             false => work.perform(&|| ()),
         }
     }
@@ -137,17 +139,17 @@ impl Stream {
     #[inline]
     pub fn synchronize(self, call: &'static str) -> Status {
         if !queue::is_in_use() {
-            reach::host_waited(call);
+            unknown::refill_after_wait(call);
             return Ok(());
         }
-        let lane = self.lane()?;
-        queue::finish_waiting(lane.context, &lane.before(), call)
+        let stream_queue = self.stream_queue()?;
+        queue::finish_waiting(stream_queue.context, &stream_queue.before(), call)
     }
 
     fn begin_capture(self, mode: u32, capture: impl FnOnce() -> Capture) -> Status {
         require(self.0 != STREAM_LEGACY, CAPTURE_UNSUPPORTED)?;
         require(!self.is_capturing(), ILLEGAL_STATE)?;
-        let (context, capture) = (self.lane()?.context, capture());
+        let (context, capture) = (self.stream_queue()?.context, capture());
         capture::begin(capture.graph, mode, context);
         lock(&STREAMS).captures.insert(self, capture);
         Ok(())
@@ -195,7 +197,7 @@ impl Stream {
     fn record(self, event: Raw) -> Status {
         require(event != 0, INVALID_HANDLE)?;
         if !queue::is_empty() {
-            self.lane()?.record(event);
+            self.stream_queue()?.record(event);
             // Another process cannot see our queue and takes the event as ready, so make that true
             // now.
             if event & INTERPROCESS != 0 {
@@ -213,7 +215,7 @@ impl Stream {
     fn wait_for(self, event: Raw) -> Status {
         let before = queue::before_event(event);
         if !before.is_empty() {
-            self.lane()?.submit(Work::Nothing(0), before)?;
+            self.stream_queue()?.submit(StreamWork::Nothing(0), before)?;
         }
         let mut streams = lock(&STREAMS);
         if let Some(Capture { graph, last }) = streams.events.get(&event).cloned() {
@@ -229,7 +231,7 @@ impl Stream {
 fn create(out: Ptr<Raw>, flags: u32, priority: i32) -> Status {
     let (stream, context) = (new_handle(), Some(current()?));
     out.set(stream)?;
-    lock(&STREAMS).created.insert(Stream(stream), Properties { context, flags, priority });
+    lock(&STREAMS).created.insert(StreamId(stream), Properties { context, flags, priority });
     Ok(())
 }
 
@@ -237,10 +239,10 @@ fn properties(stream: Raw) -> Result<Properties, Code> {
     if stream <= STREAM_PER_THREAD {
         return Ok(Properties { context: Some(current()?), flags: 0, priority: 0 });
     }
-    lock(&STREAMS).created.get(&Stream(stream)).copied().ok_or(INVALID_HANDLE)
+    lock(&STREAMS).created.get(&StreamId(stream)).copied().ok_or(INVALID_HANDLE)
 }
 
-fn finish(raw: Raw, stream: Stream) -> Status {
+fn finish(raw: Raw, stream: StreamId) -> Status {
     properties(raw)?;
     stream.forbid_while_capturing()?;
     stream.synchronize("cuStreamSynchronize")
@@ -253,88 +255,88 @@ fn finish_event(event: Raw) -> Status {
         Ok(context) => queue::finish_waiting(context, &before, "cuEventSynchronize"),
         Err(_) => {
             queue::wait_for(&before);
-            reach::host_waited("cuEventSynchronize");
+            unknown::refill_after_wait("cuEventSynchronize");
             Ok(())
         }
     }
 }
 
-on_either_default! { |meant|
+on_either_default! { |to_stream|
     cuStreamSynchronize / cuStreamSynchronize_ptsz(stream: Raw) {
-        finish(stream, meant(stream))
+        finish(stream, to_stream(stream))
     }
 
     cuStreamQuery / cuStreamQuery_ptsz(stream: Raw) {
-        require(queue::is_empty() || meant(stream).lane()?.before().is_empty(), NOT_READY)?;
-        finish(stream, meant(stream))
+        require(queue::is_empty() || to_stream(stream).stream_queue()?.before().is_empty(), NOT_READY)?;
+        finish(stream, to_stream(stream))
     }
 
     cuStreamAddCallback / cuStreamAddCallback_ptsz(stream: Raw, callback: Option<Callback>, data: Raw) {
-        meant(stream).forbid_while_capturing()?;
-        meant(stream).submit(Work::Callback(callback.ok_or(INVALID_VALUE)?, stream, data))
+        to_stream(stream).forbid_while_capturing()?;
+        to_stream(stream).submit(StreamWork::Callback(callback.ok_or(INVALID_VALUE)?, stream, data))
     }
 
     cuLaunchHostFunc / cuLaunchHostFunc_ptsz
     (stream: Raw, function: Option<HostFunction>, data: Raw) {
-        meant(stream).submit(Work::Host(function.ok_or(INVALID_VALUE)?, data))
+        to_stream(stream).submit(StreamWork::Host(function.ok_or(INVALID_VALUE)?, data))
     }
 
     cuStreamBeginCapture / cuStreamBeginCapture_ptsz(stream: Raw) {
-        meant(stream).begin_capture(capture::GLOBAL, Capture::new)
+        to_stream(stream).begin_capture(capture::GLOBAL, Capture::new)
     }
 
     cuStreamBeginCapture_v2 / cuStreamBeginCapture_v2_ptsz(stream: Raw, mode: u32) {
-        meant(stream).begin_capture(mode, Capture::new)
+        to_stream(stream).begin_capture(mode, Capture::new)
     }
 
     cuStreamEndCapture / cuStreamEndCapture_ptsz(stream: Raw, out: Ptr<Raw>) {
-        meant(stream).end_capture(out)
+        to_stream(stream).end_capture(out)
     }
 
     cuStreamIsCapturing / cuStreamIsCapturing_ptsz(stream: Raw, status: Ptr<u32>) {
-        status.set(meant(stream).capture_status())
+        status.set(to_stream(stream).capture_status())
     }
 
     cuEventRecord | cuEventRecordWithFlags / cuEventRecord_ptsz | cuEventRecordWithFlags_ptsz
     (event: Raw, stream: Raw) {
-        meant(stream).record(event)
+        to_stream(stream).record(event)
     }
 
     cuStreamWaitEvent / cuStreamWaitEvent_ptsz(stream: Raw, event: Raw) {
-        meant(stream).wait_for(event)
+        to_stream(stream).wait_for(event)
     }
 
     cuStreamBeginCaptureToGraph / cuStreamBeginCaptureToGraph_ptsz
     (stream: Raw, graph: Raw, after: Ptr<Raw>, _: Raw, count: usize, mode: u32) {
         let last = handles(after, count)?;
-        meant(stream).begin_capture(mode, || Capture { graph, last })
+        to_stream(stream).begin_capture(mode, || Capture { graph, last })
     }
 
     cuStreamGetCaptureInfo / cuStreamGetCaptureInfo_ptsz
     (stream: Raw, status: Ptr<u32>, id: Ptr<Raw>) {
         let (graph, last, count) = (Ptr::NULL, Ptr::NULL, Ptr::NULL);
-        meant(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
+        to_stream(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
     }
 
     cuStreamGetCaptureInfo_v2 / cuStreamGetCaptureInfo_v2_ptsz
     (stream: Raw, status: Ptr<u32>, id: Ptr<Raw>, graph: Ptr<Raw>, last: Ptr<*const Raw>, count: Ptr<usize>) {
-        meant(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
+        to_stream(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
     }
 
     cuStreamGetCaptureInfo_v3 / cuStreamGetCaptureInfo_v3_ptsz
     (stream: Raw, status: Ptr<u32>, id: Ptr<Raw>, graph: Ptr<Raw>, last: Ptr<*const Raw>, data: Ptr<Raw>, count: Ptr<usize>) {
         data.offer(0);
-        meant(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
+        to_stream(stream).describe_capture(CaptureInfo { status, id, graph, last, count })
     }
 
     cuStreamUpdateCaptureDependencies / cuStreamUpdateCaptureDependencies_ptsz
     (stream: Raw, nodes: Ptr<Raw>, count: usize, flags: u32) {
-        meant(stream).follow(handles(nodes, count)?, flags)
+        to_stream(stream).follow(handles(nodes, count)?, flags)
     }
 
     cuStreamUpdateCaptureDependencies_v2 / cuStreamUpdateCaptureDependencies_v2_ptsz
     (stream: Raw, nodes: Ptr<Raw>, _: Raw, count: usize, flags: u32) {
-        meant(stream).follow(handles(nodes, count)?, flags)
+        to_stream(stream).follow(handles(nodes, count)?, flags)
     }
 }
 
@@ -350,7 +352,7 @@ exports! {
     }
 
     cuStreamDestroy | cuStreamDestroy_v2(stream: Raw) {
-        lock(&STREAMS).created.remove(&Stream(stream)).map(drop).ok_or(INVALID_HANDLE)
+        lock(&STREAMS).created.remove(&StreamId(stream)).map(drop).ok_or(INVALID_HANDLE)
     }
 
     cuStreamGetFlags | cuStreamGetFlags_ptsz(stream: Raw, out: Ptr<u32>) {
@@ -361,11 +363,11 @@ exports! {
         out.set(properties(stream)?.priority)
     }
 
-    cuStreamGetCtx | cuStreamGetCtx_ptsz(stream: Raw, out: Ptr<context::Handle>) {
+    cuStreamGetCtx | cuStreamGetCtx_ptsz(stream: Raw, out: Ptr<context::ContextHandle>) {
         out.set(properties(stream)?.context)
     }
 
-    cuStreamGetCtx_v2 | cuStreamGetCtx_v2_ptsz(stream: Raw, out: Ptr<context::Handle>, green: Ptr<Raw>) {
+    cuStreamGetCtx_v2 | cuStreamGetCtx_v2_ptsz(stream: Raw, out: Ptr<context::ContextHandle>, green: Ptr<Raw>) {
         green.offer(0);
         out.set(properties(stream)?.context)
     }
@@ -375,7 +377,7 @@ exports! {
     }
 
     cuStreamGetId | cuStreamGetId_ptsz(stream: Raw, out: Ptr<Raw>) {
-        out.set(Stream::legacy(stream).0)
+        out.set(StreamId::legacy(stream).0)
     }
 
     // No attribute changes what a dry run does, so each reads as its default.

@@ -12,9 +12,9 @@ use tightfit_cuda_abi::{
 
 use crate::backing::{Backing, copy_on_host};
 use crate::contents::{Content, Piece};
-use crate::name;
-use crate::space::{self, DEVICE_START, Space, Use};
-use crate::{array, cannot_compute, computes, pages, pytorch, reach, require, shortage, watch};
+use crate::kernel_name;
+use crate::space::{self, AddressSpace, DEVICE_START, RegionKind};
+use crate::{array, cannot_compute, computes, pages, pytorch, require, shortage, unknown, watch};
 
 /// A transfer of more rows than this leaves a dry device's bytes unknown, to save time.
 const MOST_ROWS: usize = 1 << 18;
@@ -23,7 +23,7 @@ const MOST_ROWS: usize = 1 << 18;
 const STEP: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
-struct End {
+struct TransferEnd {
     start: Address,
     pitch: usize,
     slice_pitch: usize,
@@ -32,22 +32,22 @@ struct End {
 }
 
 #[derive(Clone, Copy)]
-enum Source {
-    Memory(End),
+enum TransferSource {
+    Memory(TransferEnd),
     Pattern([u8; 4]),
 }
 
 #[derive(Clone, Copy)]
 pub struct Transfer {
-    from: Source,
-    to: End,
+    from: TransferSource,
+    to: TransferEnd,
     /// In bytes, rows and slices.
     extent: [usize; 3],
 }
 
 /// One row of a transfer: what it holds, and where the pointers in it point.
 #[derive(Default)]
-struct Row {
+struct TransferRow {
     pieces: Vec<Piece>,
     links: BTreeSet<Address>,
 }
@@ -57,7 +57,7 @@ fn offset([x, y, z]: [usize; 3], pitch: usize, slice_pitch: usize) -> Result<usi
     sum().ok_or(INVALID_VALUE)
 }
 
-impl End {
+impl TransferEnd {
     fn new(end: CopyEnd, [width, height, depth]: [usize; 3]) -> Result<Self, Code> {
         let (base, pitch, rows) = match end.memory {
             MEMORY_HOST => (end.host, end.pitch, end.height),
@@ -77,7 +77,7 @@ impl End {
         offset([width, height - 1, depth - 1], self.pitch, self.slice_pitch)
     }
 
-    fn check(self, extent: [usize; 3]) -> Result<Option<Use>, Code> {
+    fn check(self, extent: [usize; 3]) -> Result<Option<RegionKind>, Code> {
         let found = space::locate(self.start, self.span(extent)?)?;
         require(found.is_some() || !self.is_device, INVALID_VALUE).and(Ok(found))
     }
@@ -92,7 +92,7 @@ impl End {
 
     /// On the CPU: this end at the host's addresses, which stay valid while the backing is held.
     fn on_host(self) -> (Self, Option<Arc<Backing>>) {
-        match space::open().accessible(self.start) {
+        match space::open().host_range(self.start) {
             Some(found) => {
                 (Self { start: found.host + self.start - found.range.start, ..self }, found.backing)
             }
@@ -109,8 +109,8 @@ impl Transfer {
     /// # Safety
     /// An end that is the host's own memory has that shape, whenever the transfer is performed.
     pub unsafe fn copy(CopyShape { from, to, extent }: CopyShape) -> Result<Self, Code> {
-        let from = Source::Memory(End::new(from, extent)?);
-        Self { from, to: End::new(to, extent)?, extent }.checked()
+        let from = TransferSource::Memory(TransferEnd::new(from, extent)?);
+        Self { from, to: TransferEnd::new(to, extent)?, extent }.checked()
     }
 
     pub fn fill(
@@ -120,13 +120,13 @@ impl Transfer {
         require(matches!(element, 1 | 2 | 4) && to.is_multiple_of(element), INVALID_VALUE)?;
         let pattern = std::array::from_fn(|at| value.to_le_bytes()[at % element]);
         let extent = [width.checked_mul(element).ok_or(INVALID_VALUE)?, height, 1];
-        let to = End::new(CopyEnd { pitch, ..CopyEnd::new(MEMORY_DEVICE, to) }, extent)?;
-        Self { from: Source::Pattern(pattern), to, extent }.checked()
+        let to = TransferEnd::new(CopyEnd { pitch, ..CopyEnd::new(MEMORY_DEVICE, to) }, extent)?;
+        Self { from: TransferSource::Pattern(pattern), to, extent }.checked()
     }
 
     /// The transfer's `CUgraphNodeType`.
     pub fn node_type(&self) -> u32 {
-        if let Source::Memory(_) = self.from { 1 } else { 2 }
+        if let TransferSource::Memory(_) = self.from { 1 } else { 2 }
     }
 
     fn checked(self) -> Result<Self, Code> {
@@ -138,7 +138,7 @@ impl Transfer {
             return Ok(());
         }
         self.to.check(self.extent)?;
-        let Source::Memory(from) = self.from else { return Ok(()) };
+        let TransferSource::Memory(from) = self.from else { return Ok(()) };
         from.check(self.extent).map(drop)
     }
 
@@ -148,12 +148,14 @@ impl Transfer {
 
     /// Whether an end is in memory that the driver does not know.
     pub fn is_pageable(&self) -> bool {
-        self.to.is_pageable() || matches!(self.from, Source::Memory(from) if from.is_pageable())
+        self.to.is_pageable()
+            || matches!(self.from, TransferSource::Memory(from) if from.is_pageable())
     }
 
     /// The extent, merged into one row if neither end has gaps.
     fn simplest_extent(&self) -> [usize; 3] {
-        let has_gaps = matches!(self.from, Source::Memory(from) if !from.is_packed(self.extent));
+        let has_gaps =
+            matches!(self.from, TransferSource::Memory(from) if !from.is_packed(self.extent));
         match has_gaps || !self.to.is_packed(self.extent) {
             true => self.extent,
             false => [self.extent.iter().product(), 1, 1],
@@ -173,16 +175,16 @@ impl Transfer {
     fn move_bytes(&self) -> Status {
         let ((to, _held), [width, height, depth]) = (self.to.on_host(), self.simplest_extent());
         let (from, _also_held) = match self.from {
-            Source::Memory(from) => {
+            TransferSource::Memory(from) => {
                 let (from, held) = from.on_host();
-                (Source::Memory(from), held)
+                (TransferSource::Memory(from), held)
             }
             pattern => (pattern, None),
         };
         // An end is still at a device address if another thread has freed it since the check.
-        let is_gone = |end: End| end.start >= DEVICE_START;
+        let is_gone = |end: TransferEnd| end.start >= DEVICE_START;
         require(
-            !is_gone(to) && !matches!(from, Source::Memory(from) if is_gone(from)),
+            !is_gone(to) && !matches!(from, TransferSource::Memory(from) if is_gone(from)),
             INVALID_VALUE,
         )?;
         let mut since_a_look = 0;
@@ -196,8 +198,10 @@ impl Transfer {
                 // SAFETY: each end is ours and held, or is memory that the program gave for this.
                 unsafe {
                     match from {
-                        Source::Memory(from) => copy_on_host((from.row(y, z) + at) as _, to, size),
-                        Source::Pattern(pattern) => {
+                        TransferSource::Memory(from) => {
+                            copy_on_host((from.row(y, z) + at) as _, to, size)
+                        }
+                        TransferSource::Pattern(pattern) => {
                             pages::fill(slice::from_raw_parts_mut(to, size), pattern);
                         }
                     }
@@ -209,27 +213,32 @@ impl Transfer {
 
     /// In a dry run, a transfer moves what is known about the bytes.
     fn move_contents(&self) -> Status {
-        reach::host_waited("cuMemcpy");
+        unknown::refill_after_wait("cuMemcpy");
         let [width, height, depth] = self.simplest_extent();
         if self.to.start >= DEVICE_START && height * depth > MOST_ROWS {
-            let row = Row::of(self.to.span(self.extent)?, Content::Unknown(None));
+            let row = TransferRow::of(self.to.span(self.extent)?, Content::Unknown(None));
             return row.store(&mut space::open(), self.to.start);
         }
         for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
             let to = self.to.row(y, z);
             let row = match self.from {
-                Source::Pattern(pattern) => Row::of(width, Content::Pattern(pattern)),
-                Source::Memory(from) if from.start >= DEVICE_START => {
-                    Row::load(&mut space::open(), from.row(y, z), width)?
+                TransferSource::Pattern(pattern) => {
+                    TransferRow::of(width, Content::Pattern(pattern))
+                }
+                TransferSource::Memory(from) if from.start >= DEVICE_START => {
+                    TransferRow::load(&mut space::open(), from.row(y, z), width)?
                 }
                 // SAFETY: a row below `DEVICE_START` is real memory that the program gave for this.
-                Source::Memory(from) if to < DEVICE_START => unsafe {
+                TransferSource::Memory(from) if to < DEVICE_START => unsafe {
                     copy_on_host(from.row(y, z) as *const u8, to as *mut u8, width);
                     continue;
                 },
-                Source::Memory(from) => {
+                TransferSource::Memory(from) => {
                     // SAFETY: as above.
-                    Row::upload(unsafe { slice::from_raw_parts(from.row(y, z) as _, width) }, to)
+                    TransferRow::upload(
+                        unsafe { slice::from_raw_parts(from.row(y, z) as _, width) },
+                        to,
+                    )
                 }
             };
             // SAFETY: as above.
@@ -239,7 +248,7 @@ impl Transfer {
     }
 }
 
-impl Row {
+impl TransferRow {
     fn of(size: usize, content: Content) -> Self {
         Self { pieces: vec![(size, content)], links: BTreeSet::new() }
     }
@@ -255,7 +264,7 @@ impl Row {
         Self { pieces: vec![(bytes.len(), content)], links }
     }
 
-    fn load(space: &mut Space, from: Address, size: usize) -> Result<Self, Code> {
+    fn load(space: &mut AddressSpace, from: Address, size: usize) -> Result<Self, Code> {
         let mut row = Self::default();
         for (region, part) in space.parts(from, size)? {
             let shared = space.shared(region).map(|it| it.read(part.start - region, part.len()));
@@ -271,7 +280,7 @@ impl Row {
         Ok(row)
     }
 
-    fn store(self, space: &mut Space, mut to: Address) -> Status {
+    fn store(self, space: &mut AddressSpace, mut to: Address) -> Status {
         space.changed();
         let whole = self.pieces.iter().map(|piece| piece.0).sum();
         watch::touch(to..to + whole);
@@ -314,8 +323,8 @@ impl Row {
                 Content::Unknown(_) if pytorch::give_count(bytes) => {}
                 Content::Unknown(writer) => {
                     pytorch::note_if_unattached();
-                    name::note_reading("cuMemcpy", writer);
-                    match space::locate(to, size)?.is_some_and(Use::is_mapped_by_us) {
+                    kernel_name::note_reading("cuMemcpy", writer);
+                    match space::locate(to, size)?.is_some_and(RegionKind::is_mapped_by_us) {
                         // SAFETY: we mapped it.
                         true => unsafe { pages::map_filler(bytes) },
                         false => pages::write_filler(bytes),
@@ -343,8 +352,8 @@ pub fn initialise(address: Address, size: usize, initial: Option<&[u8]>) -> Stat
     }
     let row = match initial {
         Some([]) => return Ok(()),
-        Some(bytes) => Row::upload(&bytes[..size.min(bytes.len())], address),
-        None => Row::of(size, Content::Unknown(None)),
+        Some(bytes) => TransferRow::upload(&bytes[..size.min(bytes.len())], address),
+        None => TransferRow::of(size, Content::Unknown(None)),
     };
     // SAFETY: the variable has that size.
     unsafe { row.put(address) }

@@ -10,7 +10,7 @@ use tightfit_ptx::Program;
 
 use crate::arena::Arena;
 use crate::context::{Context, current};
-use crate::space::{self, BLOCK, Region, Use};
+use crate::space::{self, BLOCK, MemoryRegion, RegionKind};
 use crate::transfer;
 
 /// A region that links to all of a module's variables in one context, so that a skipped kernel
@@ -44,7 +44,7 @@ impl Variables {
         }
         let managed = entry.globals.iter().filter(|global| global.storage == Storage::Managed);
         let links = managed.map(|global| self.managed(global)).collect::<Result<_, _>>()?;
-        let address = space::take(1, Use::Variable, Some(context))?;
+        let address = space::take(1, RegionKind::Variable, Some(context))?;
         space::open().buffer(address).ok_or(NOT_FOUND)?.links = links;
         let root = ROOTS.add(Root { life, address })?;
         self.roots.insert(life, root);
@@ -63,11 +63,11 @@ impl Variables {
         let (shared, mut table) = (self.tables.values().next(), Vec::new());
         for (index, variable) in program.variables().iter().enumerate() {
             let (used_as, owner) = match variable {
-                _ if variable.managed => (Use::Managed, None),
-                _ if variable.constant => (Use::Constant, Some(context)),
-                _ => (Use::Variable, Some(context)),
+                _ if variable.managed => (RegionKind::Managed, None),
+                _ if variable.constant => (RegionKind::Constant, Some(context)),
+                _ => (RegionKind::Variable, Some(context)),
             };
-            let region = Region::new(variable.size.max(1) as usize, used_as, owner);
+            let region = MemoryRegion::new(variable.size.max(1) as usize, used_as, owner);
             table.push(match shared.filter(|_| variable.managed) {
                 Some(shared) => shared[index],
                 None => space::open().take(region, BLOCK.max(variable.align as usize))? as u64,
@@ -91,7 +91,7 @@ impl Variables {
         if let Some(&address) = self.placed.get(&key) {
             return Ok(address);
         }
-        let address = place(global, Use::Managed, None)?;
+        let address = place(global, RegionKind::Managed, None)?;
         self.placed.insert(key, address);
         Ok(address)
     }
@@ -99,8 +99,8 @@ impl Variables {
     pub fn address(&mut self, entry: &Entry, global: &Global) -> Result<Address, Code> {
         let used_as = match global.storage {
             Storage::Managed => return self.managed(global),
-            Storage::Constant => Use::Constant,
-            Storage::Global => Use::Variable,
+            Storage::Constant => RegionKind::Constant,
+            Storage::Global => RegionKind::Variable,
         };
         let context = current()?;
         let key = (context.life(), global.name.clone());
@@ -113,8 +113,8 @@ impl Variables {
         let buffer = space.buffer(root.address).ok_or(NOT_FOUND)?;
         buffer.links.insert(address);
         // The module's kernels may have run already.
-        if let Some(writer) = buffer.contents.writer().filter(|_| used_as == Use::Variable) {
-            space.buffer(address).ok_or(NOT_FOUND)?.contents.give_up(&writer);
+        if let Some(writer) = buffer.contents.writer().filter(|_| used_as == RegionKind::Variable) {
+            space.buffer(address).ok_or(NOT_FOUND)?.contents.make_unknown(&writer);
         }
         space.changed();
         Ok(address)
@@ -123,7 +123,7 @@ impl Variables {
 
 fn place(
     global: &Global,
-    used_as: Use,
+    used_as: RegionKind,
     context: Option<&'static Context>,
 ) -> Result<Address, Code> {
     let size = global.size.0.max(1) as usize;
@@ -138,7 +138,8 @@ impl Drop for Variables {
         let roots = self.roots.values().map(|root| root.address);
         let tables = self.tables.values().flat_map(|table| table.iter().map(|&it| it as Address));
         for address in self.placed.values().copied().chain(roots).chain(tables) {
-            let _ = space.free(address, &[Use::Variable, Use::Constant, Use::Managed]);
+            let _ = space
+                .free(address, &[RegionKind::Variable, RegionKind::Constant, RegionKind::Managed]);
         }
     }
 }

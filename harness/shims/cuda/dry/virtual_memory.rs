@@ -7,22 +7,22 @@ use std::sync::Mutex;
 use tightfit_cuda_abi::{Address, Code, INVALID_VALUE, Placement, Ptr, Raw, Status};
 
 use crate::device::check_location;
-use crate::space::{self, GRANULARITY, Region, Space, Use};
+use crate::space::{self, AddressSpace, GRANULARITY, MemoryRegion, RegionKind};
 use crate::{initialised, lock, queue, require};
 
-struct Physical {
+struct PhysicalMemory {
     placement: Placement,
     /// Counts the mappings, and the times that the program was given the handle.
     references: usize,
 }
 
 /// To avoid deadlock, lock the address space before this.
-static PHYSICAL: Mutex<BTreeMap<Raw, Physical>> = Mutex::new(BTreeMap::new());
+static PHYSICAL: Mutex<BTreeMap<Raw, PhysicalMemory>> = Mutex::new(BTreeMap::new());
 
 /// Gives the program a handle for a new physical region.
-pub fn adopt(region: Region, placement: Placement) -> Result<Raw, Code> {
+pub fn adopt(region: MemoryRegion, placement: Placement) -> Result<Raw, Code> {
     let handle = space::open().take(region, GRANULARITY)?;
-    lock(&PHYSICAL).insert(handle, Physical { placement, references: 1 });
+    lock(&PHYSICAL).insert(handle, PhysicalMemory { placement, references: 1 });
     Ok(handle)
 }
 
@@ -35,7 +35,7 @@ fn retain(handle: Raw) -> Status {
     Ok(())
 }
 
-fn release(space: &mut Space, handle: Raw) -> Status {
+fn release(space: &mut AddressSpace, handle: Raw) -> Status {
     let mut all = lock(&PHYSICAL);
     let physical = all.get_mut(&handle).ok_or(INVALID_VALUE)?;
     physical.references -= 1;
@@ -46,13 +46,14 @@ fn release(space: &mut Space, handle: Raw) -> Status {
     Ok(())
 }
 
-fn unmap(space: &mut Space, address: Address, size: usize) -> Status {
+fn unmap(space: &mut AddressSpace, address: Address, size: usize) -> Status {
     let range = address..address.saturating_add(size);
     let unmapped: Vec<_> = space.mappings.extract_if(range, |_, _| true).collect();
     require(!unmapped.is_empty(), INVALID_VALUE)?;
     space.changed();
     for (address, (size, handle)) in unmapped {
-        if let Ok((start, Region { backing: Some(backing), .. })) = space.containing(address) {
+        if let Ok((start, MemoryRegion { backing: Some(backing), .. })) = space.containing(address)
+        {
             backing.hide(address - start, size);
         }
         release(space, handle)?;
@@ -71,13 +72,13 @@ exports! {
     cuMemAddressReserve(out: Ptr<Address>, size: usize, alignment: usize) {
         let aligned = alignment == 0 || alignment.is_power_of_two();
         require(!out.is_null() && aligned && size.is_multiple_of(GRANULARITY), INVALID_VALUE)?;
-        let region = Region::new(size, Use::Reserved, None);
+        let region = MemoryRegion::new(size, RegionKind::Reserved, None);
         out.set(space::open().take(region, alignment.max(GRANULARITY))?)
     }
 
     cuMemAddressFree(start: Address, size: usize) {
         let mut space = space::open();
-        space.free(start, &[Use::Reserved])?;
+        space.free(start, &[RegionKind::Reserved])?;
         let _ = unmap(&mut space, start, size);
         Ok(())
     }
@@ -86,7 +87,7 @@ exports! {
         let placement = placement.get()?;
         check_location(placement.location)?;
         require(!out.is_null() && size.is_multiple_of(GRANULARITY), INVALID_VALUE)?;
-        out.set(adopt(Region::new(size, Use::Physical, None), placement)?)
+        out.set(adopt(MemoryRegion::new(size, RegionKind::Physical, None), placement)?)
     }
 
     cuMemRelease(handle: Raw) {
@@ -100,9 +101,9 @@ exports! {
     cuMemMap(address: Address, size: usize, offset: usize, handle: Raw) {
         let mut space = space::open();
         let (start, region) = space.containing(address)?;
-        let physical = space.regions.get(&handle).filter(|it| it.used_as == Use::Physical);
+        let physical = space.regions.get(&handle).filter(|it| it.used_as == RegionKind::Physical);
         let physical = physical.ok_or(INVALID_VALUE)?;
-        let inside = region.used_as == Use::Reserved && size <= region.size - (address - start);
+        let inside = region.used_as == RegionKind::Reserved && size <= region.size - (address - start);
         require(inside && offset == 0 && (1..=physical.size).contains(&size), INVALID_VALUE)?;
         require((address | size).is_multiple_of(GRANULARITY), INVALID_VALUE)?;
         let last = space.mappings.range(..address + size).next_back();

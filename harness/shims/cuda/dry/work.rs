@@ -11,19 +11,19 @@ use tightfit_cuda_abi::{
 };
 
 use crate::context::current;
-use crate::launch::{self, Launch};
-use crate::name::Name;
-use crate::space::{self, Use};
+use crate::kernel_name::KernelName;
+use crate::launch::{self, SavedLaunch};
+use crate::space::{self, RegionKind};
 use crate::transfer::Transfer;
-use crate::{compute, computes, lone, reach, require};
+use crate::{compute, computes, require, single_thread, unknown};
 
 pub type HostFunction = extern "C" fn(data: Raw);
 
 pub type Callback = extern "C" fn(stream: Raw, status: Code, data: Raw);
 
 #[derive(Clone)]
-pub enum Work {
-    Kernel(Arc<Launch>),
+pub enum StreamWork {
+    Kernel(Arc<SavedLaunch>),
     Library(Arc<LibraryCall>),
     Transfer(Transfer),
     Host(HostFunction, Raw),
@@ -37,7 +37,7 @@ pub enum Work {
     Nothing(u32),
 }
 
-impl Work {
+impl StreamWork {
     pub fn allocation(ordinal: Ordinal, address: Address, size: usize) -> Self {
         let mut node = AllocationNode::default();
         node.pool.placement.location = Location { kind: LOCATION_DEVICE, id: ordinal };
@@ -67,15 +67,15 @@ impl Work {
             Self::Library(call) => call.perform(),
             Self::Transfer(transfer) => transfer.perform()?,
             Self::Host(function, data) => {
-                reach::host_waited("cuLaunchHostFunc");
+                unknown::refill_after_wait("cuLaunchHostFunc");
                 function(*data);
             }
             Self::Callback(callback, stream, data) => {
-                reach::host_waited("cuStreamAddCallback");
+                unknown::refill_after_wait("cuStreamAddCallback");
                 callback(*stream, 0, *data);
             }
             // The allocation may still hold what the graph's last launch left there.
-            Self::Allocate(node) => space::open().free(node.address, &[Use::Fixed])?,
+            Self::Allocate(node) => space::open().free(node.address, &[RegionKind::Fixed])?,
             Self::Free(address) => space::open().free(*address, &space::FREEABLE)?,
             Self::Child(_) | Self::Nothing(_) => {}
         }
@@ -83,13 +83,13 @@ impl Work {
     }
 }
 
-fn run_kernel(saved: &Launch, waiting: &(dyn Fn() + Sync)) -> Status {
+fn run_kernel(saved: &SavedLaunch, waiting: &(dyn Fn() + Sync)) -> Status {
     let context = saved.context.map_or_else(current, Ok)?;
     context.has_run(saved.function.code.runtime);
     if computes() {
         return compute::run(saved, context, waiting);
     }
-    if lone::applies(saved.node.first.geometry) && lone::run(saved).is_some() {
+    if single_thread::applies(saved.node.first.geometry) && single_thread::run(saved).is_some() {
         return Ok(());
     }
     launch::skip(saved.function, &saved.node.first, context)
@@ -97,7 +97,7 @@ fn run_kernel(saved: &Launch, waiting: &(dyn Fn() + Sync)) -> Status {
 
 /// A skipped call to a library such as cuBLAS. Any of its argument words may be a pointer.
 pub struct LibraryCall {
-    pub name: &'static Name,
+    pub name: &'static KernelName,
     pub call: &'static str,
     pub words: Vec<Raw>,
 }
@@ -106,7 +106,7 @@ impl LibraryCall {
     fn perform(&self) {
         let may_point = space::pointer_test();
         for &word in self.words.iter().filter(|&&word| may_point(word)) {
-            reach::through(word, self.name, self.call);
+            unknown::mark_from_pointer(word, self.name, self.call);
         }
         self.name.count_launch();
     }
@@ -123,7 +123,7 @@ pub struct Wait {
 
 impl Wait {
     fn is_over(&self) -> Result<bool, Code> {
-        let found = space::open().accessible(self.address).ok_or(INVALID_VALUE)?;
+        let found = space::open().host_range(self.address).ok_or(INVALID_VALUE)?;
         require(self.address + self.size <= found.range.end, INVALID_VALUE)?;
         let host = found.host + self.address - found.range.start;
         // SAFETY: the word is aligned, and `found` holds its memory.

@@ -5,7 +5,7 @@ use tightfit_cuda_abi::{Ptr, Raw, ask, note};
 use tightfit_model::Note;
 
 use super::table::Argument;
-use super::{Answer, Arguments, Failure, Family, objects, write};
+use super::{Failure, Family, RoutineCall, RoutineResult, objects, write};
 use crate::driver::{cuMemcpy, cuPointerGetAttribute, tightfit_skip_call};
 
 const DEVICE_POINTER: u32 = 3;
@@ -25,7 +25,7 @@ pub fn size_of_type(data_type: Raw) -> usize {
     }
 }
 
-pub fn skip(call: &Arguments) -> Answer {
+pub fn skip(call: &RoutineCall) -> RoutineResult {
     // cuBLASLt's handles have no stream, and its calls end with one.
     let (is_last, own) = (call.routine.family == Family::CublasLt, objects::stream(call)?);
     if call.routine.name == "cublasLtMatmul" {
@@ -34,7 +34,7 @@ pub fn skip(call: &Arguments) -> Answer {
     skip_in(call, call.values.last().filter(|_| is_last).copied().unwrap_or(own))
 }
 
-pub fn skip_in(call: &Arguments, stream: Raw) -> Answer {
+pub fn skip_in(call: &RoutineCall, stream: Raw) -> RoutineResult {
     let name = call.routine.name;
     let arguments = || call.routine.kinds.iter().copied().zip(call.values.iter().copied());
     let is_empty =
@@ -75,7 +75,11 @@ pub fn skip_in(call: &Arguments, stream: Raw) -> Answer {
 
 /// # Safety
 /// The program passed these addresses for a copy of this shape.
-unsafe fn copy(rows: usize, width: usize, [from, from_step, to, to_step]: [usize; 4]) -> Answer {
+unsafe fn copy(
+    rows: usize,
+    width: usize,
+    [from, from_step, to, to_step]: [usize; 4],
+) -> RoutineResult {
     let is_one_piece = from_step == width && to_step == width;
     let (rows, width) = if is_one_piece { (rows.min(1), rows * width) } else { (rows, width) };
     for row in 0..rows {
@@ -86,7 +90,7 @@ unsafe fn copy(rows: usize, width: usize, [from, from_step, to, to_step]: [usize
     Ok(0)
 }
 
-pub fn copy_vector(call: &Arguments) -> Answer {
+pub fn copy_vector(call: &RoutineCall) -> RoutineResult {
     let [count, size, from, from_step, to, to_step, ..] = call.values[..] else {
         return Err(Failure::Lacking);
     };
@@ -94,7 +98,7 @@ pub fn copy_vector(call: &Arguments) -> Answer {
     unsafe { copy(count, size, [from, from_step * size, to, to_step * size]) }
 }
 
-pub fn copy_matrix(call: &Arguments) -> Answer {
+pub fn copy_matrix(call: &RoutineCall) -> RoutineResult {
     let [rows, columns, size, from, from_step, to, to_step, ..] = call.values[..] else {
         return Err(Failure::Lacking);
     };

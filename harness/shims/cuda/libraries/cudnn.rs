@@ -8,9 +8,9 @@ use std::ffi::CStr;
 
 use tightfit_cuda_abi::Raw;
 
-use super::objects::{self, Object};
+use super::objects::{self, LibraryObject};
 use super::table::Argument::{self, *};
-use super::{Answer, Arguments, Failure, compute, number, product, read, write};
+use super::{Failure, RoutineCall, RoutineResult, compute, number, product, read, write};
 
 const HEURISTIC_RESULTS: usize = 202;
 const CONFIGURED_ENGINE: usize = 300;
@@ -27,14 +27,14 @@ const INT64: usize = 3;
 const DESCRIPTOR: usize = 15;
 const MOST_ELEMENTS: usize = 4096;
 
-pub fn choose(verb: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
+pub fn choose(verb: &str, kinds: &[Argument]) -> Option<fn(&RoutineCall) -> RoutineResult> {
     Some(match (verb, kinds) {
         ("GetErrorString", _) => |call| Ok(name_of(call.values[0]).as_ptr() as usize),
         ("GetLastErrorString", _) => {
             // SAFETY: the second argument is the room.
             |call| unsafe { write(call.values[0], &[0][..call.values[1].min(1)]) }
         }
-        ("BackendCreateDescriptor", _) => |call| objects::add(call, 1, Object::default()),
+        ("BackendCreateDescriptor", _) => |call| objects::add(call, 1, LibraryObject::default()),
         _ if verb.ends_with("VersionCheck") => |_| Ok(0),
         ("BackendSetAttribute", _) => set_attribute,
         ("BackendGetAttribute", _) => get_attribute,
@@ -65,7 +65,7 @@ fn name_of(status: usize) -> &'static CStr {
 /// give 16 bytes for the forward pass on Hopper. The backward pass sums the queries' gradient and
 /// each row in single precision, as NVIDIA's open frontend does. With grouped heads it also keeps
 /// the keys' and values' gradients for each head.
-fn attention_workspace(which: usize, queries: &Object) -> [usize; 3] {
+fn attention_workspace(which: usize, queries: &LibraryObject) -> [usize; 3] {
     let dimensions = queries.attributes.get(&DIMENSIONS).map_or(&[][..], Vec::as_slice);
     let dimensions = Vec::from_iter(dimensions.chunks(8).map(number));
     let rows = product(dimensions.iter().rev().skip(1).copied());
@@ -88,7 +88,7 @@ fn size_of_type(kind: usize) -> usize {
     }
 }
 
-fn set_attribute(call: &Arguments) -> Answer {
+fn set_attribute(call: &RoutineCall) -> RoutineResult {
     let [_, which, kind, count @ ..=MOST_ELEMENTS, from] = call.values[..] else {
         return Err(Failure::BadValue);
     };
@@ -105,7 +105,7 @@ fn set_attribute(call: &Arguments) -> Answer {
     unsafe { objects::keep(call, which, from, count * size_of_type(kind)) }
 }
 
-fn get_attribute(call: &Arguments) -> Answer {
+fn get_attribute(call: &RoutineCall) -> RoutineResult {
     let [_, which, kind, room, _, to] = call.values[..] else { return Err(Failure::BadValue) };
     let (mut kept, workspace) = objects::with(call, 0, |object| {
         (object.attributes.get(&which).cloned(), object.workspace)
@@ -142,7 +142,7 @@ fn get_attribute(call: &Arguments) -> Answer {
     call.set(4, count).or(Ok(0))
 }
 
-fn execute(call: &Arguments) -> Answer {
+fn execute(call: &RoutineCall) -> RoutineResult {
     let pointers = objects::with(call, 2, |pack| pack.attributes.get(&DATA_POINTERS).cloned())?;
     let pointers = pointers.unwrap_or_default();
     let mut addresses = pointers.as_chunks().0.iter().map(|&bytes| Raw::from_le_bytes(bytes));

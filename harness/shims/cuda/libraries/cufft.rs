@@ -11,12 +11,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use tightfit_cuda_abi::{Raw, ask};
 use tightfit_model::LibraryPart;
 
-use super::{Answer, Arguments, Failure, compute, objects, product, read};
+use super::{Failure, RoutineCall, RoutineResult, compute, objects, product, read};
 use crate::driver::{tightfit_give_back_library, tightfit_take_workspace};
 use crate::lock;
 
 #[derive(Clone, Copy, Default)]
-struct Plan {
+struct FftPlan {
     stream: Raw,
     /// Whether the program provides the work area itself.
     is_manual: bool,
@@ -24,13 +24,13 @@ struct Plan {
     memory: Option<u64>,
 }
 
-static PLANS: Mutex<BTreeMap<usize, Plan>> = Mutex::new(BTreeMap::new());
+static PLANS: Mutex<BTreeMap<usize, FftPlan>> = Mutex::new(BTreeMap::new());
 
 pub fn prepare_for_forks() {
     tightfit_client::fork::hold(&PLANS);
 }
 
-pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
+pub fn choose(verb: &str) -> Option<fn(&RoutineCall) -> RoutineResult> {
     Some(match verb.strip_prefix("Xt").unwrap_or(verb) {
         "Create" => |call| call.set(0, add()),
         "Destroy" => |call| {
@@ -63,15 +63,15 @@ pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
 fn add() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     let handle = NEXT.fetch_add(1, Relaxed);
-    lock(&PLANS).insert(handle, Plan::default());
+    lock(&PLANS).insert(handle, FftPlan::default());
     handle
 }
 
-fn with<T>(handle: usize, act: impl FnOnce(&mut Plan) -> T) -> Result<T, Failure> {
+fn with<T>(handle: usize, act: impl FnOnce(&mut FftPlan) -> T) -> Result<T, Failure> {
     lock(&PLANS).get_mut(&handle).map(act).ok_or(Failure::NotInitialised)
 }
 
-fn give_back(call: &Arguments) -> Answer {
+fn give_back(call: &RoutineCall) -> RoutineResult {
     if let Some(id) = with(call.values[0], |plan| plan.memory.take())? {
         let _ = tightfit_give_back_library((&mut { call.routine.name }).into(), id);
     }
@@ -80,7 +80,7 @@ fn give_back(call: &Arguments) -> Answer {
 
 /// Makes the plan, takes its work area unless the program provides one, and returns the area's
 /// size.
-fn make(call: &Arguments, handle: usize) -> Result<usize, Failure> {
+fn make(call: &RoutineCall, handle: usize) -> Result<usize, Failure> {
     let (size, context) = (call.workspace(work_size(call)?), objects::context(call)?);
     objects::take(call, context, LibraryPart::CufftCode)?;
     let mut name = call.routine.name;
@@ -96,7 +96,7 @@ fn make(call: &Arguments, handle: usize) -> Result<usize, Failure> {
 }
 
 /// Writes the size to the last argument, or to the one before it in the `Xt` calls.
-fn state(call: &Arguments, size: usize) -> Answer {
+fn state(call: &RoutineCall, size: usize) -> RoutineResult {
     let after = usize::from(call.routine.name.contains("Xt"));
     call.set(call.values.len() - 1 - after, size)
 }
@@ -112,7 +112,7 @@ fn has_a_large_factor(side: usize) -> bool {
 }
 
 /// The least, the stated and the most work area. Recent versions do some small transforms in place.
-fn work_size(call: &Arguments) -> Result<[usize; 3], Failure> {
+fn work_size(call: &RoutineCall) -> Result<[usize; 3], Failure> {
     let verb = call.routine.verb;
     let values = &call.values[usize::from(!verb.starts_with("Estimate"))..];
     // A `cufftType` has a bit for double precision, and one for complex numbers at both ends.

@@ -1,7 +1,7 @@
 //! cuSOLVER's dense solvers. Its manual gives no sizes, so each workspace is a wide range.
 
 use super::table::Argument::{self, *};
-use super::{Answer, Arguments, Failure, compute, objects, product};
+use super::{Failure, RoutineCall, RoutineResult, compute, objects, product};
 
 /// The columns that a blocked factorisation is assumed to work on at a time.
 const PANEL: usize = 256;
@@ -14,7 +14,11 @@ const FOR_EACH_MATRIX: usize = 1049;
 /// (<https://github.com/NVIDIA/CUDALibrarySamples/issues/246>).
 const SPECTRAL: [&str; 5] = ["syev", "heev", "gv", "svd", "geev"];
 
-pub fn choose(name: &str, verb: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
+pub fn choose(
+    name: &str,
+    verb: &str,
+    kinds: &[Argument],
+) -> Option<fn(&RoutineCall) -> RoutineResult> {
     // The iterative solvers are not served: they mix two precisions, and have objects of their own.
     if !name.starts_with("cusolverDn") || ["gesv", "gels"].iter().any(|end| verb.ends_with(end)) {
         return None;
@@ -32,7 +36,7 @@ pub fn choose(name: &str, verb: &str, kinds: &[Argument]) -> Option<fn(&Argument
     })
 }
 
-fn state_workspace(call: &Arguments) -> Answer {
+fn state_workspace(call: &RoutineCall) -> RoutineResult {
     objects::check(call)?;
     let (verb, kinds) = (call.routine.verb, &call.routine.kinds);
     let counts = kinds.iter().zip(&call.values).filter(|(kind, _)| matches!(kind, Count(_)));

@@ -20,7 +20,7 @@ use tightfit_client::guard;
 use tightfit_cuda_abi::{Raw, note};
 use tightfit_model::{Bytes, Note};
 
-use crate::call::Call;
+use crate::call::RuntimeCall;
 
 pub fn prepare_for_forks() {
     objects::prepare_for_forks();
@@ -39,7 +39,7 @@ enum Failure {
     Lacking,
 }
 
-type Answer = Result<usize, Failure>;
+type RoutineResult = Result<usize, Failure>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Family {
@@ -69,10 +69,10 @@ pub struct Routine {
     /// The name without its library and its version, such as `SetStream`.
     verb: &'static str,
     kinds: Vec<Argument>,
-    answer: fn(&Arguments) -> Answer,
+    answer: fn(&RoutineCall) -> RoutineResult,
 }
 
-struct Arguments<'a> {
+struct RoutineCall<'a> {
     routine: &'a Routine,
     values: Vec<Raw>,
     /// The major version of CUDA that the library belongs to.
@@ -127,7 +127,7 @@ fn split_name(name: &str) -> (Family, &str) {
     (family, rest.split('_').next().unwrap_or(rest))
 }
 
-fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
+fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&RoutineCall) -> RoutineResult> {
     use Argument::*;
     let (family, verb) = split_name(name);
     let is_cudnn = family == Family::Cudnn;
@@ -180,7 +180,7 @@ fn choose(name: &str, kinds: &[Argument]) -> Option<fn(&Arguments) -> Answer> {
     })
 }
 
-impl Arguments<'_> {
+impl RoutineCall<'_> {
     /// The version to report. Frameworks refuse one older than they were built with, so it is
     /// recent.
     fn release(&self) -> [usize; 3] {
@@ -210,7 +210,7 @@ impl Arguments<'_> {
     }
 
     /// Sets the output at this position.
-    fn set(&self, position: usize, value: usize) -> Answer {
+    fn set(&self, position: usize, value: usize) -> RoutineResult {
         let Argument::Output(size @ 1..=8) = self.routine.kinds[position] else {
             return Err(Failure::Lacking);
         };
@@ -239,7 +239,7 @@ fn product(factors: impl IntoIterator<Item = usize>) -> usize {
 }
 
 /// Writes where the program asked for a result. The address must be null or have the room.
-unsafe fn write(address: Raw, bytes: &[u8]) -> Answer {
+unsafe fn write(address: Raw, bytes: &[u8]) -> RoutineResult {
     if address == 0 {
         return Err(Failure::BadValue);
     }
@@ -263,7 +263,7 @@ pub extern "C" fn enter() {
 }
 
 /// `words` are six arguments, the return address, and then the rest of the arguments.
-extern "C" fn answer(call: Call, words: *const Raw) -> usize {
+extern "C" fn answer(call: RuntimeCall, words: *const Raw) -> usize {
     // SAFETY: `bind` leads a trampoline here only after it has stored a `Routine`.
     let routine: &Routine = unsafe { call.bound_to() };
     let value = |(position, kind): (usize, &Argument)| {
@@ -277,7 +277,7 @@ extern "C" fn answer(call: Call, words: *const Raw) -> usize {
     };
     let values = routine.kinds.iter().enumerate().map(value).collect();
     let answer = guard(Err(Failure::Lacking), || {
-        (routine.answer)(&Arguments { routine, values, major: call.major() })
+        (routine.answer)(&RoutineCall { routine, values, major: call.major() })
     });
     answer.unwrap_or_else(|failure| routine.status(failure))
 }

@@ -9,7 +9,7 @@ use tightfit_cuda_abi::{Code, NO_BINARY_FOR_GPU, OUT_OF_MEMORY, Raw, ask};
 use tightfit_model::{Handle, LibraryPart};
 
 use super::table::Argument;
-use super::{Answer, Arguments, Failure, Family, write};
+use super::{Failure, Family, RoutineCall, RoutineResult, write};
 use crate::driver::{
     cuCtxGetCurrent, tightfit_give_back_library, tightfit_need_floats, tightfit_need_library,
     tightfit_take_library,
@@ -23,7 +23,7 @@ const CREATED_WITH: [(&str, &[usize]); 3] =
     [("MatrixLayout", &[0, 2, 3, 4]), ("MatmulDesc", &[0, 1]), ("MatrixTransformDesc", &[0])];
 
 #[derive(Default)]
-pub struct Object {
+pub struct LibraryObject {
     /// The value of each setting, keyed by the word after `Set` in the function's name.
     settings: BTreeMap<&'static str, Raw>,
     pub attributes: BTreeMap<usize, Vec<u8>>,
@@ -34,31 +34,34 @@ pub struct Object {
     memory: Option<Handle>,
 }
 
-static OBJECTS: Mutex<BTreeMap<Raw, Object>> = Mutex::new(BTreeMap::new());
+static OBJECTS: Mutex<BTreeMap<Raw, LibraryObject>> = Mutex::new(BTreeMap::new());
 
 pub fn prepare_for_forks() {
     tightfit_client::fork::hold(&OBJECTS);
 }
 
 pub fn with<T>(
-    call: &Arguments,
+    call: &RoutineCall,
     position: usize,
-    act: impl FnOnce(&mut Object) -> T,
+    act: impl FnOnce(&mut LibraryObject) -> T,
 ) -> Result<T, Failure> {
     with_handle(call.values[position], act)
 }
 
-pub fn with_handle<T>(handle: Raw, act: impl FnOnce(&mut Object) -> T) -> Result<T, Failure> {
+pub fn with_handle<T>(
+    handle: Raw,
+    act: impl FnOnce(&mut LibraryObject) -> T,
+) -> Result<T, Failure> {
     lock(&OBJECTS).get_mut(&handle).map(act).ok_or(Failure::NotInitialised)
 }
 
 /// The stream of the handle that a call starts with.
-pub fn stream(call: &Arguments) -> Result<Raw, Failure> {
+pub fn stream(call: &RoutineCall) -> Result<Raw, Failure> {
     with(call, 0, |object| object.settings.get("Stream").copied().unwrap_or(0))
 }
 
 /// The words of every attribute of a call's descriptors. Some are pointers to its results.
-pub fn attribute_words(call: &Arguments) -> Vec<Raw> {
+pub fn attribute_words(call: &RoutineCall) -> Vec<Raw> {
     let objects = lock(&OBJECTS);
     let described = call.values.iter().filter_map(|value| objects.get(value));
     let attributes = described.flat_map(|object| object.attributes.values());
@@ -66,7 +69,7 @@ pub fn attribute_words(call: &Arguments) -> Vec<Raw> {
 }
 
 /// Gives the program its handle, in the output at this position.
-pub fn add(call: &Arguments, position: usize, object: Object) -> Answer {
+pub fn add(call: &RoutineCall, position: usize, object: LibraryObject) -> RoutineResult {
     static NEXT: AtomicUsize = AtomicUsize::new(0x7100_0000);
     let handle = NEXT.fetch_add(64, Relaxed);
     call.set(position, handle)?;
@@ -74,7 +77,7 @@ pub fn add(call: &Arguments, position: usize, object: Object) -> Answer {
     Ok(0)
 }
 
-pub fn check(call: &Arguments) -> Result<(), Failure> {
+pub fn check(call: &RoutineCall) -> Result<(), Failure> {
     with(call, 0, |_| ())
 }
 
@@ -87,7 +90,7 @@ pub fn failure(code: Code) -> Failure {
 }
 
 /// The current context, if the library has code for its device.
-pub fn context(call: &Arguments) -> Result<Raw, Failure> {
+pub fn context(call: &RoutineCall) -> Result<Raw, Failure> {
     device::enter().map_err(failure)?;
     let (context, mut name) = (ask(cuCtxGetCurrent).map_err(failure)?, call.routine.name);
     // cuDNN 9 has one name under every version of CUDA.
@@ -98,9 +101,9 @@ pub fn context(call: &Arguments) -> Result<Raw, Failure> {
 }
 
 /// Refused if a matrix of a cuBLASLt call has a type that the card cannot compute in.
-pub fn check_types(call: &Arguments) -> Result<(), Failure> {
+pub fn check_types(call: &RoutineCall) -> Result<(), Failure> {
     // A layout's first attribute is its `cudaDataType`. No other descriptor's has these values.
-    let bits_of = |object: &mut Object| match object.attributes.get(&0)?.first()? {
+    let bits_of = |object: &mut LibraryObject| match object.attributes.get(&0)?.first()? {
         28 | 29 => Some(8),
         31 | 32 => Some(6),
         33 => Some(4),
@@ -111,12 +114,12 @@ pub fn check_types(call: &Arguments) -> Result<(), Failure> {
     tightfit_need_floats((&mut name).into(), context(call)?, bits).or(Err(Failure::NotSupported))
 }
 
-pub fn take(call: &Arguments, context: Raw, part: LibraryPart) -> Result<u64, Failure> {
+pub fn take(call: &RoutineCall, context: Raw, part: LibraryPart) -> Result<u64, Failure> {
     let mut name = call.routine.name;
     ask(|id| tightfit_take_library((&mut name).into(), context, part, id)).map_err(failure)
 }
 
-pub fn create_library(call: &Arguments) -> Answer {
+pub fn create_library(call: &RoutineCall) -> RoutineResult {
     let context = context(call)?;
     let take = |part| take(call, context, part);
     let memory = match call.routine.family {
@@ -134,10 +137,10 @@ pub fn create_library(call: &Arguments) -> Answer {
             Some(take(LibraryPart::CublasHandle)?)
         }
     };
-    add(call, 0, Object { memory: memory.map(Handle), ..Object::default() })
+    add(call, 0, LibraryObject { memory: memory.map(Handle), ..LibraryObject::default() })
 }
 
-fn described(call: &Arguments, first: usize) -> Object {
+fn described(call: &RoutineCall, first: usize) -> LibraryObject {
     let known = CREATED_WITH.iter().find(|(kind, _)| call.routine.verb.starts_with(kind));
     let values =
         call.values.iter().zip(&call.routine.kinds).skip(first).map(|(value, kind)| match *kind {
@@ -146,20 +149,20 @@ fn described(call: &Arguments, first: usize) -> Object {
         });
     let attributes =
         known.into_iter().flat_map(|known| known.1.iter().copied()).zip(values).collect();
-    Object { attributes, ..Object::default() }
+    LibraryObject { attributes, ..LibraryObject::default() }
 }
 
-pub fn create(call: &Arguments) -> Answer {
+pub fn create(call: &RoutineCall) -> RoutineResult {
     add(call, 0, described(call, 1))
 }
 
 /// For a descriptor in the program's own memory, whose size is the second argument.
-pub fn initialise(call: &Arguments) -> Answer {
+pub fn initialise(call: &RoutineCall) -> RoutineResult {
     lock(&OBJECTS).insert(call.values[0], described(call, 2));
     Ok(0)
 }
 
-pub fn destroy(call: &Arguments) -> Answer {
+pub fn destroy(call: &RoutineCall) -> RoutineResult {
     let object = lock(&OBJECTS).remove(&call.values[0]);
     if let Some(id) = object.and_then(|object| object.memory) {
         let _ = tightfit_give_back_library((&mut { call.routine.name }).into(), id.0);
@@ -167,7 +170,7 @@ pub fn destroy(call: &Arguments) -> Answer {
     Ok(0)
 }
 
-pub fn set(call: &Arguments) -> Answer {
+pub fn set(call: &RoutineCall) -> RoutineResult {
     let setting = &call.routine.verb["Set".len()..];
     match call.values.get(1) {
         Some(&value) => with(call, 0, |object| object.settings.insert(setting, value)).map(|_| 0),
@@ -176,12 +179,12 @@ pub fn set(call: &Arguments) -> Answer {
 }
 
 /// A setting that was never set reads as 0, which is the default of each in the real libraries.
-pub fn get(call: &Arguments) -> Answer {
+pub fn get(call: &RoutineCall) -> RoutineResult {
     let setting = &call.routine.verb["Get".len()..];
     call.set(1, with(call, 0, |object| object.settings.get(setting).copied().unwrap_or(0))?)
 }
 
-pub fn set_attribute(call: &Arguments) -> Answer {
+pub fn set_attribute(call: &RoutineCall) -> RoutineResult {
     let [_, which, from, size @ ..=4096] = call.values[..] else { return Err(Failure::BadValue) };
     // SAFETY: the program stated the size of its buffer.
     unsafe { keep(call, which, from, size) }
@@ -191,7 +194,7 @@ pub fn set_attribute(call: &Arguments) -> Answer {
 ///
 /// # Safety
 /// `from` is null, or has `size` bytes.
-pub unsafe fn keep(call: &Arguments, which: usize, from: Raw, size: usize) -> Answer {
+pub unsafe fn keep(call: &RoutineCall, which: usize, from: Raw, size: usize) -> RoutineResult {
     let bytes = match (from, size) {
         (_, 0) => Vec::new(),
         (0, _) => return Err(Failure::BadValue),
@@ -201,7 +204,7 @@ pub unsafe fn keep(call: &Arguments, which: usize, from: Raw, size: usize) -> An
     with(call, 0, |object| object.attributes.insert(which, bytes)).map(|_| 0)
 }
 
-pub fn get_attribute(call: &Arguments) -> Answer {
+pub fn get_attribute(call: &RoutineCall) -> RoutineResult {
     const BATCH_COUNT: usize = 5;
     let [_, which, to, size @ ..=4096, _] = call.values[..] else { return Err(Failure::BadValue) };
     let usual =
@@ -218,7 +221,7 @@ pub fn get_attribute(call: &Arguments) -> Answer {
 
 /// Offers one algorithm, which asks for all the workspace that the program allows, as a real one
 /// may.
-pub fn offer_an_algorithm(call: &Arguments) -> Answer {
+pub fn offer_an_algorithm(call: &RoutineCall) -> RoutineResult {
     check(call)?;
     check_types(call)?;
     let allowed =

@@ -4,7 +4,7 @@
 //! https://github.com/pytorch/pytorch/issues/2895: for each step, a layer keeps five values of each
 //! hidden unit in an LSTM and six in a GRU, and one more for the layer above it.
 
-use super::{Answer, Arguments, Failure, compute, objects, product, read, write};
+use super::{Failure, RoutineCall, RoutineResult, compute, objects, product, read, write};
 
 const LSTM: usize = 2;
 const GRU: usize = 3;
@@ -14,7 +14,7 @@ const PACKED: usize = 1;
 /// Assumed: a generator's state for each thread that a large card holds.
 const DROPOUT_STATES: usize = 2 << 20;
 
-struct Network {
+struct Rnn {
     cell: usize,
     /// Whether the input's matrices have biases, and whether the recurrent ones have.
     has_bias: [bool; 2],
@@ -28,11 +28,11 @@ struct Network {
     layers: usize,
 }
 
-pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
+pub fn choose(verb: &str) -> Option<fn(&RoutineCall) -> RoutineResult> {
     Some(match verb {
         "SetRNNDescriptor" => |call| describe(call, 0, call.values[1..].to_vec()),
         "SetRNNDataDescriptor" => set_steps,
-        "GetRNNWeightSpaceSize" => |call| call.set(2, Network::of(call)?.weight_bytes()),
+        "GetRNNWeightSpaceSize" => |call| call.set(2, Rnn::of(call)?.weight_bytes()),
         "GetRNNWeightParams" => find_weights,
         "GetTensorNdDescriptor" => get_matrix,
         "GetRNNTempSpaceSizes" => state_spaces,
@@ -45,16 +45,16 @@ pub fn choose(verb: &str) -> Option<fn(&Arguments) -> Answer> {
     })
 }
 
-fn describe(call: &Arguments, position: usize, numbers: Vec<usize>) -> Answer {
+fn describe(call: &RoutineCall, position: usize, numbers: Vec<usize>) -> RoutineResult {
     objects::with(call, position, |object| object.numbers = numbers).map(|()| 0)
 }
 
-fn numbers(call: &Arguments, position: usize) -> Result<Vec<usize>, Failure> {
+fn numbers(call: &RoutineCall, position: usize) -> Result<Vec<usize>, Failure> {
     objects::with(call, position, |object| object.numbers.clone())
 }
 
 /// Records the total number of steps in all the sequences.
-fn set_steps(call: &Arguments) -> Answer {
+fn set_steps(call: &RoutineCall) -> RoutineResult {
     let [_, _, layout, longest, batch, _, lengths, _] = call.values[..] else {
         return Err(Failure::BadValue);
     };
@@ -66,9 +66,9 @@ fn set_steps(call: &Arguments) -> Answer {
     describe(call, 0, vec![steps])
 }
 
-impl Network {
+impl Rnn {
     /// Reads the network from the descriptor in the call's second argument.
-    fn of(call: &Arguments) -> Result<Self, Failure> {
+    fn of(call: &RoutineCall) -> Result<Self, Failure> {
         let [_, cell, bias, both_ways, skips, data_type, _, _, input, hidden, output, layers, ..] =
             numbers(call, 1)?[..]
         else {
@@ -103,7 +103,8 @@ impl Network {
         }
     }
 
-    /// The rows and columns of each matrix of one direction of a layer, and then of each one's bias.
+    /// The rows and columns of each matrix of one direction of a layer, and then of each one's
+    /// bias.
     fn shapes(&self, pseudo_layer: usize) -> [Vec<[usize; 2]>; 2] {
         let (gates, is_first) = (self.gates_and_kept().0, pseudo_layer < self.directions);
         let input = if is_first { self.input } else { self.output * self.directions };
@@ -130,9 +131,9 @@ impl Network {
     }
 }
 
-fn find_weights(call: &Arguments) -> Answer {
+fn find_weights(call: &RoutineCall) -> RoutineResult {
     let [_, _, layer, _, space, which, ..] = call.values[..] else { return Err(Failure::BadValue) };
-    let network = Network::of(call)?;
+    let network = Rnn::of(call)?;
     let mut start = space + network.bytes_before(layer);
     for (shapes, descriptor) in network.shapes(layer).iter().zip([6, 8]) {
         let shape = shapes.get(which).filter(|shape| shape[1] > 0);
@@ -147,7 +148,7 @@ fn find_weights(call: &Arguments) -> Answer {
 }
 
 /// Serves only a descriptor that `find_weights` has filled in.
-fn get_matrix(call: &Arguments) -> Answer {
+fn get_matrix(call: &RoutineCall) -> RoutineResult {
     let described = numbers(call, 0)?;
     let (&data_type, sides) = described.split_first().ok_or(Failure::Lacking)?;
     call.set(2, data_type)?;
@@ -165,9 +166,8 @@ fn get_matrix(call: &Arguments) -> Answer {
 
 /// The workspace is assumed: one layer's gates at every step, and a copy of the weights. Old
 /// versions took little more than the weights.
-fn state_spaces(call: &Arguments) -> Answer {
-    let (network, steps) =
-        (Network::of(call)?, *numbers(call, 3)?.first().ok_or(Failure::BadValue)?);
+fn state_spaces(call: &RoutineCall) -> RoutineResult {
+    let (network, steps) = (Rnn::of(call)?, *numbers(call, 3)?.first().ok_or(Failure::BadValue)?);
     let (gates, kept) = network.gates_and_kept();
     let unit = product([steps, network.hidden, network.directions, network.element()]);
     let reserve = product([unit, (network.layers * (kept + 1)).saturating_sub(1)]);

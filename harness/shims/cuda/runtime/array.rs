@@ -41,7 +41,7 @@ impl Channels {
 }
 
 fn shape(
-    call: crate::call::Call,
+    call: crate::call::RuntimeCall,
     channels: Ptr<Channels>,
     extent: Extent,
     flags: u32,

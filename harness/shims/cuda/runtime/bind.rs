@@ -7,15 +7,15 @@ use tightfit_client::sys;
 use tightfit_cuda_abi::{Raw, UNKNOWN, driver_export};
 use tightfit_protocol::libraries::CUDA;
 
-use crate::call::{Binding, Function};
+use crate::call::{FunctionBinding, Implementation};
 use crate::libraries::Routine;
-use crate::table::{Declaration, declarations};
+use crate::table::{FunctionDeclaration, declarations};
 use crate::trampoline::Trampoline;
 use crate::{
     array, code, device, errors, forward, launch, libraries, memory, properties, symbol, transfer,
 };
 
-const WRITTEN: [&[Function]; 9] = [
+const WRITTEN: [&[Implementation]; 9] = [
     array::FUNCTIONS,
     code::FUNCTIONS,
     device::FUNCTIONS,
@@ -27,13 +27,13 @@ const WRITTEN: [&[Function]; 9] = [
     transfer::FUNCTIONS,
 ];
 
-const LACKING: Function = function!([lacking] (call) { Err(call.lacking()) });
+const LACKING: Implementation = function!([lacking] (call) { Err(call.lacking()) });
 
 /// Answers a function whose binding panicked.
-const FAILING: Function = function!([failing] (call) { Err(UNKNOWN) });
+const FAILING: Implementation = function!([failing] (call) { Err(UNKNOWN) });
 
-impl Function {
-    fn answers(&self, declaration: &Declaration) -> bool {
+impl Implementation {
+    fn answers(&self, declaration: &FunctionDeclaration) -> bool {
         self.names.contains(&plain(declaration.name))
             && declaration.sizes().is_some_and(|sizes| sizes == self.sizes)
     }
@@ -44,13 +44,13 @@ fn plain(name: &str) -> &str {
     name.strip_suffix("_ptsz").or_else(|| name.strip_suffix("_ptds")).unwrap_or(name)
 }
 
-fn written(declaration: &Declaration) -> Option<*const ()> {
+fn written(declaration: &FunctionDeclaration) -> Option<*const ()> {
     let mut all = WRITTEN.into_iter().flatten();
     all.find(|function| function.answers(declaration)).map(|function| function.address)
 }
 
 /// The address of the driver's equivalent function, unless the dry driver does not support it.
-fn equivalent(declaration: &Declaration) -> Option<Raw> {
+fn equivalent(declaration: &FunctionDeclaration) -> Option<Raw> {
     // SAFETY: the dry driver exports a list of this type, and one compiler builds both ends.
     let lacking = unsafe { driver_export(c"tightfit_unsupported").cast::<&[&str]>().as_ref() }?;
     let name = declaration.equivalent.filter(|equivalent| !lacking.contains(equivalent))?;
@@ -73,7 +73,7 @@ fn bind(trampoline: &Trampoline) -> *const () {
         trampoline.binding.store(Box::into_raw(Box::new(routine)) as usize, Release);
         return libraries::enter as *const ();
     }
-    let mut binding = Binding {
+    let mut binding = FunctionBinding {
         name: plain(name),
         per_thread: plain(name) != name,
         equivalent: 0,

@@ -12,7 +12,7 @@ use tightfit_model::Note;
 use crate::trampoline::Trampoline;
 
 /// A function that is written here, because the driver has none that takes the same arguments.
-pub struct Function {
+pub struct Implementation {
     pub names: &'static [&'static str],
     /// The sizes of the arguments, which tell apart the versions that one name has had.
     pub sizes: &'static [usize],
@@ -20,7 +20,7 @@ pub struct Function {
 }
 
 /// What is known of the function behind a trampoline.
-pub struct Binding {
+pub struct FunctionBinding {
     pub name: &'static str,
     pub per_thread: bool,
     pub equivalent: Raw,
@@ -39,7 +39,7 @@ pub enum Prerequisite {
 /// The call in progress. It holds its trampoline's address, which arrives in `xmm0` as a float.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
-pub struct Call(f64);
+pub struct RuntimeCall(f64);
 
 thread_local! {
     /// The errors not yet fetched, for each copy of the runtime, because a library's static copy
@@ -47,7 +47,7 @@ thread_local! {
     static LAST_ERRORS: Cell<[(usize, Code); 8]> = const { Cell::new([(0, 0); 8]) };
 }
 
-impl Call {
+impl RuntimeCall {
     #[inline]
     fn trampoline(self) -> &'static Trampoline {
         // SAFETY: only a trampoline makes a call, and it outlives the call.
@@ -55,7 +55,7 @@ impl Call {
     }
 
     /// # Safety
-    /// `T` is what `bind` stored: a library's `Routine`, or else a [`Binding`].
+    /// `T` is what `bind` stored: a library's `Routine`, or else a [`FunctionBinding`].
     #[inline]
     pub unsafe fn bound_to<T>(self) -> &'static T {
         // SAFETY: the binding is stored before the trampoline leads here, and is never freed.
@@ -63,7 +63,7 @@ impl Call {
     }
 
     #[inline]
-    pub fn binding(self) -> &'static Binding {
+    pub fn binding(self) -> &'static FunctionBinding {
         // SAFETY: a library's trampoline leads only to `libraries::answer`, which never calls this.
         unsafe { self.bound_to() }
     }

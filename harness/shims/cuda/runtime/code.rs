@@ -17,7 +17,7 @@ use crate::driver::*;
 use crate::errors::{INVALID_FUNCTION, INVALID_SYMBOL, renamed};
 use crate::lock;
 
-struct Image {
+struct Fatbin {
     data: Raw,
     /// Whether each of its kernels is loaded as soon as there is a context.
     eager: bool,
@@ -30,7 +30,7 @@ struct Image {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum SymbolKind {
     /// With the driver's handle, once it has been looked up.
     Kernel(Option<Raw>),
     Variable,
@@ -39,16 +39,16 @@ enum Kind {
 }
 
 #[derive(Clone)]
-struct Symbol {
-    image: Arc<Image>,
+struct HostSymbol {
+    image: Arc<Fatbin>,
     name: Arc<CStr>,
-    kind: Kind,
+    kind: SymbolKind,
 }
 
 #[derive(Default)]
 struct Registry {
-    images: HandleMap<Raw, Arc<Image>>,
-    symbols: HandleMap<Raw, Symbol>,
+    images: HandleMap<Raw, Arc<Fatbin>>,
+    symbols: HandleMap<Raw, HostSymbol>,
 }
 
 /// Never hold this across a call to the driver: constructors take it inside the loader's lock.
@@ -57,7 +57,7 @@ static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 /// An eager image or a context has appeared since the eager images were last loaded.
 static EAGER_WORK: AtomicBool = AtomicBool::new(false);
 
-impl Image {
+impl Fatbin {
     /// Loads the image once. A failure is remembered too, unless it was for lack of memory.
     fn library(&self) -> Result<Raw, Code> {
         self.owner.store(process::id(), Relaxed);
@@ -68,7 +68,7 @@ impl Image {
         *library.insert(known.unwrap_or_else(load))
     }
 
-    fn symbols_of(&self, wanted: impl Fn(Kind) -> bool) -> Vec<Raw> {
+    fn symbols_of(&self, wanted: impl Fn(SymbolKind) -> bool) -> Vec<Raw> {
         let registry = lock(&REGISTRY);
         let mut hosts = lock(&self.symbols).clone();
         hosts.retain(|host| registry.symbols.get(host).is_some_and(|symbol| wanted(symbol.kind)));
@@ -80,23 +80,23 @@ pub fn prepare_for_forks() {
     fork::hold(&REGISTRY);
 }
 
-fn symbol(host: Raw) -> Option<Symbol> {
+fn symbol(host: Raw) -> Option<HostSymbol> {
     lock(&REGISTRY).symbols.get(&host).cloned()
 }
 
-fn image(handle: Raw) -> Option<Arc<Image>> {
+fn image(handle: Raw) -> Option<Arc<Fatbin>> {
     lock(&REGISTRY).images.get(&handle).cloned()
 }
 
 /// A template's kernel is registered by every file that uses it. The first counts.
-fn register(handle: Raw, host: Raw, name: Text, kind: Kind) {
+fn register(handle: Raw, host: Raw, name: Text, kind: SymbolKind) {
     let Ok(name) = name.get() else { return };
     let Registry { images, symbols } = &mut *lock(&REGISTRY);
     if let Some(image) = images.get(&handle)
         && !symbols.contains_key(&host)
     {
         lock(&image.symbols).push(host);
-        symbols.insert(host, Symbol { image: image.clone(), name: name.into(), kind });
+        symbols.insert(host, HostSymbol { image: image.clone(), name: name.into(), kind });
     }
 }
 
@@ -112,7 +112,9 @@ pub fn load_eager_images() -> Status {
     let mut eager: Vec<_> =
         lock(&REGISTRY).images.values().filter(|it| it.eager).cloned().collect();
     eager.sort_by_key(|image| image.data);
-    for host in eager.iter().flat_map(|it| it.symbols_of(|kind| matches!(kind, Kind::Kernel(_)))) {
+    for host in
+        eager.iter().flat_map(|it| it.symbols_of(|kind| matches!(kind, SymbolKind::Kernel(_))))
+    {
         // Any other error is reported when the program uses that kernel.
         if function(host) == Err(OUT_OF_MEMORY) {
             EAGER_WORK.store(true, Relaxed);
@@ -126,17 +128,17 @@ pub fn load_eager_images() -> Status {
 #[inline]
 pub fn kernel(host: Raw) -> Result<Raw, Code> {
     let kind = lock(&REGISTRY).symbols.get(&host).map(|symbol| symbol.kind);
-    if let Some(Kind::Kernel(Some(kernel))) = kind {
+    if let Some(SymbolKind::Kernel(Some(kernel))) = kind {
         return Ok(kernel);
     }
-    let Some(Symbol { image, name, .. }) = symbol(host) else {
+    let Some(HostSymbol { image, name, .. }) = symbol(host) else {
         let refused = |code| if code == OUT_OF_MEMORY { code } else { INVALID_FUNCTION };
         return ask(|out| cuKernelGetFunction(out, host)).map(|_| host).map_err(refused);
     };
     let library = image.library()?;
     let kernel = ask(|out| cuLibraryGetKernel(out, library, (&*name).into()));
     let kernel = kernel.map_err(renamed(NOT_FOUND, INVALID_FUNCTION))?;
-    lock(&REGISTRY).symbols.entry(host).and_modify(|it| it.kind = Kind::Kernel(Some(kernel)));
+    lock(&REGISTRY).symbols.entry(host).and_modify(|it| it.kind = SymbolKind::Kernel(Some(kernel)));
     Ok(kernel)
 }
 
@@ -149,14 +151,14 @@ pub fn function(host: Raw) -> Result<Raw, Code> {
 /// The reverse of [`kernel`].
 pub fn host_function(kernel: Raw) -> Raw {
     let symbols = &lock(&REGISTRY).symbols;
-    let found = symbols.iter().find(|(_, symbol)| symbol.kind == Kind::Kernel(Some(kernel)));
+    let found = symbols.iter().find(|(_, symbol)| symbol.kind == SymbolKind::Kernel(Some(kernel)));
     found.map_or(kernel, |(&host, _)| host)
 }
 
 /// The address and size of a `__device__`, `__constant__` or `__managed__` variable.
 pub fn variable(host: Raw) -> Result<(Address, usize), Code> {
-    let Symbol { image, name, kind } = symbol(host).ok_or(INVALID_SYMBOL)?;
-    let find = if kind == Kind::Managed { cuLibraryGetManaged } else { cuLibraryGetGlobal };
+    let HostSymbol { image, name, kind } = symbol(host).ok_or(INVALID_SYMBOL)?;
+    let find = if kind == SymbolKind::Managed { cuLibraryGetManaged } else { cuLibraryGetGlobal };
     let (library, mut size) = (image.library()?, 0);
     let address = ask(|out| find(out, (&mut size).into(), library, (&*name).into()));
     Ok((address.map_err(renamed(NOT_FOUND, INVALID_SYMBOL))?, size))
@@ -164,17 +166,19 @@ pub fn variable(host: Raw) -> Result<(Address, usize), Code> {
 
 /// The host addresses of an image's `__managed__` variables.
 pub fn managed_variables(handle: Raw) -> Result<Vec<Raw>, Code> {
-    Ok(image(handle).ok_or(INVALID_SYMBOL)?.symbols_of(|kind| kind == Kind::Managed))
+    Ok(image(handle).ok_or(INVALID_SYMBOL)?.symbols_of(|kind| kind == SymbolKind::Managed))
 }
 
 /// Points the host's pointer to a managed variable at the variable's memory.
 pub fn place_managed_variable(handle: Raw, host: Raw) -> Status {
     let (address, _) = variable(host)?;
     // From now on the program names the variable by this address.
-    if let Some(symbol) = symbol(host).filter(|it| it.kind == Kind::Managed && address != host) {
+    if let Some(symbol) =
+        symbol(host).filter(|it| it.kind == SymbolKind::Managed && address != host)
+    {
         // SAFETY: the program registered this as the place of a pointer.
         unsafe { (host as *mut Address).write(address) };
-        register(handle, address, (&*symbol.name).into(), Kind::Managed);
+        register(handle, address, (&*symbol.name).into(), SymbolKind::Managed);
     }
     Ok(())
 }
@@ -185,7 +189,7 @@ functions! {
         let lazy_was_asked = env::var_os("CUDA_MODULE_LOADING").is_some_and(|mode| mode == "LAZY");
         let eager = loads_eagerly() || (call.major() < 12 && !lazy_was_asked);
         let (library, owner, symbols) = Default::default();
-        let image = Arc::new(Image { data, eager, library, owner, symbols });
+        let image = Arc::new(Fatbin { data, eager, library, owner, symbols });
         let handle = Arc::as_ptr(&image) as Raw;
         lock(&REGISTRY).images.insert(handle, image);
         handle
@@ -196,15 +200,15 @@ functions! {
     }
 
     __cudaRegisterFunction(call, handle: Raw, host: Raw, stub: Raw, name: Text, limit: i32, a: Raw, b: Raw, c: Raw, d: Raw, e: Raw) -> () {
-        register(handle, host, name, Kind::Kernel(None));
+        register(handle, host, name, SymbolKind::Kernel(None));
     }
 
     __cudaRegisterVar(call, handle: Raw, host: Raw, device: Raw, name: Text, external: i32, size: usize, constant: i32, global: i32) -> () {
-        register(handle, host, name, Kind::Variable);
+        register(handle, host, name, SymbolKind::Variable);
     }
 
     __cudaRegisterManagedVar(call, handle: Raw, host: Raw, device: Raw, name: Text, external: i32, size: usize, constant: i32, global: i32) -> () {
-        register(handle, host, name, Kind::Managed);
+        register(handle, host, name, SymbolKind::Managed);
     }
 
     __cudaUnregisterFatBinary(call, handle: Raw) -> () {

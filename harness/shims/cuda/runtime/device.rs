@@ -8,7 +8,7 @@ use tightfit_cuda_abi::{
     Code, INVALID_DEVICE, IpcHandle, NOT_FOUND, Ordinal, Ptr, Raw, Status, Text, ask, require,
 };
 
-use crate::call::Call;
+use crate::call::RuntimeCall;
 use crate::driver::*;
 use crate::errors::{PEER_ACCESS_NOT_ENABLED, renamed};
 use crate::{code, lock};
@@ -77,7 +77,7 @@ fn current() -> Result<Ordinal, Code> {
     ask(cuCtxGetDevice).or_else(|_| start().map(|()| CHOSEN.get()))
 }
 
-fn version(call: Call) -> u32 {
+fn version(call: RuntimeCall) -> u32 {
     match call.major() {
         11 => 11080,
         12 => 12090,
@@ -86,7 +86,7 @@ fn version(call: Call) -> u32 {
 }
 
 fn entry_point(
-    call: Call,
+    call: RuntimeCall,
     name: Text,
     found: Ptr<Raw>,
     version: u32,

@@ -1,8 +1,8 @@
 //! The driver's functions that the runtime calls by name. Hooked ones go through the shim.
 
 use tightfit_cuda_abi::{
-    Address, ArrayShape, Buffer, Code, CopyShape, FillShape, IpcHandle, KernelNode, Ordinal, Ptr,
-    Raw, Text,
+    Address, ArrayShape, Code, CopyShape, FillShape, IpcHandle, KernelNode, Ordinal, Ptr, Raw,
+    Text, TextBuffer,
 };
 use tightfit_model::LibraryPart;
 /// `dim3`.
@@ -27,7 +27,7 @@ tightfit_cuda_abi::driver_functions! {
     cuGetErrorString(code: Code, text: Ptr<Raw>);
     cuGetProcAddress_v2(name: Text, found: Ptr<Raw>, version: u32, flags: u64, why: Ptr<u32>);
     cuDeviceGet(device: Ptr<Ordinal>, ordinal: Ordinal);
-    cuDeviceGetName(name: Buffer, length: i32, device: Ordinal);
+    cuDeviceGetName(name: TextBuffer, length: i32, device: Ordinal);
     cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, device: Ordinal);
     cuDeviceGetAttribute(value: Ptr<i32>, which: u32, device: Ordinal);
     cuDeviceTotalMem_v2(total: Ptr<usize>, device: Ordinal);

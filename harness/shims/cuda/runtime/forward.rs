@@ -2,7 +2,7 @@
 
 use tightfit_cuda_abi::{Code, Raw, Status};
 
-use crate::call::{Call, Prerequisite};
+use crate::call::{Prerequisite, RuntimeCall};
 use crate::{code, device};
 
 /// Most functions start the current device's context, which takes memory.
@@ -21,7 +21,7 @@ pub fn prerequisite(name: &str) -> Prerequisite {
 }
 
 #[inline]
-fn prepare(call: Call, arguments: &mut [Raw]) -> Status {
+fn prepare(call: RuntimeCall, arguments: &mut [Raw]) -> Status {
     let binding = call.binding();
     match binding.needs {
         Prerequisite::Nothing => {}

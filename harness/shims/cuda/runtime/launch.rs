@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 
 use tightfit_cuda_abi::{Code, INVALID_VALUE, KernelNode, Ptr, Raw, Status, ask};
 
-use crate::call::Call;
+use crate::call::RuntimeCall;
 use crate::driver::*;
 use crate::errors::{INVALID_CONFIGURATION, MISSING_CONFIGURATION};
 use crate::{code, device};
@@ -13,7 +13,7 @@ use crate::{code, device};
 /// Each kind goes to the same driver function that NVIDIA's runtime uses, so that a launch is
 /// recorded under one name, dry or on a GPU.
 #[derive(Clone, Copy)]
-enum Kind {
+enum LaunchKind {
     Plain,
     Cooperative,
     Configured,
@@ -44,7 +44,13 @@ impl Config {
     /// # Safety
     /// `arguments` has a pointer to each of the kernel's arguments.
     #[inline]
-    unsafe fn launch(mut self, call: Call, kind: Kind, host: Raw, arguments: Ptr<Raw>) -> Status {
+    unsafe fn launch(
+        mut self,
+        call: RuntimeCall,
+        kind: LaunchKind,
+        host: Raw,
+        arguments: Ptr<Raw>,
+    ) -> Status {
         device::enter()?;
         let kernel = code::kernel(host)?;
         self.stream = call.stream(self.stream);
@@ -53,13 +59,13 @@ impl Config {
         // SAFETY: the caller's promise.
         let status = unsafe {
             match kind {
-                Kind::Plain => {
+                LaunchKind::Plain => {
                     cuLaunchKernel(kernel, x, y, z, i, j, k, shared, stream, arguments, Ptr::NULL)
                 }
-                Kind::Cooperative => {
+                LaunchKind::Cooperative => {
                     cuLaunchCooperativeKernel(kernel, x, y, z, i, j, k, shared, stream, arguments)
                 }
-                Kind::Configured => {
+                LaunchKind::Configured => {
                     cuLaunchKernelEx((&mut self).into(), kernel, arguments, Ptr::NULL)
                 }
             }
@@ -96,18 +102,18 @@ functions! {
 
     cudaLaunchCooperativeKernel(call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Ptr<Raw>, shared: usize, stream: Raw) {
         // SAFETY: the program passed these arguments for this kernel.
-        unsafe { Config { grid, block, shared, stream, ..Config::default() }.launch(call, Kind::Cooperative, host, arguments) }
+        unsafe { Config { grid, block, shared, stream, ..Config::default() }.launch(call, LaunchKind::Cooperative, host, arguments) }
     }
 
     cudaLaunchKernel | __cudaLaunchKernel
     (call, host: Raw, grid: Dimensions, block: Dimensions, arguments: Ptr<Raw>, shared: usize, stream: Raw) {
         // SAFETY: the program passed these arguments for this kernel.
-        unsafe { Config { grid, block, shared, stream, ..Config::default() }.launch(call, Kind::Plain, host, arguments) }
+        unsafe { Config { grid, block, shared, stream, ..Config::default() }.launch(call, LaunchKind::Plain, host, arguments) }
     }
 
     cudaLaunchKernelExC(call, config: Ptr<Config>, host: Raw, arguments: Ptr<Raw>) {
         // SAFETY: the program passed these arguments for this kernel.
-        unsafe { config.get()?.launch(call, Kind::Configured, host, arguments) }
+        unsafe { config.get()?.launch(call, LaunchKind::Configured, host, arguments) }
     }
 
     cudaGraphAddKernelNode(call, out: Ptr<Raw>, graph: Raw, after: Ptr<Raw>, count: usize, kernel: Ptr<KernelNode>) {

@@ -8,11 +8,11 @@
 #![allow(non_snake_case, non_upper_case_globals)]
 #![deny(clippy::unwrap_used)]
 
-/// Makes the module's `FUNCTIONS`. The first argument names the [`Call`](call::Call). A function
-/// with no result type gives a `Status`, which becomes the thread's last error.
+/// Makes the module's `FUNCTIONS`. The first argument names the [`RuntimeCall`](call::Call). A
+/// function with no result type gives a `Status`, which becomes the thread's last error.
 macro_rules! functions {
     ($($($name:ident)|+ ($($arguments:tt)*) $(-> $result:ty)? $body:block)*) => {
-        pub const FUNCTIONS: &[crate::call::Function] =
+        pub const FUNCTIONS: &[crate::call::Implementation] =
             &[$(function!([$($name)+] ($($arguments)*) $(-> $result)? $body)),*];
     };
 }
@@ -23,10 +23,10 @@ macro_rules! function {
     };
     ([$($name:ident)+] ($call:ident $(, $argument:ident: $type:ty)*) -> $result:ty $body:block) => {{
         #[allow(unused_variables, clippy::too_many_arguments)]
-        extern "C" fn entry($call: crate::call::Call, $($argument: $type),*) -> $result {
+        extern "C" fn entry($call: crate::call::RuntimeCall, $($argument: $type),*) -> $result {
             tightfit_client::guard(Default::default(), || $body)
         }
-        crate::call::Function {
+        crate::call::Implementation {
             names: &[$(stringify!($name)),+],
             sizes: &[$(size_of::<$type>()),*],
             address: entry as *const (),

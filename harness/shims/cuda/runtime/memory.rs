@@ -19,7 +19,7 @@ pub struct Extent(pub [usize; 3]);
 /// `cudaPitchedPtr`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-pub struct Pitched {
+pub struct PitchedPointer {
     pub address: Address,
     pub pitch: usize,
     pub width: usize,
@@ -29,7 +29,7 @@ pub struct Pitched {
 /// The leading fields of `cudaPointerAttributes`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-struct Pointee {
+struct PointerAttributes {
     kind: u32,
     device: Ordinal,
     on_device: Address,
@@ -67,17 +67,17 @@ functions! {
         pitch.set(allocate_rows(out, width, height)?)
     }
 
-    cudaMalloc3D(call, out: Ptr<Pitched>, extent: Extent) {
+    cudaMalloc3D(call, out: Ptr<PitchedPointer>, extent: Extent) {
         let (Extent([width, height, depth]), mut address) = (extent, 0);
-        out.set(Pitched::default())?;
+        out.set(PitchedPointer::default())?;
         let rows = height.saturating_mul(depth);
         let pitch = allocate_rows((&mut address).into(), width, rows)?;
-        out.set(Pitched { address, pitch, width, height })
+        out.set(PitchedPointer { address, pitch, width, height })
     }
 
-    cudaPointerGetAttributes(call, out: Ptr<Pointee>, address: Address) {
+    cudaPointerGetAttributes(call, out: Ptr<PointerAttributes>, address: Address) {
         device::start()?;
-        let (mut it, mut managed, mut asked) = (Pointee::default(), 0_u32, ASKED);
+        let (mut it, mut managed, mut asked) = (PointerAttributes::default(), 0_u32, ASKED);
         let mut places = [
             &raw mut it.kind as Raw,
             &raw mut it.device as Raw,

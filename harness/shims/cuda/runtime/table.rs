@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-pub struct Declaration {
+pub struct FunctionDeclaration {
     pub name: &'static str,
     pub majors: RangeInclusive<usize>,
     takes: &'static str,
@@ -10,10 +10,10 @@ pub struct Declaration {
     pub equivalent: Option<&'static str>,
 }
 
-pub fn declarations() -> impl Iterator<Item = Declaration> {
+pub fn declarations() -> impl Iterator<Item = FunctionDeclaration> {
     include_str!("generated/functions.s").lines().filter_map(|line| {
         let mut fields = line.strip_prefix("function ")?.split(", ");
-        Some(Declaration {
+        Some(FunctionDeclaration {
             name: fields.next()?,
             majors: fields.next()?.parse().ok()?..=fields.next()?.parse().ok()?,
             takes: fields.next()?,
@@ -22,7 +22,7 @@ pub fn declarations() -> impl Iterator<Item = Declaration> {
     })
 }
 
-impl Declaration {
+impl FunctionDeclaration {
     /// The size of each argument. The header leaves some functions' arguments out.
     pub fn sizes(&self) -> Option<Vec<usize>> {
         let sizes = self.takes.strip_prefix("takes")?.split('_').skip(1);

@@ -7,7 +7,7 @@ use tightfit_cuda_abi::{
 
 use crate::driver::*;
 use crate::errors::{INVALID_DIRECTION, INVALID_PITCH};
-use crate::memory::{Extent, Pitched};
+use crate::memory::{Extent, PitchedPointer};
 use crate::{array, device, symbol};
 
 /// `cudaMemcpyDeviceToDevice`.
@@ -16,18 +16,18 @@ const WITHIN_DEVICE: u32 = 3;
 /// One end of a copy, as `cudaMemcpy3DParms` has it.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-struct End {
+struct VolumeEnd {
     array: Raw,
     position: [usize; 3],
-    linear: Pitched,
+    linear: PitchedPointer,
 }
 
 /// `cudaMemcpy3DParms`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct Volume {
-    from: End,
-    to: End,
+    from: VolumeEnd,
+    to: VolumeEnd,
     extent: [usize; 3],
     kind: u32,
 }
@@ -36,9 +36,9 @@ struct Volume {
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct PeerVolume {
-    from: End,
+    from: VolumeEnd,
     from_device: Ordinal,
-    to: End,
+    to: VolumeEnd,
     to_device: Ordinal,
     extent: [usize; 3],
 }
@@ -46,24 +46,27 @@ struct PeerVolume {
 struct Copy3D(CopyShape);
 
 struct Fill {
-    to: Pitched,
+    to: PitchedPointer,
     value: i32,
     extent: [usize; 3],
 }
 
-fn rows(address: Address, pitch: usize) -> End {
-    End { linear: Pitched { address, pitch, ..Pitched::default() }, ..End::default() }
+fn rows(address: Address, pitch: usize) -> VolumeEnd {
+    VolumeEnd {
+        linear: PitchedPointer { address, pitch, ..PitchedPointer::default() },
+        ..VolumeEnd::default()
+    }
 }
 
-fn flat(address: Address) -> End {
+fn flat(address: Address) -> VolumeEnd {
     rows(address, 0)
 }
 
-fn in_array(array: Raw, x: usize, y: usize) -> End {
-    End { array, position: [x, y, 0], ..End::default() }
+fn in_array(array: Raw, x: usize, y: usize) -> VolumeEnd {
+    VolumeEnd { array, position: [x, y, 0], ..VolumeEnd::default() }
 }
 
-fn in_symbol(host: Raw, offset: usize, size: usize) -> Result<End, Code> {
+fn in_symbol(host: Raw, offset: usize, size: usize) -> Result<VolumeEnd, Code> {
     let (address, length) = symbol::variable(host)?;
     require(offset.saturating_add(size) <= length, INVALID_VALUE)?;
     Ok(flat(address + offset))
@@ -80,7 +83,7 @@ fn wrapped(array: Raw, size: usize) -> Result<[usize; 3], Code> {
 }
 
 /// Positions and widths are in bytes.
-fn copy(to: End, from: End, extent: [usize; 3], kind: u32) -> Result<Copy3D, Code> {
+fn copy(to: VolumeEnd, from: VolumeEnd, extent: [usize; 3], kind: u32) -> Result<Copy3D, Code> {
     let (source, destination) = match kind {
         0 => (MEMORY_HOST, MEMORY_HOST),
         1 => (MEMORY_HOST, MEMORY_DEVICE),
@@ -89,7 +92,7 @@ fn copy(to: End, from: End, extent: [usize; 3], kind: u32) -> Result<Copy3D, Cod
         4 => (MEMORY_UNIFIED, MEMORY_UNIFIED),
         _ => return Err(INVALID_DIRECTION),
     };
-    let end = |End { array, position, linear }, memory| {
+    let end = |VolumeEnd { array, position, linear }, memory| {
         require(array != 0 || extent[1] <= 1 || extent[0] <= linear.pitch, INVALID_PITCH)?;
         let (memory, place) =
             if array == 0 { (memory, linear.address) } else { (MEMORY_ARRAY, array) };
@@ -131,7 +134,8 @@ impl Copy3D {
 
 impl Fill {
     fn start(self, stream: Option<Raw>) -> Status {
-        let Self { to: Pitched { address, pitch, height: stride, .. }, value, extent } = self;
+        let Self { to: PitchedPointer { address, pitch, height: stride, .. }, value, extent } =
+            self;
         let [width, height, depth] = if extent.contains(&0) { [0; 3] } else { extent };
         for slice in 0..depth {
             let to = address.saturating_add(slice.saturating_mul(stride).saturating_mul(pitch));
@@ -158,7 +162,7 @@ macro_rules! as_given {
 /// a graph, `set` in a node, or `updated` in an executable graph.
 macro_rules! transfers {
     ($([$($use:ident $name:ident),+] $arguments:tt $body:block)*) => {
-        pub const FUNCTIONS: &[crate::call::Function] =
+        pub const FUNCTIONS: &[crate::call::Implementation] =
             &[$($(transfers!(@$use $name $arguments { device::enter()?; $body })),+),*];
     };
     (@now $name:ident ($($arguments:tt)*) $body:block) => {
@@ -289,7 +293,7 @@ transfers! {
         Fill { to: rows(to, pitch).linear, value, extent: [width, height, 1] }
     }
 
-    [now cudaMemset3D, queued cudaMemset3DAsync] (to: Pitched, value: i32, extent: Extent) {
+    [now cudaMemset3D, queued cudaMemset3DAsync] (to: PitchedPointer, value: i32, extent: Extent) {
         Fill { to, value, extent: extent.0 }
     }
 

@@ -7,7 +7,7 @@ use tightfit_cuda_abi::{
 };
 use tightfit_model::{Bytes, Note, Request};
 
-use crate::hook::{Call, Hooked, Stop, on_gpu};
+use crate::hook::{Call, HookError, HookResult, on_gpu};
 use crate::state::session;
 use crate::{device, driver};
 
@@ -20,7 +20,7 @@ pub fn is_lenient() -> bool {
 
 /// Whether the host's card has another architecture, so that its kernels may exceed the target's
 /// limits.
-pub fn is_foreign(ordinal: Ordinal) -> bool {
+pub fn is_other_architecture(ordinal: Ordinal) -> bool {
     let target = || device::index(ordinal).map(|it| device::target(it).compute_capability);
     is_lenient() && driver::host_architecture(ordinal).is_ok_and(|host| target() != Ok(host))
 }
@@ -32,7 +32,7 @@ pub fn set_attribute(
     kernel_on: Option<Ordinal>,
     which: u32,
     value: i32,
-) -> Hooked {
+) -> HookResult {
     let (FUNCTION_DYNAMIC_SHARED, Ok(dynamic)) = (which, u64::try_from(value)) else {
         return Ok(call.forward()?);
     };
@@ -40,15 +40,15 @@ pub fn set_attribute(
     let ordinal = kernel_on.or(owner).or(ask(driver::cuCtxGetDevice).ok()).unwrap_or(0);
     let fixed = driver::function_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on)
         .or_else(|_| driver::function_attribute(FUNCTION_STATIC_SHARED, raw, Some(ordinal)));
-    let size = fixed.or(Err(Stop::Unaccounted))? + Bytes(dynamic);
+    let size = fixed.or(Err(HookError::Unaccounted))? + Bytes(dynamic);
     let device = device::index(ordinal)?;
     let host_has_it = size.0 <= driver::host_attribute(attribute::SHARED_OPT_IN, ordinal)?.into();
     let target_has_it = size <= device::target(device).shared_memory;
     // A replay may be on any architecture, so even a size that this target allows is only noted.
-    let is_noted = is_lenient() && host_has_it && (target_has_it || is_foreign(ordinal));
+    let is_noted = is_lenient() && host_has_it && (target_has_it || is_other_architecture(ordinal));
     let mut session = session()?;
     let name = session.objects().kernels.functions.get(&raw).map(|function| function.name.clone());
-    let site = tightfit_client::Call { name: call.name, kernel: name.as_deref() };
+    let site = tightfit_client::ApiCall { name: call.name, kernel: name.as_deref() };
     if !is_noted {
         session.request(site, Request::NeedSharedMemory { device, size })?;
     }

@@ -3,10 +3,10 @@
 use tightfit_cuda_abi::{ArrayShape, Ptr, Raw};
 use tightfit_model::Shape;
 
-use crate::hook::{Call, Hooked, Stop};
+use crate::hook::{Call, HookError, HookResult};
 use crate::memory;
 use crate::objects::give_back;
-use crate::state::Key;
+use crate::state::AllocationKey;
 
 /// `LAYERED` and `CUBEMAP`, whose depth is a count that stays the same at every level.
 const LAYERS: u32 = 0x01 | 0x04;
@@ -20,14 +20,14 @@ fn for_rules(array: &ArrayShape, levels: u32) -> Option<Shape> {
     Some(Shape::Array { bits, width, height, depth, layers, levels })
 }
 
-pub fn create(call: &Call, out: Ptr<Raw>, shape: ArrayShape, levels: u32) -> Hooked {
+pub fn create(call: &Call, out: Ptr<Raw>, shape: ArrayShape, levels: u32) -> HookResult {
     if shape.flags & UNBACKED != 0 {
         return Ok(call.forward()?);
     }
-    let shape = for_rules(&shape, levels).ok_or(Stop::Unaccounted)?;
-    memory::allocate_shaped(call, shape, || out.get().map(Key::Array))
+    let shape = for_rules(&shape, levels).ok_or(HookError::Unaccounted)?;
+    memory::allocate_shaped(call, shape, || out.get().map(AllocationKey::Array))
 }
 
-pub fn destroy(call: &Call, raw: Raw) -> Hooked {
-    give_back(call, Key::Array(raw)).map(drop)
+pub fn destroy(call: &Call, raw: Raw) -> HookResult {
+    give_back(call, AllocationKey::Array(raw)).map(drop)
 }

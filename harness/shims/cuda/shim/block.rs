@@ -1,4 +1,5 @@
-//! The size of a kernel's blocks: what its code allows, and how many of them the target runs at once.
+//! The size of a kernel's blocks: what its code allows, and how many of them the target runs at
+//! once.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,8 +9,8 @@ use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{Bytes, Note, Query, Request};
 
 use crate::function::{check, identify};
-use crate::hook::{Call, Hooked, on_gpu, posing};
-use crate::state::{Context, Function, Needs, session};
+use crate::hook::{Call, HookResult, is_spoofing, on_gpu};
+use crate::state::{BlockNeedsList, ContextInfo, FunctionInfo, session};
 use crate::{architecture, context, device, driver, module};
 
 /// Set after the first occupancy query on the dry driver. Its answers are already the target's, so
@@ -18,15 +19,20 @@ static HAS_READ_DRY: AtomicBool = AtomicBool::new(false);
 
 /// The kernel's limits on its blocks. There are none on a card of another architecture, because the
 /// program sizes its blocks for the code that runs there, and not for the target's code.
-fn needs(call: &Call, raw: Raw, function: &Function, context: Context) -> Hooked<Needs> {
-    if architecture::is_foreign(context.ordinal) {
+fn needs(
+    call: &Call,
+    raw: Raw,
+    function: &FunctionInfo,
+    context: ContextInfo,
+) -> HookResult<BlockNeedsList> {
+    if architecture::is_other_architecture(context.ordinal) {
         return Ok([].into());
     }
     if let Some(known) = &function.needs {
         return Ok(known.clone());
     }
-    let image = module::bring(call, function.module, context, Some(&function.name))?;
-    let needs: Needs =
+    let image = module::charge_code(call, function.module, context, Some(&function.name))?;
+    let needs: BlockNeedsList =
         image.code().map(|it| it.block_needs(&function.name)).unwrap_or_default().into();
     if let Some(function) = session()?.objects().kernels.functions.get_mut(&raw) {
         function.needs = Some(needs.clone());
@@ -35,11 +41,11 @@ fn needs(call: &Call, raw: Raw, function: &Function, context: Context) -> Hooked
 }
 
 /// A block's static and dynamic shared memory.
-fn shared(raw: Raw, function: &Function, context: Context, dynamic: u64) -> Bytes {
+fn shared(raw: Raw, function: &FunctionInfo, context: ContextInfo, dynamic: u64) -> Bytes {
     let kernel_on = function.context.is_none().then_some(context.ordinal);
     let fixed = driver::function_attribute(FUNCTION_STATIC_SHARED, raw, kernel_on);
     let shared = fixed.unwrap_or_default() + Bytes(dynamic);
-    match architecture::is_foreign(context.ordinal) {
+    match architecture::is_other_architecture(context.ordinal) {
         true => shared.min(device::target(context.device).shared_memory),
         false => shared,
     }
@@ -50,10 +56,10 @@ fn shared(raw: Raw, function: &Function, context: Context, dynamic: u64) -> Byte
 pub fn check_launch(
     call: &Call,
     raw: Raw,
-    context: Context,
+    context: ContextInfo,
     geometry: Geometry,
     is_cooperative: bool,
-) -> Hooked<u32> {
+) -> HookResult<u32> {
     let (function, threads) = (identify(raw, context)?, geometry.threads());
     let needs = needs(call, raw, &function, context)?;
     let on_any_card = needs.iter().map(|(_, it)| it.most_threads()).min().unwrap_or(u32::MAX);
@@ -82,12 +88,12 @@ pub fn occupancy_is_the_targets() -> bool {
 fn on_the_target(
     call: &Call,
     raw: Raw,
-    block: impl FnOnce() -> Hooked<(i32, u64)>,
-) -> Hooked<Option<(Context, i32)>> {
+    block: impl FnOnce() -> HookResult<(i32, u64)>,
+) -> HookResult<Option<(ContextInfo, i32)>> {
     call.forward()?;
     call.note(Note::Read { query: Query::SmCount });
     HAS_READ_DRY.store(!on_gpu(), Relaxed);
-    if !on_gpu() || !posing() {
+    if !on_gpu() || !is_spoofing() {
         return Ok(None);
     }
     let ((threads, dynamic), (_, context)) = (block()?, context::current(call)?);
@@ -99,7 +105,13 @@ fn on_the_target(
 }
 
 /// A grid that is sized from the answer must fit both cards, so the smaller answer is given.
-pub fn active_blocks(call: &Call, blocks: Ptr<i32>, raw: Raw, threads: i32, shared: u64) -> Hooked {
+pub fn active_blocks(
+    call: &Call,
+    blocks: Ptr<i32>,
+    raw: Raw,
+    threads: i32,
+    shared: u64,
+) -> HookResult {
     if let Some((_, most)) = on_the_target(call, raw, || Ok((threads, shared)))? {
         blocks.set(blocks.get()?.min(most))?;
     }
@@ -112,7 +124,7 @@ pub fn suggest_grid(
     raw: Raw,
     sizer: SharedSizer,
     shared: u64,
-) -> Hooked {
+) -> HookResult {
     let chosen =
         || Ok(block.get().map(|threads| (threads, sizer.map_or(shared, |it| it(threads))))?);
     if let Some((context, most)) = on_the_target(call, raw, chosen)? {

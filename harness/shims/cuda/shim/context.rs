@@ -3,18 +3,18 @@
 use tightfit_cuda_abi::{Code, Ordinal, Raw, STREAM_PER_THREAD, ask};
 use tightfit_model::Request;
 
-use crate::hook::{Call, Hooked, Stop};
-use crate::state::{Context, Session, session};
+use crate::hook::{Call, HookError, HookResult};
+use crate::state::{ContextInfo, Session, session};
 use crate::{device, driver};
 
 #[inline(always)]
-pub fn current(call: &Call) -> Hooked<(Session, Context)> {
+pub fn current(call: &Call) -> HookResult<(Session, ContextInfo)> {
     of_stream(call, 0)
 }
 
 /// The context in which work on a stream is done.
 #[inline(always)]
-pub fn of_stream(call: &Call, stream: Raw) -> Hooked<(Session, Context)> {
+pub fn of_stream(call: &Call, stream: Raw) -> HookResult<(Session, ContextInfo)> {
     let raw = driver::current_context();
     let mut session = session()?;
     let contexts = &session.objects().contexts;
@@ -31,14 +31,14 @@ pub fn of_stream(call: &Call, stream: Raw) -> Hooked<(Session, Context)> {
 /// Charges a context that we did not see created. NVIDIA's runtime can make one through a private
 /// table.
 #[cold]
-fn adopt(call: &Call, raw: Raw) -> Hooked<(Session, Context)> {
-    let ordinal = ask(driver::cuCtxGetDevice).or(Err(Stop::Unaccounted))?;
+fn adopt(call: &Call, raw: Raw) -> HookResult<(Session, ContextInfo)> {
+    let ordinal = ask(driver::cuCtxGetDevice).or(Err(HookError::Unaccounted))?;
     let (device, active) = (device::index(ordinal)?, is_active(ordinal)?);
     let mut session = session()?;
     if let Some(&context) = session.objects().contexts.living.get(&raw) {
         return Ok((session, context));
     }
-    let context = Context { id: session.new_handle(), device, ordinal };
+    let context = ContextInfo { id: session.new_handle(), device, ordinal };
     let request = Request::CreateContext { context: context.id, device };
     session.request_in_passing(call.site(), request)?;
     let contexts = &mut session.objects().contexts;

@@ -8,7 +8,7 @@ use tightfit_model::{Device, DeviceIndex, Note, Query, identity};
 use tightfit_protocol::gauge::uuid_text;
 
 use crate::driver;
-use crate::hook::{on_gpu, posing};
+use crate::hook::{is_spoofing, on_gpu};
 
 fn devices() -> &'static [Device] {
     run().map_or(&[], |run| &run.setup.target.devices)
@@ -24,7 +24,7 @@ pub fn all() -> Vec<DeviceIndex> {
 }
 
 /// The devices to offer. On a GPU the real driver applies `CUDA_VISIBLE_DEVICES`, so we do not.
-fn offered() -> identity::Visible {
+fn offered() -> identity::VisibleDevices {
     match on_gpu() {
         true => identity::visible(devices(), None, cuda_abi::order()),
         false => cuda_abi::visible(devices()),
@@ -62,7 +62,7 @@ pub fn visible() -> Result<&'static [DeviceIndex], Code> {
 }
 
 /// The notes about the devices that a process sees when it starts.
-pub fn remarks() -> Result<Vec<Note>, Code> {
+pub fn notes_at_start() -> Result<Vec<Note>, Code> {
     let mut notes = vec![Note::Read { query: Query::DeviceOrder }];
     if let Some(note) = mismatch()? {
         notes.push(note);
@@ -90,7 +90,7 @@ fn mismatch() -> Result<Option<Note>, Code> {
     if shown < wanted {
         return Ok(Some(Note::TooFewDevices { wanted, shown }));
     }
-    Ok((unassigned > 0 && posing())
+    Ok((unassigned > 0 && is_spoofing())
         .then_some(Note::MoreDevices { wanted, shown: wanted + unassigned }))
 }
 

@@ -14,11 +14,11 @@ entry_points! { |call|
         cuDriverGetVersion(out: Ptr<u32>) => version::read(call, out);
         cuDeviceGetCount(count: Raw) => query::unchanged(call);
         cuDeviceGet(out: Raw, ordinal: Ordinal) => query::unchanged(call);
-        cuDeviceGetName(name: Buffer, length: i32, ordinal: Ordinal)
+        cuDeviceGetName(name: TextBuffer, length: i32, ordinal: Ordinal)
             => query::name(call, name, length, ordinal);
         cuDeviceGetUuid | cuDeviceGetUuid_v2(uuid: Ptr<[u8; 16]>, ordinal: Ordinal)
             => query::uuid(call, uuid, ordinal);
-        cuDeviceGetPCIBusId(text: Buffer, length: i32, ordinal: Ordinal)
+        cuDeviceGetPCIBusId(text: TextBuffer, length: i32, ordinal: Ordinal)
             => query::bus_id(call, text, length, ordinal);
         cuDeviceGetByPCIBusId(out: Ptr<Ordinal>, text: Text) => query::at_bus_id(call, out, text);
         cuDeviceGetAttribute(value: Ptr<i32>, which: u32, ordinal: Ordinal)
@@ -155,19 +155,19 @@ entry_points! { |call|
     }
 
     "Modules and libraries" {
-        cuModuleLoad(out: Ptr<Raw>, path: Text) => module::load(call, out, state::Image::of_file(path), false);
-        cuModuleLoadData | cuModuleLoadFatBinary(out: Ptr<Raw>, image: state::Data)
-            => module::load(call, out, image.read(), image.is_fixed());
-        cuModuleLoadDataEx(out: Ptr<Raw>, image: state::Data, count: u32, options: Raw, values: Raw)
-            => module::load(call, out, image.read(), image.is_fixed());
+        cuModuleLoad(out: Ptr<Raw>, path: Text) => module::load(call, out, state::ModuleImage::of_file(path), false);
+        cuModuleLoadData | cuModuleLoadFatBinary(out: Ptr<Raw>, image: state::ImagePointer)
+            => module::load(call, out, image.read(), image.is_built_in());
+        cuModuleLoadDataEx(out: Ptr<Raw>, image: state::ImagePointer, count: u32, options: Raw, values: Raw)
+            => module::load(call, out, image.read(), image.is_built_in());
         cuLibraryLoadData(
-            out: Ptr<Raw>, image: state::Data, jit: Raw, jit_values: Raw, jit_count: u32,
+            out: Ptr<Raw>, image: state::ImagePointer, jit: Raw, jit_values: Raw, jit_count: u32,
             options: Ptr<u32>, values: Ptr<usize>, count: u32
-        ) => module::load_library(call, out, image.read_unless_kept(options, values, count), image.is_fixed());
+        ) => module::load_library(call, out, image.read_unless_kept(options, values, count), image.is_built_in());
         cuLibraryLoadFromFile(
             out: Ptr<Raw>, path: Text, jit: Raw, jit_values: Raw, jit_count: u32,
             options: Raw, values: Raw, count: u32
-        ) => module::load_library(call, out, state::Image::of_file(path), false);
+        ) => module::load_library(call, out, state::ModuleImage::of_file(path), false);
         cuLinkAddData | cuLinkAddData_v2(
             link: Raw, kind: u32, data: Ptr<u8>, size: usize, name: Raw, count: u32, options: Raw, values: Raw
         ) => version::link_data(call, kind, data, size);
@@ -191,11 +191,11 @@ entry_points! { |call|
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw, extra: Raw
         ) => launch::launch(call, function, stream, Geometry { grid: [x, y, z], block: [i, j, k], shared }),
-            unless |own| shortcut::exists(function, hook::stream_meant(stream, own), i.saturating_mul(j).saturating_mul(k));
+            unless |own| launch_cache::contains(function, hook::stream_meant(stream, own), i.saturating_mul(j).saturating_mul(k));
         cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz(
             function: Raw, x: u32, y: u32, z: u32, i: u32, j: u32, k: u32, shared: u32,
             stream: Raw, arguments: Raw
-        ) => launch::together(call, function, stream, Geometry { grid: [x, y, z], block: [i, j, k], shared });
+        ) => launch::cooperative(call, function, stream, Geometry { grid: [x, y, z], block: [i, j, k], shared });
         cuLaunchKernelEx | cuLaunchKernelEx_ptsz(config: Ptr<LaunchConfig>, function: Raw, arguments: Raw, extra: Raw)
             => launch::configured(call, function, config.get()?),
             unless |own| launch::is_plain_and_settled(function, config, own);

@@ -6,12 +6,12 @@ use tightfit_cuda_abi::{FUNCTION_LOCAL_SIZE, Raw, Text, ask};
 use tightfit_model::Request;
 
 use crate::driver;
-use crate::hook::{Call, Hooked, Stop};
-use crate::state::{Context, Function, session};
+use crate::hook::{Call, HookError, HookResult};
+use crate::state::{ContextInfo, FunctionInfo, session};
 
 /// What we know about a handle. A handle that the program enumerated is new to us, so we ask the
 /// driver.
-pub fn identify(raw: Raw, context: Context) -> Hooked<Function> {
+pub fn identify(raw: Raw, context: ContextInfo) -> HookResult<FunctionInfo> {
     if let Some(function) = session()?.objects().kernels.functions.get(&raw) {
         return Ok(function.clone());
     }
@@ -20,7 +20,7 @@ pub fn identify(raw: Raw, context: Context) -> Hooked<Function> {
         let _ = driver::cuFuncGetName((&mut name).into(), raw);
         (ask(|module| driver::cuFuncGetModule(module, raw)), Some(context))
     } else {
-        driver::cuKernelGetName((&mut name).into(), raw).or(Err(Stop::Unaccounted))?;
+        driver::cuKernelGetName((&mut name).into(), raw).or(Err(HookError::Unaccounted))?;
         (ask(|library| driver::cuKernelGetLibrary(library, raw)), None)
     };
     let name: Arc<str> = name.string().unwrap_or_else(|_| "unnamed kernel".to_owned()).into();
@@ -31,16 +31,16 @@ pub fn identify(raw: Raw, context: Context) -> Hooked<Function> {
     if !objects.modules.known.contains_key(&module) {
         module = objects.kernels.library_of(&name).unwrap_or(module);
     }
-    let function = Function { name, module, context, id: None, needs: None };
+    let function = FunctionInfo { name, module, context, id: None, needs: None };
     session.objects().kernels.learn(raw, function.clone());
     Ok(function)
 }
 
 /// Checks a launch against a limit, unless the same check has passed before.
-pub fn check(call: &Call, function: &Function, request: Request) -> Hooked {
+pub fn check(call: &Call, function: &FunctionInfo, request: Request) -> HookResult {
     let mut session = session()?;
     if !session.objects().kernels.checked.contains(&request) {
-        let site = tightfit_client::Call { name: call.name, kernel: Some(&function.name) };
+        let site = tightfit_client::ApiCall { name: call.name, kernel: Some(&function.name) };
         session.request_in_passing(site, request.clone())?;
         session.objects().kernels.checked.push(request);
     }

@@ -10,16 +10,18 @@ use tightfit_cuda_abi::{
 };
 use tightfit_model::{Bytes, Capability, DeviceIndex, HandleMap, Kind, Request};
 
-use crate::hook::{Call, Hooked, Stop, posing};
+use crate::hook::{Call, HookError, HookResult, is_spoofing};
 use crate::objects::{need, remember};
-use crate::state::{Context, Executable, Key, Meter, Owner, Session, Step, session};
+use crate::state::{
+    AllocationKey, ContextInfo, Executable, GraphStep, Owner, PoolMeter, Session, session,
+};
 use crate::{block, context, device, driver, launch, uncharged};
 
 /// `CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD`.
 const UPLOADS: u64 = 2;
 
 impl Executable {
-    fn add_kernel(&mut self, call: &Call, node: KernelNode2, current: Context) -> Hooked {
+    fn add_kernel(&mut self, call: &Call, node: KernelNode2, current: ContextInfo) -> HookResult {
         let mut session = session()?;
         let objects = session.objects();
         let stated = objects.contexts.living.get(&node.context).copied();
@@ -33,8 +35,8 @@ impl Executable {
 
     /// If the driver cannot list the graph, either it will reject the call too, or the run cannot
     /// pass.
-    fn add_graph(&mut self, call: &Call, graph: Raw, current: Context) -> Hooked {
-        let lost = |_: Code| Stop::Unaccounted;
+    fn add_graph(&mut self, call: &Call, graph: Raw, current: ContextInfo) -> HookResult {
+        let lost = |_: Code| HookError::Unaccounted;
         for (node, kind) in in_order(graph).map_err(lost)? {
             self.nodes += 1;
             match kind {
@@ -53,11 +55,11 @@ impl Executable {
                         ask(|out| driver::cuGraphMemAllocNodeGetParams(node, out)).map_err(lost)?;
                     let device = device::index_at(node.pool.placement.location)?;
                     let (address, size) = (node.address, Bytes(node.size as u64));
-                    self.steps.push(Step::Allocate { device, address, size });
+                    self.steps.push(GraphStep::Allocate { device, address, size });
                 }
                 NODE_FREE => {
                     let address = ask(|out| driver::cuGraphMemFreeNodeGetParams(node, out));
-                    self.steps.push(Step::Free(address.map_err(lost)?));
+                    self.steps.push(GraphStep::Free(address.map_err(lost)?));
                 }
                 _ => {}
             }
@@ -65,7 +67,7 @@ impl Executable {
         Ok(())
     }
 
-    fn prepare_kernels(&self, call: &Call) -> Hooked {
+    fn prepare_kernels(&self, call: &Call) -> HookResult {
         for &(raw, context) in &self.kernels {
             launch::prepare(call, raw, context)?;
         }
@@ -124,16 +126,17 @@ fn in_order(graph: Raw) -> Result<Vec<(Raw, u32)>, Code> {
     Ok(ordered)
 }
 
-fn meter(call: &Call, session: &mut Session, device: DeviceIndex) -> Meter {
+fn meter(call: &Call, session: &mut Session, device: DeviceIndex) -> PoolMeter {
     let known = session.objects().graphs.pools.get(&device).copied();
-    let meter = known.unwrap_or_else(|| Meter::create(call, session, device, Kind::Graphs, None));
+    let meter =
+        known.unwrap_or_else(|| PoolMeter::create(call, session, device, Kind::Graphs, None));
     let meter = meter.updated(session);
     session.objects().graphs.pools.insert(device, meter);
     meter
 }
 
 fn free(call: &Call, session: &mut Session, address: Address) {
-    if let Some(held) = session.objects().held.remove(&Key::Memory(address)) {
+    if let Some(held) = session.objects().held.remove(&AllocationKey::Memory(address)) {
         session.tell(call.name, Request::Free { id: held.id });
     }
 }
@@ -143,17 +146,23 @@ fn run_steps(call: &Call, plan: &Executable, live: &mut BTreeSet<Address>) -> Re
     let mut session = session()?;
     for &step in &plan.steps {
         match step {
-            Step::Allocate { device, address, size } => {
+            GraphStep::Allocate { device, address, size } => {
                 // A graph that frees on launch may have left it allocated last time.
                 free(call, &mut session, address);
                 let (pool, id) = (meter(call, &mut session, device).id, session.new_handle());
                 session.request(call.name, Request::PoolAllocate { pool, id, size })?;
-                remember(call, &mut session, Key::Memory(address), id, Owner::Pool(device));
+                remember(
+                    call,
+                    &mut session,
+                    AllocationKey::Memory(address),
+                    id,
+                    Owner::Pool(device),
+                );
                 meter(call, &mut session, device);
                 live.insert(address);
             }
-            Step::Free(address) if live.remove(&address) => free(call, &mut session, address),
-            Step::Free(_) => {}
+            GraphStep::Free(address) if live.remove(&address) => free(call, &mut session, address),
+            GraphStep::Free(_) => {}
         }
     }
     Ok(())
@@ -161,7 +170,7 @@ fn run_steps(call: &Call, plan: &Executable, live: &mut BTreeSet<Address>) -> Re
 
 /// Charges the plan's memory and forwards the call. After an upload, the memory is idle in the
 /// pool.
-fn run(call: &Call, plan: &Executable, launches: bool) -> Hooked {
+fn run(call: &Call, plan: &Executable, launches: bool) -> HookResult {
     plan.prepare_kernels(call)?;
     if plan.steps.is_empty() {
         return Ok(call.forward_granted(Bytes::ZERO)?);
@@ -172,7 +181,7 @@ fn run(call: &Call, plan: &Executable, launches: bool) -> Hooked {
     if launches && status.is_ok() {
         // What other graphs allocated is freed last, and only now that the launch is certain.
         for &step in &plan.steps {
-            if let Step::Free(address) = step
+            if let GraphStep::Free(address) = step
                 && !live.contains(&address)
             {
                 free(call, &mut session, address);
@@ -186,12 +195,12 @@ fn run(call: &Call, plan: &Executable, launches: bool) -> Hooked {
     Ok(status?)
 }
 
-fn plan_of(executable: Raw) -> Hooked<Arc<Executable>> {
-    session()?.objects().graphs.executables.get(&executable).cloned().ok_or(Stop::Unaccounted)
+fn plan_of(executable: Raw) -> HookResult<Arc<Executable>> {
+    session()?.objects().graphs.executables.get(&executable).cloned().ok_or(HookError::Unaccounted)
 }
 
 /// Stores an executable's plan. `None` means that the executable was destroyed.
-fn keep(call: &Call, executable: Raw, plan: Option<Executable>) -> Hooked {
+fn store_plan(call: &Call, executable: Raw, plan: Option<Executable>) -> HookResult {
     let mut session = session()?;
     if let Some(old) = session.objects().graphs.executables.remove(&executable) {
         uncharged::change_nodes(call, &mut session, old.device, -old.nodes);
@@ -203,7 +212,7 @@ fn keep(call: &Call, executable: Raw, plan: Option<Executable>) -> Hooked {
     Ok(())
 }
 
-pub fn instantiate(call: &Call, out: Ptr<Raw>, graph: Raw, flags: u64) -> Hooked {
+pub fn instantiate(call: &Call, out: Ptr<Raw>, graph: Raw, flags: u64) -> HookResult {
     let (_, current) = context::current(call)?;
     let mut plan = Executable { device: current.device, ..Executable::default() };
     plan.add_graph(call, graph, current)?;
@@ -213,14 +222,14 @@ pub fn instantiate(call: &Call, out: Ptr<Raw>, graph: Raw, flags: u64) -> Hooked
     } else {
         run(call, &plan, false)?;
     }
-    keep(call, out.get()?, Some(plan))
+    store_plan(call, out.get()?, Some(plan))
 }
 
-pub fn launch(call: &Call, executable: Raw) -> Hooked {
+pub fn launch(call: &Call, executable: Raw) -> HookResult {
     run(call, &*plan_of(executable)?, true)
 }
 
-pub fn upload(call: &Call, executable: Raw) -> Hooked {
+pub fn upload(call: &Call, executable: Raw) -> HookResult {
     run(call, &*plan_of(executable)?, false)
 }
 
@@ -228,28 +237,28 @@ pub fn upload(call: &Call, executable: Raw) -> Hooked {
 fn update(
     call: &Call,
     executable: Raw,
-    edit: impl FnOnce(&mut Executable, Context) -> Hooked,
-) -> Hooked {
+    edit: impl FnOnce(&mut Executable, ContextInfo) -> HookResult,
+) -> HookResult {
     let mut plan = Executable::clone(&*plan_of(executable)?);
     let (_, current) = context::current(call)?;
     edit(&mut plan, current)?;
     plan.prepare_kernels(call)?;
     call.forward_granted(Bytes::ZERO)?;
-    keep(call, executable, Some(plan))
+    store_plan(call, executable, Some(plan))
 }
 
-pub fn replace(call: &Call, executable: Raw, graph: Raw) -> Hooked {
+pub fn replace(call: &Call, executable: Raw, graph: Raw) -> HookResult {
     update(call, executable, |plan, current| {
         *plan = Executable { device: plan.device, ..Executable::default() };
         plan.add_graph(call, graph, current)
     })
 }
 
-pub fn set_kernel(call: &Call, executable: Raw, kernel: KernelNode2) -> Hooked {
+pub fn set_kernel(call: &Call, executable: Raw, kernel: KernelNode2) -> HookResult {
     update(call, executable, |plan, current| plan.add_kernel(call, kernel, current))
 }
 
-pub fn set_child(call: &Call, executable: Raw, child: Raw) -> Hooked {
+pub fn set_child(call: &Call, executable: Raw, child: Raw) -> HookResult {
     update(call, executable, |plan, current| {
         // The new graph has the shape of the one that it replaces.
         let nodes = plan.nodes;
@@ -259,7 +268,7 @@ pub fn set_child(call: &Call, executable: Raw, child: Raw) -> Hooked {
     })
 }
 
-pub fn set_node(call: &Call, executable: Raw, any: Ptr<AnyNode>) -> Hooked {
+pub fn set_node(call: &Call, executable: Raw, any: Ptr<AnyNode>) -> HookResult {
     match any.get()?.kind {
         NODE_KERNEL => set_kernel(call, executable, any.member()?),
         NODE_GRAPH => set_child(call, executable, any.member()?),
@@ -267,18 +276,18 @@ pub fn set_node(call: &Call, executable: Raw, any: Ptr<AnyNode>) -> Hooked {
     }
 }
 
-pub fn destroy(call: &Call, executable: Raw) -> Hooked {
-    keep(call, executable, None)?;
+pub fn destroy(call: &Call, executable: Raw) -> HookResult {
+    store_plan(call, executable, None)?;
     Ok(call.forward()?)
 }
 
-pub fn add_allocation(call: &Call, node: AllocationNode) -> Hooked {
+pub fn add_allocation(call: &Call, node: AllocationNode) -> HookResult {
     let size = Bytes(node.size as u64);
     need(call, device::index_at(node.pool.placement.location)?, Capability::Pools, size)?;
     Ok(call.forward_granted(size)?)
 }
 
-pub fn add_node(call: &Call, any: Ptr<AnyNode>) -> Hooked {
+pub fn add_node(call: &Call, any: Ptr<AnyNode>) -> HookResult {
     match any.get()?.kind {
         NODE_ALLOCATE => add_allocation(call, any.member()?),
         _ => Ok(call.forward()?),
@@ -286,7 +295,7 @@ pub fn add_node(call: &Call, any: Ptr<AnyNode>) -> Hooked {
 }
 
 /// Forwards a call about a device's graph memory, then gives the pool behind it.
-fn forward_for(call: &Call, ordinal: Ordinal) -> Hooked<(Session, Meter)> {
+fn forward_for(call: &Call, ordinal: Ordinal) -> HookResult<(Session, PoolMeter)> {
     let device = device::index(ordinal)?;
     call.forward()?;
     let mut session = session()?;
@@ -294,7 +303,7 @@ fn forward_for(call: &Call, ordinal: Ordinal) -> Hooked<(Session, Meter)> {
     Ok((session, meter))
 }
 
-pub fn trim(call: &Call, ordinal: Ordinal) -> Hooked {
+pub fn trim(call: &Call, ordinal: Ordinal) -> HookResult {
     let (mut session, meter) = forward_for(call, ordinal)?;
     session.tell(call.name, Request::TrimPool { pool: meter.id, keep: Bytes::ZERO });
     Ok(())
@@ -302,17 +311,17 @@ pub fn trim(call: &Call, ordinal: Ordinal) -> Hooked {
 
 /// `which` is a `CUgraphMem_attribute`: used, its high-water mark, reserved, or its high-water
 /// mark.
-pub fn attribute(call: &Call, ordinal: Ordinal, which: u32, value: Ptr<u64>) -> Hooked {
+pub fn attribute(call: &Call, ordinal: Ordinal, which: u32, value: Ptr<u64>) -> HookResult {
     let (session, meter) = forward_for(call, ordinal)?;
     let state = session.model().pool(meter.id).unwrap_or_default();
     let sizes = [state.used, meter.most_used, state.reserved, meter.most_reserved];
-    if let Some(size) = sizes.get(which as usize).filter(|_| posing()) {
+    if let Some(size) = sizes.get(which as usize).filter(|_| is_spoofing()) {
         value.set(size.0)?;
     }
     Ok(())
 }
 
-pub fn reset_attribute(call: &Call, ordinal: Ordinal, which: u32) -> Hooked {
+pub fn reset_attribute(call: &Call, ordinal: Ordinal, which: u32) -> HookResult {
     let (mut session, mut meter) = forward_for(call, ordinal)?;
     match which {
         1 => meter.most_used = Bytes::ZERO,

@@ -75,16 +75,16 @@ pub struct EntryPoint {
 unsafe impl Sync for EntryPoint {}
 
 /// Why a hook ended early.
-pub enum Stop {
+pub enum HookError {
     Code(Code),
     /// The rules cannot account for the call. Usually the driver rejects it too. If the driver
     /// accepts it, it may have taken memory, so the run cannot pass.
     Unaccounted,
 }
 
-pub type Hooked<T = ()> = Result<T, Stop>;
+pub type HookResult<T = ()> = Result<T, HookError>;
 
-impl From<Code> for Stop {
+impl From<Code> for HookError {
     #[inline]
     fn from(code: Code) -> Self {
         Self::Code(code)
@@ -100,7 +100,7 @@ pub struct Call<'a> {
     answer: Cell<Option<Status>>,
     /// Set if programs make this call to test for a feature. "Not supported" is then a normal
     /// answer.
-    pub is_probe: Cell<bool>,
+    pub is_feature_test: Cell<bool>,
     /// Set by a launch, so that a scenario can name it.
     pub kernel: OnceCell<Arc<str>>,
 }
@@ -144,7 +144,7 @@ pub fn serve(
     name: &'static str,
     per_thread: bool,
     forward: &dyn Fn() -> Status,
-    body: &dyn Fn(&Call) -> Hooked,
+    body: &dyn Fn(&Call) -> HookResult,
 ) -> Code {
     serve_inline(name, per_thread, forward, body)
 }
@@ -154,7 +154,7 @@ pub fn serve_inline(
     name: &'static str,
     per_thread: bool,
     forward: &dyn Fn() -> Status,
-    body: impl Fn(&Call) -> Hooked,
+    body: impl Fn(&Call) -> HookResult,
 ) -> Code {
     guard(UNKNOWN, || {
         if HAS_PASSED_THROUGH.load(Relaxed) && is_passing_through() {
@@ -165,13 +165,13 @@ pub fn serve_inline(
             per_thread,
             forward,
             answer: Cell::new(None),
-            is_probe: Cell::new(false),
+            is_feature_test: Cell::new(false),
             kernel: OnceCell::new(),
         };
         let status = match body(&call) {
             Ok(()) => Ok(()),
-            Err(Stop::Code(code)) => Err(code),
-            Err(Stop::Unaccounted) => call.forward_unaccounted(),
+            Err(HookError::Code(code)) => Err(code),
+            Err(HookError::Unaccounted) => call.forward_unaccounted(),
         };
         if run().is_some_and(Run::has_triggers) {
             CLIENT.after(call.site());
@@ -182,8 +182,8 @@ pub fn serve_inline(
 
 impl Call<'_> {
     #[inline]
-    pub fn site(&self) -> tightfit_client::Call<'_> {
-        tightfit_client::Call { name: self.name, kernel: self.kernel.get().map(|name| &**name) }
+    pub fn site(&self) -> tightfit_client::ApiCall<'_> {
+        tightfit_client::ApiCall { name: self.name, kernel: self.kernel.get().map(|name| &**name) }
     }
 
     /// Resolves stream 0, so that the handle means the same stream in any call.
@@ -213,9 +213,9 @@ impl Call<'_> {
     #[cold]
     fn note_host_refusal(&self, code: Code, size: Bytes) {
         match code {
-            NOT_SUPPORTED if self.is_probe.get() => {}
+            NOT_SUPPORTED if self.is_feature_test.get() => {}
             OUT_OF_MEMORY | NOT_SUPPORTED => self.note(Note::HostRefused { code, size }),
-            NO_BINARY_FOR_GPU | UNSUPPORTED_PTX_VERSION if on_gpu() && posing() => {
+            NO_BINARY_FOR_GPU | UNSUPPORTED_PTX_VERSION if on_gpu() && is_spoofing() => {
                 if let Ok(host) =
                     driver::host_architecture(ask(driver::cuCtxGetDevice).unwrap_or(0))
                 {
@@ -247,7 +247,7 @@ pub fn stream_meant(stream: Raw, per_thread: bool) -> Raw {
 }
 
 /// Whether the program is to see the target. If not, the host's driver answers everything.
-pub fn posing() -> bool {
+pub fn is_spoofing() -> bool {
     run().is_some_and(|run| run.setup.enforce)
 }
 
@@ -255,6 +255,6 @@ pub fn on_gpu() -> bool {
     run().is_some_and(|run| run.setup.place == tightfit_model::Place::Gpu)
 }
 
-pub fn unmodelled(call: &Call) -> Hooked {
+pub fn unmodelled(call: &Call) -> HookResult {
     Ok(call.forward_unaccounted()?)
 }

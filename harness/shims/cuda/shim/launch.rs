@@ -11,28 +11,28 @@ use tightfit_model::{Bytes, FrameSource, Handle, Kernel, Limit, Note, Query, Req
 use tightfit_protocol::ledger::kernel_key;
 
 use crate::function::{check, identify};
-use crate::hook::{Call, Hooked, Stop, on_gpu, stream_meant};
+use crate::hook::{Call, HookError, HookResult, on_gpu, stream_meant};
 use crate::objects::unsettle;
-use crate::state::{Context, Function, Image, Kernels, Session, session};
+use crate::state::{ContextInfo, FunctionInfo, Kernels, ModuleImage, Session, session};
 use crate::{
-    architecture, block, context, device, driver, early_launches, module, shortcut, uncharged,
+    architecture, block, context, device, driver, early_launches, launch_cache, module, uncharged,
 };
 
 impl Kernels {
-    pub fn forget(&mut self, gone: impl Fn(&Function) -> bool) {
+    pub fn forget(&mut self, gone: impl Fn(&FunctionInfo) -> bool) {
         self.functions.retain(|_, function| !gone(function));
         self.settled.retain(|(_, raw), ()| self.functions.contains_key(raw));
-        shortcut::forget_all();
+        launch_cache::forget_all();
     }
 
     fn unsettle(&mut self) {
         self.settled.clear();
         self.changes += 1;
-        shortcut::forget_all();
+        launch_cache::forget_all();
     }
 
-    pub fn learn(&mut self, raw: Raw, function: Function) {
-        let same = |old: &Function| {
+    pub fn learn(&mut self, raw: Raw, function: FunctionInfo) {
+        let same = |old: &FunctionInfo| {
             (&old.name, old.module, old.context)
                 == (&function.name, function.module, function.context)
         };
@@ -52,14 +52,14 @@ impl Kernels {
     }
 
     /// The context that a `CUfunction` belongs to.
-    pub fn context_of(&self, raw: Raw) -> Option<Context> {
+    pub fn context_of(&self, raw: Raw) -> Option<ContextInfo> {
         self.functions.get(&raw)?.context
     }
 }
 
-pub fn get_kernel(call: &Call, out: Ptr<Raw>, library: Raw, name: Text) -> Hooked {
+pub fn get_kernel(call: &Call, out: Ptr<Raw>, library: Raw, name: Text) -> HookResult {
     call.forward_granted(Bytes::ZERO)?;
-    let kernel = Function {
+    let kernel = FunctionInfo {
         name: name.string()?.into(),
         module: library,
         context: None,
@@ -70,31 +70,37 @@ pub fn get_kernel(call: &Call, out: Ptr<Raw>, library: Raw, name: Text) -> Hooke
     Ok(())
 }
 
-pub fn get_function(call: &Call, out: Ptr<Raw>, module: Raw, name: Text) -> Hooked {
+pub fn get_function(call: &Call, out: Ptr<Raw>, module: Raw, name: Text) -> HookResult {
     let (mut session, context) = context::current(call)?;
     let module = session.objects().modules.resolve(module);
     drop(session);
     hand_out(call, out, name.string()?.into(), module, context)
 }
 
-pub fn kernel_to_function(call: &Call, out: Ptr<Raw>, kernel: Raw) -> Hooked {
+pub fn kernel_to_function(call: &Call, out: Ptr<Raw>, kernel: Raw) -> HookResult {
     let (_, context) = context::current(call)?;
     let kernel = identify(kernel, context)?;
     hand_out(call, out, kernel.name, kernel.module, context)
 }
 
 /// The driver loads a function's code when it hands out the handle.
-fn hand_out(call: &Call, out: Ptr<Raw>, name: Arc<str>, module: Raw, context: Context) -> Hooked {
-    module::bring_and_forward(call, module, context, Some(&name))?;
-    let function = Function { name, module, context: Some(context), id: None, needs: None };
+fn hand_out(
+    call: &Call,
+    out: Ptr<Raw>,
+    name: Arc<str>,
+    module: Raw,
+    context: ContextInfo,
+) -> HookResult {
+    module::charge_and_forward(call, module, context, Some(&name))?;
+    let function = FunctionInfo { name, module, context: Some(context), id: None, needs: None };
     session()?.objects().kernels.learn(out.get()?, function);
     Ok(())
 }
 
-pub fn load_function(call: &Call, raw: Raw) -> Hooked {
+pub fn load_function(call: &Call, raw: Raw) -> HookResult {
     let (_, context) = context::current(call)?;
     let function = identify(raw, context)?;
-    module::bring(call, function.module, context, Some(&function.name))?;
+    module::charge_code(call, function.module, context, Some(&function.name))?;
     Ok(call.forward_granted(Bytes::ZERO)?)
 }
 
@@ -102,10 +108,10 @@ pub fn load_function(call: &Call, raw: Raw) -> Hooked {
 fn describe(
     call: &Call,
     raw: Raw,
-    function: &Function,
-    image: &Image,
-    context: Context,
-) -> Hooked<Handle> {
+    function: &FunctionInfo,
+    image: &ModuleImage,
+    context: ContextInfo,
+) -> HookResult<Handle> {
     if let Some(id) = function.id {
         return Ok(id);
     }
@@ -124,7 +130,7 @@ fn describe(
         let own = image.code().and_then(|code| code.nearest_entry(version)?.kernel(&function.name));
         let launched = own.and_then(|own| own.launched_frame).unwrap_or_default();
         (kernel.frame, kernel.frame_source) =
-            (frame.or(Err(Stop::Unaccounted))?.max(launched), FrameSource::Host);
+            (frame.or(Err(HookError::Unaccounted))?.max(launched), FrameSource::Host);
     }
     let mut session = session()?;
     let id = session.new_handle();
@@ -135,7 +141,7 @@ fn describe(
 
 /// What is needed to undo a growth of the stacks, if the driver refuses the launch.
 pub struct Growth {
-    context: Context,
+    context: ContextInfo,
     frame_before: Bytes,
     changes: u64,
 }
@@ -145,14 +151,14 @@ fn watched() -> bool {
 }
 
 /// Charges the code, the stacks and the heap that the function needs in this context.
-pub fn prepare(call: &Call, raw: Raw, context: Context) -> Hooked<Option<Growth>> {
+pub fn prepare(call: &Call, raw: Raw, context: ContextInfo) -> HookResult<Option<Growth>> {
     if !watched() && session()?.objects().kernels.settled.contains_key(&(context.id, raw)) {
         return Ok(None);
     }
     let function = identify(raw, context)?;
-    let image = module::bring(call, function.module, context, Some(&function.name))?;
+    let image = module::charge_code(call, function.module, context, Some(&function.name))?;
     let kernel = describe(call, raw, &function, &image, context)?;
-    let site = tightfit_client::Call { name: call.name, kernel: Some(&function.name) };
+    let site = tightfit_client::ApiCall { name: call.name, kernel: Some(&function.name) };
     let mut session = session()?;
     let version = device::target(context.device).compute_capability;
     if let Some(entry) = image.code().and_then(|code| code.entry_for(version)) {
@@ -176,34 +182,37 @@ pub fn prepare(call: &Call, raw: Raw, context: Context) -> Hooked<Option<Growth>
 pub fn set_stack_limit(
     call: &Call,
     session: &mut Session,
-    context: Context,
+    context: ContextInfo,
     frame: Bytes,
-) -> Hooked {
+) -> HookResult {
     session.objects().kernels.unsettle();
     Ok(session.request(call.name, Request::SetStackLimit { context: context.id, frame })?)
 }
 
-pub fn launch(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> Hooked {
+pub fn launch(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> HookResult {
     let stream = call.stream(stream);
-    if shortcut::exists(function, stream, geometry.threads()) {
+    if launch_cache::contains(function, stream, geometry.threads()) {
         return Ok(call.forward_granted(Bytes::ZERO)?);
     }
     launch_by_the_rules(call, function, stream, geometry)
 }
 
-fn check_cooperative(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> Hooked {
+fn check_cooperative(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> HookResult {
     let (_, context) = context::of_stream(call, call.stream(stream))?;
     block::check_launch(call, raw, context, geometry, true).map(drop)
 }
 
-fn check_cluster(call: &Call, raw: Raw, stream: Raw, amount: u64) -> Hooked {
+fn check_cluster(call: &Call, raw: Raw, stream: Raw, amount: u64) -> HookResult {
     let (session, context) = context::of_stream(call, call.stream(stream))?;
     let knows_the_host = session.has_read(Query::ComputeCapability);
     drop(session);
     let (device, limit) = (context.device, Limit::Cluster);
     let target = device::target(device);
     // Libraries choose clusters, like shared memory, for the architecture that they read.
-    if knows_the_host && amount > limit.on(target) && architecture::is_foreign(context.ordinal) {
+    if knows_the_host
+        && amount > limit.on(target)
+        && architecture::is_other_architecture(context.ordinal)
+    {
         call.note(Note::HostArchitecture { target: target.compute_capability });
         return Ok(());
     }
@@ -211,7 +220,7 @@ fn check_cluster(call: &Call, raw: Raw, stream: Raw, amount: u64) -> Hooked {
 }
 
 /// A launch whose blocks must all be resident at once.
-pub fn together(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> Hooked {
+pub fn cooperative(call: &Call, function: Raw, stream: Raw, geometry: Geometry) -> HookResult {
     check_cooperative(call, function, stream, geometry)?;
     launch(call, function, stream, geometry)
 }
@@ -224,7 +233,7 @@ const CLUSTER: u32 = 4;
 pub fn is_plain_and_settled(function: Raw, config: Ptr<LaunchConfig>, per_thread: bool) -> bool {
     config.get().is_ok_and(|config| {
         [COOPERATIVE, CLUSTER].into_iter().all(|which| config.attribute(which).is_none())
-            && shortcut::exists(
+            && launch_cache::contains(
                 function,
                 stream_meant(config.stream, per_thread),
                 config.geometry.threads(),
@@ -232,7 +241,7 @@ pub fn is_plain_and_settled(function: Raw, config: Ptr<LaunchConfig>, per_thread
     })
 }
 
-pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> Hooked {
+pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> HookResult {
     if config.attribute(COOPERATIVE).is_some_and(|value| value[0] != 0) {
         check_cooperative(call, function, config.stream, config.geometry)?;
     }
@@ -244,11 +253,11 @@ pub fn configured(call: &Call, function: Raw, config: LaunchConfig) -> Hooked {
 
 #[cold]
 #[inline(never)]
-fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> Hooked {
+fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -> HookResult {
     if context::is_capturing(stream) {
         return Ok(call.forward_granted(Bytes::ZERO)?);
     }
-    let (epoch, current) = (shortcut::epoch(), driver::current_context());
+    let (epoch, current) = (launch_cache::epoch(), driver::current_context());
     let (_, context) = context::of_stream(call, stream)?;
     let name = identify(raw, context)?.name;
     if early_launches::count(raw) {
@@ -273,7 +282,13 @@ fn launch_by_the_rules(call: &Call, raw: Raw, stream: Raw, geometry: Geometry) -
         let is_bound = objects.kernels.context_of(raw) == Some(context)
             && stream <= STREAM_PER_THREAD
             || objects.contexts.streams.contains_key(&stream);
-        objects.kernels.shortcuts.add(raw, stream, (!is_bound).then_some(current), threads, epoch);
+        objects.kernels.launch_cache.add(
+            raw,
+            stream,
+            (!is_bound).then_some(current),
+            threads,
+            epoch,
+        );
     }
     Ok(())
 }

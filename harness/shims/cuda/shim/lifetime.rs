@@ -8,17 +8,17 @@ use tightfit_cuda_abi::{
 use tightfit_model::{Bytes, Note, Request};
 
 use crate::context::{current, is_active};
-use crate::hook::{Call, Hooked, Stop, posing};
-use crate::state::{Context, Owner, Session, session};
-use crate::{device, launch, module, real_use, shortcut};
+use crate::hook::{Call, HookError, HookResult, is_spoofing};
+use crate::state::{ContextInfo, Owner, Session, session};
+use crate::{device, host_usage, launch, launch_cache, module};
 
 /// The two limits of the device runtime, which reserve memory for launches from the device.
 const LIMITS_NOT_MODELLED: [u32; 2] = [3, 4];
 
-pub fn create(call: &Call, out: Ptr<Raw>, ordinal: Ordinal) -> Hooked {
+pub fn create(call: &Call, out: Ptr<Raw>, ordinal: Ordinal) -> HookResult {
     let device = device::index(ordinal)?;
     let mut before = session()?;
-    let context = Context { id: before.new_handle(), device, ordinal };
+    let context = ContextInfo { id: before.new_handle(), device, ordinal };
     before.request(call.name, Request::CreateContext { context: context.id, device })?;
     drop(before);
     let created = module::load_eager_libraries(call, context)
@@ -34,11 +34,11 @@ pub fn create(call: &Call, out: Ptr<Raw>, ordinal: Ordinal) -> Hooked {
         end(call, &mut after, old);
     }
     drop(after);
-    real_use::start(out.get()?, context);
+    host_usage::start(out.get()?, context);
     Ok(())
 }
 
-pub fn destroy(call: &Call, raw: Raw) -> Hooked {
+pub fn destroy(call: &Call, raw: Raw) -> HookResult {
     let context = session()?.objects().contexts.living.get(&raw).copied();
     call.forward()?;
     if let Some(context) = context {
@@ -47,7 +47,7 @@ pub fn destroy(call: &Call, raw: Raw) -> Hooked {
     Ok(())
 }
 
-fn end(call: &Call, session: &mut Session, context: Context) {
+fn end(call: &Call, session: &mut Session, context: ContextInfo) {
     session.tell(call.name, Request::DestroyContext { context: context.id });
     let objects = session.objects();
     let contexts = &mut objects.contexts;
@@ -60,20 +60,20 @@ fn end(call: &Call, session: &mut Session, context: Context) {
 }
 
 /// Serialises the start and end of primary contexts, so that racing threads share one charge.
-fn in_turn(work: impl FnOnce() -> Hooked) -> Hooked {
-    let turns = session()?.objects().primary_turn.clone();
-    let _turn = turns.lock().unwrap_or_else(PoisonError::into_inner);
+fn one_at_a_time(work: impl FnOnce() -> HookResult) -> HookResult {
+    let lock = session()?.objects().primary_lock.clone();
+    let _guard = lock.lock().unwrap_or_else(PoisonError::into_inner);
     work()
 }
 
-fn primary(ordinal: Ordinal) -> Result<Option<Context>, Code> {
+fn primary(ordinal: Ordinal) -> Result<Option<ContextInfo>, Code> {
     let mut session = session()?;
     let contexts = &session.objects().contexts;
     Ok(contexts.primaries.get(&ordinal).and_then(|raw| contexts.living.get(raw)).copied())
 }
 
-pub fn retain(call: &Call, out: Ptr<Raw>, ordinal: Ordinal) -> Hooked {
-    in_turn(|| {
+pub fn retain(call: &Call, out: Ptr<Raw>, ordinal: Ordinal) -> HookResult {
+    one_at_a_time(|| {
         if primary(ordinal)?.is_some() {
             return Ok(call.forward_granted(Bytes::ZERO)?);
         }
@@ -83,8 +83,8 @@ pub fn retain(call: &Call, out: Ptr<Raw>, ordinal: Ordinal) -> Hooked {
     })
 }
 
-pub fn release(call: &Call, ordinal: Ordinal, resets: bool) -> Hooked {
-    in_turn(|| {
+pub fn release(call: &Call, ordinal: Ordinal, resets: bool) -> HookResult {
+    one_at_a_time(|| {
         call.forward()?;
         if (resets || is_active(ordinal) == Ok(false))
             && let Some(context) = primary(ordinal)?
@@ -95,7 +95,7 @@ pub fn release(call: &Call, ordinal: Ordinal, resets: bool) -> Hooked {
     })
 }
 
-pub fn set_limit(call: &Call, which: u32, value: u64) -> Hooked {
+pub fn set_limit(call: &Call, which: u32, value: u64) -> HookResult {
     let size = Bytes(value);
     match which {
         LIMIT_STACK if value <= LARGEST_FRAME as u64 => {
@@ -130,21 +130,23 @@ pub fn set_limit(call: &Call, which: u32, value: u64) -> Hooked {
             session.objects().contexts.sized_heaps.push(context.id);
             Ok(())
         }
-        _ if which == LIMIT_STACK || LIMITS_NOT_MODELLED.contains(&which) => Err(Stop::Unaccounted),
+        _ if which == LIMIT_STACK || LIMITS_NOT_MODELLED.contains(&which) => {
+            Err(HookError::Unaccounted)
+        }
         _ => Ok(call.forward()?),
     }
 }
 
-pub fn limit(call: &Call, value: Ptr<u64>, which: u32) -> Hooked {
+pub fn limit(call: &Call, value: Ptr<u64>, which: u32) -> HookResult {
     call.forward()?;
-    if which == LIMIT_STACK && posing() {
+    if which == LIMIT_STACK && is_spoofing() {
         let (session, context) = current(call)?;
         value.set(session.model().stack_limit(context.id).unwrap_or_default().0)?;
     }
     Ok(())
 }
 
-pub fn create_stream(call: &Call, out: Ptr<Raw>) -> Hooked {
+pub fn create_stream(call: &Call, out: Ptr<Raw>) -> HookResult {
     let (mut before, context) = current(call)?;
     before.request(call.name, Request::CreateStream { context: context.id })?;
     drop(before);
@@ -157,14 +159,14 @@ pub fn create_stream(call: &Call, out: Ptr<Raw>) -> Hooked {
     Ok(status?)
 }
 
-pub fn destroy_stream(call: &Call, stream: Raw) -> Hooked {
+pub fn destroy_stream(call: &Call, stream: Raw) -> HookResult {
     let owner = session()?.objects().contexts.streams.remove(&stream);
     let status = call.forward();
     if let Some(context) = owner {
         let mut session = session()?;
         if status.is_ok() {
             session.tell(call.name, Request::DestroyStream { context: context.id });
-            shortcut::forget_all();
+            launch_cache::forget_all();
         } else {
             session.objects().contexts.streams.insert(stream, context);
         }

@@ -6,7 +6,7 @@ use tightfit_client::sys;
 use tightfit_cuda_abi::{Ptr, Text, documented};
 use tightfit_model::Note;
 
-use crate::hook::{Call, EntryPoint, Hooked};
+use crate::hook::{Call, EntryPoint, HookResult};
 
 fn is_version_of(entry: &EntryPoint, name: &[u8]) -> bool {
     documented(entry.real.name().trim_end_matches('\0')).as_bytes() == name
@@ -20,7 +20,7 @@ pub fn get_address(
     name: Text,
     out: Ptr<*const c_void>,
     version: i32,
-) -> Hooked {
+) -> HookResult {
     call.forward()?;
     crate::version::look_up(call, version)?;
     let (found, name) = (out.get()?, name.get()?.to_bytes());

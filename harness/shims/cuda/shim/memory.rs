@@ -4,41 +4,41 @@ use tightfit_cuda_abi::{Address, Code, OUT_OF_MEMORY, Ordinal, Ptr};
 use tightfit_model::layout::PAGE;
 use tightfit_model::{Bytes, Capability, Handle, Kind, Note, Request, Shape, Space};
 
-use crate::hook::{Call, Hooked, Stop, on_gpu, posing};
+use crate::hook::{Call, HookError, HookResult, is_spoofing, on_gpu};
 use crate::objects::{give_back, need, remember, settle, take};
-use crate::state::{Context, Key, Owner, Session, session};
-use crate::{context, device, real_use};
+use crate::state::{AllocationKey, ContextInfo, Owner, Session, session};
+use crate::{context, device, host_usage};
 
 /// Allocates memory in the current context. `key` reads the new address or handle after the call.
 #[inline]
 fn allocate_as(
     call: &Call,
     request: impl Fn(Handle, Handle) -> Request,
-    key: impl FnOnce() -> Result<Key, Code>,
-) -> Hooked {
+    key: impl FnOnce() -> Result<AllocationKey, Code>,
+) -> HookResult {
     let (session, context) = context::current(call)?;
     let (mut session, id) = take(call, session, |id| request(context.id, id))?;
     remember(call, &mut session, key()?, id, Owner::Context(context.id));
     if on_gpu() && session.model().allocation(id).is_some_and(|taken| taken.size > PAGE) {
-        real_use::sample(call, session, context);
+        host_usage::sample(call, session, context);
     }
     Ok(())
 }
 
-pub fn allocate(call: &Call, out: Ptr<Address>, size: u64) -> Hooked {
+pub fn allocate(call: &Call, out: Ptr<Address>, size: u64) -> HookResult {
     if size == 0 {
         return Ok(call.forward()?);
     }
     let request =
         |context, id| Request::Allocate { context, id, size: Bytes(size), kind: Kind::Buffers };
-    allocate_as(call, request, || out.get().map(Key::Memory))
+    allocate_as(call, request, || out.get().map(AllocationKey::Memory))
 }
 
 pub fn allocate_shaped(
     call: &Call,
     shape: Shape,
-    key: impl FnOnce() -> Result<Key, Code>,
-) -> Hooked {
+    key: impl FnOnce() -> Result<AllocationKey, Code>,
+) -> HookResult {
     allocate_as(call, |context, id| Request::AllocateShaped { context, id, shape }, key)
 }
 
@@ -48,18 +48,20 @@ pub fn allocate_pitched(
     width: u64,
     height: u64,
     element: u32,
-) -> Hooked {
+) -> HookResult {
     if !matches!(element, 4 | 8 | 16) || width == 0 || height == 0 {
-        return Err(Stop::Unaccounted);
+        return Err(HookError::Unaccounted);
     }
     allocate_shaped(call, Shape::Pitched { row: Bytes(width), rows: height }, || {
-        out.get().map(Key::Memory)
+        out.get().map(AllocationKey::Memory)
     })
 }
 
 /// Unlike the stream-ordered free, this one waits for the device, so a pool can release at once.
-pub fn free(call: &Call, address: Address) -> Hooked {
-    if let Some((mut session, Owner::Pool(device))) = give_back(call, Key::Memory(address))? {
+pub fn free(call: &Call, address: Address) -> HookResult {
+    if let Some((mut session, Owner::Pool(device))) =
+        give_back(call, AllocationKey::Memory(address))?
+    {
         settle(call, &mut session, device);
     }
     Ok(())
@@ -68,20 +70,20 @@ pub fn free(call: &Call, address: Address) -> Hooked {
 /// Reserves memory that is counted but is not the device's: pinned, managed, or address space.
 pub fn reserve(
     call: &Call,
-    (session, context): (Session, Context),
+    (session, context): (Session, ContextInfo),
     owner: Owner,
     space: Space,
     size: Bytes,
     address: impl FnOnce() -> Result<Address, Code>,
-) -> Hooked {
+) -> HookResult {
     let (device, context) = (context.device, (owner != Owner::Process).then_some(context.id));
     let (mut session, id) =
         take(call, session, |id| Request::Reserve { device, context, id, size, space })?;
-    remember(call, &mut session, Key::Memory(address()?), id, owner);
+    remember(call, &mut session, AllocationKey::Memory(address()?), id, owner);
     Ok(())
 }
 
-pub fn pin(call: &Call, size: u64, address: impl FnOnce() -> Result<Address, Code>) -> Hooked {
+pub fn pin(call: &Call, size: u64, address: impl FnOnce() -> Result<Address, Code>) -> HookResult {
     if size == 0 {
         return Ok(call.forward()?);
     }
@@ -90,7 +92,7 @@ pub fn pin(call: &Call, size: u64, address: impl FnOnce() -> Result<Address, Cod
     reserve(call, current, owner, Space::Pinned, Bytes(size), address)
 }
 
-pub fn manage(call: &Call, out: Ptr<Address>, size: u64) -> Hooked {
+pub fn manage(call: &Call, out: Ptr<Address>, size: u64) -> HookResult {
     if size == 0 {
         return Ok(call.forward()?);
     }
@@ -100,14 +102,14 @@ pub fn manage(call: &Call, out: Ptr<Address>, size: u64) -> Hooked {
 }
 
 /// A device whose managed memory does not move on demand also refuses to prefetch it.
-pub fn prefetch(call: &Call) -> Hooked {
+pub fn prefetch(call: &Call) -> HookResult {
     let (_, context) = context::current(call)?;
     need(call, context.device, Capability::ConcurrentManaged, Bytes::ZERO)?;
     Ok(call.forward()?)
 }
 
 /// `about` is the device that the advice names, if it names one.
-pub fn advise(call: &Call, advice: u32, about: Option<Ordinal>) -> Hooked {
+pub fn advise(call: &Call, advice: u32, about: Option<Ordinal>) -> HookResult {
     const SET_PREFERRED_LOCATION: u32 = 3;
     const SET_ACCESSED_BY: u32 = 5;
     if let (SET_PREFERRED_LOCATION | SET_ACCESSED_BY, Some(ordinal)) = (advice, about) {
@@ -120,14 +122,17 @@ pub fn advise(call: &Call, advice: u32, about: Option<Ordinal>) -> Hooked {
 /// the card is the target might do that, so we refuse it first.
 pub fn reserve_managed(
     call: &Call,
-    context: Context,
+    context: ContextInfo,
     owner: Owner,
     out: Ptr<Address>,
     size: Bytes,
-) -> Hooked {
+) -> HookResult {
     need(call, context.device, Capability::Managed, size)?;
-    let (free, used) =
-        if on_gpu() && posing() { real_use::host_memory()? } else { (Bytes::MAX, Bytes::ZERO) };
+    let (free, used) = if on_gpu() && is_spoofing() {
+        host_usage::host_memory()?
+    } else {
+        (Bytes::MAX, Bytes::ZERO)
+    };
     let mut session = session()?;
     // `used` already includes the touched parts of earlier managed allocations.
     if size > free || session.model().reserved(Space::Managed) + size > free + used {

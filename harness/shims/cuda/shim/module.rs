@@ -12,9 +12,11 @@ use tightfit_model::{
     Bytes, Capability, ComputeCapability, DeviceRuntime, Handle, Note, Query, Request,
 };
 
-use crate::hook::{Call, Hooked, Stop, on_gpu};
+use crate::hook::{Call, HookError, HookResult, on_gpu};
 use crate::objects::take;
-use crate::state::{Context, Data, Image, Module, Modules, Part, Session, session};
+use crate::state::{
+    ContextInfo, ImagePointer, ModuleImage, ModuleInfo, ModulePart, Modules, Session, session,
+};
 use crate::{context, device, driver, version};
 
 /// `CU_LIBRARY_BINARY_IS_PRESERVED`.
@@ -31,31 +33,36 @@ pub fn being_loaded() -> Option<Arc<ModuleCode>> {
     LOADING.with(|loading| loading.take())
 }
 
-impl Data {
+impl ImagePointer {
     /// Whether the image is built into the program. An image on the heap may have been compiled for
     /// the card, and NVIDIA's libraries choose among their images by the card.
-    pub fn is_fixed(self) -> bool {
+    pub fn is_built_in(self) -> bool {
         let is_vendors =
             |file: &str| ["libcu", "libnv", "libnccl"].iter().any(|it| file.starts_with(it));
         tightfit_client::file_holding(self.0 as usize).is_some_and(|file| !is_vendors(&file))
     }
 
-    pub fn read(self) -> Image {
+    pub fn read(self) -> ModuleImage {
         // SAFETY: the program passed this as an image, or promised to keep it.
-        Image::of(unsafe { device_code::describe(self.0) })
+        ModuleImage::of(unsafe { device_code::describe(self.0) })
     }
 
-    pub fn read_unless_kept(self, options: Ptr<u32>, values: Ptr<usize>, count: u32) -> Image {
+    pub fn read_unless_kept(
+        self,
+        options: Ptr<u32>,
+        values: Ptr<usize>,
+        count: u32,
+    ) -> ModuleImage {
         // SAFETY: both arrays have `count` elements.
         let mut pairs = unsafe { options.each(count as usize).zip(values.each(count as usize)) };
         let kept = pairs.any(|(option, value)| {
             option.get() == Ok(IMAGE_IS_KEPT) && value.get().is_ok_and(|value| value != 0)
         });
-        if kept && on_gpu() { Image::Kept(self) } else { self.read() }
+        if kept && on_gpu() { ModuleImage::Deferred(self) } else { self.read() }
     }
 }
 
-impl Image {
+impl ModuleImage {
     fn of(code: Option<ModuleCode>) -> Self {
         let code = code.filter(|code| !code.entries.is_empty() || !code.incomplete);
         code.map_or(Self::Unreadable, |code| Self::Read(code.into()))
@@ -75,12 +82,12 @@ impl Image {
     }
 
     /// What this part of the module takes, for each of the image's entries.
-    fn versions(&self, part: &Part, is_library: bool) -> Vec<Version> {
+    fn versions(&self, part: &ModulePart, is_library: bool) -> Vec<Version> {
         let version = |entry: &Entry| {
             let waiting =
                 entry.kernels.iter().map(|kernel| kernel.code).filter(|_| !loads_eagerly());
             match part {
-                Part::Base => Version {
+                ModulePart::Base => Version {
                     globals: entry.globals_size,
                     code: entry.code - waiting.sum(),
                     // With lazy loading, a library takes the device runtime when a kernel needs it.
@@ -98,7 +105,7 @@ impl Image {
                         .unwrap_or_default(),
                     ..entry.version()
                 },
-                Part::Kernel(name) if !loads_eagerly() => Version {
+                ModulePart::Kernel(name) if !loads_eagerly() => Version {
                     code: entry.kernel(name).map_or(Bytes::ZERO, |it| it.code),
                     runtime: entry.kernel(name).map_or(DeviceRuntime::None, |it| it.runtime),
                     ..entry.version()
@@ -110,7 +117,7 @@ impl Image {
     }
 
     /// What the image needs from the driver and the card, other than memory.
-    fn needs(&self, Context { device, .. }: Context) -> Vec<Request> {
+    fn needs(&self, ContextInfo { device, .. }: ContextInfo) -> Vec<Request> {
         let Some(code) = self.code() else { return Vec::new() };
         let mut needs = Vec::from_iter(version::need_of(code, device));
         let entry = code.entry_for(device::target(device).compute_capability);
@@ -131,16 +138,22 @@ impl Image {
 
     /// Call it after a refusal. A program that read the host's architecture may have chosen this
     /// image for it, and may have another image for the target.
-    fn doubt(&self, call: &Call, code: Code, told: Option<ComputeCapability>) {
+    fn note_if_chosen_for_host(
+        &self,
+        call: &Call,
+        code: Code,
+        architecture_read: Option<ComputeCapability>,
+    ) {
         if code == NO_BINARY_FOR_GPU
-            && let Some(host) = told.filter(|&told| self.entry_for(told).is_some())
+            && let Some(host) = architecture_read
+                .filter(|&architecture_read| self.entry_for(architecture_read).is_some())
         {
             call.note(Note::ChoseForHost { host });
         }
     }
 
     /// Notes what the charge for this image leaves out.
-    fn confess(&self, call: &Call) {
+    fn note_gaps(&self, call: &Call) {
         match self {
             Self::Read(code) if code.incomplete => call.note(Note::PartlyReadModule),
             Self::Unreadable => call.note(Note::UnreadModule),
@@ -150,22 +163,24 @@ impl Image {
     }
 }
 
-impl Module {
+impl ModuleInfo {
     fn request(
         &self,
-        context: Context,
+        context: ContextInfo,
         id: Handle,
-        part: &Part,
-        told: Option<ComputeCapability>,
+        part: &ModulePart,
+        architecture_read: Option<ComputeCapability>,
     ) -> Request {
         // An entry that could not be read may be the target's.
         let unread =
             self.image.code().is_some_and(|code| code.incomplete).then(ComputeCapability::default);
         // Code such as `sm_90a` runs on no later card, so the program must have chosen it for this
         // one.
-        let is_special =
-            |&told: &_| self.image.entry_for(told).is_some_and(|it| it.reach != Reach::Portable);
-        let made_for = unread.or(told.filter(|told| !self.is_fixed || is_special(told)));
+        let is_special = |&architecture_read: &_| {
+            self.image.entry_for(architecture_read).is_some_and(|it| it.reach != Reach::Portable)
+        };
+        let made_for = unread.or(architecture_read
+            .filter(|architecture_read| !self.is_built_in || is_special(architecture_read)));
         Request::LoadCode {
             context: context.id,
             id,
@@ -176,7 +191,7 @@ impl Module {
 }
 
 /// The compute capability that the program has been told, if it has asked.
-fn told(context: Context) -> Result<Option<ComputeCapability>, Code> {
+fn architecture_read(context: ContextInfo) -> Result<Option<ComputeCapability>, Code> {
     if !session()?.has_read(Query::ComputeCapability) {
         return Ok(None);
     }
@@ -184,7 +199,7 @@ fn told(context: Context) -> Result<Option<ComputeCapability>, Code> {
 }
 
 impl Modules {
-    pub fn forget_context(&mut self, context: Context) {
+    pub fn forget_context(&mut self, context: ContextInfo) {
         self.known.retain(|_, module| module.context != Some(context));
         for module in self.known.values_mut() {
             module.loaded.retain(|(owner, _), _| *owner != context.id);
@@ -197,7 +212,7 @@ impl Modules {
     }
 }
 
-fn remove(call: &Call, session: &mut Session, raw: Raw, module: Option<Module>) {
+fn remove(call: &Call, session: &mut Session, raw: Raw, module: Option<ModuleInfo>) {
     let objects = session.objects();
     objects.modules.libraries.retain(|&alias, &mut library| alias != raw && library != raw);
     objects.kernels.forget(|function| function.module == raw || function.module == 0);
@@ -206,7 +221,7 @@ fn remove(call: &Call, session: &mut Session, raw: Raw, module: Option<Module>) 
     }
 }
 
-fn insert(call: &Call, session: &mut Session, raw: Raw, module: Module) {
+fn insert(call: &Call, session: &mut Session, raw: Raw, module: ModuleInfo) {
     let modules = &mut session.objects().modules;
     let was_alias = modules.libraries.contains_key(&raw);
     // The driver reused the handle, so the old module has gone.
@@ -216,31 +231,39 @@ fn insert(call: &Call, session: &mut Session, raw: Raw, module: Module) {
     }
 }
 
-pub fn load(call: &Call, out: Ptr<Raw>, image: Image, is_fixed: bool) -> Hooked {
+pub fn load(call: &Call, out: Ptr<Raw>, image: ModuleImage, is_built_in: bool) -> HookResult {
     image.offer_to_dry_driver();
     let (_, context) = context::current(call)?;
     let mut module =
-        Module { image: image.clone(), is_fixed, context: Some(context), loaded: [].into() };
-    let told = told(context)?;
+        ModuleInfo { image: image.clone(), is_built_in, context: Some(context), loaded: [].into() };
+    let architecture_read = architecture_read(context)?;
     for need in image.needs(context) {
         session()?.request_in_passing(call.site(), need)?;
     }
-    let taken = take(call, session()?, |id| module.request(context, id, &Part::Base, told));
-    if let Err(Stop::Code(code)) = taken {
-        image.doubt(call, code, told);
+    let taken = take(call, session()?, |id| {
+        module.request(context, id, &ModulePart::Base, architecture_read)
+    });
+    if let Err(HookError::Code(code)) = taken {
+        image.note_if_chosen_for_host(call, code, architecture_read);
     }
     let (mut session, id) = taken?;
-    module.loaded.insert((context.id, Part::Base), id);
+    module.loaded.insert((context.id, ModulePart::Base), id);
     insert(call, &mut session, out.get()?, module);
     drop(session);
-    image.confess(call);
+    image.note_gaps(call);
     Ok(())
 }
 
-pub fn load_library(call: &Call, out: Ptr<Raw>, image: Image, is_fixed: bool) -> Hooked {
+pub fn load_library(
+    call: &Call,
+    out: Ptr<Raw>,
+    image: ModuleImage,
+    is_built_in: bool,
+) -> HookResult {
     image.offer_to_dry_driver();
     call.forward_granted(Bytes::ZERO)?;
-    let (raw, module) = (out.get()?, Module { image, is_fixed, context: None, loaded: [].into() });
+    let (raw, module) =
+        (out.get()?, ModuleInfo { image, is_built_in, context: None, loaded: [].into() });
     let mut session = session()?;
     insert(call, &mut session, raw, module);
     let contexts: Vec<_> = session.objects().contexts.living.values().copied().collect();
@@ -259,17 +282,17 @@ pub fn load_library(call: &Call, out: Ptr<Raw>, image: Image, is_fixed: bool) ->
 }
 
 /// A library with no code for the device fails only when it is used.
-fn load_eagerly(call: &Call, raw: Raw, context: Context) -> Hooked {
+fn load_eagerly(call: &Call, raw: Raw, context: ContextInfo) -> HookResult {
     let target = device::target(context.device).compute_capability;
     if loads_eagerly()
         && image(raw, context)?.code().is_none_or(|it| it.entry_for(target).is_some())
     {
-        bring(call, raw, context, None)?;
+        charge_code(call, raw, context, None)?;
     }
     Ok(())
 }
 
-pub fn load_eager_libraries(call: &Call, context: Context) -> Hooked {
+pub fn load_eager_libraries(call: &Call, context: ContextInfo) -> HookResult {
     let mut session = session()?;
     let known = session.objects().modules.known.iter();
     let mut libraries: Vec<_> =
@@ -282,7 +305,7 @@ pub fn load_eager_libraries(call: &Call, context: Context) -> Hooked {
     Ok(())
 }
 
-pub fn unload(call: &Call, raw: Raw) -> Hooked {
+pub fn unload(call: &Call, raw: Raw) -> HookResult {
     let module = session()?.objects().modules.known.remove(&raw);
     let status = call.forward();
     let mut session = session()?;
@@ -295,15 +318,15 @@ pub fn unload(call: &Call, raw: Raw) -> Hooked {
 }
 
 /// A module's image, read if it has not been yet.
-fn image(raw: Raw, context: Context) -> Result<Image, Code> {
-    let unseen = || Module {
-        image: Image::Unseen,
-        is_fixed: false,
+fn image(raw: Raw, context: ContextInfo) -> Result<ModuleImage, Code> {
+    let unseen = || ModuleInfo {
+        image: ModuleImage::Unseen,
+        is_built_in: false,
         context: Some(context),
         loaded: [].into(),
     };
     let image = session()?.objects().modules.known.entry(raw).or_insert_with(unseen).image.clone();
-    let Image::Kept(data) = image else { return Ok(image) };
+    let ModuleImage::Deferred(data) = image else { return Ok(image) };
     let image = data.read();
     session()?.objects().modules.known.entry(raw).and_modify(|module| module.image = image.clone());
     Ok(image)
@@ -313,9 +336,9 @@ fn image(raw: Raw, context: Context) -> Result<Image, Code> {
 fn take_part(
     call: &Call,
     raw: Raw,
-    context: Context,
-    part: Part,
-    request: impl FnOnce(&Module, Handle, &Part) -> Request,
+    context: ContextInfo,
+    part: ModulePart,
+    request: impl FnOnce(&ModuleInfo, Handle, &ModulePart) -> Request,
 ) -> Result<bool, Code> {
     let (mut session, key) = (session()?, (context.id, part));
     let id = session.new_handle();
@@ -323,7 +346,7 @@ fn take_part(
     let Some(module) = module.filter(|module| !module.loaded.contains_key(&key)) else {
         return Ok(false);
     };
-    let needs = if key.1 == Part::Base { module.image.needs(context) } else { Vec::new() };
+    let needs = if key.1 == ModulePart::Base { module.image.needs(context) } else { Vec::new() };
     let request = request(module, id, &key.1);
     for need in needs {
         session.request_in_passing(call.site(), need)?;
@@ -336,63 +359,70 @@ fn take_part(
 }
 
 /// Charges whatever the context has not yet loaded of a module, and of one of its kernels.
-pub fn bring(call: &Call, raw: Raw, context: Context, kernel: Option<&Arc<str>>) -> Hooked<Image> {
-    let (image, told) = (image(raw, context)?, told(context)?);
-    let request = |module: &Module, id, part: &Part| module.request(context, id, part, told);
-    match take_part(call, raw, context, Part::Base, request) {
-        Ok(true) => image.confess(call),
+pub fn charge_code(
+    call: &Call,
+    raw: Raw,
+    context: ContextInfo,
+    kernel: Option<&Arc<str>>,
+) -> HookResult<ModuleImage> {
+    let (image, architecture_read) = (image(raw, context)?, architecture_read(context)?);
+    let request = |module: &ModuleInfo, id, part: &ModulePart| {
+        module.request(context, id, part, architecture_read)
+    };
+    match take_part(call, raw, context, ModulePart::Base, request) {
+        Ok(true) => image.note_gaps(call),
         Ok(false) => {}
         Err(code) => {
-            image.doubt(call, code, told);
+            image.note_if_chosen_for_host(call, code, architecture_read);
             return Err(code.into());
         }
     }
     if let Some(name) = kernel.filter(|_| image.code().is_some()) {
-        take_part(call, raw, context, Part::Kernel(name.clone()), request)?;
+        take_part(call, raw, context, ModulePart::Kernel(name.clone()), request)?;
     }
     Ok(image)
 }
 
 /// Forwards a call that loads code. The rules are asked first, unless the handle is new to us.
-pub fn bring_and_forward(
+pub fn charge_and_forward(
     call: &Call,
     raw: Raw,
-    context: Context,
+    context: ContextInfo,
     kernel: Option<&Arc<str>>,
-) -> Hooked<Image> {
+) -> HookResult<ModuleImage> {
     if !session()?.objects().modules.known.contains_key(&raw) {
         call.forward_granted(Bytes::ZERO)?;
     }
-    let image = bring(call, raw, context, kernel)?;
+    let image = charge_code(call, raw, context, kernel)?;
     call.forward_granted(Bytes::ZERO)?;
     Ok(image)
 }
 
 /// A call that makes the driver load a library into the current context.
-pub fn use_library(call: &Call, raw: Raw) -> Hooked {
+pub fn use_library(call: &Call, raw: Raw) -> HookResult {
     match context::current(call).map(|(_, context)| context) {
-        Ok(context) => bring_and_forward(call, raw, context, None).map(drop),
+        Ok(context) => charge_and_forward(call, raw, context, None).map(drop),
         // With no current context, the driver loads nothing.
-        Err(Stop::Unaccounted) => Ok(call.forward_granted(Bytes::ZERO)?),
+        Err(HookError::Unaccounted) => Ok(call.forward_granted(Bytes::ZERO)?),
         Err(refusal) => Err(refusal),
     }
 }
 
-pub fn library_to_module(call: &Call, out: Ptr<Raw>, raw: Raw) -> Hooked {
+pub fn library_to_module(call: &Call, out: Ptr<Raw>, raw: Raw) -> HookResult {
     use_library(call, raw)?;
     session()?.objects().modules.libraries.insert(out.get()?, raw);
     Ok(())
 }
 
 /// The runtime looks up every variable, which tells us the globals of a module that we did not see.
-pub fn get_global(call: &Call, size: Ptr<u64>, raw: Raw, name: Text) -> Hooked {
+pub fn get_global(call: &Call, size: Ptr<u64>, raw: Raw, name: Text) -> HookResult {
     let (mut session, context) = context::current(call)?;
     let raw = session.objects().modules.resolve(raw);
     drop(session);
-    if let Image::Unseen = bring_and_forward(call, raw, context, None)? {
+    if let ModuleImage::Unseen = charge_and_forward(call, raw, context, None)? {
         let (globals, code, runtime) =
             (Bytes(size.get().unwrap_or(0)), Bytes::ZERO, DeviceRuntime::None);
-        take_part(call, raw, context, Part::Global(name.string()?), |_, id, _| {
+        take_part(call, raw, context, ModulePart::Global(name.string()?), |_, id, _| {
             Request::LoadModule { context: context.id, id, globals, code, runtime }
         })?;
     }

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use tightfit_cuda_abi::Placement;
 use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, Request};
 
-use crate::hook::{Call, Hooked};
-use crate::state::{Held, Key, Owner, Session, session};
+use crate::hook::{Call, HookResult};
+use crate::state::{AllocationInfo, AllocationKey, Owner, Session, session};
 use crate::{device, driver};
 
 /// Requires a capability. Success is recorded once too, for a replay on a device that lacks it.
-pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> Hooked {
+pub fn need(call: &Call, device: DeviceIndex, capability: Capability, size: Bytes) -> HookResult {
     let mut session = session()?;
     if !session.objects().needed.contains(&(device, capability)) {
         session.request(call.name, Request::Need { device, capability, size })?;
@@ -28,7 +28,7 @@ pub fn need_at(
     placement: Placement,
     capability: Capability,
     size: Bytes,
-) -> Hooked<DeviceIndex> {
+) -> HookResult<DeviceIndex> {
     const VMM_SUPPORTED: u32 = 102;
     const POOLS_SUPPORTED: u32 = 115;
     let device = device::index_at(placement.location)?;
@@ -36,7 +36,7 @@ pub fn need_at(
     if placement.handle_types != 0 {
         let which = if capability == Capability::Vmm { VMM_SUPPORTED } else { POOLS_SUPPORTED };
         let host = driver::host_attribute(which, device::ordinal_at(placement.location));
-        call.is_probe.set(host.is_ok_and(|has| has != 0));
+        call.is_feature_test.set(host.is_ok_and(|has| has != 0));
     }
     Ok(device)
 }
@@ -47,7 +47,7 @@ pub fn take(
     call: &Call,
     mut session: Session,
     request: impl Fn(Handle) -> Request,
-) -> Hooked<(Session, Handle)> {
+) -> HookResult<(Session, Handle)> {
     let id = session.new_handle();
     session.request(call.name, request(id))?;
     drop(session);
@@ -59,7 +59,7 @@ pub fn take(
 
 /// Notes the driver's refusal of what the rules granted, and takes the grant back.
 #[cold]
-fn withdraw(call: &Call, id: Handle, request: Request) -> Hooked {
+fn withdraw(call: &Call, id: Handle, request: Request) -> HookResult {
     let size = session()?.model().settled(request).size();
     let _ = call.forward_granted(size);
     session()?.withdraw(call.name, Request::Free { id });
@@ -70,11 +70,11 @@ fn withdraw(call: &Call, id: Handle, request: Request) -> Hooked {
 static REMEMBERED: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]
-pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner: Owner) {
+pub fn remember(call: &Call, session: &mut Session, key: AllocationKey, id: Handle, owner: Owner) {
     let number = REMEMBERED.load(Relaxed);
     REMEMBERED.store(number + 1, Relaxed);
     // The driver reused the address or handle, so it has freed the old allocation.
-    if let Some(old) = session.objects().held.insert(key, Held { id, owner, number }) {
+    if let Some(old) = session.objects().held.insert(key, AllocationInfo { id, owner, number }) {
         session.tell(call.name, Request::Free { id: old.id });
         if let Owner::Pool(device) = old.owner {
             unsettle(device);
@@ -84,7 +84,7 @@ pub fn remember(call: &Call, session: &mut Session, key: Key, id: Handle, owner:
 
 /// Forwards a free, and tells the rules if they know the allocation.
 #[inline(always)]
-pub fn give_back(call: &Call, key: Key) -> Hooked<Option<(Session, Owner)>> {
+pub fn give_back(call: &Call, key: AllocationKey) -> HookResult<Option<(Session, Owner)>> {
     let before = REMEMBERED.load(Relaxed);
     call.forward()?;
     let mut session = session()?;

@@ -5,19 +5,25 @@ use tightfit_model::{Bytes, Note, Query, Request};
 
 use crate::context;
 use crate::device::{index, target};
-use crate::hook::{Call, Hooked, posing};
+use crate::hook::{Call, HookResult, is_spoofing};
 
 /// `CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED`.
 pub const ACCESS: u32 = 2;
 
 /// If the target's devices are not peers, every attribute of their link is 0.
-pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, from: Ordinal, to: Ordinal) -> Hooked {
+pub fn attribute(
+    call: &Call,
+    value: Ptr<i32>,
+    which: u32,
+    from: Ordinal,
+    to: Ordinal,
+) -> HookResult {
     call.forward()?;
     if from == to {
         return Ok(());
     }
     call.note(Note::Read { query: Query::PeerAccess });
-    match (posing(), target(index(from)?).reaches(target(index(to)?))) {
+    match (is_spoofing(), target(index(from)?).reaches(target(index(to)?))) {
         (true, false) => value.set(0)?,
         (true, true) if which == ACCESS && value.get()? == 0 => {
             call.note(Note::HostLacksPeerAccess)
@@ -27,7 +33,7 @@ pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, from: Ordinal, to: Or
     Ok(())
 }
 
-pub fn enable(call: &Call, peer: Raw) -> Hooked {
+pub fn enable(call: &Call, peer: Raw) -> HookResult {
     let (mut session, own) = context::current(call)?;
     let peer = session.objects().contexts.living.get(&peer).map(|context| context.device);
     let Some(peer) = peer.filter(|&peer| peer != own.device) else {

@@ -7,15 +7,15 @@ use tightfit_cuda_abi::{
 };
 use tightfit_model::{Bytes, Capability, DeviceIndex, Kind, RecentMap, Request, Space};
 
-use crate::hook::{Call, Hooked, Stop, posing};
+use crate::hook::{Call, HookError, HookResult, is_spoofing};
 use crate::objects::{UNSETTLED, give_back, need, need_at, remember, settle, take, unsettle};
-use crate::state::{Context, Key, Meter, Owner, Pool, Session, session};
-use crate::{context, device, driver, memory, real_use, uncharged};
+use crate::state::{AllocationKey, ContextInfo, Owner, PoolInfo, PoolMeter, Session, session};
+use crate::{context, device, driver, host_usage, memory, uncharged};
 
 const ALLOCATION_PINNED: u32 = 1;
 const ALLOCATION_MANAGED: u32 = 2;
 
-impl Meter {
+impl PoolMeter {
     pub fn create(
         call: &Call,
         session: &mut Session,
@@ -45,23 +45,23 @@ pub fn on_device(id: Ordinal) -> Placement {
     at(Location { kind: LOCATION_DEVICE, id }, ALLOCATION_PINNED)
 }
 
-fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Hooked {
+fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> HookResult {
     let device = device::index_at(placement.location)?;
     let mut session = session()?;
     if !session.objects().pools.known.contains_key(&raw) {
         let limit = (limit > 0).then_some(Bytes(limit as u64));
         let pool = match (placement.allocation_type, placement.location.kind) {
-            (ALLOCATION_MANAGED, _) => Pool::Elsewhere(Space::Managed),
+            (ALLOCATION_MANAGED, _) => PoolInfo::Elsewhere(Space::Managed),
             (_, LOCATION_DEVICE) => {
-                let meter = Meter::create(call, &mut session, device, Kind::Pools, limit);
+                let meter = PoolMeter::create(call, &mut session, device, Kind::Pools, limit);
                 let addresses = Request::ReservePoolAddresses { pool: meter.id };
                 if let Err(code) = session.request(call.name, addresses) {
                     session.tell(call.name, Request::DestroyPool { pool: meter.id });
                     return Err(code.into());
                 }
-                Pool::Device(meter)
+                PoolInfo::Device(meter)
             }
-            _ => Pool::Elsewhere(Space::Pinned),
+            _ => PoolInfo::Elsewhere(Space::Pinned),
         };
         session.objects().pools.known.insert(raw, pool);
     }
@@ -69,7 +69,7 @@ fn learn(call: &Call, raw: Raw, placement: Placement, limit: usize) -> Hooked {
 }
 
 /// Hooks a call that creates a pool or returns an existing one.
-pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) -> Hooked {
+pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) -> HookResult {
     let device = need_at(call, placement, Capability::Pools, Bytes::ZERO)?;
     if placement.handle_types != 0 {
         need(call, device, Capability::PoolExport, Bytes::ZERO)?;
@@ -85,17 +85,17 @@ pub fn obtain(call: &Call, out: Ptr<Raw>, placement: Placement, limit: usize) ->
     learned
 }
 
-pub fn choose(call: &Call) -> Hooked {
+pub fn choose(call: &Call) -> HookResult {
     call.forward()?;
     session()?.objects().pools.current = RecentMap::default();
     Ok(())
 }
 
 #[cold]
-fn find_current(call: &Call, context: Context, size: Bytes) -> Hooked<Raw> {
+fn find_current(call: &Call, context: ContextInfo, size: Bytes) -> HookResult<Raw> {
     need(call, context.device, Capability::Pools, size)?;
     let raw = ask(|out| driver::cuDeviceGetMemPool(out, context.ordinal));
-    let raw = raw.or(Err(Stop::Unaccounted))?;
+    let raw = raw.or(Err(HookError::Unaccounted))?;
     learn(call, raw, on_device(context.ordinal), 0)?;
     session()?.objects().pools.current.insert(context.ordinal, raw);
     Ok(raw)
@@ -107,7 +107,7 @@ pub fn allocate(
     size: u64,
     pool: Option<Raw>,
     stream: Raw,
-) -> Hooked {
+) -> HookResult {
     let (size, stream) = (Bytes(size), call.stream(stream));
     let later = size == Bytes::ZERO || context::is_capturing(stream);
     let (mut session, context) = context::of_stream(call, stream)?;
@@ -125,13 +125,13 @@ pub fn allocate(
             raw
         }
     };
-    let meter = match *session.objects().pools.known.get(&raw).ok_or(Stop::Unaccounted)? {
-        Pool::Device(meter) => meter,
-        Pool::Elsewhere(Space::Managed) => {
+    let meter = match *session.objects().pools.known.get(&raw).ok_or(HookError::Unaccounted)? {
+        PoolInfo::Device(meter) => meter,
+        PoolInfo::Elsewhere(Space::Managed) => {
             drop(session);
             return memory::reserve_managed(call, context, Owner::Process, out, size);
         }
-        Pool::Elsewhere(space) => {
+        PoolInfo::Elsewhere(space) => {
             let current = (session, context);
             return memory::reserve(call, current, Owner::Process, space, size, || out.get());
         }
@@ -142,7 +142,7 @@ pub fn allocate(
         unsettle(meter.device);
     }
     let (mut session, id) = taken?;
-    remember(call, &mut session, Key::Memory(out.get()?), id, Owner::Pool(meter.device));
+    remember(call, &mut session, AllocationKey::Memory(out.get()?), id, Owner::Pool(meter.device));
     if uncharged::streams_are_apart() {
         uncharged::reuse(call, &mut session, meter.device, stream, size);
     }
@@ -154,28 +154,28 @@ pub fn allocate(
 }
 
 /// Updates a device pool's high-water marks, and then calls `edit` on its meter.
-fn change(session: &mut Session, raw: Raw, edit: impl FnOnce(&mut Session, &mut Meter)) {
-    if let Some(&Pool::Device(meter)) = session.objects().pools.known.get(&raw) {
+fn change(session: &mut Session, raw: Raw, edit: impl FnOnce(&mut Session, &mut PoolMeter)) {
+    if let Some(&PoolInfo::Device(meter)) = session.objects().pools.known.get(&raw) {
         let mut meter = meter.updated(session);
         edit(session, &mut meter);
-        session.objects().pools.known.insert(raw, Pool::Device(meter));
+        session.objects().pools.known.insert(raw, PoolInfo::Device(meter));
     }
 }
 
-pub fn free(call: &Call, address: Address, stream: Raw) -> Hooked {
+pub fn free(call: &Call, address: Address, stream: Raw) -> HookResult {
     if context::is_capturing(call.stream(stream)) {
         return Ok(call.forward()?);
     }
     if uncharged::streams_are_apart() {
         uncharged::cache(address, call.stream(stream))?;
     }
-    if let Some((_, Owner::Pool(device))) = give_back(call, Key::Memory(address))? {
+    if let Some((_, Owner::Pool(device))) = give_back(call, AllocationKey::Memory(address))? {
         unsettle(device);
     }
     Ok(())
 }
 
-pub fn destroy(call: &Call, raw: Raw) -> Hooked {
+pub fn destroy(call: &Call, raw: Raw) -> HookResult {
     let pool = session()?.objects().pools.known.remove(&raw);
     let status = call.forward();
     let mut session = session()?;
@@ -186,13 +186,13 @@ pub fn destroy(call: &Call, raw: Raw) -> Hooked {
         return Err(code.into());
     }
     session.objects().pools.current = RecentMap::default();
-    if let Some(Pool::Device(meter)) = pool {
+    if let Some(PoolInfo::Device(meter)) = pool {
         session.tell(call.name, Request::DestroyPool { pool: meter.id });
     }
     Ok(())
 }
 
-pub fn trim(call: &Call, raw: Raw, keep: u64) -> Hooked {
+pub fn trim(call: &Call, raw: Raw, keep: u64) -> HookResult {
     call.forward()?;
     change(&mut session()?, raw, |session, meter| {
         session.tell(call.name, Request::TrimPool { pool: meter.id, keep: Bytes(keep) });
@@ -206,7 +206,7 @@ const MOST_RESERVED: u32 = 6;
 const USED: u32 = 7;
 const MOST_USED: u32 = 8;
 
-pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Hooked {
+pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> HookResult {
     call.forward()?;
     change(&mut session()?, raw, |session, meter| match which {
         POOL_RELEASE_THRESHOLD => {
@@ -225,7 +225,7 @@ pub fn set_attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Hook
     Ok(())
 }
 
-pub fn attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Hooked {
+pub fn attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> HookResult {
     call.forward()?;
     change(&mut session()?, raw, |session, meter| {
         let state = session.model().pool(meter.id).unwrap_or_default();
@@ -237,25 +237,25 @@ pub fn attribute(call: &Call, raw: Raw, which: u32, value: Ptr<u64>) -> Hooked {
             MOST_USED => meter.most_used,
             _ => return,
         };
-        if posing() {
+        if is_spoofing() {
             value.offer(size.0);
         }
     });
     Ok(())
 }
 
-pub fn synchronize(call: &Call, stream: Raw) -> Hooked {
+pub fn synchronize(call: &Call, stream: Raw) -> HookResult {
     call.forward_granted(Bytes::ZERO)?;
     if UNSETTLED.load(Relaxed) != 0
         && let Ok((mut session, context)) = context::of_stream(call, stream)
     {
         settle(call, &mut session, context.device);
-        real_use::sample(call, session, context);
+        host_usage::sample(call, session, context);
     }
     Ok(())
 }
 
-pub fn synchronize_stream(call: &Call, stream: Raw) -> Hooked {
+pub fn synchronize_stream(call: &Call, stream: Raw) -> HookResult {
     synchronize(call, stream)?;
     if uncharged::streams_are_apart() {
         uncharged::release_caches(call, Some(call.stream(stream)))?;
@@ -263,7 +263,7 @@ pub fn synchronize_stream(call: &Call, stream: Raw) -> Hooked {
     Ok(())
 }
 
-pub fn synchronize_context(call: &Call, raw: Raw) -> Hooked {
+pub fn synchronize_context(call: &Call, raw: Raw) -> HookResult {
     if raw == 0 || raw == driver::current_context() {
         synchronize(call, 0)?;
         if uncharged::streams_are_apart() {

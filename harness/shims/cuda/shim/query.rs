@@ -1,14 +1,14 @@
 //! What the program may read about a device.
 
-use tightfit_cuda_abi::{self as cuda_abi, Buffer, NO_DEVICE, Ordinal, Ptr, Text, attribute};
+use tightfit_cuda_abi::{self as cuda_abi, NO_DEVICE, Ordinal, Ptr, Text, TextBuffer, attribute};
 use tightfit_model::{Bytes, Device, DeviceIndex, Note, Query, identity};
 
 use crate::device::{self, index, target, visible, wanted};
-use crate::hook::{Call, Hooked, on_gpu, posing};
+use crate::hook::{Call, HookResult, is_spoofing, on_gpu};
 use crate::state::session;
 use crate::{architecture, attributes, context, driver, version};
 
-pub fn start(call: &Call) -> Hooked {
+pub fn start(call: &Call) -> HookResult {
     drop(session()?);
     let status = call.forward();
     if wanted().is_empty() {
@@ -17,10 +17,10 @@ pub fn start(call: &Call) -> Hooked {
     match status {
         // A bad argument, or a child that was forked too late, fails on the target as well.
         Err(cuda_abi::INVALID_VALUE | cuda_abi::NOT_INITIALIZED) => {}
-        Err(NO_DEVICE) if visible_list_is_closed() => {}
+        Err(NO_DEVICE) if hides_every_gpu() => {}
         Err(code) => call.note(Note::DriverDidNotStart { code }),
         Ok(()) => {
-            for note in device::remarks()? {
+            for note in device::notes_at_start()? {
                 call.note(note);
             }
             version::start(call)?;
@@ -30,61 +30,61 @@ pub fn start(call: &Call) -> Hooked {
 }
 
 /// Whether the program hid every GPU on purpose, with an empty list, `-1` or a word.
-fn visible_list_is_closed() -> bool {
+fn hides_every_gpu() -> bool {
     std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| {
         !list.starts_with(|first: char| first.is_ascii_digit()) && !list.contains("GPU-")
     })
 }
 
 /// Forwards a call that is hooked only so that a scenario can name it.
-pub fn unchanged(call: &Call) -> Hooked {
+pub fn unchanged(call: &Call) -> HookResult {
     Ok(call.forward()?)
 }
 
 /// On a GPU a card keeps its UUID and PCI address, because NVIDIA's runtime checks them.
 fn makes_up_identity() -> bool {
-    posing() && !on_gpu()
+    is_spoofing() && !on_gpu()
 }
 
 /// Lets the driver check the call and answer it, then puts the target's answer in its place.
-fn pose(
+fn spoof(
     call: &Call,
     ordinal: Ordinal,
     query: Option<Query>,
     answer: impl FnOnce(DeviceIndex, &Device) -> cuda_abi::Status,
-) -> Hooked {
+) -> HookResult {
     let device = index(ordinal)?;
     call.forward()?;
     if let Some(query) = query {
         call.note(Note::Read { query });
     }
-    Ok(if posing() { answer(device, target(device)) } else { Ok(()) }?)
+    Ok(if is_spoofing() { answer(device, target(device)) } else { Ok(()) }?)
 }
 
-pub fn name(call: &Call, name: Buffer, length: i32, ordinal: Ordinal) -> Hooked {
+pub fn name(call: &Call, name: TextBuffer, length: i32, ordinal: Ordinal) -> HookResult {
     // SAFETY: the program gave this length.
     let answer = |_, target: &Device| unsafe { name.fill(length, &target.api_name) };
-    pose(call, ordinal, Some(Query::Name), answer)
+    spoof(call, ordinal, Some(Query::Name), answer)
 }
 
-pub fn uuid(call: &Call, uuid: Ptr<[u8; 16]>, ordinal: Ordinal) -> Hooked {
+pub fn uuid(call: &Call, uuid: Ptr<[u8; 16]>, ordinal: Ordinal) -> HookResult {
     if !makes_up_identity() {
         return unchanged(call);
     }
-    pose(call, ordinal, None, |device, _| uuid.set(identity::uuid(device)))
+    spoof(call, ordinal, None, |device, _| uuid.set(identity::uuid(device)))
 }
 
-pub fn bus_id(call: &Call, text: Buffer, length: i32, ordinal: Ordinal) -> Hooked {
+pub fn bus_id(call: &Call, text: TextBuffer, length: i32, ordinal: Ordinal) -> HookResult {
     if !makes_up_identity() {
         return unchanged(call);
     }
-    pose(call, ordinal, None, |device, _| {
+    spoof(call, ordinal, None, |device, _| {
         // SAFETY: the program gave this length.
         unsafe { text.fill(length, &cuda_abi::bus_id(identity::pci_bus(device))) }
     })
 }
 
-pub fn at_bus_id(call: &Call, out: Ptr<Ordinal>, text: Text) -> Hooked {
+pub fn at_bus_id(call: &Call, out: Ptr<Ordinal>, text: Text) -> HookResult {
     if !makes_up_identity() {
         return unchanged(call);
     }
@@ -92,7 +92,7 @@ pub fn at_bus_id(call: &Call, out: Ptr<Ordinal>, text: Text) -> Hooked {
 }
 
 /// A size in the 64-bit interface or in the 32-bit one.
-pub trait Size: Copy + TryFrom<u64> {
+pub trait SizeField: Copy + TryFrom<u64> {
     const MAX: Self;
 
     fn of(size: Bytes) -> Self {
@@ -100,25 +100,25 @@ pub trait Size: Copy + TryFrom<u64> {
     }
 }
 
-impl Size for u32 {
+impl SizeField for u32 {
     const MAX: Self = Self::MAX;
 }
 
-impl Size for u64 {
+impl SizeField for u64 {
     const MAX: Self = Self::MAX;
 }
 
-pub fn total<T: Size>(call: &Call, total: Ptr<T>, ordinal: Ordinal) -> Hooked {
-    pose(call, ordinal, Some(Query::TotalMemory), |_, target| total.set(T::of(target.memory)))
+pub fn total<T: SizeField>(call: &Call, total: Ptr<T>, ordinal: Ordinal) -> HookResult {
+    spoof(call, ordinal, Some(Query::TotalMemory), |_, target| total.set(T::of(target.memory)))
 }
 
-pub fn memory<T: Size>(call: &Call, free: Ptr<T>, total: Ptr<T>) -> Hooked {
+pub fn memory<T: SizeField>(call: &Call, free: Ptr<T>, total: Ptr<T>) -> HookResult {
     call.forward()?;
     let (mut session, context) = context::current(call)?;
     for query in [Query::FreeMemory, Query::TotalMemory] {
         session.note(call.name, Note::Read { query });
     }
-    if posing() {
+    if is_spoofing() {
         let target = target(context.device);
         let own = session.model().usage(context.device).total();
         free.offer(T::of(target.free_for(own, session.used(context.device))));
@@ -137,8 +137,8 @@ fn note_architecture(call: &Call, ordinal: Ordinal, target: &Device) -> cuda_abi
     Ok(())
 }
 
-pub fn compute_capability(call: &Call, ordinal: Ordinal) -> Hooked {
-    pose(call, ordinal, Some(Query::ComputeCapability), |_, target| {
+pub fn compute_capability(call: &Call, ordinal: Ordinal) -> HookResult {
+    spoof(call, ordinal, Some(Query::ComputeCapability), |_, target| {
         note_architecture(call, ordinal, target)
     })
 }
@@ -151,12 +151,12 @@ pub struct Resource {
     sm_count: u32,
 }
 
-pub fn resource(call: &Call, ordinal: Ordinal, resource: Ptr<Resource>, kind: u32) -> Hooked {
+pub fn resource(call: &Call, ordinal: Ordinal, resource: Ptr<Resource>, kind: u32) -> HookResult {
     const SMS: u32 = 1;
     if kind != SMS {
         return unchanged(call);
     }
-    pose(call, ordinal, Some(Query::SmCount), |_, target| {
+    spoof(call, ordinal, Some(Query::SmCount), |_, target| {
         let host = resource.get()?;
         let sm_count = at_most(call, target.sm_count.into(), host.sm_count as i32) as u32;
         resource.set(Resource { sm_count, ..host })
@@ -171,7 +171,7 @@ fn at_most(call: &Call, wanted: u64, host: i32) -> i32 {
     wanted.min(host as u64) as i32
 }
 
-pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> Hooked {
+pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> HookResult {
     let query = match which {
         attribute::SM_COUNT | attribute::THREADS_PER_SM => Some(Query::SmCount),
         attribute::MAJOR | attribute::MINOR => Some(Query::ComputeCapability),
@@ -180,14 +180,14 @@ pub fn attribute(call: &Call, value: Ptr<i32>, which: u32, ordinal: Ordinal) -> 
         attribute::SHARED_OPT_IN | attribute::SHARED_PER_SM => Some(Query::SharedMemory),
         _ => attributes::query(which),
     };
-    pose(call, ordinal, query, |device, target| {
+    spoof(call, ordinal, query, |device, target| {
         let host = value.get()?;
         let at_most = |wanted| at_most(call, wanted, host);
         value.set(match which {
             attribute::SM_COUNT => at_most(target.sm_count.into()),
             attribute::THREADS_PER_SM => at_most(target.threads_per_sm.into()),
             attribute::SHARED_OPT_IN | attribute::SHARED_PER_SM
-                if architecture::is_foreign(ordinal) =>
+                if architecture::is_other_architecture(ordinal) =>
             {
                 host
             }

@@ -11,8 +11,8 @@ use tightfit_model::{
 };
 
 use crate::context;
-use crate::hook::{Call, Hooked, on_gpu};
-use crate::state::{Context, Key, Session, session};
+use crate::hook::{Call, HookResult, on_gpu};
+use crate::state::{AllocationKey, ContextInfo, Session, session};
 
 /// Events and nodes are counted in steps, since programs make them by the million.
 const EVENT_STEP: i64 = 16 << 10;
@@ -32,7 +32,13 @@ fn count(call: &Call, session: &mut Session, device: DeviceIndex, what: Uncharge
 }
 
 /// Counts and notes what a kernel's charge leaves out. `id` is the model's handle for the kernel.
-pub fn of_kernel(call: &Call, session: &mut Session, entry: &Entry, id: Handle, context: Context) {
+pub fn of_kernel(
+    call: &Call,
+    session: &mut Session,
+    entry: &Entry,
+    id: Handle,
+    context: ContextInfo,
+) {
     let (device, model) = (context.device, session.model());
     let Some(kernel) = model.kernel(id).and_then(|it| entry.kernel(&it.name)) else { return };
     let frame = model.frame(id, device);
@@ -65,7 +71,7 @@ pub fn remove_event() -> bool {
     true
 }
 
-pub fn create_event(call: &Call) -> Hooked {
+pub fn create_event(call: &Call) -> HookResult {
     if let Err(code) = call.forward() {
         remove_event();
         return Err(code.into());
@@ -103,9 +109,9 @@ fn count_caches(call: &Call, session: &mut Session, device: DeviceIndex) {
 
 /// Call it before a free on a stream.
 #[cold]
-pub fn cache(address: Address, stream: Raw) -> Hooked {
+pub fn cache(address: Address, stream: Raw) -> HookResult {
     let mut session = session()?;
-    let id = session.objects().held.get(&Key::Memory(address)).map(|held| held.id);
+    let id = session.objects().held.get(&AllocationKey::Memory(address)).map(|held| held.id);
     if let Some(freed) = id.and_then(|id| session.model().allocation(id)) {
         *session.objects().pools.caches.entry((freed.device, stream)).or_default() += freed.size;
     }
@@ -122,8 +128,8 @@ pub fn reuse(call: &Call, session: &mut Session, device: DeviceIndex, stream: Ra
 /// Call it after the host has waited for one stream or for all. Any stream may then reuse what they
 /// freed.
 #[cold]
-pub fn release_caches(call: &Call, stream: Option<Raw>) -> Hooked {
-    let (mut session, Context { device, .. }) = context::of_stream(call, stream.unwrap_or(0))?;
+pub fn release_caches(call: &Call, stream: Option<Raw>) -> HookResult {
+    let (mut session, ContextInfo { device, .. }) = context::of_stream(call, stream.unwrap_or(0))?;
     let is_released = |&(on, own): &_| on == device && stream.is_none_or(|stream| stream == own);
     session.objects().pools.caches.retain(|key, _| !is_released(key));
     count_caches(call, &mut session, device);
@@ -132,7 +138,7 @@ pub fn release_caches(call: &Call, stream: Option<Raw>) -> Hooked {
 
 /// Call it after a free of physical memory, which another process may keep alive if it was
 /// exported.
-pub fn outlive(call: &Call, session: &mut Session, id: Handle) {
+pub fn count_if_exported(call: &Call, session: &mut Session, id: Handle) {
     if session.model().allocation(id).is_none()
         && let Some(freed) = session.objects().physical.exported.remove(&id)
     {

@@ -8,7 +8,7 @@ use tightfit_cuda_abi::{Ptr, Status, Text};
 use tightfit_model::module_code::{Entry, ModuleCode};
 use tightfit_model::{CudaVersion, DeviceIndex, Note, PtxVersion, Query, Request};
 
-use crate::hook::{Call, Hooked, on_gpu, posing};
+use crate::hook::{Call, HookResult, is_spoofing, on_gpu};
 use crate::state::session;
 use crate::{context, device};
 
@@ -24,7 +24,7 @@ static READ: AtomicU32 = AtomicU32::new(0);
 static BUILT_FOR: AtomicU32 = AtomicU32::new(0);
 
 /// NVIDIA's runtime checks the version against the driver's own, so on a GPU it stays the host's.
-pub fn read(call: &Call, version: Ptr<u32>) -> Hooked {
+pub fn read(call: &Call, version: Ptr<u32>) -> HookResult {
     call.forward()?;
     READ.store(version.get()?, Relaxed);
     if STARTED.load(Relaxed) {
@@ -40,7 +40,7 @@ fn note_read(call: &Call) {
     }
     call.note(Note::Read { query: Query::DriverVersion });
     let stated = run().and_then(|run| run.setup.target.cuda_version());
-    if let Some(target) = stated.filter(|it| on_gpu() && posing() && it.number() != read) {
+    if let Some(target) = stated.filter(|it| on_gpu() && is_spoofing() && it.number() != read) {
         call.note(Note::HostDriverVersion { target });
     }
 }
@@ -82,19 +82,19 @@ pub fn need_of(code: &ModuleCode, device: DeviceIndex) -> Option<Request> {
     Some(Request::NeedPtx { device, ptx, versions })
 }
 
-pub fn link_data(call: &Call, kind: u32, data: Ptr<u8>, size: usize) -> Hooked {
+pub fn link_data(call: &Call, kind: u32, data: Ptr<u8>, size: usize) -> HookResult {
     // The version is the first directive, so only comments come before it.
     const HEAD: usize = 1 << 16;
     // SAFETY: the program gave that many bytes.
     link(call, kind, || Some(unsafe { data.each(size.min(HEAD)) }.flat_map(Ptr::get).collect()))
 }
 
-pub fn link_file(call: &Call, kind: u32, path: Text) -> Hooked {
+pub fn link_file(call: &Call, kind: u32, path: Text) -> HookResult {
     link(call, kind, || path.read_file())
 }
 
 /// A real linker compiles each input as it is added, and its output no longer shows the version.
-fn link(call: &Call, kind: u32, input: impl FnOnce() -> Option<Vec<u8>>) -> Hooked {
+fn link(call: &Call, kind: u32, input: impl FnOnce() -> Option<Vec<u8>>) -> HookResult {
     if kind == INPUT_PTX
         && let Some(ptx) = input().and_then(|text| PtxVersion::of_text(&text))
         && let Ok((mut session, context)) = context::current(call)

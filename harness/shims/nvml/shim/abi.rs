@@ -6,18 +6,18 @@ use std::ptr;
 use tightfit_client::sys;
 
 /// `nvmlReturn_t`.
-pub type Code = c_int;
+pub type NvmlReturn = c_int;
 
-pub const SUCCESS: Code = 0;
-pub const UNINITIALIZED: Code = 1;
-pub const INVALID_ARGUMENT: Code = 2;
-pub const NOT_SUPPORTED: Code = 3;
-pub const NOT_FOUND: Code = 6;
-pub const INSUFFICIENT_SIZE: Code = 7;
-pub const DRIVER_NOT_LOADED: Code = 9;
-pub const FUNCTION_NOT_FOUND: Code = 13;
-pub const ARGUMENT_VERSION_MISMATCH: Code = 25;
-pub const UNKNOWN: Code = 999;
+pub const SUCCESS: NvmlReturn = 0;
+pub const UNINITIALIZED: NvmlReturn = 1;
+pub const INVALID_ARGUMENT: NvmlReturn = 2;
+pub const NOT_SUPPORTED: NvmlReturn = 3;
+pub const NOT_FOUND: NvmlReturn = 6;
+pub const INSUFFICIENT_SIZE: NvmlReturn = 7;
+pub const DRIVER_NOT_LOADED: NvmlReturn = 9;
+pub const FUNCTION_NOT_FOUND: NvmlReturn = 13;
+pub const ARGUMENT_VERSION_MISMATCH: NvmlReturn = 25;
+pub const UNKNOWN: NvmlReturn = 999;
 
 /// `nvmlDevice_t`.
 pub type DeviceHandle = *mut c_void;
@@ -36,22 +36,22 @@ impl<T> Clone for Out<T> {
 impl<T> Copy for Out<T> {}
 
 impl<T> Out<T> {
-    pub fn checked(self) -> Result<Self, Code> {
+    pub fn checked(self) -> Result<Self, NvmlReturn> {
         if self.0.is_null() { Err(INVALID_ARGUMENT) } else { Ok(self) }
     }
 
-    pub fn get(self) -> Result<T, Code> {
+    pub fn get(self) -> Result<T, NvmlReturn> {
         // SAFETY: the type's contract.
         self.checked().map(|out| unsafe { out.0.read() })
     }
 
-    pub fn put(self, value: T) -> Result<(), Code> {
+    pub fn put(self, value: T) -> Result<(), NvmlReturn> {
         // SAFETY: the type's contract.
         self.checked().map(|out| unsafe { out.0.write(value) })
     }
 
     /// Fills an array that the program says has room for `capacity`.
-    pub fn put_all(self, capacity: u32, values: &[T]) -> Result<(), Code> {
+    pub fn put_all(self, capacity: u32, values: &[T]) -> Result<(), NvmlReturn> {
         if values.len() > capacity as usize {
             return Err(INSUFFICIENT_SIZE);
         }
@@ -63,7 +63,7 @@ impl<T> Out<T> {
     }
 
     /// Checks the `NVML_STRUCT_VERSION` at the start of `T`, and gives it back.
-    pub fn version(self, number: u32) -> Result<u32, Code> {
+    pub fn version(self, number: u32) -> Result<u32, NvmlReturn> {
         let wanted = size_of::<T>() as u32 | number << 24;
         (Out(self.0.cast::<u32>()).get()? == wanted)
             .then_some(wanted)
@@ -72,7 +72,7 @@ impl<T> Out<T> {
 }
 
 impl Out<u8> {
-    pub fn put_text(self, capacity: u32, text: &str) -> Result<(), Code> {
+    pub fn put_text(self, capacity: u32, text: &str) -> Result<(), NvmlReturn> {
         self.checked()?.put_all(capacity, &[text.as_bytes(), &[0]].concat())
     }
 }
@@ -80,10 +80,10 @@ impl Out<u8> {
 /// The program's C string, or null. Only a C caller makes one.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Text(*const c_char);
+pub struct NvmlText(*const c_char);
 
-impl Text {
-    pub fn get(self) -> Result<String, Code> {
+impl NvmlText {
+    pub fn get(self) -> Result<String, NvmlReturn> {
         if self.0.is_null() {
             return Err(INVALID_ARGUMENT);
         }
@@ -101,7 +101,7 @@ pub fn characters<const N: usize>(text: &str) -> [u8; N] {
 }
 
 #[repr(C)]
-pub struct Memory {
+pub struct MemoryV1 {
     pub total: u64,
     pub free: u64,
     pub used: u64,

@@ -15,7 +15,7 @@ use tightfit_model::{
 };
 
 use crate::abi::*;
-use crate::hook::{Answer, Call, Unanswered};
+use crate::hook::{NvmlCall, SpoofError, SpoofResult};
 
 /// Calls to `nvmlInit` that no `nvmlShutdown` has matched.
 static USERS: AtomicU32 = AtomicU32::new(0);
@@ -29,8 +29,8 @@ static HOST_SLICES: [AtomicPtr<c_void>; MAX_DEVICES] =
     [const { AtomicPtr::new(ptr::null_mut()) }; MAX_DEVICES];
 
 /// Leaves the answer to the host's library, if there is one beneath.
-pub fn leave_to_a_host() -> Answer {
-    if HOST_CARDS[0].load(Acquire).is_null() { Ok(()) } else { Err(Unanswered::Forward) }
+pub fn leave_to_a_host() -> SpoofResult {
+    if HOST_CARDS[0].load(Acquire).is_null() { Ok(()) } else { Err(SpoofError::Forward) }
 }
 
 /// The handles that we make up point here. The host's library reads fields through any handle that
@@ -44,7 +44,7 @@ static ZEROS: Zeros = Zeros(UnsafeCell::new([0; _]));
 
 /// What a handle names.
 #[derive(Clone, Copy)]
-pub struct Posed {
+pub struct SpoofedDevice {
     /// The device's position among the target's NVIDIA devices.
     pub number: u32,
     pub index: DeviceIndex,
@@ -53,7 +53,7 @@ pub struct Posed {
     pub is_slice: bool,
 }
 
-impl Posed {
+impl SpoofedDevice {
     pub fn handle(self) -> DeviceHandle {
         let own = 2 * self.number as usize + usize::from(self.is_slice);
         self.host_card()
@@ -78,7 +78,7 @@ impl Posed {
 
     /// Refuses the query if the device's profile does. A slice always answers: a container is only
     /// denied the card around it.
-    pub fn need(self, call: Call, capability: Capability) -> Result<(), Code> {
+    pub fn need(self, call: NvmlCall, capability: Capability) -> Result<(), NvmlReturn> {
         if self.is_slice {
             return Ok(());
         }
@@ -87,10 +87,10 @@ impl Posed {
     }
 }
 
-fn all_cards(call: Call) -> impl Iterator<Item = Posed> {
+fn all_cards(call: NvmlCall) -> impl Iterator<Item = SpoofedDevice> {
     let devices = (0..).map(DeviceIndex).zip(&call.run.setup.target.devices);
     let nvidia = devices.filter(|(_, device)| device.vendor == Vendor::Nvidia);
-    (0..).zip(nvidia).map(|(number, (index, device))| Posed {
+    (0..).zip(nvidia).map(|(number, (index, device))| SpoofedDevice {
         number,
         index,
         device,
@@ -98,21 +98,24 @@ fn all_cards(call: Call) -> impl Iterator<Item = Posed> {
     })
 }
 
-pub fn cards(call: Call) -> Result<impl Iterator<Item = Posed>, Code> {
+pub fn cards(call: NvmlCall) -> Result<impl Iterator<Item = SpoofedDevice>, NvmlReturn> {
     if USERS.load(Acquire) == 0 { Err(UNINITIALIZED) } else { Ok(all_cards(call)) }
 }
 
 /// The card or slice that passes the test.
-pub fn find(call: Call, wanted: impl Fn(Posed) -> bool) -> Result<Posed, Code> {
+pub fn find(
+    call: NvmlCall,
+    wanted: impl Fn(SpoofedDevice) -> bool,
+) -> Result<SpoofedDevice, NvmlReturn> {
     let mut all = cards(call)?.flat_map(|card| [Some(card), card.slice()]).flatten();
-    all.find(|&posed| wanted(posed)).ok_or(NOT_FOUND)
+    all.find(|&spoofed| wanted(spoofed)).ok_or(NOT_FOUND)
 }
 
-pub fn posed(call: Call, handle: DeviceHandle) -> Answer<Posed> {
-    let is_on_slice = |posed: Posed| {
-        !handle.is_null() && HOST_SLICES[posed.number as usize].load(Acquire) == handle
+pub fn spoofed(call: NvmlCall, handle: DeviceHandle) -> SpoofResult<SpoofedDevice> {
+    let is_on_slice = |spoofed: SpoofedDevice| {
+        !handle.is_null() && HOST_SLICES[spoofed.number as usize].load(Acquire) == handle
     };
-    match find(call, |posed| posed.handle() == handle || is_on_slice(posed)) {
+    match find(call, |spoofed| spoofed.handle() == handle || is_on_slice(spoofed)) {
         Err(NOT_FOUND) => leave_to_a_host().and(Err(INVALID_ARGUMENT.into())),
         found => Ok(found?),
     }
@@ -121,7 +124,7 @@ pub fn posed(call: Call, handle: DeviceHandle) -> Answer<Posed> {
 /// In a run that spoofs nothing, records that the program needed the capability, for a later
 /// replay. The run's one device is the host's card, so the rules agree with the host's answer
 /// unless the program asked about a slice.
-pub fn record_host_answer(call: Call, capability: Capability, code: Code) {
+pub fn record_host_answer(call: NvmlCall, capability: Capability, code: NvmlReturn) {
     let granted = code == SUCCESS || code == INSUFFICIENT_SIZE;
     if let Some(card) = all_cards(call).next().filter(|card| card.device.has(capability) == granted)
     {
@@ -130,7 +133,7 @@ pub fn record_host_answer(call: Call, capability: Capability, code: Code) {
 }
 
 /// The handle that a call to the host's library gives, or null.
-fn ask_host(call: impl FnOnce(*mut DeviceHandle) -> Code) -> DeviceHandle {
+fn ask_host(call: impl FnOnce(*mut DeviceHandle) -> NvmlReturn) -> DeviceHandle {
     let mut handle = ptr::null_mut();
     if call(&raw mut handle) == SUCCESS { handle } else { ptr::null_mut() }
 }
@@ -164,7 +167,7 @@ fn host_handles(uuids: &[String], number: u32) -> (DeviceHandle, DeviceHandle) {
     (whole, slice)
 }
 
-fn start(call: Call, start_host: impl FnOnce() -> Code) -> Result<(), Code> {
+fn start(call: NvmlCall, start_host: impl FnOnce() -> NvmlReturn) -> Result<(), NvmlReturn> {
     all_cards(call).next().ok_or(DRIVER_NOT_LOADED)?;
     match start_host() {
         SUCCESS => {}
@@ -179,28 +182,28 @@ fn start(call: Call, start_host: impl FnOnce() -> Code) -> Result<(), Code> {
     Ok(())
 }
 
-fn stop() -> Answer {
+fn stop() -> SpoofResult {
     USERS.fetch_update(AcqRel, Acquire, |users| users.checked_sub(1)).or(Err(UNINITIALIZED))?;
-    Err(Unanswered::Forward)
+    Err(SpoofError::Forward)
 }
 
 /// On a GPU, each spoofed card with the index at which the program sees it.
-fn host_indices(call: Call) -> Vec<(Posed, u32)> {
-    let (mut posed, mut indices) = (Vec::new(), Vec::new());
+fn host_indices(call: NvmlCall) -> Vec<(SpoofedDevice, u32)> {
+    let (mut spoofed, mut indices) = (Vec::new(), Vec::new());
     for card in all_cards(call) {
         let (Some(handle), mut index) = (card.host_card(), 0) else { continue };
         let out = &raw mut index;
         // SAFETY: the declaration in `nvml.h`.
         if unsafe { forward!(nvmlDeviceGetIndex(handle: DeviceHandle, out: *mut u32)) } == SUCCESS {
-            posed.push(card);
+            spoofed.push(card);
             indices.push(index);
         }
     }
     indices.sort_unstable();
-    posed.into_iter().zip(indices).collect()
+    spoofed.into_iter().zip(indices).collect()
 }
 
-pub fn handle_by_index(call: Call, number: u32, handle: Out<DeviceHandle>) -> Answer {
+pub fn handle_by_index(call: NvmlCall, number: u32, handle: Out<DeviceHandle>) -> SpoofResult {
     if let Some((card, _)) = host_indices(call).into_iter().find(|&(_, index)| index == number) {
         return Ok(handle.put(card.handle())?);
     }
@@ -228,14 +231,14 @@ hooks! {
         => |call| handle_by_index(call, number, handle);
 
     nvmlDeviceGetIndex(handle: DeviceHandle, number: Out<u32>) => |call| {
-        let posed = posed(call, handle)?;
-        let shown = host_indices(call).into_iter().find(|(card, _)| card.index == posed.index);
+        let spoofed = spoofed(call, handle)?;
+        let shown = host_indices(call).into_iter().find(|(card, _)| card.index == spoofed.index);
         match shown {
-            _ if posed.is_slice => number.put(0),
+            _ if spoofed.is_slice => number.put(0),
             Some((_, index)) => number.put(index),
             None => {
                 leave_to_a_host()?;
-                number.put(posed.number)
+                number.put(spoofed.number)
             }
         }
     };

@@ -3,7 +3,7 @@
 use tightfit_client::{Client, Run, Session, guard, run};
 use tightfit_model::{Api, Capability, Note, Query};
 
-use crate::abi::{Code, DRIVER_NOT_LOADED, SUCCESS, UNKNOWN};
+use crate::abi::{DRIVER_NOT_LOADED, NvmlReturn, SUCCESS, UNKNOWN};
 use crate::host;
 
 // SAFETY: this is the library's only client.
@@ -20,29 +20,29 @@ static tightfit_unanswered: fn(&'static str) = |name| {
 };
 
 /// Why a call has no spoofed answer.
-pub enum Unanswered {
-    Error(Code),
+pub enum SpoofError {
+    Error(NvmlReturn),
     /// The host's library is to answer.
     Forward,
 }
 
-pub type Answer<T = ()> = Result<T, Unanswered>;
+pub type SpoofResult<T = ()> = Result<T, SpoofError>;
 
-impl From<Code> for Unanswered {
-    fn from(code: Code) -> Self {
+impl From<NvmlReturn> for SpoofError {
+    fn from(code: NvmlReturn) -> Self {
         Self::Error(code)
     }
 }
 
 /// A call in progress.
 #[derive(Clone, Copy)]
-pub struct Call {
+pub struct NvmlCall {
     pub name: &'static str,
     pub run: &'static Run,
 }
 
-impl Call {
-    pub fn session(self) -> Result<Session<()>, Code> {
+impl NvmlCall {
+    pub fn session(self) -> Result<Session<()>, NvmlReturn> {
         CLIENT.lock().ok_or(UNKNOWN)
     }
 }
@@ -67,7 +67,7 @@ macro_rules! hooks {
         [$($needs:ident)?] $call:pat_param, $body:expr
     ) => {
         #[unsafe(no_mangle)]
-        extern "C" fn $name($($argument: $type),*) -> $crate::abi::Code {
+        extern "C" fn $name($($argument: $type),*) -> $crate::abi::NvmlReturn {
             $crate::hook::enter(
                 stringify!($name),
                 &[$($(tightfit_model::Query::$query),*)?],
@@ -87,7 +87,7 @@ macro_rules! hooks {
 macro_rules! forward {
     ($name:ident($($argument:tt: $type:ty),*)) => {
         $crate::host::call(concat!(stringify!($name), "\0"), |function| {
-            type Function = unsafe extern "C" fn($($type),*) -> $crate::abi::Code;
+            type Function = unsafe extern "C" fn($($type),*) -> $crate::abi::NvmlReturn;
             std::mem::transmute::<*mut std::ffi::c_void, Function>(function)($($argument),*)
         })
     };
@@ -97,19 +97,19 @@ pub fn enter(
     name: &'static str,
     reads: &[Query],
     needs: &[Capability],
-    forward: impl Fn() -> Code,
-    pose: impl FnOnce(Call) -> Answer,
-) -> Code {
+    forward: impl Fn() -> NvmlReturn,
+    spoof: impl FnOnce(NvmlCall) -> SpoofResult,
+) -> NvmlReturn {
     if host::is_running() {
         return forward();
     }
     guard(UNKNOWN, || {
         let Some(run) = run() else { return DRIVER_NOT_LOADED };
-        let call = Call { name, run };
-        let code = match if run.setup.enforce { pose(call) } else { Err(Unanswered::Forward) } {
+        let call = NvmlCall { name, run };
+        let code = match if run.setup.enforce { spoof(call) } else { Err(SpoofError::Forward) } {
             Ok(()) => SUCCESS,
-            Err(Unanswered::Error(code)) => code,
-            Err(Unanswered::Forward) => forward(),
+            Err(SpoofError::Error(code)) => code,
+            Err(SpoofError::Forward) => forward(),
         };
         if !run.setup.enforce {
             for &needed in needs {

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_void};
 use tightfit_client::sys;
 use tightfit_protocol::libraries::NVML_DRIVER;
 
-use crate::abi::{Code, FUNCTION_NOT_FOUND};
+use crate::abi::{FUNCTION_NOT_FOUND, NvmlReturn};
 
 thread_local! {
     static RUNNING: Cell<bool> = const { Cell::new(false) };
@@ -19,7 +19,7 @@ pub fn is_running() -> bool {
 }
 
 /// Gives `invoke` the address of the host's function. `name` ends in a NUL.
-pub fn call(name: &str, invoke: impl FnOnce(*mut c_void) -> Code) -> Code {
+pub fn call(name: &str, invoke: impl FnOnce(*mut c_void) -> NvmlReturn) -> NvmlReturn {
     let Some(function) = find(name) else { return FUNCTION_NOT_FOUND };
     let outer = RUNNING.replace(true);
     let code = invoke(function);

@@ -3,31 +3,36 @@
 use tightfit_model::{CudaVersion, Place};
 
 use crate::abi::*;
-use crate::devices::posed;
-use crate::hook::{Answer, Call, Unanswered};
+use crate::devices::spoofed;
+use crate::hook::{NvmlCall, SpoofError, SpoofResult};
 
 /// The version that the target states. With none, a GPU's own library answers.
-fn version(call: Call) -> Answer<CudaVersion> {
+fn version(call: NvmlCall) -> SpoofResult<CudaVersion> {
     match call.run.setup.target.cuda_version() {
         Some(stated) => Ok(stated),
-        None if call.run.setup.place == Place::Gpu => Err(Unanswered::Forward),
+        None if call.run.setup.place == Place::Gpu => Err(SpoofError::Forward),
         None => Ok(CudaVersion::NEWEST),
     }
 }
 
 /// `nvmlGpuP2PStatus_t`, for an `nvmlGpuP2PCapsIndex_t`.
-fn peer_status(call: Call, one: DeviceHandle, other: DeviceHandle, about: u32) -> Answer<u32> {
+fn peer_status(
+    call: NvmlCall,
+    one: DeviceHandle,
+    other: DeviceHandle,
+    about: u32,
+) -> SpoofResult<u32> {
     const OK: u32 = 0;
     const UNSUPPORTED: u32 = 5;
     const NVLINK: u32 = 2;
     const ATOMICS: u32 = 3;
-    let (one, other) = (posed(call, one)?, posed(call, other)?);
+    let (one, other) = (spoofed(call, one)?, spoofed(call, other)?);
     if one.index != other.index && !one.device.reaches(other.device) {
         return Ok(UNSUPPORTED);
     }
     // The target does not say how its peers are joined, and a host's cards may not be peers.
     if matches!(about, NVLINK | ATOMICS) || one.host_card().is_some() {
-        return Err(Unanswered::Forward);
+        return Err(SpoofError::Forward);
     }
     Ok(OK)
 }
@@ -47,13 +52,13 @@ hooks! {
     nvmlDeviceGetComputeMode(handle: DeviceHandle, mode: Out<u32>) reads [Capability] => |call| {
         const DEFAULT: u32 = 0;
         const EXCLUSIVE_PROCESS: u32 = 3;
-        mode.put(if posed(call, handle)?.device.exclusive { EXCLUSIVE_PROCESS } else { DEFAULT })
+        mode.put(if spoofed(call, handle)?.device.exclusive { EXCLUSIVE_PROCESS } else { DEFAULT })
     };
 
     nvmlDeviceGetDriverModel | nvmlDeviceGetDriverModel_v2
         (handle: DeviceHandle, current: Out<u32>, pending: Out<u32>) reads [Capability] => |call| {
         const WDDM: u32 = 0;
-        if !posed(call, handle)?.device.windows {
+        if !spoofed(call, handle)?.device.windows {
             return Err(NOT_SUPPORTED.into());
         }
         // Either may be null, but not both.

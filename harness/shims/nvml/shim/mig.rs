@@ -3,14 +3,14 @@
 use tightfit_model::{Bytes, Device, Partition};
 
 use crate::abi::*;
-use crate::devices::{Posed, posed};
-use crate::hook::{Answer, Call, Unanswered};
+use crate::devices::{SpoofedDevice, spoofed};
+use crate::hook::{NvmlCall, SpoofError, SpoofResult};
 
 /// The id of a card's only GPU instance, and of that instance's only compute instance.
 pub const INSTANCE: u32 = 0;
 
-fn slice(call: Call, handle: DeviceHandle) -> Answer<Posed> {
-    Ok(Some(posed(call, handle)?).filter(|posed| posed.is_slice).ok_or(NOT_SUPPORTED)?)
+fn slice(call: NvmlCall, handle: DeviceHandle) -> SpoofResult<SpoofedDevice> {
+    Ok(Some(spoofed(call, handle)?).filter(|spoofed| spoofed.is_slice).ok_or(NOT_SUPPORTED)?)
 }
 
 /// The data centre architectures, whose whole cards answer that MIG is off.
@@ -26,20 +26,20 @@ fn slice_count(name: &str) -> Option<u32> {
 
 hooks! {
     nvmlDeviceGetMigMode(handle: DeviceHandle, current: Out<u32>, pending: Out<u32>) => |call| {
-        let posed = posed(call, handle)?;
-        let enabled = posed.slice().is_some();
-        if !enabled && !can_be_partitioned(posed.device) {
+        let spoofed = spoofed(call, handle)?;
+        let enabled = spoofed.slice().is_some();
+        if !enabled && !can_be_partitioned(spoofed.device) {
             return Err(NOT_SUPPORTED.into());
         }
         current.put(enabled.into()).and(pending.put(enabled.into()))
     };
 
     nvmlDeviceGetMaxMigDeviceCount(handle: DeviceHandle, count: Out<u32>)
-        => |call| count.put(posed(call, handle)?.slice().is_some().into());
+        => |call| count.put(spoofed(call, handle)?.slice().is_some().into());
 
     nvmlDeviceGetMigDeviceHandleByIndex(card: DeviceHandle, number: u32, slice: Out<DeviceHandle>)
         => |call| {
-        let found = posed(call, card)?.slice().ok_or(NOT_SUPPORTED)?;
+        let found = spoofed(call, card)?.slice().ok_or(NOT_SUPPORTED)?;
         if number == 0 { slice.put(found.handle()) } else { Err(NOT_FOUND) }
     };
 
@@ -47,7 +47,7 @@ hooks! {
         => |call| card.put(slice(call, handle)?.card().handle());
 
     nvmlDeviceIsMigDeviceHandle(handle: DeviceHandle, answer: Out<u32>)
-        => |call| answer.put(posed(call, handle)?.is_slice.into());
+        => |call| answer.put(spoofed(call, handle)?.is_slice.into());
 
     nvmlDeviceGetGpuInstanceId | nvmlDeviceGetComputeInstanceId(handle: DeviceHandle, id: Out<u32>)
         => |call| {
@@ -56,10 +56,10 @@ hooks! {
     };
 
     // BAR1 is not modelled, but `nvidia-smi` lists no slice unless this call succeeds.
-    nvmlDeviceGetBAR1MemoryInfo(handle: DeviceHandle, memory: Out<Memory>) => |call| {
-        match posed(call, handle)?.is_slice {
-            true => memory.put(Memory { total: 0, free: 0, used: 0 }),
-            false => return Err(Unanswered::Forward),
+    nvmlDeviceGetBAR1MemoryInfo(handle: DeviceHandle, memory: Out<MemoryV1>) => |call| {
+        match spoofed(call, handle)?.is_slice {
+            true => memory.put(MemoryV1 { total: 0, free: 0, used: 0 }),
+            false => return Err(SpoofError::Forward),
         }
     };
 

@@ -10,8 +10,8 @@ use tightfit_client::fork::Once;
 
 use crate::abi::*;
 use crate::devices::handle_by_index;
-use crate::hook::{Answer, Unanswered, enter};
-use crate::processes::{List, detail, process_name, processes, put_list};
+use crate::hook::{SpoofError, SpoofResult, enter};
+use crate::processes::{ProcessList, detail, process_name, processes, put_list};
 
 const TABLE_ID: [u8; 16] = 0xc4fe3e6c_c98f_6c4e_a327_ee696e12f7c4_u128.to_be_bytes();
 
@@ -25,7 +25,7 @@ struct NamedProcess {
     name: [u8; 4096],
 }
 
-extern "C" fn handle(number: u32, handle: Out<DeviceHandle>) -> Code {
+extern "C" fn handle(number: u32, handle: Out<DeviceHandle>) -> NvmlReturn {
     enter(
         "nvmlDeviceGetHandleByIndex_v2",
         &[],
@@ -42,10 +42,10 @@ extern "C" fn list<const COMPUTE: bool>(
     handle: DeviceHandle,
     count: Out<u32>,
     array: Out<NamedProcess>,
-) -> Code {
+) -> NvmlReturn {
     let (name, list) = match COMPUTE {
-        true => ("nvmlDeviceGetComputeRunningProcesses_v3", List::Compute),
-        false => ("nvmlDeviceGetGraphicsRunningProcesses_v3", List::Other),
+        true => ("nvmlDeviceGetComputeRunningProcesses_v3", ProcessList::Compute),
+        false => ("nvmlDeviceGetGraphicsRunningProcesses_v3", ProcessList::Other),
     };
     enter(
         name,
@@ -62,7 +62,7 @@ extern "C" fn list<const COMPUTE: bool>(
     )
 }
 
-fn posed_table() -> Option<Vec<usize>> {
+fn spoofed_table() -> Option<Vec<usize>> {
     let mut host = ptr::null::<usize>();
     let (out, id) = (&raw mut host, TABLE_ID.as_ptr());
     // SAFETY: the call sets a pointer to the table, whose first word is its size in bytes.
@@ -86,10 +86,10 @@ fn posed_table() -> Option<Vec<usize>> {
     Some(table)
 }
 
-fn table(id: [u8; 16]) -> Answer<*const usize> {
+fn table(id: [u8; 16]) -> SpoofResult<*const usize> {
     static TABLE: Once<Option<Vec<usize>>> = Once::new();
-    let posed = (id == TABLE_ID).then(|| TABLE.get_or_init(posed_table).as_ref()).flatten();
-    posed.map(Vec::as_ptr).ok_or(Unanswered::Forward)
+    let spoofed = (id == TABLE_ID).then(|| TABLE.get_or_init(spoofed_table).as_ref()).flatten();
+    spoofed.map(Vec::as_ptr).ok_or(SpoofError::Forward)
 }
 
 hooks! {

@@ -7,8 +7,8 @@ use std::fs;
 use tightfit_model::{Bytes, Capability};
 
 use crate::abi::*;
-use crate::devices::{cards, posed};
-use crate::hook::{Answer, Call};
+use crate::devices::{cards, spoofed};
+use crate::hook::{NvmlCall, SpoofResult};
 use crate::mig;
 
 /// Past Linux's largest id, so a program that signals a neighbour reaches no real process.
@@ -17,24 +17,28 @@ const FIRST_NEIGHBOUR_PID: u32 = (1 << 22) + 1;
 const NO_INSTANCE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum List {
+pub enum ProcessList {
     Compute,
     /// Graphics or MPS.
     Other,
 }
 
-pub fn processes(call: Call, handle: DeviceHandle, list: List) -> Answer<Vec<ProcessInfoV2>> {
-    let posed = posed(call, handle)?;
-    posed.need(call, Capability::NvmlProcesses)?;
+pub fn processes(
+    call: NvmlCall,
+    handle: DeviceHandle,
+    list: ProcessList,
+) -> SpoofResult<Vec<ProcessInfoV2>> {
+    let spoofed = spoofed(call, handle)?;
+    spoofed.need(call, Capability::NvmlProcesses)?;
     let mut held = BTreeMap::<u32, Bytes>::new();
-    if list == List::Compute {
+    if list == ProcessList::Compute {
         let mut session = call.session()?;
-        let neighbours = (FIRST_NEIGHBOUR_PID..).zip(session.neighbours(posed.index));
-        for (pid, size) in session.holders(posed.index).into_iter().chain(neighbours) {
+        let neighbours = (FIRST_NEIGHBOUR_PID..).zip(session.neighbours(spoofed.index));
+        for (pid, size) in session.holders(spoofed.index).into_iter().chain(neighbours) {
             *held.entry(pid).or_default() += size;
         }
     }
-    let instance = posed.slice().map_or(NO_INSTANCE, |_| mig::INSTANCE);
+    let instance = spoofed.slice().map_or(NO_INSTANCE, |_| mig::INSTANCE);
     let info = |(pid, Bytes(used))| ProcessInfoV2 {
         pid,
         used,
@@ -50,13 +54,13 @@ pub fn put_list<T>(
     convert: impl Fn(ProcessInfoV2) -> T,
     count: Out<u32>,
     array: Out<T>,
-) -> Result<(), Code> {
+) -> Result<(), NvmlReturn> {
     let capacity = count.get()?;
     count.put(found.len() as u32)?;
     array.put_all(capacity, &found.into_iter().map(convert).collect::<Vec<_>>())
 }
 
-pub fn process_name(call: Call, pid: u32) -> Option<String> {
+pub fn process_name(call: NvmlCall, pid: u32) -> Option<String> {
     if let Some(position) = pid.checked_sub(FIRST_NEIGHBOUR_PID) {
         return Some(call.run.setup.target.neighbours.get(position as usize)?.name.clone());
     }
@@ -76,23 +80,23 @@ pub fn detail(info: ProcessInfoV2) -> ProcessDetail {
 hooks! {
     nvmlDeviceGetComputeRunningProcesses
         (handle: DeviceHandle, count: Out<u32>, array: Out<ProcessInfo>) needs NvmlProcesses
-        => |call| put_list(processes(call, handle, List::Compute)?, first_version, count, array);
+        => |call| put_list(processes(call, handle, ProcessList::Compute)?, first_version, count, array);
 
     nvmlDeviceGetComputeRunningProcesses_v2 | nvmlDeviceGetComputeRunningProcesses_v3
         (handle: DeviceHandle, count: Out<u32>, array: Out<ProcessInfoV2>) needs NvmlProcesses
-        => |call| put_list(processes(call, handle, List::Compute)?, |info| info, count, array);
+        => |call| put_list(processes(call, handle, ProcessList::Compute)?, |info| info, count, array);
 
     nvmlDeviceGetGraphicsRunningProcesses | nvmlDeviceGetMPSComputeRunningProcesses
         | nvmlDeviceGetGraphicsRunningProcesses_v2 | nvmlDeviceGetMPSComputeRunningProcesses_v2
         | nvmlDeviceGetGraphicsRunningProcesses_v3 | nvmlDeviceGetMPSComputeRunningProcesses_v3
         (handle: DeviceHandle, count: Out<u32>, array: Out<()>) needs NvmlProcesses
-        => |call| put_list(processes(call, handle, List::Other)?, drop, count, array);
+        => |call| put_list(processes(call, handle, ProcessList::Other)?, drop, count, array);
 
     nvmlDeviceGetRunningProcessDetailList(handle: DeviceHandle, list: Out<ProcessDetailList>)
         needs NvmlProcesses => |call| {
         list.version(1)?;
         let asked = list.get()?;
-        let kind = if asked.mode == 0 { List::Compute } else { List::Other };
+        let kind = if asked.mode == 0 { ProcessList::Compute } else { ProcessList::Other };
         let found: Vec<_> = processes(call, handle, kind)?.into_iter().map(detail).collect();
         list.put(ProcessDetailList { count: found.len() as u32, ..asked })?;
         asked.details.put_all(asked.count, &found)

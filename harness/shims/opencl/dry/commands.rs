@@ -2,10 +2,10 @@
 
 use std::slice;
 
-use super::Dry;
-use super::area::{Area, Extent, three};
-use super::contents::Content;
-use crate::abi::{self, Data, Id, Sizes, Status};
+use super::DryCommand;
+use super::area::{Area, ByteExtent, three};
+use super::contents::ClContent;
+use crate::abi::{self, ClStatus, Data, Id, Sizes};
 
 /// Four channels of 32 bits, which is also the form in which a colour is given.
 const COLOUR_SIZE: usize = 16;
@@ -14,23 +14,23 @@ const LONGEST_PATTERN: usize = 128;
 /// One end of a rectangular copy: its owner, its origin and its pitches.
 type Rect = (Area, Sizes, [usize; 2]);
 
-impl Dry<'_> {
-    pub unsafe fn copy(&mut self, from: Area, to: Area, size: usize) -> Status {
+impl DryCommand<'_> {
+    pub unsafe fn copy(&mut self, from: Area, to: Area, size: usize) -> ClStatus {
         self.copy_area(from, to, [size, 1, 1])
     }
 
-    pub unsafe fn copy_rect(&mut self, from: Rect, to: Rect, region: Sizes) -> Status {
+    pub unsafe fn copy_rect(&mut self, from: Rect, to: Rect, region: Sizes) -> ClStatus {
         let extent = three(region)?;
         let part = |(area, origin, pitches): Rect| area.part(three(origin)?, extent, pitches);
         self.copy_area(part(from)?, part(to)?, extent)
     }
 
-    pub unsafe fn fill(&mut self, to: Area, size: usize, pattern: Data, length: usize) -> Status {
+    pub unsafe fn fill(&mut self, to: Area, size: usize, pattern: Data, length: usize) -> ClStatus {
         if pattern.is_null() || !(1..=LONGEST_PATTERN).contains(&length) {
             return Err(abi::INVALID_VALUE);
         }
         let pattern = slice::from_raw_parts(pattern.cast::<u8>(), length);
-        self.fill_area(to, [size, 1, 1], Content::Pattern(pattern.into(), 0))
+        self.fill_area(to, [size, 1, 1], ClContent::Pattern(pattern.into(), 0))
     }
 
     /// `pitches` describe the destination.
@@ -41,7 +41,7 @@ impl Dry<'_> {
         region: Sizes,
         to: Area,
         pitches: [usize; 2],
-    ) -> Status {
+    ) -> ClStatus {
         let (from, extent, _) = self.pixels(id, origin, region)?;
         self.copy_area(from, Area { pitches, ..to }, extent)
     }
@@ -54,7 +54,7 @@ impl Dry<'_> {
         region: Sizes,
         from: Area,
         pitches: [usize; 2],
-    ) -> Status {
+    ) -> ClStatus {
         let (to, extent, _) = self.pixels(id, origin, region)?;
         self.copy_area(Area { pitches, ..from }, to, extent)
     }
@@ -64,7 +64,7 @@ impl Dry<'_> {
         from: (Id, Sizes),
         to: (Id, Sizes),
         region: Sizes,
-    ) -> Status {
+    ) -> ClStatus {
         let (from, extent, _) = self.pixels(from.0, from.1, region)?;
         let (to, ..) = self.pixels(to.0, to.1, region)?;
         self.copy_area(from, to, extent)
@@ -77,13 +77,13 @@ impl Dry<'_> {
         origin: Sizes,
         region: Sizes,
         colour: Data,
-    ) -> Status {
+    ) -> ClStatus {
         let (to, extent, pixel) = self.pixels(id, origin, region)?;
         let content = match abi::items(colour.cast::<u8>(), COLOUR_SIZE as u32) {
             [] => return Err(abi::INVALID_VALUE),
-            colour if pixel == COLOUR_SIZE => Content::Pattern(colour.into(), 0),
-            colour if colour.iter().all(|&byte| byte == 0) => Content::zeros(),
-            _ => Content::Unknown(None),
+            colour if pixel == COLOUR_SIZE => ClContent::Pattern(colour.into(), 0),
+            colour if colour.iter().all(|&byte| byte == 0) => ClContent::zeros(),
+            _ => ClContent::Unknown(None),
         };
         self.fill_area(to, extent, content)
     }
@@ -114,10 +114,10 @@ impl Dry<'_> {
         id: Id,
         origin: Sizes,
         region: Sizes,
-    ) -> Result<(Area, Extent, usize), i32> {
+    ) -> Result<(Area, ByteExtent, usize), i32> {
         let image = self.session.objects().memory(id).and_then(|memory| memory.image);
         let (image, pixel) = image.ok_or(abi::INVALID_MEM_OBJECT)?;
-        let in_bytes = |[x, y, z]: Extent| match image.counts_slices_second() {
+        let in_bytes = |[x, y, z]: ByteExtent| match image.counts_slices_second() {
             true => [x.saturating_mul(pixel), z, y],
             false => [x.saturating_mul(pixel), y, z],
         };

@@ -7,7 +7,7 @@ use tightfit_client::upload::{self, Upload};
 
 /// What a range holds, from its first byte on.
 #[derive(Clone)]
-pub enum Content {
+pub enum ClContent {
     /// An upload, from this offset.
     Bytes(Arc<Upload>, usize),
     /// A pattern over and over, from this offset in it.
@@ -20,9 +20,9 @@ pub enum Content {
 }
 
 /// A size, and what that many bytes hold.
-pub type Piece = (usize, Content);
+pub type ClPiece = (usize, ClContent);
 
-impl Content {
+impl ClContent {
     pub fn zeros() -> Self {
         Self::Pattern([0].into(), 0)
     }
@@ -40,7 +40,7 @@ impl Content {
     }
 }
 
-impl Suffix for Content {
+impl Suffix for ClContent {
     fn after(&self, count: usize) -> Self {
         let mut content = self.clone();
         match &mut content {

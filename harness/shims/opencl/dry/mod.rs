@@ -13,29 +13,29 @@ use std::sync::Arc;
 use std::{ptr, slice};
 
 pub use area::Area;
-use area::{Extent, Owner};
-use contents::{Content, Piece};
+use area::{AreaOwner, ByteExtent};
+use contents::{ClContent, ClPiece};
 use tightfit_client::pieces::PieceMap;
 use tightfit_client::{pages, sys};
 use tightfit_model::{Handle, HandleMap, Note};
 
-use crate::abi::{self, COPY_HOST_PTR, Data, Id, Status};
-use crate::objects::{Memory, Session};
+use crate::abi::{self, COPY_HOST_PTR, ClStatus, Data, Id};
+use crate::objects::{ClMemory, Session};
 
 const MAP_WRITE: u64 = 2;
 const MAP_INVALIDATE: u64 = 4;
 
 #[derive(Default)]
-pub struct Device {
+pub struct DryDevice {
     /// Keyed by the model's handle, which a sub-buffer shares with its parent.
-    contents: HandleMap<Handle, PieceMap<Content>>,
+    contents: HandleMap<Handle, PieceMap<ClContent>>,
     /// Shared virtual memory by its address, with its size.
     shared: BTreeMap<usize, (Handle, usize)>,
     /// The host's memory that we made for mappings, by its address.
-    mappings: HandleMap<usize, Mapping>,
+    mappings: HandleMap<usize, HostMapping>,
 }
 
-struct Mapping {
+struct HostMapping {
     length: usize,
     /// For a writable mapping, the buffer and offset that get its bytes when it is unmapped.
     writes_to: Option<(Handle, usize)>,
@@ -49,26 +49,26 @@ enum Start {
 }
 
 /// One simulated command, which holds the session while it runs.
-pub struct Dry<'a> {
+pub struct DryCommand<'a> {
     pub session: &'a mut Session,
     pub call: &'static str,
     /// The command may wait for a user event, so the program may not have filled its source yet.
     pub is_deferred: bool,
 }
 
-impl Device {
+impl DryDevice {
     /// `host` is the pointer that the object was created with.
-    pub unsafe fn add(&mut self, memory: &Memory, host: Data) {
+    pub unsafe fn add(&mut self, memory: &ClMemory, host: Data) {
         let content = match memory.host {
-            0 if memory.flags & COPY_HOST_PTR == 0 => Content::zeros(),
-            0 => Content::of_upload(slice::from_raw_parts(host.cast(), memory.size)),
-            address => Content::InPlace(address),
+            0 if memory.flags & COPY_HOST_PTR == 0 => ClContent::zeros(),
+            0 => ClContent::of_upload(slice::from_raw_parts(host.cast(), memory.size)),
+            address => ClContent::InPlace(address),
         };
         self.contents.entry(memory.buffer).or_default().write(0, (memory.size, content));
     }
 
     pub fn add_shared(&mut self, address: usize, buffer: Handle, size: usize) {
-        self.contents.entry(buffer).or_default().write(0, (size, Content::InPlace(address)));
+        self.contents.entry(buffer).or_default().write(0, (size, ClContent::InPlace(address)));
         self.shared.insert(address, (buffer, size));
     }
 
@@ -88,24 +88,24 @@ impl Device {
         (address < start + size).then_some((start, buffer, size))
     }
 
-    fn write(&mut self, buffer: Handle, at: usize, piece: Piece) {
+    fn write(&mut self, buffer: Handle, at: usize, piece: ClPiece) {
         if let Some(contents) = self.contents.get_mut(&buffer) {
             contents.write(at, piece);
         }
     }
 }
 
-impl Dry<'_> {
-    fn device(&mut self) -> &mut Device {
+impl DryCommand<'_> {
+    fn device(&mut self) -> &mut DryDevice {
         &mut self.session.objects().dry
     }
 
     /// Where the owner's first byte is, and how many bytes it has.
-    fn locate(&mut self, owner: Owner) -> Result<(Start, usize), i32> {
+    fn locate(&mut self, owner: AreaOwner) -> Result<(Start, usize), i32> {
         let (address, otherwise) = match owner {
-            Owner::Address(0) => return Err(abi::INVALID_VALUE),
-            Owner::Address(address) => (address, (Start::Host(address), usize::MAX - address)),
-            Owner::Object(id) => {
+            AreaOwner::Address(0) => return Err(abi::INVALID_VALUE),
+            AreaOwner::Address(address) => (address, (Start::Host(address), usize::MAX - address)),
+            AreaOwner::Object(id) => {
                 let memory = self.session.objects().memory(id).ok_or(abi::INVALID_MEM_OBJECT)?;
                 (memory.host, (Start::Device(memory.buffer, memory.offset.0 as usize), memory.size))
             }
@@ -120,7 +120,7 @@ impl Dry<'_> {
     fn rows(
         &mut self,
         area: Area,
-        extent: Extent,
+        extent: ByteExtent,
     ) -> Result<impl Iterator<Item = Start> + use<>, i32> {
         let (start, size) = self.locate(area.owner)?;
         if area.end(extent)? > size {
@@ -131,7 +131,7 @@ impl Dry<'_> {
         Ok(offsets.map(move |offset| start.after(offset)))
     }
 
-    unsafe fn copy_area(&mut self, from: Area, to: Area, extent: Extent) -> Status {
+    unsafe fn copy_area(&mut self, from: Area, to: Area, extent: ByteExtent) -> ClStatus {
         let (from, to, extent) = match extent.contains(&0) {
             true => return Ok(()),
             false if from.has_no_gap(extent) && to.has_no_gap(extent) => {
@@ -142,7 +142,7 @@ impl Dry<'_> {
         };
         for (from, to) in self.rows(from, extent)?.zip(self.rows(to, extent)?) {
             let pieces = match from {
-                Start::Host(_) if self.is_deferred => vec![(extent[0], Content::Unknown(None))],
+                Start::Host(_) if self.is_deferred => vec![(extent[0], ClContent::Unknown(None))],
                 _ => self.read(from, extent[0]),
             };
             self.write(to, pieces, false);
@@ -150,7 +150,7 @@ impl Dry<'_> {
         Ok(())
     }
 
-    unsafe fn fill_area(&mut self, to: Area, extent: Extent, content: Content) -> Status {
+    unsafe fn fill_area(&mut self, to: Area, extent: ByteExtent, content: ClContent) -> ClStatus {
         let (to, extent) = match extent.contains(&0) {
             true => return Ok(()),
             false if to.has_no_gap(extent) => {
@@ -164,16 +164,16 @@ impl Dry<'_> {
         Ok(())
     }
 
-    fn read(&mut self, from: Start, size: usize) -> Vec<Piece> {
+    fn read(&mut self, from: Start, size: usize) -> Vec<ClPiece> {
         match from {
-            Start::Host(address) => vec![(size, Content::InPlace(address))],
+            Start::Host(address) => vec![(size, ClContent::InPlace(address))],
             Start::Device(buffer, at) => {
                 let mut pieces = Vec::new();
                 match self.device().contents.get(&buffer) {
                     Some(contents) => {
-                        contents.read(at..at + size, &Content::Unknown(None), &mut pieces)
+                        contents.read(at..at + size, &ClContent::Unknown(None), &mut pieces)
                     }
-                    None => pieces.push((size, Content::Unknown(None))),
+                    None => pieces.push((size, ClContent::Unknown(None))),
                 }
                 pieces
             }
@@ -181,12 +181,12 @@ impl Dry<'_> {
     }
 
     /// `is_ours` says that host memory at `to` is a mapping of ours, whose pages can be replaced.
-    unsafe fn write(&mut self, mut to: Start, pieces: Vec<Piece>, is_ours: bool) {
+    unsafe fn write(&mut self, mut to: Start, pieces: Vec<ClPiece>, is_ours: bool) {
         for (size, content) in pieces {
             match (to, content) {
                 (Start::Host(address), content) => self.deliver(address, size, content, is_ours),
-                (Start::Device(buffer, at), Content::InPlace(address)) => {
-                    let copy = Content::of_upload(slice::from_raw_parts(address as _, size));
+                (Start::Device(buffer, at), ClContent::InPlace(address)) => {
+                    let copy = ClContent::of_upload(slice::from_raw_parts(address as _, size));
                     self.device().write(buffer, at, (size, copy));
                 }
                 (Start::Device(buffer, at), content) => {
@@ -197,13 +197,13 @@ impl Dry<'_> {
         }
     }
 
-    unsafe fn deliver(&mut self, address: usize, size: usize, content: Content, is_ours: bool) {
+    unsafe fn deliver(&mut self, address: usize, size: usize, content: ClContent, is_ours: bool) {
         let bytes = || slice::from_raw_parts_mut(address as *mut u8, size);
         match content {
-            Content::InPlace(from) if from == address => {}
-            Content::InPlace(from) => ptr::copy(from as *const u8, address as _, size),
-            Content::Bytes(upload, at) => bytes().copy_from_slice(&upload.bytes()[at..at + size]),
-            Content::Pattern(pattern, _) if pattern.iter().all(|&byte| byte == 0) => {
+            ClContent::InPlace(from) if from == address => {}
+            ClContent::InPlace(from) => ptr::copy(from as *const u8, address as _, size),
+            ClContent::Bytes(upload, at) => bytes().copy_from_slice(&upload.bytes()[at..at + size]),
+            ClContent::Pattern(pattern, _) if pattern.iter().all(|&byte| byte == 0) => {
                 // Fresh pages are already zero, and checking each page of a huge mapping would be
                 // slow.
                 let whole = pages::within(address..address + size);
@@ -214,14 +214,14 @@ impl Dry<'_> {
                     pages::fill(bytes(), [0; 4]);
                 }
             }
-            Content::Pattern(pattern, at) => {
+            ClContent::Pattern(pattern, at) => {
                 let mut turned = pattern.to_vec();
                 turned.rotate_left(at % pattern.len());
                 for chunk in bytes().chunks_mut(turned.len()) {
                     chunk.copy_from_slice(&turned[..chunk.len()]);
                 }
             }
-            Content::Unknown(kernel) => {
+            ClContent::Unknown(kernel) => {
                 // The note comes first, because recording it closes the network.
                 self.session.note(
                     self.call,
@@ -238,8 +238,10 @@ impl Dry<'_> {
             return Err(abi::INVALID_VALUE);
         }
         let own = match area.owner {
-            Owner::Address(address) => address,
-            Owner::Object(id) => self.session.objects().memory(id).map_or(0, |memory| memory.host),
+            AreaOwner::Address(address) => address,
+            AreaOwner::Object(id) => {
+                self.session.objects().memory(id).map_or(0, |memory| memory.host)
+            }
         };
         let Some(Start::Device(buffer, at)) = self.rows(area, [length, 1, 1])?.next() else {
             return Ok(own);
@@ -256,34 +258,39 @@ impl Dry<'_> {
         let writes = flags & (MAP_WRITE | MAP_INVALIDATE) != 0;
         if own == 0 {
             let writes_to = writes.then_some((buffer, at));
-            self.device().mappings.insert(address, Mapping { length, writes_to });
+            self.device().mappings.insert(address, HostMapping { length, writes_to });
         } else if writes {
-            self.device().write(buffer, at, (length, Content::InPlace(address)));
+            self.device().write(buffer, at, (length, ClContent::InPlace(address)));
         }
         Ok(address)
     }
 
     pub unsafe fn unmap(&mut self, address: usize) {
-        let Some(Mapping { length, writes_to }) = self.device().mappings.remove(&address) else {
+        let Some(HostMapping { length, writes_to }) = self.device().mappings.remove(&address)
+        else {
             return;
         };
         if let Some((buffer, at)) = writes_to {
-            self.write(Start::Device(buffer, at), vec![(length, Content::InPlace(address))], false);
+            self.write(
+                Start::Device(buffer, at),
+                vec![(length, ClContent::InPlace(address))],
+                false,
+            );
         }
         sys::munmap(address as Data, length);
     }
 
     /// Makes all of an object unknown, because a skipped kernel could have written it.
-    pub fn give_up(&mut self, id: Id, kernel: &Arc<str>) {
-        if let Ok((Start::Device(buffer, at), size)) = self.locate(Owner::Object(id)) {
-            self.device().write(buffer, at, (size, Content::Unknown(Some(kernel.clone()))));
+    pub fn make_unknown(&mut self, id: Id, kernel: &Arc<str>) {
+        if let Ok((Start::Device(buffer, at), size)) = self.locate(AreaOwner::Object(id)) {
+            self.device().write(buffer, at, (size, ClContent::Unknown(Some(kernel.clone()))));
         }
     }
 
     /// Makes unknown the shared allocation that a word points into, if the word is such a pointer.
-    pub fn give_up_shared(&mut self, word: usize, kernel: &Arc<str>) {
+    pub fn make_shared_unknown(&mut self, word: usize, kernel: &Arc<str>) {
         if let Some((_, buffer, size)) = self.device().shared_at(word) {
-            self.device().write(buffer, 0, (size, Content::Unknown(Some(kernel.clone()))));
+            self.device().write(buffer, 0, (size, ClContent::Unknown(Some(kernel.clone()))));
         }
     }
 }

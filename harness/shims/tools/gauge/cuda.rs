@@ -3,14 +3,14 @@
 use tightfit_model::layout::PAGE;
 use tightfit_protocol::gauge::{Figure, uuid_text};
 
-use crate::library::{Failure, Library, TEXT_SIZE, Text, functions, line};
+use crate::library::{CallFailure, DriverLibrary, NameBuffer, TEXT_SIZE, functions, line};
 use crate::{Result, report};
 
 functions! {
     fn cuInit(flags: u32);
     fn cuDeviceGetCount(count: &mut i32);
     fn cuDeviceGet(device: &mut i32, ordinal: i32);
-    fn cuDeviceGetName(name: &mut Text, size: u32, device: i32);
+    fn cuDeviceGetName(name: &mut NameBuffer, size: u32, device: i32);
     fn cuDeviceGetUuid(uuid: &mut [u8; 16], device: i32);
     fn cuDeviceGetUuid_v2(uuid: &mut [u8; 16], device: i32);
     fn cuDeviceTotalMem_v2(bytes: &mut usize, device: i32);
@@ -48,14 +48,14 @@ const ATTRIBUTES: [(Figure, u32); 14] = [
 ];
 const PCI_DOMAIN_BUS_DEVICE: [u32; 3] = [50, 33, 34];
 
-pub struct Card {
-    driver: Library,
+pub struct CudaCard {
+    driver: DriverLibrary,
     device: i32,
 }
 
-impl Card {
+impl CudaCard {
     pub fn open() -> Result<Self> {
-        let (driver, mut device) = (Library::open(c"libcuda.so.1")?, 0);
+        let (driver, mut device) = (DriverLibrary::open(c"libcuda.so.1")?, 0);
         driver.cuInit(0)?;
         driver.cuDeviceGet(&mut device, 0)?;
         Ok(Self { driver, device })
@@ -160,7 +160,7 @@ impl Card {
             let pages = ((free - left) / page / 2).clamp(1, most);
             match self.driver.cuMemAlloc_v2(&mut 0, pages * page) {
                 Ok(()) => {}
-                Err(Failure { code: Some(OUT_OF_MEMORY), .. }) => {
+                Err(CallFailure { code: Some(OUT_OF_MEMORY), .. }) => {
                     most = pages / 2;
                     continue;
                 }
@@ -175,7 +175,7 @@ impl Card {
     }
 }
 
-pub fn try_runtime(runtime: &Library) -> Result<()> {
+pub fn try_runtime(runtime: &DriverLibrary) -> Result<()> {
     let mut address = 0;
     runtime.cudaMalloc(&mut address, 4 << 20)?;
     Ok(runtime.cudaFree(address)?)

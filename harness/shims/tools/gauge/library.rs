@@ -6,9 +6,9 @@ use tightfit_client::sys;
 
 use crate::Result;
 
-pub struct Library(*mut c_void);
+pub struct DriverLibrary(*mut c_void);
 
-impl Library {
+impl DriverLibrary {
     pub fn open(name: &CStr) -> Result<Self> {
         // SAFETY: the name ends in a NUL, and a driver's initialisers may run at any time.
         let library = unsafe { sys::dlopen(name.as_ptr(), sys::RTLD_NOW) };
@@ -27,13 +27,13 @@ impl Library {
 }
 
 /// A call that did not succeed. `code` is `None` when the library lacks it.
-pub struct Failure {
+pub struct CallFailure {
     pub call: &'static str,
     pub code: Option<i32>,
 }
 
-impl From<Failure> for String {
-    fn from(Failure { call, code }: Failure) -> Self {
+impl From<CallFailure> for String {
+    fn from(CallFailure { call, code }: CallFailure) -> Self {
         match code {
             Some(code) => format!("{call} failed with {code}"),
             None => format!("the driver has no {call}"),
@@ -46,8 +46,8 @@ impl From<Failure> for String {
 macro_rules! functions {
     ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {
         #[allow(non_snake_case)]
-        impl $crate::library::Library {$(
-            fn $name(&self, $($argument: $type),*) -> std::result::Result<(), $crate::library::Failure> {
+        impl $crate::library::DriverLibrary {$(
+            fn $name(&self, $($argument: $type),*) -> std::result::Result<(), $crate::library::CallFailure> {
                 type Function = unsafe extern "C" fn($($type),*) -> i32;
                 // SAFETY: the declaration is the header's.
                 let code = self.find(stringify!($name)).map(|function| unsafe {
@@ -55,7 +55,7 @@ macro_rules! functions {
                 });
                 match code {
                     Some(0) => Ok(()),
-                    code => Err($crate::library::Failure { call: stringify!($name), code }),
+                    code => Err($crate::library::CallFailure { call: stringify!($name), code }),
                 }
             }
         )*}
@@ -64,10 +64,10 @@ macro_rules! functions {
 pub(crate) use functions;
 
 /// Room for any name that a driver gives, with the size that goes with it.
-pub type Text = [u8; TEXT_SIZE as usize];
+pub type NameBuffer = [u8; TEXT_SIZE as usize];
 pub const TEXT_SIZE: u32 = 256;
 
 /// The first line of a C string.
-pub fn line(text: &Text) -> String {
+pub fn line(text: &NameBuffer) -> String {
     String::from_utf8_lossy(text.split(|&byte| byte < b' ').next().unwrap_or_default()).into_owned()
 }

@@ -1,4 +1,5 @@
-//! The gauge: a small program that makes driver calls for `doctor`, `calibrate` and a run's ballast.
+//! The gauge: a small program that makes driver calls for `doctor`, `calibrate` and a run's
+//! ballast.
 //!
 //!     gauge list            the UUID of each visible card
 //!     gauge describe        what can be asked about the first card without a context
@@ -26,8 +27,8 @@ use std::{env, io};
 
 use tightfit_protocol::gauge::{Figure, NOT_INSTALLED};
 
-use cuda::Card;
-use library::Library;
+use cuda::CudaCard;
+use library::DriverLibrary;
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -36,15 +37,15 @@ fn main() -> ExitCode {
     let (command, argument) =
         (arguments.next().unwrap_or_default(), arguments.next().unwrap_or_default());
     let done = match command.to_str().unwrap_or_default() {
-        "list" => Card::open().and_then(|card| card.list()),
-        "describe" => Card::open().and_then(|card| describe(&card)),
-        "measure" => Card::open().and_then(|card| card.measure(false)),
-        "measure-full" => Card::open().and_then(|card| card.measure(true)),
-        "leave" => Card::open().and_then(|card| leave(&card, &argument.to_string_lossy())),
-        "try-cuda" => Card::open().and_then(|card| card.try_out()).map_err(with_hint),
+        "list" => CudaCard::open().and_then(|card| card.list()),
+        "describe" => CudaCard::open().and_then(|card| describe(&card)),
+        "measure" => CudaCard::open().and_then(|card| card.measure(false)),
+        "measure-full" => CudaCard::open().and_then(|card| card.measure(true)),
+        "leave" => CudaCard::open().and_then(|card| leave(&card, &argument.to_string_lossy())),
+        "try-cuda" => CudaCard::open().and_then(|card| card.try_out()).map_err(with_hint),
         "try-opencl" => opencl::try_out(),
         "try-runtime" => {
-            match Library::open(&CString::new(argument.as_bytes()).unwrap_or_default()) {
+            match DriverLibrary::open(&CString::new(argument.as_bytes()).unwrap_or_default()) {
                 Ok(runtime) => cuda::try_runtime(&runtime),
                 Err(_) => return NOT_INSTALLED.into(),
             }
@@ -66,14 +67,14 @@ fn with_hint(failure: impl Into<String>) -> String {
     format!("{}: check that the driver works without tightfit", failure.into())
 }
 
-fn describe(card: &Card) -> Result<()> {
+fn describe(card: &CudaCard) -> Result<()> {
     card.describe()?;
     // A container may have CUDA without NVML.
     let _ = nvml::describe(card);
     Ok(())
 }
 
-fn leave(card: &Card, bytes: &str) -> Result<()> {
+fn leave(card: &CudaCard, bytes: &str) -> Result<()> {
     card.create_context()?;
     report(Figure::Free, card.fill(bytes.parse().or(Err("the size is not a number"))?)?);
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop).map_err(|error| error.to_string())

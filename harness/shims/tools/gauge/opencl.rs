@@ -1,6 +1,6 @@
 //! The GPUs as OpenCL sees them: <https://registry.khronos.org/OpenCL/>.
 
-use crate::library::{Failure, Library, TEXT_SIZE, Text, functions, line};
+use crate::library::{CallFailure, DriverLibrary, NameBuffer, TEXT_SIZE, functions, line};
 use crate::{Result, with_hint};
 
 const GPU: u64 = 4;
@@ -10,13 +10,13 @@ const NAME: u32 = 0x102b;
 functions! {
     fn clGetPlatformIDs(room: u32, platforms: &mut [usize; 16], count: &mut u32);
     fn clGetDeviceIDs(platform: usize, kind: u64, room: u32, devices: &mut [usize; 16], count: &mut u32);
-    fn clGetDeviceInfo(device: usize, name: u32, room: usize, value: &mut Text, size: &mut usize);
+    fn clGetDeviceInfo(device: usize, name: u32, room: usize, value: &mut NameBuffer, size: &mut usize);
     fn clCreateContext(properties: usize, count: u32, device: &usize, notify: usize, data: usize, status: &mut i32);
 }
 
 /// Prints each GPU's memory and name, and makes a context on the first.
 pub fn try_out() -> Result<()> {
-    let loader = Library::open(c"libOpenCL.so.1")
+    let loader = DriverLibrary::open(c"libOpenCL.so.1")
         .map_err(|why| why + ": apt-get install ocl-icd-libopencl1")?;
     let (mut platforms, mut gpus) = ([0; 16], Vec::new());
     loader.clGetPlatformIDs(16, &mut platforms, &mut 0).map_err(with_hint)?;
@@ -37,6 +37,6 @@ pub fn try_out() -> Result<()> {
     let _ = loader.clCreateContext(0, 1, first, 0, 0, &mut status);
     match status {
         0 => Ok(()),
-        code => Err(with_hint(Failure { call: "clCreateContext", code: Some(code) })),
+        code => Err(with_hint(CallFailure { call: "clCreateContext", code: Some(code) })),
     }
 }

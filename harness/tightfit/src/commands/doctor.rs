@@ -54,8 +54,7 @@ pub fn examine() -> Result<(String, bool)> {
         text += "\nOn the CPU this host stands in for every device, for programs whose buffers fit in its own memory. CUDA kernels need PTX.\n";
     }
     if works.contains(&Place::Dry) {
-        text +=
-            "\nDry, it stands in for every device, at full size; `tightfit devices` lists them.\n";
+        text += "\nIn a dry run this host stands in for every device, at full size; `tightfit devices` lists them.\n";
     }
     Ok((text, !works.is_empty()))
 }
@@ -81,7 +80,7 @@ fn guards(gauge: &Path) -> String {
     let files = match guard::level() {
         Level::View => "view      a dry run sees your files, and its writes are thrown away".into(),
         Level::Landlock(why) => format!(
-            "Landlock  a dry run's writes are refused outside its private folders and `--keep-writes`; to throw them away needs namespaces ({why})"
+            "Landlock  a dry run's writes are refused outside its private folders and `--keep-writes`; throwing them away instead needs namespaces ({why})"
         ),
         Level::Nothing(why) => format!(
             "none      a dry run or a search needs `--keep-writes /`, and then really writes; there is no Landlock, and no view ({why})"

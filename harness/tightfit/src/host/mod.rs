@@ -26,15 +26,15 @@ const NVIDIA_NODES: &[&str] = &["/dev/nvidiactl", "/dev/dxg", "/dev/nvhost-ctrl"
 const GPU_DRIVERS: [(&str, &[&str]); 3] =
     [("nvidia", NVIDIA_NODES), ("amdocl", &["/dev/kfd"]), ("igdrcl", &["/dev/dri", "/dev/dxg"])];
 
-pub struct Host {
+pub struct HostDrivers {
     /// NVIDIA's `libcuda.so.1`.
     pub cuda_driver: Option<PathBuf>,
     gpu_opencl: Option<String>,
     cpu_opencl: Option<String>,
 }
 
-pub fn host() -> &'static Host {
-    static HOST: OnceLock<Host> = OnceLock::new();
+pub fn host() -> &'static HostDrivers {
+    static HOST: OnceLock<HostDrivers> = OnceLock::new();
     HOST.get_or_init(|| {
         let installed = installed_opencl_drivers();
         let named = |part: &str| installed.iter().find(|library| library.contains(part)).cloned();
@@ -45,7 +45,7 @@ pub fn host() -> &'static Host {
                 .filter(|(_, nodes)| any_exists(nodes))
                 .find_map(|(part, _)| named(part))
         };
-        Host {
+        HostDrivers {
             cuda_driver: nvidia_library("libcuda.so.1", &search_path()),
             gpu_opencl: chosen.clone().or_else(gpu),
             cpu_opencl: chosen.or_else(|| named("pocl")),
@@ -53,7 +53,7 @@ pub fn host() -> &'static Host {
     })
 }
 
-impl Host {
+impl HostDrivers {
     pub fn opencl_driver(&self, on: Place) -> Option<&str> {
         if on == Place::Gpu { self.gpu_opencl.as_deref() } else { self.cpu_opencl.as_deref() }
     }

@@ -23,9 +23,9 @@ pub struct VisibleCard {
 
 /// The cards in CUDA's order. A driver that cannot start shows none, and the run then says why.
 pub fn cards(driver: &Path, list: Option<&str>, order: Order) -> Result<Vec<VisibleCard>> {
-    type Listing = (PathBuf, Option<String>, &'static str);
+    type CacheKey = (PathBuf, Option<String>, &'static str);
     // Starting a driver is slow, and a search makes many runs.
-    static KNOWN: Mutex<BTreeMap<Listing, Vec<VisibleCard>>> = Mutex::new(BTreeMap::new());
+    static KNOWN: Mutex<BTreeMap<CacheKey, Vec<VisibleCard>>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     let order = if order == Order::Bus { "PCI_BUS_ID" } else { "FASTEST_FIRST" };
     let question = (driver.to_owned(), list.map(str::to_owned), order);

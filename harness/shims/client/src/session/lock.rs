@@ -20,7 +20,7 @@ const SPINS: [u32; 3] = [32, 128, 512];
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
-pub(super) struct Lock<T> {
+pub(super) struct ProcessLock<T> {
     is_held: AtomicBool,
     /// The holder's `errno`, which is restored on unlocking so that our work does not change it.
     errno: UnsafeCell<MaybeUninit<KeepErrno>>,
@@ -28,27 +28,27 @@ pub(super) struct Lock<T> {
 }
 
 // SAFETY: only the thread that holds the lock reaches the cells.
-unsafe impl<T: Send> Sync for Lock<T> {}
+unsafe impl<T: Send> Sync for ProcessLock<T> {}
 // SAFETY: `errno` is empty unless the lock is held, and then it is borrowed.
-unsafe impl<T: Send> Send for Lock<T> {}
+unsafe impl<T: Send> Send for ProcessLock<T> {}
 
 /// The guard cannot leave its thread, because it restores that thread's `errno`.
-pub(super) struct Guard<T: 'static>(&'static Lock<T>, PhantomData<*mut T>);
+pub(super) struct LockGuard<T: 'static>(&'static ProcessLock<T>, PhantomData<*mut T>);
 
-impl<T> Lock<T> {
+impl<T> ProcessLock<T> {
     pub fn new(value: T) -> Self {
         Self { is_held: false.into(), errno: MaybeUninit::uninit().into(), value: value.into() }
     }
 
     #[inline]
-    pub fn lock(&'static self) -> Guard<T> {
+    pub fn lock(&'static self) -> LockGuard<T> {
         let errno = KeepErrno::default();
         if self.is_held.swap(true, Acquire) {
             wait_for(&self.is_held);
         }
         // SAFETY: we hold the lock.
         unsafe { (*self.errno.get()).write(errno) };
-        Guard(self, PhantomData)
+        LockGuard(self, PhantomData)
     }
 }
 
@@ -70,7 +70,7 @@ fn wait_for(is_held: &AtomicBool) {
     }
 }
 
-impl<T> Deref for Guard<T> {
+impl<T> Deref for LockGuard<T> {
     type Target = T;
 
     #[inline]
@@ -80,7 +80,7 @@ impl<T> Deref for Guard<T> {
     }
 }
 
-impl<T> DerefMut for Guard<T> {
+impl<T> DerefMut for LockGuard<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: this guard holds the lock.
@@ -88,7 +88,7 @@ impl<T> DerefMut for Guard<T> {
     }
 }
 
-impl<T> Drop for Guard<T> {
+impl<T> Drop for LockGuard<T> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: this thread holds the lock, and filled `errno` when it took it.
@@ -103,14 +103,14 @@ mod tests {
 
     #[test]
     fn no_update_is_lost_however_long_the_lock_is_held() {
-        let lock: &Lock<u64> = Box::leak(Box::new(Lock::new(0)));
+        let lock: &ProcessLock<u64> = Box::leak(Box::new(ProcessLock::new(0)));
         thread::scope(|scope| {
             for _ in 0..8 {
                 scope.spawn(|| {
-                    for turn in 0..10_000 {
+                    for round in 0..10_000 {
                         let mut count = lock.lock();
                         let before = hint::black_box(*count);
-                        if turn % 2000 == 0 {
+                        if round % 2000 == 0 {
                             thread::sleep(2 * LONGEST_SLEEP);
                         }
                         *count = before + 1;

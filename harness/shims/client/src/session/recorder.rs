@@ -11,12 +11,12 @@ use tightfit_model::{
 };
 use tightfit_protocol::files;
 
-use super::familiar::Familiar;
-use crate::journal::Journal;
-use crate::ledger::Turn;
+use super::stack_cache::StackCache;
+use crate::journal::JournalWriter;
+use crate::ledger::LedgerGuard;
 use crate::run::Run;
-use crate::sites::{Call, Sites};
-use crate::threads::Threads;
+use crate::sites::{ApiCall, Sites};
+use crate::threads::ThreadNumbers;
 
 /// A request that takes this much more of the device has its call stack recorded.
 const BIG: Bytes = Bytes::mib(16);
@@ -29,10 +29,10 @@ pub(super) struct Recorder {
     api: Api,
     slot: usize,
     service: Option<u32>,
-    journal: Journal,
+    journal: JournalWriter,
     sites: Sites,
-    familiar: Familiar,
-    threads: Threads,
+    stack_cache: StackCache,
+    threads: ThreadNumbers,
     small_stacks_left: u32,
     noted: Vec<Note>,
     /// The reads of the device's memory since the last request. A later one is recorded again,
@@ -44,15 +44,15 @@ impl Recorder {
     pub fn start(run: &'static Run, api: Api) -> Option<Self> {
         let (process, pid) =
             (ProcessId(run.ledger.shared().processes.fetch_add(1, Relaxed)), process::id());
-        let mut journal = Journal::create(process, run.folder.join(files::journal(process)))?;
+        let mut journal = JournalWriter::create(process, run.folder.join(files::journal(process)))?;
         run.ledger.shared().journals.fetch_add(1, Relaxed);
         let service = env::var(files::SERVICE_VARIABLE).ok().and_then(|text| text.parse().ok());
         let executable = env::current_exe().unwrap_or_default();
         let program = executable.file_name().unwrap_or_default().display().to_string();
-        let mut turn = Turn::new(run, None, &mut journal);
-        let slot = turn.join(process, pid)?;
-        turn.record(&Event::Start { api, program, pid, service });
-        drop(turn);
+        let mut ledger = LedgerGuard::new(run, None, &mut journal);
+        let slot = ledger.join(process, pid)?;
+        ledger.record(&Event::Start { api, program, pid, service });
+        drop(ledger);
         Some(Self {
             run,
             api,
@@ -60,27 +60,27 @@ impl Recorder {
             service,
             journal,
             sites: Sites::default(),
-            familiar: Familiar::default(),
-            threads: Threads::default(),
+            stack_cache: StackCache::default(),
+            threads: ThreadNumbers::default(),
             small_stacks_left: run.setup.small_stacks,
             noted: Vec::new(),
             sizes_read: Vec::new(),
         })
     }
 
-    /// The three most frequent requests each get their own copy of `common_request`, which the
+    /// The three most frequent requests each get their own copy of `frequent_request`, which the
     /// compiler specialises. That keeps a small allocation within the published cost.
     #[inline(always)]
     pub fn request(
         &mut self,
         model: &mut Process,
-        call: Call,
+        call: ApiCall,
         request: Request,
     ) -> Result<(), i32> {
         match request {
-            _ if call.kernel.is_some() => self.any_request(model, call, request, true),
+            _ if call.kernel.is_some() => self.general_request(model, call, request, true),
             Request::Allocate { context, id, size, kind } => {
-                self.common_request(model, call.name, move || Request::Allocate {
+                self.frequent_request(model, call.name, move || Request::Allocate {
                     context,
                     id,
                     size,
@@ -88,47 +88,51 @@ impl Recorder {
                 })
             }
             Request::PoolAllocate { pool, id, size } => {
-                self.common_request(model, call.name, move || Request::PoolAllocate {
+                self.frequent_request(model, call.name, move || Request::PoolAllocate {
                     pool,
                     id,
                     size,
                 })
             }
             Request::Free { id } => {
-                self.common_request(model, call.name, move || Request::Free { id })
+                self.frequent_request(model, call.name, move || Request::Free { id })
             }
-            other => self.any_request(model, call, other, true),
+            other => self.general_request(model, call, other, true),
         }
     }
 
     /// These requests own no heap memory, so `ManuallyDrop` saves the time of checking for any.
     #[inline(never)]
-    fn common_request(
+    fn frequent_request(
         &mut self,
         model: &mut Process,
         name: &'static str,
         request: impl Fn() -> Request,
     ) -> Result<(), i32> {
-        let call = Call::from(name);
+        let call = ApiCall::from(name);
         if self.run.watches_requests() || !self.sizes_read.is_empty() || self.small_stacks_left > 0
         {
-            return self.any_request(model, call, request(), true);
+            return self.general_request(model, call, request(), true);
         }
-        let mut turn = Turn::new(self.run, Some(self.slot), &mut self.journal);
-        self.threads.announce(&mut turn);
-        let refusal = model.apply(&ManuallyDrop::new(request()), &mut turn).err();
-        let with_stack = refusal.is_some() || turn.grew_by >= BIG;
-        let site = site_of(call, with_stack, &mut self.sites, &mut self.familiar, &mut turn);
+        let mut ledger = LedgerGuard::new(self.run, Some(self.slot), &mut self.journal);
+        self.threads.announce(&mut ledger);
+        let refusal = model.apply(&ManuallyDrop::new(request()), &mut ledger).err();
+        let with_stack = refusal.is_some() || ledger.grew_by >= BIG;
+        let site = site_of(call, with_stack, &mut self.sites, &mut self.stack_cache, &mut ledger);
         let answer = if refusal.is_some() { Answer::Refused } else { Answer::Granted };
-        turn.record_inline(&ManuallyDrop::new(Event::Request { site, request: request(), answer }));
+        ledger.record_inline(&ManuallyDrop::new(Event::Request {
+            site,
+            request: request(),
+            answer,
+        }));
         refusal.map_or(Ok(()), |refusal| Err(refuse(self.run, self.api, &refusal)))
     }
 
     #[inline(never)]
-    pub fn any_request(
+    pub fn general_request(
         &mut self,
         model: &mut Process,
-        call: Call,
+        call: ApiCall,
         request: Request,
         counts: bool,
     ) -> Result<(), i32> {
@@ -136,12 +140,12 @@ impl Recorder {
         self.sizes_read.clear();
         let watched = counts && run.watches_requests() && model.fallible(&request).is_some();
         let struck = watched && self.fault_strikes(call);
-        let mut turn = Turn::new(run, Some(self.slot), &mut self.journal);
-        self.threads.announce(&mut turn);
+        let mut ledger = LedgerGuard::new(run, Some(self.slot), &mut self.journal);
+        self.threads.announce(&mut ledger);
         let (refusal, refused) = if struck {
-            (model.inject(&request, &mut turn), Answer::Injected)
+            (model.inject(&request, &mut ledger), Answer::Injected)
         } else {
-            (model.apply(&request, &mut turn).err(), Answer::Refused)
+            (model.apply(&request, &mut ledger).err(), Answer::Refused)
         };
         // A sweep takes the requests that have stacks to be those that a fault counts.
         let with_stack = match run.setup.record_sites {
@@ -156,9 +160,9 @@ impl Recorder {
                 self.small_stacks_left -= 1;
                 true
             }
-            false => refusal.is_some() || turn.grew_by >= BIG,
+            false => refusal.is_some() || ledger.grew_by >= BIG,
         };
-        let site = site_of(call, with_stack, &mut self.sites, &mut self.familiar, &mut turn);
+        let site = site_of(call, with_stack, &mut self.sites, &mut self.stack_cache, &mut ledger);
         let answer = match refusal.as_ref().map(|refusal| refusal.reason) {
             Some(Reason::NoCode(_) | Reason::NewerPtx { .. }) if LOOK_UPS.contains(&call.name) => {
                 Answer::NoCodeToLookUp
@@ -166,7 +170,7 @@ impl Recorder {
             Some(_) => refused,
             None => Answer::Granted,
         };
-        turn.record(&Event::Request { site, request, answer });
+        ledger.record(&Event::Request { site, request, answer });
         refusal.map_or(Ok(()), |refusal| Err(refuse(run, self.api, &refusal)))
     }
 
@@ -174,7 +178,7 @@ impl Recorder {
         self.noted.contains(note)
     }
 
-    pub fn note(&mut self, call: Call, note: Note) {
+    pub fn note(&mut self, call: ApiCall, note: Note) {
         let noted = match note {
             Note::Read { query: Query::TotalMemory | Query::FreeMemory } => {
                 self.run.ledger.shared().read_the_size.store(true, Relaxed);
@@ -195,13 +199,13 @@ impl Recorder {
         if is_unknown {
             crate::network::close(self.run);
         }
-        let mut turn = Turn::new(self.run, Some(self.slot), &mut self.journal);
-        self.threads.announce(&mut turn);
-        let site = self.sites.number(call, refusal || is_unknown, &mut turn);
-        turn.record(&Event::Note { site, note });
+        let mut ledger = LedgerGuard::new(self.run, Some(self.slot), &mut self.journal);
+        self.threads.announce(&mut ledger);
+        let site = self.sites.number(call, refusal || is_unknown, &mut ledger);
+        ledger.record(&Event::Note { site, note });
     }
 
-    fn fault_strikes(&self, call: Call) -> bool {
+    fn fault_strikes(&self, call: ApiCall) -> bool {
         let fault =
             self.run.setup.fault.as_ref().filter(|fault| fault.at.matches(call.name, call.kernel));
         fault.is_some_and(|fault| {
@@ -209,7 +213,7 @@ impl Recorder {
         })
     }
 
-    pub fn fire_triggers(&mut self, call: Call) {
+    pub fn fire_triggers(&mut self, call: ApiCall) {
         let (setup, shared) = (&self.run.setup, self.run.ledger.shared());
         let fires = |trigger: &Option<Trigger>, count: &AtomicU64| {
             let matching =
@@ -223,9 +227,9 @@ impl Recorder {
                 [(&neighbour.arrives, &counts[0], true), (&neighbour.leaves, &counts[1], false)]
             {
                 if fires(trigger, count) {
-                    let mut turn = self.turn();
-                    turn.move_neighbour(position, present);
-                    turn.record(&Event::Neighbour { position: position as u32, present });
+                    let mut ledger = self.ledger();
+                    ledger.move_neighbour(position, present);
+                    ledger.record(&Event::Neighbour { position: position as u32, present });
                 }
             }
         }
@@ -242,22 +246,22 @@ impl Recorder {
         }
     }
 
-    pub fn turn(&mut self) -> Turn<'_> {
-        Turn::new(self.run, Some(self.slot), &mut self.journal)
+    pub fn ledger(&mut self) -> LedgerGuard<'_> {
+        LedgerGuard::new(self.run, Some(self.slot), &mut self.journal)
     }
 }
 
 #[inline(always)]
 fn site_of(
-    call: Call,
+    call: ApiCall,
     with_stack: bool,
     sites: &mut Sites,
-    familiar: &mut Familiar,
-    turn: &mut Turn,
+    stack_cache: &mut StackCache,
+    ledger: &mut LedgerGuard,
 ) -> u32 {
     match with_stack && call.kernel.is_none() {
-        true => familiar.site(call.name, move || sites.number(call, true, turn)),
-        false => sites.number(call, with_stack, turn),
+        true => stack_cache.site(call.name, move || sites.number(call, true, ledger)),
+        false => sites.number(call, with_stack, ledger),
     }
 }
 

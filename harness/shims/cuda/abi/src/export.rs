@@ -43,7 +43,8 @@ macro_rules! call_driver {
         type Function = Option<extern "C" fn($($type),*) -> $crate::Code>;
         let address = $export.address();
         // SAFETY: the address is null or the driver's function of this name, whose signature
-        // `ci/checks/cuda-headers` checks. The arguments are the program's own, or valid for the call.
+        // `ci/checks/cuda-headers` checks. The arguments are the program's own, or valid for the
+        // call.
         let function = unsafe { std::mem::transmute::<*mut std::ffi::c_void, Function>(address) };
         match function.map(|function| function($($argument),*)) {
             Some(0) => Ok(()),

@@ -14,7 +14,7 @@ use tightfit_model::{Device, DeviceIndex, identity};
 use tightfit_protocol::libraries::CUDA_DRIVER;
 
 pub use export::Export;
-pub use pointer::{Buffer, Ptr, Text};
+pub use pointer::{Ptr, Text, TextBuffer};
 pub use services::{Services, note, services};
 pub use transfer::*;
 
@@ -296,7 +296,7 @@ pub const fn documented(export: &str) -> &str {
 }
 
 /// The target's devices that this process sees under `CUDA_VISIBLE_DEVICES`, in its order.
-pub fn visible(devices: &[Device]) -> identity::Visible {
+pub fn visible(devices: &[Device]) -> identity::VisibleDevices {
     let variable = env::var_os("CUDA_VISIBLE_DEVICES").map(|text| text.display().to_string());
     identity::visible(devices, variable.as_deref(), order())
 }

@@ -121,15 +121,15 @@ impl<'a> From<&'a CStr> for Text<'a> {
 /// Room for a string that the program asked for.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
-pub struct Buffer<'a>(Ptr<'a, u8>);
+pub struct TextBuffer<'a>(Ptr<'a, u8>);
 
-impl<'a> From<&'a mut [u8]> for Buffer<'a> {
+impl<'a> From<&'a mut [u8]> for TextBuffer<'a> {
     fn from(room: &'a mut [u8]) -> Self {
         Self(room.into())
     }
 }
 
-impl Buffer<'_> {
+impl TextBuffer<'_> {
     /// Writes as much of `text` as fits before a NUL.
     ///
     /// # Safety

@@ -115,7 +115,7 @@ core::arch::global_asm!(
         .Lname\name: .asciz "\name"
         .data
         .balign 8
-        .Lgate\name: .quad {first_call}, .Lname\name, .Lcopy, {major}, 0
+        .Lrecord\name: .quad {first_call}, .Lname\name, .Lcopy, {major}, 0
         .text
         .globl \name
         .type \name, @function
@@ -123,7 +123,7 @@ core::arch::global_asm!(
             .hidden \name
         .endif
         \name:
-        lea r11, [rip + .Lgate\name]
+        lea r11, [rip + .Lrecord\name]
         movq xmm0, r11
         jmp [r11]
         .size \name, . - \name

@@ -1,8 +1,9 @@
-//! The system calls that open or change a file, or name another machine, and where their arguments lie.
+//! The system calls that open or change a file, or name another machine, and where their arguments
+//! lie.
 
 use tightfit_protocol::guard::{Orders, Writes};
 
-use super::seccomp::{Call, IS_X86, Rule};
+use super::seccomp::{FilterRule, IS_X86, Syscall};
 
 pub const O_CREAT: u32 = 0o100;
 pub const O_TRUNC: u32 = 0o1000;
@@ -12,7 +13,7 @@ pub const WRITING: u32 = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 
 /// The position of a path among the arguments.
 #[derive(Clone, Copy)]
-pub enum Named {
+pub enum PathArgument {
     Plain(usize),
     /// The argument before the path is the descriptor of the folder that the path starts from.
     At(usize),
@@ -21,16 +22,16 @@ pub enum Named {
 #[derive(Clone, Copy)]
 pub enum Write {
     /// With the position of the flags, unless they are those of `creat`.
-    Open(Named, Option<usize>),
-    Make(Named),
+    Open(PathArgument, Option<usize>),
+    Make(PathArgument),
     /// `bind`, which makes a file for a unix socket.
     MakeSocket,
-    Remove(Named),
+    Remove(PathArgument),
     /// With the position of the flags, if there are any.
-    Rename(Named, Named, Option<usize>),
+    Rename(PathArgument, PathArgument, Option<usize>),
     /// A change to a file's length, mode, owner or times. Landlock lets the last three through, and
     /// before Linux 6.2 the first too.
-    Alter(Named),
+    Alter(PathArgument),
 }
 
 #[derive(Clone, Copy)]
@@ -44,16 +45,16 @@ pub enum Destination {
 }
 
 #[derive(Clone, Copy)]
-pub enum Action {
+pub enum SyscallAction {
     Write(Write),
     Send(Destination),
-    Run(Named),
+    Run(PathArgument),
 }
 
 /// Each call's name, its number on x86-64, its number on AArch64 if it has one, and what it does.
-const CALLS: &[(&str, u32, Option<u32>, Action)] = {
-    use Action::{Send, Write as Writes};
-    use Named::{At, Plain};
+const CALLS: &[(&str, u32, Option<u32>, SyscallAction)] = {
+    use PathArgument::{At, Plain};
+    use SyscallAction::{Send, Write as Writes};
     use Write::{Alter, Make, MakeSocket, Open, Remove, Rename};
     &[
         ("openat", 257, Some(56), Writes(Open(At(1), Some(2)))),
@@ -81,7 +82,7 @@ const CALLS: &[(&str, u32, Option<u32>, Action)] = {
         ("chown", 92, None, Writes(Alter(Plain(0)))),
         ("fchownat", 260, Some(54), Writes(Alter(At(1)))),
         ("utimensat", 280, Some(88), Writes(Alter(At(1)))),
-        ("execve", 59, Some(221), Action::Run(Plain(0))),
+        ("execve", 59, Some(221), SyscallAction::Run(Plain(0))),
         ("connect", 42, Some(203), Send(Destination::Address(1))),
         ("sendto", 44, Some(206), Send(Destination::Address(4))),
         ("sendmsg", 46, Some(211), Send(Destination::Message)),
@@ -89,36 +90,36 @@ const CALLS: &[(&str, u32, Option<u32>, Action)] = {
     ]
 };
 
-fn calls() -> impl Iterator<Item = (u32, Action)> {
+fn calls() -> impl Iterator<Item = (u32, SyscallAction)> {
     CALLS
         .iter()
         .filter_map(|&(_, x86, arm, action)| Some((if IS_X86 { x86 } else { arm? }, action)))
 }
 
-pub fn action_of(call: &Call) -> Option<Action> {
+pub fn action_of(call: &Syscall) -> Option<SyscallAction> {
     calls().find(|(number, _)| *number == call.number).map(|(_, action)| action)
 }
 
 /// The fewest calls that the orders need, because a monitored call is slower and can be
 /// interrupted.
-pub fn to_monitor(orders: &Orders) -> Vec<Rule> {
-    let is_wanted = |action: &Action| match (action, orders.writes) {
-        (Action::Send(_), _) => orders.guards_network,
-        (Action::Write(Write::MakeSocket), _) if orders.forbids_ports => true,
-        (Action::Run(_), _) => orders.reports_inputs,
-        (Action::Write(Write::Open(..)), _) if orders.reports_inputs => true,
+pub fn to_monitor(orders: &Orders) -> Vec<FilterRule> {
+    let is_wanted = |action: &SyscallAction| match (action, orders.writes) {
+        (SyscallAction::Send(_), _) => orders.guards_network,
+        (SyscallAction::Write(Write::MakeSocket), _) if orders.forbids_ports => true,
+        (SyscallAction::Run(_), _) => orders.reports_inputs,
+        (SyscallAction::Write(Write::Open(..)), _) if orders.reports_inputs => true,
         (_, Writes::Real) => false,
-        (_, Writes::Viewed) => matches!(action, Action::Write(Write::Rename(..))),
+        (_, Writes::Viewed) => matches!(action, SyscallAction::Write(Write::Rename(..))),
         (_, Writes::PartlyViewed | Writes::Refused) => true,
     };
     let only_if = |action| match action {
-        Action::Write(Write::Open(_, Some(flags))) if !orders.reports_inputs => {
+        SyscallAction::Write(Write::Open(_, Some(flags))) if !orders.reports_inputs => {
             Some((flags, WRITING))
         }
         // `send` is `sendto` with an address of no length.
-        Action::Send(Destination::Address(address)) => Some((address + 1, u32::MAX)),
+        SyscallAction::Send(Destination::Address(address)) => Some((address + 1, u32::MAX)),
         _ => None,
     };
     let wanted = calls().filter(|(_, action)| is_wanted(action));
-    wanted.map(|(number, action)| Rule { number, only_if: only_if(action) }).collect()
+    wanted.map(|(number, action)| FilterRule { number, only_if: only_if(action) }).collect()
 }

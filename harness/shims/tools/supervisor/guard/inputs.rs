@@ -6,24 +6,24 @@ use std::path::PathBuf;
 use tightfit_protocol::guard::Report;
 
 use super::Reports;
-use super::calls::{Action, O_TRUNC, O_WRONLY, Write};
-use super::seccomp::Call;
+use super::calls::{O_TRUNC, O_WRONLY, SyscallAction, Write};
+use super::seccomp::Syscall;
 use super::writes::{open_flags, path_in};
 
-pub struct Inputs {
+pub struct InputMonitor {
     reports: Reports,
     seen: HashSet<PathBuf>,
 }
 
-impl Inputs {
+impl InputMonitor {
     pub(super) fn new(reports: Reports) -> Self {
         Self { reports, seen: HashSet::new() }
     }
 
-    pub fn follow(&mut self, call: &Call, action: Action) {
+    pub fn follow(&mut self, call: &Syscall, action: SyscallAction) {
         let (named, flags) = match action {
-            Action::Run(named) => (named, 0),
-            Action::Write(open @ Write::Open(named, _)) => (named, open_flags(call, open)),
+            SyscallAction::Run(named) => (named, 0),
+            SyscallAction::Write(open @ Write::Open(named, _)) => (named, open_flags(call, open)),
             _ => return,
         };
         let Some(path) = path_in(call, named) else { return };

@@ -15,13 +15,13 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
-use calls::Action;
-use inputs::Inputs;
+use calls::SyscallAction;
+use inputs::InputMonitor;
 pub use mounts::build_view;
-use network::Network;
-use seccomp::{Listener, Reply};
+use network::NetworkMonitor;
+use seccomp::{Listener, SyscallReply};
 use tightfit_protocol::guard::{self, Orders, Report, Writes};
-use writes::Files;
+use writes::WriteMonitor;
 
 /// How often the ledger's flag is polled, which is how long a process waits for its first unknown
 /// bytes.
@@ -53,18 +53,18 @@ fn monitor(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
         return Ok(());
     }
     let open = || File::options().create(true).append(true).open(folder.join(guard::REPORTS));
-    let mut files = Files::new(folder, orders, Reports(open()?));
+    let mut files = WriteMonitor::new(folder, orders, Reports(open()?));
     let mut network = match orders.guards_network {
-        true => Some(Network::new(folder, harness, Reports(open()?), orders.forbids_ports)?),
+        true => Some(NetworkMonitor::new(folder, harness, Reports(open()?), orders.forbids_ports)?),
         false => None,
     };
-    let mut inputs = orders.reports_inputs.then_some(Inputs::new(Reports(open()?)));
+    let mut inputs = orders.reports_inputs.then_some(InputMonitor::new(Reports(open()?)));
     // The monitor starts first, so that the filter does not apply to its own calls.
     let (sender, receiver) = mpsc::channel::<Option<Listener>>();
     thread::Builder::new().spawn(move || {
         let listener = receiver.recv().ok().flatten();
         loop {
-            let is_open = network.as_mut().is_some_and(Network::is_open);
+            let is_open = network.as_mut().is_some_and(NetworkMonitor::is_open);
             match &listener {
                 Some(listener) if listener.has_call(is_open.then_some(FLAG_INTERVAL)) => {
                     answer(listener, &mut files, network.as_mut(), inputs.as_mut());
@@ -87,9 +87,9 @@ fn monitor(folder: &Path, harness: u32, orders: &Orders) -> io::Result<()> {
 
 fn answer(
     listener: &Listener,
-    files: &mut Files,
-    mut network: Option<&mut Network>,
-    inputs: Option<&mut Inputs>,
+    files: &mut WriteMonitor,
+    mut network: Option<&mut NetworkMonitor>,
+    inputs: Option<&mut InputMonitor>,
 ) {
     let Some(call) = listener.receive() else { return };
     let action = calls::action_of(&call);
@@ -99,12 +99,14 @@ fn answer(
     if let (Some(network), Some(action)) = (&mut network, action)
         && network.refuses_port(&call, action)
     {
-        return listener.reply(&call, Reply::Fail(network::EACCES));
+        return listener.reply(&call, SyscallReply::Fail(network::EACCES));
     }
     let reply = match (action, network) {
-        (Some(Action::Write(write)), _) => files.answer(&call, write),
-        (Some(Action::Send(destination)), Some(network)) => network.answer(&call, destination),
-        _ => Reply::Continue,
+        (Some(SyscallAction::Write(write)), _) => files.answer(&call, write),
+        (Some(SyscallAction::Send(destination)), Some(network)) => {
+            network.answer(&call, destination)
+        }
+        _ => SyscallReply::Continue,
     };
     listener.reply(&call, reply);
 }

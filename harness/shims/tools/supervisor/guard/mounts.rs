@@ -35,12 +35,18 @@ const EINVAL: c_int = 22;
 /// needs, and also keeps the upper folder plain: it then has whole files, under their own names.
 const OVERLAY_OPTIONS: &str = "userxattr,index=off,volatile";
 
-type Text = *const c_char;
+type CPointer = *const c_char;
 
 unsafe extern "C" {
     #[link_name = "mount"]
-    fn c_mount(from: Text, to: Text, kind: Text, flags: c_ulong, options: Text) -> c_int;
-    fn umount2(path: Text, flags: c_int) -> c_int;
+    fn c_mount(
+        from: CPointer,
+        to: CPointer,
+        kind: CPointer,
+        flags: c_ulong,
+        options: CPointer,
+    ) -> c_int;
+    fn umount2(path: CPointer, flags: c_int) -> c_int;
     safe fn unshare(flags: c_int) -> c_int;
     safe fn setns(namespace: c_int, kind: c_int) -> c_int;
     safe fn geteuid() -> u32;

@@ -14,8 +14,8 @@ use tightfit_protocol::guard::{self, Report};
 use tightfit_protocol::{files, ledger};
 
 use super::Reports;
-use super::calls::{self, Action, Destination};
-use super::seccomp::{Call, Reply, syscall};
+use super::calls::{self, Destination, SyscallAction};
+use super::seccomp::{Syscall, SyscallReply, syscall};
 use crate::descendants::{descendants, descendants_of};
 
 pub const EACCES: i32 = 13;
@@ -27,7 +27,7 @@ const LONGEST_ADDRESS: u64 = 28;
 const MMSGHDR_SIZE: usize = 64;
 const MOST_MESSAGES: usize = 1024;
 
-pub struct Network {
+pub struct NetworkMonitor {
     ledger: File,
     /// Locked while the network is open. A process waits for this lock before it reads unknown
     /// bytes.
@@ -45,7 +45,7 @@ struct Socket {
     inode: u64,
 }
 
-impl Network {
+impl NetworkMonitor {
     pub(super) fn new(
         folder: &Path,
         harness: u32,
@@ -61,7 +61,7 @@ impl Network {
     /// Whether the network is still open. It is closed first if a process is about to read unknown
     /// bytes.
     pub fn is_open(&mut self) -> bool {
-        let (mut flag, offset) = ([0], offset_of!(ledger::Shared, read_unknown) as u64);
+        let (mut flag, offset) = ([0], offset_of!(ledger::LedgerFile, read_unknown) as u64);
         let is_due =
             |_: &mut File| self.ledger.read_exact_at(&mut flag, offset).is_err() || flag != [0];
         if let Some(lock) = self.lock.take_if(is_due) {
@@ -71,23 +71,23 @@ impl Network {
         self.lock.is_some()
     }
 
-    pub fn answer(&mut self, call: &Call, destination: Destination) -> Reply {
+    pub fn answer(&mut self, call: &Syscall, destination: Destination) -> SyscallReply {
         let is_allowed = self.is_open()
             || addresses(call, destination)
-                .is_some_and(|all| all.iter().all(|it| self.is_near(it)));
+                .is_some_and(|all| all.iter().all(|it| self.is_local(it)));
         if is_allowed {
-            return Reply::Continue;
+            return SyscallReply::Continue;
         }
         self.report();
-        Reply::Fail(EACCES)
+        SyscallReply::Fail(EACCES)
     }
 
     /// Whether the call names a port, in a run that may use none.
-    pub fn refuses_port(&mut self, call: &Call, action: Action) -> bool {
+    pub fn refuses_port(&mut self, call: &Syscall, action: SyscallAction) -> bool {
         let destination = match action {
             _ if !self.forbids_ports => return false,
-            Action::Send(destination) => destination,
-            Action::Write(calls::Write::MakeSocket) => Destination::Address(1),
+            SyscallAction::Send(destination) => destination,
+            SyscallAction::Write(calls::Write::MakeSocket) => Destination::Address(1),
             _ => return false,
         };
         // Port 0 lets the kernel choose a free one.
@@ -107,7 +107,7 @@ impl Network {
 
     /// Whether the address is loopback, or one of the run's own sockets. The ranks of a distributed
     /// job connect to each other by the host's name.
-    fn is_near(&self, address: &SocketAddr) -> bool {
+    fn is_local(&self, address: &SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
         if ip.is_loopback() || ip.is_unspecified() {
             return true;
@@ -130,7 +130,7 @@ impl Network {
         }
         for socket in sockets() {
             let mut holders = held.iter().filter(|&&(.., inode)| inode == socket.inode).peekable();
-            if holders.peek().is_none() || self.is_near(&socket.remote) {
+            if holders.peek().is_none() || self.is_local(&socket.remote) {
                 continue;
             }
             self.report();
@@ -164,7 +164,7 @@ fn copy_of(pid: u32, descriptor: c_int) -> Option<OwnedFd> {
 }
 
 /// The internet addresses that the call names. `None` if the caller's memory cannot be read.
-fn addresses(call: &Call, destination: Destination) -> Option<Vec<SocketAddr>> {
+fn addresses(call: &Syscall, destination: Destination) -> Option<Vec<SocketAddr>> {
     let [_, headers, count, ..] = call.arguments;
     let of_messages = |count: usize| {
         let headers = call.read(headers, count.min(MOST_MESSAGES) * MMSGHDR_SIZE)?;

@@ -34,20 +34,20 @@ const NOTIFY: u32 = 0x7fc0_0000;
 
 /// `sock_filter`: the operation, how far to jump if true and if false, and the operand.
 #[repr(C)]
-struct Instruction(u16, u8, u8, u32);
+struct BpfInstruction(u16, u8, u8, u32);
 
 /// `sock_fprog`.
 #[repr(C)]
-struct Filter(u16, *const Instruction);
+struct Filter(u16, *const BpfInstruction);
 
 /// `pollfd`.
 #[repr(C)]
-struct Polled(c_int, i16, i16);
+struct PollEntry(c_int, i16, i16);
 
 /// `seccomp_notif`.
 #[repr(C)]
 #[derive(Default)]
-pub struct Call {
+pub struct Syscall {
     id: u64,
     pub thread: u32,
     flags: u32,
@@ -65,18 +65,18 @@ unsafe extern "C" {
     pub fn syscall(number: c_long, ...) -> c_long;
     fn prctl(option: c_int, ...) -> c_int;
     fn ioctl(file: c_int, request: c_ulong, ...) -> c_int;
-    fn poll(files: *mut Polled, count: c_ulong, milliseconds: c_int) -> c_int;
+    fn poll(files: *mut PollEntry, count: c_ulong, milliseconds: c_int) -> c_int;
 }
 
 /// A system call to report.
-pub struct Rule {
+pub struct FilterRule {
     pub number: u32,
     /// If set, report the call only if the lower word of the argument at this position has one of
     /// these bits.
     pub only_if: Option<(usize, u32)>,
 }
 
-pub enum Reply {
+pub enum SyscallReply {
     /// The kernel makes the call.
     Continue,
     /// We made the call on the program's behalf, and it returns 0.
@@ -89,7 +89,7 @@ pub struct Listener(OwnedFd);
 impl Listener {
     /// Installs the filter for the calling thread and all that it starts. This fails inside another
     /// run, because a process can have only one listener.
-    pub fn install(rules: &[Rule]) -> io::Result<Self> {
+    pub fn install(rules: &[FilterRule]) -> io::Result<Self> {
         let instructions = compile(rules);
         let filter = Filter(instructions.len() as u16, instructions.as_ptr());
         let install = |flags: c_ulong| {
@@ -119,31 +119,31 @@ impl Listener {
     }
 
     pub fn has_call(&self, within: Option<Duration>) -> bool {
-        let mut polled = Polled(self.0.as_raw_fd(), POLLIN, 0);
+        let mut polled = PollEntry(self.0.as_raw_fd(), POLLIN, 0);
         // SAFETY: there is one whole entry.
         unsafe { poll(&raw mut polled, 1, within.map_or(-1, |time| time.as_millis() as c_int)) };
         polled.2 & POLLIN != 0
     }
 
     /// `None` if the caller has been interrupted.
-    pub fn receive(&self) -> Option<Call> {
-        let mut call = Call::default();
+    pub fn receive(&self) -> Option<Syscall> {
+        let mut call = Syscall::default();
         // SAFETY: the request fills a zeroed `seccomp_notif`.
         (unsafe { ioctl(self.0.as_raw_fd(), NOTIF_RECV, &raw mut call) } == 0).then_some(call)
     }
 
-    pub fn reply(&self, call: &Call, reply: Reply) {
+    pub fn reply(&self, call: &Syscall, reply: SyscallReply) {
         let mut response = match reply {
-            Reply::Continue => Response(call.id, 0, 0, FLAG_CONTINUE),
-            Reply::Done => Response(call.id, 0, 0, 0),
-            Reply::Fail(errno) => Response(call.id, 0, -errno, 0),
+            SyscallReply::Continue => Response(call.id, 0, 0, FLAG_CONTINUE),
+            SyscallReply::Done => Response(call.id, 0, 0, 0),
+            SyscallReply::Fail(errno) => Response(call.id, 0, -errno, 0),
         };
         // SAFETY: the request reads a `seccomp_notif_resp`.
         unsafe { ioctl(self.0.as_raw_fd(), NOTIF_SEND, &raw mut response) };
     }
 }
 
-impl Call {
+impl Syscall {
     /// Up to `length` bytes of the caller's memory.
     pub fn read(&self, address: u64, length: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0; length];
@@ -155,26 +155,26 @@ impl Call {
 }
 
 /// Offsets are those of `seccomp_data`.
-fn compile(rules: &[Rule]) -> Vec<Instruction> {
+fn compile(rules: &[FilterRule]) -> Vec<BpfInstruction> {
     let mut program = vec![
-        Instruction(LOAD_WORD, 0, 0, 4),
-        Instruction(JUMP_IF_EQUAL, 1, 0, AUDIT_ARCH),
-        Instruction(RETURN, 0, 0, ALLOW),
-        Instruction(LOAD_WORD, 0, 0, 0),
+        BpfInstruction(LOAD_WORD, 0, 0, 4),
+        BpfInstruction(JUMP_IF_EQUAL, 1, 0, AUDIT_ARCH),
+        BpfInstruction(RETURN, 0, 0, ALLOW),
+        BpfInstruction(LOAD_WORD, 0, 0, 0),
     ];
     for rule in rules {
         let body = match rule.only_if {
-            None => vec![Instruction(RETURN, 0, 0, NOTIFY)],
+            None => vec![BpfInstruction(RETURN, 0, 0, NOTIFY)],
             Some((position, bits)) => vec![
-                Instruction(LOAD_WORD, 0, 0, 16 + 8 * position as u32),
-                Instruction(JUMP_IF_ANY_BIT, 0, 1, bits),
-                Instruction(RETURN, 0, 0, NOTIFY),
-                Instruction(RETURN, 0, 0, ALLOW),
+                BpfInstruction(LOAD_WORD, 0, 0, 16 + 8 * position as u32),
+                BpfInstruction(JUMP_IF_ANY_BIT, 0, 1, bits),
+                BpfInstruction(RETURN, 0, 0, NOTIFY),
+                BpfInstruction(RETURN, 0, 0, ALLOW),
             ],
         };
-        program.push(Instruction(JUMP_IF_EQUAL, 0, body.len() as u8, rule.number));
+        program.push(BpfInstruction(JUMP_IF_EQUAL, 0, body.len() as u8, rule.number));
         program.extend(body);
     }
-    program.push(Instruction(RETURN, 0, 0, ALLOW));
+    program.push(BpfInstruction(RETURN, 0, 0, ALLOW));
     program
 }

@@ -14,9 +14,9 @@ use std::path::{Path, PathBuf};
 use tightfit_protocol::guard::{self, Orders, Report, Writes};
 
 use super::Reports;
-use super::calls::{Named, O_CREAT, O_TRUNC, WRITING, Write};
+use super::calls::{O_CREAT, O_TRUNC, PathArgument, WRITING, Write};
 use super::mounts::{c_path, check};
-use super::seccomp::{Call, IS_X86, Reply};
+use super::seccomp::{IS_X86, Syscall, SyscallReply};
 
 const EACCES: i32 = 13;
 const EXDEV: i32 = 18;
@@ -36,7 +36,7 @@ unsafe extern "C" {
     fn access(path: *const c_char, mode: c_int) -> c_int;
 }
 
-pub struct Files {
+pub struct WriteMonitor {
     orders: Orders,
     made_in_shm: PathBuf,
     reports: Reports,
@@ -45,30 +45,30 @@ pub struct Files {
     proven: HashSet<PathBuf>,
 }
 
-impl Files {
+impl WriteMonitor {
     pub(super) fn new(folder: &Path, orders: &Orders, reports: Reports) -> Self {
         let (orders, made_in_shm) = (orders.clone(), folder.join(guard::MADE_IN_SHM));
         Self { orders, made_in_shm, reports, reported: HashSet::new(), proven: HashSet::new() }
     }
 
-    pub fn answer(&mut self, call: &Call, write: Write) -> Reply {
+    pub fn answer(&mut self, call: &Syscall, write: Write) -> SyscallReply {
         // A supervisor that notes the run's inputs is told of every `open`.
         let is_unguarded = matches!(self.orders.writes, Writes::Real | Writes::Viewed);
         if matches!(write, Write::Open(..))
             && (is_unguarded || open_flags(call, write) & WRITING == 0)
         {
-            return Reply::Continue;
+            return SyscallReply::Continue;
         }
         // Paths mean something else to a process with mounts of its own.
         let mounts = |process: &str| fs::read_link(format!("/proc/{process}/ns/mnt")).ok();
         if mounts(&call.thread.to_string()) != mounts("self") {
-            return Reply::Continue;
+            return SyscallReply::Continue;
         }
         let paths = changed_by(call, write).unwrap_or_default();
         let guarded: Vec<&Path> =
             paths.iter().map(PathBuf::as_path).filter(|path| !self.is_writable(path)).collect();
         if guarded.is_empty() {
-            return Reply::Continue;
+            return SyscallReply::Continue;
         }
         if self.orders.writes == Writes::Refused {
             return self.under_landlock(&guarded, write);
@@ -89,7 +89,7 @@ impl Files {
             {
                 self.rename(from, to)
             }
-            _ => Reply::Continue,
+            _ => SyscallReply::Continue,
         }
     }
 
@@ -103,8 +103,8 @@ impl Files {
         }
     }
 
-    fn under_landlock(&mut self, paths: &[&Path], write: Write) -> Reply {
-        let mut reply = Reply::Continue;
+    fn under_landlock(&mut self, paths: &[&Path], write: Write) -> SyscallReply {
+        let mut reply = SyscallReply::Continue;
         for path in paths {
             let in_shm = path.strip_prefix(guard::SHM).ok().and_then(|rest| rest.iter().next());
             if in_shm.is_some_and(|name| self.claim_in_shm(name)) {
@@ -112,7 +112,7 @@ impl Files {
             }
             self.report(path);
             if in_shm.is_some() || matches!(write, Write::Alter(_)) {
-                reply = Reply::Fail(EACCES);
+                reply = SyscallReply::Fail(EACCES);
             }
         }
         reply
@@ -157,28 +157,28 @@ impl Files {
 
     /// An overlay cannot rename a folder that was there before it, and a view has several mounts
     /// where the machine has one. Programs do not expect either, so we move the files for them.
-    fn rename(&self, from: &Path, to: &Path) -> Reply {
+    fn rename(&self, from: &Path, to: &Path) -> SyscallReply {
         let may_change = |path: &Path| path.parent().is_some_and(|it| may_write(it).is_ok());
         let holds_real_files = self.orders.writable.iter().any(|it| it.starts_with(from));
         if holds_real_files || !may_change(from) || !may_change(to) {
-            return Reply::Continue;
+            return SyscallReply::Continue;
         }
         let moved = match fs::rename(from, to) {
             Err(error) if is_any(&error, [EXDEV, EOVERFLOW]) && !to.starts_with(from) => {
                 replace(to, |new| copy(from, new)).and_then(|()| remove(from))
             }
-            Err(_) => return Reply::Continue,
+            Err(_) => return SyscallReply::Continue,
             done => done,
         };
         moved.map_or_else(
-            |error| Reply::Fail(error.raw_os_error().unwrap_or(EXDEV)),
-            |()| Reply::Done,
+            |error| SyscallReply::Fail(error.raw_os_error().unwrap_or(EXDEV)),
+            |()| SyscallReply::Done,
         )
     }
 }
 
 /// The paths that the call changes. `None` if it names none, or would fail on any machine.
-fn changed_by(call: &Call, write: Write) -> Option<Vec<PathBuf>> {
+fn changed_by(call: &Syscall, write: Write) -> Option<Vec<PathBuf>> {
     let entry = |named| entry_at(&path_in(call, named)?);
     let file = |named| {
         let path = path_in(call, named)?;
@@ -199,28 +199,28 @@ fn changed_by(call: &Call, write: Write) -> Option<Vec<PathBuf>> {
     Some(vec![only?])
 }
 
-pub fn open_flags(call: &Call, write: Write) -> u32 {
+pub fn open_flags(call: &Syscall, write: Write) -> u32 {
     match write {
         Write::Open(_, flags) => flags.map_or(O_CREAT | O_TRUNC, |at| call.arguments[at] as u32),
         _ => 0,
     }
 }
 
-pub fn path_in(call: &Call, named: Named) -> Option<PathBuf> {
+pub fn path_in(call: &Syscall, named: PathArgument) -> Option<PathBuf> {
     let (folder, at) = match named {
-        Named::Plain(at) => (AT_FDCWD, at),
-        Named::At(at) => (call.arguments[at - 1] as c_int, at),
+        PathArgument::Plain(at) => (AT_FDCWD, at),
+        PathArgument::At(at) => (call.arguments[at - 1] as c_int, at),
     };
     absolute(call, folder, &call.read(call.arguments[at], PATH_MAX)?)
 }
 
-fn socket_path(call: &Call) -> Option<PathBuf> {
+fn socket_path(call: &Syscall) -> Option<PathBuf> {
     let address =
         call.read(call.arguments[1], (call.arguments[2] as u32 as usize).min(PATH_MAX))?;
     absolute(call, AT_FDCWD, address.strip_prefix(&AF_UNIX.to_ne_bytes())?)
 }
 
-fn absolute(call: &Call, folder: c_int, bytes: &[u8]) -> Option<PathBuf> {
+fn absolute(call: &Syscall, folder: c_int, bytes: &[u8]) -> Option<PathBuf> {
     let name = bytes.split(|&byte| byte == 0).next().filter(|name| !name.is_empty())?;
     let start = match folder {
         _ if name.starts_with(b"/") => PathBuf::new(),

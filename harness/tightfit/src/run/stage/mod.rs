@@ -104,7 +104,7 @@ impl Stage {
             _device_code,
         };
         fs::write(stage.path(files::SETUP), setup.to_bytes())?;
-        fs::write(stage.path(files::LEDGER), vec![0; size_of::<ledger::Shared>()])?;
+        fs::write(stage.path(files::LEDGER), vec![0; size_of::<ledger::LedgerFile>()])?;
         fs::write(stage.path(files::REAPED), [])?;
         stage.make_folder(files::JOURNALS)?;
         let libraries = stage.make_folder(files::LIBRARIES)?;

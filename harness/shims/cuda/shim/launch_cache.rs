@@ -9,7 +9,7 @@ use tightfit_model::HandleMap;
 
 use crate::{driver, early_launches};
 
-struct Shortcut {
+struct CachedLaunch {
     function: Raw,
     stream: Raw,
     /// The context that must be current, unless the function or the stream has its own.
@@ -22,13 +22,13 @@ struct Shortcut {
 
 /// Every entry that was ever made. None is freed, because a thread may be reading it.
 #[derive(Default)]
-pub struct Shortcuts(HandleMap<(Raw, Raw, Option<Raw>), &'static Shortcut>);
+pub struct LaunchCache(HandleMap<(Raw, Raw, Option<Raw>), &'static CachedLaunch>);
 
 /// Past this many, a new kind of launch takes the lock each time.
 const MOST: usize = 1 << 18;
 const SLOT_BITS: u32 = 12;
 
-static SLOTS: [AtomicPtr<Shortcut>; 1 << SLOT_BITS] =
+static SLOTS: [AtomicPtr<CachedLaunch>; 1 << SLOT_BITS] =
     [const { AtomicPtr::new(ptr::null_mut()) }; _];
 
 /// Rises whenever a cached launch may take memory again, or a handle may mean something else.
@@ -44,15 +44,15 @@ pub fn forget_all() {
 
 /// Two neighbouring slots, so that two cards can run one kernel without evicting each other.
 #[inline(always)]
-fn slots(function: Raw, stream: Raw) -> [&'static AtomicPtr<Shortcut>; 2] {
+fn slots(function: Raw, stream: Raw) -> [&'static AtomicPtr<CachedLaunch>; 2] {
     let mixed = (function ^ stream.rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let at = mixed >> (usize::BITS - SLOT_BITS);
     [&SLOTS[at], &SLOTS[at ^ 1]]
 }
 
 #[inline(always)]
-pub fn exists(function: Raw, stream: Raw, threads: u32) -> bool {
-    let holds = |slot: &AtomicPtr<Shortcut>| {
+pub fn contains(function: Raw, stream: Raw, threads: u32) -> bool {
+    let holds = |slot: &AtomicPtr<CachedLaunch>| {
         // SAFETY: a slot is null, or points to an entry that is never freed.
         unsafe { slot.load(Acquire).as_ref() }.is_some_and(|it| {
             (it.function, it.stream, it.epoch.load(Relaxed)) == (function, stream, epoch())
@@ -64,7 +64,7 @@ pub fn exists(function: Raw, stream: Raw, threads: u32) -> bool {
     (holds(first) || holds(second)) && early_launches::needs_no_note(function)
 }
 
-impl Shortcuts {
+impl LaunchCache {
     /// `epoch` must have been read before the rules checked the launch.
     pub fn add(
         &mut self,
@@ -80,13 +80,12 @@ impl Shortcuts {
         }
         let new = || {
             let (threads, epoch) = Default::default();
-            &*Box::leak(Box::new(Shortcut { function, stream, context, threads, epoch }))
+            &*Box::leak(Box::new(CachedLaunch { function, stream, context, threads, epoch }))
         };
-        let shortcut = *self.0.entry(key).or_insert_with(new);
-        shortcut.threads.store(threads, Relaxed);
-        shortcut.epoch.store(epoch, Relaxed);
-        let ([first, second], added) =
-            (slots(function, stream), ptr::from_ref(shortcut).cast_mut());
+        let entry = *self.0.entry(key).or_insert_with(new);
+        entry.threads.store(threads, Relaxed);
+        entry.epoch.store(epoch, Relaxed);
+        let ([first, second], added) = (slots(function, stream), ptr::from_ref(entry).cast_mut());
         let older = first.swap(added, Release);
         if older != added {
             second.store(older, Release);

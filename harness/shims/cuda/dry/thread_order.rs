@@ -31,7 +31,7 @@ thread_local! {
 
 /// Waits for this thread's turn. Call it when the thread takes a context: any later, the thread
 /// might wait while it holds its allocator's lock.
-pub fn await_own() {
+pub fn wait_for_turn() {
     if run().is_some_and(|run| run.setup.threads_take_turns) && !threads::is_main() {
         let _ = TICKET.try_with(|_| ());
     }

@@ -10,8 +10,8 @@ use tightfit_cuda_abi::{Address, Geometry};
 use tightfit_ptx::{Host, Region};
 
 use crate::contents::Content;
-use crate::launch::Launch;
-use crate::space::{self, Use};
+use crate::launch::SavedLaunch;
+use crate::space::{self, RegionKind};
 use crate::{computes_single_threads, lock, pages, transfer};
 
 const LARGEST_BUFFER: usize = 64 << 10;
@@ -23,10 +23,10 @@ pub fn applies(geometry: Geometry) -> bool {
 }
 
 /// A buffer's start, its bytes before the launch, and those that the kernel works on.
-type Buffer = (Address, Vec<u8>, Vec<u8>);
+type ScratchBuffer = (Address, Vec<u8>, Vec<u8>);
 
-struct Scratch {
-    buffers: Mutex<Vec<Buffer>>,
+struct ScratchHost {
+    buffers: Mutex<Vec<ScratchBuffer>>,
     started: Instant,
     wanted_the_heap: AtomicBool,
 }
@@ -35,7 +35,7 @@ fn known_buffer(address: Address) -> Option<(Address, Vec<u8>)> {
     let mut space = space::open();
     let (start, region) = space.containing(address).ok()?;
     let (size, mut pieces, mut bytes) = (region.size, Vec::new(), Vec::new());
-    if size > LARGEST_BUFFER || !matches!(region.used_as, Use::Plain | Use::Pooled) {
+    if size > LARGEST_BUFFER || !matches!(region.used_as, RegionKind::Plain | RegionKind::Pooled) {
         return None;
     }
     space.buffer(start)?.contents.read(start, size, &mut pieces);
@@ -53,7 +53,7 @@ fn known_buffer(address: Address) -> Option<(Address, Vec<u8>)> {
     Some((start, bytes))
 }
 
-impl Host for Scratch {
+impl Host for ScratchHost {
     fn region(&self, address: u64) -> Option<Region<'_>> {
         let (start, bytes) = known_buffer(address as Address)?;
         let mut buffers = lock(&self.buffers);
@@ -61,7 +61,8 @@ impl Host for Scratch {
             buffers.push((start, bytes.clone(), bytes));
         }
         let (_, _, bytes) = buffers.iter_mut().find(|buffer| buffer.0 == start)?;
-        // SAFETY: these bytes stay where they are, and nothing else touches them, until the launch ends.
+        // SAFETY: these bytes stay where they are, and nothing else touches them, until the launch
+        // ends.
         Some(unsafe { Region::new(start as u64, bytes.as_mut_ptr(), bytes.len() as u64, true) })
     }
 
@@ -77,7 +78,7 @@ impl Host for Scratch {
 
 /// `None` if the kernel must be skipped after all. That includes a kernel that changes nothing,
 /// which may be a stub for another architecture.
-pub fn run(launch: &Launch) -> Option<()> {
+pub fn run(launch: &SavedLaunch) -> Option<()> {
     let (ptx, geometry) = (launch.function.ptx()?, launch.node.first.geometry);
     let program = ptx.program.as_ref().ok()?;
     // The module's variables may be unknown, so they are put at address 0, where any use faults.
@@ -91,7 +92,7 @@ pub fn run(launch: &Launch) -> Option<()> {
         ..Default::default()
     };
     let (buffers, wanted_the_heap) = Default::default();
-    let scratch = Scratch { buffers, started: Instant::now(), wanted_the_heap };
+    let scratch = ScratchHost { buffers, started: Instant::now(), wanted_the_heap };
     program.launch(program.kernel(&launch.function.name.text)?, &shape, &scratch).ok()?;
     let buffers = lock(&scratch.buffers);
     if scratch.wanted_the_heap.load(Relaxed) || buffers.iter().all(|(_, old, new)| old == new) {

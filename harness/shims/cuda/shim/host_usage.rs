@@ -7,7 +7,7 @@ use tightfit_cuda_abi::{Code, Ptr, Raw, attribute};
 use tightfit_model::{Bytes, Device, DeviceIndex, Kind, Note};
 
 use crate::hook::{Call, on_gpu};
-use crate::state::{Context, Sampled, Session, session};
+use crate::state::{ContextInfo, Session, UsageSample, session};
 use crate::{device, driver};
 
 /// What is free on the current context's card, and what is used.
@@ -25,7 +25,7 @@ fn modelled(session: &mut Session, device: DeviceIndex, host: &Device) -> Bytes 
     usage.total() - usage[Kind::Stacks] + limits.map(|frame| host.stacks(frame)).sum()
 }
 
-pub fn start(raw: Raw, context: Context) {
+pub fn start(raw: Raw, context: ContextInfo) {
     let start = || {
         driver::cuCtxPushCurrent_v2(raw)?;
         let memory = host_memory();
@@ -37,7 +37,7 @@ pub fn start(raw: Raw, context: Context) {
         };
         let mut session = session()?;
         let start = (memory?.1, modelled(&mut session, context.device, &host));
-        let card = Sampled { host, start, peak: Bytes::ZERO };
+        let card = UsageSample { host, start, peak: Bytes::ZERO };
         session.objects().samples.0.entry(context.device).or_insert(card);
         Ok::<_, Code>(())
     };
@@ -48,7 +48,7 @@ pub fn start(raw: Raw, context: Context) {
 
 /// Call it only after an allocation or a synchronisation has succeeded. Then no graph capture
 /// forbids our query, because it would have forbidden that call too.
-pub fn sample(call: &Call, mut session: Session, context: Context) {
+pub fn sample(call: &Call, mut session: Session, context: ContextInfo) {
     let total = session.model().usage(context.device).total();
     let objects = session.objects();
     let Some(card) = objects.samples.0.get_mut(&context.device).filter(|card| total > card.peak)

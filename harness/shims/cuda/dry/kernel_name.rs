@@ -13,7 +13,7 @@ use tightfit_model::Note;
 use crate::arena::Arena;
 use crate::lock;
 
-pub struct Name {
+pub struct KernelName {
     pub text: String,
     launches: &'static AtomicU64,
     /// Whether the trace already says that the host read bytes which this kernel could have
@@ -21,14 +21,14 @@ pub struct Name {
     is_noted: AtomicBool,
 }
 
-static NAMES: Arena<Name> = Arena::new();
-static BY_TEXT: Mutex<BTreeMap<&str, &Name>> = Mutex::new(BTreeMap::new());
+static NAMES: Arena<KernelName> = Arena::new();
+static BY_TEXT: Mutex<BTreeMap<&str, &KernelName>> = Mutex::new(BTreeMap::new());
 
 /// The last kernel that could have written some buffers. A launch sets it with no lock.
 #[derive(Default)]
-pub struct Writer(AtomicUsize);
+pub struct LastWriter(AtomicUsize);
 
-impl Name {
+impl KernelName {
     pub fn of(text: &str) -> Result<&'static Self, Code> {
         let mut known = lock(&BY_TEXT);
         if let Some(name) = known.get(text) {
@@ -50,13 +50,13 @@ impl Name {
     }
 }
 
-impl Writer {
-    pub fn get(&self) -> Option<&'static Name> {
+impl LastWriter {
+    pub fn get(&self) -> Option<&'static KernelName> {
         NAMES.get(self.0.load(Relaxed))
     }
 
     #[inline]
-    pub fn set(&self, name: &'static Name) {
+    pub fn set(&self, name: &'static KernelName) {
         // Skipping a needless store keeps threads that launch the same kernel from contending.
         if self.0.load(Relaxed) != ptr::from_ref(name).addr() {
             self.0.store(ptr::from_ref(name).addr(), Relaxed);
@@ -66,8 +66,8 @@ impl Writer {
 
 /// Records that the host is about to read unknown bytes. This takes the shim's lock, so the caller
 /// must hold none of the driver's.
-pub fn note_reading(call: &'static str, writer: Option<&Name>) {
-    if !writer.is_some_and(Name::is_noted) {
+pub fn note_reading(call: &'static str, writer: Option<&KernelName>) {
+    if !writer.is_some_and(KernelName::is_noted) {
         note(call, Note::ReadUnknown { kernel: writer.map(|name| name.text.clone()) });
         if let Some(name) = writer {
             name.is_noted.store(true, Relaxed);

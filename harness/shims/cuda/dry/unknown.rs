@@ -16,20 +16,22 @@ use std::{mem, slice};
 use tightfit_client::sys;
 use tightfit_cuda_abi::Address;
 
-use crate::name::{self, Name, Writer};
+use crate::kernel_name::{self, KernelName, LastWriter};
 use crate::pages;
-use crate::shared::Shared;
-use crate::space::{self, BLOCK, DEVICE_START, GRANULARITY, Region, Space, Use};
+use crate::shared::SharedBuffer;
+use crate::space::{
+    self, AddressSpace, BLOCK, DEVICE_START, GRANULARITY, MemoryRegion, RegionKind,
+};
 
 /// A buffer that the host reads in place is refilled at every launch only up to this size. A larger
 /// one is filled at its first launch, and again when the host next waits.
 const FILLED_EACH_TIME: usize = 4096;
 
 /// How many targets each thread caches.
-const RECENT: usize = 4096;
+const CACHED_TARGETS: usize = 4096;
 
 /// What a word points into.
-struct Target {
+struct PointerTarget {
     /// The range of pointers that have this same target.
     words: Range<Address>,
     /// The target's regions: none, one, or the physical regions behind adjoining mappings.
@@ -39,13 +41,13 @@ struct Target {
 /// The targets that this thread's launches have already made unknown. Until the address space
 /// changes, a launch that reaches one of them only has to record its name as the last writer.
 #[derive(Default)]
-struct Recent {
+struct TargetCache {
     changes: usize,
     /// In the order of their addresses.
-    targets: Vec<(Range<Address>, Option<Arc<Writer>>)>,
+    targets: Vec<(Range<Address>, Option<Arc<LastWriter>>)>,
 }
 
-thread_local!(static RECENTLY: RefCell<Recent> = RefCell::default());
+thread_local!(static TARGET_CACHE: RefCell<TargetCache> = RefCell::default());
 
 /// Whether `unwaited` has any buffer, so that a wait can usually skip the lock.
 static ANY_UNWAITED: AtomicBool = AtomicBool::new(false);
@@ -55,32 +57,32 @@ fn slack(start: Address) -> usize {
     if start < DEVICE_START { 0 } else { BLOCK }
 }
 
-impl Space {
+impl AddressSpace {
     /// The region that a word points into, or to the end of.
-    fn near(&self, word: Address) -> Option<(Address, &Region)> {
+    fn near(&self, word: Address) -> Option<(Address, &MemoryRegion)> {
         let (&start, region) = self.regions.range(..=word + slack(word)).next_back()?;
         (word <= start + region.size + slack(start)).then_some((start, region))
     }
 
-    fn target(&self, word: Address) -> Target {
+    fn target(&self, word: Address) -> PointerTarget {
         let Some((start, region)) = self.near(word) else {
             let before = self.regions.range(..word).next_back();
             let first = before.map_or(0, |(&start, it)| start + it.size + slack(start) + 1);
             let after = self.regions.range(word..).next();
             let end = after.map_or(Address::MAX, |(&start, _)| start - slack(start));
-            return Target { words: first..end, regions: Vec::new() };
+            return PointerTarget { words: first..end, regions: Vec::new() };
         };
-        if region.used_as != Use::Reserved {
+        if region.used_as != RegionKind::Reserved {
             let words = start - slack(start)..start + region.size + slack(start);
-            return Target { words, regions: vec![start] };
+            return PointerTarget { words, regions: vec![start] };
         }
         let Some(run) = self.run_of_mappings(word).or_else(|| self.run_of_mappings(word - 1))
         else {
-            return Target { words: word..word + 1, regions: Vec::new() };
+            return PointerTarget { words: word..word + 1, regions: Vec::new() };
         };
         let regions =
             self.mappings.range(run.clone()).map(|(_, &(_, physical))| physical).collect();
-        Target { words: run, regions }
+        PointerTarget { words: run, regions }
     }
 
     /// Adds an address for each buffer that an aligned word of these bytes points into.
@@ -90,7 +92,7 @@ impl Space {
         let may_point = space::pointer_test();
         for word in words.filter(|&word| may_point(word)) {
             match self.near(word) {
-                Some((_, region)) if region.used_as == Use::Reserved => {
+                Some((_, region)) if region.used_as == RegionKind::Reserved => {
                     links.insert(word - word % GRANULARITY)
                 }
                 Some((start, _)) => links.insert(start),
@@ -116,7 +118,7 @@ impl Space {
     /// Writes the filler over a buffer that the host reads in place, and keeps its pointers as
     /// links. Pointers to the start of a buffer are also left in the bytes, because the host
     /// follows and frees them.
-    fn fill(&mut self, start: Address, size: usize, used_as: Use) {
+    fn fill(&mut self, start: Address, size: usize, used_as: RegionKind) {
         // A real card pins registered pages even if the program unmaps them. Here they are gone.
         if used_as.is_registered() && !sys::is_mapped(start, size) {
             return;
@@ -136,15 +138,15 @@ impl Space {
             // SAFETY: the region is mapped for as long as it is in the space, which is locked.
             let bytes = unsafe { slice::from_raw_parts(part.start as *const u8, part.len()) };
             self.find_links(bytes, part.start, &mut links);
-            if used_as != Use::ReadOnly {
+            if used_as != RegionKind::ReadOnly {
                 self.find_starts(bytes, part.start, &mut starts);
             }
         }
         // SAFETY: as above, and only a read-only region cannot be written.
         let bytes = || unsafe { slice::from_raw_parts_mut(changed.start as _, changed.len()) };
         match used_as {
-            Use::ReadOnly => {}
-            Use::Registered => pages::write_filler(bytes()),
+            RegionKind::ReadOnly => {}
+            RegionKind::Registered => pages::write_filler(bytes()),
             // SAFETY: we mapped it.
             _ => unsafe { pages::map_filler(bytes()) },
         }
@@ -163,28 +165,29 @@ impl Space {
     }
 
     /// Makes these regions unknown, and all that their pointers lead to.
-    fn give_up(&mut self, mut waiting: Vec<Address>, writer: &Arc<Writer>) -> Reached {
-        let (mut reached, mut followed) = (Reached::Settled, BTreeSet::new());
+    fn make_unknown(&mut self, mut waiting: Vec<Address>, writer: &Arc<LastWriter>) -> MarkResult {
+        let (mut reached, mut followed) = (MarkResult::Cacheable, BTreeSet::new());
         while let Some(start) = waiting.pop() {
             let Some(region) = self.regions.get_mut(&start) else { continue };
             let (size, used_as) = (region.size, region.used_as);
             // Another process can make a shared buffer known again, so the result is not cached.
-            if let Some(shared) = Shared::of(region) {
-                shared.give_up();
-                reached = Reached::Filled;
+            if let Some(shared) = SharedBuffer::of(region) {
+                shared.make_unknown();
+                reached = MarkResult::Writable;
             }
             let mut buffer = &mut **region.buffer.get_or_insert_default();
             if start < DEVICE_START {
                 let is_first = buffer.unwaited == 0;
-                if used_as != Use::ReadOnly && !writer.get().is_none_or(Name::is_noted) {
-                    return Reached::Unnoted;
+                if used_as != RegionKind::ReadOnly && !writer.get().is_none_or(KernelName::is_noted)
+                {
+                    return MarkResult::NeedsNote;
                 }
                 if is_first {
-                    reached = Reached::Filled;
+                    reached = MarkResult::Writable;
                 }
                 if size > FILLED_EACH_TIME {
                     buffer.unwaited = buffer.unwaited.saturating_add(1);
-                    buffer.contents.give_up(writer);
+                    buffer.contents.make_unknown(writer);
                 }
                 if is_first && size > FILLED_EACH_TIME {
                     self.unwaited.push(start);
@@ -195,8 +198,8 @@ impl Space {
                 }
                 let Some(filled) = self.buffer(start) else { continue };
                 buffer = filled;
-            } else if used_as != Use::Constant {
-                buffer.contents.give_up(writer);
+            } else if used_as != RegionKind::Constant {
+                buffer.contents.make_unknown(writer);
             }
             if buffer.links.is_empty() {
                 continue;
@@ -205,7 +208,7 @@ impl Space {
             links.retain(|&link| self.near(link).is_some());
             for &link in &links {
                 if followed.insert(link) {
-                    let Target { words, regions } = self.target(link);
+                    let PointerTarget { words, regions } = self.target(link);
                     followed.extend(links.range(words));
                     waiting.extend(regions);
                 }
@@ -219,19 +222,19 @@ impl Space {
 }
 
 #[derive(PartialEq)]
-enum Reached {
+enum MarkResult {
     /// Everything is unknown and stays so. The target can be cached.
-    Settled,
+    Cacheable,
     /// The host or another process can write some of the memory, so the target cannot be cached.
-    Filled,
+    Writable,
     /// Marking stopped at memory that the host reads in place, because the read must be recorded
     /// first.
-    Unnoted,
+    NeedsNote,
 }
 
-impl Recent {
+impl TargetCache {
     #[inline]
-    fn holds(&self, word: Address, name: &'static Name) -> bool {
+    fn holds(&self, word: Address, name: &'static KernelName) -> bool {
         let before = self.targets.partition_point(|(words, _)| words.end <= word);
         let found = self.targets.get(before).filter(|(words, _)| words.contains(&word));
         let Some((_, writer)) = found.filter(|_| self.changes == space::changes()) else {
@@ -243,8 +246,10 @@ impl Recent {
         true
     }
 
-    fn add(&mut self, changes: usize, words: Range<Address>, writer: Option<Arc<Writer>>) {
-        if mem::replace(&mut self.changes, changes) != changes || self.targets.len() == RECENT {
+    fn add(&mut self, changes: usize, words: Range<Address>, writer: Option<Arc<LastWriter>>) {
+        if mem::replace(&mut self.changes, changes) != changes
+            || self.targets.len() == CACHED_TARGETS
+        {
             self.targets.clear();
         }
         let before = self.targets.partition_point(|(other, _)| other.end <= words.start);
@@ -258,44 +263,45 @@ impl Recent {
 
 /// Makes unknown what a word points into, if it is a pointer.
 #[inline]
-pub fn through(word: Address, name: &'static Name, call: &'static str) {
+pub fn mark_from_pointer(word: Address, name: &'static KernelName, call: &'static str) {
     crate::watch::touch(word..word + 1);
-    if RECENTLY.try_with(|recent| recent.borrow().holds(word, name)) != Ok(true) {
+    if TARGET_CACHE.try_with(|recent| recent.borrow().holds(word, name)) != Ok(true) {
         look_up(word, name, call);
     }
 }
 
 #[inline(never)]
-fn look_up(word: Address, name: &'static Name, call: &'static str) {
+fn look_up(word: Address, name: &'static KernelName, call: &'static str) {
     let mut space = space::open();
-    let Target { words, regions } = space.target(word);
+    let PointerTarget { words, regions } = space.target(word);
     let first = regions.first().and_then(|&start| space.buffer(start));
     let writer = first.map(|buffer| buffer.writer.clone());
-    let mut reached = Reached::Settled;
+    let mut reached = MarkResult::Cacheable;
     if let Some(writer) = &writer {
         writer.set(name);
-        reached = space.give_up(regions, writer);
+        reached = space.make_unknown(regions, writer);
     }
     match reached {
-        Reached::Settled => {
-            let _ = RECENTLY.try_with(|it| it.borrow_mut().add(space::changes(), words, writer));
+        MarkResult::Cacheable => {
+            let _ =
+                TARGET_CACHE.try_with(|it| it.borrow_mut().add(space::changes(), words, writer));
         }
-        Reached::Filled => {}
-        Reached::Unnoted => {
+        MarkResult::Writable => {}
+        MarkResult::NeedsNote => {
             drop(space);
-            name::note_reading(call, Some(name));
+            kernel_name::note_reading(call, Some(name));
             look_up(word, name, call);
         }
     }
 }
 
-/// As [`through`], for each aligned word of a kernel's parameter.
+/// As [`mark_from_pointer`], for each aligned word of a kernel's parameter.
 #[inline]
-pub fn through_words(bytes: &[u8], name: &'static Name, call: &'static str) {
+pub fn mark_from_parameter(bytes: &[u8], name: &'static KernelName, call: &'static str) {
     let may_point = space::pointer_test();
     for word in bytes.as_chunks().0.iter().map(|&word| Address::from_ne_bytes(word)) {
         if may_point(word) {
-            through(word, name, call);
+            mark_from_pointer(word, name, call);
         }
     }
 }
@@ -303,7 +309,7 @@ pub fn through_words(bytes: &[u8], name: &'static Name, call: &'static str) {
 /// Call it when the host has waited for the device. Memory that the host reads in place is filled
 /// again if more launches have reached it, and from now on the host may write there.
 #[inline]
-pub fn host_waited(call: &'static str) {
+pub fn refill_after_wait(call: &'static str) {
     if ANY_UNWAITED.load(Relaxed) {
         fill_again(call);
     }
@@ -316,13 +322,13 @@ fn fill_again(call: &'static str) {
             continue;
         };
         let Some(writer) = buffer.contents.writer() else { continue };
-        if !writer.get().is_none_or(Name::is_noted) {
+        if !writer.get().is_none_or(KernelName::is_noted) {
             drop(space);
-            name::note_reading(call, writer.get());
+            kernel_name::note_reading(call, writer.get());
             return fill_again(call);
         }
         buffer.unwaited = 0;
-        space.give_up(vec![start], &writer);
+        space.make_unknown(vec![start], &writer);
     }
     for start in mem::take(&mut space.unwaited) {
         if let Some(buffer) = space.buffer(start) {

@@ -18,7 +18,7 @@ const HIDDEN_VERSION: u16 = 0x8000;
 
 /// The leading fields of `link_map`. Only the loader makes one.
 #[repr(C)]
-pub struct Loaded {
+pub struct LinkMap {
     pub bias: usize,
     path: *const c_char,
     dynamic: *const [usize; 2],
@@ -26,14 +26,14 @@ pub struct Loaded {
 
 /// `Elf64_Sym`.
 #[repr(C)]
-struct Symbol {
+struct ElfSymbol {
     name: u32,
     kind: u32,
     value: usize,
     size: usize,
 }
 
-impl Loaded {
+impl LinkMap {
     /// The file's path, which is empty for the program itself.
     pub fn path(&self) -> &[u8] {
         // SAFETY: the loader keeps the name for as long as the library.
@@ -72,9 +72,10 @@ impl Loaded {
     }
 
     /// The current version of an export, by the table that `DT_GNU_HASH` names.
-    fn export(&self, name: &CStr) -> Option<*mut Symbol> {
+    fn export(&self, name: &CStr) -> Option<*mut ElfSymbol> {
         let (table, names) = (self.table::<u32>(DT_GNU_HASH)?, self.table::<c_char>(DT_STRTAB)?);
-        let (symbols, versions) = (self.table::<Symbol>(DT_SYMTAB)?, self.table::<u16>(DT_VERSYM)?);
+        let (symbols, versions) =
+            (self.table::<ElfSymbol>(DT_SYMTAB)?, self.table::<u16>(DT_VERSYM)?);
         let step = |hash: u32, &byte: &u8| hash.wrapping_mul(33).wrapping_add(byte.into());
         let hash = name.to_bytes().iter().fold(5381, step) as usize;
         // SAFETY: these are the loader's own tables, read as it reads them.
@@ -106,7 +107,7 @@ impl Loaded {
         // ELF's flags for reading, writing and running are in the reverse order of `mprotect`'s.
         let before = (segment.flags.reverse_bits() >> 29).cast_signed();
         let page = symbol.addr() - symbol.addr() % sys::getpagesize() as usize;
-        let (start, length) = (page as *mut c_void, symbol.addr() + size_of::<Symbol>() - page);
+        let (start, length) = (page as *mut c_void, symbol.addr() + size_of::<ElfSymbol>() - page);
         // SAFETY: the mapping is private, and the loader has one thread that could read the symbol.
         unsafe {
             if sys::mprotect(start, length, PROT_READ | PROT_WRITE) != 0 {
