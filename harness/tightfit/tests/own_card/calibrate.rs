@@ -76,7 +76,7 @@ fn a_card_in_use_is_measured_without_being_filled() {
 #[test]
 fn a_card_with_no_room_still_gives_what_it_can() {
     let ran = Project::new().on_mock_card(&[("MOCK_DESKTOP", "7700")], "calibrate");
-    let file = device_file(ran.says("cuCtxCreate_v2 returned 2"));
+    let file = device_file(ran.says("cuCtxCreate_v2 failed with 2"));
     assert_eq!(estimated(&file), json!(["context", "driver_use", "largest_buffer", "unreachable"]));
 }
 
@@ -96,6 +96,6 @@ fn a_driver_with_no_card_is_an_error_and_writes_nothing() {
     project
         .on_mock_card(&[("MOCK_CARDS", "0")], "calibrate --out card.yaml")
         .exits(2)
-        .says("cuInit returned 100");
+        .says("cuInit failed with 100");
     assert!(!project.path("card.yaml").exists());
 }
