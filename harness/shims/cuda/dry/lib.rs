@@ -142,7 +142,7 @@ fn computes() -> bool {
 /// module's PTX must then be read.
 fn computes_single_threads() -> bool {
     static IS_WANTED: Once<bool> = Once::new();
-    *IS_WANTED.get_or_init(|| std::env::var_os("TIGHTFIT_LONE_THREADS").is_some())
+    *IS_WANTED.get_or_init(|| std::env::var_os("TIGHTFIT_SINGLE_THREAD_KERNELS").is_some())
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

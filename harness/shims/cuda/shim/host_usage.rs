@@ -38,7 +38,7 @@ pub fn start(raw: Raw, context: ContextInfo) {
         let mut session = session()?;
         let start = (memory?.1, modelled(&mut session, context.device, &host));
         let card = UsageSample { host, start, peak: Bytes::ZERO };
-        session.objects().samples.0.entry(context.device).or_insert(card);
+        session.objects().samples.entry(context.device).or_insert(card);
         Ok::<_, Code>(())
     };
     if on_gpu() {
@@ -51,7 +51,7 @@ pub fn start(raw: Raw, context: ContextInfo) {
 pub fn sample(call: &Call, mut session: Session, context: ContextInfo) {
     let total = session.model().usage(context.device).total();
     let objects = session.objects();
-    let Some(card) = objects.samples.0.get_mut(&context.device).filter(|card| total > card.peak)
+    let Some(card) = objects.samples.get_mut(&context.device).filter(|card| total > card.peak)
     else {
         return;
     };

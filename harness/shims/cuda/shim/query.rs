@@ -91,28 +91,24 @@ pub fn at_bus_id(call: &Call, out: Ptr<Ordinal>, text: Text) -> HookResult {
     Ok(out.set(cuda_abi::at_bus_id(visible()?, text)?)?)
 }
 
-/// A size in the 64-bit interface or in the 32-bit one.
-pub trait SizeField: Copy + TryFrom<u64> {
-    const MAX: Self;
-
-    fn of(size: Bytes) -> Self {
-        size.0.try_into().unwrap_or(Self::MAX)
-    }
+/// A size as the 64-bit or the 32-bit interface gives it. The 32-bit one saturates.
+fn saturated<T: TryFrom<u64> + From<u32>>(size: Bytes) -> T {
+    size.0.try_into().unwrap_or(u32::MAX.into())
 }
 
-impl SizeField for u32 {
-    const MAX: Self = Self::MAX;
+pub fn total<T: Copy + TryFrom<u64> + From<u32>>(
+    call: &Call,
+    total: Ptr<T>,
+    ordinal: Ordinal,
+) -> HookResult {
+    spoof(call, ordinal, Some(Query::TotalMemory), |_, target| total.set(saturated(target.memory)))
 }
 
-impl SizeField for u64 {
-    const MAX: Self = Self::MAX;
-}
-
-pub fn total<T: SizeField>(call: &Call, total: Ptr<T>, ordinal: Ordinal) -> HookResult {
-    spoof(call, ordinal, Some(Query::TotalMemory), |_, target| total.set(T::of(target.memory)))
-}
-
-pub fn memory<T: SizeField>(call: &Call, free: Ptr<T>, total: Ptr<T>) -> HookResult {
+pub fn memory<T: Copy + TryFrom<u64> + From<u32>>(
+    call: &Call,
+    free: Ptr<T>,
+    total: Ptr<T>,
+) -> HookResult {
     call.forward()?;
     let (mut session, context) = context::current(call)?;
     for query in [Query::FreeMemory, Query::TotalMemory] {
@@ -121,8 +117,8 @@ pub fn memory<T: SizeField>(call: &Call, free: Ptr<T>, total: Ptr<T>) -> HookRes
     if is_spoofing() {
         let target = target(context.device);
         let own = session.model().usage(context.device).total();
-        free.offer(T::of(target.free_for(own, session.used(context.device))));
-        total.offer(T::of(target.memory));
+        free.offer(saturated(target.free_for(own, session.used(context.device))));
+        total.offer(saturated(target.memory));
     }
     Ok(())
 }

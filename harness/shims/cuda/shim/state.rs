@@ -30,7 +30,7 @@ pub struct CudaObjects {
     pub modules: Modules,
     pub kernels: Kernels,
     pub graphs: Graphs,
-    pub samples: Samples,
+    pub samples: HandleMap<DeviceIndex, UsageSample>,
     pub held: RecentMap<AllocationKey, AllocationInfo>,
     /// Held around the driver's call while a primary context starts or ends.
     pub primary_lock: Arc<Mutex<()>>,
@@ -209,9 +209,6 @@ pub enum GraphStep {
     Allocate { device: DeviceIndex, address: Address, size: Bytes },
     Free(Address),
 }
-
-#[derive(Default)]
-pub struct Samples(pub HandleMap<DeviceIndex, UsageSample>);
 
 pub struct UsageSample {
     /// The target's device, with the host card's counts of SMs and threads.

@@ -106,7 +106,7 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<RecordedRun> {
     }
     let mut stage = Stage::new(&setup(plan, on, &gpu), gpu)?;
     if plan.computes_lone_threads {
-        stage.set_default("TIGHTFIT_LONE_THREADS", "1");
+        stage.set_default("TIGHTFIT_SINGLE_THREAD_KERNELS", "1");
     }
     if plan.keeps_torch_snapshot {
         stage.ask_for_torch_snapshots();
