@@ -20,7 +20,7 @@ const TOOLS: [&str; 2] = ["supervisor", "gauge"];
 const IS_OPTIMISED: bool = option_env!("TIGHTFIT_UNOPTIMISED_SHIMS").is_none();
 
 /// One run of `rustc`.
-struct Job {
+struct Compilation {
     rustc: Command,
     output: PathBuf,
     /// The files that the output depends on, other than its own source files.
@@ -40,10 +40,10 @@ fn main() {
         |library| if library == &libraries::CUDA_DRIVER { &with_engine } else { &crates };
     for depth in 0..=libraries::all().map(depth).max().unwrap_or(0) {
         let wave = libraries::all().filter(|library| self::depth(library) == depth);
-        let mut jobs: Vec<Job> =
-            wave.flat_map(|library| Job::all_for(library, crates_of(library))).collect();
+        let mut jobs: Vec<Compilation> =
+            wave.flat_map(|library| Compilation::all_for(library, crates_of(library))).collect();
         if depth == 1 {
-            jobs.extend(TOOLS.map(|tool| Job::tool(tool, &crates)));
+            jobs.extend(TOOLS.map(|tool| Compilation::tool(tool, &crates)));
         }
         run_side_by_side(jobs);
     }
@@ -59,7 +59,7 @@ fn main() {
 fn build_crate(name: &str, crates: &[(String, PathBuf)]) -> (String, PathBuf) {
     let source = variable(&format!("DEP_TIGHTFIT_{}_SOURCE", name.to_uppercase()));
     let (name, root) = (format!("tightfit_{name}"), Path::new(&source).join("lib.rs"));
-    let mut job = Job::new(&name, &root, &format!("lib{name}.rlib"), crates);
+    let mut job = Compilation::new(&name, &root, &format!("lib{name}.rlib"), crates);
     job.rustc.arg("--crate-type=rlib");
     let output = job.output.clone();
     job.run();
@@ -71,7 +71,7 @@ fn depth(library: &Library) -> usize {
     library.beneath.map_or(0, |beneath| depth(beneath) + 1)
 }
 
-fn run_side_by_side(jobs: Vec<Job>) {
+fn run_side_by_side(jobs: Vec<Compilation>) {
     let waiting = Mutex::new(jobs.into_iter());
     let next = || waiting.lock().expect("taking a job does not panic").next();
     thread::scope(|scope| {
@@ -85,7 +85,7 @@ fn run_side_by_side(jobs: Vec<Job>) {
     });
 }
 
-impl Job {
+impl Compilation {
     fn new(name: &str, root: &Path, output: &str, crates: &[(String, PathBuf)]) -> Self {
         let mut rustc = Command::new(variable("RUSTC"));
         rustc.arg(root).args(["--edition=2024", "--cap-lints=allow", "--crate-name", name]);

@@ -29,7 +29,7 @@ wire_enum! {
 wire_struct! {
     /// One return address in the program. The harness fills in `symbol` afterwards.
     #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-    pub struct StackFrame {
+    pub struct Caller {
         pub module: String,
         /// The address within the module's file, as the file's ELF headers give it.
         pub offset: u64,
@@ -44,7 +44,7 @@ wire_struct! {
         pub call: String,
         pub kernel: Option<String>,
         /// Innermost first. Captured only for refusals and big allocations.
-        pub stack: Vec<StackFrame>,
+        pub stack: Vec<Caller>,
     }
 }
 

@@ -35,7 +35,7 @@ mod usage;
 
 pub use constants::{Constant, Constants};
 pub use device::{Capability, Device, Hardware, NvmlAnswer, Partition, Vendor};
-pub use event::{Answer, Api, Event, Record, Site, StackFrame};
+pub use event::{Answer, Api, Caller, Event, Record, Site};
 pub use handle_map::HandleMap;
 pub use ledger::Ledger;
 pub use limit::Limit;

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use crate::float::Rounding;
 use crate::hash::Map;
-use crate::{Fault, KernelId, Program};
+use crate::{KernelFault, KernelId, LinkedProgram};
 
 /// The index of a plane in a frame.
 pub type PlaneIndex = u16;
@@ -300,7 +300,7 @@ pub enum SiteAction {
     /// The first source is the mask of the lanes that take part, called the members.
     Collective(CollectiveOp),
     Service(HostService),
-    Fail(Fault),
+    Fail(KernelFault),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -361,9 +361,9 @@ impl LaunchConstant {
 }
 
 impl Bytecode {
-    pub fn obstacles(&self) -> impl Iterator<Item = &Fault> {
+    pub fn obstacles(&self) -> impl Iterator<Item = &KernelFault> {
         self.sites.iter().filter_map(|site| match &site.action {
-            SiteAction::Fail(fault) if *fault != Fault::Trap => Some(fault),
+            SiteAction::Fail(fault) if *fault != KernelFault::Trap => Some(fault),
             _ => None,
         })
     }
@@ -371,7 +371,7 @@ impl Bytecode {
 
 impl SharedLayout {
     /// Prepares every function that the kernel may call.
-    pub fn of(program: &Program, kernel: KernelId) -> Self {
+    pub fn of(program: &LinkedProgram, kernel: KernelId) -> Self {
         let (mut offsets, mut end, mut dynamic_align) = (Map::default(), 0u64, 16);
         let mut seen = vec![false; program.functions.len()];
         let (mut waiting, mut calls_pointers) = (vec![kernel.0], false);

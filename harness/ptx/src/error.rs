@@ -6,7 +6,7 @@ use crate::StateSpace;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
-    pub fault: Fault,
+    pub fault: KernelFault,
     /// The thread that was running, if one was.
     pub place: Option<FaultLocation>,
 }
@@ -19,7 +19,7 @@ pub struct FaultLocation {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum KernelFault {
     BadPtx(String),
     BadLaunch(String),
     /// A thread reached something that the engine does not support. This holds the instruction's
@@ -49,13 +49,13 @@ pub enum Fault {
     Stopped,
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
+impl From<KernelFault> for Error {
+    fn from(fault: KernelFault) -> Self {
         Self { fault, place: None }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for KernelFault {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BadPtx(why) => write!(out, "the PTX is not valid: {why}"),

@@ -34,9 +34,9 @@ pub struct Launch<'a> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
-    /// Laid out as [`crate::Program::parameters`] says.
+    /// Laid out as [`crate::LinkedProgram::parameters`] says.
     pub parameters: &'a [u8],
-    /// The address of each of [`crate::Program::variables`].
+    /// The address of each of [`crate::LinkedProgram::variables`].
     pub variables: &'a [u64],
     /// Whether all blocks are resident at once, and may synchronise.
     pub cooperative: bool,
@@ -66,7 +66,7 @@ impl Default for Launch<'_> {
 
 /// Counts of undefined behaviour that the launch continued through. A GPU may behave differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Undefined {
+pub struct UndefinedResult {
     /// Shuffles that read from a lane which did not take part. They got zero.
     pub absent_lane_reads: u64,
     /// Warp-wide instructions that ran without some lanes of their mask, which could never arrive.

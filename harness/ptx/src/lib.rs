@@ -34,7 +34,7 @@ mod raw;
 mod run;
 
 pub use address::StateSpace;
-pub use error::{Error, Fault, FaultLocation};
-pub use launch::{Host, Launch, Undefined};
-pub use program::{KernelId, Program, Variable};
+pub use error::{Error, FaultLocation, KernelFault};
+pub use launch::{Host, Launch, UndefinedResult};
+pub use program::{KernelId, LinkedProgram, Variable};
 pub use raw::Region;

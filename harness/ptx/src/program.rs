@@ -10,7 +10,7 @@ use crate::lower::Leaf;
 use crate::parse::{
     FunctionText, Initialiser, Linkage, ModuleItem, Tokens, VariableDecl, next_item,
 };
-use crate::{Error, Fault, Host, Launch, Undefined, lower, prepare, run};
+use crate::{Error, Host, KernelFault, Launch, UndefinedResult, lower, prepare, run};
 
 /// Twice what CUDA allows for a kernel's parameters.
 const MOST_PARAMETER_BYTES: usize = 1 << 16;
@@ -18,7 +18,7 @@ const MOST_PARAMETER_BYTES: usize = 1 << 16;
 /// A set of linked modules. It holds no device addresses, so one program can serve every device and
 /// any number of launches at once.
 #[derive(Default)]
-pub struct Program {
+pub struct LinkedProgram {
     texts: Vec<String>,
     pub(crate) functions: Vec<LinkedFunction>,
     pub(crate) shared: Vec<VariableDecl>,
@@ -56,7 +56,7 @@ pub(crate) struct LinkedFunction {
     text: usize,
     /// The byte range of each of a kernel's parameters.
     pub layout: Vec<Range<usize>>,
-    code: OnceLock<Result<Bytecode, Fault>>,
+    code: OnceLock<Result<Bytecode, KernelFault>>,
     leaf: OnceLock<Option<Leaf>>,
     shared: OnceLock<SharedLayout>,
 }
@@ -78,7 +78,7 @@ enum Strength {
 
 type SymbolTable = Map<String, (LinkedSymbol, Strength)>;
 
-impl Program {
+impl LinkedProgram {
     /// Reads the declarations of each text. A function's body is read at its first launch.
     pub fn link(texts: Vec<String>) -> Result<Self, Error> {
         let mut program = Self::default();
@@ -95,7 +95,7 @@ impl Program {
         for Definition { initialiser, module, .. } in &program.definitions {
             for name in initialiser.pointers.iter().map(|pointer| &pointer.name) {
                 if matches!(program.symbol(*module, name), None | Some(LinkedSymbol::Shared(_))) {
-                    return Err(Fault::BadPtx(format!("`{name}` is not defined")).into());
+                    return Err(KernelFault::BadPtx(format!("`{name}` is not defined")).into());
                 }
             }
         }
@@ -144,7 +144,7 @@ impl Program {
     }
 
     /// Prepares every function, and lists the unsupported or invalid things in them.
-    pub fn obstacles(&self) -> Vec<Fault> {
+    pub fn obstacles(&self) -> Vec<KernelFault> {
         let mut all = Vec::new();
         for (index, function) in self.functions.iter().enumerate() {
             match function.header.body.as_ref().map(|_| self.code(index)) {
@@ -162,7 +162,7 @@ impl Program {
         kernel: KernelId,
         launch: &Launch,
         host: &dyn Host,
-    ) -> Result<Undefined, Error> {
+    ) -> Result<UndefinedResult, Error> {
         run::launch(self, kernel, launch, host)
     }
 
@@ -179,9 +179,9 @@ impl Program {
     }
 
     #[inline]
-    pub(crate) fn code(&self, function: usize) -> Result<&Bytecode, Fault> {
+    pub(crate) fn code(&self, function: usize) -> Result<&Bytecode, KernelFault> {
         let prepare = || prepare::prepare(lower::lower(self, function, true)?, self);
-        cached(&self.functions[function].code, prepare).as_ref().map_err(Fault::clone)
+        cached(&self.functions[function].code, prepare).as_ref().map_err(KernelFault::clone)
     }
 
     pub(crate) fn leaf(&self, function: usize) -> Option<&Leaf> {
@@ -192,7 +192,7 @@ impl Program {
         cached(&self.functions[kernel.0].shared, || SharedLayout::of(self, kernel))
     }
 
-    fn add(&mut self, item: ModuleItem, linkage: Linkage, text: usize) -> Result<(), Fault> {
+    fn add(&mut self, item: ModuleItem, linkage: Linkage, text: usize) -> Result<(), KernelFault> {
         let strength = match linkage {
             Linkage::Extern => Strength::Declared,
             Linkage::Weak => Strength::Weak,
@@ -220,7 +220,7 @@ impl Program {
             }
             ModuleItem::Alias { name, of } => {
                 let module = self.modules.len() - 1;
-                let missing = || Fault::BadPtx(format!("`{of}` is not defined"));
+                let missing = || KernelFault::BadPtx(format!("`{of}` is not defined"));
                 let symbol = self.symbol(module, &of).ok_or_else(missing)?;
                 let is_public = self.public.contains_key(&name);
                 let linkage = if is_public { Linkage::Weak } else { Linkage::Private };
@@ -237,7 +237,7 @@ impl Program {
         linkage: Linkage,
         strength: Strength,
         text: usize,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), KernelFault> {
         let index = self.functions.len();
         let strength = if header.body.is_some() { strength } else { Strength::Declared };
         if !self.bind(&header.name, LinkedSymbol::Function(index), linkage, strength)? {
@@ -248,7 +248,10 @@ impl Program {
             let start = end.next_multiple_of(declared.attributes.align as usize);
             end = start + declared.size() as usize;
             if end > MOST_PARAMETER_BYTES {
-                return Err(Fault::BadPtx(format!("`{}` has too many parameters", header.name)));
+                return Err(KernelFault::BadPtx(format!(
+                    "`{}` has too many parameters",
+                    header.name
+                )));
             }
             layout.push(start..end);
         }
@@ -267,7 +270,7 @@ impl Program {
         constant: bool,
         linkage: Linkage,
         strength: Strength,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), KernelFault> {
         // A definition that overrides a weak variable takes its place in the list.
         let index = match self.public.get(&declared.name) {
             Some((LinkedSymbol::Variable(index), _)) if linkage != Linkage::Private => *index,
@@ -297,13 +300,13 @@ impl Program {
         symbol: LinkedSymbol,
         linkage: Linkage,
         strength: Strength,
-    ) -> Result<bool, Fault> {
+    ) -> Result<bool, KernelFault> {
         let own = self.modules.last_mut().expect("each text starts a module");
         let is_private = linkage == Linkage::Private || own.contains_key(name);
         let names = if is_private { own } else { &mut self.public };
         match names.get(name) {
             Some((_, Strength::Defined)) if strength == Strength::Defined => {
-                Err(Fault::BadPtx(format!("`{name}` is defined twice")))
+                Err(KernelFault::BadPtx(format!("`{name}` is defined twice")))
             }
             Some((_, old)) if *old >= strength => Ok(false),
             _ => {

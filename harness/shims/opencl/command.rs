@@ -7,7 +7,7 @@ use tightfit_model::{Bytes, Note, Request};
 use crate::abi::{self, ClStatus, Events, Id};
 use crate::driver as real;
 use crate::dry::DryCommand;
-use crate::objects::{self, DeviceContext, ObjectKind, Session, session};
+use crate::objects::{self, DeviceContext, ObjectKind, OpenClSession, session};
 use crate::vendor;
 
 const MIGRATE_TO_HOST: u64 = 1;
@@ -52,7 +52,7 @@ pub fn check_host<'a, T>(
     result
 }
 
-pub fn device_of_queue(session: &mut Session, queue: Id) -> Option<DeviceContext> {
+pub fn device_of_queue(session: &mut OpenClSession, queue: Id) -> Option<DeviceContext> {
     match session.objects().get(queue)? {
         ObjectKind::Queue(on_device) => Some(*on_device),
         _ => None,
@@ -62,7 +62,7 @@ pub fn device_of_queue(session: &mut Session, queue: Id) -> Option<DeviceContext
 /// Takes the objects that are not yet on the queue's device, in order, up to the first refusal.
 /// Returns the size of the last one taken.
 pub unsafe fn take(
-    session: &mut Session,
+    session: &mut OpenClSession,
     call: ApiCall,
     on_device: DeviceContext,
     events: Events,

@@ -16,9 +16,9 @@ use crate::dry;
 // SAFETY: it is the library's only one.
 pub static CLIENT: Client<ClObjects> = unsafe { Client::new(Api::OpenCl) };
 
-pub type Session = tightfit_client::Session<ClObjects>;
+pub type OpenClSession = tightfit_client::Session<ClObjects>;
 
-pub fn session() -> Result<Session, i32> {
+pub fn session() -> Result<OpenClSession, i32> {
     CLIENT.lock().ok_or(abi::OUT_OF_HOST_MEMORY)
 }
 
@@ -160,7 +160,7 @@ impl ClObjects {
 }
 
 /// Drops one reference. If it was the last, the object is freed and its parent loses a reference.
-pub fn release(session: &mut Session, call: &'static str, id: Id) {
+pub fn release(session: &mut OpenClSession, call: &'static str, id: Id) {
     let mut next = Some(id);
     while let Some(id) = next.take() {
         let all = &mut session.objects().all;

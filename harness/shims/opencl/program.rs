@@ -10,7 +10,7 @@ use tightfit_model::{Bytes, DeviceRuntime, Limit, Note, Request};
 use tightfit_protocol::device_code::OPENCL_MAGIC;
 
 use crate::abi::{self, ClStatus, Id};
-use crate::objects::{ClProgram, DeviceContext, ObjectKind, Session, session};
+use crate::objects::{ClProgram, DeviceContext, ObjectKind, OpenClSession, session};
 use crate::{driver as real, identity, vendor};
 
 const SOURCE: u32 = 0x1164;
@@ -21,7 +21,7 @@ pub fn add(context: Id, program: Id) -> Result<Id, i32> {
     Ok(program)
 }
 
-fn record(session: &mut Session, program: Id) -> Option<&mut ClProgram> {
+fn record(session: &mut OpenClSession, program: Id) -> Option<&mut ClProgram> {
     match session.objects().get(program)? {
         ObjectKind::Program(program) => Some(program),
         _ => None,
@@ -88,7 +88,7 @@ pub fn frame(program: Id, kernel: &str) -> Result<Option<Bytes>, i32> {
 
 /// Takes the program-scope variables of a kernel's program, at its first launch on a device.
 pub fn load(
-    session: &mut Session,
+    session: &mut OpenClSession,
     call: ApiCall,
     on_device: DeviceContext,
     kernel: Id,

@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use super::names::{DEEPEST_SCOPE, NameBinding, Register};
-use crate::Fault;
+use crate::KernelFault;
 use crate::code::{SharedName, SharedVariable};
 use crate::ir::{Terminator, Value, ZERO};
 use crate::parse::{Attributes, ParseResult, Tokens, VariableDecl, family_size};
@@ -10,8 +10,10 @@ use crate::parse::{Attributes, ParseResult, Tokens, VariableDecl, family_size};
 impl<'t> Lowering<'t> {
     pub fn body(&mut self) -> ParseResult<()> {
         let header = &self.function.header;
-        let body =
-            header.body.as_ref().ok_or_else(|| Fault::Lacking(format!("call {}", header.name)))?;
+        let body = header
+            .body
+            .as_ref()
+            .ok_or_else(|| KernelFault::Lacking(format!("call {}", header.name)))?;
         let tokens = &mut Tokens::new(self.program.text_of(self.function), body.start);
         self.bind_parameters()?;
         loop {
@@ -31,7 +33,9 @@ impl<'t> Lowering<'t> {
                     self.declare(space, tokens)?
                 }
                 ".global" | ".const" => {
-                    return Err(Fault::Lacking("a global variable inside a function".to_owned()));
+                    return Err(KernelFault::Lacking(
+                        "a global variable inside a function".to_owned(),
+                    ));
                 }
                 label if is_name && tokens.eat(":") => self.label(label, tokens)?,
                 word if is_name || word == "@" => self.instruction(word, start, tokens)?,
@@ -41,7 +45,7 @@ impl<'t> Lowering<'t> {
         self.leave_function().map_err(|_| too_large())?;
         for jump in self.names.jumps() {
             let (from, to) =
-                jump.map_err(|it| Fault::BadPtx(format!("there is no label `{it}`")))?;
+                jump.map_err(|it| KernelFault::BadPtx(format!("there is no label `{it}`")))?;
             self.build.function.blocks[from].end = Terminator::jump(to);
         }
         Ok(())
@@ -166,6 +170,6 @@ impl<'t> Lowering<'t> {
     }
 }
 
-fn too_large() -> Fault {
-    Fault::BadPtx("a function passes too many bytes of arguments".to_owned())
+fn too_large() -> KernelFault {
+    KernelFault::BadPtx("a function passes too many bytes of arguments".to_owned())
 }

@@ -3,7 +3,7 @@
 use super::memory::word_count;
 use super::names::NameBinding;
 use super::{LowerError, LowerResult, Lowering};
-use crate::Fault;
+use crate::KernelFault;
 use crate::code::{HostService, Opcode, SiteAction};
 use crate::ir::{Terminator, TerminatorKind};
 use crate::parse::{Operand, Type};
@@ -52,7 +52,7 @@ impl<'t> Lowering<'t> {
         match self.statement.name {
             "ret" => self.leave_function()?,
             "exit" => self.build.leave(SiteAction::Exit, Vec::new()),
-            _ => self.build.leave(SiteAction::Fail(Fault::Trap), Vec::new()),
+            _ => self.build.leave(SiteAction::Fail(KernelFault::Trap), Vec::new()),
         }
         Ok(())
     }
@@ -141,7 +141,7 @@ impl<'t> Lowering<'t> {
             "__assertfail" => SiteAction::Service(HostService::Assert),
             "malloc" => SiteAction::Service(HostService::Malloc),
             "free" => SiteAction::Service(HostService::Free),
-            _ => SiteAction::Fail(Fault::Lacking(format!("call {name}"))),
+            _ => SiteAction::Fail(KernelFault::Lacking(format!("call {name}"))),
         })
     }
 }

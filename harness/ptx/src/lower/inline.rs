@@ -3,7 +3,7 @@
 use super::{Lowering, lower};
 use crate::code::{Opcode, SiteAction};
 use crate::ir::{IrFunction, TerminatorKind, Value, ZERO};
-use crate::{Program, prepare};
+use crate::{LinkedProgram, prepare};
 
 const LONGEST_TEXT: usize = 16 << 10;
 const MOST_INSTRUCTIONS: usize = 64;
@@ -13,7 +13,7 @@ pub struct Leaf(IrFunction);
 
 impl Leaf {
     /// The function is lowered without inlining, so a chain of calls cannot make this recurse.
-    pub fn of(program: &Program, index: usize) -> Option<Self> {
+    pub fn of(program: &LinkedProgram, index: usize) -> Option<Self> {
         if program.functions[index].header.body.as_ref()?.len() > LONGEST_TEXT {
             return None;
         }

@@ -27,7 +27,7 @@ use crate::code::SiteAction;
 use crate::hash::Map;
 use crate::ir::{self, Value};
 use crate::parse::{Statement, Tokens, Type};
-use crate::{Fault, Program, program};
+use crate::{KernelFault, LinkedProgram, program};
 use builder::IrBuilder;
 pub use inline::Leaf;
 use names::{NameBinding, NameScopes};
@@ -42,7 +42,7 @@ enum LowerError {
 type LowerResult<T = ()> = Result<T, LowerError>;
 
 struct Lowering<'t> {
-    program: &'t Program,
+    program: &'t LinkedProgram,
     index: usize,
     function: &'t program::LinkedFunction,
     build: IrBuilder,
@@ -67,7 +67,11 @@ struct Lowering<'t> {
     allowance: usize,
 }
 
-pub fn lower(program: &Program, index: usize, inlines: bool) -> Result<ir::IrFunction, Fault> {
+pub fn lower(
+    program: &LinkedProgram,
+    index: usize,
+    inlines: bool,
+) -> Result<ir::IrFunction, KernelFault> {
     let mut lowering = Lowering::new(program, index, inlines);
     lowering.body()?;
     if lowering.takes_parameter_address {
@@ -79,7 +83,7 @@ pub fn lower(program: &Program, index: usize, inlines: bool) -> Result<ir::IrFun
 }
 
 impl<'t> Lowering<'t> {
-    fn new(program: &'t Program, index: usize, inlines: bool) -> Self {
+    fn new(program: &'t LinkedProgram, index: usize, inlines: bool) -> Self {
         let (function, mut build) = (&program.functions[index], IrBuilder::new());
         Self {
             program,
@@ -106,7 +110,7 @@ impl<'t> Lowering<'t> {
         word: &'t str,
         start: usize,
         tokens: &mut Tokens<'t>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), KernelFault> {
         let (mut word, mut guard) = (word, None);
         if word == "@" {
             let negated = tokens.eat("!");
@@ -134,8 +138,10 @@ impl<'t> Lowering<'t> {
             let text = tokens.text_since(start).split(';').next().unwrap_or_default();
             let text = format!("{:.200}", text.split_whitespace().collect::<Vec<_>>().join(" "));
             let fault = match refusal {
-                LowerError::Unknown => Fault::Lacking(text),
-                LowerError::Malformed => Fault::BadPtx(format!("`{text}` has a wrong operand")),
+                LowerError::Unknown => KernelFault::Lacking(text),
+                LowerError::Malformed => {
+                    KernelFault::BadPtx(format!("`{text}` has a wrong operand"))
+                }
             };
             self.build.leave(SiteAction::Fail(fault), Vec::new());
         }

@@ -16,4 +16,4 @@ pub use statement::{Operand, Statement};
 pub use tokens::Tokens;
 pub use types::{Type, TypeKind};
 
-pub type ParseResult<T> = Result<T, crate::Fault>;
+pub type ParseResult<T> = Result<T, crate::KernelFault>;

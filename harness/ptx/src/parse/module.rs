@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::declaration::skip_parentheses;
 use super::{Attributes, Initialiser, Number, ParseResult, Tokens, VariableDecl};
-use crate::Fault;
+use crate::KernelFault;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linkage {
@@ -85,7 +85,7 @@ fn skip(tokens: &mut Tokens, directive: &str, before: Tokens) -> ParseResult<()>
             }
         }
         ".address_size" if tokens.eat("32") => {
-            return Err(Fault::Lacking(".address_size 32".to_owned()));
+            return Err(KernelFault::Lacking(".address_size 32".to_owned()));
         }
         ".address_size" => tokens.expect("64")?,
         ".file" => tokens.skip_line(),

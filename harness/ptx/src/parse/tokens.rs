@@ -1,7 +1,7 @@
 //! Splits PTX into words, strings and punctuation.
 
 use super::ParseResult;
-use crate::Fault;
+use crate::KernelFault;
 
 #[derive(Clone, Copy)]
 pub struct Tokens<'t> {
@@ -74,13 +74,13 @@ impl<'t> Tokens<'t> {
 
     /// This counts lines from the start of the text, so use it only for errors that end the
     /// reading.
-    pub fn unexpected(&self, wanted: &str) -> Fault {
+    pub fn unexpected(&self, wanted: &str) -> KernelFault {
         let line = self.text.as_bytes()[..self.start].iter().filter(|&&byte| byte == b'\n').count();
         let found = match self.token {
             "" => "the end".to_owned(),
             token => format!("`{token:.40}`"),
         };
-        Fault::BadPtx(format!("line {} has {found} where {wanted} should be", line + 1))
+        KernelFault::BadPtx(format!("line {} has {found} where {wanted} should be", line + 1))
     }
 
     /// For directives that end with their line instead of a semicolon.

@@ -5,7 +5,7 @@
 //! temporary is live, so a temporary can safely be written in all lanes, running or not.
 
 use super::liveness;
-use crate::Fault;
+use crate::KernelFault;
 use crate::code::{
     Bytecode, CollectiveOp, ControlSite, LaunchConstant, Op, Opcode, PlaneIndex, SLOTS, SiteAction,
 };
@@ -46,7 +46,7 @@ struct LiveRange {
     variable: Option<u32>,
 }
 
-pub fn allocate(function: IrFunction) -> Result<Bytecode, Fault> {
+pub fn allocate(function: IrFunction) -> Result<Bytecode, KernelFault> {
     let (mut starting, mut ending) =
         (vec![Vec::new(); function.blocks.len()], vec![Vec::new(); function.blocks.len()]);
     for (variable, span) in liveness::spans(&function).into_iter().enumerate() {
@@ -77,7 +77,9 @@ pub fn allocate(function: IrFunction) -> Result<Bytecode, Fault> {
         }
     }
     if allocator.planes > usize::from(PlaneIndex::MAX) {
-        return Err(Fault::Lacking("a function with over 65,535 live values and constants".into()));
+        return Err(KernelFault::Lacking(
+            "a function with over 65,535 live values and constants".into(),
+        ));
     }
     for &branch in &allocator.branches {
         let target = &mut allocator.ops[branch].immediate;

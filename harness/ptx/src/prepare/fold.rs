@@ -1,6 +1,6 @@
 //! Constant folding and copy propagation.
 
-use crate::Program;
+use crate::LinkedProgram;
 use crate::code::LaunchConstant;
 use crate::code::Opcode::*;
 use crate::ir::Value::{Temporary, Variable, Word};
@@ -8,7 +8,7 @@ use crate::ir::{ConstantPool, IrFunction, IrInstruction, ONES, Value, ZERO};
 
 const ANYWHERE: usize = usize::MAX;
 
-pub fn fold(function: &mut IrFunction, program: &Program) {
+pub fn fold(function: &mut IrFunction, program: &LinkedProgram) {
     let mut writes = vec![0u32; function.variables as usize];
     for variable in function.blocks.iter().flat_map(|block| block.writes()) {
         writes[variable as usize] += 1;
@@ -184,7 +184,7 @@ fn evaluate(instruction: &IrInstruction, [a, b, c]: [u32; 3]) -> Option<u32> {
 fn constant_memory(
     load: &IrInstruction,
     constants: &mut ConstantPool,
-    program: &Program,
+    program: &LinkedProgram,
 ) -> Option<[Value; 4]> {
     let (Load(access), &[low, high]) = (load.opcode, load.sources()) else { return None };
     let LaunchConstant::Address { variable, high: false } = constants.get(low)? else {

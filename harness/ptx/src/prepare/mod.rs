@@ -12,23 +12,23 @@ mod prune;
 
 use crate::code::Bytecode;
 use crate::ir::IrFunction;
-use crate::{Fault, Program};
+use crate::{KernelFault, LinkedProgram};
 
-pub fn prepare(mut function: IrFunction, program: &Program) -> Result<Bytecode, Fault> {
+pub fn prepare(mut function: IrFunction, program: &LinkedProgram) -> Result<Bytecode, KernelFault> {
     simplify(&mut function, program);
     neighbours::join_accesses(&mut function);
     fuse::fuse_branches(&mut function);
     allocate::allocate(function)
 }
 
-pub fn simplify(function: &mut IrFunction, program: &Program) {
+pub fn simplify(function: &mut IrFunction, program: &LinkedProgram) {
     simplify_blocks(function, program);
     if flatten::flatten(function) {
         simplify_blocks(function, program);
     }
 }
 
-fn simplify_blocks(function: &mut IrFunction, program: &Program) {
+fn simplify_blocks(function: &mut IrFunction, program: &LinkedProgram) {
     order::order(function);
     fold::fold(function, program);
     let uses = prune::prune(function);

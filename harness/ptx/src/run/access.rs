@@ -12,7 +12,7 @@ use super::{LaneResult, first_lane, lanes};
 use crate::address::{join, split};
 use crate::code::{Access, LaneFunction, Op, SLOTS};
 use crate::raw::{Plane, Region, Vector};
-use crate::{Fault, StateSpace};
+use crate::{KernelFault, StateSpace};
 
 /// The addresses of a warp's lanes, as offsets from `origin` in one space.
 struct Addresses {
@@ -297,7 +297,7 @@ fn base_of(lane: usize, access: Access, planes: &[Plane], op: &Op, write: bool) 
     let address = operand(lane, planes, op, 0);
     if access.is(Access::GLOBAL) && StateSpace::of(address) != StateSpace::Global {
         return Err(
-            Fault::IllegalAddress { space: StateSpace::Global, address, write }.in_lane(lane)
+            KernelFault::IllegalAddress { space: StateSpace::Global, address, write }.in_lane(lane)
         );
     }
     Ok(address)

@@ -8,7 +8,7 @@ use super::memory::{Regions, WarpMemory};
 use super::waiting::Arrival;
 use super::warp::{Pause, TurnEnd, Warp};
 use crate::raw::{OwnedMemory, Plane, Vector, VectorWork, with_vectors};
-use crate::{Error, Fault, FaultLocation, Undefined};
+use crate::{Error, FaultLocation, KernelFault, UndefinedResult};
 
 pub struct ThreadBlock<'a> {
     index: [u32; 3],
@@ -41,7 +41,7 @@ pub struct Resources<'a> {
     pub regions: Regions<'a>,
     pub frames: SpareFrames<'a>,
     pub locals: Vec<Vec<Plane>>,
-    pub undefined: Undefined,
+    pub undefined: UndefinedResult,
 }
 
 struct OneTurn<'t, 'm, 'a>(&'t mut Warp<'a>, &'t mut WarpContext<'m, 'a>, &'t mut SpareFrames<'a>);
@@ -118,7 +118,7 @@ impl<'a> ThreadBlock<'a> {
             };
             let (warp, (lane, frame)) =
                 self.members.iter().enumerate().find_map(stuck).unwrap_or_default();
-            return Err(self.error(Fault::Deadlock, warp, lane, frame, grid));
+            return Err(self.error(KernelFault::Deadlock, warp, lane, frame, grid));
         }
         Ok((pause, has_moved))
     }
@@ -160,7 +160,14 @@ impl<'a> ThreadBlock<'a> {
         turn.map_err(|failed| self.error(failed.fault, index, failed.lane, frame, grid))
     }
 
-    fn error(&self, fault: Fault, warp: usize, lane: usize, frame: usize, grid: &Grid) -> Error {
+    fn error(
+        &self,
+        fault: KernelFault,
+        warp: usize,
+        lane: usize,
+        frame: usize,
+        grid: &Grid,
+    ) -> Error {
         let function = self.members[warp].warp.calls.function(frame).unwrap_or(grid.kernel);
         let function = grid.program.functions[function].header.name.clone();
         let thread = grid.threads[warp].each_ref().map(|axis| axis.0[lane]);

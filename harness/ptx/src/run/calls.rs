@@ -5,7 +5,7 @@ use super::frame::{Frame, Paths, Resumption};
 use super::grid::Grid;
 use super::memory::STACK_LIMIT;
 use super::{LaneResult, first_lane};
-use crate::Fault;
+use crate::KernelFault;
 use crate::code::PlaneIndex;
 use crate::hash::Map;
 use crate::raw::{Plane, Vector};
@@ -60,11 +60,11 @@ impl<'a> Calls<'a> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, frame: Box<Frame<'a>>) -> Result<(), Fault> {
+    pub fn push(&mut self, frame: Box<Frame<'a>>) -> Result<(), KernelFault> {
         let after = frame.caller.map_or(0, |caller| caller.frame + 1);
         self.planes += frame.planes.len();
         if self.frames.len() >= MOST_FRAMES || self.planes > MOST_PLANES {
-            return Err(Fault::StackOverflow);
+            return Err(KernelFault::StackOverflow);
         }
         match self.frames[after..].iter_mut().find(|it| it.is_none()) {
             Some(free) => *free = Some(frame),
@@ -118,7 +118,7 @@ pub fn new_frame<'a>(
     };
     (frame.lanes, frame.caller, frame.stack) = (mask, None, start..start + size);
     if frame.stack.end > STACK_LIMIT {
-        return Err(Fault::StackOverflow.in_lane(first_lane(mask)));
+        return Err(KernelFault::StackOverflow.in_lane(first_lane(mask)));
     }
     frame.paths.add(0, mask);
     Ok(frame)

@@ -3,7 +3,7 @@
 use super::execute::WarpContext;
 use super::frame::{LaneSet, lanes_with, truths};
 use super::{first_lane, lanes};
-use crate::Undefined;
+use crate::UndefinedResult;
 use crate::code::{CollectiveOp, ControlSite, Opcode};
 use crate::raw::{Plane, Vector};
 
@@ -52,7 +52,7 @@ pub fn compute<V: Vector>(
     kind: CollectiveOp,
     [members, a, b]: Sources,
     mask: u32,
-    undefined: &mut Undefined,
+    undefined: &mut UndefinedResult,
 ) -> [Plane; 2] {
     let [mut first, mut second] = [Plane::default(); 2];
     match kind {

@@ -7,7 +7,7 @@ use super::frame::{Frame, LaneSet, Path};
 use super::grid::Grid;
 use super::memory::WarpMemory;
 use super::step::{RunningLanes, StepResult, step};
-use crate::Undefined;
+use crate::UndefinedResult;
 use crate::code::{ControlSite, Op, SLOTS};
 use crate::raw::{Plane, Vector};
 
@@ -18,7 +18,7 @@ pub const FUEL: i32 = 1 << 17;
 pub struct WarpContext<'m, 'a> {
     pub grid: &'a Grid<'a>,
     pub memory: WarpMemory<'m, 'a>,
-    pub undefined: &'m mut Undefined,
+    pub undefined: &'m mut UndefinedResult,
     pub block: [u32; 3],
     pub warp: usize,
     /// The lanes that have not exited.

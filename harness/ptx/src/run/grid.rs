@@ -7,7 +7,7 @@ use super::{LaneResult, worker};
 use crate::address::{WORKSPACE, split};
 use crate::code::{LaunchConstant, SharedLayout};
 use crate::raw::{OwnedMemory, Plane};
-use crate::{Error, Fault, Host, KernelId, Launch, Program, Undefined};
+use crate::{Error, Host, KernelFault, KernelId, Launch, LinkedProgram, UndefinedResult};
 
 const MOST_THREADS: u64 = 1024;
 /// More shared memory than any GPU has.
@@ -18,7 +18,7 @@ const MOST_SHARED: u64 = 1 << 20;
 const SHARED_UNIT: u64 = 256;
 
 pub struct Grid<'a> {
-    pub program: &'a Program,
+    pub program: &'a LinkedProgram,
     pub kernel: usize,
     pub launch: &'a Launch<'a>,
     pub host: &'a dyn Host,
@@ -37,18 +37,18 @@ pub struct Grid<'a> {
 }
 
 pub fn launch(
-    program: &Program,
+    program: &LinkedProgram,
     kernel: KernelId,
     launch: &Launch,
     host: &dyn Host,
-) -> Result<Undefined, Error> {
+) -> Result<UndefinedResult, Error> {
     let function = &program.functions[kernel.0];
     let count = |size: [u32; 3]| {
         size.into_iter().try_fold(1u64, |all, it| all.checked_mul(it.into())).unwrap_or(0)
     };
     let (blocks, threads_in_block) = (count(launch.grid), count(launch.block));
     let parameter_bytes = function.layout.last().map_or(0, |last| last.end);
-    let bad = |why: &str| Err(Fault::BadLaunch(why.to_owned()).into());
+    let bad = |why: &str| Err(KernelFault::BadLaunch(why.to_owned()).into());
     if blocks == 0 || !(1..=MOST_THREADS).contains(&threads_in_block) {
         return bad("its grid or its block is empty or too large");
     } else if launch.parameters.len() < parameter_bytes {
@@ -56,7 +56,7 @@ pub fn launch(
     } else if launch.variables.len() != program.variables().len() {
         return bad("it does not have an address for each variable");
     } else if function.header.is_clustered {
-        return Err(Fault::Lacking(".reqnctapercluster".to_owned()).into());
+        return Err(KernelFault::Lacking(".reqnctapercluster".to_owned()).into());
     }
     program.code(kernel.0)?;
     let shared_layout = program.shared_layout(kernel);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{LaneResult, first_lane, lanes};
 use crate::address::{WORKSPACE, join, split};
 use crate::raw::{Plane, Region, RegionWindow};
-use crate::{Fault, Host, StateSpace};
+use crate::{Host, KernelFault, StateSpace};
 
 /// The most local memory that CUDA gives a thread.
 pub const STACK_LIMIT: u32 = 512 << 10;
@@ -187,15 +187,15 @@ impl WarpMemory<'_, '_> {
     }
 
     #[cold]
-    fn fault(&mut self, address: u64, bytes: usize, write: bool) -> Fault {
+    fn fault(&mut self, address: u64, bytes: usize, write: bool) -> KernelFault {
         let space = StateSpace::of(address);
         let is_aligned = address.is_multiple_of(bytes as u64);
         let starts_inside = !is_aligned && self.try_read::<1>(0, address).is_some();
         let address =
             if space == StateSpace::Global { address } else { address & u64::from(u32::MAX) };
         match starts_inside {
-            true => Fault::Misaligned { space, address },
-            false => Fault::IllegalAddress { space, address, write },
+            true => KernelFault::Misaligned { space, address },
+            false => KernelFault::IllegalAddress { space, address, write },
         }
     }
 
@@ -204,7 +204,7 @@ impl WarpMemory<'_, '_> {
         let start = self.stack.end.next_multiple_of(align);
         let end = start.saturating_add(largest(sizes, mask));
         if end > STACK_LIMIT {
-            return Err(Fault::StackOverflow.in_lane(first_lane(mask)));
+            return Err(KernelFault::StackOverflow.in_lane(first_lane(mask)));
         }
         self.stack.end = end.next_multiple_of(4);
         Ok(start)

@@ -23,18 +23,18 @@ mod worker;
 
 pub use grid::launch;
 
-use crate::Fault;
+use crate::KernelFault;
 
 /// A fault, and the lane of the running warp that caused it.
 pub struct LaneFault {
-    pub fault: Fault,
+    pub fault: KernelFault,
     pub lane: usize,
 }
 
 /// The fault is boxed to keep the successful case small and cheap.
 type LaneResult<T = ()> = Result<T, Box<LaneFault>>;
 
-impl Fault {
+impl KernelFault {
     #[cold]
     fn in_lane(self, lane: usize) -> Box<LaneFault> {
         Box::new(LaneFault { fault: self, lane })

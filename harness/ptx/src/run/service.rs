@@ -8,7 +8,7 @@ use super::memory::WarpMemory;
 use super::{LaneResult, lanes, printf};
 use crate::address::{join, split};
 use crate::code::{ControlSite, HostService};
-use crate::{Fault, StateSpace};
+use crate::{KernelFault, StateSpace};
 
 /// A longer string is cut.
 const LONGEST_STRING: u64 = 1 << 20;
@@ -60,12 +60,12 @@ fn serve_lane(
             let [i, j, k] = context.grid.threads[context.warp].each_ref().map(|axis| axis.0[lane]);
             let place = format!("block: [{x},{y},{z}], thread: [{i},{j},{k}]");
             let text = format!("{file}:{line}: {function}: {place} Assertion `{claim}` failed.");
-            return Err(Fault::Assert(text).in_lane(lane));
+            return Err(KernelFault::Assert(text).in_lane(lane));
         }
         HostService::Malloc => result = host.malloc(wide(0)),
         HostService::Free if wide(0) == 0 || host.free(wide(0)) => {}
         HostService::Free => {
-            return Err(Fault::IllegalAddress {
+            return Err(KernelFault::IllegalAddress {
                 space: StateSpace::Global,
                 address: wide(0),
                 write: true,

@@ -4,7 +4,7 @@ use super::calls::Calls;
 use super::collective;
 use super::frame::{LaneSet, Resumption, lanes_with};
 use super::{first_lane, lanes};
-use crate::Undefined;
+use crate::UndefinedResult;
 use crate::code::CollectiveOp;
 use crate::raw::{PlainVector, Plane};
 
@@ -68,7 +68,12 @@ impl<'a> BlockedLanes<'a> {
     /// Runs each warp-wide instruction whose members have all exited or are waiting at the same
     /// kind of instruction with the same mask. They need not be at the very same instruction.
     /// Returns whether any ran.
-    pub fn meet(&mut self, alive: u32, calls: &mut Calls<'a>, undefined: &mut Undefined) -> bool {
+    pub fn meet(
+        &mut self,
+        alive: u32,
+        calls: &mut Calls<'a>,
+        undefined: &mut UndefinedResult,
+    ) -> bool {
         let Some(operands) = &self.operands else { return false };
         for &PendingCollective { mask, kind, .. } in &self.at_collectives {
             let (present, members) = (self.lanes_at(kind), &operands[0]);
@@ -87,7 +92,11 @@ impl<'a> BlockedLanes<'a> {
     }
 
     /// Runs one waiting instruction without its missing members. Returns whether there was one.
-    pub fn release_unmet(&mut self, calls: &mut Calls<'a>, undefined: &mut Undefined) -> bool {
+    pub fn release_unmet(
+        &mut self,
+        calls: &mut Calls<'a>,
+        undefined: &mut UndefinedResult,
+    ) -> bool {
         let Some(&PendingCollective { kind, .. }) = self.at_collectives.first() else {
             return false;
         };
@@ -105,7 +114,7 @@ impl<'a> BlockedLanes<'a> {
         kind: CollectiveOp,
         mask: u32,
         calls: &mut Calls<'a>,
-        undefined: &mut Undefined,
+        undefined: &mut UndefinedResult,
     ) {
         let Some(operands) = &self.operands else { return };
         let results =

@@ -5,7 +5,7 @@ use super::execute::{Effort, FUEL, StopReason, WarpContext, execute};
 use super::frame::{Path, Resumption, lanes_with, truths};
 use super::waiting::{Arrival, BlockedLanes};
 use super::{LaneResult, collective, first_lane, service};
-use crate::Fault;
+use crate::KernelFault;
 use crate::address::{FUNCTIONS, join};
 use crate::code::{ControlSite, SiteAction};
 use crate::raw::Vector;
@@ -188,7 +188,7 @@ impl<'a> Warp<'a> {
                     let (lane, indices) = (first_lane(left), frame.plane(site.sources[0]));
                     let (index, same) =
                         (indices.0[lane], lanes_with::<V>(indices, indices.0[lane]) & left);
-                    let outside = || Fault::BadCall { address: index.into() }.in_lane(lane);
+                    let outside = || KernelFault::BadCall { address: index.into() }.in_lane(lane);
                     frame.paths.add(*site.targets.get(index as usize).ok_or_else(outside)?, same);
                     left &= !same;
                 }
@@ -261,7 +261,7 @@ impl<'a> Warp<'a> {
             let (function, tag) = (low.0[lane], high.0[lane]);
             let found = context.grid.program.functions.get(function as usize);
             if tag != FUNCTIONS || found.is_none_or(|found| found.header.is_kernel) {
-                return Err(Fault::BadCall { address: join(function, tag) }.in_lane(lane));
+                return Err(KernelFault::BadCall { address: join(function, tag) }.in_lane(lane));
             }
             let same = lanes_with::<V>(low, function) & lanes_with::<V>(high, tag) & left;
             self.call::<V>(function as usize, site, then, same, context, spare)?;

@@ -17,7 +17,7 @@ use super::grid::Grid;
 use super::memory::Regions;
 use super::warp::Pause;
 use crate::address::WORKSPACE;
-use crate::{Error, Fault, Undefined};
+use crate::{Error, KernelFault, UndefinedResult};
 
 /// A few times what it costs to start a thread.
 const WORTH_A_HELPER: Duration = Duration::from_micros(150);
@@ -47,7 +47,7 @@ struct WorkerTeam<'a> {
     /// How many workers have neither ended nor found only idle blocks.
     busy: AtomicUsize,
     has_failed: AtomicBool,
-    outcome: Mutex<Result<Undefined, Error>>,
+    outcome: Mutex<Result<UndefinedResult, Error>>,
 }
 
 struct BlockWorker<'s, 'e, 'a> {
@@ -61,7 +61,7 @@ struct BlockWorker<'s, 'e, 'a> {
     idle: Option<(Instant, usize)>,
 }
 
-pub fn run<'a>(grid: &'a Grid<'a>) -> Result<Undefined, Error> {
+pub fn run<'a>(grid: &'a Grid<'a>) -> Result<UndefinedResult, Error> {
     let launch = grid.launch;
     let threads = if launch.threads == 0 { cores() } else { launch.threads };
     let in_multiprocessor = (2048 / grid.threads_in_block).min(32) as usize;
@@ -74,7 +74,7 @@ pub fn run<'a>(grid: &'a Grid<'a>) -> Result<Undefined, Error> {
         workers: AtomicUsize::new(1),
         busy: AtomicUsize::new(0),
         has_failed: AtomicBool::new(false),
-        outcome: Mutex::new(Ok(Undefined::default())),
+        outcome: Mutex::new(Ok(UndefinedResult::default())),
     };
     let ops_in_block = (grid.program.code(grid.kernel)?.ops.len() * grid.threads.len()) as u64;
     let helpers = ops_in_block.saturating_mul(grid.blocks) / OPS_WORTH_A_HELPER;
@@ -126,7 +126,7 @@ impl<'a> WorkerTeam<'a> {
             regions: Regions::new(self.grid.host, self.grid.workspace.region(WORKSPACE, true)),
             frames: Default::default(),
             locals: Vec::new(),
-            undefined: Undefined::default(),
+            undefined: UndefinedResult::default(),
         };
         let mut worker = BlockWorker {
             team: self,
@@ -218,7 +218,7 @@ impl<'a> BlockWorker<'_, '_, 'a> {
         if now - self.last_asked > BETWEEN_ASKING_TO_STOP {
             self.last_asked = now;
             if team.grid.host.should_stop() {
-                return Err(Fault::Stopped.into());
+                return Err(KernelFault::Stopped.into());
             }
         }
         if team.workers.load(Relaxed) < team.most_workers && now - self.last_helper > WORTH_A_HELPER

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use tightfit_ptx::{Error, Launch, Program};
+use tightfit_ptx::{Error, Launch, LinkedProgram};
 
 use crate::device::{Device, shape};
 
 /// Launches each kernel, with a buffer for each parameter. It is stopped when it has asked
 /// `patience` times whether to stop.
 pub fn run_any_text(text: &str, patience: u64) -> Result<(), Error> {
-    let program = Program::link(vec![text.to_owned()])?;
+    let program = LinkedProgram::link(vec![text.to_owned()])?;
     if program.variables().iter().any(|variable| variable.size > 1 << 16) {
         return Ok(());
     }

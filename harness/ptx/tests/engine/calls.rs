@@ -1,6 +1,6 @@
 //! Calls, the stack, and what the system does for a kernel.
 
-use tightfit_ptx::Fault;
+use tightfit_ptx::KernelFault;
 
 use crate::device::shape;
 use crate::kernel::{error_of, expect, fault_of, run};
@@ -92,11 +92,14 @@ fn what_is_taken_from_the_stack_outlives_a_call() {
 #[test]
 fn a_stack_that_grows_without_end_overflows() {
     let error = error_of(&function("endless", &call("endless")), &call("endless"));
-    assert_eq!((error.fault, &*error.place.unwrap().function), (Fault::StackOverflow, "endless"));
-    assert_eq!(fault_of("", ".local .b8 huge[600000];"), Fault::StackOverflow);
+    assert_eq!(
+        (error.fault, &*error.place.unwrap().function),
+        (KernelFault::StackOverflow, "endless")
+    );
+    assert_eq!(fault_of("", ".local .b8 huge[600000];"), KernelFault::StackOverflow);
     assert_eq!(
         fault_of("", "alloca.u64 A, 0x100000000; st.local.u8 [A], 1;"),
-        Fault::StackOverflow
+        KernelFault::StackOverflow
     );
 }
 
@@ -105,10 +108,10 @@ fn a_table_of_labels_sends_each_lane_its_way() {
     let body = "table: .branchtargets one, two, one;  brx.idx a, table;
         one: add.u32 r, r, 1;  two: add.u32 r, r, 10;";
     expect("", &format!("rem.u32 a, t, 3; {body}"), 32, |t| if t % 3 == 1 { 10 } else { 11 });
-    assert_eq!(fault_of("", &format!("mov.u32 a, t; {body}")), Fault::BadCall { address: 3 });
+    assert_eq!(fault_of("", &format!("mov.u32 a, t; {body}")), KernelFault::BadCall { address: 3 });
     assert_eq!(
         fault_of("", &format!("mov.u64 A, 0; {}", call("A"))),
-        Fault::BadCall { address: 0 }
+        KernelFault::BadCall { address: 0 }
     );
 }
 
@@ -189,7 +192,7 @@ fn a_failed_assertion_says_where() {
         system_call("__assertfail", &["claim", "file", "12", "name", "1"])
     );
     let line = "a.cu:12: void f(): block: [0,0,0], thread: [35,0,0] Assertion `t < 35` failed.";
-    assert_eq!(fault_of(&declarations.concat(), &body), Fault::Assert(line.to_owned()));
+    assert_eq!(fault_of(&declarations.concat(), &body), KernelFault::Assert(line.to_owned()));
 }
 
 #[test]
@@ -203,6 +206,6 @@ fn each_thread_gets_its_own_memory_from_the_heap() {
     expect(declarations, &body.concat(), 40, |t| t);
     assert!(matches!(
         fault_of(declarations, &system_call("free", &["M"])),
-        Fault::IllegalAddress { .. }
+        KernelFault::IllegalAddress { .. }
     ));
 }

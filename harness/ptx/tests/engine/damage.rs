@@ -1,7 +1,7 @@
 //! Damaged PTX gives an error or a result, and never a panic or a huge allocation.
 
 use fastrand::Rng;
-use tightfit_ptx::{Fault, Program};
+use tightfit_ptx::{KernelFault, LinkedProgram};
 
 use crate::any_text::run_any_text;
 use crate::kernel::{HEADER, fault_of};
@@ -49,7 +49,7 @@ fn mutations_of_the_sample_never_panic() {
             };
         }
         let outcome = run_any_text(&damaged.concat(), 3);
-        failures += usize::from(outcome.is_err_and(|error| error.fault != Fault::Stopped));
+        failures += usize::from(outcome.is_err_and(|error| error.fault != KernelFault::Stopped));
     }
     assert!(
         (100..900).contains(&failures),
@@ -61,7 +61,7 @@ fn mutations_of_the_sample_never_panic() {
 fn every_beginning_of_the_sample_is_read_without_a_panic() {
     let linked = (0..SAMPLE.len())
         .step_by(7)
-        .filter(|&end| Program::link(vec![SAMPLE[..end].to_owned()]).is_ok());
+        .filter(|&end| LinkedProgram::link(vec![SAMPLE[..end].to_owned()]).is_ok());
     assert!(linked.count() < SAMPLE.len() / 70);
 }
 
@@ -76,21 +76,21 @@ fn depth_and_size_are_bounded() {
         ".global .u64 x[99999999999][99999999999];".to_owned(),
         ".entry k(.param .b8 x[4000000000]) {}".to_owned(),
     ] {
-        let error = Program::link(vec![format!("{HEADER}{declaration}")]).err().unwrap();
-        assert!(matches!(error.fault, Fault::BadPtx(_)), "{error}");
+        let error = LinkedProgram::link(vec![format!("{HEADER}{declaration}")]).err().unwrap();
+        assert!(matches!(error.fault, KernelFault::BadPtx(_)), "{error}");
     }
     for body in [&deep("{", "}"), ".param .b8 x[4000000000];", "bra nowhere;", "add.u32 r, a;"] {
-        assert!(matches!(fault_of("", body), Fault::BadPtx(_)), "{body:.40}");
+        assert!(matches!(fault_of("", body), KernelFault::BadPtx(_)), "{body:.40}");
     }
-    assert!(matches!(fault_of("", ".shared .b8 x[99999999999];"), Fault::BadLaunch(_)));
+    assert!(matches!(fault_of("", ".shared .b8 x[99999999999];"), KernelFault::BadLaunch(_)));
     assert_eq!(
         fault_of("", ".reg .b64 %x<4000000000>; mov.u64 %x3999999999, 1; trap;"),
-        Fault::Trap
+        KernelFault::Trap
     );
 }
 
 #[test]
 fn an_error_names_the_line() {
-    let error = Program::link(vec![format!("{HEADER}\n.global .u33 x;")]).err().unwrap();
+    let error = LinkedProgram::link(vec![format!("{HEADER}\n.global .u33 x;")]).err().unwrap();
     assert_eq!(error.to_string(), "the PTX is not valid: line 5 has `.u33` where a type should be");
 }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use tightfit_ptx::{Error, Host, Launch, Program, Region, Undefined};
+use tightfit_ptx::{Error, Host, Launch, LinkedProgram, Region, UndefinedResult};
 
 /// The first allocation straddles a multiple of 4 GiB, where the upper word of an address changes.
 const FIRST_ADDRESS: u64 = (1 << 47) - 64;
@@ -22,7 +22,7 @@ struct Allocation {
 }
 
 pub struct Device {
-    pub program: Program,
+    pub program: LinkedProgram,
     pub variables: Vec<u64>,
     pub printed: Mutex<Vec<u8>>,
     /// How many more times it says not to stop.
@@ -36,10 +36,10 @@ pub struct Device {
 
 impl Device {
     pub fn new(texts: &[&str]) -> Result<Self, Error> {
-        Ok(Self::with(Program::link(texts.iter().map(|&text| text.to_owned()).collect())?))
+        Ok(Self::with(LinkedProgram::link(texts.iter().map(|&text| text.to_owned()).collect())?))
     }
 
-    pub fn with(program: Program) -> Self {
+    pub fn with(program: LinkedProgram) -> Self {
         let mut device = Self {
             program,
             variables: Vec::new(),
@@ -105,7 +105,7 @@ impl Device {
         name: &str,
         launch: Launch,
         arguments: &[u64],
-    ) -> Result<Undefined, Error> {
+    ) -> Result<UndefinedResult, Error> {
         let kernel = self.program.kernel(name).expect("the program has the kernel");
         let mut parameters = Vec::new();
         for (place, argument) in self.program.parameters(kernel).iter().zip(arguments) {

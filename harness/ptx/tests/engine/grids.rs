@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use tightfit_ptx::{Fault, Launch};
+use tightfit_ptx::{KernelFault, Launch};
 
 use crate::device::{Device, shape};
 use crate::kernel::{HEADER, module, run, try_run};
@@ -79,7 +79,10 @@ fn an_endless_kernel_can_be_stopped() {
     ] {
         let device = Device::new(&[&module("", body)]).unwrap();
         device.patience.store(0, SeqCst);
-        assert_eq!(device.launch("test", shape(2, 1), &[0, 0]).unwrap_err().fault, Fault::Stopped);
+        assert_eq!(
+            device.launch("test", shape(2, 1), &[0, 0]).unwrap_err().fault,
+            KernelFault::Stopped
+        );
     }
 }
 
@@ -98,7 +101,7 @@ fn impossible_launches_are_refused() {
     {
         assert!(matches!(
             device.launch("test", launch, arguments).unwrap_err().fault,
-            Fault::BadLaunch(_)
+            KernelFault::BadLaunch(_)
         ));
     }
 }

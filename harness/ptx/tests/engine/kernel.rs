@@ -1,7 +1,7 @@
 //! Wraps a few instructions in a kernel.
 
 use fastrand::Rng;
-use tightfit_ptx::{Error, Fault, Launch, Undefined};
+use tightfit_ptx::{Error, KernelFault, Launch, UndefinedResult};
 
 use crate::device::{Device, shape};
 
@@ -32,7 +32,7 @@ pub struct Ran {
     pub results: Vec<u32>,
     pub memory: Vec<u32>,
     pub printed: String,
-    pub undefined: Undefined,
+    pub undefined: UndefinedResult,
 }
 
 pub fn try_run(texts: &[&str], launch: Launch) -> Result<Ran, Error> {
@@ -60,7 +60,7 @@ pub fn expect(declarations: &str, body: &str, threads: u32, expected: impl Fn(u3
     for vector_bits in WIDTHS {
         let ran = run(declarations, body, Launch { vector_bits, ..shape(1, threads) });
         assert_eq!(ran.results, (0..threads).map(&expected).collect::<Vec<_>>(), "{body}");
-        assert_eq!(ran.undefined, Undefined::default());
+        assert_eq!(ran.undefined, UndefinedResult::default());
     }
 }
 
@@ -72,7 +72,7 @@ pub fn error_of(declarations: &str, body: &str) -> Error {
 }
 
 #[track_caller]
-pub fn fault_of(declarations: &str, body: &str) -> Fault {
+pub fn fault_of(declarations: &str, body: &str) -> KernelFault {
     error_of(declarations, body).fault
 }
 

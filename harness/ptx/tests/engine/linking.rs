@@ -1,6 +1,6 @@
 //! Modules, their variables, and what is lacking in them.
 
-use tightfit_ptx::{Fault, Program, Variable};
+use tightfit_ptx::{KernelFault, LinkedProgram, Variable};
 
 use crate::device::{Device, shape};
 use crate::kernel::{HEADER, expect, fault_of, module, try_run};
@@ -30,9 +30,9 @@ fn names_mean_the_strongest_definition_and_private_ones_stay_private() {
     assert_eq!(result(&[&user, &weak, &weak]), Ok(113));
     assert_eq!(result(&[&weak, &user, &strong]), Ok(225));
     assert_eq!(result(&[&[&*strong, &user, &weak].concat()]), Ok(225));
-    assert_eq!(result(&[&user]), Err(Fault::Lacking("call answer".to_owned())));
+    assert_eq!(result(&[&user]), Err(KernelFault::Lacking("call answer".to_owned())));
     assert!(
-        matches!(result(&[&user, &strong, &strong]), Err(Fault::BadPtx(why)) if why.contains("twice"))
+        matches!(result(&[&user, &strong, &strong]), Err(KernelFault::BadPtx(why)) if why.contains("twice"))
     );
 }
 
@@ -45,7 +45,7 @@ fn variables_are_listed_with_their_first_bytes() {
         .global .u64 pointers[] = {{generic(rows) + 2, half}};
         .global .u8 packed[3] = {{7, 0xff(generic(half)), 0xff00(generic(half))}};"
     );
-    let program = Program::link(vec![text]).unwrap();
+    let program = LinkedProgram::link(vec![text]).unwrap();
     let rows =
         Variable { name: "rows".to_owned(), size: 12, align: 8, constant: true, managed: false };
     assert_eq!(program.variables()[0], rows);
@@ -67,7 +67,7 @@ fn parameters_lie_at_their_alignment() {
     let text = format!(
         "{HEADER}.entry k(.param .u8 a, .param .u64 .ptr .global .align 256 b, .param .align 32 .b8 c[40]) .maxntid 1, 1, 1 {{}}"
     );
-    let program = Program::link(vec![text]).unwrap();
+    let program = LinkedProgram::link(vec![text]).unwrap();
     assert_eq!(program.parameters(program.kernel("k").unwrap()), [0..1, 8..16, 32..72]);
 }
 
@@ -92,8 +92,8 @@ fn what_is_lacking_stops_only_a_thread_that_reaches_it() {
     ] {
         expect("", &format!("setp.gt.u32 p, t, 64; @p {lacking}; mov.u32 r, 1;"), 64, |_| 1);
         let body = format!("setp.eq.u32 p, t, 40; @p {lacking};");
-        assert_eq!(fault_of("", &body), Fault::Lacking(format!("@p {lacking}")));
+        assert_eq!(fault_of("", &body), KernelFault::Lacking(format!("@p {lacking}")));
         let device = Device::new(&[&module("", &body)]).unwrap();
-        assert_eq!(device.program.obstacles(), [Fault::Lacking(format!("@p {lacking}"))]);
+        assert_eq!(device.program.obstacles(), [KernelFault::Lacking(format!("@p {lacking}"))]);
     }
 }

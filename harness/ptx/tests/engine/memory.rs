@@ -1,6 +1,6 @@
 //! Loads, stores and atomics in each space, and the checks on their addresses.
 
-use tightfit_ptx::{Fault, Launch, StateSpace};
+use tightfit_ptx::{KernelFault, Launch, StateSpace};
 
 use crate::device::{Device, shape};
 use crate::kernel::{WIDTHS, error_of, expect, fault_of, module, run};
@@ -59,7 +59,7 @@ fn members_of_a_structure_need_only_their_own_alignment() {
     );
     assert_eq!(
         fault,
-        Fault::IllegalAddress { space: StateSpace::Shared, address: 1024, write: false }
+        KernelFault::IllegalAddress { space: StateSpace::Shared, address: 1024, write: false }
     );
 }
 
@@ -86,7 +86,7 @@ fn a_kernel_may_overrun_a_small_array_within_the_stack_that_a_card_gives_it() {
         format!(".local .u32 small[4]; st.local.u32 [small+{by}], t; ld.local.u32 r, [small+{by}];")
     };
     expect("", &overrun(1020), 40, |t| t);
-    assert!(matches!(fault_of("", &overrun(1024)), Fault::IllegalAddress { .. }));
+    assert!(matches!(fault_of("", &overrun(1024)), KernelFault::IllegalAddress { .. }));
 }
 
 #[test]
@@ -143,8 +143,10 @@ fn one_lane_past_the_end_is_found_and_writes_nothing_there() {
                     "{ARRAYS} {base} mad.wide.u32 A, t, {stride}, A; add.u64 A, A, {start}; {access}"
                 );
                 let error = error_of("", &body);
-                let Fault::IllegalAddress { address, .. } = error.fault else { panic!("{error}") };
-                assert_eq!(error.fault, Fault::IllegalAddress { space, address, write });
+                let KernelFault::IllegalAddress { address, .. } = error.fault else {
+                    panic!("{error}")
+                };
+                assert_eq!(error.fault, KernelFault::IllegalAddress { space, address, write });
                 assert!(if space == StateSpace::Global {
                     address % 256 == 0
                 } else {
@@ -158,7 +160,7 @@ fn one_lane_past_the_end_is_found_and_writes_nothing_there() {
 
 #[test]
 fn wild_addresses_are_illegal() {
-    let illegal = |space, address, write| Fault::IllegalAddress { space, address, write };
+    let illegal = |space, address, write| KernelFault::IllegalAddress { space, address, write };
     assert_eq!(fault_of("", "ld.u32 r, [0];"), illegal(StateSpace::Global, 0, false));
     assert_eq!(
         fault_of("", "atom.add.u32 r, [-4], 1;"),
@@ -188,7 +190,7 @@ fn wild_addresses_are_illegal() {
     ] {
         let fault = fault_of(".const .u32 constant[2];", &format!("{ARRAYS} {body}"));
         assert!(
-            matches!(fault, Fault::IllegalAddress { space: StateSpace::Global, .. }),
+            matches!(fault, KernelFault::IllegalAddress { space: StateSpace::Global, .. }),
             "{body}: {fault}"
         );
     }
@@ -202,7 +204,10 @@ fn misaligned_addresses_are_refused() {
         for access in ["ld.u32 r, [A+2];", "mad.wide.u32 A, t, 8, A; st.v4.u32 [A], {t, t, t, t};"]
         {
             let fault = fault_of("", &format!("{ARRAYS} {base} {access}"));
-            assert!(matches!(fault, Fault::Misaligned { space, .. } if space == wanted), "{fault}");
+            assert!(
+                matches!(fault, KernelFault::Misaligned { space, .. } if space == wanted),
+                "{fault}"
+            );
         }
     }
 }
@@ -217,7 +222,7 @@ fn dynamic_shared_memory_follows_the_static_up_to_a_whole_unit() {
     assert_eq!(with(244).unwrap().results, [307]);
     assert!(matches!(
         with(240).err().unwrap().fault,
-        Fault::IllegalAddress { space: StateSpace::Shared, .. }
+        KernelFault::IllegalAddress { space: StateSpace::Shared, .. }
     ));
 }
 
@@ -257,7 +262,7 @@ fn atomics_in_shared_memory_take_turns() {
     expect("", &format!("{ARRAYS} {body}"), 40, |t| t / 2 * 2 + 40);
     assert!(matches!(
         fault_of("", &format!("{ARRAYS} red.shared.add.u32 [shared+1024], 1;")),
-        Fault::IllegalAddress { .. }
+        KernelFault::IllegalAddress { .. }
     ));
 }
 

@@ -1,6 +1,6 @@
 //! Lanes that part, meet and wait for each other, and barriers.
 
-use tightfit_ptx::Fault;
+use tightfit_ptx::KernelFault;
 
 use crate::device::shape;
 use crate::kernel::{expect, fault_of, run};
@@ -147,5 +147,5 @@ fn a_producer_arrives_and_goes_on() {
 
 #[test]
 fn barriers_that_cannot_open_are_an_error() {
-    assert_eq!(fault_of("", "shr.u32 a, t, 5; bar.sync a;"), Fault::Deadlock);
+    assert_eq!(fault_of("", "shr.u32 a, t, 5; bar.sync a;"), KernelFault::Deadlock);
 }

@@ -9,7 +9,7 @@ use std::fmt::Debug;
 use std::{env, fs, process, slice};
 
 use device::{Device, shape};
-use tightfit_ptx::{Fault, Launch};
+use tightfit_ptx::{KernelFault, Launch};
 
 /// Gives how it went, and the details.
 fn run<I: Copy, O: Copy + Debug + PartialEq>(name: &str, input: Option<&[I]>, expected: &[O]) -> (&'static str, String) {
@@ -33,7 +33,7 @@ fn run<I: Copy, O: Copy + Debug + PartialEq>(name: &str, input: Option<&[I]>, ex
     match outcome {
         Ok(output) if output == expected => ("right", String::new()),
         Ok(output) => ("wrong", format!("{output:x?} is not {expected:x?}")),
-        Err(error) if matches!(error.fault, Fault::Lacking(_)) => ("lacking", error.to_string()),
+        Err(error) if matches!(error.fault, KernelFault::Lacking(_)) => ("lacking", error.to_string()),
         Err(error) => ("wrong", error.to_string()),
     }
 }

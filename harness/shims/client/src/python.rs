@@ -16,7 +16,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, iter, mem, ptr};
 
-use tightfit_model::StackFrame;
+use tightfit_model::Caller;
 
 use crate::fork::Once;
 use crate::sys;
@@ -224,7 +224,7 @@ pub(crate) fn is_installed(path: &str) -> bool {
 }
 
 /// The callers in the user's own code, innermost first. If there are none, all the callers.
-pub(crate) fn stack() -> Vec<StackFrame> {
+pub(crate) fn stack() -> Vec<Caller> {
     let Some(Some(python)) = PYTHON.get() else { return Vec::new() };
     let _errno = sys::KeepErrno::default();
     let mut callers = python.callers((python.own_thread)(), ThreadMemory::OWN);
@@ -236,7 +236,7 @@ pub(crate) fn stack() -> Vec<StackFrame> {
     if callers.iter().any(|(_, file, _)| !is_installed(file)) {
         callers.retain(|(_, file, _)| !is_installed(file));
     }
-    let caller = |(function, file, line): (String, String, c_int)| StackFrame {
+    let caller = |(function, file, line): (String, String, c_int)| Caller {
         module: MODULE.into(),
         offset: 0,
         symbol: Some(format!(

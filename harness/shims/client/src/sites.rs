@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::{ptr, slice};
 
-use tightfit_model::{Event, Site, StackFrame};
+use tightfit_model::{Caller, Event, Site};
 use tightfit_protocol::libraries;
 
 use crate::ledger::LedgerGuard;
@@ -27,7 +27,7 @@ impl From<&'static str> for ApiCall<'_> {
 }
 
 /// The call, its kernel, the return addresses, and the Python callers.
-type SiteKey = (&'static str, Option<String>, Vec<usize>, Vec<StackFrame>);
+type SiteKey = (&'static str, Option<String>, Vec<usize>, Vec<Caller>);
 
 /// Numbers each site once, so that events carry only the number.
 #[derive(Default)]
@@ -108,8 +108,8 @@ fn return_addresses() -> Vec<usize> {
 ///
 /// `dladdr` could deadlock here: it waits for the loader's lock, and a thread that calls the driver
 /// from inside `dlopen` holds that lock while it waits for ours.
-fn locate(addresses: &[usize]) -> Vec<StackFrame> {
-    type Lookups = Vec<(usize, Option<StackFrame>)>;
+fn locate(addresses: &[usize]) -> Vec<Caller> {
+    type Lookups = Vec<(usize, Option<Caller>)>;
     unsafe extern "C" fn visit(
         object: *const sys::LoadedObject,
         _: usize,
@@ -134,11 +134,8 @@ fn locate(addresses: &[usize]) -> Vec<StackFrame> {
                     [] => std::env::current_exe().unwrap_or_default().display().to_string(),
                     name => String::from_utf8_lossy(name).into_owned(),
                 };
-                *caller = Some(StackFrame {
-                    module,
-                    offset: (*address - object.bias) as u64,
-                    symbol: None,
-                });
+                *caller =
+                    Some(Caller { module, offset: (*address - object.bias) as u64, symbol: None });
             }
         }
         0

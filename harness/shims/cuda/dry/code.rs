@@ -16,7 +16,7 @@ use tightfit_cuda_abi::{
 use tightfit_model::module_code::{Entry, KernelCode, ModuleCode};
 use tightfit_model::occupancy::BlockNeeds;
 use tightfit_model::{Device, Note};
-use tightfit_ptx::{Error, Program};
+use tightfit_ptx::{Error, LinkedProgram};
 
 use crate::arena::Arena;
 use crate::context::{Context, current};
@@ -37,7 +37,7 @@ const DEFAULT_SHARED: u32 = 48 << 10;
 pub struct ModulePtx {
     /// As in `compute_86`.
     pub architecture: i32,
-    pub program: Result<Program, Error>,
+    pub program: Result<LinkedProgram, Error>,
 }
 
 impl ModulePtx {
@@ -45,7 +45,7 @@ impl ModulePtx {
     fn of(image: &[u8], device: &Device) -> Option<Self> {
         let (version, texts) = device_code::ptx(image, device.compute_capability)?;
         let architecture = (version.major * 10 + version.minor) as i32;
-        Some(Self { architecture, program: Program::link(texts) })
+        Some(Self { architecture, program: LinkedProgram::link(texts) })
     }
 }
 
@@ -234,7 +234,7 @@ impl DryFunction {
     /// The addresses of all the variables in the module's PTX.
     pub fn addresses(
         &self,
-        program: &Program,
+        program: &LinkedProgram,
         context: &'static Context,
     ) -> Result<Arc<[u64]>, Code> {
         in_module(self.module, |loaded| loaded.variables.table(program, context))

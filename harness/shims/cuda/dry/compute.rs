@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use tightfit_cuda_abi::{Address, Code, Geometry, LIMIT_HEAP, NO_BINARY_FOR_GPU, Status, note};
 use tightfit_model::Note;
-use tightfit_ptx::{Error, Fault, Host, Region, Undefined};
+use tightfit_ptx::{Error, Host, KernelFault, Region, UndefinedResult};
 
 use crate::backing::Backing;
 use crate::code::ModulePtx;
@@ -141,7 +141,7 @@ pub fn run(launch: &SavedLaunch, context: &'static Context, waiting: &(dyn Fn() 
     }
 }
 
-fn note_undefined(kernel: &str, undefined: Undefined) {
+fn note_undefined(kernel: &str, undefined: UndefinedResult) {
     for (count, what) in [
         (undefined.absent_lane_reads, "shuffled from a lane that took no part, and got zero"),
         (
@@ -158,21 +158,21 @@ fn note_undefined(kernel: &str, undefined: Undefined) {
 /// Records why a kernel stopped, and returns the error that its context has from now on.
 fn report(kernel: &str, Error { fault, place }: Error) -> Code {
     let code = match &fault {
-        Fault::IllegalAddress { .. } => ILLEGAL_ADDRESS,
-        Fault::Misaligned { .. } => MISALIGNED_ADDRESS,
-        Fault::BadCall { .. } => INVALID_PC,
-        Fault::StackOverflow => HARDWARE_STACK_ERROR,
-        Fault::Trap => LAUNCH_FAILED,
-        Fault::Assert(line) => {
+        KernelFault::IllegalAddress { .. } => ILLEGAL_ADDRESS,
+        KernelFault::Misaligned { .. } => MISALIGNED_ADDRESS,
+        KernelFault::BadCall { .. } => INVALID_PC,
+        KernelFault::StackOverflow => HARDWARE_STACK_ERROR,
+        KernelFault::Trap => LAUNCH_FAILED,
+        KernelFault::Assert(line) => {
             let _ = writeln!(io::stderr(), "{line}");
             ASSERT
         }
-        Fault::Stopped => return cannot_compute(CALL, kernel, shortage::REASON),
-        Fault::Lacking(what) => {
+        KernelFault::Stopped => return cannot_compute(CALL, kernel, shortage::REASON),
+        KernelFault::Lacking(what) => {
             return cannot_compute(CALL, kernel, format!("tightfit lacks `{what}`"));
         }
         // A real card has no error code for a deadlock, and the engine may have caused it.
-        Fault::BadPtx(_) | Fault::BadLaunch(_) | Fault::Deadlock => {
+        KernelFault::BadPtx(_) | KernelFault::BadLaunch(_) | KernelFault::Deadlock => {
             return cannot_compute(CALL, kernel, fault);
         }
     };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tightfit_cuda_abi::{Address, Code, NOT_FOUND};
 use tightfit_model::module_code::{Entry, Global, Storage};
 
-use tightfit_ptx::Program;
+use tightfit_ptx::LinkedProgram;
 
 use crate::arena::Arena;
 use crate::context::{Context, current};
@@ -54,7 +54,7 @@ impl Variables {
     /// Places all of a program's variables, since a kernel that runs may use any.
     pub fn table(
         &mut self,
-        program: &Program,
+        program: &LinkedProgram,
         context: &'static Context,
     ) -> Result<Arc<[u64]>, Code> {
         if let Some(table) = self.tables.get(&context.life()) {

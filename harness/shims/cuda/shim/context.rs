@@ -4,17 +4,17 @@ use tightfit_cuda_abi::{Code, Ordinal, Raw, STREAM_PER_THREAD, ask};
 use tightfit_model::Request;
 
 use crate::hook::{Call, HookError, HookResult};
-use crate::state::{ContextInfo, Session, session};
+use crate::state::{ContextInfo, CudaSession, session};
 use crate::{device, driver};
 
 #[inline(always)]
-pub fn current(call: &Call) -> HookResult<(Session, ContextInfo)> {
+pub fn current(call: &Call) -> HookResult<(CudaSession, ContextInfo)> {
     of_stream(call, 0)
 }
 
 /// The context in which work on a stream is done.
 #[inline(always)]
-pub fn of_stream(call: &Call, stream: Raw) -> HookResult<(Session, ContextInfo)> {
+pub fn of_stream(call: &Call, stream: Raw) -> HookResult<(CudaSession, ContextInfo)> {
     let raw = driver::current_context();
     let mut session = session()?;
     let contexts = &session.objects().contexts;
@@ -31,7 +31,7 @@ pub fn of_stream(call: &Call, stream: Raw) -> HookResult<(Session, ContextInfo)>
 /// Charges a context that we did not see created. NVIDIA's runtime can make one through a private
 /// table.
 #[cold]
-fn adopt(call: &Call, raw: Raw) -> HookResult<(Session, ContextInfo)> {
+fn adopt(call: &Call, raw: Raw) -> HookResult<(CudaSession, ContextInfo)> {
     let ordinal = ask(driver::cuCtxGetDevice).or(Err(HookError::Unaccounted))?;
     let (device, active) = (device::index(ordinal)?, is_active(ordinal)?);
     let mut session = session()?;

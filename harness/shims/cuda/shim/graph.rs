@@ -13,7 +13,7 @@ use tightfit_model::{Bytes, Capability, DeviceIndex, HandleMap, Kind, Request};
 use crate::hook::{Call, HookError, HookResult, is_spoofing};
 use crate::objects::{need, remember};
 use crate::state::{
-    AllocationKey, ContextInfo, Executable, GraphStep, Owner, PoolMeter, Session, session,
+    AllocationKey, ContextInfo, CudaSession, Executable, GraphStep, Owner, PoolMeter, session,
 };
 use crate::{block, context, device, driver, launch, uncharged};
 
@@ -126,7 +126,7 @@ fn in_order(graph: Raw) -> Result<Vec<(Raw, u32)>, Code> {
     Ok(ordered)
 }
 
-fn meter(call: &Call, session: &mut Session, device: DeviceIndex) -> PoolMeter {
+fn meter(call: &Call, session: &mut CudaSession, device: DeviceIndex) -> PoolMeter {
     let known = session.objects().graphs.pools.get(&device).copied();
     let meter =
         known.unwrap_or_else(|| PoolMeter::create(call, session, device, Kind::Graphs, None));
@@ -135,7 +135,7 @@ fn meter(call: &Call, session: &mut Session, device: DeviceIndex) -> PoolMeter {
     meter
 }
 
-fn free(call: &Call, session: &mut Session, address: Address) {
+fn free(call: &Call, session: &mut CudaSession, address: Address) {
     if let Some(held) = session.objects().held.remove(&AllocationKey::Memory(address)) {
         session.tell(call.name, Request::Free { id: held.id });
     }
@@ -295,7 +295,7 @@ pub fn add_node(call: &Call, any: Ptr<AnyNode>) -> HookResult {
 }
 
 /// Forwards a call about a device's graph memory, then gives the pool behind it.
-fn forward_for(call: &Call, ordinal: Ordinal) -> HookResult<(Session, PoolMeter)> {
+fn forward_for(call: &Call, ordinal: Ordinal) -> HookResult<(CudaSession, PoolMeter)> {
     let device = device::index(ordinal)?;
     call.forward()?;
     let mut session = session()?;

@@ -7,7 +7,7 @@ use tightfit_cuda_abi::{Code, Ptr, Raw, attribute};
 use tightfit_model::{Bytes, Device, DeviceIndex, Kind, Note};
 
 use crate::hook::{Call, on_gpu};
-use crate::state::{ContextInfo, Session, UsageSample, session};
+use crate::state::{ContextInfo, CudaSession, UsageSample, session};
 use crate::{device, driver};
 
 /// What is free on the current context's card, and what is used.
@@ -17,7 +17,7 @@ pub fn host_memory() -> Result<(Bytes, Bytes), Code> {
     Ok((Bytes(free), Bytes(total) - Bytes(free)))
 }
 
-fn modelled(session: &mut Session, device: DeviceIndex, host: &Device) -> Bytes {
+fn modelled(session: &mut CudaSession, device: DeviceIndex, host: &Device) -> Bytes {
     let contexts = session.objects().contexts.living.values();
     let here: Vec<_> = contexts.filter(|context| context.device == device).copied().collect();
     let limits = here.iter().filter_map(|context| session.model().stack_limit(context.id));
@@ -48,7 +48,7 @@ pub fn start(raw: Raw, context: ContextInfo) {
 
 /// Call it only after an allocation or a synchronisation has succeeded. Then no graph capture
 /// forbids our query, because it would have forbidden that call too.
-pub fn sample(call: &Call, mut session: Session, context: ContextInfo) {
+pub fn sample(call: &Call, mut session: CudaSession, context: ContextInfo) {
     let total = session.model().usage(context.device).total();
     let objects = session.objects();
     let Some(card) = objects.samples.get_mut(&context.device).filter(|card| total > card.peak)

@@ -13,7 +13,7 @@ use tightfit_protocol::ledger::kernel_key;
 use crate::function::{check, identify};
 use crate::hook::{Call, HookError, HookResult, on_gpu, stream_meant};
 use crate::objects::unsettle;
-use crate::state::{ContextInfo, FunctionInfo, Kernels, ModuleImage, Session, session};
+use crate::state::{ContextInfo, CudaSession, FunctionInfo, Kernels, ModuleImage, session};
 use crate::{
     architecture, block, context, device, driver, early_launches, launch_cache, module, uncharged,
 };
@@ -181,7 +181,7 @@ pub fn prepare(call: &Call, raw: Raw, context: ContextInfo) -> HookResult<Option
 
 pub fn set_stack_limit(
     call: &Call,
-    session: &mut Session,
+    session: &mut CudaSession,
     context: ContextInfo,
     frame: Bytes,
 ) -> HookResult {

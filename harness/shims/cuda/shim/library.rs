@@ -7,7 +7,7 @@ use tightfit_cuda_abi::{Code, INVALID_CONTEXT, Ptr, Raw, Status, UNKNOWN};
 use tightfit_model::LibraryPart::{CublasCode, CublasHandle, CudnnWorkspace, CufftCode};
 use tightfit_model::{Bytes, Handle, Kind, LibraryPart, Request};
 
-use crate::state::{ContextInfo, Session, session};
+use crate::state::{ContextInfo, CudaSession, session};
 
 /// The parts that each context has taken, among those that are taken only once.
 static TAKEN: Mutex<Vec<(Handle, LibraryPart)>> = Mutex::new(Vec::new());
@@ -35,7 +35,7 @@ macro_rules! exports {
     )*};
 }
 
-fn living(session: &mut Session, raw: Raw) -> Result<ContextInfo, Code> {
+fn living(session: &mut CudaSession, raw: Raw) -> Result<ContextInfo, Code> {
     session.objects().contexts.living.get(&raw).copied().ok_or(INVALID_CONTEXT)
 }
 

@@ -9,7 +9,7 @@ use tightfit_model::{Bytes, Note, Request};
 
 use crate::context::{current, is_active};
 use crate::hook::{Call, HookError, HookResult, is_spoofing};
-use crate::state::{ContextInfo, Owner, Session, session};
+use crate::state::{ContextInfo, CudaSession, Owner, session};
 use crate::{device, host_usage, launch, launch_cache, module};
 
 /// The two limits of the device runtime, which reserve memory for launches from the device.
@@ -47,7 +47,7 @@ pub fn destroy(call: &Call, raw: Raw) -> HookResult {
     Ok(())
 }
 
-fn end(call: &Call, session: &mut Session, context: ContextInfo) {
+fn end(call: &Call, session: &mut CudaSession, context: ContextInfo) {
     session.tell(call.name, Request::DestroyContext { context: context.id });
     let objects = session.objects();
     let contexts = &mut objects.contexts;

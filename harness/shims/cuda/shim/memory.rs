@@ -6,7 +6,7 @@ use tightfit_model::{Bytes, Capability, Handle, Kind, Note, Request, Shape, Spac
 
 use crate::hook::{Call, HookError, HookResult, is_spoofing, on_gpu};
 use crate::objects::{give_back, need, remember, settle, take};
-use crate::state::{AllocationKey, ContextInfo, Owner, Session, session};
+use crate::state::{AllocationKey, ContextInfo, CudaSession, Owner, session};
 use crate::{context, device, host_usage};
 
 /// Allocates memory in the current context. `key` reads the new address or handle after the call.
@@ -70,7 +70,7 @@ pub fn free(call: &Call, address: Address) -> HookResult {
 /// Reserves memory that is counted but is not the device's: pinned, managed, or address space.
 pub fn reserve(
     call: &Call,
-    (session, context): (Session, ContextInfo),
+    (session, context): (CudaSession, ContextInfo),
     owner: Owner,
     space: Space,
     size: Bytes,

@@ -15,7 +15,7 @@ use tightfit_model::{
 use crate::hook::{Call, HookError, HookResult, on_gpu};
 use crate::objects::take;
 use crate::state::{
-    ContextInfo, ImagePointer, ModuleImage, ModuleInfo, ModulePart, Modules, Session, session,
+    ContextInfo, CudaSession, ImagePointer, ModuleImage, ModuleInfo, ModulePart, Modules, session,
 };
 use crate::{context, device, driver, version};
 
@@ -212,7 +212,7 @@ impl Modules {
     }
 }
 
-fn remove(call: &Call, session: &mut Session, raw: Raw, module: Option<ModuleInfo>) {
+fn remove(call: &Call, session: &mut CudaSession, raw: Raw, module: Option<ModuleInfo>) {
     let objects = session.objects();
     objects.modules.libraries.retain(|&alias, &mut library| alias != raw && library != raw);
     objects.kernels.forget(|function| function.module == raw || function.module == 0);
@@ -221,7 +221,7 @@ fn remove(call: &Call, session: &mut Session, raw: Raw, module: Option<ModuleInf
     }
 }
 
-fn insert(call: &Call, session: &mut Session, raw: Raw, module: ModuleInfo) {
+fn insert(call: &Call, session: &mut CudaSession, raw: Raw, module: ModuleInfo) {
     let modules = &mut session.objects().modules;
     let was_alias = modules.libraries.contains_key(&raw);
     // The driver reused the handle, so the old module has gone.

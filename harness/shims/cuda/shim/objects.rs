@@ -7,7 +7,7 @@ use tightfit_cuda_abi::Placement;
 use tightfit_model::{Bytes, Capability, DeviceIndex, Handle, Request};
 
 use crate::hook::{Call, HookResult};
-use crate::state::{AllocationInfo, AllocationKey, Owner, Session, session};
+use crate::state::{AllocationInfo, AllocationKey, CudaSession, Owner, session};
 use crate::{device, driver};
 
 /// Requires a capability. Success is recorded once too, for a replay on a device that lacks it.
@@ -45,9 +45,9 @@ pub fn need_at(
 #[inline(always)]
 pub fn take(
     call: &Call,
-    mut session: Session,
+    mut session: CudaSession,
     request: impl Fn(Handle) -> Request,
-) -> HookResult<(Session, Handle)> {
+) -> HookResult<(CudaSession, Handle)> {
     let id = session.new_handle();
     session.request(call.name, request(id))?;
     drop(session);
@@ -70,7 +70,13 @@ fn withdraw(call: &Call, id: Handle, request: Request) -> HookResult {
 static REMEMBERED: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]
-pub fn remember(call: &Call, session: &mut Session, key: AllocationKey, id: Handle, owner: Owner) {
+pub fn remember(
+    call: &Call,
+    session: &mut CudaSession,
+    key: AllocationKey,
+    id: Handle,
+    owner: Owner,
+) {
     let number = REMEMBERED.load(Relaxed);
     REMEMBERED.store(number + 1, Relaxed);
     // The driver reused the address or handle, so it has freed the old allocation.
@@ -84,7 +90,7 @@ pub fn remember(call: &Call, session: &mut Session, key: AllocationKey, id: Hand
 
 /// Forwards a free, and tells the rules if they know the allocation.
 #[inline(always)]
-pub fn give_back(call: &Call, key: AllocationKey) -> HookResult<Option<(Session, Owner)>> {
+pub fn give_back(call: &Call, key: AllocationKey) -> HookResult<Option<(CudaSession, Owner)>> {
     let before = REMEMBERED.load(Relaxed);
     call.forward()?;
     let mut session = session()?;
@@ -109,7 +115,7 @@ pub fn unsettle(device: DeviceIndex) {
     }
 }
 
-pub fn settle(call: &Call, session: &mut Session, device: DeviceIndex) {
+pub fn settle(call: &Call, session: &mut CudaSession, device: DeviceIndex) {
     UNSETTLED.fetch_and(!(1 << device.0), Relaxed);
     let (reserved, used) = session.model().pooled(device);
     if reserved > used {

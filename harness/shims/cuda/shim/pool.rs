@@ -9,7 +9,7 @@ use tightfit_model::{Bytes, Capability, DeviceIndex, Kind, RecentMap, Request, S
 
 use crate::hook::{Call, HookError, HookResult, is_spoofing};
 use crate::objects::{UNSETTLED, give_back, need, need_at, remember, settle, take, unsettle};
-use crate::state::{AllocationKey, ContextInfo, Owner, PoolInfo, PoolMeter, Session, session};
+use crate::state::{AllocationKey, ContextInfo, CudaSession, Owner, PoolInfo, PoolMeter, session};
 use crate::{context, device, driver, host_usage, memory, uncharged};
 
 const ALLOCATION_PINNED: u32 = 1;
@@ -18,7 +18,7 @@ const ALLOCATION_MANAGED: u32 = 2;
 impl PoolMeter {
     pub fn create(
         call: &Call,
-        session: &mut Session,
+        session: &mut CudaSession,
         device: DeviceIndex,
         kind: Kind,
         limit: Option<Bytes>,
@@ -30,7 +30,7 @@ impl PoolMeter {
 
     /// This meter, with its high-water marks raised to what the pool holds now.
     #[inline]
-    pub fn updated(self, session: &Session) -> Self {
+    pub fn updated(self, session: &CudaSession) -> Self {
         let state = session.model().pool(self.id).unwrap_or_default();
         let most_reserved = self.most_reserved.max(state.reserved);
         Self { most_reserved, most_used: self.most_used.max(state.used), ..self }
@@ -154,7 +154,11 @@ pub fn allocate(
 }
 
 /// Updates a device pool's high-water marks, and then calls `edit` on its meter.
-fn change(session: &mut Session, raw: Raw, edit: impl FnOnce(&mut Session, &mut PoolMeter)) {
+fn change(
+    session: &mut CudaSession,
+    raw: Raw,
+    edit: impl FnOnce(&mut CudaSession, &mut PoolMeter),
+) {
     if let Some(&PoolInfo::Device(meter)) = session.objects().pools.known.get(&raw) {
         let mut meter = meter.updated(session);
         edit(session, &mut meter);

@@ -20,7 +20,7 @@ pub type BlockNeedsList = Arc<[(Version, BlockNeeds)]>;
 // SAFETY: this is the library's only client.
 pub static CLIENT: Client<CudaObjects> = unsafe { Client::new(Api::Cuda) };
 
-pub type Session = tightfit_client::Session<CudaObjects>;
+pub type CudaSession = tightfit_client::Session<CudaObjects>;
 
 #[derive(Default)]
 pub struct CudaObjects {
@@ -63,7 +63,7 @@ pub enum Owner {
 
 /// Outside a run there is no device.
 #[inline(always)]
-pub fn session() -> Result<Session, Code> {
+pub fn session() -> Result<CudaSession, Code> {
     CLIENT.lock().ok_or(NO_DEVICE)
 }
 

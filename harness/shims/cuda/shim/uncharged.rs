@@ -12,7 +12,7 @@ use tightfit_model::{
 
 use crate::context;
 use crate::hook::{Call, HookResult, on_gpu};
-use crate::state::{AllocationKey, ContextInfo, Session, session};
+use crate::state::{AllocationKey, ContextInfo, CudaSession, session};
 
 /// Events and nodes are counted in steps, since programs make them by the million.
 const EVENT_STEP: i64 = 16 << 10;
@@ -25,7 +25,13 @@ static EVENTS_COUNTED: AtomicI64 = AtomicI64::new(EVENT_STEP);
 /// Set once the program forbids a pool to reuse one stream's freed memory in another stream.
 static KEEPS_STREAMS_APART: AtomicBool = AtomicBool::new(false);
 
-fn count(call: &Call, session: &mut Session, device: DeviceIndex, what: Uncharged, amount: u64) {
+fn count(
+    call: &Call,
+    session: &mut CudaSession,
+    device: DeviceIndex,
+    what: Uncharged,
+    amount: u64,
+) {
     if session.model().counted(device, what) != amount {
         let _ = session.request_in_passing(call.site(), Request::Count { device, what, amount });
     }
@@ -34,7 +40,7 @@ fn count(call: &Call, session: &mut Session, device: DeviceIndex, what: Uncharge
 /// Counts and notes what a kernel's charge leaves out. `id` is the model's handle for the kernel.
 pub fn of_kernel(
     call: &Call,
-    session: &mut Session,
+    session: &mut CudaSession,
     entry: &Entry,
     id: Handle,
     context: ContextInfo,
@@ -83,7 +89,7 @@ pub fn create_event(call: &Call) -> HookResult {
     Ok(())
 }
 
-pub fn change_nodes(call: &Call, session: &mut Session, device: DeviceIndex, by: i64) {
+pub fn change_nodes(call: &Call, session: &mut CudaSession, device: DeviceIndex, by: i64) {
     let nodes = session.objects().graphs.nodes.entry(device).or_default();
     *nodes = nodes.saturating_add_signed(by);
     let amount = *nodes / NODE_STEP * NODE_STEP;
@@ -100,7 +106,7 @@ pub fn streams_are_apart() -> bool {
 }
 
 /// The pools' idle memory is already charged, so only the caches beyond that are counted.
-fn count_caches(call: &Call, session: &mut Session, device: DeviceIndex) {
+fn count_caches(call: &Call, session: &mut CudaSession, device: DeviceIndex) {
     let caches = session.objects().pools.caches.iter().filter(|((on, _), _)| *on == device);
     let cached: Bytes = caches.map(|(_, &size)| size).sum();
     let (reserved, used) = session.model().pooled(device);
@@ -120,7 +126,13 @@ pub fn cache(address: Address, stream: Raw) -> HookResult {
 
 /// Call it after an allocation on a stream, which can reuse only what that stream has freed.
 #[cold]
-pub fn reuse(call: &Call, session: &mut Session, device: DeviceIndex, stream: Raw, size: Bytes) {
+pub fn reuse(
+    call: &Call,
+    session: &mut CudaSession,
+    device: DeviceIndex,
+    stream: Raw,
+    size: Bytes,
+) {
     session.objects().pools.caches.entry((device, stream)).and_modify(|cached| *cached -= size);
     count_caches(call, session, device);
 }
@@ -138,7 +150,7 @@ pub fn release_caches(call: &Call, stream: Option<Raw>) -> HookResult {
 
 /// Call it after a free of physical memory, which another process may keep alive if it was
 /// exported.
-pub fn count_if_exported(call: &Call, session: &mut Session, id: Handle) {
+pub fn count_if_exported(call: &Call, session: &mut CudaSession, id: Handle) {
     if session.model().allocation(id).is_none()
         && let Some(freed) = session.objects().physical.exported.remove(&id)
     {

@@ -20,7 +20,7 @@ use tightfit_client::{pages, sys};
 use tightfit_model::{Handle, HandleMap, Note};
 
 use crate::abi::{self, COPY_HOST_PTR, ClStatus, Data, Id};
-use crate::objects::{ClMemory, Session};
+use crate::objects::{ClMemory, OpenClSession};
 
 const MAP_WRITE: u64 = 2;
 const MAP_INVALIDATE: u64 = 4;
@@ -50,7 +50,7 @@ enum Start {
 
 /// One simulated command, which holds the session while it runs.
 pub struct DryCommand<'a> {
-    pub session: &'a mut Session,
+    pub session: &'a mut OpenClSession,
     pub call: &'static str,
     /// The command may wait for a user event, so the program may not have filled its source yet.
     pub is_deferred: bool,

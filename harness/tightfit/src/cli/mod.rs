@@ -40,7 +40,7 @@ use crate::text::{files, quote};
 /// Runs an unmodified CUDA or OpenCL program as if on a smaller GPU, and says whether it fits.
 #[derive(Parser)]
 #[command(name = "tightfit", version, after_help = EXIT_CODES)]
-struct CommandLine {
+struct Invocation {
     #[command(subcommand)]
     command: Command,
     /// Say each step that tightfit takes, on standard error
@@ -92,11 +92,11 @@ enum Command {
 }
 
 pub fn command_line() -> ExitCode {
-    let matches = CommandLine::command().try_get_matches().unwrap_or_else(|error| {
-        outputs::remove_stale_if_only_a_device_is_unknown(CommandLine::command());
+    let matches = Invocation::command().try_get_matches().unwrap_or_else(|error| {
+        outputs::remove_stale_if_only_a_device_is_unknown(Invocation::command());
         error.exit()
     });
-    let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let line = Invocation::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if line.verbose {
         crate::text::log::start();
     }
@@ -122,7 +122,7 @@ pub fn command_line() -> ExitCode {
         Command::Schema => print(&scenario::schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut CommandLine::command(), "tightfit", &mut script);
+            clap_complete::generate(shell, &mut Invocation::command(), "tightfit", &mut script);
             print(&String::from_utf8_lossy(&script))
         }
     };

@@ -26,7 +26,7 @@ use crate::target::{DeviceName, Place, SettledDevice, Target, catalogue};
 use crate::testing::results::{CaseResult, ResultFolder, RunResult};
 use crate::testing::{TestProcess, handback, matches};
 use crate::text::size::Timeout;
-use crate::trace::Status;
+use crate::trace::ProcessStatus;
 
 const THREADS_VARIABLE: &str = "RUST_TEST_THREADS";
 
@@ -258,7 +258,7 @@ fn list(mut case: Case) -> Result<ExitCode> {
     let status = case.perform(&choice)?.outcome.command;
     match status {
         _ if offer.was_taken() => become_program(&command),
-        Some(Status::Exited(code)) => Ok(ExitCode::from(code as u8)),
+        Some(ProcessStatus::Exited(code)) => Ok(ExitCode::from(code as u8)),
         _ => Ok(Exit::Fail.into()),
     }
 }
@@ -303,8 +303,8 @@ fn conclude(outcome: &Outcome, case: &Case, allowed: Allowances) -> ExitCode {
     }
     match (outcome.verdict, outcome.command) {
         (Verdict::Timeout, _) => Exit::Fail.into(),
-        (_, Some(Status::Exited(code @ 1..))) => ExitCode::from(code as u8),
-        (_, Some(Status::Killed(signal))) => {
+        (_, Some(ProcessStatus::Exited(code @ 1..))) => ExitCode::from(code as u8),
+        (_, Some(ProcessStatus::Killed(signal))) => {
             // A core of the runner's would replace the program's.
             let none = rustix::process::Rlimit { current: Some(0), maximum: Some(0) };
             let _ = rustix::process::setrlimit(rustix::process::Resource::Core, none);

@@ -21,23 +21,23 @@ pub fn interrupted() -> bool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waited {
+pub enum WaitResult {
     Done,
     TimedOut,
     Interrupted,
 }
 
 /// Polls `done` until it is true. It polls often at first, so that a short run ends promptly.
-pub fn wait_until(deadline: Option<Instant>, mut done: impl FnMut() -> bool) -> Waited {
+pub fn wait_until(deadline: Option<Instant>, mut done: impl FnMut() -> bool) -> WaitResult {
     let start = Instant::now();
     loop {
         let finished = done();
         if interrupted() {
-            return Waited::Interrupted;
+            return WaitResult::Interrupted;
         } else if finished {
-            return Waited::Done;
+            return WaitResult::Done;
         } else if deadline.is_some_and(|deadline| Instant::now() > deadline) {
-            return Waited::TimedOut;
+            return WaitResult::TimedOut;
         }
         thread::sleep(
             (start.elapsed() / 100).clamp(Duration::from_micros(500), Duration::from_millis(20)),

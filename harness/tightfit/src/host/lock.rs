@@ -11,7 +11,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 
 use anyhow::{Context, Result, ensure};
 
-use super::interrupt::{Waited, wait_until};
+use super::interrupt::{WaitResult, wait_until};
 
 /// Lists the locks that enclosing runs hold. A nested run must not wait for those.
 pub const HELD_VARIABLE: &str = "TIGHTFIT_LOCKS";
@@ -54,7 +54,7 @@ fn take(wanted: BTreeSet<String>) -> Result<Locks> {
             bound = UnixDatagram::bind_addr(&address);
             !matches!(&bound, Err(error) if error.kind() == ErrorKind::AddrInUse)
         });
-        ensure!(waited == Waited::Done, "interrupted while waiting for the lock on {name}");
+        ensure!(waited == WaitResult::Done, "interrupted while waiting for the lock on {name}");
         locks._sockets.push(bound.with_context(|| format!("cannot lock {name}"))?);
         locks.names.push(key);
     }

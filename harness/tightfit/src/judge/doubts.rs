@@ -4,36 +4,35 @@ use tightfit_model::{Api, Query, names_kernel};
 
 use super::facts::Facts;
 use super::wording::{self, INSTALL_POCL, describe};
-use crate::outcome::note::{Code, Notes};
+use crate::outcome::note::{NoteCode, Notes};
 use crate::target::Place;
 use crate::trace::controls::Dependence;
-use crate::trace::{Ending, Status};
+use crate::trace::{Ending, ProcessStatus};
 
 pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
     if ending.interrupted {
-        notes.add(Code::Interrupted, "the run was interrupted");
+        notes.add(NoteCode::Interrupted, "the run was interrupted");
     }
     if let Some(panic) = &ending.panic {
         let text = format!(
             "tightfit's own code failed inside the program, which is a bug to report: {panic}"
         );
-        notes.add(Code::Panic, text);
+        notes.add(NoteCode::Panic, text);
     } else if ending.incomplete {
-        notes.add(Code::Incomplete, "part of the run could not be recorded; is the disk full, or was tightfit's supervisor process killed?");
+        notes.add(NoteCode::Incomplete, "part of the run could not be recorded; is the disk full, or was tightfit's supervisor process killed?");
     }
     if ending.host_ran_out {
         let text = "this machine's own memory ran out, and the system killed the program; run it on one with more";
-        notes.add(Code::CannotRun, text);
+        notes.add(NoteCode::CannotRun, text);
     }
     match ending.ballast_held {
         Some(true) => notes.add(
-            Code::Ballast,
+            NoteCode::Ballast,
             "with ballast only the free memory is the target's; the card's total, geometry \
                 and capabilities are the host's",
         ),
-        Some(false) => {
-            notes.add(Code::BallastLost, "the process that held the ballast ended during the run")
-        }
+        Some(false) => notes
+            .add(NoteCode::BallastLost, "the process that held the ballast ended during the run"),
         None => {}
     }
 
@@ -43,24 +42,24 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
         let text = format!(
             "tightfit does not answer {query} without a GPU, and the program may have failed for that"
         );
-        notes.add(Code::Unanswered, text);
+        notes.add(NoteCode::Unanswered, text);
     }
     for program in &ending.bypassed {
         let text = format!(
             "{program} reached a driver without the shim; did its parent clear the environment?"
         );
-        notes.add(Code::Bypassed, text);
+        notes.add(NoteCode::Bypassed, text);
     }
     if ending.escaped {
         notes.add(
-            Code::Bypassed,
+            NoteCode::Bypassed,
             "a program was started as another user, who cannot reach the run's shims",
         );
     }
     let header = &facts.playback.header;
     if ending.timed_out && header.computed_cuda && !facts.playback.members.is_empty() {
         let text = "kernels are far slower on the CPU than on a card, so the time limit may be all that stopped it; try a smaller size, or `--on dry`";
-        notes.add(Code::SlowKernels, text);
+        notes.add(NoteCode::SlowKernels, text);
     }
     if facts.playback.members.is_empty() {
         let hint = match header.ran_on {
@@ -69,7 +68,7 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
             }
             _ => String::new(),
         };
-        notes.add(Code::NoDeviceCall, format!("no device call was seen{hint}"));
+        notes.add(NoteCode::NoDeviceCall, format!("no device call was seen{hint}"));
     }
     let tried_cuda = facts.playback.members.values().any(|member| member.api == Api::Cuda);
     if tried_cuda
@@ -77,11 +76,11 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
         && facts.devices().iter().all(|device| device.peak_bytes == 0)
     {
         let text = "the program found no CUDA device here, and went on without one";
-        notes.add(Code::NoCudaDevice, text);
+        notes.add(NoteCode::NoCudaDevice, text);
     }
     if header.fault.is_some() && facts.refusals.count == 0 {
         let text = "the fault never struck: no allocation or launch matched it";
-        notes.add(Code::NeverHappened, text);
+        notes.add(NoteCode::NeverHappened, text);
     }
     // A misspelt name must not quietly make the machine roomier.
     let target = &facts.playback.target;
@@ -97,7 +96,7 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
                     "no call matched its event"
                 };
                 let text = format!("`{name}` never {verb}: {why}");
-                notes.add(Code::NeverHappened, text);
+                notes.add(NoteCode::NeverHappened, text);
             }
         }
     }
@@ -106,7 +105,7 @@ pub(super) fn of_any_run(facts: &Facts, ending: &Ending, notes: &mut Notes) {
         let text = format!(
             "the scenario states a frame for `{kernel}`, and no kernel of that name was launched"
         );
-        notes.add(Code::NeverHappened, text);
+        notes.add(NoteCode::NeverHappened, text);
     }
 }
 
@@ -114,7 +113,7 @@ pub(super) fn of_processes(facts: &Facts, ending: &Ending, notes: &mut Notes) {
     if ending.command.is_none() {
         let last = ending.services.len();
         let text = format!("service {last} never became ready, so the command was not run");
-        notes.add(Code::Process, text);
+        notes.add(NoteCode::Process, text);
     }
 
     if ending.timed_out {
@@ -123,17 +122,17 @@ pub(super) fn of_processes(facts: &Facts, ending: &Ending, notes: &mut Notes) {
     for (position, status) in
         ending.services.iter().enumerate().filter(|(_, status)| status.is_failure())
     {
-        notes.add(Code::Process, format!("service {} {status}", position + 1));
+        notes.add(NoteCode::Process, format!("service {} {status}", position + 1));
     }
 
-    if ending.command != Some(Status::Exited(0)) {
+    if ending.command != Some(ProcessStatus::Exited(0)) {
         return;
     }
     for (&process, member) in &facts.playback.members {
         let remark = match facts.playback.status(process) {
             _ if member.api == Api::Nvml && !facts.refusals.last.contains_key(&process) => continue,
             None => "ended without calling `exit`, as when a signal kills it".into(),
-            Some(Status::Stopped) if member.service.is_none() => {
+            Some(ProcessStatus::Stopped) if member.service.is_none() => {
                 "was still running when the command ended, and was stopped".into()
             }
             Some(status) if status.is_failure() => {
@@ -141,7 +140,7 @@ pub(super) fn of_processes(facts: &Facts, ending: &Ending, notes: &mut Notes) {
             }
             _ => continue,
         };
-        notes.add(Code::Unfinished, format!("{} {remark}", member.program));
+        notes.add(NoteCode::Unfinished, format!("{} {remark}", member.program));
     }
 }
 
@@ -154,17 +153,18 @@ pub(super) fn of_a_failed_check(facts: &Facts, notes: &mut Notes) {
     };
     let has_read = |pid| facts.readers.iter().any(|reader| members[reader].pid == pid);
     // This is how the system ends a process when the host's memory runs out.
-    let killed = |status| matches!(status, Some(Status::Killed(9) | Status::Exited(137)));
+    let killed =
+        |status| matches!(status, Some(ProcessStatus::Killed(9) | ProcessStatus::Exited(137)));
     let died_otherwise = members.iter().any(|(&process, member)| {
         let status = facts.playback.status(process);
-        let failed = status != Some(Status::Exited(0));
+        let failed = status != Some(ProcessStatus::Exited(0));
         killed(status) || failed && member.service.is_none() && !has_read(member.pid)
     });
     let lost_a_service =
         ending.command.is_none() || ending.services.iter().any(|it| it.is_failure());
     if ending.timed_out || died_otherwise || lost_a_service || killed(ending.command) {
         notes.add(
-            Code::Unfinished,
+            NoteCode::Unfinished,
             "a process was stopped, or failed without having read a skipped kernel's results",
         );
     }
@@ -175,16 +175,16 @@ pub(super) fn of_the_controls(facts: &Facts, notes: &mut Notes) {
         // Prefer this run's own read, since only its call stacks have function names.
         let own = facts.unknown_reads.iter().find(|own| own.kernel == found.kernel);
         notes.add(
-            Code::UnknownSize,
+            NoteCode::UnknownSize,
             wording::sized_by(own.unwrap_or(found), facts.obstacle_to_the_cpu),
         );
     }
     if let Some(Dependence::Bound(count)) = &facts.controls().dependence {
         let own = facts.unknown_reads.iter().find(|own| own.kernel == count.kernel);
-        notes.add(Code::UnknownSize, wording::bounded_by(own.unwrap_or(count)));
+        notes.add(NoteCode::UnknownSize, wording::bounded_by(own.unwrap_or(count)));
     }
     if facts.controls().unrepeatable {
-        notes.add(Code::Unrepeatable, wording::UNREPEATABLE);
+        notes.add(NoteCode::Unrepeatable, wording::UNREPEATABLE);
     }
 }
 
@@ -194,8 +194,8 @@ pub(super) fn of_a_pass(facts: &Facts, notes: &mut Notes) {
         |queries: Vec<Query>| queries.into_iter().map(describe).collect::<Vec<_>>().join(", ");
     if !facts.did_work
         && facts.refusals.first.is_none()
-        && !notes.has(Code::NoDeviceCall)
-        && !notes.has(Code::NoCudaDevice)
+        && !notes.has(NoteCode::NoDeviceCall)
+        && !notes.has(NoteCode::NoCudaDevice)
     {
         let looked = match read(
             facts.reads.iter().copied().filter(|&it| it != Query::DeviceOrder).collect(),
@@ -206,7 +206,7 @@ pub(super) fn of_a_pass(facts: &Facts, notes: &mut Notes) {
         let text = format!(
             "the program {looked}, and then neither took memory on it nor ran a kernel; it may have taken a CPU path"
         );
-        notes.add(Code::NoDeviceUse, text);
+        notes.add(NoteCode::NoDeviceUse, text);
     }
     facts.bounds.add_notes(notes);
 
@@ -215,6 +215,6 @@ pub(super) fn of_a_pass(facts: &Facts, notes: &mut Notes) {
             "the program read the device's {}, which differs from the recording's, so it might ask for more or give up here; run it live",
             describe(query)
         );
-        notes.add(Code::NeedsLiveRun, text);
+        notes.add(NoteCode::NeedsLiveRun, text);
     }
 }

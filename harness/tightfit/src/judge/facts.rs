@@ -16,7 +16,7 @@ use super::peaks::Peaks;
 use super::refusals::Refusals;
 use super::uncharged::UnchargedBounds;
 use super::{policy, wording};
-use crate::outcome::note::{Code, Notes};
+use crate::outcome::note::{NoteCode, Notes};
 use crate::outcome::{DeviceUse, WorstOverlap};
 use crate::target::Place;
 use crate::trace::call_stack::{self, kernel_name};
@@ -160,7 +160,7 @@ impl Facts {
             Event::Request { site, request, answer } => {
                 if self.playback.machine.process(process).is_none() {
                     self.notes.add(
-                        Code::Incomplete,
+                        NoteCode::Incomplete,
                         "a living process was taken for dead, so its requests are lost",
                     );
                 }
@@ -196,8 +196,8 @@ impl Facts {
     /// A module with no code for the target was let through, as it may be meant for another card.
     fn note_foreign_code(&mut self) {
         let (code, meant) = match self.playback.header.ran_on {
-            Place::Gpu => (Code::ModuleCode, "the host's card"),
-            _ => (Code::Unmodelled, "the recording's device"),
+            Place::Gpu => (NoteCode::ModuleCode, "the host's card"),
+            _ => (NoteCode::Unmodelled, "the recording's device"),
         };
         let text = format!(
             "a module has no code for the target; it may have been made or chosen for {meant}, and is charged as it was there"
@@ -281,7 +281,7 @@ impl Facts {
             FrameSource::Unknown => {
                 let text = "some kernels' stack frames are unknown, and are taken to be small; an \
                     OpenCL kernel's is read from its source, by clang";
-                return self.notes.add(Code::UnknownFrame, text);
+                return self.notes.add(NoteCode::UnknownFrame, text);
             }
             _ if frame <= DEFAULT_FRAME => return,
             FrameSource::Stated | FrameSource::Cubin => return,
@@ -336,8 +336,10 @@ impl Facts {
                 );
                 // After the model's own refusal, the program was on the target's path already.
                 let first = self.refusals.count == 0;
-                self.notes
-                    .add(if first { Code::HostRefused } else { Code::HostRefusedLater }, text);
+                self.notes.add(
+                    if first { NoteCode::HostRefused } else { NoteCode::HostRefusedLater },
+                    text,
+                );
             }
             _ => {
                 let call = &self.playback.site(process, site).call;

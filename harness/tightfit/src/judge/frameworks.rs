@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use tightfit_model::{Bytes, DeviceIndex, Kind, Note, ProcessId};
 
-use crate::outcome::note::{Code, Notes};
+use crate::outcome::note::{NoteCode, Notes};
 use crate::outcome::{Cause, CauseKind, DeviceUse, FrameworkUse, Part, Verdict};
 
 #[derive(Default)]
@@ -61,11 +61,13 @@ impl Frameworks {
         if self.generated && (verdict.is_success() || verdict == Verdict::OutOfMemory) {
             let text = "this is the worst case: a dry run's choices, such as generated tokens, \
                 never end a loop early, so generation runs to its longest output";
-            notes.add(Code::WorstCase, text);
+            notes.add(NoteCode::WorstCase, text);
         }
         if let Some(why) = &self.unattached {
-            notes
-                .add(Code::Unattached, format!("PyTorch's small tensors were not computed: {why}"));
+            notes.add(
+                NoteCode::Unattached,
+                format!("PyTorch's small tensors were not computed: {why}"),
+            );
         }
         for device in devices.iter().filter(|_| verdict.is_success()) {
             if let (Some(framework), Some(need)) = (&device.framework, device.without_idle_pool()) {
@@ -74,7 +76,7 @@ impl Frameworks {
                     "the peak is a reservation: {name} took {} for a pool and used at most {used} of it, so the run needs about {need}",
                     pool(device)
                 );
-                notes.add(Code::Reservation, text);
+                notes.add(NoteCode::Reservation, text);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What the guard on a run's files and network did, and whether that may be why the run failed.
 
 use crate::outcome::Verdict;
-use crate::outcome::note::{Code, Notes};
+use crate::outcome::note::{NoteCode, Notes};
 use crate::trace::{FileNames, GuardRecord};
 
 const KEEP_WRITES: &str = "`--keep-writes PATH` (in a scenario, `keep_writes`)";
@@ -18,19 +18,19 @@ pub(super) fn add_notes(guard: &GuardRecord, verdict: Verdict, notes: &mut Notes
         let text = format!(
             "the run's changes to {files} were thrown away; `--keep-writes PATH` keeps them"
         );
-        notes.add(Code::DiscardedWrites, text);
+        notes.add(NoteCode::DiscardedWrites, text);
     }
     match list(&guard.refused) {
         Some(files) if failed => notes.add(
-            Code::RefusedWrite,
+            NoteCode::RefusedWrite,
             format!("the program may have failed because tightfit refused its writes to {files}, which it could not throw away here; {mend_writes}"),
         ),
         Some(files) => notes.add(
-            Code::DiscardedWrites,
+            NoteCode::DiscardedWrites,
             format!("tightfit refused the program's writes to {files}, which it could not throw away here; {mend_writes}"),
         ),
         None if failed && guard.refused_unseen => notes.add(
-            Code::RefusedWrite,
+            NoteCode::RefusedWrite,
             format!("the program may have failed because tightfit refuses writes to your files here; {mend_writes}"),
         ),
         None => {}
@@ -40,13 +40,16 @@ pub(super) fn add_notes(guard: &GuardRecord, verdict: Verdict, notes: &mut Notes
         let text = format!(
             "the program may have failed because tightfit {kept_in}; {ALLOW_NETWORK} lifts that"
         );
-        notes.add(Code::RefusedNetwork, text);
+        notes.add(NoteCode::RefusedNetwork, text);
     } else if guard.refused_network {
-        notes.add(Code::Network, format!("the program used the network, and tightfit {kept_in}"));
+        notes.add(
+            NoteCode::Network,
+            format!("the program used the network, and tightfit {kept_in}"),
+        );
     }
     if guard.network_left_open {
         let text = "the program read made-up results, and could still connect to other machines, since its system calls cannot be monitored here";
-        notes.add(Code::Network, text);
+        notes.add(NoteCode::Network, text);
     }
 }
 

@@ -24,8 +24,8 @@ use facts::Facts;
 use policy::Decision;
 pub use wording::{INSTALL_POCL, describe};
 
-use crate::outcome::note::Code;
-use crate::outcome::{DeviceUse, Explanation, Need, Outcome, RanOn, Refusal, Verdict};
+use crate::outcome::note::NoteCode;
+use crate::outcome::{DeviceUse, Explanation, Need, Outcome, RanOn, RefusalReport, Verdict};
 use crate::target::Target;
 use crate::trace::Playback;
 
@@ -37,8 +37,9 @@ pub fn of_trace(trace: &Path) -> Result<Outcome> {
     // reason.
     if let Some(real) = outcome.refusal.as_ref().filter(|refusal| refusal.reason.is_none()) {
         let modelled = replay(trace, None)?;
-        let same =
-            |it: &Refusal| (&it.call, it.code, &it.stack) == (&real.call, real.code, &real.stack);
+        let same = |it: &RefusalReport| {
+            (&it.call, it.code, &it.stack) == (&real.call, real.code, &real.stack)
+        };
         if modelled.refusal.as_ref().is_some_and(same) {
             explanation = modelled.explanation;
         }
@@ -68,7 +69,8 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
     // JAX and TensorFlow reserve most of any card, but still have a fixed need, which a note gives.
     let reserves = facts.devices().iter().any(|it| it.without_idle_pool().is_some());
     let sizes_itself = !reserves && facts.ample().is_some_and(|ample| ample.sizes_itself);
-    let so_far = if notes.is_only_obstacle(Code::SkippedResults) { Verdict::Fits } else { verdict };
+    let so_far =
+        if notes.is_only_obstacle(NoteCode::SkippedResults) { Verdict::Fits } else { verdict };
     let devices = facts.devices();
     let change = facts.driver_range.as_ref().and_then(|drivers| match (so_far, fatal) {
         (Verdict::OutOfMemory, Some(fatal)) => drivers.could_spare(fatal, need.needs_bytes),
@@ -76,7 +78,7 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
         _ => drivers.could_refuse(so_far, &devices),
     });
     if let Some(text) = &change {
-        notes.add(Code::Marginal, format!("this is marginal: {text}"));
+        notes.add(NoteCode::Marginal, format!("this is marginal: {text}"));
     }
     let recorded_on = facts.place();
     let [peak_bytes, headroom_bytes] = DeviceUse::overall(&devices);

@@ -7,11 +7,11 @@ use tightfit_model::{Bytes, Device, Query, Request, Space};
 use super::facts::{Facts, Stop};
 use super::refusals::CountedRefusal;
 use super::{doubts, guard, remarks, wording};
-use crate::outcome::note::{Code, Notes, Weight};
+use crate::outcome::note::{NoteCode, Notes, Weight};
 use crate::outcome::{Outcome, RanOn, Verdict};
 use crate::target::Target;
 use crate::trace::controls::{Dependence, LeftOut};
-use crate::trace::{Ending, Status};
+use crate::trace::{Ending, ProcessStatus};
 
 pub(super) struct Decision {
     pub verdict: Verdict,
@@ -22,15 +22,15 @@ pub(super) struct Decision {
 
 impl Outcome {
     pub fn passes(&self) -> bool {
-        self.verdict.is_success() && !self.notes.has(Code::WorkLeftOut)
+        self.verdict.is_success() && !self.notes.has(NoteCode::WorkLeftOut)
     }
 
     /// The user accepts a program that succeeds without what it was refused.
     pub fn allow_recovery(&mut self) {
-        if !self.notes.has(Code::WorkLeftOut) {
+        if !self.notes.has(NoteCode::WorkLeftOut) {
             return;
         }
-        self.notes.remove(Code::WorkLeftOut);
+        self.notes.remove(NoteCode::WorkLeftOut);
         if self.verdict != Verdict::Inconclusive && !self.verdict.is_success() {
             let is_doubted = self.notes.obstacles().next().is_some();
             self.verdict = if is_doubted { Verdict::Inconclusive } else { Verdict::Recovered };
@@ -40,7 +40,7 @@ impl Outcome {
 
     /// The replayed trace is of another build, command or input than today's.
     pub fn mark_stale(&mut self, why: &str) {
-        self.notes.add(Code::Stale, why);
+        self.notes.add(NoteCode::Stale, why);
         self.verdict = Verdict::Inconclusive;
     }
 
@@ -50,14 +50,15 @@ impl Outcome {
         // Only a dry run has the control that shows what the program does on a larger card.
         let is_checked = self.recorded_on.map_or(self.ran_on, Into::into) == RanOn::Dry;
         self.made_no_device_call()
-            || self.notes.is_only_obstacle(Code::NoDeviceUse)
+            || self.notes.is_only_obstacle(NoteCode::NoDeviceUse)
                 && (is_checked || !self.read_the_size())
     }
 
     /// The program failed after it read unknown bytes, and there is no other reason to doubt the
     /// run.
     pub fn fails_only_on_unknown_bytes(&self) -> bool {
-        self.verdict == Verdict::Inconclusive && self.notes.is_only_obstacle(Code::SkippedResults)
+        self.verdict == Verdict::Inconclusive
+            && self.notes.is_only_obstacle(NoteCode::SkippedResults)
     }
 }
 
@@ -68,15 +69,15 @@ pub(super) fn decide(facts: &Facts) -> Decision {
         (Some(Stop::NewRefusal(reason)), _) => {
             let text =
                 "replay stops at this refusal; a live run would show whether the program recovers";
-            notes.add(Code::ReplayStopped, text);
+            notes.add(NoteCode::ReplayStopped, text);
             (Verdict::refused(reason.is_unsupported()), last)
         }
         (Some(Stop::NoCuda), _) => {
-            notes.add(Code::NoCuda, "the program uses CUDA, which this device does not have");
+            notes.add(NoteCode::NoCuda, "the program uses CUDA, which this device does not have");
             (Verdict::Unsupported, None)
         }
         (Some(Stop::Unknowable(why)), _) => {
-            notes.add(Code::ReplayDiverged, why);
+            notes.add(NoteCode::ReplayDiverged, why);
             (Verdict::Inconclusive, None)
         }
         (None, None) => (Verdict::Inconclusive, None),
@@ -86,9 +87,9 @@ pub(super) fn decide(facts: &Facts) -> Decision {
         guard::add_notes(&ending.guard, verdict, &mut notes);
     }
     if verdict != Verdict::Failed {
-        notes.remove(Code::Unanswered);
-        notes.remove(Code::Undefined);
-        notes.remove(Code::HostLacksCode);
+        notes.remove(NoteCode::Unanswered);
+        notes.remove(NoteCode::Undefined);
+        notes.remove(NoteCode::HostLacksCode);
     }
     let is_void = notes.any_of(Weight::Voids) || notes.any_of(Weight::Excuses);
     let is_doubted = verdict.is_success() && notes.any_of(Weight::Doubts);
@@ -96,7 +97,7 @@ pub(super) fn decide(facts: &Facts) -> Decision {
     // This comes after the verdict, since a refusal in a truncated trace is still a real one.
     if facts.playback.ending().is_none() {
         let text = "the trace is truncated: this is only what happened up to the cut";
-        notes.add(Code::Truncated, text);
+        notes.add(NoteCode::Truncated, text);
     }
     remarks::add(facts, verdict, &mut notes);
     Decision { verdict, fatal: fatal.filter(|_| verdict != Verdict::Inconclusive), notes }
@@ -118,7 +119,7 @@ fn of_whole_run(
         return (Verdict::Timeout, None);
     }
     let has_failed = ending.has_failed();
-    let died = |process| facts.playback.status(process).is_none_or(Status::is_failure);
+    let died = |process| facts.playback.status(process).is_none_or(ProcessStatus::is_failure);
     let last = &facts.refusals.last;
     let of_the_dead = last.iter().filter(|(process, _)| died(**process)).map(|(_, it)| it).max();
     let fails_alike = facts.ample().is_some_and(|ample| ample.fails_alike);
@@ -128,7 +129,7 @@ fn of_whole_run(
             if let (Some(Dependence::Ending), Some(read)) =
                 (&facts.controls().dependence, facts.unknown_reads.last())
             {
-                notes.add(Code::UnknownSize, wording::endless(read, facts.obstacle_to_the_cpu));
+                notes.add(NoteCode::UnknownSize, wording::endless(read, facts.obstacle_to_the_cpu));
             }
             (Verdict::refused(refused.is_unsupported), Some(refused))
         }
@@ -152,9 +153,15 @@ fn blame_unknown_bytes(facts: &Facts, ended: &str, notes: &mut Notes) {
     let Some(read) = facts.unknown_reads.last().filter(|_| !is_refused && !ample.succeeded) else {
         return;
     };
-    notes.add(Code::SkippedResults, wording::ended_after(read, ended, facts.obstacle_to_the_cpu));
+    notes.add(
+        NoteCode::SkippedResults,
+        wording::ended_after(read, ended, facts.obstacle_to_the_cpu),
+    );
     if ample.got_further {
-        notes.add(Code::CardTooSmall, "with ample memory the program gets further before it fails");
+        notes.add(
+            NoteCode::CardTooSmall,
+            "with ample memory the program gets further before it fails",
+        );
     }
     doubts::of_a_failed_check(facts, notes);
 }
@@ -167,7 +174,7 @@ fn of_success(facts: &Facts, notes: &mut Notes) -> (Verdict, Option<CountedRefus
     let left_out = ample.and_then(|ample| ample.left_out.as_ref());
     let Some(first) = &refusals.first else {
         if let Some(work) = left_out {
-            notes.add(Code::CardTooSmall, wording::left_out_after_a_look(work));
+            notes.add(NoteCode::CardTooSmall, wording::left_out_after_a_look(work));
         }
         return (if refusals.count == 0 { Verdict::Fits } else { Verdict::Recovered }, None);
     };
@@ -178,7 +185,7 @@ fn of_success(facts: &Facts, notes: &mut Notes) -> (Verdict, Option<CountedRefus
     if unmet.is_none() && left_out.is_none() {
         return (Verdict::Recovered, None);
     }
-    notes.add(Code::WorkLeftOut, wording::left_out_after_a_refusal(first, left_out));
+    notes.add(NoteCode::WorkLeftOut, wording::left_out_after_a_refusal(first, left_out));
     // A program that falls back to the CPU stops using the device. One that keeps launching
     // kernels, or loses a launch, has more likely ignored the error, which is no recovery.
     let carried_on_without_it = left_out.is_some() && ample.is_some_and(|ample| ample.carried_on);

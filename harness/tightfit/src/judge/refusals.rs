@@ -4,17 +4,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::mem::{Discriminant, discriminant};
 
-use tightfit_model::{Api, Bytes, DeviceIndex, Handle, ProcessId, Reason, Request};
+use tightfit_model::{Api, Bytes, DeviceIndex, Handle, ProcessId, Reason, Refusal, Request};
 
-use crate::outcome::{Holder, Refusal};
+use crate::outcome::{Holder, RefusalReport};
 use crate::trace::Playback;
 
 #[derive(Default)]
 pub(super) struct Refusals {
     pub count: u64,
     /// The first refusal that was not a probe's, and the first that was.
-    pub first: Option<Refusal>,
-    pub first_probe: Option<Refusal>,
+    pub first: Option<RefusalReport>,
+    pub first_probe: Option<RefusalReport>,
     /// Each process's last refusal that was not a probe's.
     pub last: BTreeMap<ProcessId, CountedRefusal>,
     /// For each thing that a process was refused and never granted, the first refusal.
@@ -85,13 +85,14 @@ impl Refusals {
         playback: &Playback,
         (process, site): (ProcessId, u32),
         request: Option<&Request>,
-        refusal: &tightfit_model::Refusal,
+        refusal: &Refusal,
         is_probe: bool,
     ) {
         self.count += 1;
         let first = if is_probe { &mut self.first_probe } else { &mut self.first };
-        first
-            .get_or_insert_with(|| Refusal::describe(playback, process, site, refusal, self.count));
+        first.get_or_insert_with(|| {
+            RefusalReport::describe(playback, process, site, refusal, self.count)
+        });
         if is_probe {
             return;
         }
@@ -141,13 +142,13 @@ impl Refusals {
     }
 }
 
-impl Refusal {
+impl RefusalReport {
     /// Just after the step that was refused.
     pub(super) fn describe(
         playback: &Playback,
         process: ProcessId,
         site: u32,
-        refusal: &tightfit_model::Refusal,
+        refusal: &Refusal,
         number: u64,
     ) -> Self {
         let (site, member) = (playback.site(process, site), &playback.members[&process]);
@@ -173,11 +174,7 @@ impl Refusal {
     }
 }
 
-fn holders(
-    playback: &Playback,
-    refused: ProcessId,
-    refusal: &tightfit_model::Refusal,
-) -> Vec<Holder> {
+fn holders(playback: &Playback, refused: ProcessId, refusal: &Refusal) -> Vec<Holder> {
     let (machine, members) = (&playback.machine, &playback.members);
     let mut sizes: BTreeMap<(Option<&str>, &str), Bytes> = BTreeMap::new();
     for (id, process) in machine.processes() {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tightfit_model::{Bytes, Capability, DeviceIndex, Event, Machine, Request, Space, Uncharged};
 
 use crate::outcome::Range;
-use crate::outcome::note::{Code, Notes};
+use crate::outcome::note::{NoteCode, Notes};
 use crate::trace::Step;
 
 /// The range of a context's size already covers this much, so a smaller bound is ignored.
@@ -87,16 +87,16 @@ impl UnchargedBounds {
             let text =
                 format!("{mostly} may take up to {bound} that is not charged, and {room} is free");
             if bound > room {
-                notes.add(Code::Uncharged, text + mend);
+                notes.add(NoteCode::Uncharged, text + mend);
             } else if bound * NOTABLE_PART > room {
-                notes.add(Code::Uncertain, text + mend);
+                notes.add(NoteCode::Uncertain, text + mend);
             }
         }
         if let Some(size) = self.managed_excess {
             let text = format!(
                 "{size} of managed memory may not fit: under Windows and before Pascal the card must hold it all, and otherwise the host must hold the rest"
             );
-            notes.add(Code::Uncharged, text);
+            notes.add(NoteCode::Uncharged, text);
         }
     }
 

@@ -2,8 +2,8 @@
 
 use tightfit_model::{Bytes, Note, Query};
 
-use crate::outcome::Refusal;
-use crate::outcome::note::Code;
+use crate::outcome::RefusalReport;
+use crate::outcome::note::NoteCode;
 use crate::trace::call_stack::{kernel_name, signature};
 use crate::trace::controls::{LeftOut, UnknownRead};
 
@@ -12,7 +12,7 @@ const RELINK_NVCC: &str = r#"NVCC_PREPEND_FLAGS="-L$(tightfit static-runtime)""#
 const RELINK_CARGO: &str = r#"RUSTFLAGS="-L native=$(tightfit static-runtime)""#;
 
 /// `None` for a note that is not shown by itself, but is weighed with the rest of the trace.
-pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
+pub fn of_note(note: Note, call: &str) -> Option<(NoteCode, String)> {
     Some(match note {
         Note::Read { .. }
         | Note::HostRefused { .. }
@@ -29,135 +29,135 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
         | Note::Workspace { .. }
         | Note::ReadUnknown { .. } => return None,
         Note::NoPtx { kernel } => (
-            Code::CannotRun,
+            NoteCode::CannotRun,
             format!(
                 "the kernel {} has no PTX, so it cannot run on the CPU; build it with `-arch=sm_NN`, or add `-gencode=arch=compute_NN,code=compute_NN`",
                 kernel_name(&kernel)
             ),
         ),
         Note::NotComputed { kernel, reason } => {
-            (Code::CannotRun, format!("{} cannot run on the CPU: {reason}", kernel_name(&kernel)))
+            (NoteCode::CannotRun, format!("{} cannot run on the CPU: {reason}", kernel_name(&kernel)))
         }
         Note::KernelFault { kernel, fault } => {
-            (Code::KernelFault, format!("the kernel {} stopped: {fault}", kernel_name(&kernel)))
+            (NoteCode::KernelFault, format!("the kernel {} stopped: {fault}", kernel_name(&kernel)))
         }
         Note::Undefined { kernel, what } => (
-            Code::Undefined,
+            NoteCode::Undefined,
             format!(
                 "the kernel {} {what}; PTX leaves the result undefined, so a card may give another",
                 kernel_name(&kernel)
             ),
         ),
-        Note::Doubt { text } => (Code::Unmodelled, text),
-        Note::Remark { text } => (Code::Other, text),
-        Note::CannotRun { text } => (Code::CannotRun, text),
+        Note::Doubt { text } => (NoteCode::Unmodelled, text),
+        Note::Remark { text } => (NoteCode::Other, text),
+        Note::CannotRun { text } => (NoteCode::CannotRun, text),
         Note::Unmodelled => (
-            Code::Unmodelled,
+            NoteCode::Unmodelled,
             format!("{call} can take device memory that tightfit does not model"),
         ),
         Note::UnseenObject => {
-            (Code::Unmodelled, format!("{call} used an object that the shim did not see created"))
+            (NoteCode::Unmodelled, format!("{call} used an object that the shim did not see created"))
         }
         Note::UnreadModule => {
-            (Code::Unmodelled, "a module could not be read, so its globals are not counted".into())
+            (NoteCode::Unmodelled, "a module could not be read, so its globals are not counted".into())
         }
         Note::PartlyReadModule => {
-            (Code::ModuleCode, "part of a module's device code could not be read".into())
+            (NoteCode::ModuleCode, "part of a module's device code could not be read".into())
         }
         Note::UnseenModule => (
-            Code::ModuleCode,
+            NoteCode::ModuleCode,
             "a module was loaded out of sight, as the CUDA 11 runtime does, so its code and any \
             device-side printf or malloc are not counted"
                 .into(),
         ),
         Note::RejectedImage => (
-            Code::UnreadableImage,
+            NoteCode::UnreadableImage,
             format!(
                 "{call} failed because its image could not be read; the image is damaged, or of a \
                 kind that only a real driver loads"
             ),
         ),
         Note::DriverDidNotStart { code } => {
-            (Code::CannotRun, format!("the host's CUDA driver did not start (error {code})"))
+            (NoteCode::CannotRun, format!("the host's CUDA driver did not start (error {code})"))
         }
         Note::TooFewDevices { wanted, shown } => (
-            Code::CannotRun,
+            NoteCode::CannotRun,
             format!("the target has {wanted} devices and the host shows {shown}; use `--on dry`"),
         ),
         Note::HostChoseCards => (
-            Code::HostFigure,
+            NoteCode::HostFigure,
             "CUDA_VISIBLE_DEVICES chose among the host's cards, not the target's".into(),
         ),
         Note::HostIsSmaller => (
-            Code::HostFigure,
+            NoteCode::HostFigure,
             "the host's card is smaller than the target in SMs, threads or shared memory, so the \
             program read the host's figure"
                 .into(),
         ),
         Note::HostArchitecture { target } => (
-            Code::HostFigure,
+            NoteCode::HostFigure,
             format!(
                 "the program read the host's compute capability, which is not the target's {target}"
             ),
         ),
         Note::HostDriverVersion { target } => (
-            Code::HostFigure,
+            NoteCode::HostFigure,
             format!("the program read the version of the host's driver, which is not the target's {target}"),
         ),
         Note::HostLacksPeerAccess => (
-            Code::HostFigure,
+            NoteCode::HostFigure,
             "the target's devices are peers and the host's cards are not, so the program read the host's answer".into(),
         ),
         Note::HostOrder => (
-            Code::CannotRun,
+            NoteCode::CannotRun,
             "the program set CUDA_DEVICE_ORDER itself, after the host's cards were given out; set it in the scenario's `env` too".into(),
         ),
         Note::HiddenByMig { count } => (
-            Code::Other,
+            NoteCode::Other,
             format!(
                 "CUDA left out {count} of the devices: before driver 570 (CUDA 12.8), a process that sees a MIG slice sees nothing else"
             ),
         ),
         Note::DebugBuild => (
-            Code::DebugBuild,
+            NoteCode::DebugBuild,
             "the program's kernels were built with -G, which gives them larger stack frames than a release has".into(),
         ),
         Note::UncheckedHeap { kernel } => (
-            Code::Uncharged,
+            NoteCode::Uncharged,
             format!(
                 "the kernel {} calls malloc, and a dry run cannot tell whether the default heap of 8 MiB is enough; set cudaLimitMallocHeapSize, or use `--on cpu`",
                 kernel_name(&kernel)
             ),
         ),
         Note::HostLacksCode { host } => (
-            Code::HostLacksCode,
+            NoteCode::HostLacksCode,
             format!(
                 "the host's card could not load code that the target would, and the program may have failed for that; build it for sm_{}{} too, or use `--on dry`",
                 host.major, host.minor
             ),
         ),
         Note::ChoseForHost { host } => (
-            Code::CannotRun,
+            NoteCode::CannotRun,
             format!(
                 "the program read the host's compute capability ({host}), and then loaded code that the target lacks; `--on dry` shows whether it has other code for the target"
             ),
         ),
         Note::Lacking { function } => (
-            Code::MissingFunction,
+            NoteCode::MissingFunction,
             format!("the program calls {function}, which tightfit cannot serve without a GPU"),
         ),
         Note::VendorRuntime { file }
             if file.starts_with("libcu") && !file.starts_with("libcudart") =>
         {
             (
-                Code::VendorRuntime,
+                NoteCode::VendorRuntime,
                 format!(
                     "the program uses NVIDIA's {file}, which needs a GPU; run it once on a GPU with --trace, and replay that trace for other cards"
                 ),
             )
         }
         Note::VendorRuntime { file } => (
-            Code::VendorRuntime,
+            NoteCode::VendorRuntime,
             format!(
                 "{file} has NVIDIA's CUDA runtime linked in, with no symbols by which to replace \
                 it. Build it without stripping, or link it again with {RELINK_NVCC} for nvcc or \
@@ -166,33 +166,33 @@ pub fn of_note(note: Note, call: &str) -> Option<(Code, String)> {
             ),
         ),
         Note::Unwrapped { function } => (
-            Code::Bypassed,
+            NoteCode::Bypassed,
             format!(
                 "the driver gave the program a version of {function} that tightfit does not know; upgrade tightfit"
             ),
         ),
         Note::HostSharedMemory { kernel, size } => (
-            Code::HostFigure,
+            NoteCode::HostFigure,
             format!(
                 "{} takes {size} of shared memory, which the target lacks; it was let through, since libraries choose their kernels for the host's architecture",
                 kernel_name(&kernel)
             ),
         ),
         Note::ReadSkippedCount { kernel } => (
-            Code::CannotRun,
+            NoteCode::CannotRun,
             format!(
                 "the program read a count from the skipped kernel {}, as `nonzero`, `unique` and masks do, so a result that is sized by it is wrong here; record the trace again",
                 kernel_name(&kernel)
             ),
         ),
         Note::MoreDevices { wanted, shown } => (
-            Code::CannotRun,
+            NoteCode::CannotRun,
             format!(
                 "the target has {wanted} devices and the program saw {shown}; it must leave CUDA_VISIBLE_DEVICES as it is"
             ),
         ),
         Note::HostCompilerRejected => (
-            Code::HostCompiler,
+            NoteCode::HostCompiler,
             format!(
                 "{call} failed in the host's OpenCL compiler, on source that the target's may take, such as inline assembly; run it on a GPU"
             ),
@@ -267,7 +267,7 @@ pub fn left_out_after_a_look(work: &LeftOut) -> String {
     format!("the program looked at this card's memory, and left out work: {}", left_out(work))
 }
 
-pub fn left_out_after_a_refusal(first: &Refusal, work: Option<&LeftOut>) -> String {
+pub fn left_out_after_a_refusal(first: &RefusalReport, work: Option<&LeftOut>) -> String {
     let call = signature(&first.call, first.kernel.as_deref());
     let what = match work {
         Some(work) => format!("left out work after {call} was refused: {}", left_out(work)),

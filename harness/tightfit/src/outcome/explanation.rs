@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Refusal;
+use super::RefusalReport;
 
 /// Part of the JSON outcome.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -18,12 +18,12 @@ pub struct Explanation {
     /// Only in a run that failed, and only if it has another kind of cause than the first.
     pub last_refusal: Option<LastRefusal>,
     /// The refusal that the program did not get past, if that was not the first.
-    pub fatal: Option<Box<Fatal>>,
+    pub fatal: Option<Box<FatalRefusal>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Fatal {
-    pub refusal: Refusal,
+pub struct FatalRefusal {
+    pub refusal: RefusalReport,
     #[serde(flatten)]
     pub explanation: Explanation,
 }

@@ -6,15 +6,15 @@ mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use explanation::{Allocation, Cause, CauseKind, Explanation, Fatal, LastRefusal};
-use note::{Code, Notes};
+pub use explanation::{Allocation, Cause, CauseKind, Explanation, FatalRefusal, LastRefusal};
+use note::{NoteCode, Notes};
 use serde::{Deserialize, Serialize};
 use tightfit_model::layout::PAGE;
-use tightfit_model::{Api, Bytes, Kind, Query, Reason, StackFrame};
+use tightfit_model::{Api, Bytes, Caller, Kind, Query, Reason};
 pub use verdict::Verdict;
 
 use crate::target::Place;
-use crate::trace::Status;
+use crate::trace::ProcessStatus;
 use crate::trace::controls::WorkerPeaks;
 
 /// Its JSON form is part of the command line's contract: fields are added, never changed.
@@ -39,13 +39,13 @@ pub struct Outcome {
     #[serde(flatten)]
     pub notes: Notes,
     /// The first that was not a probe, if there was one.
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<RefusalReport>,
     pub refusals: u64,
     #[serde(flatten)]
     pub explanation: Explanation,
     pub devices: Vec<DeviceUse>,
     /// How the command ended.
-    pub command: Option<Status>,
+    pub command: Option<ProcessStatus>,
     /// The most that one process had of each. Neither comes out of the device's memory.
     pub managed_bytes: u64,
     pub pinned_bytes: u64,
@@ -149,7 +149,7 @@ impl FrameworkUse {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Refusal {
+pub struct RefusalReport {
     pub call: String,
     pub code: i32,
     pub code_name: String,
@@ -172,7 +172,7 @@ pub struct Refusal {
     #[serde(skip)]
     pub reason: Option<Reason>,
     #[serde(skip)]
-    pub stack: Vec<StackFrame>,
+    pub stack: Vec<Caller>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -243,16 +243,16 @@ impl Outcome {
 
     /// The program succeeded after a look at the device, and did no work on it.
     pub fn left_the_device_unused(&self) -> bool {
-        self.notes.has(Code::NoDeviceUse)
+        self.notes.has(NoteCode::NoDeviceUse)
     }
 
     /// The program succeeded, and the only doubt is that it made no device call.
     pub fn made_no_device_call(&self) -> bool {
-        self.verdict == Verdict::Inconclusive && self.notes.is_only_obstacle(Code::NoDeviceCall)
+        self.verdict == Verdict::Inconclusive && self.notes.is_only_obstacle(NoteCode::NoDeviceCall)
     }
 
     /// The refusal that a report is about: the one that the program did not get past, or the first.
-    pub fn headline(&self) -> (Option<&Refusal>, &Explanation) {
+    pub fn headline(&self) -> (Option<&RefusalReport>, &Explanation) {
         match &self.explanation.fatal {
             Some(fatal) => (Some(&fatal.refusal), &fatal.explanation),
             None => (self.refusal.as_ref(), &self.explanation),

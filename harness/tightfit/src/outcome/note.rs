@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct Note {
-    pub code: Code,
+    pub code: NoteCode,
     pub text: String,
 }
 
@@ -13,7 +13,7 @@ pub struct Note {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
-pub enum Code {
+pub enum NoteCode {
     /// The program cannot run in this place.
     CannotRun,
     /// A function needs a real GPU.
@@ -79,7 +79,6 @@ pub enum Code {
     /// The guard refused a connection.
     RefusedNetwork,
     /// The host's card could not load code.
-    #[expect(clippy::enum_variant_names, reason = "this code is a kernel's")]
     HostLacksCode,
 
     /// The program skipped work after a refusal.
@@ -98,7 +97,6 @@ pub enum Code {
     /// A service failed.
     Process,
     /// Some device code is uncounted or estimated.
-    #[expect(clippy::enum_variant_names, reason = "this code is a kernel's")]
     ModuleCode,
     /// A frame is estimated.
     Frame,
@@ -152,9 +150,9 @@ pub enum Weight {
     Informs,
 }
 
-impl Code {
+impl NoteCode {
     pub fn weight(self) -> Weight {
-        use Code::*;
+        use NoteCode::*;
         match self {
             CannotRun | MissingFunction | VendorRuntime | UnreadableImage | HostRefused
             | HostCompiler | Interrupted | Incomplete | Truncated | BallastLost
@@ -190,7 +188,7 @@ struct StoredNotes {
 }
 
 impl Notes {
-    pub fn add(&mut self, code: Code, text: impl Into<String>) {
+    pub fn add(&mut self, code: NoteCode, text: impl Into<String>) {
         let note = Note { code, text: text.into() };
         if !self.notes.contains(&note) {
             let place = self.notes.partition_point(|other| other.code.weight() <= code.weight());
@@ -198,11 +196,11 @@ impl Notes {
         }
     }
 
-    pub fn remove(&mut self, code: Code) {
+    pub fn remove(&mut self, code: NoteCode) {
         self.notes.retain(|note| note.code != code);
     }
 
-    pub fn has(&self, code: Code) -> bool {
+    pub fn has(&self, code: NoteCode) -> bool {
         self.iter().any(|note| note.code == code)
     }
 
@@ -216,7 +214,7 @@ impl Notes {
     }
 
     /// Whether notes of this code, and no others, stand in the way of a pass.
-    pub fn is_only_obstacle(&self, code: Code) -> bool {
+    pub fn is_only_obstacle(&self, code: NoteCode) -> bool {
         self.has(code) && self.obstacles().all(|note| note.code == code)
     }
 
@@ -231,7 +229,7 @@ impl Notes {
 
 impl From<StoredNotes> for Notes {
     fn from(StoredNotes { texts, notes }: StoredNotes) -> Self {
-        let uncoded = texts.into_iter().map(|text| Note { code: Code::Other, text });
+        let uncoded = texts.into_iter().map(|text| Note { code: NoteCode::Other, text });
         Self { notes: notes.unwrap_or_else(|| uncoded.collect()) }
     }
 }
@@ -245,8 +243,8 @@ mod tests {
 
     fn list() -> String {
         let mut groups = BTreeMap::<Weight, String>::new();
-        for variant in schemars::schema_for!(Code).get("oneOf").unwrap().as_array().unwrap() {
-            let weight = Code::deserialize(&variant["const"]).unwrap().weight();
+        for variant in schemars::schema_for!(NoteCode).get("oneOf").unwrap().as_array().unwrap() {
+            let weight = NoteCode::deserialize(&variant["const"]).unwrap().weight();
             let [code, text] = ["const", "description"].map(|key| variant[key].as_str().unwrap());
             *groups.entry(weight).or_default() += &format!("- `{code}`: {text}\n");
         }

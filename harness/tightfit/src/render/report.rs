@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use tightfit_model::{Bytes, Kind, Reason};
 
 use crate::outcome::{
-    Allocation, Cause, Explanation, Holder, Need, Outcome, RanOn, Refusal, Verdict,
+    Allocation, Cause, Explanation, Holder, Need, Outcome, RanOn, RefusalReport, Verdict,
 };
 use crate::trace::call_stack;
 
@@ -37,7 +37,7 @@ impl Display for Holder {
     }
 }
 
-impl Refusal {
+impl RefusalReport {
     pub fn signature(&self) -> String {
         call_stack::signature(&self.call, self.kernel.as_deref())
     }
@@ -107,8 +107,8 @@ impl Rows {
         self.add_all(label, [&cause.text].into_iter().chain(&cause.detail));
     }
 
-    fn refusal(&mut self, refusal: &Refusal) {
-        let Refusal { code, code_name, wanted, .. } = refusal;
+    fn refusal(&mut self, refusal: &RefusalReport) {
+        let RefusalReport { code, code_name, wanted, .. } = refusal;
         let [asked, free, shortfall] =
             [refusal.requested_bytes, refusal.free_bytes, refusal.shortfall_bytes].map(Bytes);
         self.add("refused", format_args!("{} with {code} ({code_name})", refusal.signature()));
@@ -160,7 +160,7 @@ impl Rows {
         self.add_all(label, allocations.map(row));
     }
 
-    fn explained_refusal(&mut self, refusal: &Refusal, explanation: &Explanation) {
+    fn explained_refusal(&mut self, refusal: &RefusalReport, explanation: &Explanation) {
         self.refusal(refusal);
         if refusal.is_about_room() {
             let big = explanation.allocations.iter().filter(|it| !it.call_stack.is_empty());

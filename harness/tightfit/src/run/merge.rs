@@ -14,7 +14,7 @@ use tightfit_protocol::files::{EXITED, JOURNAL_HEADER_SIZE, JOURNALS, REAPED};
 
 use super::look_ups::LookUps;
 use super::symbols::Symbols;
-use crate::trace::{Ending, Header, Status, Writer};
+use crate::trace::{Ending, Header, ProcessStatus, Writer};
 
 const FIRST_READ: u64 = 512;
 const LARGEST_READ: u64 = 64 << 10;
@@ -99,11 +99,13 @@ impl Journal {
 }
 
 /// How the processes ended that the run's own programs waited for.
-fn reaped(folder: &Path) -> HashMap<u32, Status> {
+fn reaped(folder: &Path) -> HashMap<u32, ProcessStatus> {
     let records = fs::read(folder.join(REAPED)).unwrap_or_default();
     let pairs = records.as_chunks::<4>().0.as_chunks::<2>().0.iter();
     pairs
-        .map(|&[pid, raw]| (u32::from_ne_bytes(pid), Status::of_wait(i32::from_ne_bytes(raw))))
+        .map(|&[pid, raw]| {
+            (u32::from_ne_bytes(pid), ProcessStatus::of_wait(i32::from_ne_bytes(raw)))
+        })
         .collect()
 }
 
@@ -167,9 +169,9 @@ pub fn merge_journals(
                 continue;
             }
             let waited_for = journal.pid.and_then(|pid| ending.processes.get(&pid).copied());
-            let status = waited_for.or(journal.exit.map(Status::Exited));
+            let status = waited_for.or(journal.exit.map(ProcessStatus::Exited));
             // A process that was stopped may have been in the middle of its look-ups.
-            let refusal = match status == Some(Status::Stopped) || ending.timed_out {
+            let refusal = match status == Some(ProcessStatus::Stopped) || ending.timed_out {
                 true => None,
                 false => journal.look_ups.refusal(status.is_some_and(|it| !it.is_failure())),
             };

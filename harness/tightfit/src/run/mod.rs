@@ -34,13 +34,13 @@ use tightfit_model::Setup;
 use tightfit_protocol::files;
 use tightfit_protocol::ledger::Summary;
 
-use crate::host::interrupt::{self, Waited, wait_until};
+use crate::host::interrupt::{self, WaitResult, wait_until};
 use crate::host::{host, lock};
 use crate::outcome::Outcome;
 use crate::target::Place;
 use crate::text::log::log;
 use crate::trace::controls::Controls;
-use crate::trace::{Ending, Header, Status};
+use crate::trace::{Ending, Header, ProcessStatus};
 
 /// How long to wait for a refused service to exit. One that is still alive by then has recovered.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -123,7 +123,7 @@ fn record(plan: &Plan, on: Place, watch: Watch) -> Result<RecordedRun> {
     ending.ballast_held = ballast.map(Ballast::release);
     let mut statuses = ending.command.iter().chain(ending.processes.values());
     ending.host_ran_out = kills_for_memory() != kills
-        && statuses.any(|it| matches!(it, Status::Killed(9) | Status::Exited(137)));
+        && statuses.any(|it| matches!(it, ProcessStatus::Killed(9) | ProcessStatus::Exited(137)));
     guard.lower(&mut stage, &mut ending)?;
     drop(locks);
     let ledger = ledger(&stage);
@@ -191,13 +191,13 @@ fn setup(plan: &Plan, on: Place, gpu: &Gpu) -> Setup {
 fn run_programs(stage: &Stage, plan: &Plan, watch: Watch) -> Result<(Ending, Vec<[Stream; 2]>)> {
     let deadline = plan.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let (mut ending, mut output, mut services) = (Ending::default(), Vec::new(), Vec::new());
-    let mut waited = Some(Waited::Done);
-    while services.len() < plan.services.len() && waited == Some(Waited::Done) {
+    let mut waited = Some(WaitResult::Done);
+    while services.len() < plan.services.len() && waited == Some(WaitResult::Done) {
         let mut supervised = service::start(stage, plan, services.len())?;
         waited = service::await_ready(stage, plan, services.len(), &mut supervised, deadline)?;
         services.push(supervised);
     }
-    if waited == Some(Waited::Done) {
+    if waited == Some(WaitResult::Done) {
         let mut command = SupervisedCommand::start(
             stage,
             &plan.program,
@@ -206,7 +206,7 @@ fn run_programs(stage: &Stage, plan: &Plan, watch: Watch) -> Result<(Ending, Vec
             plan.look_for.clone(),
         )?;
         waited = match wait_until(deadline, || command.has_ended() || watch(stage)) {
-            Waited::Done if !command.has_ended() => Some(Waited::TimedOut),
+            WaitResult::Done if !command.has_ended() => Some(WaitResult::TimedOut),
             other => Some(other),
         };
         ending.command = Some(command.finish(&mut ending)?);
@@ -222,8 +222,8 @@ fn run_programs(stage: &Stage, plan: &Plan, watch: Watch) -> Result<(Ending, Vec
         ending.services.insert(0, status);
         output.push(service.output());
     }
-    ending.timed_out = waited == Some(Waited::TimedOut);
-    ending.interrupted = waited == Some(Waited::Interrupted);
+    ending.timed_out = waited == Some(WaitResult::TimedOut);
+    ending.interrupted = waited == Some(WaitResult::Interrupted);
     Ok((ending, output))
 }
 

@@ -7,10 +7,10 @@ use anyhow::Result;
 use tightfit_protocol::files;
 
 use super::supervised::{Role, SupervisedCommand};
-use crate::host::interrupt::{Waited, wait_until};
+use crate::host::interrupt::{WaitResult, wait_until};
 use crate::run::stage::Stage;
 use crate::run::{Plan, Program, Ready, Streams};
-use crate::trace::{Ending, Status};
+use crate::trace::{Ending, ProcessStatus};
 
 pub fn start(stage: &Stage, plan: &Plan, position: usize) -> Result<SupervisedCommand> {
     let service = &plan.services[position];
@@ -32,7 +32,7 @@ pub fn await_ready(
     position: usize,
     supervised: &mut SupervisedCommand,
     deadline: Option<Instant>,
-) -> Result<Option<Waited>> {
+) -> Result<Option<WaitResult>> {
     let mut ready = Ok(false);
     let waited = wait_until(deadline, || {
         let ended = supervised.has_ended() && supervised.has_been_read();
@@ -51,7 +51,7 @@ pub fn await_ready(
         };
         ended || !matches!(ready, Ok(false))
     });
-    Ok((ready? || waited != Waited::Done).then_some(waited))
+    Ok((ready? || waited != WaitResult::Done).then_some(waited))
 }
 
 fn listens(port: u16) -> bool {
@@ -73,5 +73,5 @@ fn succeeds(stage: &Stage, check: &Program, deadline: Option<Instant>) -> Result
         Default::default(),
     )?;
     wait_until(deadline, || supervised.has_ended());
-    Ok(supervised.finish(&mut Ending::default())? == Status::Exited(0))
+    Ok(supervised.finish(&mut Ending::default())? == ProcessStatus::Exited(0))
 }

@@ -18,7 +18,7 @@ use crate::host::interrupt::wait_until;
 use crate::host::memory_file;
 use crate::run::stage::Stage;
 use crate::run::{Program, Streams};
-use crate::trace::{Ending, Status};
+use crate::trace::{Ending, ProcessStatus};
 
 pub struct SupervisedCommand {
     name: String,
@@ -129,7 +129,7 @@ impl SupervisedCommand {
 
     /// Stops what is left, adds what the supervisor saw to `ending`, and says how the command
     /// ended.
-    pub fn finish(&mut self, ending: &mut Ending) -> Result<Status> {
+    pub fn finish(&mut self, ending: &mut Ending) -> Result<ProcessStatus> {
         self.stop();
         // A pipe stays open if the program passed it to a process outside the run.
         wait_until(Some(Instant::now() + Duration::from_secs(10)), || self.has_been_read());
@@ -139,16 +139,18 @@ impl SupervisedCommand {
                 Some(Line::Unstartable(why)) => bail!("cannot run `{}`: {why}", self.name),
                 Some(Line::Bypass(program)) => ending.bypassed.push(program),
                 Some(Line::Started(pid)) => own_pid = Some(pid),
-                Some(Line::Stopped(pid)) => drop(ending.processes.insert(pid, Status::Stopped)),
+                Some(Line::Stopped(pid)) => {
+                    ending.processes.insert(pid, ProcessStatus::Stopped);
+                }
                 Some(Line::Ended(pid, raw)) => {
-                    _ = ending.processes.insert(pid, Status::of_wait(raw))
+                    ending.processes.insert(pid, ProcessStatus::of_wait(raw));
                 }
                 None => {}
             }
         }
         let status = own_pid.and_then(|pid| ending.processes.get(&pid).copied());
         ending.incomplete |= status.is_none();
-        Ok(status.unwrap_or(Status::Stopped))
+        Ok(status.unwrap_or(ProcessStatus::Stopped))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use tightfit_model::StackFrame;
+use tightfit_model::Caller;
 
 use super::guard;
 use crate::trace::call_stack::{is_system_module, is_system_source, join_symbol, readable};
@@ -16,7 +16,7 @@ pub struct Symbols {
     /// The run's own folder.
     run: PathBuf,
     modules: HashMap<String, Option<Loader>>,
-    known: HashMap<StackFrame, Vec<String>>,
+    known: HashMap<Caller, Vec<String>>,
 }
 
 impl Symbols {
@@ -31,23 +31,21 @@ impl Symbols {
     }
 
     /// One address becomes several callers where functions were inlined.
-    pub fn name(&mut self, stack: &[StackFrame]) -> Vec<StackFrame> {
+    pub fn name(&mut self, stack: &[Caller]) -> Vec<Caller> {
         let mut named = Vec::new();
         for caller in stack {
-            let bare = StackFrame { module: file_name(&caller.module).into(), ..caller.clone() };
+            let bare = Caller { module: file_name(&caller.module).into(), ..caller.clone() };
             match self.look_up(caller) {
                 [] => named.push(bare),
                 symbols => named.extend(
-                    symbols
-                        .iter()
-                        .map(|it| StackFrame { symbol: Some(it.clone()), ..bare.clone() }),
+                    symbols.iter().map(|it| Caller { symbol: Some(it.clone()), ..bare.clone() }),
                 ),
             }
         }
         named
     }
 
-    fn look_up(&mut self, caller: &StackFrame) -> &[String] {
+    fn look_up(&mut self, caller: &Caller) -> &[String] {
         let Some(folder) =
             self.folder.as_ref().filter(|_| !is_system_module(file_name(&caller.module)))
         else {

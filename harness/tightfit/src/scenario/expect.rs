@@ -6,7 +6,7 @@ use tightfit_model::{is_launch, names_kernel};
 
 use crate::outcome::{RanOn, Verdict};
 use crate::run::FinishedRun;
-use crate::text::yaml::{Either, Several};
+use crate::text::yaml::{Either, OneOrMore};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -22,9 +22,9 @@ pub struct Expect {
     pub kernel: Option<String>,
     /// Text that the command or a service prints. The line goes into the snapshot.
     #[serde(default)]
-    pub stdout: Several<String>,
+    pub stdout: OneOrMore<String>,
     #[serde(default)]
-    pub stderr: Several<String>,
+    pub stderr: OneOrMore<String>,
 }
 
 /// An expectation, which may be written as its verdict alone.

@@ -11,7 +11,7 @@ use super::expect::ExpectOrVerdict;
 use crate::render::Pin;
 use crate::target::{DeviceName, DeviceSpec, Fault, Neighbour, Place, Trigger};
 use crate::text::size::{Size, Timeout};
-use crate::text::yaml::{Either, Several, Version};
+use crate::text::yaml::{Either, OneOrMore, Version};
 
 /// A program, the device to run it as if on, and what must happen.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -24,10 +24,10 @@ pub struct ScenarioFile {
     pub report: Option<String>,
     /// The inputs that the report does not give.
     #[serde(default)]
-    pub assumed: Several<String>,
+    pub assumed: OneOrMore<String>,
     /// The device; or a list of them, for a machine with several.
-    #[schemars(with = "Option<Several<Either<DeviceName, DeviceSpec>>>")]
-    pub device: Option<Spanned<Several<Either<DeviceName, DeviceSpec>>>>,
+    #[schemars(with = "Option<OneOrMore<Either<DeviceName, DeviceSpec>>>")]
+    pub device: Option<Spanned<OneOrMore<Either<DeviceName, DeviceSpec>>>>,
     /// What a neighbour holds on each device, throughout.
     #[serde(
         default,
@@ -42,7 +42,7 @@ pub struct ScenarioFile {
     pub neighbours: Vec<Spanned<Neighbour>>,
     /// Stack frames by kernel name, for a program that carries no code for the target.
     #[serde(default)]
-    pub frames: BTreeMap<String, Frame>,
+    pub frames: BTreeMap<String, StatedFrame>,
     /// The program and its arguments; or one string, for `sh -c`.
     #[schemars(with = "CommandLine")]
     pub run: Spanned<CommandLine>,
@@ -59,7 +59,7 @@ pub struct ScenarioFile {
     /// Where to run: the first that this machine can do. By default on a GPU, or else dry for CUDA
     /// and on the CPU for OpenCL.
     #[serde(default)]
-    pub on: Several<Either<Place, Trace>>,
+    pub on: OneOrMore<Either<Place, Trace>>,
     /// Programs to start first, in order, and to stop when `run` ends.
     #[serde(default)]
     #[schemars(with = "Vec<ServiceFile>")]
@@ -74,8 +74,8 @@ pub struct ScenarioFile {
     pub keep_home: bool,
     /// Paths under which the writes of a dry run or a search are real. Each is relative to the
     /// scenario, or starts with `~/`.
-    #[schemars(with = "Option<Several<PathBuf>>")]
-    pub keep_writes: Option<Spanned<Several<PathBuf>>>,
+    #[schemars(with = "Option<OneOrMore<PathBuf>>")]
+    pub keep_writes: Option<Spanned<OneOrMore<PathBuf>>>,
     /// Let a dry run reach other machines after it has read made-up results.
     #[serde(default)]
     pub allow_network: bool,
@@ -118,7 +118,7 @@ pub struct Exclusive(#[schemars(with = "Scalar")] pub String);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Frame {
+pub struct StatedFrame {
     /// For each thread, over the kernel's whole call tree.
     pub bytes: u32,
     /// Where the figure comes from.

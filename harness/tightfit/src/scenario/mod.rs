@@ -17,7 +17,7 @@ pub use load::{load, load_with};
 
 use crate::host::host;
 use crate::judge;
-use crate::outcome::note::Code;
+use crate::outcome::note::NoteCode;
 use crate::outcome::{Outcome, RanOn, Verdict};
 use crate::render::Pin;
 use crate::run::guard::{self, Level};
@@ -131,8 +131,8 @@ impl Case {
         let is_unexplained = outcome.refusal.is_none()
             && matches!(outcome.verdict, Verdict::Failed | Verdict::Inconclusive)
             && outcome.command.is_some_and(|status| status.is_failure())
-            && !outcome.notes.has(Code::SkippedResults)
-            && outcome.notes.obstacles().all(|note| note.code == Code::NoDeviceCall);
+            && !outcome.notes.has(NoteCode::SkippedResults)
+            && outcome.notes.obstacles().all(|note| note.code == NoteCode::NoDeviceCall);
         (is_private && is_unexplained && !self.plan.program.env.contains_key("HOME")).then_some(
             "the program had a private HOME, without your caches; if it needs them, add --keep-home, or `keep_home: true` to its scenario",
         )
@@ -173,7 +173,7 @@ impl Case {
     pub fn amend(&self, outcome: &mut Outcome, freshness: &Freshness) {
         match freshness {
             Freshness::Stale(why) => outcome.mark_stale(why),
-            Freshness::Unbuilt(why) => outcome.notes.add(Code::Uncertain, why),
+            Freshness::Unbuilt(why) => outcome.notes.add(NoteCode::Uncertain, why),
             Freshness::Fresh | Freshness::Unknown(_) => {}
         }
         if self.allows_recovery || self.expect.verdict == Some(Verdict::Recovered) {

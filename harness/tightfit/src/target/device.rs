@@ -15,7 +15,7 @@ use super::catalogue::driver::{self, Firmware};
 use super::spec::{Architecture, ComputeMode, NvmlAnswerName, PartitionName, System, VendorName};
 use super::{Basis, DeviceName, DeviceSpec, Switch, catalogue};
 use crate::text::size::Size;
-use crate::text::yaml::{Either, Several};
+use crate::text::yaml::{Either, OneOrMore};
 use crate::text::{files, yaml};
 
 /// Device files may build on one another this deep.
@@ -29,7 +29,7 @@ const IDLE_USE: Bytes = Bytes::kib(3328);
 /// The keys that matter when a scenario is given in place of a device file.
 #[derive(Deserialize)]
 struct ScenarioDevice {
-    device: Option<Several<Either<DeviceName, DeviceSpec>>>,
+    device: Option<OneOrMore<Either<DeviceName, DeviceSpec>>>,
     held: Option<Size>,
     #[serde(default)]
     neighbours: Vec<IgnoredAny>,

@@ -34,7 +34,7 @@ macro_rules! figures {
             $($(#[$meta])* #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "crate::text::yaml::not_blank")] pub $name: Option<$type>,)*
             /// Capabilities to take away.
             #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "crate::text::yaml::several")]
-            #[schemars(with = "crate::text::yaml::Several<Switch>")]
+            #[schemars(with = "crate::text::yaml::OneOrMore<Switch>")]
             pub without: Vec<Switch>,
             /// Where the figures come from.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]

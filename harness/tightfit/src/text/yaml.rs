@@ -143,7 +143,7 @@ pub struct Version;
 
 impl<'de> Deserialize<'de> for Version {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match Several::<String>::deserialize(input)?.0.join(", ").trim() {
+        match OneOrMore::<String>::deserialize(input)?.0.join(", ").trim() {
             "1" => Ok(Self),
             other => Err(de::Error::custom(format!(
                 "this tightfit reads version 1, not {other}; upgrade it"
@@ -242,21 +242,21 @@ impl<Short: JsonSchema, Long: JsonSchema> JsonSchema for Either<Short, Long> {
 /// A list, which may be written as its only item.
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(inline, with = "Either<T, Vec<T>>", bound = "T: JsonSchema")]
-pub struct Several<T>(pub Vec<T>);
+pub struct OneOrMore<T>(pub Vec<T>);
 
 pub fn several<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     input: D,
 ) -> Result<Vec<T>, D::Error> {
-    Several::deserialize(input).map(|items| items.0)
+    OneOrMore::deserialize(input).map(|items| items.0)
 }
 
-impl<T> Default for Several<T> {
+impl<T> Default for OneOrMore<T> {
     fn default() -> Self {
         Self(Vec::new())
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Several<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Ok(Self(
             match input

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-use tightfit_model::StackFrame;
+use tightfit_model::Caller;
 
 const LOCATION: &str = " at ";
 
@@ -59,7 +59,7 @@ pub fn join_symbol(function: &str, file: Option<&str>, line: Option<u32>) -> Str
 }
 
 /// The callers that are the program's own, innermost first.
-pub fn own_callers(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
+pub fn own_callers(stack: &[Caller]) -> impl Iterator<Item = &Caller> {
     // Outside Rust's start-up code there is only a second, generated `main`.
     let starts_rust = |name: &str| name.starts_with("std::rt::");
     stack.iter().take_while(move |caller| !function(caller).is_some_and(starts_rust)).filter(
@@ -71,9 +71,9 @@ pub fn own_callers(stack: &[StackFrame]) -> impl Iterator<Item = &StackFrame> {
 }
 
 /// The program's own callers without those of its allocator, since every request has those.
-pub fn past_allocator(stack: &[StackFrame]) -> Vec<&StackFrame> {
+pub fn past_allocator(stack: &[Caller]) -> Vec<&Caller> {
     let mut own: Vec<_> = own_callers(stack).collect();
-    let allocates = |caller: &&StackFrame| {
+    let allocates = |caller: &&Caller| {
         function(caller).is_some_and(|it| ALLOCATOR.is_match(it) && !it.contains("ThreadPool"))
     };
     // An allocator reaches the driver through a wrapper whose name may say nothing.
@@ -83,13 +83,13 @@ pub fn past_allocator(stack: &[StackFrame]) -> Vec<&StackFrame> {
     own
 }
 
-pub fn function(caller: &StackFrame) -> Option<&str> {
+pub fn function(caller: &Caller) -> Option<&str> {
     caller.symbol.as_deref()?.split(LOCATION).next()
 }
 
 /// A caller's name. Without a symbol, it is the module and the offset, which `addr2line` can look
 /// up.
-pub fn describe(caller: &StackFrame) -> String {
+pub fn describe(caller: &Caller) -> String {
     match caller.symbol.as_deref() {
         Some(symbol) if symbol.contains(LOCATION) => symbol.into(),
         Some(function) => format!("{function} in {}", caller.module),
@@ -185,7 +185,7 @@ mod tests {
     #[test]
     fn a_report_starts_past_the_programs_allocator() {
         let first = |names: &[&str]| {
-            let caller = |name: &&str| StackFrame {
+            let caller = |name: &&str| Caller {
                 module: "app".into(),
                 offset: 0,
                 symbol: Some((*name).into()),
@@ -215,7 +215,7 @@ mod tests {
             ("libc.so.6", Some("__libc_start_main")),
             ("app", Some("_start")),
         ]
-        .map(|(module, symbol)| StackFrame {
+        .map(|(module, symbol)| Caller {
             module: module.into(),
             offset: 16,
             symbol: symbol.map(Into::into),

@@ -58,10 +58,10 @@ pub struct Origin {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Ending {
     /// `None` when a service never became ready.
-    pub command: Option<Status>,
-    pub services: Vec<Status>,
+    pub command: Option<ProcessStatus>,
+    pub services: Vec<ProcessStatus>,
     /// By the system's id: the processes that a supervisor saw end, or ended.
-    pub processes: BTreeMap<u32, Status>,
+    pub processes: BTreeMap<u32, ProcessStatus>,
     /// Programs seen with a driver and no shim.
     pub bypassed: Vec<String>,
     /// A program was started as a user who could not reach the shims.
@@ -119,7 +119,7 @@ impl GuardRecord {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+pub enum ProcessStatus {
     Exited(i32),
     /// By this signal.
     Killed(i32),
@@ -129,11 +129,12 @@ pub enum Status {
 
 impl Ending {
     pub fn has_failed(&self) -> bool {
-        self.command != Some(Status::Exited(0)) || self.services.iter().any(|it| it.is_failure())
+        self.command != Some(ProcessStatus::Exited(0))
+            || self.services.iter().any(|it| it.is_failure())
     }
 }
 
-impl Status {
+impl ProcessStatus {
     /// From what `waitpid` gives.
     pub fn of_wait(raw: i32) -> Self {
         let status = std::process::ExitStatus::from_raw(raw);
@@ -145,7 +146,7 @@ impl Status {
     }
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for ProcessStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Exited(code) => write!(f, "exited with {code}"),

@@ -9,7 +9,7 @@ use tightfit_model::module_code::Version;
 use tightfit_model::{Api, Event, Machine, ProcessId, Record, Refusal, Request, Site};
 
 use super::stream::Reader;
-use super::{Ending, Header, Status};
+use super::{Ending, Header, ProcessStatus};
 use crate::target::{Neighbour, Target};
 
 /// One process's use of one API.
@@ -141,9 +141,9 @@ impl Playback {
     }
 
     /// How a process ended. `None` when it neither called `exit` nor was a supervisor's own child.
-    pub fn status(&self, process: ProcessId) -> Option<Status> {
+    pub fn status(&self, process: ProcessId) -> Option<ProcessStatus> {
         let member = self.members.get(&process)?;
         let seen = self.ending().and_then(|ending| ending.processes.get(&member.pid).copied());
-        seen.or(member.exit.map(Status::Exited))
+        seen.or(member.exit.map(ProcessStatus::Exited))
     }
 }

@@ -20,11 +20,11 @@ fn with_list(list: &str) -> impl FnOnce(&Project, &mut Command) {
     }
 }
 
-/// The cards are the host's, and the third alone is posed.
+/// The cards are the host's, and the third alone is spoofed.
 fn check_the_third_card(nvml: &Nvml) {
     let cards = [0, 1, 2, 3].map(|index| nvml.device_by_index(index).unwrap());
-    let posed = cards.each_ref().map(|card| card.name().unwrap() == "Tesla T4");
-    assert_eq!((nvml.device_count().unwrap(), posed), (4, [false, false, true, false]));
+    let spoofed = cards.each_ref().map(|card| card.name().unwrap() == "Tesla T4");
+    assert_eq!((nvml.device_count().unwrap(), spoofed), (4, [false, false, true, false]));
     let card = &cards[2];
     assert_eq!(second_version(nvml, card).unwrap().total, 15360 * MIB);
     assert_eq!(second_version(nvml, &cards[0]).unwrap().total, 8192 * MIB);

@@ -50,8 +50,8 @@ fn inside_a_dry_run_it_gives_back_the_posed_device() {
         let ran = project.run(&format!("--device {name} --on dry -- {tightfit} calibrate"));
         let file = device_file(&ran);
         assert_eq!(estimated(&file), json!(["largest_buffer"]), "{}", ran.stderr);
-        let posed = catalogue.iter().find(|device| device["name"] == name).unwrap();
-        for (key, figure) in posed["figures"].as_object().unwrap() {
+        let spoofed = catalogue.iter().find(|device| device["name"] == name).unwrap();
+        for (key, figure) in spoofed["figures"].as_object().unwrap() {
             let value = &figure["value"];
             match (key.as_str(), bytes(value)) {
                 ("largest_buffer" | "peer_access", _) => {}

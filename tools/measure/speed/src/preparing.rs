@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use fastrand::Rng;
-use tightfit_ptx::Program;
+use tightfit_ptx::LinkedProgram;
 
 use crate::{RUNS, Result, Seconds};
 
@@ -53,7 +53,7 @@ pub fn on_engine(instructions: usize) -> Result<f64> {
     unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10) };
     let mut best = Seconds::NEVER;
     for _ in 0..RUNS {
-        best.keep_best(|| match Program::link(vec![text.clone()])?.obstacles().pop() {
+        best.keep_best(|| match LinkedProgram::link(vec![text.clone()])?.obstacles().pop() {
             Some(obstacle) => Err(obstacle.to_string().into()),
             None => Ok(()),
         })?;

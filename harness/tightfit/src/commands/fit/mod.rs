@@ -18,7 +18,7 @@ use tightfit_model::{Bytes, Reason};
 
 use super::repeat::{Repeater, last_words, side_by_side};
 use crate::judge;
-use crate::outcome::note::Code;
+use crate::outcome::note::NoteCode;
 use crate::outcome::{Outcome, Verdict};
 use crate::run::SharedControls;
 use crate::target::{AMPLE, DeviceSpec, Target};
@@ -66,7 +66,7 @@ impl Sample {
     }
 
     fn found_the_card_too_small(&self) -> bool {
-        self.outcome.left_the_device_unused() || self.outcome.notes.has(Code::CardTooSmall)
+        self.outcome.left_the_device_unused() || self.outcome.notes.has(NoteCode::CardTooSmall)
     }
 }
 

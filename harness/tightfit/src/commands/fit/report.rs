@@ -7,7 +7,7 @@ use serde::Serialize;
 use tightfit_model::Bytes;
 
 use super::{Fit, Sample};
-use crate::outcome::note::Code;
+use crate::outcome::note::NoteCode;
 use crate::outcome::{Outcome, Verdict};
 use crate::target::SettledDevice;
 use crate::text::size::Size;
@@ -37,7 +37,7 @@ impl Fit {
     pub fn report(&self, devices: &[SettledDevice]) -> Result<(String, Verdict, FitReport)> {
         let mut outcome = self.main_run().outcome.clone();
         // At its minimum every run is marginal. What matters is whether the device is near that.
-        outcome.notes.remove(Code::Marginal);
+        outcome.notes.remove(NoteCode::Marginal);
         let needs = self.minimum().and_then(|minimum| needs(minimum, &outcome));
         let is_near = |settled: &&SettledDevice| {
             let ([less, more], memory) = (settled.margin(), settled.device.memory);
@@ -48,10 +48,10 @@ impl Fit {
         for SettledDevice { device, .. } in near {
             let (name, varies) = (&device.name, outcome.what_varies());
             let text = format!("this is marginal: on {name} it may or may not fit, as {varies}");
-            outcome.notes.add(Code::Marginal, text);
+            outcome.notes.add(NoteCode::Marginal, text);
         }
         for text in self.notes() {
-            outcome.notes.add(Code::Search, text);
+            outcome.notes.add(NoteCode::Search, text);
         }
         let verdict = match (self.minimum(), outcome.verdict) {
             (Some(_), _) => Verdict::Fits,
@@ -149,7 +149,7 @@ fn summary(Sample { outcome, last_words, .. }: &Sample) -> String {
             format!("{verdict}, refused {} for {}", refusal.signature(), refusal.wanted)
         }
         (None, ..) if outcome.left_the_device_unused() => "it did not use the device".into(),
-        (None, ..) if outcome.notes.has(Code::CardTooSmall) => "it left out work".into(),
+        (None, ..) if outcome.notes.has(NoteCode::CardTooSmall) => "it left out work".into(),
         (None, Verdict::Failed, Some(words)) => format!("failed with nothing refused: {words}"),
         (None, verdict, _) => verdict.to_string(),
     }

@@ -9,7 +9,7 @@ use super::baseline::{Baseline, Rule};
 use super::changes::{self, cause, change, culprits};
 use super::collect::MergedResult;
 use super::update::objection;
-use crate::outcome::note::Code;
+use crate::outcome::note::NoteCode;
 use crate::outcome::{RanOn, Verdict};
 use crate::run::origin::Freshness;
 use crate::testing::measure::{Measurement, rank};
@@ -187,8 +187,11 @@ impl CaseRow {
             );
         }
         // The word `partial` already says that results were skipped.
-        let notes =
-            ran.outcome.notes.iter().filter(|it| !now.partial || it.code != Code::SkippedResults);
+        let notes = ran
+            .outcome
+            .notes
+            .iter()
+            .filter(|it| !now.partial || it.code != NoteCode::SkippedResults);
         self.notes.extend(notes.map(|note| note.text.clone()));
         self.marginal = ran.outcome.marginal;
         self.now = Some(now.clone());

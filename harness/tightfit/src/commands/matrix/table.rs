@@ -8,7 +8,7 @@ use tightfit_model::Bytes;
 
 use super::Row;
 use crate::commands::repeat::CaseAnswer;
-use crate::outcome::note::Code;
+use crate::outcome::note::NoteCode;
 use crate::outcome::{RanOn, Verdict};
 use crate::text::quote;
 
@@ -76,7 +76,7 @@ pub fn for_terminal(rows: &[Row], excuse: bool) -> Result<String> {
     let (notes, marks) = footnotes(rows, |row| {
         let why = row.live_because.iter().map(|why| format!("run live: {why}"));
         let said = row.last_words.iter().map(|words| format!("it said: {words}"));
-        let rest = row.outcome.notes.iter().filter(|note| note.code != Code::SkippedResults);
+        let rest = row.outcome.notes.iter().filter(|note| note.code != NoteCode::SkippedResults);
         match is_excused(row) {
             true => rest.map(|note| note.text.clone()).chain(why).collect(),
             false => remarks(row).into_iter().chain(said).chain(why).collect(),

@@ -10,7 +10,7 @@ use crate::commands::repeat::{last_words, one_line};
 use crate::outcome::{RanOn, Verdict};
 use crate::run::FinishedRun;
 use crate::run::output::{Stream, TAIL};
-use crate::trace::Status;
+use crate::trace::ProcessStatus;
 
 /// What Rust prints when a thread panics. A test harness prints it on standard output.
 pub const PANIC: &str = "panicked at";
@@ -106,13 +106,14 @@ impl UnfaultedRun {
             return (Reaction::Hang, quoting("still running at the time limit", last_words(run)));
         }
         let [stdout, stderr] = command_output(run);
-        let is_new = |status: &&Status| !self.requests.statuses.contains(status);
-        let failures: Vec<&Status> =
+        let is_new = |status: &&ProcessStatus| !self.requests.statuses.contains(status);
+        let failures: Vec<&ProcessStatus> =
             requests.statuses.iter().filter(|status| status.is_failure()).filter(is_new).collect();
         let crashed = failures.iter().find(|status| is_signal(status));
         let panic = panic_line(run).filter(|_| !self.panics && !failures.is_empty());
         // A wrapper that hides a child's failure has still told its caller that all is well.
-        let succeeded = outcome.command == Some(Status::Exited(0)) && !requests.service_failed;
+        let succeeded =
+            outcome.command == Some(ProcessStatus::Exited(0)) && !requests.service_failed;
         if succeeded && self.repeatable && !same(&stdout, &self.output[0]) {
             return (Reaction::DifferentOutput, difference(&self.output[0], &stdout));
         }
@@ -151,8 +152,8 @@ fn same(a: &Stream, b: &Stream) -> bool {
 }
 
 /// A shell reports its child's signal as 128 plus the number.
-fn is_signal(status: &Status) -> bool {
-    matches!(status, Status::Killed(_) | Status::Exited(129..=159))
+fn is_signal(status: &ProcessStatus) -> bool {
+    matches!(status, ProcessStatus::Killed(_) | ProcessStatus::Exited(129..=159))
 }
 
 fn panic_line(run: &FinishedRun) -> Option<String> {

@@ -5,10 +5,10 @@ use std::num::NonZeroU64;
 use std::path::Path;
 
 use anyhow::Result;
-use tightfit_model::{Answer, Event, StackFrame};
+use tightfit_model::{Answer, Caller, Event};
 
 use crate::target::Fault;
-use crate::trace::{Playback, Status};
+use crate::trace::{Playback, ProcessStatus};
 
 /// One place in a program that asks for memory or launches a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,7 +16,7 @@ pub struct CallSite {
     pub program: String,
     pub call: String,
     pub kernel: Option<String>,
-    pub stack: Vec<StackFrame>,
+    pub stack: Vec<Caller>,
 }
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub struct Requests {
     /// Each request's position in `sites`, and its answer.
     pub made: Vec<(usize, Answer)>,
     /// How the command, the services and the processes that used the device ended.
-    pub statuses: Vec<Status>,
+    pub statuses: Vec<ProcessStatus>,
     pub service_failed: bool,
     /// The processes that used the device and never called `exit`, out of any supervisor's sight.
     pub vanished: usize,

@@ -27,7 +27,7 @@ pub struct Holding {
     pub passes: u64,
 }
 
-struct Piece {
+struct LivePiece {
     site: u32,
     kind: Kind,
     size: Bytes,
@@ -45,7 +45,7 @@ struct Raise {
 
 #[derive(Default)]
 struct Origins {
-    pieces: HashMap<(Handle, DeviceIndex), Piece>,
+    pieces: HashMap<(Handle, DeviceIndex), LivePiece>,
     raises: HashMap<Handle, Raise>,
     /// What the process held on each device after its last request.
     totals: Vec<Bytes>,
@@ -208,7 +208,7 @@ impl Origins {
             }
             _ => size,
         };
-        let fresh = Piece { site, kind, size, bytes: Bytes::ZERO, pass };
+        let fresh = LivePiece { site, kind, size, bytes: Bytes::ZERO, pass };
         let piece = self.pieces.entry((id, device)).or_insert(fresh);
         piece.bytes = size.min(piece.bytes + bytes);
     }

@@ -19,7 +19,8 @@ pub use thinning::Thinning;
 use tightfit_model::{Bytes, Event, Kind, Note, Site};
 
 use crate::outcome::{
-    Allocation, Cause, CauseKind, Explanation, Fatal, LastRefusal, Outcome, RanOn, Refusal, Verdict,
+    Allocation, Cause, CauseKind, Explanation, FatalRefusal, LastRefusal, Outcome, RanOn,
+    RefusalReport, Verdict,
 };
 use crate::trace::{Playback, Step, call_stack};
 
@@ -66,8 +67,9 @@ pub fn explain(outcome: &Outcome, open: impl FnOnce() -> Result<Playback>) -> Re
             explanation.last_refusal =
                 cause.map(|cause| LastRefusal { call: signature(site), cause });
             explanation.fatal = step.refusal.as_ref().map(|refusal| {
-                let refusal = Refusal::describe(&holdings.playback, process, number, refusal, last);
-                Box::new(Fatal { refusal, explanation: fatal })
+                let refusal =
+                    RefusalReport::describe(&holdings.playback, process, number, refusal, last);
+                Box::new(FatalRefusal { refusal, explanation: fatal })
             });
         }
         if refusals == last {

@@ -8,7 +8,7 @@ use tightfit_model::{Bytes, Capability, DeviceIndex, Event, Note, ProcessId, Que
 
 use crate::judge::policy::is_work;
 use crate::outcome::{Cause, CauseKind};
-use crate::trace::{Playback, Status, Step};
+use crate::trace::{Playback, ProcessStatus, Step};
 
 /// A size that is a multiple of this is more likely a constant in the program than a share of the
 /// card.
@@ -97,8 +97,8 @@ impl Reads {
         self.0.values().find_map(|reader| {
             let read = reader.pending.as_ref()?;
             let by_choice = match playback.status(read.process)? {
-                Status::Exited(code) => code != 0,
-                status => status == Status::Killed(SIGABRT),
+                ProcessStatus::Exited(code) => code != 0,
+                status => status == ProcessStatus::Killed(SIGABRT),
             };
             // Programs also log these figures at the end of their work, with plenty left.
             let device = &playback.target.devices[read.device.position()].device;

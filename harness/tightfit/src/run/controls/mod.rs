@@ -23,7 +23,7 @@ use super::recorded::RecordedRun;
 use super::{Plan, Streams};
 use crate::host::interrupt::interrupted;
 use crate::judge;
-use crate::outcome::note::Code;
+use crate::outcome::note::NoteCode;
 use crate::outcome::{RanOn, Verdict};
 use crate::target::{AMPLE, Place};
 use crate::trace::controls::{Controls, Dependence, UnknownRead, WorkerPeaks};
@@ -65,7 +65,7 @@ pub(super) fn check(
         || outcome.read_the_size()
         || outcome.workers_may_share;
     let is_void = outcome.verdict == Verdict::Inconclusive
-        && !outcome.notes.has(Code::SkippedResults)
+        && !outcome.notes.has(NoteCode::SkippedResults)
         && !outcome.left_the_device_unused();
     if !is_in_doubt || is_void || !is_dry && plan.search.is_none() {
         return Ok(first);

@@ -25,7 +25,7 @@ use view::View;
 use super::stage::Stage;
 use super::{Plan, merge, origin};
 use crate::target::Place;
-use crate::trace::{Ending, GuardRecord, Status};
+use crate::trace::{Ending, GuardRecord, ProcessStatus};
 
 /// Lets runs go ahead on a machine that has no guard. It changes nothing on one that has.
 pub const UNGUARDED_VARIABLE: &str = "TIGHTFIT_ALLOW_UNGUARDED";
@@ -148,7 +148,8 @@ impl Guard {
     /// Makes real what is to be kept, throws the rest away, and adds to `ending` what happened.
     pub fn lower(self, stage: &mut Stage, ending: &mut Ending) -> Result<()> {
         let at_work = merge::apis_at_work(stage.folder());
-        let is_plain_success = at_work.is_none() && ending.command == Some(Status::Exited(0));
+        let is_plain_success =
+            at_work.is_none() && ending.command == Some(ProcessStatus::Exited(0));
         let is_opencl_alone = at_work.is_some_and(|apis| apis == [Api::OpenCl]);
         let ledger = super::ledger(stage);
         let saw_all = !ledger.incomplete && !ledger.read_unknown;

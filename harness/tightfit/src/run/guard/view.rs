@@ -48,7 +48,7 @@ pub struct Layer {
     pub prepared: BTreeSet<PathBuf>,
 }
 
-struct Layout<'a> {
+struct ViewLayout<'a> {
     view: View,
     builder: Builder,
     /// The view's root and its tmpfs, as the builder names them.
@@ -91,7 +91,7 @@ impl View {
         };
         let unmapped = if has_user_namespace { scan.unmapped } else { BTreeSet::new() };
         let mounts = mounts()?;
-        let mut layout = Layout {
+        let mut layout = ViewLayout {
             view,
             builder,
             root,
@@ -113,7 +113,7 @@ impl View {
         if stage.has_libraries_in_memory() {
             layout.copy_libraries(&run.join(LIBRARIES))?;
         }
-        let Layout { mut view, mut builder, root, .. } = layout;
+        let ViewLayout { mut view, mut builder, root, .. } = layout;
         builder.take(Step::PivotRoot(root))?;
         view.root = Some(builder.open(Path::new("/"))?);
         Ok(view)
@@ -152,7 +152,7 @@ impl Drop for View {
     }
 }
 
-impl Layout<'_> {
+impl ViewLayout<'_> {
     /// Puts a real file or folder in the view, with all that is beneath it.
     fn show(&mut self, path: &Path) -> Result<()> {
         // What the user cannot reach, neither can the program.
