@@ -8,5 +8,8 @@ fn main() -> std::process::ExitCode {
         // SAFETY: no other thread has started.
         unsafe { env::set_var("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl")) };
     }
+    // The provers read gigabytes of blank inputs, which takes far fewer faults in huge pages.
+    // SAFETY: no other thread has started.
+    unsafe { env::set_var("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1") };
     tightfit::Scenarios::new("../scenarios").main()
 }

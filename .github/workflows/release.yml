@@ -34,7 +34,6 @@ jobs:
           grep -qxF "version = \"$version\"" Cargo.toml
           awk -v version="$version" '/^## / { inside = $2 == version; next } inside' CHANGELOG.md > "$RUNNER_TEMP/notes.md"
           test -s "$RUNNER_TEMP/notes.md"
-      - run: ci/setup python3-venv
       - name: Build the tarball and the wheel, and try them
         run: ci/checks/install release
         env:

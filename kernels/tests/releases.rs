@@ -17,6 +17,8 @@ fn gate(program: &str) -> (Option<i32>, String) {
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/releases"))
         .env("PATH", format!("{}:{}", folder.path().display(), env::var("PATH").unwrap()))
         .env("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl"))
+        // The prover reads gigabytes of blank inputs, which takes far fewer faults in huge pages.
+        .env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
         .output()
         .unwrap();
     (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
