@@ -2,7 +2,8 @@
 //!
 //! The benchmark runs itself under `tightfit`, where it opens both the shim and the driver beneath
 //! it, and times the two in turn. Given another build, it takes turns with that one too. Every
-//! figure is the best of its rounds. `TIGHTFIT` names the build to measure.
+//! figure is the best of its rounds. `TIGHTFIT` names the build to measure. The 16 threads
+//! share the machine's cores, so their figures can double from one run to the next.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::process::Command;
@@ -102,7 +103,9 @@ fn time(
         call(driver);
         together.wait();
         let (began, before) = (Instant::now(), processor_time());
-        (0..calls / threads).for_each(|_| call(driver));
+        for _ in 0..calls / threads {
+            call(driver);
+        }
         (processor_time() - before, began, Instant::now())
     };
     let times: Vec<_> = thread::scope(|scope| {
@@ -134,7 +137,9 @@ fn measure() {
     };
     let in_order = |driver: &Driver| {
         let taken = [4096; 16].map(|size| result(|out| driver.cuMemAlloc_v2(out, size)));
-        taken.into_iter().for_each(|address| driver.cuMemFree_v2(address));
+        for address in taken {
+            driver.cuMemFree_v2(address);
+        }
     };
     let has_pools = result(|out| bare.cuDeviceGetAttribute(out, POOLS_SUPPORTED, 0)) != 0;
     let pooled = |driver: &Driver| {
@@ -214,7 +219,9 @@ fn compare(builds: &[&str], place: &str) {
     let mut best: Vec<Best> = builds.iter().map(|_| Best::default()).collect();
     for _ in 0..if place == "gpu" { RUNS_ON_A_GPU } else { RUNS } {
         for (build, best) in builds.iter().zip(&mut best) {
-            take_turn(build, place).lines().for_each(|line| best.add(line));
+            for line in take_turn(build, place).lines() {
+                best.add(line);
+            }
         }
     }
     let (more, rule) =

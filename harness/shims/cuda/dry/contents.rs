@@ -128,12 +128,16 @@ mod tests {
             match below(31) {
                 0..10 => {
                     let bytes: Vec<_> = (0..size).map(|_| below(256) as u8).collect();
-                    (0..size).for_each(|at| plain[to + at] = Some(bytes[at]));
+                    for at in 0..size {
+                        plain[to + at] = Some(bytes[at]);
+                    }
                     contents.write(to, (size, Content::of_upload(&bytes).expect("it is small")));
                 }
                 10..20 => {
                     let pattern = [0; 4].map(|_: u8| below(256) as u8);
-                    (0..size).for_each(|at| plain[to + at] = Some(pattern[at % 4]));
+                    for at in 0..size {
+                        plain[to + at] = Some(pattern[at % 4]);
+                    }
                     contents.write(to, (size, Content::Pattern(pattern)));
                 }
                 20..30 => {

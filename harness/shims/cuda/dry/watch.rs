@@ -60,7 +60,9 @@ mod tests {
     #[test]
     fn a_touch_ends_just_the_watches_that_it_overlaps() {
         let ranges = [100..110, 110..120, 120..130, 130..140];
-        ranges.iter().cloned().for_each(start);
+        for range in ranges.clone() {
+            start(range);
+        }
         touch(110..121);
         assert_eq!(ranges.map(holds), [true, false, false, true]);
     }
