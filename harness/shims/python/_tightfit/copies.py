@@ -68,6 +68,24 @@ def blank(tensor: Any, doubt: Doubt) -> Copy:
     return Copy(torch.UntypedStorage(size, device="cpu"), size, doubt)
 
 
+class StorageSet:
+    """A set of storages on the card, which keeps none of them alive."""
+
+    def __init__(self) -> None:
+        self.by_start: dict[int, Any] = {}
+
+    def add(self, tensor: Any) -> None:
+        if tensor.numel() > 0:
+            self.by_start[start_of(tensor)] = StorageWeakRef(tensor.untyped_storage())
+
+    def discard(self, tensor: Any) -> None:
+        self.by_start.pop(start_of(tensor), None)
+
+    def __contains__(self, tensor: Any) -> bool:
+        storage = self.by_start.get(start_of(tensor))
+        return storage is not None and not storage.expired()
+
+
 class Copies:
     def __init__(self) -> None:
         self.by_start: dict[int, tuple[Copy, Any]] = {}

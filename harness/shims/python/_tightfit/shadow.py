@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from . import driver
-from .copies import Copies, Copy, Doubt, blank, fills_its_storage, is_small, start_of
+from .copies import Copies, Copy, Doubt, StorageSet, blank, fills_its_storage, is_small, start_of
 from .operator import Call, Key, tensors_in
 
 # Their kernels count something, and the host reads that count to size the result.
@@ -18,6 +18,7 @@ COUNTING = ("nonzero", "_unique", "_unique2", "unique_consecutive", "unique_dim"
 # Their last result is a position: the only one, or the one after the values.
 POSITIONS = ("argmax", "argmin", "multinomial")
 VALUES_AND_POSITIONS = ("max", "min", "topk", "sort", "kthvalue", "median", "mode")
+EQUALITIES = ("eq", "ne", "isin")
 # The others' results differ between the devices, and steer nothing.
 RANDOM_INTEGERS = ("random_", "randperm")
 
@@ -32,6 +33,8 @@ class Shadow:
     def __init__(self, filler: int, takes_bounds: bool) -> None:
         self.filler, self.takes_bounds = filler, takes_bounds
         self.copies = Copies()
+        # Integers that come from choices but are not computed, such as the tokens of a large batch.
+        self.unknown_choices = StorageSet()
         self.generator = torch.Generator("cpu").manual_seed(0)
         self.has_a_new_choice, self.steps = False, 0
 
@@ -55,11 +58,14 @@ class Shadow:
         for tensor in written:
             if tensor.is_cuda:
                 self.copies.forget(tensor)
+        for tensor in unread:
+            if tensor.is_cuda and fills_its_storage(tensor) and all(it is not tensor for it in inputs):
+                self.unknown_choices.discard(tensor)
         outputs = [it for it in written or tensors_in([result]) if it.is_cuda]
         is_worth_it = outputs and (doubt is not None or any(not it.is_floating_point() for it in outputs))
         if is_worth_it and not torch._C._cuda_isCurrentStreamCapturing():
             if doubt is None or not self.compute(call, known, outputs, doubt):
-                self.make_up(call, outputs)
+                self.make_up(call, outputs, any(self.holds_choices(it, known[id(it)]) for it in inputs))
             if operator.name == "sum" and call.args[0].dtype == torch.bool:
                 self.count_a_mask(call, outputs[0], doubt)
         return result
@@ -127,22 +133,36 @@ class Shadow:
             self.copies.keep_values(tensor, values, doubt)
         return True
 
-    def make_up(self, call: Call, outputs: list[Any]) -> None:
+    def holds_choices(self, tensor: Any, copy: Copy | None) -> bool:
+        return tensor in self.unknown_choices if copy is None else copy.doubt.is_chosen
+
+    def make_up(self, call: Call, outputs: list[Any], follows_choices: bool) -> None:
         """Gives values to the positions and masks that come from unknown ones, so that what follows
         from them, such as a loop's count of its steps, can still be computed."""
         name, last = call.operator.name, outputs[-1]
+        if follows_choices and not last.is_floating_point() and last.dtype != torch.bool:
+            self.unknown_choices.add(last)
         if last.is_floating_point() or not is_small(last) or not fills_its_storage(last) or self.copies.find(last):
             return
-        origin = "aten::" + name
         if name in POSITIONS or name in VALUES_AND_POSITIONS and len(outputs) == 2:
             self.has_a_new_choice = True
-            self.copies.keep_values(last, self.positions(call, last), Doubt(origin, is_chosen=True))
+            self.copies.keep_values(last, self.positions(call, last), Doubt("aten::" + name, is_chosen=True))
         elif last.dtype == torch.bool and not call.operator.is_random:
-            # With zeros, values are taken to be ordinary: equal to themselves and to nothing else.
-            is_reflexive = len(call.args) > 1 and call.args[0] is call.args[1]
-            usual = name in ("ne", "all") if not is_reflexive else name in ("eq", "le", "ge")
-            guess = torch.tensor(usual != (self.filler != 0), device="cpu")
-            self.copies.keep_values(last, guess, Doubt(origin, is_guessed=True))
+            self.copies.keep_values(last, *self.guess(call))
+
+    def guess(self, call: Call) -> tuple[Any, Doubt]:
+        """With zeros, values are taken to be ordinary: equal to themselves and to nothing else. The
+        other fillers take the opposite."""
+        name = call.operator.name
+        if len(call.args) > 1 and call.args[0] is call.args[1]:
+            usual = name in ("eq", "le", "ge")
+        else:
+            usual = name in ("ne", "all") or bool(call.argument("invert"))
+        # A choice is no end token under any filler. Zeros end a beam search by its scores, so if the
+        # others ended it by its tokens, no run would reach the longest output.
+        is_chosen = name in EQUALITIES and any(it in self.unknown_choices for it in call.tensors if it.is_cuda)
+        value = usual if is_chosen or self.filler == 0 else not usual
+        return torch.tensor(value, device="cpu"), Doubt("aten::" + name, is_guessed=True, is_chosen=is_chosen)
 
     def positions(self, call: Call, output: Any) -> Any:
         source = call.args[0]
