@@ -165,15 +165,21 @@ class Shadow:
         return torch.tensor(value, device="cpu"), Doubt("aten::" + name, is_guessed=True, is_chosen=is_chosen)
 
     def positions(self, call: Call, output: Any) -> Any:
+        """With zeros every row makes the same choice, and with the other fillers the rows take turns.
+        A mixture of experts has its largest activations in one case, and the most gradients in the other."""
         source = call.args[0]
         dim = -1 if call.operator.name == "multinomial" else call.argument("dim")
         has_a_dim = dim is not None and source.dim() > 0
         count = max(source.size(dim) if has_a_dim else source.numel(), 1)
-        shape = [1] * output.dim()
-        if has_a_dim and output.dim() == source.dim():
-            shape[dim] = output.size(dim)
-        steps = torch.arange(max(shape, default=1) if output.numel() else 0, device="cpu")
-        return ((steps + int(count * PLACES.get(self.filler, LAST_PLACE))) % count).reshape(shape)
+        is_kept = has_a_dim and output.dim() == source.dim()
+        rows = list(output.shape)
+        if is_kept:
+            rows.append(rows.pop(dim))
+        steps = torch.arange(output.numel(), device="cpu").reshape(rows)
+        if self.filler == 0:
+            steps %= max(rows[-1], 1) if is_kept else 1
+        positions = (steps + int(count * PLACES.get(self.filler, LAST_PLACE))) % count
+        return positions.movedim(-1, dim) if is_kept else positions
 
     def count_a_mask(self, call: Call, output: Any, doubt: Doubt | None) -> None:
         if (doubt is None or doubt.is_guessed and not doubt.is_chosen) and fills_its_storage(output):

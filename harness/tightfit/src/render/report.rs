@@ -228,8 +228,7 @@ impl Display for Outcome {
             let name =
                 if self.devices.len() > 1 { format!(" on {}", device.name) } else { String::new() };
             // A run that stopped early says nothing of what is to spare.
-            let fell_short = self.refusal.is_some()
-                || matches!(self.verdict, Verdict::Inconclusive | Verdict::OutOfMemory);
+            let fell_short = self.refusal.is_some() || !self.verdict.is_success();
             let spare =
                 if fell_short { String::new() } else { format!(", with {headroom} to spare") };
             rows.add("peak", format_args!("{peak} of {memory}{name}{spare}"));

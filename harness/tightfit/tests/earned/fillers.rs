@@ -33,6 +33,8 @@ fn the_hungriest_run_gives_the_verdict() {
     results("compute on-zero=20000").verdict("out-of-memory");
     results("compute on-other=20000").verdict("out-of-memory").says("figures are from a control");
     assert!(results("compute on-other=5000").verdict("fits").number("/peak_bytes") > 5000 * MIB);
+    let more_pieces = results("compute on-zero=5000 on-other=100 on-other=100");
+    assert!(more_pieces.verdict("fits").number("/peak_bytes") > 5000 * MIB);
     results("compute check take=20000").verdict("out-of-memory");
 }
 

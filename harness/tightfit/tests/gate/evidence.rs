@@ -100,7 +100,10 @@ fn a_partial_pass_claims_no_headroom_and_excuses_no_shortage() {
     assert!(!ran.exits(0).says("partial").stderr.contains("to spare"), "{}", ran.stderr);
     let gate = project.gate("--update results");
     assert!(!gate.exits(0).says("partial (dry), at least").stdout.contains("to spare"));
-    project.tightfit(&format!("{runner} results compute log wants=20000")).exits(1);
+    let ran = project.recording("results", &format!("{runner} results compute log wants=20000"));
+    assert!(!ran.exits(1).stderr.contains("to spare"), "{}", ran.stderr);
+    let gate = project.gate("results");
+    assert!(!gate.exits(1).says("at least").stdout.contains("to spare"), "{}", gate.stdout);
 }
 
 #[test]

@@ -88,8 +88,7 @@ fn cell(number: usize, row: &CaseRow) -> Markup {
     let figure = match now {
         _ if growth.is_some() => growth.clone(),
         Some(now) if now.partial => Some(now.describe_verdict()),
-        Some(now) if now.verdict.is_success() || row.shortfall.is_some() => row.headroom(),
-        Some(now) => Some(now.verdict.to_string()),
+        Some(now) => Some(row.headroom().unwrap_or_else(|| now.verdict.to_string())),
         None => row.findings.first().map(|finding| finding.rule.to_string()),
     };
     let remarks = [

@@ -69,10 +69,14 @@ impl CaseRow {
         Some(format!("{}{marginal} ({})", now.describe_verdict(), now.ran_on))
     }
 
-    /// What is left; or what is missing, for a run that ran out. A partial run has neither.
+    /// What is left; or what is missing, for a run that ran out. A run that stopped early for
+    /// another reason has neither.
     pub fn headroom(&self) -> Option<String> {
-        let headroom = self.now.as_ref().filter(|now| !now.partial)?.headroom();
-        Some(self.shortfall.map_or(headroom.to_string(), |(_, short)| format!("{short} short")))
+        let now = self.now.as_ref().filter(|now| !now.partial)?;
+        match self.shortfall {
+            Some((_, short)) => Some(format!("{short} short")),
+            None => now.verdict.is_success().then(|| now.headroom().to_string()),
+        }
     }
 
     /// In reserved memory, counting what a run that used to pass was refused.

@@ -74,6 +74,19 @@ impl JudgedRun {
         self.outcome.verdict == Verdict::OutOfMemory && !self.work.succeeded
     }
 
+    /// Whether this control, which took another path, gives the verdict in place of the first run.
+    pub fn is_worse_than(&self, first: &Self) -> bool {
+        match self.work.succeeded {
+            // More requests may still add up to less. And a control never turns a failure into a pass.
+            true => {
+                first.work.succeeded
+                    && (self.work.was_refused()
+                        || self.outcome.headroom_bytes <= first.outcome.headroom_bytes)
+            }
+            false => first.work.succeeded || self.work.was_refused(),
+        }
+    }
+
     pub fn wants_ample(&self) -> bool {
         let was_struck = self.recorded.header.fault.is_some() && self.work.was_refused();
         self.outcome.verdict != Verdict::Unsupported

@@ -161,9 +161,7 @@ impl Checker<'_> {
                 FillerEffect::Path => {
                     let filler = FILLERS[0];
                     let mut control = self.control(Control { is_ample: false, filler })?;
-                    // If the first run failed, a control that succeeds must not turn that into a
-                    // pass.
-                    if run.work.succeeded || control.work.was_refused() && !control.work.succeeded {
+                    if control.is_worse_than(&run) {
                         control.recorded.output = std::mem::take(&mut run.recorded.output);
                         (run, controls.filler) = (control, filler);
                     }
