@@ -109,8 +109,8 @@ wire_enum! {
         ReadChoice { is_in_a_loop: bool } = 81,
         /// PyTorch read unknown bytes in a process where its small tensors are not computed.
         Unattached { why: String } = 82,
-        /// What a framework's allocator held, by use. The last part is idle.
-        FrameworkUse { framework: String, device: DeviceIndex, parts: Vec<(String, Bytes)>, is_reservation: bool } = 83,
+        /// What a framework's allocator held, by use, and the most that it has ever had in use.
+        FrameworkUse { framework: String, device: DeviceIndex, parts: Vec<(String, Bytes)>, most_used: Bytes, is_reservation: bool } = 83,
         /// The process ended on a framework's own error for a lack of device memory.
         FrameworkRanOut { framework: String } = 84,
         /// A library's stand-in gave a workspace's size. The real one may be this much less or

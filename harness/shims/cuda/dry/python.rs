@@ -81,7 +81,7 @@ exports! {
     }
 
     // Each line of `parts` is a size in bytes, a space and a name.
-    tightfit_note_use(framework: Text, ordinal: Ordinal, parts: Text, is_reservation: u32) {
+    tightfit_note_use(framework: Text, ordinal: Ordinal, parts: Text, most_used: usize, is_reservation: u32) {
         let device = *initialised()?.get(ordinal as usize).ok_or(INVALID_VALUE)?;
         let part = |line: &str| {
             let (size, name) = line.split_once(' ')?;
@@ -89,7 +89,8 @@ exports! {
         };
         let parts = parts.string()?.lines().filter_map(part).collect();
         let (framework, is_reservation) = (framework.string()?, is_reservation != 0);
-        note(CALL, Note::FrameworkUse { framework, device, parts, is_reservation });
+        let most_used = Bytes(most_used as u64);
+        note(CALL, Note::FrameworkUse { framework, device, parts, most_used, is_reservation });
         Ok(())
     }
 }

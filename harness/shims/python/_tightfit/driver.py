@@ -48,8 +48,9 @@ def note(what: str, *values: str | int) -> None:
     getattr(library, "tightfit_note_" + what)(*(it.encode() if isinstance(it, str) else int(it) for it in values))
 
 
-def note_use(framework: str, device: int, parts: dict[str, int], is_reservation: bool) -> None:
-    note("use", framework, device, "\n".join(f"{size} {name}" for name, size in parts.items()), is_reservation)
+def note_use(framework: str, device: int, parts: dict[str, int], most_used: int, is_reservation: bool) -> None:
+    lines = "\n".join(f"{size} {name}" for name, size in parts.items())
+    library.tightfit_note_use(framework.encode(), device, lines.encode(), ctypes.c_size_t(most_used), is_reservation)
 
 
 def note_a_fatal_shortage(framework: str) -> None:

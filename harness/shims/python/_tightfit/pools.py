@@ -22,7 +22,7 @@ def report_at_exit(framework: str, peaks: Callable[[], dict[int, int]]) -> None:
             return
         for device, peak in found.items():
             if peak > 0:
-                driver.note_use(framework, device, {"in use": peak}, is_reservation=True)
+                driver.note_use(framework, device, {"in use": peak}, peak, is_reservation=True)
 
     atexit.register(report)
     driver.note_a_fatal_shortage(framework)

@@ -28,6 +28,9 @@ class Meter:
         self.optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.takings, self.worth_a_look = 0, 0
         self.highest: dict[int, tuple[int, int]] = {}
+        self.parts: dict[int, dict[str, int]] = {}
+        # PyTorch keeps this figure too, but the program may reset that.
+        self.most_used: dict[int, int] = {}
         hooks = torch.nn.modules.module
         hooks.register_module_parameter_registration_hook(lambda it, *_: self.modules.__setitem__(id(it), it))
         hooks.register_module_buffer_registration_hook(lambda it, *_: self.modules.__setitem__(id(it), it))
@@ -36,6 +39,7 @@ class Meter:
 
     def start(self) -> None:
         torch._C._cuda_attach_out_of_memory_observer(self.ran_out)
+        atexit.register(self.at_exit)
         if SNAPSHOT:
             torch.cuda.memory._record_memory_history(stacks="python", max_entries=MOST_EVENTS)
             atexit.register(write_snapshot)
@@ -46,7 +50,7 @@ class Meter:
             return
         self.takings = driver.takings.value
         for device in range(torch._C._cuda_getDeviceCount()):
-            reserved, allocated = figures(device)
+            reserved, allocated = self.figures(device)
             most_reserved, most_allocated = self.highest.get(device, (0, 0))
             if (reserved, allocated) > (most_reserved, most_allocated + most_reserved // PART):
                 self.highest[device] = reserved, allocated
@@ -54,9 +58,22 @@ class Meter:
                 self.report(device, reserved, allocated)
 
     def ran_out(self, device: int, *_: int) -> None:
-        self.report(device, *figures(device))
+        self.report(device, *self.figures(device))
         if SNAPSHOT:
             write_snapshot()
+
+    def at_exit(self) -> None:
+        if not torch.cuda._is_in_bad_fork():
+            for device in self.parts:
+                self.figures(device)
+                self.note(device)
+
+    def figures(self, device: int) -> tuple[int, int]:
+        """What is reserved and allocated now."""
+        stats = torch._C._cuda_memoryStats(device)
+        allocated = stats["allocated_bytes"]["all"]
+        self.most_used[device] = max(self.most_used.get(device, 0), allocated["peak"])
+        return stats["reserved_bytes"]["all"]["current"], allocated["current"]
 
     def report(self, device: int, reserved: int, allocated: int) -> None:
         modules, optimizers = list(self.modules.values()), list(self.optimizers.values())
@@ -74,7 +91,11 @@ class Meter:
         }
         parts["activations"] = max(allocated - sum(parts.values()), 0)
         parts["idle cache"] = reserved - allocated
-        driver.note_use("PyTorch", device, parts, is_reservation=False)
+        self.parts[device] = parts
+        self.note(device)
+
+    def note(self, device: int) -> None:
+        driver.note_use("PyTorch", device, self.parts[device], self.most_used[device], is_reservation=False)
 
 
 def collect(owner: Any, method: str, found: weakref.WeakValueDictionary[int, Any]) -> None:
@@ -85,11 +106,6 @@ def collect(owner: Any, method: str, found: weakref.WeakValueDictionary[int, Any
         return original(self, *args, **kwargs)
 
     setattr(owner, method, collecting)
-
-
-def figures(device: int) -> tuple[int, int]:
-    stats = torch._C._cuda_memoryStats(device)
-    return stats["reserved_bytes"]["all"]["current"], stats["allocated_bytes"]["all"]["current"]
 
 
 def size_of(values: Iterable[Any], device: int, seen: set[int]) -> int:

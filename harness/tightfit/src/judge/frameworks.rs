@@ -22,11 +22,16 @@ pub(super) struct Frameworks {
 impl Frameworks {
     pub fn follow(&mut self, process: ProcessId, note: &Note) {
         match note {
-            Note::FrameworkUse { framework, device, parts, is_reservation } => {
+            Note::FrameworkUse { framework, device, parts, most_used, is_reservation } => {
                 let part =
                     |(name, size): &(String, Bytes)| Part { name: name.clone(), bytes: size.0 };
                 let (name, parts) = (framework.clone(), parts.iter().map(part).collect());
-                let found = FrameworkUse { name, parts, reserves: *is_reservation };
+                let found = FrameworkUse {
+                    name,
+                    parts,
+                    most_used_bytes: most_used.0,
+                    reserves: *is_reservation,
+                };
                 self.uses.insert((*device, process), found);
             }
             Note::FrameworkRanOut { framework } => self.ran_out = Some(framework.clone()),
@@ -90,6 +95,19 @@ fn pool(device: &DeviceUse) -> Bytes {
 }
 
 impl DeviceUse {
+    /// Whether a framework keeps freed memory, and gives it back when it is refused more.
+    pub fn has_a_cache(&self) -> bool {
+        self.framework.as_ref().is_some_and(|it| !it.reserves)
+    }
+
+    /// The peak without that memory. On a large card, a growing KV cache can leave many times its
+    /// own size there.
+    pub fn without_idle_cache(&self) -> u64 {
+        let framework = self.framework.as_ref().filter(|it| !it.reserves);
+        let idle = framework.map_or(0, |it| it.bytes().saturating_sub(it.most_used_bytes));
+        self.peak_bytes.saturating_sub(idle)
+    }
+
     /// The peak without the unused part of a framework's reservation. `None` if nothing reserves.
     pub fn without_idle_pool(&self) -> Option<Bytes> {
         let used = self.framework.as_ref().filter(|it| it.reserves)?.bytes();

@@ -35,6 +35,7 @@ pub(super) struct CountedRefusal {
     pub device: DeviceIndex,
     /// What the device could give the run if the run held nothing.
     pub available: Bytes,
+    pub shortfall: Bytes,
 }
 
 /// Whether more memory could have avoided a refusal.
@@ -110,6 +111,7 @@ impl Refusals {
                 Reason::ProcessLimit => figures.allowance(Bytes::ZERO),
                 _ => figures.room(held),
             },
+            shortfall: refusal.shortfall,
         };
         self.last.insert(process, refused);
         let key = request.map_or(RequestKey::Memory(refusal.requested), RequestKey::of);

@@ -132,6 +132,8 @@ pub struct WorstOverlap {
 pub struct FrameworkUse {
     pub name: String,
     pub parts: Vec<Part>,
+    /// The most that was ever in use, which need not be at the peak.
+    pub most_used_bytes: u64,
     /// The framework reserves a pool of a fixed size, and `parts` has only what it used of that.
     pub reserves: bool,
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use tightfit_model::{Bytes, Kind, Reason};
 
 use crate::outcome::{
-    Allocation, Cause, Explanation, Holder, Need, Outcome, RanOn, RefusalReport, Verdict,
+    Allocation, Cause, DeviceUse, Explanation, Holder, Need, Outcome, RanOn, RefusalReport, Verdict,
 };
 use crate::trace::call_stack;
 
@@ -53,6 +53,11 @@ impl Outcome {
         self.devices.iter().map(|device| device.name.as_str()).collect::<Vec<_>>().join(" + ")
     }
 
+    /// A need with no idle cache is a lower bound, since some of a cache is lost between its pieces.
+    pub fn before_the_need(&self) -> &'static str {
+        if self.devices.iter().any(DeviceUse::has_a_cache) { "at least " } else { "" }
+    }
+
     /// The words that follow "needs".
     pub fn describe_need(&self) -> Option<String> {
         let Need { needs_bytes, needs_at_least_bytes, available_bytes, sizes_itself } = self.need;
@@ -61,12 +66,15 @@ impl Outcome {
         }
         let (needs, available) = (Bytes(needs_at_least_bytes?), available_bytes.map(Bytes));
         let short = available.map(|available| needs - available).filter(|it| *it > Bytes::ZERO);
+        let at_least = self.before_the_need();
         Some(match (needs_bytes, short) {
             (Some(_), Some(short)) => {
-                format!("{needs} for the whole run, which is {short} more than it can have here")
+                format!(
+                    "{at_least}{needs} for the whole run, which is {short} more than it can have here"
+                )
             }
             (Some(_), None) if !self.verdict.is_success() || available.is_some() => {
-                format!("{needs} for the whole run")
+                format!("{at_least}{needs} for the whole run")
             }
             (Some(_), None) => format!("{needs} to run with nothing refused"),
             (None, Some(short)) => format!(

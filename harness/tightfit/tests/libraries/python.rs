@@ -93,7 +93,7 @@ fn a_frameworks_peak_is_split_and_its_segments_are_no_leak() {
     let project = Project::new();
     let script = "from _tightfit import driver
 take(2)
-driver.note_use('PyTorch', 0, {'weights': 1 << 30, 'activations': 3 << 30}, False)
+driver.note_use('PyTorch', 0, {'weights': 1 << 30, 'activations': 3 << 30}, 4 << 30, False)
 for _ in range(30):
     take(1024)
 ";
@@ -101,6 +101,41 @@ for _ in range(30):
     ran.verdict("out-of-memory").says("PyTorch    1024 MiB  weights");
     assert_eq!(ran.json["cause"]["kind"], "working-set");
     assert!(project.read("page.html").contains("<td>activations</td>"));
+}
+
+#[test]
+fn a_frameworks_idle_cache_is_no_part_of_the_need() {
+    // One tensor grows by 5000 MiB a step. As in PyTorch, the old ones are kept until a refusal.
+    let growing = |steps: u32| {
+        run(&format!(
+            "from _tightfit import driver
+cache = {{}}
+def cached(mib):
+    block = ctypes.c_void_p()
+    if cuda.cudaMalloc(ctypes.byref(block), ctypes.c_size_t(mib << 20)) == 0:
+        cache[mib] = block
+    return mib in cache
+for mib in range(5000, 5000 * {steps} + 1, 5000):
+    if not cached(mib):
+        while cache:
+            cuda.cudaFree(cache.popitem()[1])
+        assert cached(mib)
+    parts = {{'activations': mib << 20, 'idle cache': sum(cache) - mib << 20}}
+    highest = max(parts, globals().get('highest', parts), key=lambda it: sum(it.values()))
+    driver.note_use('PyTorch', 0, highest, mib << 20, False)
+"
+        ))
+    };
+    // The second fills even the control's ample memory with its cache.
+    for steps in [6, 30] {
+        let (ran, tensor) = (growing(steps), u64::from(steps) * 5000);
+        ran.verdict("out-of-memory").says("needs     at least");
+        assert!(
+            (tensor..tensor + 300).contains(&(ran.number("/needs_bytes") / MIB)),
+            "{}",
+            ran.stderr
+        );
+    }
 }
 
 /// It takes three quarters of the card, and refuses what does not fit in that.

@@ -29,7 +29,8 @@ impl CardRow {
 
     pub(super) fn describe_next(&self) -> String {
         let Some(next) = self.next() else { return "the range ends here".into() };
-        let needs = next.outcome.need.needs_bytes.map(|needs| format!(", needs {}", Bytes(needs)));
+        let (needs, at_least) = (next.outcome.need.needs_bytes, next.outcome.before_the_need());
+        let needs = needs.map(|needs| format!(", needs {at_least}{}", Bytes(needs)));
         format!("{}: {}{}", next.value, next.outcome.qualified_verdict(), needs.unwrap_or_default())
     }
 }
