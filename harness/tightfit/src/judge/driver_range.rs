@@ -1,12 +1,15 @@
 //! The same requests on the drivers at each end of the known range.
 
+use std::path::Path;
+
+use anyhow::Result;
 use tightfit_model::{Bytes, DeviceIndex, Event, Machine, Note, Reason};
 
 use super::peaks::Peaks;
 use super::refusals::CountedRefusal;
 use crate::outcome::{DeviceUse, Range, Verdict};
-use crate::target::{End, Target};
-use crate::trace::Step;
+use crate::target::{AMPLE, End, SettledDevice, Target};
+use crate::trace::{Playback, Step};
 
 const ENOUGH: &str = "another driver may leave enough for what was refused here";
 
@@ -137,4 +140,24 @@ impl DriverRange {
             _ => None,
         }
     }
+}
+
+/// For each of the run's devices, the most room that another driver, a larger workspace and other
+/// timing could together take from it.
+pub fn most_lost(trace: &Path, own: &[DeviceUse]) -> Result<Vec<Bytes>> {
+    let mut playback = Playback::open(trace)?;
+    // With ample memory the high driver refuses nothing, so it is charged for all that the run held.
+    let mut range = DriverRange::new(&playback.target.with_ample_memory(AMPLE)?);
+    let mut most = vec![Bytes::ZERO; own.len()];
+    while let Some(step) = playback.step()? {
+        range.follow(&playback.machine, &step, false);
+        for (device, most) in DeviceIndex::all(own.len()).zip(&mut most) {
+            *most = (*most).max(range.high.machine.used(device) - playback.machine.used(device));
+        }
+    }
+    let devices = playback.target.devices.iter().zip(own).zip(most);
+    let lost = |((settled, own), most): ((&SettledDevice, &DeviceUse), Bytes)| {
+        settled.margin()[0] + most + range.workspaces[1] + Bytes(own.more_with_overlap())
+    };
+    Ok(devices.map(lost).collect())
 }

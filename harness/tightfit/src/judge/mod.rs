@@ -1,7 +1,7 @@
 //! Turns a trace into an outcome. The outcome depends on nothing but the trace.
 
 mod doubts;
-mod driver_range;
+pub mod driver_range;
 pub mod explain;
 mod facts;
 mod frameworks;
@@ -72,8 +72,11 @@ fn conclude(trace: &Path, facts: Facts) -> Result<Outcome> {
     let so_far =
         if notes.is_only_obstacle(NoteCode::SkippedResults) { Verdict::Fits } else { verdict };
     let devices = facts.devices();
+    let passes_when_tight =
+        facts.controls().passes_when_tight && facts.playback.target == facts.playback.header.target;
     let change = facts.driver_range.as_ref().and_then(|drivers| match (so_far, fatal) {
         (Verdict::OutOfMemory, Some(fatal)) => drivers.could_spare(fatal, need.needs_bytes),
+        _ if passes_when_tight => None,
         (Verdict::Recovered, _) if facts.refusals.first.is_none() => None,
         _ => drivers.could_refuse(so_far, &devices),
     });

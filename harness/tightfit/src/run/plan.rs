@@ -69,6 +69,8 @@ pub struct Plan {
     pub takes_bounds: bool,
     /// A kernel of one thread on small, known buffers is computed. It is so only in a control.
     pub computes_lone_threads: bool,
+    /// Nobody asks whether a pass is marginal, so no control checks that.
+    pub ignores_the_range: bool,
     /// PyTorch records its allocations, for its own viewer.
     pub keeps_torch_snapshot: bool,
     /// On a GPU of another architecture, hold kernels to the target's shared memory all the same.

@@ -104,6 +104,19 @@ impl Target {
         Ok(ample)
     }
 
+    /// `losses` has a size for each device.
+    pub fn with_less_memory(&self, losses: &[Bytes]) -> Result<Self> {
+        let mut smaller = self.clone();
+        for (settled, &loss) in smaller.devices.iter_mut().zip(losses) {
+            *settled = settled.with(DeviceSpec {
+                memory: Some(Size(settled.device.memory - loss)),
+                process_limit: settled.device.process_limit.map(|limit| Size(limit - loss)),
+                ..DeviceSpec::default()
+            })?;
+        }
+        Ok(smaller)
+    }
+
     /// Implements `held`: puts a neighbour of this size on every device, replacing any from an
     /// earlier `held`.
     pub fn hold(&mut self, holds: Size) {

@@ -21,6 +21,9 @@ pub struct Controls {
     /// For each device, the workers' peaks in the control in which threads took turns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub in_turn: Vec<WorkerPeaks>,
+    /// A control did the same work with the least memory in the range, so a pass is not marginal.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub passes_when_tight: bool,
 }
 
 /// The most bytes that a process's workers, which are its threads but the main one, held on a device.

@@ -103,39 +103,44 @@ for _ in range(30):
     assert!(project.read("page.html").contains("<td>activations</td>"));
 }
 
-#[test]
-fn a_frameworks_idle_cache_is_no_part_of_the_need() {
-    // One tensor grows by 5000 MiB a step. As in PyTorch, the old ones are kept until a refusal.
-    let growing = |steps: u32| {
-        run(&format!(
-            "from _tightfit import driver
-cache = {{}}
+/// One tensor takes each of these sizes in turn. As in PyTorch, the old ones are kept until a refusal.
+fn with_a_cache(sizes: &str) -> Ran {
+    run(&format!(
+        "from _tightfit import driver
+cache, highest, most = {{}}, {{}}, 0
 def cached(mib):
     block = ctypes.c_void_p()
     if cuda.cudaMalloc(ctypes.byref(block), ctypes.c_size_t(mib << 20)) == 0:
         cache[mib] = block
     return mib in cache
-for mib in range(5000, 5000 * {steps} + 1, 5000):
+for mib in {sizes}:
     if not cached(mib):
         while cache:
             cuda.cudaFree(cache.popitem()[1])
         assert cached(mib)
-    parts = {{'activations': mib << 20, 'idle cache': sum(cache) - mib << 20}}
-    highest = max(parts, globals().get('highest', parts), key=lambda it: sum(it.values()))
-    driver.note_use('PyTorch', 0, highest, mib << 20, False)
+    parts, most = {{'activations': mib << 20, 'idle cache': sum(cache) - mib << 20}}, max(most, mib)
+    highest = max(parts, highest, key=lambda it: sum(it.values()))
+    driver.note_use('PyTorch', 0, highest, most << 20, False)
 "
-        ))
-    };
+    ))
+}
+
+#[test]
+fn a_frameworks_idle_cache_is_no_part_of_the_need() {
     // The second fills even the control's ample memory with its cache.
-    for steps in [6, 30] {
-        let (ran, tensor) = (growing(steps), u64::from(steps) * 5000);
+    for last in [30_000, 150_000] {
+        let ran = with_a_cache(&format!("range(5000, {last} + 1, 5000)"));
         ran.verdict("out-of-memory").says("needs     at least");
-        assert!(
-            (tensor..tensor + 300).contains(&(ran.number("/needs_bytes") / MIB)),
-            "{}",
-            ran.stderr
-        );
+        assert!((last..last + 300).contains(&(ran.number("/needs_bytes") / MIB)), "{}", ran.stderr);
     }
+}
+
+#[test]
+fn a_card_that_is_full_of_idle_cache_is_not_marginal() {
+    let room = with_a_cache("[2]").number("/headroom_bytes") / MIB;
+    let full_of_cache = with_a_cache(&format!("[5000, {}]", room - 5000));
+    assert_eq!(full_of_cache.verdict("fits").json["marginal"], false);
+    assert_eq!(with_a_cache(&format!("[{room}]")).verdict("fits").json["marginal"], true);
 }
 
 /// It takes three quarters of the card, and refuses what does not fit in that.

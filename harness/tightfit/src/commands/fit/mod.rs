@@ -291,7 +291,7 @@ impl SizeSearch<'_> {
         self.repeater.watcher.step(&Size(size).to_string());
         let (target, started) = (self.resized(size)?, Instant::now());
         let finished = self.repeater.perform(|plan| {
-            plan.target = target;
+            (plan.target, plan.ignores_the_range) = (target, true);
             if !self.shares_controls {
                 plan.search = Some(Arc::new(SharedControls::new(self.repeater.jobs)));
             }

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use super::matrix::largest_first;
 use super::repeat::{Repeater, side_by_side};
-use crate::outcome::{Outcome, Verdict};
+use crate::outcome::{DeviceUse, Outcome, Verdict};
 use crate::scenario::Case;
 use crate::target::Target;
 
@@ -60,16 +60,26 @@ impl ValueRun {
 
     /// What the whole run took or would take, if that is known.
     pub fn needs(&self) -> Option<u64> {
-        let taken = (self.outcome.verdict == Verdict::Fits).then_some(self.outcome.peak_bytes);
+        let taken = self.took_all_it_needs().then(|| self.outcome.peak_bytes - self.idle_cache());
         taken.or(self.outcome.need.needs_bytes)
+    }
+
+    fn took_all_it_needs(&self) -> bool {
+        let has_a_cache = self.outcome.devices.iter().any(DeviceUse::has_a_cache);
+        self.outcome.verdict == Verdict::Fits || has_a_cache && self.outcome.passes()
+    }
+
+    fn idle_cache(&self) -> u64 {
+        let needed = self.outcome.devices.iter().map(DeviceUse::without_idle_cache).max();
+        self.outcome.peak_bytes.saturating_sub(needed.unwrap_or(0))
     }
 
     /// The size of card that it needs with a usual driver.
     fn least_memory(&self) -> Option<f64> {
         let Outcome { need, devices, headroom_bytes, .. } = &self.outcome;
         let memory = devices.first()?.memory_bytes as f64;
-        if self.outcome.verdict == Verdict::Fits {
-            return Some(memory - *headroom_bytes as f64);
+        if self.took_all_it_needs() {
+            return Some(memory - (headroom_bytes + self.idle_cache()) as f64);
         }
         Some(memory + need.needs_bytes? as f64 - need.available_bytes? as f64)
     }

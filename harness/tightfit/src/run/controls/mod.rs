@@ -5,6 +5,7 @@ mod cache;
 mod fillers;
 mod head_start;
 mod judged;
+mod tight;
 
 use std::io::{self, IsTerminal};
 use std::sync::PoisonError;
@@ -63,7 +64,8 @@ pub(super) fn check(
     let is_in_doubt = first.ledger.read_unknown
         || first.ledger.refused
         || outcome.read_the_size()
-        || outcome.workers_may_share;
+        || outcome.workers_may_share
+        || tight::is_wanted(plan, &outcome);
     let is_void = outcome.verdict == Verdict::Inconclusive
         && !outcome.notes.has(NoteCode::SkippedResults)
         && !outcome.left_the_device_unused();
@@ -181,6 +183,9 @@ impl Checker<'_> {
         }
         if run.outcome.workers_may_share && !run.died_for_memory() {
             controls.in_turn = self.peaks_in_turn(&run)?;
+        }
+        if controls.dependence.is_none() && tight::is_wanted(self.plan, &run.outcome) {
+            controls.passes_when_tight = self.passes_when_tight(&run)?;
         }
         run.recorded.header.controls = controls;
         Ok(run.recorded)
