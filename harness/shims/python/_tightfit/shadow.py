@@ -10,7 +10,16 @@ from typing import Any
 import torch
 
 from . import driver
-from .copies import Copies, Copy, Doubt, StorageSet, blank, fills_its_storage, is_small, start_of
+from .copies import (
+    Copies,
+    Copy,
+    Doubt,
+    StorageSet,
+    blank,
+    fills_its_storage,
+    is_small,
+    start_of,
+)
 from .operator import Call, Key, tensors_in
 
 # Their kernels count something, and the host reads that count to size the result.
