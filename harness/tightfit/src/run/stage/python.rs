@@ -23,6 +23,9 @@ pub fn install(stage: &mut Stage, setup: &Setup) -> Result<()> {
         fs::write(folder.join(name), source)?;
     }
     stage.prepend("PYTHONPATH", folder);
+    // PyTorch computes the small tensors with OpenMP, whose idle threads spin. With controls side
+    // by side, each run would then spend its time waiting for threads that have no core.
+    stage.set_default("OMP_WAIT_POLICY", "PASSIVE");
     Ok(())
 }
 
