@@ -30,11 +30,30 @@ fn update_keeps_what_people_wrote_on_both_sides_of_the_cases() {
 }
 
 #[test]
-fn update_keeps_the_rules_of_a_file_in_flow_style() {
+fn update_keeps_every_byte_outside_the_cases_however_the_file_is_laid_out() {
     let project = with_cl();
-    project.write(BASELINE, r#"{"version": 1, "tolerance": "50%", "cases": {}}"#);
-    project.scenario("prove", "take=100").gate("--update").exits(0);
-    project.scenario("prove", "take=140").gate("").exits(0);
+    for (above, cases, below) in [
+        (r#"{"version": 1, "tolerance": "50%", "#, r#""cases": {}"#, "}"),
+        ("# ours\n{", "", "version: 1, # as agreed\n tolerance: 50%}\n"),
+        ("  # Pasted é\n  version: 1\n  ", "cases:", "\n  # ours\n  tolerance: 50%\n"),
+        ("  # Pasted\n  version: 1\n  tolerance: 50% # ours", "", ""),
+        ("# ours\rversion: 1\r", "'cases': {}", "\r# ours too\rtolerance: 50%\r"),
+        ("", "cases:\n# end of cases", "\n\n# ours\nversion: 1\ntolerance: 50%\n"),
+        (
+            "version: 1\ntolerance: 50%\nwaivers:\n- case: x\n  allow: removed\n  reason: |\n    cases: y\n# ours\n",
+            "",
+            "",
+        ),
+    ] {
+        project.write(BASELINE, [above, cases, below].concat());
+        for size in [90, 100] {
+            project.scenario("prove", &format!("take={size}")).gate("--update").exits(0);
+        }
+        let text = project.read(BASELINE);
+        assert!(text.starts_with(above) && text.ends_with(below), "{text}");
+        assert!(!text.contains("90 MiB") && text.matches("# end of").count() < 2, "{text}");
+        project.scenario("prove", "take=140").gate("").exits(0);
+    }
 }
 
 #[test]

@@ -79,7 +79,7 @@ impl Baseline {
     }
 
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        let has = |comment| text.lines().any(|line| line.trim() == comment);
+        let has = |comment| text.split(['\n', '\r']).any(|line| line.trim() == comment);
         ensure!(
             !has(OPENING) || has(CLOSING),
             "{} is cut off: it lacks the line `{CLOSING}`; restore it from version control",

@@ -10,6 +10,7 @@ mod markdown;
 mod report;
 mod runs;
 mod update;
+mod write;
 
 pub use baseline::Baseline;
 pub use collect::{gather, merge, run_all};

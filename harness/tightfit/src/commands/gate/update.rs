@@ -1,21 +1,19 @@
-//! `--update`: new cases in the baseline, and everything else in the file as it was.
+//! `--update`: which of today's results go into the baseline.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use serde::Serialize;
-use tightfit_model::Bytes;
+use anyhow::Result;
 
-use super::baseline::{Baseline, CLOSING, LARGEST_BASELINE, OPENING, Rule};
+use super::baseline::{Baseline, LARGEST_BASELINE, Rule};
 use super::changes::differences;
 use super::collect::MergedResult;
+use super::write::write;
 use crate::outcome::{RanOn, Verdict};
 use crate::run::origin::Freshness;
 use crate::testing::measure::Measurement;
 use crate::testing::results::{RunResult, State};
 use crate::text::files;
-use crate::text::size::Size;
 
 const TEMPLATE: &str = "\
 # The baseline of `tightfit gate`. `--update` rewrites `cases` and keeps the rest.
@@ -108,20 +106,6 @@ pub fn update(
     Ok(Update { baseline, written, changes, withheld_a_refusal })
 }
 
-fn write(path: &Path, text: &str, baseline: &Baseline) -> Result<()> {
-    let reads_back = |text: &str| Baseline::parse(text, path).map(|read| read == *baseline);
-    let mut text = with_cases(text, &baseline.cases)?;
-    // A file that is not in block style cannot be spliced.
-    if !reads_back(&text).unwrap_or(false) {
-        text = with_cases(&to_yaml(baseline)?, &baseline.cases)?;
-    }
-    let too_large =
-        || format!("{} cases do not fit in one baseline; split them", baseline.cases.len());
-    ensure!(text.len() as u64 <= LARGEST_BASELINE.0, too_large());
-    ensure!(reads_back(&text).with_context(too_large)?, "a name cannot be written as YAML");
-    files::write_whole(path, text.as_bytes())
-}
-
 /// A broken program makes no baseline: the gate would pass for as long as it stayed broken.
 pub fn objection(name: &str, ran: &RunResult, baseline: &Baseline) -> Option<String> {
     let verdict = ran.measured.verdict;
@@ -140,36 +124,4 @@ pub fn objection(name: &str, ran: &RunResult, baseline: &Baseline) -> Option<Str
         _ if is_accepted => None,
         _ => Some(format!("it is `{verdict}`, and `{}` is expected", ran.expected)),
     }
-}
-
-/// Replaces the `cases` block alone, which keeps the comments round it.
-fn with_cases(text: &str, cases: &BTreeMap<String, Measurement>) -> Result<String> {
-    let lines: Vec<&str> = text.lines().collect();
-    let key = |line: &str| line.split(':').next().unwrap_or_default().trim_end().to_lowercase();
-    let start = lines.iter().position(|line| key(line).trim_matches(['"', '\'']) == "cases");
-    let last = lines.iter().position(|line| line.trim_end() == "...").unwrap_or(lines.len());
-    let (start, end) = start.map_or((last, last), |start| {
-        let indented = |line: &&str| line.starts_with(' ') || line.trim() == CLOSING;
-        let inside = |line: &&&str| indented(line) || line.is_empty() || line.starts_with('#');
-        let block: Vec<&str> = lines[start + 1..].iter().take_while(inside).copied().collect();
-        (start, start + 1 + block.iter().rposition(indented).map_or(0, |last| last + 1))
-    });
-    let block = to_yaml(&BTreeMap::from([("cases", cases)]))?;
-    let block = format!("{}  {CLOSING}", block.replacen('\n', &format!("\n  {OPENING}\n"), 1));
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let all =
-        lines[..start].iter().copied().chain(block.lines()).chain(lines[end..].iter().copied());
-    Ok(all.flat_map(|line| [line, newline]).collect())
-}
-
-/// Sizes are exact, so a long one gets a rounded one in a comment.
-fn to_yaml(value: &impl Serialize) -> Result<String> {
-    let annotate = |line: &str| {
-        let size = line.rsplit_once(": ").and_then(|(_, size)| size.parse::<Size>().ok());
-        match size.filter(|size| size.0 > Bytes::mib(1) && !line.ends_with("MiB")) {
-            Some(size) => format!("{line} # {}\n", size.0),
-            None => format!("{line}\n"),
-        }
-    };
-    Ok(serde_saphyr::to_string(value)?.lines().map(annotate).collect())
 }
