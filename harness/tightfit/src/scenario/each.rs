@@ -215,10 +215,11 @@ impl Combination {
             .unwrap_or_default()
     }
 
-    /// Such as `device=t4,po2=17`. It ends a case's name, and its snapshot's.
-    pub fn label(&self) -> String {
-        let pairs: Vec<String> =
-            self.0.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    /// Such as `device=t4,po2=17`. It ends a case's name, and its snapshot's. A name that a
+    /// search varies is left out, since the case stands for all of its values.
+    pub fn label(&self, varied: Option<&str>) -> String {
+        let fixed = self.0.iter().filter(|(name, _)| Some(name.as_str()) != varied);
+        let pairs: Vec<String> = fixed.map(|(name, value)| format!("{name}={value}")).collect();
         pairs.join(",").replace('%', "%25").replace('/', "%2F").replace(char::is_whitespace, "%20")
     }
 

@@ -41,8 +41,10 @@ pub fn load_with(path: &Path, name: &str, varied: Option<&(String, String)>) -> 
         each::take_over(&mut file, varied, path)?;
     }
     let folder = std::path::absolute(files::folder_of(path))?;
-    let case =
-        |combination| Loader { path, folder: folder.clone(), file: &file, combination }.case(name);
+    let case = |combination| {
+        Loader { path, folder: folder.clone(), file: &file, combination }
+            .case(name, varied.map(|(name, _)| name.as_str()))
+    };
     let combinations = each::combinations(&file, path, varied)?;
     let mut cases: Vec<Case> = combinations.iter().map(case).collect::<Result<_>>()?;
     each::check_all_are_used(&file, path)?;
@@ -58,7 +60,7 @@ pub fn load_with(path: &Path, name: &str, varied: Option<&(String, String)>) -> 
 }
 
 impl Loader<'_> {
-    fn case(&self, name: &str) -> Result<Case> {
+    fn case(&self, name: &str, varied: Option<&str>) -> Result<Case> {
         let file = self.file;
         let at_run = |message| yaml::at(self.path, file.run.referenced, message);
         let expect = self.combination.expectation(file);
@@ -118,7 +120,7 @@ impl Loader<'_> {
                 Ok(Choice::Trace(files::folder_of(self.path).join(trace)))
             }
         };
-        let (label, background) = (self.combination.label(), self.background(&plan.target));
+        let (label, background) = (self.combination.label(varied), self.background(&plan.target));
         Ok(Case {
             allows_recovery: false,
             name: if label.is_empty() { name.to_owned() } else { format!("{name}@{label}") },

@@ -50,6 +50,17 @@ fn a_scenario_can_be_searched_and_the_answers_make_a_table_and_a_page() {
 }
 
 #[test]
+fn a_case_is_named_without_the_value_that_is_searched() {
+    let project = project();
+    project.write(
+        "a.yaml",
+        "device: t4\nrun: results take={{base}} take={{n}}\neach: {base: [1, 2]}\n",
+    );
+    largest(&project, "a.yaml --vary n=1..2 --markdown a.md").exits(0).says("a@base=2\n");
+    assert!(!project.read("a.md").contains("n=1"), "{}", project.read("a.md"));
+}
+
+#[test]
 fn a_failure_below_the_answer_is_reported() {
     let project = project();
     project.write("prover", "[ $1 = 5 ] && exec results take=99000; results take=$1\n");
