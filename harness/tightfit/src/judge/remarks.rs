@@ -24,7 +24,7 @@ pub(super) fn add(facts: &Facts, verdict: Verdict, notes: &mut Notes) {
         notes.add(NoteCode::Uncertain, text);
     }
     if facts.controls().filler != 0 {
-        let text = "these figures are from a control, since the program asks for more when its \
+        let text = "these figures are from a control, since the program takes another path when its \
             kernels' results are not zeros";
         notes.add(NoteCode::Control, text);
     }

@@ -29,6 +29,16 @@ fn a_size_that_comes_from_a_result_is_inconclusive_and_names_its_read() {
 }
 
 #[test]
+fn a_control_that_makes_a_call_that_cannot_be_served_is_no_pass_whatever_its_peak() {
+    // Only the second filler reaches 2.
+    for call in ["odd-call=1", "odd-call=2"] {
+        for steps in ["", "on-other=100", "on-zero=5000 on-other=100 on-other=100"] {
+            results(&format!("compute {steps} {call}")).exits(125).says("cuMemcpyHtoD");
+        }
+    }
+}
+
+#[test]
 fn the_hungriest_run_gives_the_verdict() {
     results("compute on-zero=20000").verdict("out-of-memory");
     results("compute on-other=20000").verdict("out-of-memory").says("figures are from a control");

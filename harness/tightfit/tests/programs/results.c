@@ -12,6 +12,7 @@
  *   masked         takes a page if the word's last byte is not zero
  *   on-zero=SIZE   takes memory only if the word is zero, as a mixed-precision optimizer does
  *   on-other=SIZE  takes memory only if it is not
+ *   odd-call=LEAST calls a function that a dry run cannot serve, if the word is at least that
  *   until=FLAG     takes a GiB and computes, until the word is not zero (1) or is zero (0)
  *   spin           waits until the word is not zero
  *   if-room=SIZE   takes memory and computes, if the card has that much free
@@ -91,6 +92,7 @@ static int perform(const char *step) {
     if (IS("masked")) return word() >> 24 && take(2 * MIB);
     if (IS("on-zero")) return !word() && take(a * MIB);
     if (IS("on-other")) return word() && take(a * MIB);
+    if (IS("odd-call")) return word() >= a && CALL(cuMemcpyHtoD, 0, &a, 0) < 0;
     if (IS("if-room")) return free_memory() > a * MIB && (take(a * MIB) || compute());
     if (IS("below") && free_memory() >= a * MIB) _exit(0);
     if (IS("below")) return 0;

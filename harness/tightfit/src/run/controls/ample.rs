@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::fillers::{FILLERS, FillerEffect};
+use super::fillers::FillerEffect;
 use super::judged::JudgedRun;
 use super::{Checker, Control, got_far_enough};
 use crate::judge::need;
@@ -41,7 +41,7 @@ impl Checker<'_> {
         found.is_whole &= ample.work.bounded.is_none() || self.takes_bounds;
         found.is_whole &= match finding {
             Some(FillerEffect::NoMore(_)) => true,
-            Some(FillerEffect::Path) => run.filler() == FILLERS[0],
+            Some(FillerEffect::Path(filler)) => run.filler() == filler,
             _ => false,
         };
         if let Some(FillerEffect::NoMore(Some(peak))) = finding

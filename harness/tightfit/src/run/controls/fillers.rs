@@ -16,9 +16,9 @@ pub(super) const FILLERS: [u32; 2] = [1, 0x3f3f_3f3f];
 pub(super) enum FillerEffect {
     /// They asked for no more. Holds the least peak of those that succeeded.
     NoMore(Option<u64>),
-    /// Both asked for the same, and more than zeros did. The results choose a code path, but no
-    /// size.
-    Path,
+    /// The results choose a code path, but no size: both asked for the same and more than zeros did,
+    /// or one took memory that cannot be counted. Holds the filler whose run may give the verdict.
+    Path(u32),
     Size(UnknownRead),
     Unrepeatable,
 }
@@ -47,9 +47,11 @@ impl Checker<'_> {
         if small.reads.is_empty() || large.reads.is_empty() {
             return Ok(FillerEffect::Unrepeatable);
         }
+        let uncounted = runs.iter().zip(FILLERS).find(|(run, _)| run.has_uncounted_memory());
+        let uncounted = uncounted.filter(|_| !zeros.has_uncounted_memory()).map(|(_, it)| it);
         let alike = !small.asks_more_than(large) && !large.asks_more_than(small);
         if alike && small.asks_more_than(&zeros.work) {
-            return Ok(FillerEffect::Path);
+            return Ok(FillerEffect::Path(uncounted.unwrap_or(FILLERS[0])));
         }
         for (run, filler) in runs.iter().zip(FILLERS) {
             if !run.work.asks_more_than(&zeros.work) {
@@ -63,6 +65,9 @@ impl Checker<'_> {
             if is_sure || self.run(Control { is_ample, filler })?.work.asks_more_than(&zeros.work) {
                 return Ok(FillerEffect::Size(run.work.reads.last().cloned().unwrap_or_default()));
             }
+        }
+        if let Some(filler) = uncounted {
+            return Ok(FillerEffect::Path(filler));
         }
         let successes = runs.iter().filter(|run| run.work.succeeded);
         Ok(FillerEffect::NoMore(successes.map(|run| run.outcome.peak_bytes).min()))

@@ -8,6 +8,7 @@ use tightfit_model::layout::PAGE;
 
 use crate::judge;
 use crate::judge::work::Work;
+use crate::outcome::note::NoteCode;
 use crate::outcome::{Outcome, Verdict};
 use crate::run::Plan;
 use crate::run::recorded::RecordedRun;
@@ -74,6 +75,16 @@ impl JudgedRun {
         self.outcome.verdict == Verdict::OutOfMemory && !self.work.succeeded
     }
 
+    /// Whether it did something whose memory tightfit cannot count, so that its peak proves nothing.
+    pub fn has_uncounted_memory(&self) -> bool {
+        use NoteCode::{
+            Bypassed, MissingFunction, Uncharged, Unmodelled, UnreadableImage, VendorRuntime,
+        };
+        let codes =
+            [MissingFunction, VendorRuntime, UnreadableImage, Bypassed, Unmodelled, Uncharged];
+        codes.into_iter().any(|code| self.outcome.notes.has(code))
+    }
+
     /// Whether this control, which took another path, gives the verdict in place of the first run.
     pub fn is_worse_than(&self, first: &Self) -> bool {
         match self.work.succeeded {
@@ -81,6 +92,7 @@ impl JudgedRun {
             true => {
                 first.work.succeeded
                     && (self.work.was_refused()
+                        || self.has_uncounted_memory()
                         || self.outcome.headroom_bytes <= first.outcome.headroom_bytes)
             }
             false => first.work.succeeded || self.work.was_refused(),

@@ -160,8 +160,7 @@ impl Checker<'_> {
                 FillerEffect::NoMore(_) => {}
                 FillerEffect::Size(read) => controls.dependence = Some(Dependence::Size(read)),
                 FillerEffect::Unrepeatable => controls.unrepeatable = true,
-                FillerEffect::Path => {
-                    let filler = FILLERS[0];
+                FillerEffect::Path(filler) => {
                     let mut control = self.control(Control { is_ample: false, filler })?;
                     if control.is_worse_than(&run) {
                         control.recorded.output = std::mem::take(&mut run.recorded.output);
