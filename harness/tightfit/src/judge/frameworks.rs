@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use tightfit_model::{Bytes, DeviceIndex, Kind, Note, ProcessId};
 
 use crate::outcome::note::{NoteCode, Notes};
-use crate::outcome::{Cause, CauseKind, DeviceUse, FrameworkUse, Part, Verdict};
+use crate::outcome::{Cause, CauseKind, DeviceUse, FrameworkUse, Outcome, Part, Verdict};
 
 #[derive(Default)]
 pub(super) struct Frameworks {
@@ -92,6 +92,12 @@ fn pool(device: &DeviceUse) -> Bytes {
         .map(|kind| device.held_at_peak(kind))
         .into_iter()
         .sum()
+}
+
+impl Outcome {
+    pub fn has_a_cache(&self) -> bool {
+        self.devices.iter().any(DeviceUse::has_a_cache)
+    }
 }
 
 impl DeviceUse {

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use tightfit_model::{Bytes, Kind, Reason};
 
 use crate::outcome::{
-    Allocation, Cause, DeviceUse, Explanation, Holder, Need, Outcome, RanOn, RefusalReport, Verdict,
+    Allocation, Cause, Explanation, Holder, Need, Outcome, RanOn, RefusalReport, Verdict,
 };
 use crate::trace::call_stack;
 
@@ -55,7 +55,7 @@ impl Outcome {
 
     /// A need with no idle cache is a lower bound, since some of a cache is lost between its pieces.
     pub fn before_the_need(&self) -> &'static str {
-        if self.devices.iter().any(DeviceUse::has_a_cache) { "at least " } else { "" }
+        if self.has_a_cache() { "at least " } else { "" }
     }
 
     /// The words that follow "needs".

@@ -65,8 +65,7 @@ impl ValueRun {
     }
 
     fn took_all_it_needs(&self) -> bool {
-        let has_a_cache = self.outcome.devices.iter().any(DeviceUse::has_a_cache);
-        self.outcome.verdict == Verdict::Fits || has_a_cache && self.outcome.passes()
+        self.outcome.verdict == Verdict::Fits || self.outcome.has_a_cache() && self.outcome.passes()
     }
 
     fn idle_cache(&self) -> u64 {

@@ -6,7 +6,7 @@ use super::fillers::FillerEffect;
 use super::judged::JudgedRun;
 use super::{Checker, Control, got_far_enough};
 use crate::judge::need;
-use crate::outcome::{DeviceUse, Verdict};
+use crate::outcome::Verdict;
 use crate::target::AMPLE;
 use crate::trace::controls::{AmpleFindings, Controls, Dependence, LeftOut};
 
@@ -61,9 +61,8 @@ impl Checker<'_> {
     fn compare(&self, run: &JudgedRun, ample: &JudgedRun) -> Result<AmpleFindings> {
         let (own, whole) = (&run.work, &ample.work);
         // A framework's idle cache may fill any card, though the program has a fixed need.
-        let devices = &ample.outcome.devices;
-        let is_filled_by_cache = devices.iter().any(DeviceUse::has_a_cache)
-            && devices.iter().all(|it| it.without_idle_cache() < it.memory_bytes / 2);
+        let is_filled_by_cache = ample.outcome.has_a_cache()
+            && ample.outcome.devices.iter().all(|it| it.without_idle_cache() < it.memory_bytes / 2);
         let fills_the_card = whole.succeeded
             && !is_filled_by_cache
             && (whole.ran_short()

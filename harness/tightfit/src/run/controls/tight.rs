@@ -6,13 +6,13 @@ use anyhow::Result;
 use super::judged::JudgedRun;
 use super::{Checker, GRACE_AFTER_DEATH, plan_from};
 use crate::judge::driver_range;
-use crate::outcome::{DeviceUse, Outcome};
+use crate::outcome::Outcome;
 use crate::run::Plan;
 
 pub(super) fn is_wanted(plan: &Plan, outcome: &Outcome) -> bool {
     outcome.marginal
         && outcome.verdict.is_success()
-        && outcome.devices.iter().any(DeviceUse::has_a_cache)
+        && outcome.has_a_cache()
         && !plan.ignores_the_range
         && plan.fault.is_none()
 }
